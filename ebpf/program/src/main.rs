@@ -1,0 +1,84 @@
+//! The XDP program: classifies each frame and steers it to its priority's AF_XDP ring.
+//!
+//! `cargo xtask ebpf` builds it. It also compiles for the host, so that clippy can read it.
+#![cfg_attr(target_arch = "bpf", no_std, no_main)]
+#![expect(unsafe_code, reason = "BPF helpers and map values are raw pointers")]
+
+use aya_ebpf::{
+    bindings::{BPF_F_NO_PREALLOC, xdp_action},
+    helpers::generated::bpf_xdp_load_bytes,
+    macros::{map, xdp},
+    maps::{HashMap, PerCpuArray, XskMap},
+    programs::XdpContext,
+};
+use aya_log_ebpf::warn;
+use weir_classifier::{FrameBytes, PortEntry, RINGS, Tally, classify};
+
+// The loader sets each map's size. Without preallocation an update swaps a whole entry, so no
+// frame sees half of a table.
+#[map]
+static PORTS: HashMap<u32, PortEntry> = HashMap::with_max_entries(1, BPF_F_NO_PREALLOC);
+#[map]
+static SOCKETS: XskMap = XskMap::with_max_entries(1, 0);
+#[map]
+static TALLIES: PerCpuArray<Tally> = PerCpuArray::with_max_entries(1, 0);
+
+/// Reads through the helper: it crosses fragments, and needs none of the pointer arithmetic that
+/// the verifier forbids without `CAP_PERFMON`.
+struct Packet<'a>(&'a XdpContext);
+
+impl FrameBytes for Packet<'_> {
+    #[inline(always)]
+    fn read<const N: usize>(&self, offset: usize) -> Option<[u8; N]> {
+        let mut bytes = [0; N];
+        // SAFETY: the helper writes at most `N` bytes, and checks them against the frame's length.
+        let status = unsafe {
+            bpf_xdp_load_bytes(self.0.ctx, offset as u32, bytes.as_mut_ptr().cast(), N as u32)
+        };
+        (status == 0).then_some(bytes)
+    }
+}
+
+#[xdp(frags)]
+fn weir(context: XdpContext) -> u32 {
+    steer(&context).unwrap_or(xdp_action::XDP_PASS)
+}
+
+#[inline(always)]
+fn steer(context: &XdpContext) -> Option<u32> {
+    let interface = context.ingress_ifindex() as u32;
+    // SAFETY: RCU keeps a replaced entry alive until this program returns.
+    let port = unsafe { PORTS.get(interface) }?;
+    // SAFETY: the value is this CPU's own, and XDP does not nest.
+    let tally = unsafe { &mut *TALLIES.get_ptr_mut(port.tally)? };
+
+    let verdict = classify(&Packet(context), &port.table);
+    tally.record(verdict);
+
+    let queue = context.rx_queue_index();
+    let socket = port.first_socket + queue * RINGS as u32 + u32::from(verdict.ring);
+    if queue < port.queues
+        && let Ok(action) = SOCKETS.redirect(socket, 0)
+    {
+        return Some(action);
+    }
+    if tally.no_socket == 0 {
+        warn!(context, "interface {} has no socket on RX queue {}", interface, queue);
+    }
+    tally.no_socket += 1;
+    Some(xdp_action::XDP_DROP)
+}
+
+#[cfg(target_arch = "bpf")]
+#[unsafe(link_section = "license")]
+#[unsafe(no_mangle)]
+static LICENSE: [u8; 13] = *b"Dual MIT/GPL\0";
+
+#[cfg(target_arch = "bpf")]
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    loop {}
+}
+
+#[cfg(not(target_arch = "bpf"))]
+fn main() {}

@@ -1,0 +1,52 @@
+//! `cargo xtask`: sets up the machine, then builds, tests, measures or shows Weir.
+
+mod demo;
+mod ebpf;
+#[path = "../../ebpf/fingerprint.rs"]
+mod fingerprint;
+mod packages;
+mod shell;
+mod suites;
+
+use std::process::ExitCode;
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+const USAGE: &str = "\
+usage: cargo xtask TASK
+
+  demo                    an incast with PFC off and then on, side by side
+  test [--long] [FILTER]  the tests; --long adds soaks, repeats and statistics
+  bench                   the switch beside a bare AF_XDP forwarder
+  lint                    rustfmt and clippy, on all code
+  ebpf [--check]          rebuild the XDP object, or prove that its source produces it";
+
+fn main() -> ExitCode {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    let outcome = match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["demo"] => demo::run(),
+        ["test", "--long", filters @ ..] | ["test", filters @ .., "--long"] => {
+            suites::test(true, filters)
+        }
+        ["test", filters @ ..] => suites::test(false, filters),
+        ["bench"] => suites::bench(),
+        ["lint"] => suites::lint(),
+        ["ebpf"] => ebpf::rebuild(),
+        ["ebpf", "--check"] => ebpf::check(),
+        ["help" | "--help" | "-h"] => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        _ => {
+            eprintln!("{USAGE}");
+            return ExitCode::from(2);
+        }
+    };
+    outcome.map_or_else(
+        |error| {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}

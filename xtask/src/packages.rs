@@ -1,0 +1,60 @@
+//! Installs the Debian or Ubuntu packages that a task needs.
+
+use std::io::IsTerminal;
+use std::process::Command;
+
+use crate::Result;
+use crate::shell::{Elevation, output, run};
+
+/// To build libxdp, which xsk-rs wraps.
+pub(crate) const BUILD: &[&str] =
+    &["build-essential", "clang", "m4", "pkg-config", "libelf-dev", "zlib1g-dev"];
+/// The outside programs that the tests check Weir against.
+pub(crate) const TEST: &[&str] =
+    &["iproute2", "iputils-ping", "iperf3", "ethtool", "tshark", "python3-scapy", "util-linux"];
+
+/// Returns false if packages are missing and could not be installed, having said which.
+pub(crate) fn ensure(packages: &[&str]) -> Result<bool> {
+    if output(Command::new("dpkg-query").arg("--version")).is_none() {
+        eprintln!(
+            "Not Debian or Ubuntu: assuming that you have the like of {}.",
+            packages.join(" ")
+        );
+        return Ok(cfg!(target_os = "linux"));
+    }
+    let is_installed = |package: &str| {
+        let status =
+            output(Command::new("dpkg-query").args(["-W", "-f=${db:Status-Status} ", package]));
+        status.is_some_and(|status| status.split(' ').any(|word| word == "installed"))
+    };
+    let missing: Vec<_> =
+        packages.iter().copied().filter(|package| !is_installed(package)).collect();
+    if missing.is_empty() {
+        return Ok(true);
+    }
+    let list = missing.join(" ");
+    let elevation = if agrees(&list)? {
+        Elevation::find("to install packages")
+    } else {
+        Elevation::Unavailable
+    };
+    if elevation == Elevation::Unavailable {
+        eprintln!("Not installed: {list}. As root: apt-get install {list}");
+        return Ok(false);
+    }
+    let apt = || elevation.command("apt-get", &["DEBIAN_FRONTEND=noninteractive".into()]);
+    run(apt().args(["update", "-qq"]))?;
+    run(apt().args(["install", "-y", "-qq", "--no-install-recommends"]).args(missing))?;
+    Ok(true)
+}
+
+fn agrees(list: &str) -> Result<bool> {
+    if !std::io::stdin().is_terminal() {
+        eprintln!("Installing {list}");
+        return Ok(true);
+    }
+    eprint!("Install {list} with apt-get? [Y/n] ");
+    let mut answer = String::new();
+    let was_answered = std::io::stdin().read_line(&mut answer)? > 0;
+    Ok(was_answered && matches!(&*answer.trim().to_lowercase(), "" | "y" | "yes"))
+}

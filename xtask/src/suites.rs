@@ -1,0 +1,48 @@
+//! The tests, the benchmark and the linters. Only what needs namespaces runs as root.
+
+use crate::shell::{Elevation, build, cargo, run};
+use crate::{Result, packages};
+
+/// The crates that need no C library, tested with overflow checks on.
+const PORTABLE: &str = "-p weir-classifier -p weir-pipeline -p weir-control -p weir-lab";
+
+fn set_up() -> Result {
+    if !packages::ensure(packages::BUILD)? {
+        return Err("cannot build without them".into());
+    }
+    // Tests that lack their program are reported as skipped.
+    packages::ensure(packages::TEST).map(drop)
+}
+
+pub(crate) fn test(long: bool, filters: &[&str]) -> Result {
+    set_up()?;
+    let mut variables = vec![format!("WEIR_LONG={}", u8::from(long))];
+    variables.extend(std::env::var("CI").map(|value| format!("CI={value}")));
+    let cases = if long { "10000" } else { "256" };
+
+    let mut portable = cargo(&format!("test --locked --no-fail-fast {PORTABLE} --"));
+    let portable = run(portable.args(filters).env("PROPTEST_CASES", cases));
+    let release = "test --locked --release -p weir -p weir-xdp";
+    let unprivileged =
+        run(cargo(&format!("{release} --no-fail-fast --lib --bins --test cli --")).args(filters));
+    let wire = build(&mut cargo(&format!("{release} --test wire --no-run")), "wire")?;
+    let elevation = Elevation::find("to run the tests that use network namespaces");
+    let wire = run(elevation.command(wire, &variables).args(filters));
+    portable.and(unprivileged).and(wire)
+}
+
+pub(crate) fn bench() -> Result {
+    set_up()?;
+    let bench = build(&mut cargo("bench --locked --bench loop --no-run"), "loop")?;
+    match Elevation::find("to run the benchmark in a network namespace") {
+        Elevation::Unavailable => Err("the benchmark needs root".into()),
+        elevation => run(&mut elevation.command(bench, &[])),
+    }
+}
+
+pub(crate) fn lint() -> Result {
+    packages::ensure(packages::BUILD)?;
+    run(&mut cargo("fmt --all --check"))?;
+    run(&mut cargo("clippy --locked --workspace --all-targets -- -D warnings"))?;
+    run(&mut cargo("clippy --locked --package weir --no-default-features -- -D warnings"))
+}
