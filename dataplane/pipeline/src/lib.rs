@@ -1,0 +1,31 @@
+//! The switch as a state machine: frames and the time go in, frames and deadlines come out.
+//!
+//! It has no sockets, clock or threads, so the same code runs under AF_XDP and in virtual time.
+//! A driver holds a [`Switch`] and a [`FramePool`], and calls it as a [`Node`].
+//!
+//! A frame passes `switch::ingress` (VLAN, forwarding), `buffer` (admission, XOFF), `queues` and
+//! `scheduler`, `switch::egress` (ECN, tags) and `link` (pause timers, pacing).
+#![forbid(unsafe_code)]
+
+mod buffer;
+pub mod counters;
+mod ecn;
+mod heap_pool;
+mod link;
+mod mac_table;
+pub mod memory;
+mod node;
+mod queues;
+mod scheduler;
+pub mod settings;
+mod switch;
+pub mod units;
+mod vlan;
+mod watchdog;
+pub mod wire;
+
+pub use heap_pool::{HeapFrame, HeapPool};
+pub use link::Transmitter;
+pub use node::{FramePool, Node, Ring, Room};
+pub use scheduler::ClassScheduler;
+pub use switch::{Notice, Switch};

@@ -1,0 +1,84 @@
+//! Spaces frames at a port's speed.
+
+use crate::settings::LinkSettings;
+use crate::units::{Duration, Rate, Time};
+use crate::wire::ethernet::wire_length;
+
+pub(super) struct Pacer {
+    speed: Option<Rate>,
+    catch_up: Duration,
+    free_at: Time,
+    carry: u64,
+    /// The port had nothing to send, so it is not behind.
+    rested: bool,
+}
+
+impl Pacer {
+    pub(super) fn new(link: &LinkSettings) -> Self {
+        Self {
+            speed: link.paced.then_some(link.speed),
+            catch_up: link.speed.time_for(link.burst),
+            free_at: Time::ZERO,
+            carry: 0,
+            rested: true,
+        }
+    }
+
+    pub(super) fn reconfigure(&mut self, link: &LinkSettings) {
+        *self = Self { free_at: self.free_at, ..Self::new(link) };
+    }
+
+    #[inline]
+    pub(super) fn free_at(&self) -> Time {
+        self.free_at
+    }
+
+    #[inline]
+    pub(super) fn rest(&mut self) {
+        self.rested = true;
+    }
+
+    /// A frame that was kept waiting counts as sent when it was due, so a late caller loses no rate.
+    #[inline]
+    pub(super) fn send(&mut self, length: usize, now: Time) {
+        let Some(speed) = self.speed else { return };
+        let earliest = if self.rested { now } else { now - self.catch_up };
+        let duration = speed.time_with_carry(wire_length(length), &mut self.carry);
+        self.free_at = self.free_at.max(earliest) + duration;
+        self.rested = false;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::units::Bytes;
+    use crate::wire::ethernet::Mac;
+
+    /// 976 B frames take 8 µs, and the burst is ten of them.
+    fn pacer() -> Pacer {
+        let (mac, speed, burst) = (Mac::default(), Rate::GIGABIT, Bytes(10_000));
+        Pacer::new(&LinkSettings { mac, speed, paced: true, burst, pause_quanta: 1 })
+    }
+
+    fn drain(pacer: &mut Pacer, micros: u64) -> usize {
+        let now = Time::ZERO + Duration::from_micros(micros);
+        std::iter::from_fn(|| (pacer.free_at() <= now).then(|| pacer.send(976, now))).count()
+    }
+
+    #[test]
+    fn late_calls_lose_no_rate() {
+        let mut pacer = pacer();
+        let sent: usize = (0..=8000).map(|step| drain(&mut pacer, step * 53)).sum();
+        assert_eq!(sent, 53_001);
+    }
+
+    #[test]
+    fn a_stall_is_made_up_only_to_the_burst_and_rest_not_at_all() {
+        let mut pacer = pacer();
+        drain(&mut pacer, 0);
+        assert_eq!(drain(&mut pacer, 5000), 11);
+        pacer.rest();
+        assert_eq!(drain(&mut pacer, 9000), 1);
+    }
+}

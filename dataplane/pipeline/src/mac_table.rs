@@ -1,0 +1,85 @@
+//! Learned and static addresses.
+
+use rustc_hash::FxHashMap;
+
+use crate::settings::MacSettings;
+use crate::units::{Duration, PortId, Time};
+use crate::wire::ethernet::Mac;
+
+/// A full table is searched for aged entries this many times in each ageing period.
+const SWEEPS_PER_AGEING: u64 = 16;
+
+#[derive(Default)]
+pub(crate) struct MacTable {
+    capacity: usize,
+    ageing: Duration,
+    fixed: FxHashMap<u64, PortId>,
+    learned: FxHashMap<u64, Entry>,
+    next_sweep: Time,
+}
+
+struct Entry {
+    port: PortId,
+    expires: Time,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Learned {
+    Yes,
+    Moved,
+    TableFull,
+}
+
+impl MacTable {
+    pub(crate) fn configure(&mut self, settings: &MacSettings) {
+        self.capacity = settings.capacity;
+        self.ageing = settings.ageing;
+        self.fixed = settings.fixed.iter().map(|&(mac, port)| (mac.to_bits(), port)).collect();
+        self.learned.retain(|key, _| !self.fixed.contains_key(&(key & 0xffff_ffff_ffff)));
+    }
+
+    /// At half full the map clears its tombstones in place instead of growing.
+    pub(crate) fn preallocate(&mut self) {
+        self.learned.reserve(2 * self.capacity);
+    }
+
+    #[inline]
+    pub(crate) fn learn(&mut self, vlan: u16, mac: Mac, port: PortId, now: Time) -> Learned {
+        let fresh = Entry { port, expires: now + self.ageing };
+        if let Some(entry) = self.learned.get_mut(&key(vlan, mac)) {
+            let moved = entry.port != port && entry.expires > now;
+            *entry = fresh;
+            return if moved { Learned::Moved } else { Learned::Yes };
+        }
+        if self.fixed.contains_key(&mac.to_bits()) || mac == Mac::default() {
+            return Learned::Yes;
+        }
+        if self.learned.len() >= self.capacity && now >= self.next_sweep {
+            self.learned.retain(|_, entry| entry.expires > now);
+            self.next_sweep = now + Duration(self.ageing.0 / SWEEPS_PER_AGEING);
+        }
+        // Keeping the old entries means that a flood of addresses cannot push working hosts out.
+        if self.learned.len() >= self.capacity {
+            return Learned::TableFull;
+        }
+        self.learned.insert(key(vlan, mac), fresh);
+        Learned::Yes
+    }
+
+    #[inline]
+    pub(crate) fn find(&self, vlan: u16, mac: Mac, now: Time) -> Option<PortId> {
+        self.fixed.get(&mac.to_bits()).copied().or_else(|| {
+            let entry = self.learned.get(&key(vlan, mac))?;
+            (entry.expires > now).then_some(entry.port)
+        })
+    }
+
+    pub(crate) fn forget_port(&mut self, port: PortId) {
+        self.learned.retain(|_, entry| entry.port != port);
+    }
+}
+
+#[inline]
+fn key(vlan: u16, mac: Mac) -> u64 {
+    u64::from(vlan) << 48 | mac.to_bits()
+}

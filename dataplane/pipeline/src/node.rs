@@ -1,0 +1,91 @@
+//! What a driver and the thing it drives ask of each other.
+
+use weir_classifier::{CONTROL_RING, PortTable};
+
+use crate::units::{PortId, Priority, Time};
+
+/// The memory that frames live in. A `Frame` is an owned handle: whoever holds one frees it.
+pub trait FramePool {
+    type Frame;
+
+    /// A new frame of `length` bytes, all written by `fill`, unless memory is short.
+    fn create(&mut self, length: usize, fill: impl FnOnce(&mut [u8])) -> Option<Self::Frame>;
+    /// A second handle to the same bytes.
+    fn share(&mut self, frame: &Self::Frame) -> Self::Frame;
+    fn free(&mut self, frame: Self::Frame);
+
+    fn length(&self, frame: &Self::Frame) -> usize;
+    /// How many of the pool's chunks the frame takes.
+    fn chunks(&self, frame: &Self::Frame) -> u32;
+    /// The first segment, which holds all the headers.
+    fn head<'a>(&'a self, frame: &'a Self::Frame) -> &'a [u8];
+    /// Every segment, the first included.
+    fn segments<'a>(&'a self, frame: &'a Self::Frame) -> impl Iterator<Item = &'a [u8]>;
+    /// The first segment for writing. A shared frame is copied first, unless memory is short.
+    fn head_mut<'a>(&'a mut self, frame: &'a mut Self::Frame) -> Option<&'a mut [u8]>;
+    /// Moves the frame's start by a VLAN tag's length or less: backwards to make room, if negative.
+    fn move_start(&mut self, frame: &mut Self::Frame, by: isize);
+
+    /// The whole frame in one piece, gathered in `scratch` if it has several.
+    fn contiguous<'a>(&'a self, frame: &'a Self::Frame, scratch: &'a mut Vec<u8>) -> &'a [u8] {
+        if self.chunks(frame) == 1 {
+            return self.head(frame);
+        }
+        scratch.clear();
+        self.segments(frame).for_each(|segment| scratch.extend_from_slice(segment));
+        scratch
+    }
+}
+
+/// Where the classifier sent a frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ring {
+    Data(Priority),
+    Control,
+}
+
+impl Ring {
+    #[inline]
+    pub fn from_index(index: u8) -> Self {
+        if index == CONTROL_RING { Self::Control } else { Self::Data(Priority::new(index)) }
+    }
+
+    pub fn index(self) -> u8 {
+        match self {
+            Self::Data(priority) => priority.get(),
+            Self::Control => CONTROL_RING,
+        }
+    }
+}
+
+/// What the driver can take on a port just now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Room {
+    Any,
+    /// The TX ring already holds its `burst` of data.
+    PauseOnly,
+}
+
+/// A switch or a host. Time never goes backwards from one call to the next.
+pub trait Node<P: FramePool> {
+    /// How the driver is to classify what arrives on `port`.
+    fn table(&self, port: PortId) -> &PortTable;
+
+    fn receive(&mut self, pool: &mut P, port: PortId, frame: P::Frame, ring: Ring, now: Time);
+
+    /// Runs the port's timers, and returns its next frame if the line is free.
+    fn transmit(&mut self, pool: &mut P, port: PortId, room: Room, now: Time) -> Option<P::Frame>;
+
+    /// When to call [`Self::transmit`] next. It may be in the past.
+    fn deadline(&self, port: PortId) -> Time;
+
+    /// A port whose deadline may have come closer, other than by its own `transmit`.
+    fn next_stirred(&mut self) -> Option<PortId>;
+
+    fn set_link(&mut self, pool: &mut P, port: PortId, up: bool, now: Time);
+
+    /// Chunks held in the port's headroom. Until then they wait in its fill ring.
+    fn headroom_chunks_used(&self, _port: PortId) -> u64 {
+        0
+    }
+}

@@ -1,0 +1,203 @@
+//! A switch's settings, validated and with every default and derived value filled in.
+
+use weir_classifier::PortTable;
+
+use crate::units::{Bytes, Duration, PerPriority, PortId, Priorities, Rate};
+pub use crate::vlan::{VlanMode, VlanSet};
+use crate::wire::ethernet::{self, Mac};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    pub ports: Vec<PortSettings>,
+    pub buffer: BufferSettings,
+    pub queueing: Queueing,
+    pub macs: MacSettings,
+    /// Seeds ECN marking and WRED.
+    pub seed: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct BufferSettings {
+    pub cell: Bytes,
+    pub shared: Bytes,
+    /// A cap on all headroom in use. Without one, each class's headroom is its own.
+    pub headroom_pool: Option<Bytes>,
+    /// Chunks for frames in the shared buffer.
+    pub shared_chunks: u64,
+    /// Of those, the most that lossy classes may hold together.
+    pub lossy_chunks: u64,
+}
+
+impl BufferSettings {
+    /// Whole cells that hold `size`.
+    pub fn cells(&self, size: Bytes) -> u64 {
+        size.0.div_ceil(self.cell.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Queueing {
+    /// One queue for each ingress port, egress port and class.
+    #[default]
+    Voq,
+    /// One queue for each ingress port and class, whose head blocks the rest.
+    InputFifo,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct MacSettings {
+    /// The most learned addresses.
+    pub capacity: usize,
+    pub ageing: Duration,
+    /// Static addresses, which hold in every VLAN.
+    pub fixed: Vec<(Mac, PortId)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PortSettings {
+    pub name: String,
+    pub link: LinkSettings,
+    /// The IP MTU.
+    pub mtu: u32,
+    pub vlan: VlanMode,
+    pub table: PortTable,
+    /// The priorities for which a received PFC frame stops this port.
+    pub obey_pfc: Priorities,
+    /// Whether an 802.3x PAUSE stops this port.
+    pub obey_pause: bool,
+    /// Whether to complete TCP and UDP checksums that the sender left to its device.
+    pub finish_checksums: bool,
+    /// The priorities that have a class.
+    pub priorities: Priorities,
+    pub classes: PerPriority<ClassSettings>,
+}
+
+impl PortSettings {
+    /// The longest frame: the MTU behind two VLAN tags.
+    pub fn max_frame(&self) -> Bytes {
+        ethernet::max_frame(self.mtu)
+    }
+}
+
+/// What a [`crate::Transmitter`] needs to know.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct LinkSettings {
+    /// The source address of pause frames.
+    pub mac: Mac,
+    /// Times quanta, and paces the port if `paced`.
+    pub speed: Rate,
+    pub paced: bool,
+    /// How much the port may send at once to catch up after a stall.
+    pub burst: Bytes,
+    /// The length of the pauses it sends.
+    pub pause_quanta: u16,
+}
+
+/// One class on one port.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ClassSettings {
+    pub name: String,
+    pub lossless: bool,
+    pub reserved: Bytes,
+    pub limit: Limit,
+    pub resume_offset: Bytes,
+    pub resume_floor: Bytes,
+    pub headroom: Bytes,
+    pub headroom_chunks: u64,
+    pub egress_limit: Option<Limit>,
+    pub ecn: Option<Ecn>,
+    pub service: Service,
+    /// Whether frames to an unknown unicast address are flooded, or dropped.
+    pub flood_unknown: bool,
+    pub watchdog: Option<Watchdog>,
+}
+
+impl Default for ClassSettings {
+    fn default() -> Self {
+        Self {
+            name: String::new(),
+            lossless: false,
+            reserved: Bytes(0),
+            limit: Limit::Dynamic(Alpha::new(1.0)),
+            resume_offset: Bytes(3000),
+            resume_floor: Bytes(0),
+            headroom: Bytes(0),
+            headroom_chunks: 0,
+            egress_limit: None,
+            ecn: None,
+            service: Service::Weight(1),
+            flood_unknown: true,
+            watchdog: None,
+        }
+    }
+}
+
+/// A cap on the use of the shared buffer.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Limit {
+    Static(Bytes),
+    /// A multiple of what is free.
+    Dynamic(Alpha),
+}
+
+/// The factor of a dynamic limit, in fixed point.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Alpha(u64);
+
+impl Alpha {
+    pub(crate) const FRACTION_BITS: u32 = 20;
+
+    pub fn new(factor: f64) -> Self {
+        Self(((factor * f64::from(1 << Self::FRACTION_BITS)).round() as u64).max(1))
+    }
+
+    pub fn get(self) -> f64 {
+        self.0 as f64 / f64::from(1 << Self::FRACTION_BITS)
+    }
+
+    pub(crate) fn fixed_point(self) -> u64 {
+        self.0
+    }
+}
+
+/// The marking curve: never up to `min`, rising to `probability` at `max`, always above.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Ecn {
+    pub min: Bytes,
+    pub max: Bytes,
+    pub probability: f64,
+    pub at: MarkAt,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum MarkAt {
+    #[default]
+    Dequeue,
+    Enqueue,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Service {
+    /// Ahead of every weighted class, and of strict ones of lower priority.
+    Strict,
+    /// A DWRR weight. Never zero.
+    Weight(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Watchdog {
+    pub detect: Duration,
+    pub restore: Duration,
+    pub action: StormAction,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum StormAction {
+    /// Drop the class's frames to and from the port.
+    #[default]
+    Drop,
+    /// Send as if not paused.
+    Forward,
+    /// Only count and log.
+    Alert,
+}

@@ -1,0 +1,192 @@
+//! A frame's way out: pause frames first, then scheduling, marking and tagging.
+
+use super::Switch;
+use crate::buffer::GroupId;
+use crate::counters::DropReason;
+use crate::queues::Entry;
+use crate::settings::MarkAt;
+use crate::units::{PortId, Priorities, Priority, Time};
+use crate::wire::ethernet::wire_length;
+use crate::wire::ip::{self, Codepoint};
+use crate::{FramePool, Room, vlan};
+
+impl<F> Switch<F> {
+    #[inline]
+    pub(super) fn next_frame<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        id: PortId,
+        room: Room,
+        now: Time,
+    ) -> Option<F> {
+        self.ports[id.index()].link.paused(now);
+        self.run_watchdog(pool, id, now);
+        let port = &mut self.ports[id.index()];
+        if !port.link.is_free(now) {
+            return None;
+        }
+        if let Some(group) = port.serving_fifo.take() {
+            self.advance_fifo(pool, group, now);
+        }
+
+        let port = &mut self.ports[id.index()];
+        if !port.up {
+            return None;
+        }
+        let paused = port.link.paused(now);
+        let frame = if let Some(frame) = port.link.pause_frame(pool, now) {
+            port.counters.generated_frames += 1;
+            port.counters.pfc_frames_sent += 1;
+            Some(frame)
+        } else if room == Room::Any {
+            self.next_data(pool, id, paused, now)
+        } else {
+            None
+        };
+
+        let port = &mut self.ports[id.index()];
+        if self.queues.backlog(id).without(paused).is_empty() && port.serving_fifo.is_none() {
+            port.link.rest();
+        }
+        frame
+    }
+
+    #[inline]
+    fn next_data<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        id: PortId,
+        paused: Priorities,
+        now: Time,
+    ) -> Option<F> {
+        loop {
+            let ready = self.queues.backlog(id).without(paused);
+            let priority = self.ports[id.index()].scheduler.choose(ready)?;
+            let depth = self.queues.depth(id, priority).bytes;
+            let (mut entry, headed_fifo) = self.queues.pop(id, priority)?;
+            self.release(&entry, now);
+            self.mark(pool, &mut entry, MarkAt::Dequeue, depth);
+            if entry.retag.is_some_and(|tag| vlan::retag(pool, &mut entry.frame, tag).is_none()) {
+                self.count_drop(id, priority, DropReason::NoChunk);
+                pool.free(entry.frame);
+                if headed_fifo {
+                    self.advance_fifo(pool, entry.group, now);
+                }
+                continue;
+            }
+
+            let (port, length) = (&mut self.ports[id.index()], pool.length(&entry.frame));
+            port.serving_fifo = headed_fifo.then_some(entry.group);
+            port.link.send(length, now);
+            port.scheduler.charge(priority, wire_length(length));
+            port.egress[priority].tx_frames += 1;
+            port.egress[priority].tx_bytes += length as u64;
+            port.record_delay(priority, (now.0 as u64).wrapping_sub(entry.queued_at) / 1000);
+            return Some(entry.frame);
+        }
+    }
+
+    /// Applies the ECN curve if the class marks `at` this point. `depth` includes the frame.
+    #[inline]
+    pub(super) fn mark<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        entry: &mut Entry<F>,
+        at: MarkAt,
+        depth: u64,
+    ) {
+        let (port, priority) = (entry.egress.index(), entry.group.priority);
+        let Some(ecn) = &self.settings.ports[port].classes[priority].ecn else { return };
+        if ecn.at != at || !ecn.chooses(depth, &mut self.random) {
+            return;
+        }
+        let counters = &mut self.ports[port].egress[priority];
+        let head = pool.head(&entry.frame);
+        match ip::Header::find(head).map(|ip| (ip, ip.codepoint(head))) {
+            Some((ip, Codepoint::Capable)) => {
+                if let Some(head) = pool.head_mut(&mut entry.frame) {
+                    ip.mark_congested(head);
+                    counters.ecn_marks += 1;
+                }
+            }
+            Some((_, Codepoint::Congested)) => {}
+            _ => counters.congested_not_ect += 1,
+        }
+    }
+
+    /// Pays back the frame's charge, unless other copies of it still wait.
+    #[inline]
+    fn release(&mut self, entry: &Entry<F>, now: Time) {
+        if let Some(key) = entry.flood.map(|key| key as usize) {
+            self.floods[key] -= 1;
+            if self.floods[key] > 0 {
+                return;
+            }
+            self.floods.remove(key);
+        }
+        self.buffer.release(entry.group, entry.cost);
+        self.resume_peers(now);
+    }
+
+    /// Why the port takes no frames of this class at all, if so.
+    #[inline]
+    pub(super) fn closure(&self, id: PortId, priority: Priority) -> Option<DropReason> {
+        let port = &self.ports[id.index()];
+        if !port.up {
+            return Some(DropReason::LinkDown);
+        }
+        port.watchdog.is_dropping(priority).then_some(DropReason::Watchdog)
+    }
+
+    /// Drops what stands in the port's VoQs for these classes.
+    pub(super) fn flush<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        id: PortId,
+        priorities: Priorities,
+        reason: DropReason,
+        now: Time,
+    ) {
+        for priority in priorities {
+            while let Some(fifo) = self.drop_next(pool, id, priority, reason, now) {
+                if let Some(group) = fifo {
+                    self.advance_fifo(pool, group, now);
+                }
+            }
+        }
+    }
+
+    /// Drops the queue's next frame if there is one, and names the FIFO that it headed.
+    fn drop_next<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        id: PortId,
+        priority: Priority,
+        reason: DropReason,
+        now: Time,
+    ) -> Option<Option<GroupId>> {
+        let (entry, headed_fifo) = self.queues.pop(id, priority)?;
+        self.release(&entry, now);
+        self.count_drop(id, priority, reason);
+        pool.free(entry.frame);
+        Some(headed_fifo.then_some(entry.group))
+    }
+
+    /// Brings a FIFO's next frame to its head, dropping those whose port has closed meanwhile.
+    fn advance_fifo<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        mut group: GroupId,
+        now: Time,
+    ) {
+        while let Some(egress) = self.queues.advance_fifo(group) {
+            self.stirred.add(egress);
+            let Some(reason) = self.closure(egress, group.priority) else { return };
+            // In the midst of a flush the frame dropped may be another FIFO's; the flush goes on.
+            let Some(Some(next)) = self.drop_next(pool, egress, group.priority, reason, now) else {
+                return;
+            };
+            group = next;
+        }
+    }
+}

@@ -1,0 +1,241 @@
+//! A data frame's way in: checks, forwarding, admission and queueing.
+
+use super::Switch;
+use crate::FramePool;
+use crate::buffer::{Cost, GroupId};
+use crate::counters::DropReason;
+use crate::mac_table::Learned;
+use crate::queues::Entry;
+use crate::settings::{MarkAt, Queueing};
+use crate::units::{PortId, Time};
+use crate::wire::ip::Codepoint;
+use crate::wire::{checksum, ethernet, ip};
+
+/// What is known of a frame once its headers are read.
+#[derive(Clone, Copy)]
+struct Arrival {
+    group: GroupId,
+    ethernet: ethernet::Header,
+    vlan: u16,
+    length: usize,
+    cost: Cost,
+    is_lossless: bool,
+    is_ecn_capable: bool,
+    now: Time,
+}
+
+enum Destination {
+    Port(PortId),
+    Flood,
+    Consume,
+}
+
+impl<F> Switch<F> {
+    #[inline]
+    pub(super) fn receive_data<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        group: GroupId,
+        mut frame: F,
+        now: Time,
+    ) {
+        let counters = &mut self.ports[group.port.index()].ingress[group.priority];
+        counters.rx_frames += 1;
+        counters.rx_bytes += pool.length(&frame) as u64;
+
+        match self.inspect(pool, group, &mut frame, now) {
+            Ok((arrival, Destination::Port(egress))) => self.unicast(pool, frame, &arrival, egress),
+            Ok((arrival, Destination::Flood)) => self.flood(pool, frame, &arrival),
+            Ok((_, Destination::Consume)) => {
+                self.ports[group.port.index()].counters.consumed_frames += 1;
+                pool.free(frame);
+            }
+            Err(reason) => {
+                self.count_drop(group.port, group.priority, reason);
+                pool.free(frame);
+            }
+        }
+    }
+
+    #[inline]
+    fn inspect<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        group: GroupId,
+        frame: &mut F,
+        now: Time,
+    ) -> Result<(Arrival, Destination), DropReason> {
+        let port = &mut self.ports[group.port.index()];
+        let settings = &self.settings.ports[group.port.index()];
+        let (head, length) = (pool.head(frame), pool.length(frame));
+        let ethernet = ethernet::Header::parse(head).ok_or(DropReason::Malformed)?;
+        if ethernet.source.is_group() {
+            return Err(DropReason::Malformed);
+        }
+        if length - ethernet.length > settings.mtu as usize {
+            return Err(DropReason::Oversize);
+        }
+        if port.watchdog.is_dropping(group.priority) {
+            return Err(DropReason::Watchdog);
+        }
+        let ip = ip::Header::locate(head, &ethernet);
+        let mut arrival = Arrival {
+            group,
+            ethernet,
+            vlan: 0,
+            length,
+            cost: self.buffer.cost(length, pool.chunks(frame)),
+            is_lossless: settings.classes[group.priority].lossless,
+            is_ecn_capable: ip.is_some_and(|ip| ip.codepoint(head) != Codepoint::NotCapable),
+            now,
+        };
+        if ethernet.destination.is_link_local() {
+            return Ok((arrival, Destination::Consume));
+        }
+
+        arrival.vlan = settings.vlan.admit(ethernet.tag).ok_or(DropReason::VlanFiltered)?;
+        match self.macs.learn(arrival.vlan, ethernet.source, group.port, now) {
+            Learned::Yes => {}
+            Learned::Moved => port.counters.mac_moves += 1,
+            Learned::TableFull => port.counters.macs_not_learned += 1,
+        }
+        if let Some(ip) = ip.filter(|_| settings.finish_checksums) {
+            port.counters.checksums_finished += u64::from(checksum::finish(pool, frame, ip));
+        }
+        Ok((arrival, self.bridge(&arrival)?))
+    }
+
+    #[inline]
+    fn bridge(&self, arrival: &Arrival) -> Result<Destination, DropReason> {
+        let Arrival { group, vlan, now, .. } = *arrival;
+        let address = arrival.ethernet.destination;
+        match self.macs.find(vlan, address, now) {
+            Some(port) if port == group.port => Err(DropReason::SamePort),
+            Some(port) if self.settings.ports[port.index()].vlan.carries(vlan) => {
+                Ok(Destination::Port(port))
+            }
+            _ => {
+                let class = &self.settings.ports[group.port.index()].classes[group.priority];
+                let floods = address.is_group() || class.flood_unknown;
+                if floods { Ok(Destination::Flood) } else { Err(DropReason::UnknownUnicast) }
+            }
+        }
+    }
+
+    #[inline]
+    fn unicast<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        frame: F,
+        arrival: &Arrival,
+        egress: PortId,
+    ) {
+        if self.egress_accepts(arrival, egress) && self.admit(arrival) {
+            self.enqueue(pool, frame, arrival, egress, None);
+        } else {
+            pool.free(frame);
+        }
+    }
+
+    /// The copies share one charge, which the last of them to leave pays back.
+    fn flood<P: FramePool<Frame = F>>(&mut self, pool: &mut P, frame: F, arrival: &Arrival) {
+        let mut targets = std::mem::take(&mut self.flood_targets);
+        targets.clear();
+        targets.extend(PortId::range(self.ports.len()).filter(|&port| {
+            port != arrival.group.port
+                && self.ports[port.index()].up
+                && self.settings.ports[port.index()].vlan.carries(arrival.vlan)
+        }));
+        let members = targets.len();
+        targets.retain(|&port| self.egress_accepts(arrival, port));
+        let mut instances = members;
+
+        if members == 0 {
+            self.count_drop(arrival.group.port, arrival.group.priority, DropReason::NoEgress);
+        } else if !targets.is_empty() && !self.admit(arrival) {
+            // The copies that had somewhere to go were never made: they are one drop.
+            instances -= targets.len() - 1;
+        } else if !targets.is_empty() {
+            let flood = self.floods.insert(targets.len() as u16) as u32;
+            for &port in &targets {
+                let copy = pool.share(&frame);
+                self.enqueue(pool, copy, arrival, port, Some(flood));
+            }
+        }
+        let counters = &mut self.ports[arrival.group.port.index()].counters;
+        counters.flood_copies += instances.saturating_sub(1) as u64;
+        pool.free(frame);
+        self.flood_targets = targets;
+    }
+
+    /// Whether the egress port takes the frame. A refusal is counted there.
+    #[inline]
+    fn egress_accepts(&mut self, arrival: &Arrival, egress: PortId) -> bool {
+        let (port, settings) = (&self.ports[egress.index()], &self.settings.ports[egress.index()]);
+        let priority = arrival.group.priority;
+        let depth = self.queues.depth(egress, priority);
+        let cells = depth.cells + u64::from(arrival.cost.cells);
+        let reason = if let Some(reason) = self.closure(egress, priority) {
+            reason
+        } else if arrival.length - arrival.ethernet.length > settings.mtu as usize {
+            DropReason::Oversize
+        } else if arrival.is_lossless {
+            return true;
+        } else if port.egress_limits[priority].is_some_and(|at| !self.buffer.is_within(at, cells)) {
+            DropReason::EgressLimit
+        } else if !arrival.is_ecn_capable
+            && let Some(ecn) = &settings.classes[priority].ecn
+            && ecn.chooses(depth.bytes, &mut self.random)
+        {
+            DropReason::Wred
+        } else {
+            return true;
+        };
+        self.count_drop(egress, priority, reason);
+        false
+    }
+
+    /// Charges the frame and sends XOFF if that is due. A refusal is counted at the ingress port.
+    #[inline]
+    fn admit(&mut self, arrival: &Arrival) -> bool {
+        let Arrival { group, cost, now, .. } = *arrival;
+        let was_holding = self.buffer.is_holding(group);
+        let outcome = self.buffer.charge(group, cost);
+        if !was_holding && self.buffer.is_holding(group) {
+            self.ports[group.port.index()].link.hold_peer(group.priority, true, now);
+            self.stirred.add(group.port);
+            self.resume_peers(now);
+        }
+        outcome.map_err(|reason| self.count_drop(group.port, group.priority, reason)).is_ok()
+    }
+
+    #[inline]
+    fn enqueue<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        frame: F,
+        arrival: &Arrival,
+        egress: PortId,
+        flood: Option<u32>,
+    ) {
+        let Arrival { group, vlan, length, cost, now, .. } = *arrival;
+        let vlans = &self.settings.ports[egress.index()].vlan;
+        let tag = vlans.egress_tag(vlan, arrival.ethernet.tag, group.priority);
+        let mut entry = Entry {
+            frame,
+            group,
+            egress,
+            length: length as u32,
+            cost,
+            queued_at: now.0 as u64,
+            flood,
+            retag: (tag != arrival.ethernet.tag).then_some(tag),
+        };
+        let depth = self.queues.depth(egress, group.priority).bytes + length as u64;
+        self.mark(pool, &mut entry, MarkAt::Enqueue, depth);
+        self.queues.push(entry, self.settings.queueing == Queueing::InputFifo);
+        let counters = &mut self.ports[egress.index()].egress[group.priority];
+        counters.depth_peak_bytes = counters.depth_peak_bytes.max(depth);
+        self.stirred.add(egress);
+    }
+}

@@ -1,0 +1,135 @@
+//! The fields of IPv4 and IPv6 that a switch looks at.
+
+use std::net::IpAddr;
+
+use weir_classifier::ether_type;
+
+use super::{checksum, ethernet, word};
+
+pub const TCP: u8 = 6;
+pub const UDP: u8 = 17;
+
+/// The two ECN bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Codepoint {
+    NotCapable,
+    Capable,
+    Congested,
+}
+
+/// Where a whole IP header lies in a frame. Its methods take that frame.
+#[derive(Clone, Copy, Debug)]
+pub struct Header {
+    pub is_v6: bool,
+    pub start: usize,
+    /// Where the transport header starts.
+    pub end: usize,
+}
+
+impl Header {
+    #[inline]
+    pub fn locate(frame: &[u8], ethernet: &ethernet::Header) -> Option<Self> {
+        let start = ethernet.length;
+        let (is_v6, length) = match (ethernet.ether_type, *frame.get(start)?) {
+            (ether_type::IPV4, first @ 0x45..=0x4f) => (false, usize::from(first & 0x0f) * 4),
+            (ether_type::IPV6, 0x60..=0x6f) => (true, 40),
+            _ => return None,
+        };
+        (start + length <= frame.len()).then_some(Self { is_v6, start, end: start + length })
+    }
+
+    #[inline]
+    pub fn find(frame: &[u8]) -> Option<Self> {
+        Self::locate(frame, &ethernet::Header::parse(frame)?)
+    }
+
+    #[inline]
+    pub fn codepoint(self, frame: &[u8]) -> Codepoint {
+        match frame[self.start + 1] >> if self.is_v6 { 4 } else { 0 } & 3 {
+            0 => Codepoint::NotCapable,
+            3 => Codepoint::Congested,
+            _ => Codepoint::Capable,
+        }
+    }
+
+    /// Sets CE. RoCE's ICRC leaves out both fields that this changes.
+    pub(crate) fn mark_congested(self, frame: &mut [u8]) {
+        if self.is_v6 {
+            frame[self.start + 1] |= 0x30;
+        } else {
+            self.change_v4_word(frame, 0, |word| word | 3);
+        }
+    }
+
+    /// The transport protocol, unless this is a fragment.
+    #[inline]
+    pub fn protocol(self, frame: &[u8]) -> Option<u8> {
+        let header = &frame[self.start..self.end];
+        if self.is_v6 {
+            Some(header[6])
+        } else {
+            (header[6] & 0x3f == 0 && header[7] == 0).then_some(header[9])
+        }
+    }
+
+    /// The length of what follows this header, as the header states it.
+    #[inline]
+    pub fn payload_length(self, frame: &[u8]) -> Option<usize> {
+        if self.is_v6 {
+            word(frame, self.start + 4).map(usize::from)
+        } else {
+            usize::from(word(frame, self.start + 2)?).checked_sub(self.end - self.start)
+        }
+    }
+
+    /// The source address followed by the destination.
+    #[inline]
+    pub(crate) fn address_bytes(self, frame: &[u8]) -> &[u8] {
+        &frame[self.start..][if self.is_v6 { 8..40 } else { 12..20 }]
+    }
+
+    /// The source and the destination.
+    #[inline]
+    pub fn addresses(self, frame: &[u8]) -> (IpAddr, IpAddr) {
+        let bytes = self.address_bytes(frame);
+        match (bytes.as_chunks::<16>().0, bytes.as_chunks::<4>().0) {
+            (&[source, destination], _) => (source.into(), destination.into()),
+            (_, words) => (words[0].into(), words[1].into()),
+        }
+    }
+
+    /// Rewrites one word and adjusts the checksum (RFC 1624), so a bad checksum stays bad.
+    fn change_v4_word(self, frame: &mut [u8], offset: usize, change: impl Fn(u16) -> u16) {
+        let (words, _) = frame[self.start..self.end].as_chunks_mut::<2>();
+        let old = u16::from_be_bytes(words[offset / 2]);
+        let new = change(old);
+        let sum = u64::from(!u16::from_be_bytes(words[5])) + u64::from(!old) + u64::from(new);
+        words[offset / 2] = new.to_be_bytes();
+        words[5] = (!checksum::fold(sum)).to_be_bytes();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use etherparse::{IpEcn, IpNumber, Ipv4Header};
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn marking_leaves_the_checksum_that_etherparse_computes(id: u16, source: [u8; 4], one: bool) {
+            let mut ip = Ipv4Header::new(8, 64, IpNumber::UDP, source, [9; 4]).unwrap();
+            ip.identification = id;
+            ip.ecn = if one { IpEcn::Ect1 } else { IpEcn::Ect0 };
+            ip.header_checksum = ip.calc_header_checksum();
+            let mut frame = [&[2; 12][..], &[8, 0], &ip.to_bytes()].concat();
+
+            Header::find(&frame).unwrap().mark_congested(&mut frame);
+
+            ip.ecn = IpEcn::CongestionExperienced;
+            ip.header_checksum = ip.calc_header_checksum();
+            prop_assert_eq!(&frame[14..], &ip.to_bytes()[..]);
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! The headers that the switch reads and rewrites. No function here panics on any input.
+
+pub(crate) mod checksum;
+pub mod ethernet;
+pub mod ip;
+pub mod pause;
+
+/// The big-endian word at `offset`.
+#[inline]
+fn word(bytes: &[u8], offset: usize) -> Option<u16> {
+    bytes.get(offset..)?.first_chunk().copied().map(u16::from_be_bytes)
+}
