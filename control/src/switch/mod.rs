@@ -1,0 +1,212 @@
+//! A switch's document, from its layers to the pipeline's settings.
+
+mod class;
+mod file;
+mod headroom;
+mod memory;
+mod port;
+mod profiles;
+#[cfg(test)]
+mod tests;
+
+use weir_pipeline::memory::{Chunking, MemoryPlan};
+use weir_pipeline::settings::{BufferSettings, MacSettings, Queueing, Settings};
+use weir_pipeline::units::{Bytes, Duration, PortId, Rate};
+use weir_pipeline::wire::ethernet::{self, Mac};
+
+use crate::quantity::FromText;
+use crate::yaml::{Error, Node, unknown_name};
+pub use file::XdpChoice;
+use file::{QueueingName, SwitchFile};
+pub use profiles::PROFILES;
+
+pub const MAX_PORTS: usize = 512;
+const MAX_BUFFER: Bytes = Bytes(100_000_000_000);
+
+/// What is known of a port's interface.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Interface {
+    pub mac: Mac,
+    pub mtu: u32,
+    /// A real NIC's link speed.
+    pub speed: Option<Rate>,
+    pub is_virtual: bool,
+    pub queues: u32,
+}
+
+impl Interface {
+    /// A veth, or any port that has no interface to ask.
+    pub fn assumed(mac: Mac) -> Self {
+        Self { mac, mtu: 1500, speed: None, is_virtual: true, queues: 1 }
+    }
+}
+
+/// The clock that a switch runs on, which decides what its headroom must allow for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Clock {
+    /// The wall's: this process and its peers can stall.
+    Real,
+    /// A lab's: nothing is ever late.
+    Lab,
+}
+
+/// A switch's document with its profile laid under it, read but not yet tied to interfaces.
+#[derive(Clone, Debug)]
+pub struct SwitchConfig {
+    tree: Node,
+    file: SwitchFile,
+}
+
+/// Everything needed to run a switch.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Resolved {
+    pub settings: Settings,
+    pub memory: MemoryPlan,
+}
+
+impl SwitchConfig {
+    /// Reads `document` over the profile that it names.
+    pub fn new(document: Node) -> Result<Self, Error> {
+        Self::from_layers([document])
+    }
+
+    /// Reads documents that each override the ones before, over the profile that the last names.
+    pub fn from_layers(layers: impl IntoIterator<Item = Node>) -> Result<Self, Error> {
+        let mut tree = profiles::lay_under(layers.into_iter().collect())?;
+        port::spread_defaults(&mut tree);
+        let config = Self { file: tree.read()?, tree };
+        config.check_outline()?;
+        Ok(config)
+    }
+
+    /// The built-in `roce` profile on these interfaces.
+    pub fn for_interfaces(names: &[String]) -> Result<Self, Error> {
+        let origin = crate::yaml::Origin::nowhere("the command line");
+        if let Some((_, name)) =
+            names.iter().enumerate().find(|(at, name)| names[..*at].contains(name))
+        {
+            return Err(Error::new(format!("the interface `{name}` is named twice")));
+        }
+        let ports = names.iter().map(|name| (name.clone(), Node::map([], &origin)));
+        Self::new(Node::map(ports, &origin).under("ports"))
+    }
+
+    /// Each port's interface, in port order.
+    pub fn interface_names(&self) -> impl Iterator<Item = &str> {
+        self.file.ports.iter().map(|(name, port)| port.interface.as_ref().unwrap_or(name).as_str())
+    }
+
+    pub fn xdp(&self) -> XdpChoice {
+        self.file.xdp
+    }
+
+    /// Checks what needs no interfaces, so that a bad file is reported before a missing one.
+    fn check_outline(&self) -> Result<(), Error> {
+        let (file, tree) = (&self.file, &self.tree);
+        check_version(file.version, tree)?;
+        if file.ports.is_empty() || file.ports.len() > MAX_PORTS {
+            let message = format!(
+                "a switch needs 1 to {MAX_PORTS} ports, as in `ports: {{ p1: {{}}, p2: {{}} }}`"
+            );
+            return Err(tree.error(&["ports"], message));
+        }
+        let interfaces: Vec<_> = self.interface_names().collect();
+        for (index, name) in file.ports.keys().enumerate() {
+            check_name(name).map_err(|message| tree.error(&["ports", name], message))?;
+            if interfaces[..index].contains(&interfaces[index]) {
+                let message = format!("another port has the interface `{}`", interfaces[index]);
+                return Err(tree.error(&["ports", name, "interface"], message));
+            }
+        }
+        if !(16..=1024).contains(&file.buffer.cell.0.0) {
+            return Err(tree.error(&["buffer", "cell"], "a cell is 16B to 1024B"));
+        }
+        if file.buffer.shared.0 > MAX_BUFFER {
+            return Err(tree.error(&["buffer", "shared"], format!("the most is {MAX_BUFFER}")));
+        }
+        if file.mac_table.size.is_some_and(|size| size > 1 << 20) {
+            return Err(tree.error(&["mac_table", "size"], "the most is 1048576"));
+        }
+        class::check_set(&file.classes, tree, &["classes"])?;
+        let assumed = vec![Interface::assumed(Mac::default()); file.ports.len()];
+        self.settings(Clock::Real, &assumed).map(drop)
+    }
+
+    /// Fills in every default and derived value. `interfaces` are in port order.
+    pub fn resolve(&self, clock: Clock, interfaces: &[Interface]) -> Result<Resolved, Error> {
+        let (mut settings, needs) = self.settings(clock, interfaces)?;
+        let memory =
+            memory::plan(&mut settings, &needs, self.file.buffer.memory.map(|size| size.0), clock)
+                .map_err(|message| self.tree.error(&["buffer", "memory"], message))?;
+        Ok(Resolved { settings, memory })
+    }
+
+    fn settings(
+        &self,
+        clock: Clock,
+        interfaces: &[Interface],
+    ) -> Result<(Settings, Vec<memory::PortNeeds>), Error> {
+        let file = &self.file;
+        let mtus = file.ports.values().zip(interfaces).map(|(port, it)| port.mtu.unwrap_or(it.mtu));
+        let chunking = Chunking::for_frames_up_to(ethernet::max_frame(mtus.max().unwrap_or(0)));
+        let context = port::Context { config: self, clock, chunking };
+        let ports = file
+            .ports
+            .iter()
+            .zip(interfaces)
+            .map(|((name, port), it)| context.port(name, port, it));
+        let (ports, needs) = ports.collect::<Result<(Vec<_>, Vec<_>), _>>()?;
+        let settings = Settings {
+            ports,
+            buffer: BufferSettings {
+                cell: file.buffer.cell.0,
+                shared: file.buffer.shared.0,
+                headroom_pool: file.buffer.headroom_pool.0.map(|size| size.0),
+                shared_chunks: u64::MAX,
+                lossy_chunks: u64::MAX,
+            },
+            queueing: match file.queueing {
+                QueueingName::Voq => Queueing::Voq,
+                QueueingName::InputFifo => Queueing::InputFifo,
+            },
+            macs: MacSettings {
+                capacity: file.mac_table.size.unwrap_or(8192) as usize,
+                ageing: file.mac_table.ageing.map_or(Duration::from_millis(300_000), |time| time.0),
+                fixed: self.static_macs()?,
+            },
+            seed: file.seed,
+        };
+        Ok((settings, needs))
+    }
+
+    fn static_macs(&self) -> Result<Vec<(Mac, PortId)>, Error> {
+        let mut fixed = std::collections::BTreeMap::new();
+        for (text, port) in &self.file.static_macs {
+            let fail = |message| self.tree.error(&["static_macs", text], message);
+            let mac = Mac::from_text(text).map_err(fail)?;
+            let names = self.file.ports.keys().map(String::as_str);
+            let index = self.file.ports.get_index_of(port);
+            let index = index.ok_or_else(|| fail(unknown_name("port", port, names)))?;
+            if fixed.insert(mac, PortId(index as u16)).is_some() {
+                return Err(fail(format!("{mac} is listed twice")));
+            }
+        }
+        Ok(fixed.into_iter().collect())
+    }
+}
+
+/// Refuses a document written for a later release.
+pub fn check_version(version: Option<u32>, tree: &Node) -> Result<(), Error> {
+    match version {
+        None | Some(1) => Ok(()),
+        Some(other) => {
+            Err(tree.error(&["version"], format!("this Weir reads version 1, not {other}")))
+        }
+    }
+}
+
+/// Refuses a name that would garble a table or a log.
+pub fn check_name(name: &str) -> Result<(), String> {
+    let is_fit = !name.trim().is_empty() && name.len() <= 64 && !name.contains(char::is_control);
+    if is_fit { Ok(()) } else { Err("a name is 1 to 64 bytes of printable text".into()) }
+}

@@ -1,0 +1,182 @@
+//! One port's settings, from its keys, its classes and its interface.
+
+use weir_pipeline::memory::Chunking;
+use weir_pipeline::settings::{LinkSettings, PortSettings, VlanMode};
+use weir_pipeline::units::{Bytes, Duration, PerPriority, Priorities, Priority, Rate};
+use weir_pipeline::wire::ethernet;
+
+use super::file::{ObeyPfc, PortFile, VlanFile};
+use super::headroom::{Delays, standard_reaction};
+use super::memory::PortNeeds;
+use super::{Clock, Interface, MAX_BUFFER, SwitchConfig, class};
+use crate::quantity::Ranges;
+use crate::yaml::{Error, Node, unknown_name};
+
+const MTUS: std::ops::RangeInclusive<u32> = 68..=16_000;
+/// Long enough for a process to lose its CPU on a busy machine.
+const REAL_REACTION: Duration = Duration::from_millis(20);
+const REAL_BURST: Duration = Duration::from_millis(1);
+const MAX_FRAME_RATE: u32 = 500_000;
+/// With fewer, refreshing the pause would take much of the line.
+const FEWEST_QUANTA: u16 = 16;
+
+/// Lays `port_defaults` under each port, and the switch's classes under a port's own.
+pub(super) fn spread_defaults(tree: &mut Node) {
+    let defaults = tree.get("port_defaults").cloned();
+    let classes = tree.get("classes").cloned();
+    let Some(ports) = tree.get_mut("ports") else { return };
+    let names: Vec<_> = ports.entries().map(|(name, _)| name.clone()).collect();
+    let lay_under = |node: &mut Node, base: &Node| {
+        let over = std::mem::replace(node, Node { origin: node.origin.clone(), ..base.clone() });
+        node.merge(over);
+    };
+    for name in names {
+        let Some(port) = ports.get_mut(&name) else { continue };
+        if let Some(defaults) = &defaults {
+            lay_under(port, defaults);
+        }
+        if let (Some(own), Some(classes)) = (port.get_mut("classes"), &classes) {
+            lay_under(own, classes);
+        }
+    }
+}
+
+pub(super) struct Context<'a> {
+    pub(super) config: &'a SwitchConfig,
+    pub(super) clock: Clock,
+    pub(super) chunking: Chunking,
+}
+
+impl Context<'_> {
+    pub(super) fn port(
+        &self,
+        name: &str,
+        port: &PortFile,
+        interface: &Interface,
+    ) -> Result<(PortSettings, PortNeeds), Error> {
+        let SwitchConfig { tree, file } = self.config;
+        self.check(name, port, interface)?;
+        let (link, delays) = self.link(port, interface);
+        let frame_rate = port.max_frame_rate.or(file.buffer.max_frame_rate);
+        let frame_rate = frame_rate.or((self.clock == Clock::Real).then_some(MAX_FRAME_RATE));
+        let reaction_chunks = delays.chunks(self.chunking, frame_rate);
+        let cell = file.buffer.cell.0;
+
+        let class_files = port.classes.as_ref().unwrap_or(&file.classes);
+        let mut classes = PerPriority::default();
+        for (class_name, class) in class_files {
+            let mut settings = class::settings(class_name, class, file.watchdog.0.map(|it| it.0));
+            if class.lossless {
+                let size = class.headroom.0.map(|size| size.0);
+                settings.headroom = size.unwrap_or_else(|| delays.headroom(cell));
+                settings.headroom_chunks =
+                    size.map_or(0, |size| size.0.div_ceil(cell.0)).max(reaction_chunks);
+            }
+            classes[Priority::new(class.priority)] = settings;
+        }
+
+        let vlan = port.vlan.as_ref().map(vlan_mode).transpose();
+        let settings = PortSettings {
+            name: name.into(),
+            link,
+            mtu: port.mtu.unwrap_or(interface.mtu),
+            vlan: vlan
+                .map_err(|message| tree.error(&["ports", name, "vlan"], message))?
+                .unwrap_or_default(),
+            table: class::table(class_files, port.trust),
+            obey_pfc: match port.obey_pfc {
+                ObeyPfc::Lossless => classes.select(|class| class.lossless),
+                ObeyPfc::All => Priorities::ALL,
+                ObeyPfc::None => Priorities::NONE,
+            },
+            obey_pause: port.obey_pause,
+            finish_checksums: port
+                .finish_checksums
+                .unwrap_or(interface.is_virtual && self.clock == Clock::Real),
+            priorities: class_files.values().map(|class| Priority::new(class.priority)).collect(),
+            classes,
+        };
+        let needs =
+            PortNeeds { queues: interface.queues, lossy_ring: delays.full_chunks(self.chunking) };
+        Ok((settings, needs))
+    }
+
+    fn link(&self, port: &PortFile, interface: &Interface) -> (LinkSettings, Delays) {
+        let paced_at = match port.speed {
+            Some(speed) => speed.0.map(|speed| speed.0),
+            None => interface.speed.or(Some(Rate::GIGABIT)),
+        };
+        let speed = paced_at.unwrap_or(Rate::GIGABIT);
+        let max_frame = ethernet::max_frame(port.mtu.unwrap_or(interface.mtu));
+        let (reaction, burst) = match self.clock {
+            Clock::Real => (REAL_REACTION, speed.bytes_in(REAL_BURST).max(max_frame + max_frame)),
+            Clock::Lab => (standard_reaction(speed), Bytes(0)),
+        };
+        let burst = port.burst.map_or(burst, |size| size.0);
+        let reaction = port.reaction.map_or(reaction, |time| time.0);
+        let link = LinkSettings {
+            mac: interface.mac,
+            speed,
+            paced: paced_at.is_some(),
+            burst,
+            pause_quanta: port.pause_quanta.unwrap_or(u16::MAX),
+        };
+        (link, Delays { speed, cable: port.cable.0.0, reaction, burst, max_frame })
+    }
+
+    fn check(&self, name: &str, port: &PortFile, interface: &Interface) -> Result<(), Error> {
+        let SwitchConfig { tree, file } = self.config;
+        let fail = |keys: &[&str], message: &str| {
+            Err(tree.error(&[&["ports", name], keys].concat(), message))
+        };
+        let mtu = port.mtu.unwrap_or(interface.mtu);
+        if !MTUS.contains(&mtu) {
+            return fail(
+                &["mtu"],
+                &format!("an MTU is {} to {}, not {mtu}", MTUS.start(), MTUS.end()),
+            );
+        }
+        if port.reaction.is_some_and(|time| time.0 > Duration::from_millis(10_000)) {
+            return fail(&["reaction"], "the most is 10s");
+        }
+        if port.burst.is_some_and(|size| size.0 > MAX_BUFFER) {
+            return fail(&["burst"], &format!("the most is {MAX_BUFFER}"));
+        }
+        if port.pause_quanta.is_some_and(|quanta| quanta < FEWEST_QUANTA) {
+            return fail(&["pause_quanta"], &format!("a pause is {FEWEST_QUANTA} to 65535 quanta"));
+        }
+        let Some(classes) = &port.classes else { return Ok(()) };
+        for (class_name, class) in classes {
+            let Some(general) = file.classes.get(class_name) else {
+                let names = file.classes.keys().map(String::as_str);
+                return fail(&["classes", class_name], &unknown_name("class", class_name, names));
+            };
+            if general.priority != class.priority {
+                return fail(
+                    &["classes", class_name, "priority"],
+                    "a class has one priority on all ports",
+                );
+            }
+        }
+        if classes.len() < file.classes.len() {
+            return fail(
+                &["classes"],
+                "a port cannot remove a class; set its `match: null` instead",
+            );
+        }
+        class::check_set(classes, tree, &["ports", name, "classes"])
+    }
+}
+
+fn vlan_mode(vlan: &VlanFile) -> Result<VlanMode, &'static str> {
+    let untagged = match (vlan.access, &vlan.trunk, vlan.native) {
+        (Some(access), None, None) => Some(access),
+        (None, Some(_), native) => native,
+        _ => return Err("write either `access`, or `trunk` with an optional `native`"),
+    };
+    if matches!(untagged, Some(0 | 4095..)) {
+        return Err("a VLAN is 1 to 4094");
+    }
+    let tagged = Ranges::flatten(vlan.trunk.as_deref().unwrap_or_default()).collect();
+    Ok(VlanMode::Member { untagged, tagged })
+}

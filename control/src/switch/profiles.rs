@@ -1,0 +1,59 @@
+//! Profiles: the documents that a switch's own is laid over.
+
+use crate::yaml::{Error, Node, Value, unknown_name};
+
+macro_rules! profiles {
+    ($($name:literal),*) => {
+        &[$(($name, include_str!(concat!("../../../configs/profiles/", $name, ".yaml")))),*]
+    };
+}
+
+/// The built-in profiles, by name.
+pub const PROFILES: &[(&str, &str)] = profiles!("roce", "none");
+/// The profile of a switch that names none.
+const DEFAULT: &str = "roce";
+/// The profile under every other.
+const BOTTOM: &str = "none";
+const MAX_CHAIN: usize = 8;
+
+/// Merges `layers` over their profile, and that over its own.
+pub(super) fn lay_under(mut layers: Vec<Node>) -> Result<Node, Error> {
+    for layer in &layers {
+        if matches!(layer.value, Value::Scalar(_) | Value::List(_)) {
+            return Err(layer.error(&[], "expected a switch's settings, such as `ports:`"));
+        }
+    }
+    let named = layers.iter().rev().find_map(|layer| layer.get("profile"));
+    let mut profile = named.map_or_else(|| built_in(DEFAULT), load)?;
+    for _ in 0..MAX_CHAIN {
+        let next = profile.get("profile").map(load).transpose()?;
+        layers.insert(0, profile);
+        let Some(next) = next else {
+            let mut tree = built_in(BOTTOM)?;
+            layers.into_iter().for_each(|layer| tree.merge(layer));
+            return Ok(tree);
+        };
+        profile = next;
+    }
+    Err(profile.error(&["profile"], "the profiles name each other in a circle"))
+}
+
+fn load(name: &Node) -> Result<Node, Error> {
+    let place = |error: Error| error.or_at(&name.origin);
+    let text: String = name.read().map_err(|error| error.within("profile"))?;
+    let path = name.origin.resolve(&text);
+    let is_built_in = PROFILES.iter().any(|(name, _)| *name == text);
+    if !is_built_in && (path.exists() || text.contains(['/', '.'])) {
+        return Node::from_file(&path).map_err(place);
+    }
+    built_in(&text).map_err(|error| place(error.within("profile")))
+}
+
+fn built_in(name: &str) -> Result<Node, Error> {
+    let names = PROFILES.iter().map(|(name, _)| *name);
+    let (_, text) = PROFILES
+        .iter()
+        .find(|(each, _)| *each == name)
+        .ok_or_else(|| Error::new(unknown_name("profile", name, names)))?;
+    Node::from_text(&format!("profile {name}"), text)
+}

@@ -1,0 +1,197 @@
+//! YAML as a tree that remembers where each value came from, so that documents can be layered and
+//! an error still names its file and line.
+
+mod error;
+mod parse;
+mod read;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use error::Source;
+pub use error::{Error, Origin, nearest, unknown_name};
+
+/// Longer files are refused unread.
+const MAX_FILE_BYTES: u64 = 64_000_000;
+/// Keys whose value is a choice between forms, so that merging two would make neither.
+const REPLACED_WHOLE: [&str; 2] = ["limit", "egress_limit"];
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub value: Value,
+    /// For a value in a map, where its key is.
+    pub origin: Origin,
+}
+
+#[derive(Clone, Debug)]
+pub enum Value {
+    /// `null`: removes what it overrides, and reads as absent.
+    Null,
+    /// A key with nothing after it: overrides nothing, and reads as an empty map or list.
+    Empty,
+    Scalar(String),
+    List(Vec<Node>),
+    Map(IndexMap<String, Node>),
+}
+
+/// Reads a text file that a user named, without its byte-order mark.
+pub fn read_text(path: &Path) -> Result<String, Error> {
+    use std::io::Read;
+    let failed = |cause: &dyn std::fmt::Display| Error::new(format!("{}: {cause}", path.display()));
+    let mut text = String::new();
+    std::fs::File::open(path)
+        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_string(&mut text))
+        .map_err(|cause| match cause.kind() {
+            std::io::ErrorKind::InvalidData => failed(&"not UTF-8 text; save it as UTF-8"),
+            _ => failed(&cause),
+        })?;
+    if text.len() as u64 > MAX_FILE_BYTES {
+        return Err(failed(&"larger than the limit of 64MB"));
+    }
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+impl Node {
+    pub fn from_file(path: &Path) -> Result<Self, Error> {
+        let (name, text) = (path.display().to_string(), read_text(path)?);
+        parse::document(Source { name, text, folder: path.parent().map(Path::to_owned) })
+    }
+
+    /// Parses text that is not a file's. `name` stands for it in errors.
+    pub fn from_text(name: &str, text: &str) -> Result<Self, Error> {
+        parse::document(Source { name: name.into(), text: text.into(), folder: None })
+    }
+
+    /// The document that `a.b.c=VALUE` stands for.
+    pub fn from_assignment(assignment: &str) -> Result<Self, Error> {
+        let name = format!("`{assignment}`");
+        let (path, value) = assignment
+            .split_once('=')
+            .filter(|(path, value)| !path.trim().is_empty() && !value.trim().is_empty())
+            .ok_or_else(|| {
+                Error::new(format!("{name}: write KEY=VALUE, as in buffer.shared=4MB"))
+            })?;
+        let mut node = Self::from_text(&name, value.trim()).map_err(Error::without_position)?;
+        node.relocate(&Origin::nowhere(&name));
+        Ok(node.under(path.trim()))
+    }
+
+    /// This value at the end of a dotted path of maps. Double quotes keep a key's dots.
+    pub fn under(self, path: &str) -> Self {
+        split_path(path).into_iter().rev().fold(self, |node, key| {
+            let origin = node.origin.clone();
+            Self { value: Value::Map([(key, node)].into()), origin }
+        })
+    }
+
+    /// A value that the program made on behalf of whatever is at `origin`.
+    pub fn scalar(text: impl ToString, origin: &Origin) -> Self {
+        Self { value: Value::Scalar(text.to_string()), origin: origin.clone() }
+    }
+
+    pub fn map(entries: impl IntoIterator<Item = (String, Self)>, origin: &Origin) -> Self {
+        Self { value: Value::Map(entries.into_iter().collect()), origin: origin.clone() }
+    }
+
+    fn relocate(&mut self, origin: &Origin) {
+        self.origin = origin.clone();
+        match &mut self.value {
+            Value::List(items) => items.iter_mut().for_each(|item| item.relocate(origin)),
+            Value::Map(entries) => entries.values_mut().for_each(|item| item.relocate(origin)),
+            _ => {}
+        }
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        let Value::Map(entries) = &self.value else { return None };
+        entries.get(key).filter(|node| !matches!(node.value, Value::Null))
+    }
+
+    pub fn get_mut(&mut self, key: &str) -> Option<&mut Self> {
+        let Value::Map(entries) = &mut self.value else { return None };
+        entries.get_mut(key).filter(|node| !matches!(node.value, Value::Null))
+    }
+
+    /// Removes the key, and returns its value unless that is `null`.
+    pub fn take(&mut self, key: &str) -> Option<Self> {
+        let Value::Map(entries) = &mut self.value else { return None };
+        entries.shift_remove(key).filter(|node| !matches!(node.value, Value::Null))
+    }
+
+    /// A map's entries, without those that are `null`.
+    pub fn entries(&self) -> impl Iterator<Item = (&String, &Self)> {
+        let entries = if let Value::Map(entries) = &self.value { Some(entries) } else { None };
+        entries.into_iter().flatten().filter(|(_, node)| !matches!(node.value, Value::Null))
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        if let Value::Scalar(text) = &self.value { Some(text) } else { None }
+    }
+
+    /// Lays `over` on top: maps merge, and anything else replaces.
+    pub fn merge(&mut self, over: Self) {
+        let (Value::Map(base), Value::Map(_)) = (&mut self.value, &over.value) else {
+            if !matches!(over.value, Value::Empty) {
+                *self = over;
+            }
+            return;
+        };
+        // A class is strict or weighted, and the later layer says which.
+        if over.get("weight").is_some() {
+            base.shift_remove("strict");
+        }
+        if over.get("strict").is_some_and(|strict| strict.read().unwrap_or(false)) {
+            base.shift_remove("weight");
+        }
+        let Value::Map(entries) = over.value else { return };
+        for (key, node) in entries {
+            let is_replaced =
+                REPLACED_WHOLE.contains(&&*key) && !matches!(node.value, Value::Empty);
+            match base.get_mut(&key) {
+                Some(existing) if !is_replaced => existing.merge(node),
+                _ => _ = base.insert(key, node),
+            }
+        }
+        self.origin = over.origin;
+    }
+
+    /// Reads the tree as a `T`.
+    pub fn read<T: serde::de::DeserializeOwned>(&self) -> Result<T, Error> {
+        T::deserialize(self).map_err(|error| error.or_at(&self.origin))
+    }
+
+    /// An error about the value at `path`, placed at the deepest part of it that was written.
+    pub fn error(&self, path: &[&str], message: impl Into<String>) -> Error {
+        let mut node = self;
+        for key in path {
+            let item = match &node.value {
+                Value::List(items) => key.parse().ok().and_then(|index: usize| items.get(index)),
+                _ => node.get(key),
+            };
+            let Some(item) = item else { break };
+            node = item;
+        }
+        let error = Error::new(message).or_at(&node.origin);
+        path.iter().rev().fold(error, |error, key| error.within(key))
+    }
+}
+
+/// Splits at the dots that are outside double quotes.
+pub fn split_path(path: &str) -> Vec<String> {
+    let mut quoted = false;
+    let is_separator = |character| {
+        quoted ^= character == '"';
+        character == '.' && !quoted
+    };
+    path.split(is_separator).map(|key| key.replace('"', "")).collect()
+}
+
+impl Origin {
+    /// The origin of something that has a name but no lines, such as an argument.
+    pub fn nowhere(name: &str) -> Self {
+        let source = Source { name: name.into(), text: String::new(), folder: None };
+        Self { source: Arc::new(source), line: 0, column: 0 }
+    }
+}
