@@ -1,0 +1,153 @@
+//! Interfaces, as netlink describes and changes them.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+
+use netlink_packet_route::RouteNetlinkMessage as Message;
+use netlink_packet_route::link::{
+    InfoKind, LinkAttribute, LinkFlags, LinkInfo, LinkLayerType, LinkMessage, LinkXdp, XdpAttached,
+};
+use weir_pipeline::units::Rate;
+use weir_pipeline::wire::ethernet::Mac;
+
+use super::{Netlink, ethtool};
+use crate::error::{Doing, Error};
+
+/// An interface at one moment.
+#[derive(Clone, Debug, Default)]
+pub struct Link {
+    pub index: u32,
+    pub name: String,
+    pub mac: Mac,
+    pub mtu: u32,
+    /// Made by software: a veth, a tap, a tunnel.
+    pub is_virtual: bool,
+    /// A real NIC's link speed.
+    pub speed: Option<Rate>,
+    pub queues: u32,
+    pub(crate) is_ethernet: bool,
+    pub(crate) is_veth: bool,
+    pub(crate) has_xdp: bool,
+    pub(super) flags: LinkFlags,
+    pub(super) master: Option<u32>,
+    pub(crate) drops: DeviceDrops,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct DeviceDrops {
+    pub(crate) rx: u64,
+    pub(crate) tx: u64,
+}
+
+impl Link {
+    /// Whether frames can pass. The carrier is known at once, where the operational state lags.
+    pub(crate) fn is_up(&self) -> bool {
+        self.flags.contains(LinkFlags::Up | LinkFlags::LowerUp)
+    }
+
+    fn from_message(message: Message) -> Option<Self> {
+        let Message::NewLink(LinkMessage { header, attributes, .. }) = message else { return None };
+        let is_ethernet = header.link_layer_type == LinkLayerType::Ether;
+        let mut link =
+            Self { index: header.index, flags: header.flags, is_ethernet, ..Self::default() };
+        for attribute in attributes {
+            match attribute {
+                LinkAttribute::IfName(name) => link.name = name,
+                LinkAttribute::Mtu(mtu) => link.mtu = mtu,
+                LinkAttribute::Address(bytes) => {
+                    link.mac = Mac(bytes.try_into().unwrap_or_default())
+                }
+                LinkAttribute::Controller(index) => link.master = Some(index),
+                LinkAttribute::LinkInfo(info) => {
+                    link.is_virtual = info.iter().any(|it| matches!(it, LinkInfo::Kind(_)));
+                    link.is_veth = info.contains(&LinkInfo::Kind(InfoKind::Veth));
+                }
+                LinkAttribute::Xdp(xdp) => {
+                    link.has_xdp = !xdp.contains(&LinkXdp::Attached(XdpAttached::None));
+                }
+                LinkAttribute::Stats64(stats) => {
+                    let rx = stats.rx_dropped + stats.rx_missed_errors + stats.rx_errors;
+                    link.drops = DeviceDrops { rx, tx: stats.tx_dropped + stats.tx_errors };
+                }
+                _ => {}
+            }
+        }
+        Some(link)
+    }
+}
+
+impl Netlink {
+    /// The interface called `name`, or an error that lists those there are.
+    pub fn link(&self, name: &str) -> Result<Link, Error> {
+        let links = self.links().doing("list the interfaces")?;
+        if let Some(link) = links.iter().find(|link| link.name == name) {
+            let speed = ethtool::speed(self, name).filter(|_| !link.is_virtual);
+            return Ok(Link { speed, queues: ethtool::rx_queues(self, name), ..link.clone() });
+        }
+        let names: Vec<_> =
+            links.iter().filter(|it| it.is_ethernet).map(|it| &*it.name).take(20).collect();
+        let present = if names.is_empty() { "none".into() } else { names.join(", ") };
+        Err(Error::Unavailable(format!(
+            "there is no interface `{}` (Ethernet interfaces here: {present}); check the name and the \
+             network namespace, or make one with `ip link add NAME type veth peer name OTHER`",
+            name.escape_debug()
+        )))
+    }
+
+    pub(crate) fn links(&self) -> io::Result<Vec<Link>> {
+        let replies = self.dump(Message::GetLink(LinkMessage::default()))?;
+        Ok(replies.into_iter().filter_map(Link::from_message).collect())
+    }
+
+    /// The interface, without its speed and queues, unless it is gone.
+    pub(crate) fn link_by_index(&self, index: u32) -> Option<Link> {
+        let replies = self.request(Message::GetLink(about(index))).ok()?;
+        replies.into_iter().find_map(Link::from_message)
+    }
+
+    /// Sets the flags in `mask` to what they are in `flags`.
+    pub(super) fn set_flags(
+        &self,
+        index: u32,
+        mask: LinkFlags,
+        flags: LinkFlags,
+    ) -> io::Result<()> {
+        let mut message = about(index);
+        message.header.change_mask = mask;
+        message.header.flags = flags & mask;
+        self.request(Message::SetLink(message)).map(drop)
+    }
+
+    pub(super) fn set_attribute(&self, index: u32, attribute: LinkAttribute) -> io::Result<()> {
+        let mut message = about(index);
+        message.attributes.push(attribute);
+        self.request(Message::SetLink(message)).map(drop)
+    }
+}
+
+pub(super) fn about(index: u32) -> LinkMessage {
+    let mut message = LinkMessage::default();
+    message.header.index = index;
+    message
+}
+
+/// Becomes readable when any link changes.
+pub(crate) struct LinkMonitor(Netlink);
+
+impl LinkMonitor {
+    pub(crate) fn open() -> Result<Self, Error> {
+        let netlink = Netlink::open()?;
+        netlink.subscribe_to_links().doing("watch the links")?;
+        Ok(Self(netlink))
+    }
+
+    pub(crate) fn drain(&self) {
+        self.0.drain();
+    }
+}
+
+impl AsFd for LinkMonitor {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}

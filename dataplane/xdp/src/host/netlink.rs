@@ -1,0 +1,91 @@
+//! Requests to the kernel's routing netlink, one at a time.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+
+use netlink_packet_core::{
+    NLM_F_ACK, NLM_F_CREATE, NLM_F_DUMP, NLM_F_EXCL, NLM_F_REQUEST, NetlinkHeader, NetlinkMessage,
+    NetlinkPayload,
+};
+use netlink_packet_route::RouteNetlinkMessage as Message;
+use netlink_sys::{Socket, SocketAddr, protocols::NETLINK_ROUTE};
+
+use crate::error::{Doing, Error};
+
+/// A connection to the network namespace that the thread was in when it was opened.
+pub struct Netlink(Socket);
+
+impl Netlink {
+    pub fn open() -> Result<Self, Error> {
+        let open = || {
+            let mut socket = Socket::new(NETLINK_ROUTE)?;
+            socket.bind_auto()?;
+            socket.connect(&SocketAddr::new(0, 0))?;
+            io::Result::Ok(Self(socket))
+        };
+        open().doing("open netlink")
+    }
+
+    pub(super) fn request(&self, message: Message) -> io::Result<Vec<Message>> {
+        self.exchange(message, NLM_F_ACK)
+    }
+
+    pub(super) fn create(&self, message: Message) -> io::Result<()> {
+        self.exchange(message, NLM_F_ACK | NLM_F_CREATE | NLM_F_EXCL).map(drop)
+    }
+
+    pub(super) fn dump(&self, message: Message) -> io::Result<Vec<Message>> {
+        self.exchange(message, NLM_F_DUMP)
+    }
+
+    fn exchange(&self, message: Message, flags: u16) -> io::Result<Vec<Message>> {
+        let mut request = NetlinkMessage::new(NetlinkHeader::default(), message.into());
+        request.header.flags = NLM_F_REQUEST | flags;
+        request.finalize();
+        let mut bytes = vec![0; request.buffer_len()];
+        request.serialize(&mut bytes);
+        self.0.send(&bytes, 0)?;
+
+        let mut replies = Vec::new();
+        loop {
+            let (datagram, _) = self.0.recv_from_full()?;
+            let mut rest = &datagram[..];
+            while !rest.is_empty() {
+                let reply =
+                    NetlinkMessage::<Message>::deserialize(rest).map_err(io::Error::other)?;
+                rest =
+                    rest.get((reply.header.length as usize).next_multiple_of(4)..).unwrap_or(&[]);
+                match reply.payload {
+                    NetlinkPayload::InnerMessage(message) => replies.push(message),
+                    NetlinkPayload::Error(error) if error.code.is_some() => {
+                        return Err(error.to_io());
+                    }
+                    NetlinkPayload::Error(_) | NetlinkPayload::Done(_) => return Ok(replies),
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    /// Makes this connection hear of link changes, and never block.
+    pub(super) fn subscribe_to_links(&self) -> io::Result<()> {
+        self.0.add_membership(libc::RTNLGRP_LINK)?;
+        self.0.set_non_blocking(true)
+    }
+
+    /// Discards the notifications that have come.
+    pub(super) fn drain(&self) {
+        // An overflow is reported once, and more may follow it.
+        while self
+            .0
+            .recv_from_full()
+            .map_or_else(|it| it.raw_os_error() == Some(libc::ENOBUFS), |_| true)
+        {}
+    }
+}
+
+impl AsFd for Netlink {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}

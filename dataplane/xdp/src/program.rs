@@ -1,0 +1,176 @@
+//! The XDP program and its maps.
+
+use std::os::fd::{AsFd, BorrowedFd, RawFd};
+
+use aya::maps::{HashMap, MapData, PerCpuArray, XskMap};
+use aya::programs::{TestRun, TestRunOptions, Xdp};
+use aya::{Ebpf, EbpfLoader, Pod};
+use aya_log::EbpfLogger;
+use weir_classifier::{PortEntry, PortTable, RINGS, Tally};
+use weir_pipeline::Ring;
+use weir_pipeline::units::PortId;
+
+use crate::error::{Doing, Error, root_cause};
+use crate::host::Link;
+
+const OBJECT: &[u8] = aya::include_bytes_aligned!("../../../ebpf/weir.bpf.o");
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum XdpMode {
+    /// In the driver.
+    Native,
+    /// After the kernel has built its own packet: slower, but works on any device.
+    Generic,
+}
+
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+struct Value<T>(T);
+// SAFETY: `repr(C)`, integers only, and no padding.
+unsafe impl Pod for Value<PortEntry> {}
+// SAFETY: likewise.
+unsafe impl Pod for Value<Tally> {}
+
+/// The loaded program. Dropping it detaches it, as does the end of the process.
+pub struct Program {
+    ebpf: Ebpf,
+    ports: HashMap<MapData, u32, Value<PortEntry>>,
+    sockets: XskMap<MapData>,
+    tallies: PerCpuArray<MapData, Value<Tally>>,
+    logger: EbpfLogger<&'static dyn log::Log>,
+    /// Each port's interface index and entry.
+    entries: Vec<(u32, PortEntry)>,
+}
+
+/// Shortens a library's error to its cause.
+fn explain<T, E: std::error::Error + 'static>(
+    result: Result<T, E>,
+    what: &str,
+) -> Result<T, Error> {
+    result.map_err(|error| root_cause(&error)).doing(what)
+}
+
+impl Program {
+    /// Loads the program for these ports, without attaching it.
+    pub fn load(links: &[Link]) -> Result<Self, Error> {
+        let mut entries = Vec::new();
+        let mut sockets = 0;
+        for (tally, link) in (0..).zip(links) {
+            let table = PortTable::new(0);
+            entries.push((
+                link.index,
+                PortEntry { table, tally, first_socket: sockets, queues: link.queues },
+            ));
+            sockets += link.queues * RINGS as u32;
+        }
+        let mut ebpf = EbpfLoader::new()
+            .btf(None)
+            .map_max_entries("PORTS", links.len() as u32)
+            .map_max_entries("TALLIES", links.len() as u32)
+            .map_max_entries("SOCKETS", sockets)
+            .load(OBJECT)
+            .map_err(|error| cannot_load(&error))?;
+        xdp(&mut ebpf)?.load().map_err(|error| cannot_load(&error))?;
+        Ok(Self {
+            ports: take_map(&mut ebpf, "PORTS")?,
+            sockets: take_map(&mut ebpf, "SOCKETS")?,
+            tallies: take_map(&mut ebpf, "TALLIES")?,
+            logger: explain(EbpfLogger::init(&mut ebpf), "read the XDP program's log")?,
+            ebpf,
+            entries,
+        })
+    }
+
+    /// Replaces a port's table. Each frame sees either the old one or the new.
+    pub fn set_table(&mut self, port: PortId, table: &PortTable) -> Result<(), Error> {
+        let (index, entry) = &mut self.entries[port.index()];
+        entry.table = *table;
+        explain(self.ports.insert(*index, Value(*entry), 0), "update the classifier's table")
+    }
+
+    pub(crate) fn set_socket(
+        &mut self,
+        port: PortId,
+        queue: u32,
+        ring: Ring,
+        socket: RawFd,
+    ) -> Result<(), Error> {
+        let first = self.entries[port.index()].1.first_socket;
+        let index = first + queue * RINGS as u32 + u32::from(ring.index());
+        explain(self.sockets.set(index, socket, 0), "register an AF_XDP socket")
+    }
+
+    /// Attaches in `mode`, or without one natively if the driver can.
+    pub(crate) fn attach(&mut self, link: &Link, mode: Option<XdpMode>) -> Result<XdpMode, Error> {
+        let program = xdp(&mut self.ebpf)?;
+        let mut attach = |mode| {
+            let flag = match mode {
+                XdpMode::Native => aya::programs::XdpMode::Driver,
+                XdpMode::Generic => aya::programs::XdpMode::Skb,
+            };
+            program.attach_to_if_index(link.index, flag).map(|_| mode)
+        };
+        let attached = match mode {
+            Some(mode) => attach(mode),
+            None => attach(XdpMode::Native).or_else(|_| attach(XdpMode::Generic)),
+        };
+        attached.map_err(|error| {
+            let advice = if mode == Some(XdpMode::Native) { "; try `xdp: auto`" } else { "" };
+            Error::Unavailable(format!(
+                "cannot attach XDP to {}: {}{advice}",
+                link.name,
+                root_cause(&error)
+            ))
+        })
+    }
+
+    /// What the program has seen on a port, over all CPUs.
+    pub fn tally(&self, port: PortId) -> Result<Tally, Error> {
+        let each_cpu = explain(self.tallies.get(&port.0.into(), 0), "read the XDP counters")?;
+        let mut total = Tally::default();
+        for Value(tally) in each_cpu.iter() {
+            let counts =
+                total.frames.as_flattened_mut().iter_mut().zip(tally.frames.as_flattened());
+            counts.for_each(|(total, count)| *total += count);
+            total.no_socket += tally.no_socket;
+        }
+        Ok(total)
+    }
+
+    /// Has the kernel run the program on `frame`, as if it came from the loopback interface.
+    pub fn test_run(&mut self, frame: &[u8]) -> Result<(), Error> {
+        let options = TestRunOptions { data_in: Some(frame), ..TestRunOptions::new() };
+        explain(xdp(&mut self.ebpf)?.test_run(options), "run the XDP program").map(drop)
+    }
+
+    /// Readable when the program has logged something.
+    pub(crate) fn log_fd(&self) -> BorrowedFd<'_> {
+        self.logger.as_fd()
+    }
+
+    pub(crate) fn flush_log(&mut self) {
+        self.logger.flush();
+    }
+}
+
+fn xdp(ebpf: &mut Ebpf) -> Result<&mut Xdp, Error> {
+    let program = ebpf.program_mut("weir").and_then(|program| program.try_into().ok());
+    program.ok_or_else(|| damaged("weir"))
+}
+
+fn take_map<M: TryFrom<aya::maps::Map>>(ebpf: &mut Ebpf, name: &str) -> Result<M, Error> {
+    ebpf.take_map(name).and_then(|map| map.try_into().ok()).ok_or_else(|| damaged(name))
+}
+
+fn damaged(part: &str) -> Error {
+    Error::Unavailable(format!("the XDP object lacks `{part}`; rebuild it with `cargo xtask ebpf`"))
+}
+
+fn cannot_load(error: &(dyn std::error::Error + 'static)) -> Error {
+    log::debug!("{error}");
+    Error::Unavailable(format!(
+        "the kernel will not load the XDP program: {}; it needs Linux 5.18 or later and CAP_BPF, \
+         which a user namespace cannot give (in a container, add --privileged)",
+        root_cause(error)
+    ))
+}

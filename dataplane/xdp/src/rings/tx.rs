@@ -1,0 +1,96 @@
+//! One port's TX ring and its completions.
+
+use std::collections::VecDeque;
+
+use weir_pipeline::Room;
+use weir_pipeline::memory::TX_RING;
+use xsk_rs::{CompQueue, FrameDesc, TxQueue};
+
+use super::BATCH;
+use super::pool::{UmemFrame, UmemPool};
+
+/// The most descriptors that a frame takes, and a few to spare for pause frames.
+const RING_MARGIN: usize = 32;
+
+pub(crate) struct Sender {
+    ring: TxQueue,
+    completions: CompQueue,
+    /// Descriptors that are not in the ring yet.
+    staged: Vec<FrameDesc>,
+    /// The length of each descriptor that has not completed, staged ones included.
+    pending: VecDeque<u32>,
+    pending_bytes: u64,
+    batch: Box<[FrameDesc; BATCH]>,
+}
+
+impl Sender {
+    pub(super) fn new(ring: TxQueue, completions: CompQueue) -> Self {
+        Self {
+            ring,
+            completions,
+            staged: Vec::with_capacity(TX_RING as usize),
+            pending: VecDeque::with_capacity(TX_RING as usize),
+            pending_bytes: 0,
+            batch: Box::new([FrameDesc::default(); BATCH]),
+        }
+    }
+
+    /// What may be staged, if at most `burst` bytes of data are to wait in the ring.
+    #[inline]
+    pub(crate) fn room(&self, burst: u64) -> Option<Room> {
+        match TX_RING as usize - self.pending.len() {
+            0 => None,
+            RING_MARGIN.. if self.pending_bytes <= burst => Some(Room::Any),
+            _ => Some(Room::PauseOnly),
+        }
+    }
+
+    /// Descriptors that the kernel has yet to finish with.
+    #[inline]
+    pub(crate) fn pending(&self) -> usize {
+        self.pending.len()
+    }
+
+    /// Takes a frame for which [`Self::room`] had room.
+    #[inline]
+    pub(crate) fn stage(&mut self, pool: &UmemPool, frame: UmemFrame) {
+        let first = self.staged.len();
+        pool.describe(frame, &mut self.staged);
+        for descriptor in &self.staged[first..] {
+            self.pending.push_back(descriptor.lengths().data() as u32);
+            self.pending_bytes += descriptor.lengths().data() as u64;
+        }
+    }
+
+    /// Sends what is staged, and takes back what the kernel has finished with.
+    #[inline]
+    pub(crate) fn flush(&mut self, pool: &mut UmemPool) {
+        if self.pending.is_empty() {
+            return;
+        }
+        // SAFETY: the descriptors hold references to chunks of this UMEM until they complete.
+        if unsafe { self.ring.produce(&self.staged) } > 0 {
+            self.staged.clear();
+        }
+        // In copy mode a kick sends 32 descriptors at most, and stops at a frame that the device
+        // drops. The device counts that frame, and a dead socket is seen as a link going down.
+        let mut waiting = TX_RING - self.ring.nb_free_exact();
+        while waiting > 0 && self.ring.needs_wakeup() && self.ring.wakeup().is_ok() {
+            let before = std::mem::replace(&mut waiting, TX_RING - self.ring.nb_free_exact());
+            if waiting == before {
+                break;
+            }
+        }
+        while !self.pending.is_empty() {
+            // SAFETY: the descriptors are only used with the pool of the ring's UMEM.
+            let count = unsafe { self.completions.consume(&mut self.batch[..]) };
+            for descriptor in &self.batch[..count] {
+                pool.complete(descriptor);
+                self.pending_bytes -= u64::from(self.pending.pop_front().unwrap_or(0));
+            }
+            if count == 0 {
+                break;
+            }
+        }
+    }
+}
