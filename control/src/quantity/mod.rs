@@ -4,6 +4,10 @@ mod forms;
 #[cfg(test)]
 mod tests;
 
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
 pub use forms::{Auto, FromText, Keyword, Off, OrWord, Ranges, Text, Unlimited};
 use weir_pipeline::units::{Bytes, Duration, Rate};
 use weir_pipeline::wire::ethernet::Mac;
@@ -245,5 +249,21 @@ impl FromText for Mac {
             }
             _ => Err(format!("expected {}, not `{text}`", Self::EXPECTED)),
         }
+    }
+}
+
+impl FromText for IpAddr {
+    const EXPECTED: &str = "an IP address";
+
+    fn from_text(text: &str) -> Result<Self, String> {
+        text.parse().map_err(|_| format!("expected {}, not `{text}`", Self::EXPECTED))
+    }
+}
+
+impl FromText for IpNet {
+    const EXPECTED: &str = "an address and prefix length, such as 10.0.1.1/24 or fd00::1/64";
+
+    fn from_text(text: &str) -> Result<Self, String> {
+        text.parse().map_err(|_| format!("expected {}, not `{text}`", Self::EXPECTED))
     }
 }

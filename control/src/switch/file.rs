@@ -1,10 +1,14 @@
 //! The keys of a switch's document. `docs/configuration.md` describes them.
 
+use std::net::IpAddr;
+
 use indexmap::IndexMap;
+use ipnet::IpNet;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use weir_pipeline::settings::{Alpha, Ecn, Limit, MarkAt, StormAction, Watchdog};
 use weir_pipeline::units::{Bytes, Duration, Rate};
+use weir_pipeline::wire::ethernet::Mac;
 
 use crate::quantity::{Auto, Cable, Off, OrWord, Probability, Ranges, Ratio, Text, Unlimited};
 
@@ -24,6 +28,16 @@ pub(super) struct SwitchFile {
     pub(super) static_macs: IndexMap<String, String>,
     #[serde(default)]
     pub(super) mac_table: MacTableFile,
+    pub(super) router_mac: Option<Text<Mac>>,
+    /// The switch's addresses in each VLAN.
+    #[serde(default)]
+    pub(super) gateways: IndexMap<String, Vec<Text<IpNet>>>,
+    #[serde(default)]
+    pub(super) routes: IndexMap<String, Vec<Text<IpAddr>>>,
+    #[serde(default, alias = "static_neighbours")]
+    pub(super) static_neighbors: IndexMap<String, Text<Mac>>,
+    #[serde(default)]
+    pub(super) ecmp: EcmpFile,
     pub(super) buffer: BufferFile,
     pub(super) classes: IndexMap<String, ClassFile>,
     #[serde(default)]
@@ -50,6 +64,9 @@ pub(super) struct PortFile {
     #[serde(default)]
     pub(super) trust: Trust,
     pub(super) vlan: Option<VlanFile>,
+    /// Makes this a routed port.
+    #[serde(default, alias = "address")]
+    pub(super) addresses: Vec<Text<IpNet>>,
     #[serde(default)]
     pub(super) obey_pfc: ObeyPfc,
     #[serde(default)]
@@ -66,6 +83,12 @@ pub(super) struct VlanFile {
     pub(super) access: Option<u16>,
     pub(super) trunk: Option<Vec<Text<Ranges<1, 4094>>>>,
     pub(super) native: Option<u16>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(super) struct EcmpFile {
+    pub(super) destination_qp: bool,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

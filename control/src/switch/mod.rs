@@ -6,6 +6,7 @@ mod headroom;
 mod memory;
 mod port;
 mod profiles;
+mod routing;
 #[cfg(test)]
 mod tests;
 
@@ -15,7 +16,7 @@ use weir_pipeline::units::{Bytes, Duration, PortId, Rate};
 use weir_pipeline::wire::ethernet::{self, Mac};
 
 use crate::quantity::FromText;
-use crate::yaml::{Error, Node, unknown_name};
+use crate::yaml::{Error, Node, Origin, unknown_name};
 pub use file::XdpChoice;
 use file::{QueueingName, SwitchFile};
 pub use profiles::PROFILES;
@@ -77,18 +78,6 @@ impl SwitchConfig {
         let config = Self { file: tree.read()?, tree };
         config.check_outline()?;
         Ok(config)
-    }
-
-    /// The built-in `roce` profile on these interfaces.
-    pub fn for_interfaces(names: &[String]) -> Result<Self, Error> {
-        let origin = crate::yaml::Origin::nowhere("the command line");
-        if let Some((_, name)) =
-            names.iter().enumerate().find(|(at, name)| names[..*at].contains(name))
-        {
-            return Err(Error::new(format!("the interface `{name}` is named twice")));
-        }
-        let ports = names.iter().map(|name| (name.clone(), Node::map([], &origin)));
-        Self::new(Node::map(ports, &origin).under("ports"))
     }
 
     /// Each port's interface, in port order.
@@ -174,6 +163,7 @@ impl SwitchConfig {
                 ageing: file.mac_table.ageing.map_or(Duration::from_millis(300_000), |time| time.0),
                 fixed: self.static_macs()?,
             },
+            routing: routing::settings(self, interfaces)?,
             seed: file.seed,
         };
         Ok((settings, needs))
@@ -193,6 +183,17 @@ impl SwitchConfig {
         }
         Ok(fixed.into_iter().collect())
     }
+}
+
+/// The document of a switch that has these ports and says nothing else.
+pub fn ports_named(names: &[String]) -> Result<Node, Error> {
+    let origin = Origin::nowhere("the command line");
+    if let Some((_, name)) = names.iter().enumerate().find(|(at, name)| names[..*at].contains(name))
+    {
+        return Err(Error::new(format!("the interface `{name}` is named twice")));
+    }
+    let ports = names.iter().map(|name| (name.clone(), Node::map([], &origin)));
+    Ok(Node::map(ports, &origin).under("ports"))
 }
 
 /// Refuses a document written for a later release.

@@ -1,11 +1,11 @@
 //! One port's settings, from its keys, its classes and its interface.
 
 use weir_pipeline::memory::Chunking;
-use weir_pipeline::settings::{LinkSettings, PortSettings, VlanMode};
-use weir_pipeline::units::{Bytes, Duration, PerPriority, Priorities, Priority, Rate};
+use weir_pipeline::settings::{LinkSettings, PortSettings, VlanMode, routed_domain};
+use weir_pipeline::units::{Bytes, Duration, PerPriority, PortId, Priorities, Priority, Rate};
 use weir_pipeline::wire::ethernet;
 
-use super::file::{ObeyPfc, PortFile, VlanFile};
+use super::file::{ObeyPfc, PortFile, Trust, VlanFile};
 use super::headroom::{Delays, standard_reaction};
 use super::memory::PortNeeds;
 use super::{Clock, Interface, MAX_BUFFER, SwitchConfig, class};
@@ -75,7 +75,11 @@ impl Context<'_> {
             classes[Priority::new(class.priority)] = settings;
         }
 
-        let vlan = port.vlan.as_ref().map(vlan_mode).transpose();
+        let routed = (!port.addresses.is_empty()).then(|| VlanMode::Routed {
+            domain: routed_domain(PortId(file.ports.get_index_of(name).unwrap_or(0) as u16)),
+            priority_tags: port.trust == Trust::Pcp,
+        });
+        let vlan = port.vlan.as_ref().map(vlan_mode).transpose().map(|vlan| vlan.or(routed));
         let settings = PortSettings {
             name: name.into(),
             link,
@@ -144,6 +148,12 @@ impl Context<'_> {
         }
         if port.pause_quanta.is_some_and(|quanta| quanta < FEWEST_QUANTA) {
             return fail(&["pause_quanta"], &format!("a pause is {FEWEST_QUANTA} to 65535 quanta"));
+        }
+        if port.vlan.is_some() && !port.addresses.is_empty() {
+            return fail(
+                &["addresses"],
+                "a routed port is in no VLAN; give the VLAN an address under `gateways`",
+            );
         }
         let Some(classes) = &port.classes else { return Ok(()) };
         for (class_name, class) in classes {

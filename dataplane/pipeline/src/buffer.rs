@@ -332,6 +332,7 @@ impl Buffer {
             headroom_used_bytes: self.cells.headroom * self.cell,
             headroom_peak_bytes: self.peak.headroom * self.cell,
             chunks_used: self.chunks.reserved + self.chunks.shared + self.chunks.headroom,
+            ..BufferCounters::default()
         }
     }
 }

@@ -127,6 +127,10 @@ counters! {
         depth_bytes: Level,
         /// The greatest depth.
         depth_peak_bytes: Peak,
+        /// The depth above which frames may be marked.
+        ecn_min_bytes: Level,
+        /// The depth above which all are marked.
+        ecn_max_bytes: Level,
         /// Frames marked CE.
         ecn_marks: Total,
         /// Frames that the curve chose but that were not ECN-capable.
@@ -183,8 +187,12 @@ counters! {
         headroom_used_bytes: Level,
         /// The most headroom in use on all ports.
         headroom_peak_bytes: Peak,
+        /// Frames that wait outside the queues: for a next hop's address, or the switch's own.
+        held_frames: Level,
         /// Chunks held by queued frames.
         chunks_used: Level,
+        /// Chunks that the driver has given to frames, queued or being sent. Zero when idle.
+        chunks_out: Level,
     }
 }
 
@@ -233,9 +241,15 @@ drop_reasons! {
     UnknownUnicast = "unknown_unicast",
     /// The destination was on the port that the frame came from.
     SamePort = "same_port",
-    /// No other port was up in the frame's VLAN.
+    /// No other port was up in the frame's VLAN, or a routed port got a frame meant for another.
     NoEgress = "no_egress",
-    /// The egress link was down.
+    /// No route led to the destination.
+    NoRoute = "no_route",
+    /// The TTL or hop limit ran out: the routes may form a loop.
+    TtlExpired = "ttl_expired",
+    /// The next hop did not answer ARP or neighbour discovery.
+    Unresolved = "unresolved",
+    /// The link was down.
     LinkDown = "link_down",
     /// The kernel found this priority's RX ring full: the switch was too slow, or stalled.
     RxRingFull = "rx_ring_full",
@@ -247,6 +261,10 @@ drop_reasons! {
     DeviceRx = "device_rx",
     /// The device refused a frame counted as sent: its peer was down, or had a smaller MTU.
     DeviceTx = "device_tx",
+    /// A lab's `loss` setting took the frame from the cable.
+    Injected = "injected",
+    /// A lab host received faster than its `receive_rate`, and its buffer overflowed.
+    ReceiverFull = "receiver_full",
 }
 
 /// Drops by reason.
@@ -313,6 +331,8 @@ pub struct ClassSnapshot {
     pub name: String,
     pub priority: Priority,
     pub lossless: bool,
+    /// Whether the class marks.
+    pub ecn: bool,
     #[serde(flatten)]
     pub ingress: IngressCounters,
     #[serde(flatten)]
@@ -335,9 +355,20 @@ impl Snapshot {
     /// Every drop on every port.
     pub fn drops(&self) -> Drops {
         let mut all = Drops::default();
-        self.ports.iter().for_each(|port| all.merge(&port.drops_by_reason));
-        self.classes().for_each(|class| all.merge(&class.drops_by_reason));
+        self.drop_entries().for_each(|(_, _, reason, frames)| all.add(reason, frames));
         all
+    }
+
+    /// Each place and reason that has dropped frames, and how many.
+    pub fn drop_entries(
+        &self,
+    ) -> impl Iterator<Item = (&PortSnapshot, Option<&ClassSnapshot>, DropReason, u64)> {
+        self.ports.iter().flat_map(|port| {
+            let classes = port.classes.iter().map(|class| (Some(class), &class.drops_by_reason));
+            classes.chain([(None, &port.drops_by_reason)]).flat_map(move |(class, drops)| {
+                drops.iter().map(move |(reason, frames)| (port, class, reason, frames))
+            })
+        })
     }
 }
 

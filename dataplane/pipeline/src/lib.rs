@@ -16,6 +16,7 @@ mod mac_table;
 pub mod memory;
 mod node;
 mod queues;
+mod router;
 mod scheduler;
 pub mod settings;
 mod switch;

@@ -2,7 +2,7 @@
 
 use weir_classifier::{CONTROL_RING, PortTable};
 
-use crate::units::{PortId, Priority, Time};
+use crate::units::{Bytes, PortId, Priority, Time};
 
 /// The memory that frames live in. A `Frame` is an owned handle: whoever holds one frees it.
 pub trait FramePool {
@@ -70,6 +70,9 @@ pub enum Room {
 pub trait Node<P: FramePool> {
     /// How the driver is to classify what arrives on `port`.
     fn table(&self, port: PortId) -> &PortTable;
+
+    /// The data that may wait in the port's TX ring.
+    fn burst(&self, port: PortId) -> Bytes;
 
     fn receive(&mut self, pool: &mut P, port: PortId, frame: P::Frame, ring: Ring, now: Time);
 

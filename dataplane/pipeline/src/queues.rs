@@ -135,6 +135,10 @@ impl<F> Queues<F> {
         }
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.slots.len()
+    }
+
     /// The classes that have a frame ready to be scheduled.
     #[inline]
     pub(crate) fn backlog(&self, port: PortId) -> Priorities {

@@ -2,8 +2,9 @@
 
 use weir_classifier::PortTable;
 
+pub use crate::router::{Gateway, Route, RoutingSettings};
 use crate::units::{Bytes, Duration, PerPriority, PortId, Priorities, Rate};
-pub use crate::vlan::{VlanMode, VlanSet};
+pub use crate::vlan::{DEFAULT_VLAN, VlanMode, VlanSet, routed_domain};
 use crate::wire::ethernet::{self, Mac};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -12,7 +13,8 @@ pub struct Settings {
     pub buffer: BufferSettings,
     pub queueing: Queueing,
     pub macs: MacSettings,
-    /// Seeds ECN marking and WRED.
+    pub routing: RoutingSettings,
+    /// Seeds ECN marking, WRED and ECMP.
     pub seed: u64,
 }
 

@@ -3,13 +3,23 @@
 use weir_classifier::ether_type;
 
 use crate::FramePool;
-use crate::units::Priority;
+use crate::units::{PortId, Priority};
 use crate::wire::ethernet::{self, TAG_LENGTH};
 
 /// The VLAN of untagged frames on a port with no VLAN settings.
-pub(crate) const DEFAULT_VLAN: u16 = 1;
+pub const DEFAULT_VLAN: u16 = 1;
 const ID_MASK: u16 = 0x0fff;
 const ADDRESSES: usize = 12;
+
+/// A routed port is a domain of its own, numbered after the VLANs.
+pub fn routed_domain(port: PortId) -> u16 {
+    ID_MASK + 1 + port.0
+}
+
+#[inline]
+pub(crate) fn routed_port(domain: u16) -> Option<PortId> {
+    domain.checked_sub(ID_MASK + 1).map(PortId)
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct VlanSet(Box<[u64; 64]>);
@@ -37,6 +47,8 @@ pub enum VlanMode {
     Transparent,
     /// An access port has only `untagged`; a trunk has `tagged`, and perhaps a native VLAN.
     Member { untagged: Option<u16>, tagged: VlanSet },
+    /// Bridges nothing. With `priority_tags`, frames leave with their PCP in a tag of VLAN 0.
+    Routed { domain: u16, priority_tags: bool },
 }
 
 impl VlanMode {
@@ -46,6 +58,7 @@ impl VlanMode {
         match (tag.map_or(0, |tag| tag & ID_MASK), self) {
             (0, Self::Transparent) => Some(DEFAULT_VLAN),
             (0, Self::Member { untagged, .. }) => *untagged,
+            (0, Self::Routed { domain, .. }) => Some(*domain),
             (vlan, _) => self.carries(vlan).then_some(vlan),
         }
     }
@@ -54,6 +67,7 @@ impl VlanMode {
     pub(crate) fn carries(&self, vlan: u16) -> bool {
         match self {
             Self::Transparent => vlan <= ID_MASK,
+            Self::Routed { domain, .. } => *domain == vlan,
             Self::Member { untagged, tagged } => *untagged == Some(vlan) || tagged.contains(vlan),
         }
     }
@@ -66,10 +80,13 @@ impl VlanMode {
         tag: Option<u16>,
         priority: Priority,
     ) -> Option<u16> {
+        let marking = tag.map_or(u16::from(priority.get()) << 13, |tag| tag & !ID_MASK);
         match self {
             Self::Transparent if self.admit(tag) == Some(vlan) => tag,
+            Self::Transparent if vlan == DEFAULT_VLAN => Some(marking),
+            Self::Routed { priority_tags, .. } => priority_tags.then_some(marking),
             Self::Member { untagged, .. } if *untagged == Some(vlan) => None,
-            _ => Some(tag.map_or(u16::from(priority.get()) << 13, |tag| tag & !ID_MASK) | vlan),
+            _ => Some(marking | vlan),
         }
     }
 }

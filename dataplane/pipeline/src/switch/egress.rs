@@ -38,10 +38,13 @@ impl<F> Switch<F> {
             port.counters.generated_frames += 1;
             port.counters.pfc_frames_sent += 1;
             Some(frame)
-        } else if room == Room::Any {
-            self.next_data(pool, id, paused, now)
-        } else {
+        } else if room == Room::PauseOnly {
             None
+        } else if let Some(frame) = self.own_frames[id.index()].pop_front() {
+            port.link.send(pool.length(&frame), now);
+            Some(frame)
+        } else {
+            self.next_data(pool, id, paused, now)
         };
 
         let port = &mut self.ports[id.index()];

@@ -1,5 +1,7 @@
 //! A data frame's way in: checks, forwarding, admission and queueing.
 
+use std::net::IpAddr;
+
 use super::Switch;
 use crate::FramePool;
 use crate::buffer::{Cost, GroupId};
@@ -8,25 +10,31 @@ use crate::mac_table::Learned;
 use crate::queues::Entry;
 use crate::settings::{MarkAt, Queueing};
 use crate::units::{PortId, Time};
+use crate::vlan::routed_port;
+use crate::wire::ethernet::Mac;
 use crate::wire::ip::Codepoint;
 use crate::wire::{checksum, ethernet, ip};
 
 /// What is known of a frame once its headers are read.
 #[derive(Clone, Copy)]
-struct Arrival {
-    group: GroupId,
-    ethernet: ethernet::Header,
-    vlan: u16,
-    length: usize,
-    cost: Cost,
+pub(super) struct Arrival {
+    pub(super) group: GroupId,
+    pub(super) ethernet: ethernet::Header,
+    /// The VLAN or routed port in which it is to leave.
+    pub(super) vlan: u16,
+    pub(super) length: usize,
+    pub(super) cost: Cost,
+    pub(super) now: Time,
     is_lossless: bool,
     is_ecn_capable: bool,
-    now: Time,
+    is_routed: bool,
 }
 
-enum Destination {
+pub(super) enum Destination {
     Port(PortId),
     Flood,
+    /// The port of a next hop that has yet to answer.
+    Await(IpAddr),
     Consume,
 }
 
@@ -46,6 +54,10 @@ impl<F> Switch<F> {
         match self.inspect(pool, group, &mut frame, now) {
             Ok((arrival, Destination::Port(egress))) => self.unicast(pool, frame, &arrival, egress),
             Ok((arrival, Destination::Flood)) => self.flood(pool, frame, &arrival),
+            Ok((arrival, Destination::Await(next_hop))) if self.admit(&arrival) => {
+                self.neighbors.hold(next_hop, (frame, arrival));
+            }
+            Ok((_, Destination::Await(_))) => pool.free(frame),
             Ok((_, Destination::Consume)) => {
                 self.ports[group.port.index()].counters.consumed_frames += 1;
                 pool.free(frame);
@@ -83,6 +95,7 @@ impl<F> Switch<F> {
             group,
             ethernet,
             vlan: 0,
+            is_routed: false,
             length,
             cost: self.buffer.cost(length, pool.chunks(frame)),
             is_lossless: settings.classes[group.priority].lossless,
@@ -102,24 +115,46 @@ impl<F> Switch<F> {
         if let Some(ip) = ip.filter(|_| settings.finish_checksums) {
             port.counters.checksums_finished += u64::from(checksum::finish(pool, frame, ip));
         }
+        let is_gateway = self.routes.serves(arrival.vlan);
+        if is_gateway && ethernet.destination == self.settings.routing.mac {
+            arrival.is_routed = true;
+            let destination = self.route(pool, frame, &mut arrival, ip)?;
+            return Ok((arrival, destination));
+        }
+        if is_gateway && ethernet.destination.is_group() {
+            self.hear_neighbor(pool, frame, &arrival);
+        }
         Ok((arrival, self.bridge(&arrival)?))
     }
 
     #[inline]
     fn bridge(&self, arrival: &Arrival) -> Result<Destination, DropReason> {
-        let Arrival { group, vlan, now, .. } = *arrival;
         let address = arrival.ethernet.destination;
-        match self.macs.find(vlan, address, now) {
-            Some(port) if port == group.port => Err(DropReason::SamePort),
-            Some(port) if self.settings.ports[port.index()].vlan.carries(vlan) => {
-                Ok(Destination::Port(port))
-            }
-            _ => {
-                let class = &self.settings.ports[group.port.index()].classes[group.priority];
-                let floods = address.is_group() || class.flood_unknown;
-                if floods { Ok(Destination::Flood) } else { Err(DropReason::UnknownUnicast) }
-            }
+        if routed_port(arrival.vlan).is_some() {
+            return if address.is_group() {
+                Ok(Destination::Consume)
+            } else {
+                Err(DropReason::NoEgress)
+            };
         }
+        match self.find_in_vlan(arrival.vlan, address, arrival.now) {
+            Some(port) if port == arrival.group.port => Err(DropReason::SamePort),
+            Some(port) => Ok(Destination::Port(port)),
+            None if address.is_group() => Ok(Destination::Flood),
+            None => self.unknown_unicast(arrival),
+        }
+    }
+
+    #[inline]
+    pub(super) fn find_in_vlan(&self, vlan: u16, address: Mac, now: Time) -> Option<PortId> {
+        let port = self.macs.find(vlan, address, now);
+        port.filter(|port| self.settings.ports[port.index()].vlan.carries(vlan))
+    }
+
+    pub(super) fn unknown_unicast(&self, arrival: &Arrival) -> Result<Destination, DropReason> {
+        let class =
+            &self.settings.ports[arrival.group.port.index()].classes[arrival.group.priority];
+        if class.flood_unknown { Ok(Destination::Flood) } else { Err(DropReason::UnknownUnicast) }
     }
 
     #[inline]
@@ -142,7 +177,7 @@ impl<F> Switch<F> {
         let mut targets = std::mem::take(&mut self.flood_targets);
         targets.clear();
         targets.extend(PortId::range(self.ports.len()).filter(|&port| {
-            port != arrival.group.port
+            (port != arrival.group.port || arrival.is_routed)
                 && self.ports[port.index()].up
                 && self.settings.ports[port.index()].vlan.carries(arrival.vlan)
         }));
@@ -170,7 +205,7 @@ impl<F> Switch<F> {
 
     /// Whether the egress port takes the frame. A refusal is counted there.
     #[inline]
-    fn egress_accepts(&mut self, arrival: &Arrival, egress: PortId) -> bool {
+    pub(super) fn egress_accepts(&mut self, arrival: &Arrival, egress: PortId) -> bool {
         let (port, settings) = (&self.ports[egress.index()], &self.settings.ports[egress.index()]);
         let priority = arrival.group.priority;
         let depth = self.queues.depth(egress, priority);
@@ -210,7 +245,7 @@ impl<F> Switch<F> {
     }
 
     #[inline]
-    fn enqueue<P: FramePool<Frame = F>>(
+    pub(super) fn enqueue<P: FramePool<Frame = F>>(
         &mut self,
         pool: &mut P,
         frame: F,

@@ -2,8 +2,10 @@
 
 mod control;
 mod egress;
+mod gateway;
 mod ingress;
 mod port;
+mod routing;
 mod snapshot;
 
 use std::collections::VecDeque;
@@ -15,10 +17,13 @@ use crate::buffer::{Buffer, GroupId};
 use crate::counters::DropReason;
 use crate::mac_table::MacTable;
 use crate::queues::Queues;
+use crate::router::{Neighbors, Routes};
 use crate::settings::Settings;
-use crate::units::{PortId, Priorities, Priority, Time};
+use crate::units::{Bytes, PortId, Priorities, Priority, Time};
 use crate::{FramePool, Node, Ring, Room};
+use ingress::Arrival;
 use port::{Port, Stirred};
+use routing::TIMER_PORT;
 
 /// Notices that nobody has read are forgotten beyond this many; the counters still have them.
 const NOTICE_LIMIT: usize = 256;
@@ -40,6 +45,11 @@ pub struct Switch<F> {
     floods: Slab<u16>,
     flood_targets: Vec<PortId>,
     macs: MacTable,
+    routes: Routes,
+    neighbors: Neighbors<(F, Arrival)>,
+    /// For each port, the frames that the switch made itself.
+    own_frames: Vec<VecDeque<F>>,
+    icmp_spent_until: Time,
     random: fastrand::Rng,
     stirred: Stirred,
     notices: VecDeque<Notice>,
@@ -56,6 +66,10 @@ impl<F> Switch<F> {
             floods: Slab::new(),
             flood_targets: Vec::with_capacity(count),
             macs: MacTable::default(),
+            routes: Routes::default(),
+            neighbors: Neighbors::new(),
+            own_frames: (0..count).map(|_| VecDeque::new()).collect(),
+            icmp_spent_until: Time::ZERO,
             random: fastrand::Rng::with_seed(settings.seed),
             stirred: Stirred::new(count),
             notices: VecDeque::with_capacity(NOTICE_LIMIT),
@@ -77,6 +91,8 @@ impl<F> Switch<F> {
     fn configure(&mut self, now: Time) {
         self.buffer.configure(&self.settings);
         self.macs.configure(&self.settings.macs);
+        self.routes = Routes::new(&self.settings.routing);
+        self.neighbors.set_fixed(&self.settings.routing.neighbors);
         for id in PortId::range(self.ports.len()) {
             self.ports[id.index()].configure(&self.settings.ports[id.index()], &self.buffer, now);
             self.stirred.add(id);
@@ -123,6 +139,11 @@ impl<P: FramePool> Node<P> for Switch<P::Frame> {
     }
 
     #[inline]
+    fn burst(&self, port: PortId) -> Bytes {
+        self.settings.ports[port.index()].link.burst
+    }
+
+    #[inline]
     fn receive(&mut self, pool: &mut P, port: PortId, frame: P::Frame, ring: Ring, now: Time) {
         let counters = &mut self.ports[port.index()].counters;
         counters.rx_frames += 1;
@@ -138,6 +159,9 @@ impl<P: FramePool> Node<P> for Switch<P::Frame> {
 
     #[inline]
     fn transmit(&mut self, pool: &mut P, port: PortId, room: Room, now: Time) -> Option<P::Frame> {
+        if port == TIMER_PORT {
+            self.expire_awaited(pool, now);
+        }
         let frame = self.next_frame(pool, port, room, now)?;
         self.ports[port.index()].count_sent(pool.length(&frame));
         Some(frame)
@@ -146,7 +170,9 @@ impl<P: FramePool> Node<P> for Switch<P::Frame> {
     #[inline]
     fn deadline(&self, id: PortId) -> Time {
         let (port, backlog) = (&self.ports[id.index()], self.queues.backlog(id));
-        port.deadline(&self.settings.ports[id.index()], backlog)
+        let has_own = !self.own_frames[id.index()].is_empty();
+        let deadline = port.deadline(&self.settings.ports[id.index()], backlog, has_own);
+        if id == TIMER_PORT { deadline.min(self.neighbors.deadline()) } else { deadline }
     }
 
     #[inline]
@@ -163,6 +189,11 @@ impl<P: FramePool> Node<P> for Switch<P::Frame> {
         self.stirred.add(id);
         if !up {
             self.macs.forget_port(id);
+            let priority = Priority::new(self.settings.ports[id.index()].table.default);
+            while let Some(frame) = self.own_frames[id.index()].pop_front() {
+                self.count_drop(id, priority, DropReason::LinkDown);
+                pool.free(frame);
+            }
             self.flush(pool, id, Priorities::ALL, DropReason::LinkDown, now);
         }
     }

@@ -89,8 +89,13 @@ impl Port {
     }
 
     #[inline]
-    pub(super) fn deadline(&self, settings: &PortSettings, backlog: Priorities) -> Time {
-        let line = if self.serving_fifo.is_some() {
+    pub(super) fn deadline(
+        &self,
+        settings: &PortSettings,
+        backlog: Priorities,
+        has_own: bool,
+    ) -> Time {
+        let line = if self.serving_fifo.is_some() || has_own {
             self.link.free_at()
         } else if self.up {
             self.link.deadline(backlog)

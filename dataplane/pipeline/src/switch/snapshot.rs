@@ -3,16 +3,27 @@
 use super::Switch;
 use crate::buffer::GroupId;
 use crate::counters::{
-    ClassSnapshot, DelayCounters, Drops, EgressCounters, PauseCounters, PortSnapshot, Snapshot,
+    BufferCounters, ClassSnapshot, DelayCounters, Drops, EgressCounters, PauseCounters,
+    PortSnapshot, Snapshot,
 };
 use crate::units::{PortId, Priorities, Priority, Time};
 
 impl<F> Switch<F> {
     pub fn snapshot(&self, now: Time) -> Snapshot {
         Snapshot {
-            buffer: self.buffer.counters(),
+            buffer: BufferCounters { held_frames: self.held_frames(), ..self.buffer.counters() },
             ports: PortId::range(self.ports.len()).map(|id| self.port_snapshot(id, now)).collect(),
         }
+    }
+
+    /// Every frame that the switch holds.
+    pub fn queued_frames(&self) -> u64 {
+        self.queues.len() as u64 + self.held_frames()
+    }
+
+    fn held_frames(&self) -> u64 {
+        (self.neighbors.waiting() + self.own_frames.iter().map(|queue| queue.len()).sum::<usize>())
+            as u64
     }
 
     fn port_snapshot(&self, id: PortId, now: Time) -> PortSnapshot {
@@ -46,11 +57,14 @@ impl<F> Switch<F> {
             name: class.name.clone(),
             priority,
             lossless: class.lossless,
+            ecn: class.ecn.is_some(),
             ingress: port.ingress[priority],
             usage: self.buffer.usage(group),
             egress: EgressCounters {
                 queued_frames: depth.frames,
                 depth_bytes: depth.bytes,
+                ecn_min_bytes: class.ecn.map_or(0, |ecn| ecn.min.0),
+                ecn_max_bytes: class.ecn.map_or(0, |ecn| ecn.max.0),
                 ..port.egress[priority]
             },
             pause: port.link.counters(priority, now),

@@ -1,4 +1,4 @@
-//! Completes the TCP and UDP checksums that a sender on a virtual device left unfinished.
+//! The Internet checksum, and completing one that a sender on a virtual device left unfinished.
 //!
 //! With checksum offload, Linux writes only the pseudo-header's sum and flags the packet. AF_XDP
 //! loses the flag, so that value is the only sign. Where a finished checksum happens to equal it,
@@ -14,6 +14,12 @@ pub(crate) fn fold(mut sum: u64) -> u16 {
         sum = (sum & 0xffff) + (sum >> 16);
     }
     sum as u16
+}
+
+/// The Internet checksum of these pieces, of which only the last may have an odd length.
+#[inline]
+pub fn of(pieces: &[&[u8]]) -> u16 {
+    !fold(pieces.iter().map(|piece| u64::from(sum(piece))).sum())
 }
 
 /// The one's-complement sum of big-endian words. Byte order only swaps the result (RFC 1071).

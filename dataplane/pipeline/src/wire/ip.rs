@@ -61,6 +61,28 @@ impl Header {
         }
     }
 
+    /// Whether the header's checksum, if it has one, is right.
+    #[inline]
+    pub fn is_intact(self, frame: &[u8]) -> bool {
+        self.is_v6 || checksum::of(&[&frame[self.start..self.end]]) == 0
+    }
+
+    /// The TTL or hop limit.
+    #[inline]
+    pub fn ttl(self, frame: &[u8]) -> u8 {
+        frame[self.start + if self.is_v6 { 7 } else { 8 }]
+    }
+
+    /// The ICRC leaves this out too.
+    #[inline]
+    pub(crate) fn decrement_ttl(self, frame: &mut [u8]) {
+        if self.is_v6 {
+            frame[self.start + 7] = frame[self.start + 7].saturating_sub(1);
+        } else {
+            self.change_v4_word(frame, 8, |word| word.saturating_sub(0x100));
+        }
+    }
+
     /// The transport protocol, unless this is a fragment.
     #[inline]
     pub fn protocol(self, frame: &[u8]) -> Option<u8> {
@@ -84,7 +106,7 @@ impl Header {
 
     /// The source address followed by the destination.
     #[inline]
-    pub(crate) fn address_bytes(self, frame: &[u8]) -> &[u8] {
+    pub fn address_bytes(self, frame: &[u8]) -> &[u8] {
         &frame[self.start..][if self.is_v6 { 8..40 } else { 12..20 }]
     }
 

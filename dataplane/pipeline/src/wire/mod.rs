@@ -1,8 +1,10 @@
 //! The headers that the switch reads and rewrites. No function here panics on any input.
 
-pub(crate) mod checksum;
+pub mod checksum;
 pub mod ethernet;
+pub(crate) mod icmp;
 pub mod ip;
+pub(crate) mod neighbor;
 pub mod pause;
 
 /// The big-endian word at `offset`.

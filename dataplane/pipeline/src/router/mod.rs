@@ -1,0 +1,55 @@
+//! IP routing's tables: gateways, routes and neighbours.
+//!
+//! A gateway address belongs to a domain: a VLAN, or a routed port, which is a domain of its own.
+
+mod neighbors;
+mod routes;
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use crate::wire::ethernet::Mac;
+pub(crate) use neighbors::{Neighbors, Resolution};
+pub(crate) use routes::{Hop, Routes, flow_hash};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RoutingSettings {
+    /// The address to which hosts send what is to be routed.
+    pub mac: Mac,
+    /// With none, the switch only bridges.
+    pub gateways: Vec<Gateway>,
+    pub routes: Vec<Route>,
+    pub neighbors: Vec<(IpAddr, Mac)>,
+    /// Whether ECMP also hashes RoCE's destination QP.
+    pub hash_queue_pair: bool,
+}
+
+/// One of the switch's own addresses, with the subnet that it is on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Gateway {
+    pub domain: u16,
+    pub address: IpNet,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Route {
+    pub prefix: IpNet,
+    /// Equal-cost next hops, each on a gateway's subnet.
+    pub via: Vec<IpAddr>,
+}
+
+impl RoutingSettings {
+    /// The gateway with the narrowest subnet that has `address`.
+    pub fn gateway_towards(&self, address: IpAddr) -> Option<&Gateway> {
+        let on_link = self.gateways.iter().filter(|gateway| gateway.address.contains(&address));
+        on_link.max_by_key(|gateway| gateway.address.prefix_len())
+    }
+
+    /// The switch's best address in `domain` for talking to `peer`.
+    pub(crate) fn source_for(&self, domain: u16, peer: IpAddr) -> Option<IpAddr> {
+        let own = self.gateways.iter().filter(|it| it.domain == domain);
+        let own = own.filter(|it| it.address.addr().is_ipv6() == peer.is_ipv6());
+        own.max_by_key(|it| it.address.contains(&peer)).map(|it| it.address.addr())
+    }
+}

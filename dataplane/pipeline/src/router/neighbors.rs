@@ -1,0 +1,133 @@
+//! The link addresses of next hops, and the frames that wait for one.
+
+use std::collections::VecDeque;
+use std::net::IpAddr;
+
+use rustc_hash::FxHashMap;
+
+use crate::units::{Duration, Time};
+use crate::wire::ethernet::Mac;
+
+const CAPACITY: usize = 16_384;
+/// How long frames wait for the first answer. They hold buffer, so a dead host must not hold it long.
+const HOLD: Duration = Duration::from_millis(200);
+const ASK_EVERY: Duration = Duration::from_millis(1000);
+/// An address is asked for again after this long, and forgotten if a few questions go unanswered.
+const FRESH: Duration = Duration::from_millis(120_000);
+const GRACE: Duration = Duration::from_millis(3000);
+
+struct Entry<W> {
+    mac: Option<Mac>,
+    ask_at: Time,
+    /// When the oldest unanswered question was put.
+    asking_since: Option<Time>,
+    waiting: Vec<W>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Resolution {
+    Known(Mac),
+    /// An answer may be on its way.
+    Pending,
+    Failed,
+}
+
+/// `W` is a waiting frame.
+pub(crate) struct Neighbors<W> {
+    fixed: FxHashMap<IpAddr, Mac>,
+    learned: FxHashMap<IpAddr, Entry<W>>,
+    /// When each hold ends, in order.
+    holds: VecDeque<(Time, IpAddr)>,
+    next_sweep: Time,
+}
+
+impl<W> Neighbors<W> {
+    pub(crate) fn new() -> Self {
+        Self {
+            fixed: FxHashMap::default(),
+            learned: FxHashMap::default(),
+            holds: VecDeque::new(),
+            next_sweep: Time::ZERO,
+        }
+    }
+
+    pub(crate) fn set_fixed(&mut self, fixed: &[(IpAddr, Mac)]) {
+        self.fixed = fixed.iter().copied().collect();
+    }
+
+    #[inline]
+    pub(crate) fn fixed(&self, address: IpAddr) -> Option<Mac> {
+        self.fixed.get(&address).copied()
+    }
+
+    /// What is known of `address`, and whether to ask for it now.
+    pub(crate) fn resolve(&mut self, address: IpAddr, now: Time) -> (Resolution, bool) {
+        let Some(entry) = self.entry(address, now) else { return (Resolution::Failed, false) };
+        let asks = now >= entry.ask_at;
+        // After a quiet spell, an old question says nothing about the host.
+        let starts = asks && (entry.asking_since.is_none() || now >= entry.ask_at + GRACE);
+        if starts {
+            entry.asking_since = Some(now);
+        }
+        if asks {
+            entry.ask_at = now + ASK_EVERY;
+        }
+        let unanswered = entry.asking_since.map_or(Duration::ZERO, |since| now.since(since));
+        entry.mac = entry.mac.filter(|_| unanswered < GRACE);
+        let resolution = match entry.mac {
+            Some(mac) => Resolution::Known(mac),
+            None if unanswered < HOLD => Resolution::Pending,
+            None => Resolution::Failed,
+        };
+        if starts && resolution == Resolution::Pending {
+            self.holds.push_back((now + HOLD, address));
+        }
+        (resolution, asks)
+    }
+
+    /// Keeps a frame for an address that [`Self::resolve`] has just called pending.
+    pub(crate) fn hold(&mut self, address: IpAddr, frame: W) {
+        self.learned.entry(address).or_insert_with(Entry::unknown).waiting.push(frame);
+    }
+
+    /// Records an answer, and returns the frames that waited for it.
+    pub(crate) fn learn(&mut self, address: IpAddr, mac: Mac, may_add: bool, now: Time) -> Vec<W> {
+        let entry = if may_add { self.entry(address, now) } else { self.learned.get_mut(&address) };
+        let fresh = Entry { mac: Some(mac), ask_at: now + FRESH, ..Entry::unknown() };
+        entry.map_or(Vec::new(), |entry| std::mem::replace(entry, fresh).waiting)
+    }
+
+    #[inline]
+    pub(crate) fn deadline(&self) -> Time {
+        self.holds.front().map_or(Time::NEVER, |&(at, _)| at)
+    }
+
+    /// The frames of the next hold that has run out.
+    pub(crate) fn expire(&mut self, now: Time) -> Option<Vec<W>> {
+        let (_, address) = self.holds.pop_front_if(|(at, _)| *at <= now)?;
+        Some(
+            self.learned.get_mut(&address).map_or(Vec::new(), |it| std::mem::take(&mut it.waiting)),
+        )
+    }
+
+    pub(crate) fn waiting(&self) -> usize {
+        self.learned.values().map(|entry| entry.waiting.len()).sum()
+    }
+
+    fn entry(&mut self, address: IpAddr, now: Time) -> Option<&mut Entry<W>> {
+        if self.learned.len() >= CAPACITY && now >= self.next_sweep {
+            self.learned.retain(|_, entry| now < entry.ask_at || !entry.waiting.is_empty());
+            self.next_sweep = now + ASK_EVERY;
+        }
+        if self.learned.len() >= CAPACITY {
+            return self.learned.get_mut(&address);
+        }
+        Some(self.learned.entry(address).or_insert_with(Entry::unknown))
+    }
+}
+
+impl<W> Entry<W> {
+    fn unknown() -> Self {
+        Self { mac: None, ask_at: Time::ZERO, asking_since: None, waiting: Vec::new() }
+    }
+}

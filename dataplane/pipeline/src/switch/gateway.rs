@@ -1,0 +1,164 @@
+//! What the switch says for itself as a gateway: ARP, neighbour discovery and ICMP.
+
+use std::net::IpAddr;
+
+use super::Switch;
+use super::ingress::Arrival;
+use super::routing::is_routable;
+use crate::counters::DropReason;
+use crate::units::{Duration, PortId, Priority, Time};
+use crate::wire::ethernet::Mac;
+use crate::wire::icmp::{Message, Problem};
+use crate::wire::ip;
+use crate::wire::neighbor::Neighborly;
+use crate::{FramePool, vlan};
+
+/// Frames of the switch's own that may wait on one port.
+const OWN_QUEUE: usize = 64;
+/// They go ahead of data, so ICMP is held to a thousand a second, in bursts of fifty.
+const ICMP_EVERY: Duration = Duration::from_millis(1);
+const ICMP_BURST: Duration = Duration::from_millis(50);
+
+impl<F> Switch<F> {
+    /// Learns from an ARP or neighbour discovery message, and answers it if it asks for us.
+    pub(super) fn hear_neighbor<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        frame: &F,
+        arrival: &Arrival,
+    ) {
+        let Some(message) = Neighborly::parse(pool.head(frame), &arrival.ethernet) else { return };
+        let (routing, port) = (&self.settings.routing, arrival.group.port);
+        let is_ours = routing
+            .gateways
+            .iter()
+            .any(|it| it.domain == arrival.vlan && it.address.addr() == message.target);
+        let is_on_link =
+            routing.gateway_towards(message.sender).is_some_and(|it| it.domain == arrival.vlan);
+        if message.mac.is_group() {
+            return;
+        }
+        if is_ours && message.is_question {
+            let answer = Neighborly {
+                is_question: false,
+                sender: message.target,
+                mac: routing.mac,
+                target: message.sender,
+            };
+            self.say(pool, port, arrival.vlan, |out| answer.emit(message.mac, out));
+        }
+        if is_on_link {
+            for waiting in self.neighbors.learn(message.sender, message.mac, is_ours, arrival.now) {
+                self.send_awaited(pool, waiting, (message.mac, port), arrival.now);
+            }
+        }
+    }
+
+    /// Asks on every port of `domain` who has `address`.
+    pub(super) fn ask_for<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        domain: u16,
+        address: IpAddr,
+    ) {
+        let routing = &self.settings.routing;
+        let Some(sender) = routing.source_for(domain, address) else { return };
+        let question = Neighborly { is_question: true, sender, mac: routing.mac, target: address };
+        for port in PortId::range(self.ports.len()) {
+            if self.ports[port.index()].up && self.settings.ports[port.index()].vlan.carries(domain)
+            {
+                self.say(pool, port, domain, |out| question.emit(Mac::default(), out));
+            }
+        }
+    }
+
+    pub(super) fn answer_echo<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        frame: &F,
+        arrival: &Arrival,
+        ip: ip::Header,
+    ) {
+        let (mut whole, mut reply) = (Vec::new(), Vec::new());
+        let request = pool.contiguous(frame, &mut whole);
+        let (peer, own) = ip.addresses(request);
+        let (from, to) = ((self.settings.routing.mac, own), (arrival.ethernet.source, peer));
+        if let Some(message) = Message::echo_reply(request, ip)
+            && self.may_send_icmp(arrival.now)
+            && message.emit(from, to, &mut reply).is_some()
+        {
+            self.send_own(pool, arrival.group.port, arrival.vlan, &reply);
+        }
+    }
+
+    /// Tells the sender, by way of whoever passed the frame to us, why it went no further.
+    pub(super) fn report<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        frame: &F,
+        arrival: &Arrival,
+        ip: ip::Header,
+        problem: Problem,
+    ) {
+        let (head, routing) = (pool.head(frame), &self.settings.routing);
+        let (peer, _) = ip.addresses(head);
+        let Some(own) = routing.source_for(arrival.vlan, peer).filter(|_| is_routable(peer)) else {
+            return;
+        };
+        let (from, to, mut error) =
+            ((routing.mac, own), (arrival.ethernet.source, peer), Vec::new());
+        if let Some(message) = Message::error(problem, head, ip)
+            && self.may_send_icmp(arrival.now)
+            && message.emit(from, to, &mut error).is_some()
+        {
+            self.send_own(pool, arrival.group.port, arrival.vlan, &error);
+        }
+    }
+
+    fn may_send_icmp(&mut self, now: Time) -> bool {
+        let may = self.icmp_spent_until <= now + ICMP_BURST;
+        if may {
+            self.icmp_spent_until = self.icmp_spent_until.max(now) + ICMP_EVERY;
+        }
+        may
+    }
+
+    fn say<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        port: PortId,
+        domain: u16,
+        emit: impl FnOnce(&mut Vec<u8>) -> Option<()>,
+    ) {
+        let mut bytes = Vec::new();
+        if emit(&mut bytes).is_some() {
+            self.send_own(pool, port, domain, &bytes);
+        }
+    }
+
+    fn send_own<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        port: PortId,
+        domain: u16,
+        bytes: &[u8],
+    ) {
+        let settings = &self.settings.ports[port.index()];
+        let priority = Priority::new(settings.table.default);
+        let tag = settings.vlan.egress_tag(domain, None, priority);
+        self.ports[port.index()].counters.generated_frames += 1;
+        if !self.ports[port.index()].up {
+            return self.count_drop(port, priority, DropReason::LinkDown);
+        }
+        if self.own_frames[port.index()].len() >= OWN_QUEUE {
+            return self.count_drop(port, priority, DropReason::EgressLimit);
+        }
+        let Some(mut frame) = pool.create(bytes.len(), |frame| frame.copy_from_slice(bytes)) else {
+            return self.count_drop(port, priority, DropReason::NoChunk);
+        };
+        // A new frame is not shared, so this needs no memory and cannot fail.
+        let _ = vlan::retag(pool, &mut frame, tag);
+        self.own_frames[port.index()].push_back(frame);
+        self.stirred.add(port);
+    }
+}

@@ -1,0 +1,181 @@
+//! A frame that is sent to the switch's own address: choosing its next hop and rewriting it.
+
+use std::net::IpAddr;
+
+use super::Switch;
+use super::ingress::{Arrival, Destination};
+use crate::FramePool;
+use crate::counters::DropReason;
+use crate::router::{Hop, Resolution, flow_hash};
+use crate::units::{PortId, Time};
+use crate::vlan::routed_port;
+use crate::wire::ethernet::Mac;
+use crate::wire::icmp::Problem;
+use crate::wire::ip;
+
+impl<F> Switch<F> {
+    /// On success `arrival` describes the frame as it will leave.
+    #[inline]
+    pub(super) fn route<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        frame: &mut F,
+        arrival: &mut Arrival,
+        ip: Option<ip::Header>,
+    ) -> Result<Destination, DropReason> {
+        let Some(ip) = ip else {
+            self.hear_neighbor(pool, frame, arrival);
+            return Ok(Destination::Consume);
+        };
+        let head = pool.head(frame);
+        if !ip.is_intact(head) {
+            return Err(DropReason::Malformed);
+        }
+        let (_, destination) = ip.addresses(head);
+        let hop = match self.routes.find(destination) {
+            Some(Hop::Local) => {
+                self.hear_neighbor(pool, frame, arrival);
+                self.answer_echo(pool, frame, arrival, ip);
+                return Ok(Destination::Consume);
+            }
+            _ if !is_routable(destination) => return Err(DropReason::NoRoute),
+            _ if ip.ttl(head) <= 1 => Err((Problem::TtlExpired, DropReason::TtlExpired)),
+            None => Err((Problem::NoRoute, DropReason::NoRoute)),
+            Some(&Hop::Connected(domain)) => Ok((domain, destination)),
+            Some(Hop::Via(hops)) => {
+                self.choose(hops, head, ip).ok_or((Problem::NoRoute, DropReason::LinkDown))
+            }
+        };
+        let (domain, next_hop) = hop.map_err(|(problem, reason)| {
+            self.report(pool, frame, arrival, ip, problem);
+            reason
+        })?;
+
+        let Some(mac) = self.next_hop_mac(pool, domain, next_hop, arrival.now)? else {
+            arrival.vlan = domain;
+            return Ok(Destination::Await(next_hop));
+        };
+        let egress = routed_port(domain).or_else(|| self.find_in_vlan(domain, mac, arrival.now));
+        if let Some(mtu) = egress.map(|port| self.settings.ports[port.index()].mtu)
+            && arrival.length - arrival.ethernet.length > mtu as usize
+        {
+            self.report(pool, frame, arrival, ip, Problem::TooBig { mtu });
+        }
+        arrival.vlan = domain;
+        self.readdress(pool, frame, ip, mac)?;
+        egress.map_or_else(|| self.unknown_unicast(arrival), |port| Ok(Destination::Port(port)))
+    }
+
+    /// One of the next hops whose link is up. Only the flows of a dead one move.
+    #[inline]
+    fn choose(
+        &self,
+        hops: &[(u16, IpAddr)],
+        frame: &[u8],
+        ip: ip::Header,
+    ) -> Option<(u16, IpAddr)> {
+        if let [only] = hops {
+            return Some(*only);
+        }
+        let hash = flow_hash(frame, ip, self.settings.routing.hash_queue_pair, self.settings.seed);
+        let is_up =
+            |hop: &&(u16, IpAddr)| routed_port(hop.0).is_none_or(|it| self.ports[it.index()].up);
+        let scaled =
+            |bits: u64, count: usize| (((bits & 0xffff_ffff) * count as u64) >> 32) as usize;
+        let first = hops.get(scaled(hash, hops.len())).filter(is_up);
+        let living = hops.iter().filter(is_up);
+        first.or_else(|| living.clone().nth(scaled(hash >> 32, living.count()))).copied()
+    }
+
+    /// The next hop's MAC, or `None` while an answer may be coming.
+    #[inline]
+    fn next_hop_mac<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        domain: u16,
+        next_hop: IpAddr,
+        now: Time,
+    ) -> Result<Option<Mac>, DropReason> {
+        if let Some(mac) = self.neighbors.fixed(next_hop) {
+            return Ok(Some(mac));
+        }
+        let (resolution, asks) = self.neighbors.resolve(next_hop, now);
+        if asks {
+            self.ask_for(pool, domain, next_hop);
+            self.stirred.add(TIMER_PORT);
+        }
+        match resolution {
+            Resolution::Known(mac) => Ok(Some(mac)),
+            Resolution::Pending => Ok(None),
+            Resolution::Failed => Err(DropReason::Unresolved),
+        }
+    }
+
+    #[inline]
+    fn readdress<P: FramePool<Frame = F>>(
+        &self,
+        pool: &mut P,
+        frame: &mut F,
+        ip: ip::Header,
+        to: Mac,
+    ) -> Result<(), DropReason> {
+        let head = pool.head_mut(frame).ok_or(DropReason::NoChunk)?;
+        head[..6].copy_from_slice(&to.0);
+        head[6..12].copy_from_slice(&self.settings.routing.mac.0);
+        ip.decrement_ttl(head);
+        Ok(())
+    }
+
+    /// Sends on a frame that waited, and so is charged, for the neighbour at `mac` on `port`.
+    pub(super) fn send_awaited<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        (mut frame, arrival): (F, Arrival),
+        (mac, port): (Mac, PortId),
+        now: Time,
+    ) {
+        let ip = ip::Header::find(pool.head(&frame)).ok_or(DropReason::Malformed);
+        match ip.and_then(|ip| self.readdress(pool, &mut frame, ip, mac)) {
+            Ok(()) if self.egress_accepts(&arrival, port) => {
+                return self.enqueue(pool, frame, &arrival, port, None);
+            }
+            Ok(()) => {}
+            Err(reason) => self.count_drop(arrival.group.port, arrival.group.priority, reason),
+        }
+        self.discard_awaited(pool, frame, &arrival, now);
+    }
+
+    /// Drops the frames whose next hop has not answered in time.
+    pub(super) fn expire_awaited<P: FramePool<Frame = F>>(&mut self, pool: &mut P, now: Time) {
+        while let Some(frames) = self.neighbors.expire(now) {
+            for (frame, arrival) in frames {
+                self.count_drop(arrival.group.port, arrival.group.priority, DropReason::Unresolved);
+                self.discard_awaited(pool, frame, &arrival, now);
+            }
+        }
+    }
+
+    fn discard_awaited<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        frame: F,
+        arrival: &Arrival,
+        now: Time,
+    ) {
+        pool.free(frame);
+        self.buffer.release(arrival.group, arrival.cost);
+        self.resume_peers(now);
+    }
+}
+
+/// The port whose deadline also stands for the router's timers.
+pub(super) const TIMER_PORT: PortId = PortId(0);
+
+#[inline]
+pub(super) fn is_routable(address: IpAddr) -> bool {
+    let is_local = match address {
+        IpAddr::V4(address) => address.is_broadcast(),
+        IpAddr::V6(address) => address.is_unicast_link_local(),
+    };
+    !(is_local || address.is_multicast() || address.is_unspecified() || address.is_loopback())
+}
