@@ -1,1 +1,31 @@
-fn main() {}
+//! The `weir` command: arguments in, tables or JSON out.
+
+mod arguments;
+mod commands;
+mod print;
+mod signals;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+fn main() -> ExitCode {
+    let arguments = arguments::Arguments::parse();
+    start_logging();
+    commands::dispatch(arguments.command).unwrap_or_else(|failure| {
+        print::note(format_args!("error: {failure}"));
+        ExitCode::from(failure.exit_status())
+    })
+}
+
+fn start_logging() {
+    let filter = env_logger::Env::new().filter_or("WEIR_LOG", "off,weir=info");
+    env_logger::Builder::from_env(filter)
+        .format(|out, record| match record.level() {
+            log::Level::Info => writeln!(out, "{}", record.args()),
+            log::Level::Warn => writeln!(out, "warning: {}", record.args()),
+            level => writeln!(out, "{}: {}", level.as_str().to_lowercase(), record.args()),
+        })
+        .init();
+}

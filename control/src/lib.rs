@@ -3,6 +3,11 @@
 //! [`yaml`] reads and layers documents and keeps their positions, [`quantity`] reads units, and
 //! [`switch`] turns a document into validated settings.
 
+#[cfg(feature = "wire")]
+pub mod daemon;
+mod failure;
 pub mod quantity;
 pub mod switch;
 pub mod yaml;
+
+pub use failure::Failure;

@@ -10,7 +10,7 @@ use weir_pipeline::units::PortId;
 use weir_pipeline::{Ring, Room};
 
 use crate::error::{Doing, Error};
-use crate::host::{DeviceDrops, Link, Netlink};
+use crate::host::{Device, DeviceDrops};
 use crate::program::{Program, XdpMode};
 use crate::rings::{Binder, PortRings, UmemFrame, UmemPool, close_together};
 
@@ -32,7 +32,7 @@ struct Port {
     rings: PortRings,
     stock: u64,
     /// As it was at the start.
-    link: Link,
+    device: Device,
     /// As last read; the device may be gone.
     device_drops: DeviceDrops,
     mode: PortMode,
@@ -43,7 +43,6 @@ pub struct Dataplane {
     pub(crate) program: Program,
     ports: Vec<Port>,
     pool: UmemPool,
-    pub(crate) netlink: Netlink,
     _closer: Closer,
 }
 
@@ -57,30 +56,30 @@ impl Drop for Closer {
 }
 
 impl Dataplane {
-    /// Takes over `links`, which are in this thread's namespace. Without `mode`, each gets the best
-    /// that its driver has.
+    /// Takes over `devices`. Without `mode`, each gets the best that its driver has.
     pub fn open<'a>(
-        links: &[Link],
+        devices: &[Device],
         plan: &MemoryPlan,
         tables: impl IntoIterator<Item = &'a PortTable>,
         mode: Option<XdpMode>,
     ) -> Result<Self, Error> {
-        let netlink = Netlink::open()?;
-        let mut program = Program::load(links)?;
+        let mut program = Program::load(devices.iter().map(|device| &device.link))?;
         // Until a port has a table, the program passes its frames to the kernel as before.
-        let modes =
-            links.iter().map(|link| program.attach(link, mode)).collect::<Result<Vec<_>, _>>()?;
+        let modes = devices
+            .iter()
+            .map(|it| it.enter(|| program.attach(&it.link, mode)))
+            .collect::<Result<Vec<_>, _>>()?;
         let may_be_zero_copy =
-            links.iter().all(|link| !link.is_virtual) && !modes.contains(&XdpMode::Generic);
-        let zero_copy = may_be_zero_copy.then(|| bind(links, plan, true)).and_then(|outcome| {
+            devices.iter().all(|it| !it.link.is_virtual) && !modes.contains(&XdpMode::Generic);
+        let zero_copy = may_be_zero_copy.then(|| bind(devices, plan, true)).and_then(|outcome| {
             outcome.inspect_err(|error| log::debug!("no zero-copy: {error}")).ok()
         });
         let is_zero_copy = zero_copy.is_some();
-        let (mut pool, all_rings) = zero_copy.map_or_else(|| bind(links, plan, false), Ok)?;
+        let (mut pool, all_rings) = zero_copy.map_or_else(|| bind(devices, plan, false), Ok)?;
 
         let mut closer = Closer(Vec::new());
         let mut ports = Vec::new();
-        for ((id, mut rings), table) in PortId::range(links.len()).zip(all_rings).zip(tables) {
+        for ((id, mut rings), table) in PortId::range(devices.len()).zip(all_rings).zip(tables) {
             let stock = plan.ports[id.index()].stock;
             for (queue, receiver) in (0..).zip(&mut rings.receivers) {
                 receiver.refill(&mut pool, stock);
@@ -89,13 +88,13 @@ impl Dataplane {
                     closer.0.push(socket.try_clone_to_owned().doing("open another descriptor")?);
                 }
             }
-            let link = &links[id.index()];
-            let link = netlink.link_by_index(link.index).unwrap_or_else(|| link.clone());
+            let mut device = devices[id.index()].clone();
+            device.link.drops = device.look().map_or(device.link.drops, |link| link.drops);
             program.set_table(id, table)?;
             let mode = PortMode { xdp: modes[id.index()], zero_copy: is_zero_copy };
-            ports.push(Port { rings, stock, device_drops: link.drops, link, mode });
+            ports.push(Port { rings, stock, device_drops: device.link.drops, device, mode });
         }
-        Ok(Self { program, ports, pool, netlink, _closer: closer })
+        Ok(Self { program, ports, pool, _closer: closer })
     }
 
     pub fn mode(&self, port: PortId) -> PortMode {
@@ -165,7 +164,7 @@ impl Dataplane {
     pub fn counts(&mut self, id: PortId) -> Result<DriverCounts, Error> {
         let port = &mut self.ports[id.index()];
         // The device first: a drop between the two readings must not look like the device's own.
-        if let Some(link) = self.netlink.link_by_index(port.link.index) {
+        if let Some(link) = port.device.look() {
             port.device_drops = link.drops;
         }
         let mut counts = DriverCounts { tally: self.program.tally(id)?, ..DriverCounts::default() };
@@ -174,9 +173,12 @@ impl Dataplane {
             at_sockets += receiver.count_drops(&mut counts).doing("read AF_XDP statistics")?;
         }
         // A veth also counts as its own each frame that a socket had no room for.
-        let counted_twice =
-            if port.link.is_veth && port.mode.xdp == XdpMode::Native { at_sockets } else { 0 };
-        let (now, start) = (port.device_drops, port.link.drops);
+        let counted_twice = if port.device.link.is_veth && port.mode.xdp == XdpMode::Native {
+            at_sockets
+        } else {
+            0
+        };
+        let (now, start) = (port.device_drops, port.device.link.drops);
         let drops = &mut counts.port_drops;
         drops.add(DropReason::RxNoSocket, counts.tally.no_socket);
         drops.add(DropReason::DeviceRx, now.rx.saturating_sub(start.rx + counted_twice));
@@ -184,8 +186,8 @@ impl Dataplane {
         Ok(counts)
     }
 
-    pub(crate) fn links(&self) -> impl ExactSizeIterator<Item = &Link> {
-        self.ports.iter().map(|port| &port.link)
+    pub(crate) fn devices(&self) -> impl ExactSizeIterator<Item = &Device> {
+        self.ports.iter().map(|port| &port.device)
     }
 
     pub(crate) fn sockets(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
@@ -195,12 +197,15 @@ impl Dataplane {
 }
 
 fn bind(
-    links: &[Link],
+    devices: &[Device],
     plan: &MemoryPlan,
     zero_copy: bool,
 ) -> Result<(UmemPool, Vec<PortRings>), Error> {
     let mut binder = Binder::new(plan, zero_copy)?;
-    let rings = links.iter().zip(&plan.ports).map(|(link, plan)| binder.bind_port(link, plan));
+    let rings = devices
+        .iter()
+        .zip(&plan.ports)
+        .map(|(it, plan)| it.enter(|| binder.bind_port(&it.link, plan)));
     let rings = rings.collect::<Result<_, _>>()?;
     Ok((binder.pool, rings))
 }

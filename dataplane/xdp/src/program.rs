@@ -52,7 +52,7 @@ fn explain<T, E: std::error::Error + 'static>(
 
 impl Program {
     /// Loads the program for these ports, without attaching it.
-    pub fn load(links: &[Link]) -> Result<Self, Error> {
+    pub fn load<'a>(links: impl IntoIterator<Item = &'a Link>) -> Result<Self, Error> {
         let mut entries = Vec::new();
         let mut sockets = 0;
         for (tally, link) in (0..).zip(links) {
@@ -65,8 +65,8 @@ impl Program {
         }
         let mut ebpf = EbpfLoader::new()
             .btf(None)
-            .map_max_entries("PORTS", links.len() as u32)
-            .map_max_entries("TALLIES", links.len() as u32)
+            .map_max_entries("PORTS", entries.len() as u32)
+            .map_max_entries("TALLIES", entries.len() as u32)
             .map_max_entries("SOCKETS", sockets)
             .load(OBJECT)
             .map_err(|error| cannot_load(&error))?;

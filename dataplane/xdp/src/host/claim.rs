@@ -1,6 +1,7 @@
 //! Takes interfaces over as switch ports, and gives them back as they were.
 
 use std::io;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use netlink_packet_route::address::{AddressAttribute, AddressMessage, AddressScope};
@@ -8,7 +9,7 @@ use netlink_packet_route::link::{LinkAttribute, LinkFlags};
 use netlink_packet_route::route::{RouteAttribute, RouteMessage};
 use netlink_packet_route::{AddressFamily, RouteNetlinkMessage as Message};
 
-use super::{Link, Netlink, ethtool};
+use super::{Device, Link, Netlink, ethtool};
 use crate::error::{Doing, Error};
 
 /// How long a real NIC that was down gets to negotiate its speed.
@@ -16,7 +17,7 @@ const CARRIER_WAIT: Duration = Duration::from_secs(5);
 
 /// Interfaces that are ready to be ports. Dropping it undoes every change.
 pub struct Claim {
-    netlink: Netlink,
+    netlink: Arc<Netlink>,
     links: Vec<Link>,
     undo: Vec<(usize, Undo)>,
 }
@@ -32,7 +33,7 @@ enum Undo {
 impl Claim {
     /// Checks every interface before it changes any. `force` takes even those that look in use.
     pub fn new<'a>(names: impl IntoIterator<Item = &'a str>, force: bool) -> Result<Self, Error> {
-        let netlink = Netlink::open()?;
+        let netlink = Arc::new(Netlink::open()?);
         let links =
             names.into_iter().map(|name| netlink.link(name)).collect::<Result<Vec<_>, _>>()?;
         let mut claim = Self { netlink, links, undo: Vec::new() };
@@ -48,8 +49,17 @@ impl Claim {
         Ok(claim)
     }
 
-    pub fn links(&self) -> &[Link] {
-        &self.links
+    pub fn devices(&self) -> Vec<Device> {
+        self.links
+            .iter()
+            .map(|link| Device { link: link.clone(), netlink: Arc::clone(&self.netlink) })
+            .collect()
+    }
+
+    /// Leaves the changes in place, for interfaces that will go with their namespace.
+    pub fn keep(mut self) -> Vec<Device> {
+        self.undo.clear();
+        self.devices()
     }
 
     pub fn set_mtu(&mut self, port: usize, mtu: u32) -> Result<(), Error> {
@@ -198,7 +208,7 @@ impl Drop for Claim {
 }
 
 /// Turns IPv6 on or off for an interface of the thread's namespace. Returns whether that changed it.
-pub(super) fn set_ipv6(interface: &str, enabled: bool) -> io::Result<bool> {
+fn set_ipv6(interface: &str, enabled: bool) -> io::Result<bool> {
     let path = format!("/proc/sys/net/ipv6/conf/{interface}/disable_ipv6");
     let wanted = if enabled { "0" } else { "1" };
     match std::fs::read_to_string(&path) {

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
 
 use netlink_packet_route::RouteNetlinkMessage as Message;
 use netlink_packet_route::link::{
@@ -31,6 +32,25 @@ pub struct Link {
     pub(super) flags: LinkFlags,
     pub(super) master: Option<u32>,
     pub(crate) drops: DeviceDrops,
+}
+
+/// An interface, and a way into the namespace that it is in.
+#[derive(Clone)]
+pub struct Device {
+    pub link: Link,
+    pub(crate) netlink: Arc<Netlink>,
+}
+
+impl Device {
+    /// The interface as it is now, unless it is gone.
+    pub(crate) fn look(&self) -> Option<Link> {
+        self.netlink.link_by_index(self.link.index)
+    }
+
+    /// Runs `work` in the interface's namespace.
+    pub(crate) fn enter<T>(&self, work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+        self.netlink.1.enter(work)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]

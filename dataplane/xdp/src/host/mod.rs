@@ -8,7 +8,7 @@ mod netlink;
 mod privileges;
 
 pub use claim::Claim;
-pub use link::Link;
+pub use link::{Device, Link};
 pub(crate) use link::{DeviceDrops, LinkMonitor};
 pub use namespace::{Namespace, VethEnd};
 pub use netlink::Netlink;

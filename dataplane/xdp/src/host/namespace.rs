@@ -21,6 +21,7 @@ pub struct Namespace(OwnedFd);
 pub struct VethEnd<'a> {
     pub namespace: &'a Namespace,
     pub name: &'a str,
+    pub index: u32,
     pub mac: Mac,
     pub mtu: u32,
 }
@@ -45,9 +46,19 @@ impl Namespace {
 
     /// Runs `work` on this thread inside the namespace.
     pub fn enter<T>(&self, work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
-        let _back = Return(Self::current()?);
+        let current = Self::current()?;
+        // Entering takes a privilege that a plain switch need not have.
+        if current.id()? == self.id()? {
+            return work();
+        }
+        let _back = Return(current);
         self.join().doing("enter a network namespace")?;
         work()
+    }
+
+    /// The number that tells this namespace from every other now on the machine.
+    pub fn id(&self) -> Result<u64, Error> {
+        Ok(rustix::fs::fstat(&self.0).doing("identify a network namespace")?.st_ino)
     }
 
     fn join(&self) -> rustix::io::Result<()> {
@@ -74,7 +85,7 @@ impl AsFd for Namespace {
 
 impl VethEnd<'_> {
     fn message(&self) -> LinkMessage {
-        let mut message = link::about(0);
+        let mut message = link::about(self.index);
         message.attributes = vec![
             LinkAttribute::IfName(self.name.into()),
             LinkAttribute::NetNsFd(self.namespace.0.as_raw_fd()),

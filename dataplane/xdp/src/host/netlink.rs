@@ -10,18 +10,20 @@ use netlink_packet_core::{
 use netlink_packet_route::RouteNetlinkMessage as Message;
 use netlink_sys::{Socket, SocketAddr, protocols::NETLINK_ROUTE};
 
+use super::Namespace;
 use crate::error::{Doing, Error};
 
 /// A connection to the network namespace that the thread was in when it was opened.
-pub struct Netlink(Socket);
+pub struct Netlink(Socket, pub(crate) Namespace);
 
 impl Netlink {
     pub fn open() -> Result<Self, Error> {
+        let namespace = Namespace::current()?;
         let open = || {
             let mut socket = Socket::new(NETLINK_ROUTE)?;
             socket.bind_auto()?;
             socket.connect(&SocketAddr::new(0, 0))?;
-            io::Result::Ok(Self(socket))
+            io::Result::Ok(Self(socket, namespace))
         };
         open().doing("open netlink")
     }

@@ -1,0 +1,45 @@
+//! Output. A closed pipe or terminal ends the output, never the clean-up that follows it.
+
+pub(crate) mod switch;
+
+use std::fmt::Display;
+use std::io::Write;
+
+use comfy_table::{CellAlignment, LineStyle, Table, TableStyle};
+
+/// A line on standard output.
+pub(crate) fn line(text: impl Display) {
+    let _ = writeln!(std::io::stdout(), "{text}");
+}
+
+/// A line on standard error.
+pub(crate) fn note(text: impl Display) {
+    let _ = writeln!(std::io::stderr(), "{text}");
+}
+
+pub(crate) fn json(value: &impl serde::Serialize) {
+    let mut out = std::io::BufWriter::new(std::io::stdout().lock());
+    let _ = serde_json::to_writer_pretty(&mut out, value).map(|()| writeln!(out));
+}
+
+/// A table, or nothing if it has no rows. A heading that starts with `>` is aligned right.
+pub(crate) fn table<const N: usize>(
+    headings: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let mut table = Table::new();
+    table.load_style(TableStyle::new().header_separator(LineStyle::none().fill('-')));
+    table.set_header(headings.map(|heading| heading.trim_start_matches('>'))).add_rows(rows);
+    for (index, (column, heading)) in table.column_iter_mut().zip(headings).enumerate() {
+        column.set_padding((if index == 0 { 0 } else { 2 }, 0));
+        if heading.starts_with('>') {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    if table.is_empty() { String::new() } else { table.trim_fmt() }
+}
+
+/// The parts that are not empty, with a blank line between them.
+pub(crate) fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+}

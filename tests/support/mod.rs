@@ -1,0 +1,168 @@
+//! What the wire tests and the benchmark share: private networks, raw sockets and the binary.
+
+pub(crate) mod frames;
+mod socket;
+
+use std::io::{BufRead, BufReader, Read};
+use std::os::fd::{AsFd, AsRawFd};
+use std::process::{Child, ChildStdout, Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+pub(crate) use socket::RawSocket;
+use weir_xdp::host::Namespace;
+
+pub(crate) const WEIR: &str = env!("CARGO_BIN_EXE_weir");
+/// How long to wait for what must happen, on a machine that may be very busy.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
+
+/// A network namespace with no link to the machine's own network.
+pub(crate) struct Place(Namespace);
+
+impl Place {
+    pub(crate) fn new() -> Self {
+        Self(Namespace::new().unwrap())
+    }
+
+    pub(crate) fn inside<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.0.enter(|| Ok(work())).unwrap()
+    }
+
+    /// A path by which other programs can name the namespace.
+    pub(crate) fn path(&self) -> String {
+        format!("/proc/{}/fd/{}", std::process::id(), self.0.as_fd().as_raw_fd())
+    }
+
+    pub(crate) fn output(&self, script: &str) -> Output {
+        self.inside(|| Command::new("sh").args(["-ec", script]).env("WEIR", WEIR).output().unwrap())
+    }
+
+    /// Runs a shell script that must succeed, and returns what it prints. `$WEIR` is the binary.
+    pub(crate) fn sh(&self, script: &str) -> String {
+        let output = self.output(script);
+        let text = String::from_utf8_lossy(&output.stdout);
+        assert!(
+            output.status.success(),
+            "`{script}`: {text}{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        text.into()
+    }
+
+    /// Starts one command, and waits until it prints a line that has `sign`.
+    pub(crate) fn start(&self, command: &str, sign: &str) -> Process {
+        let mut shell = Command::new("sh");
+        shell
+            .args(["-c", &format!("exec {command} 2>&1")])
+            .env("WEIR", WEIR)
+            .stdout(Stdio::piped());
+        let mut child = self.inside(|| shell.spawn().unwrap());
+        let output = BufReader::new(child.stdout.take().unwrap());
+        let mut process = Process { child, output, printed: String::new() };
+        process.expect(sign);
+        process
+    }
+
+    /// Runs a switch with this document.
+    pub(crate) fn switch(&self, yaml: &str) -> Process {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, yaml).unwrap();
+        self.start(&format!("$WEIR run --json {}", file.path().display()), "ready")
+    }
+
+    pub(crate) fn socket(&self, interface: &str) -> RawSocket {
+        self.inside(|| RawSocket::open(interface))
+    }
+
+    /// Keeps the kernel from sending IPv6 on interfaces made from now on.
+    pub(crate) fn silenced(self) -> Self {
+        self.sh("echo 1 > /proc/sys/net/ipv6/conf/default/disable_ipv6");
+        self
+    }
+}
+
+/// A child that is killed if the test ends first.
+pub(crate) struct Process {
+    child: Child,
+    output: BufReader<ChildStdout>,
+    pub(crate) printed: String,
+}
+
+impl Process {
+    pub(crate) fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// Waits for a new line that has `sign`.
+    pub(crate) fn expect(&mut self, sign: &str) {
+        let seen = self.printed.len();
+        while !self.printed[seen..].contains(sign) {
+            let length = self.output.read_line(&mut self.printed).unwrap();
+            assert!(length > 0, "it ended without `{sign}`: {}", self.printed);
+        }
+    }
+
+    pub(crate) fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    }
+
+    /// Waits for the end, and returns the exit status and what was printed since the start's sign.
+    pub(crate) fn finish(mut self) -> (Option<i32>, String) {
+        let mut rest = String::new();
+        self.output.read_to_string(&mut rest).unwrap();
+        (self.child.wait().unwrap().code(), rest)
+    }
+
+    /// Stops a switch, and returns its summary.
+    pub(crate) fn stop(self) -> Value {
+        self.signal("TERM");
+        let (status, text) = self.finish();
+        assert_eq!(status, Some(0), "{text}");
+        serde_json::from_str(&text[text.find('{').unwrap()..]).unwrap()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+pub(crate) fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !condition() {
+        assert!(Instant::now() < deadline, "timed out waiting until {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// A switch's namespace with ports `p1`.., each cabled to `eth0` of a host at 192.0.2.N and
+/// 2001:db8::N. Every offload is as the kernel set it.
+pub(crate) fn hosts(count: usize, mtu: u32) -> (Place, Vec<Place>) {
+    let middle = Place::new();
+    let hosts = (1..=count).map(|n| {
+        let host = Place::new();
+        middle.sh(&format!(
+            "ip link add p{n} mtu {mtu} type veth peer name eth0 mtu {mtu} netns {}",
+            host.path()
+        ));
+        host.sh(&format!(
+            "ip link set lo up; ip link set eth0 up
+             ip address add 192.0.2.{n}/24 dev eth0; ip address add 2001:db8::{n}/64 dev eth0 nodad"
+        ));
+        host
+    });
+    let hosts = hosts.collect();
+    (middle, hosts)
+}
+
+/// Runs iperf3 from `client` to `server`, and returns the `end` of its report.
+pub(crate) fn iperf(client: &Place, server: &Place, options: &str) -> Value {
+    let _server = server.start("iperf3 --server --one-off --forceflush", "listening");
+    let report: Value =
+        serde_json::from_str(&client.sh(&format!("timeout 100 iperf3 --json {options}"))).unwrap();
+    assert!(report["error"].is_null(), "{}", report["error"]);
+    report["end"].clone()
+}

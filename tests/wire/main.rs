@@ -1,0 +1,87 @@
+//! The binary, from outside, over veth in network namespaces of the tests' own.
+//!
+//! A test that cannot run here is reported as ignored, with the reason. In CI it fails instead.
+
+mod classifier;
+mod flow_control;
+mod forwarding;
+mod lifecycle;
+mod linux_hosts;
+mod rig;
+mod roce;
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::process::{Command, ExitCode};
+
+use libtest_mimic::{Arguments, Completion, Trial};
+use weir_xdp::host::{self, Privilege};
+
+/// A test, with the shell commands that must succeed for it to be able to run.
+struct Test {
+    name: String,
+    needs: &'static [&'static str],
+    run: Box<dyn FnOnce() + Send>,
+}
+
+/// Lists a module's tests, each with what it needs besides namespaces and `ip`.
+macro_rules! tests {
+    ($($test:ident $([$($need:expr),*])?),* $(,)?) => {
+        pub(crate) fn tests() -> Vec<crate::Test> {
+            vec![$(crate::Test {
+                name: format!("{}::{}", module_path!().trim_start_matches("wire::"), stringify!($test)),
+                needs: &[$($($need),*)?],
+                run: Box::new($test),
+            }),*]
+        }
+    };
+}
+use tests;
+
+const ETHTOOL: &str = "ethtool --version";
+const IPERF: &str = "iperf3 --version";
+const PING: &str = "ping -V";
+const SCAPY: &str = "/usr/bin/python3 -c 'import scapy'";
+const SETPRIV: &str = "setpriv --version";
+const TSHARK: &str = "tshark --version";
+
+fn is_long() -> bool {
+    std::env::var("WEIR_LONG").is_ok_and(|value| value == "1")
+}
+
+fn obstacle(needs: &[&str]) -> Option<String> {
+    let fails = |need: &&&str| {
+        !Command::new("sh").args(["-c", need]).output().is_ok_and(|it| it.status.success())
+    };
+    let machine = host::require(Privilege::Lab).and_then(|()| host::Namespace::new()).err();
+    let tool = || ["ip -V"].iter().chain(needs).find(fails).map(|need| format!("`{need}` fails"));
+    machine.map(|error| error.to_string()).or_else(tool)
+}
+
+fn main() -> ExitCode {
+    let mut arguments = Arguments::from_args();
+    // The switch needs a core, and so does whatever drives it.
+    arguments.test_threads.get_or_insert(1);
+    let is_ci = std::env::var("CI").is_ok_and(|value| !matches!(&*value, "" | "0" | "false"));
+    let modules = [
+        classifier::tests(),
+        flow_control::tests(),
+        forwarding::tests(),
+        lifecycle::tests(),
+        linux_hosts::tests(),
+        roce::tests(),
+    ];
+    let trials = modules.into_iter().flatten().map(|Test { name, needs, run }| {
+        Trial::ignorable_test(name, move || match obstacle(needs) {
+            Some(why) if is_ci => {
+                Err(format!("cannot run, which in CI is a failure: {why}").into())
+            }
+            Some(why) => Ok(Completion::ignored_with(format!("skipped: {why}"))),
+            None => {
+                run();
+                Ok(Completion::Completed)
+            }
+        })
+    });
+    libtest_mimic::run(&arguments, trials.collect()).exit_code()
+}
