@@ -1,6 +1,13 @@
 //! The command line.
 
-use clap::{Args, Parser, Subcommand};
+use std::net::IpAddr;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use ipnet::IpNet;
+use weir_control::quantity::{FromText, parse_count};
+use weir_pipeline::units::{Bytes, Duration, Rate};
+use weir_pipeline::wire::ethernet::Mac;
 
 const EXIT_STATUS: &str = "Exit status: 0 success, 1 a failed expectation or run, \
                            2 bad usage or a bad file, 3 this machine cannot run it.";
@@ -17,6 +24,18 @@ pub(crate) struct Arguments {
 pub(crate) enum Command {
     /// Switch frames between interfaces until stopped
     Run(Run),
+    /// Run a whole network of hosts and switches from one file
+    #[command(subcommand)]
+    Lab(LabCommand),
+    /// Give ordinary programs an interface that sorts, paces and obeys PFC
+    Nic(Nic),
+    /// Block until a switch is ready
+    Wait(Wait),
+    /// Send a counted number of RoCE or PFC frames
+    Send(Send),
+    /// Turn another tool's files into YAML, on standard output
+    #[command(subcommand)]
+    Import(Import),
 }
 
 #[derive(Args)]
@@ -24,13 +43,232 @@ pub(crate) struct Run {
     /// A switch's YAML file, or interfaces to switch with the built-in `roce` profile
     #[arg(required = true, value_name = "FILE | IFACE")]
     pub(crate) what: Vec<String>,
+    #[command(flatten)]
+    pub(crate) serving: Serving,
+}
+
+/// What a switch and a NIC have in common.
+#[derive(Args)]
+pub(crate) struct Serving {
     /// Override a setting, as in classes.roce.limit.alpha=1/4
     #[arg(long, value_name = "KEY=VALUE")]
     pub(crate) set: Vec<String>,
     /// Take an interface even if it has a global address, a default route or a master
     #[arg(long)]
     pub(crate) force: bool,
+    /// Where to listen for other commands [default: in /run/weir]
+    #[arg(long, value_name = "PATH")]
+    pub(crate) socket: Option<PathBuf>,
     /// Print the closing summary as JSON
     #[arg(long)]
     pub(crate) json: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Nic {
+    /// The interface that leads to the switch. The NIC takes it over
+    #[arg(value_name = "IFACE")]
+    pub(crate) wire: String,
+    /// The interface to make for programs
+    #[arg(long, default_value = "weir0")]
+    pub(crate) name: String,
+    /// An address to give it, such as 10.0.0.1/24; may be repeated
+    #[arg(long, value_parser = IpNet::from_text)]
+    pub(crate) address: Vec<IpNet>,
+    /// The switch port's speed [default: a real NIC's, or 1G]
+    #[arg(long, value_parser = Rate::from_text)]
+    pub(crate) speed: Option<Rate>,
+    /// A profile, or the switch's own file, to take the classes from [default: roce]
+    #[arg(long, value_name = "NAME | FILE")]
+    pub(crate) profile: Option<String>,
+    /// The room for each class's frames while they wait
+    #[arg(long, default_value = "1MB", value_parser = Bytes::from_text)]
+    pub(crate) queue: Bytes,
+    #[command(flatten)]
+    pub(crate) serving: Serving,
+}
+
+#[derive(Args)]
+pub(crate) struct Wait {
+    /// The switch's socket [default: that of the one switch in this network namespace]
+    #[arg(long, value_name = "PATH")]
+    pub(crate) socket: Option<PathBuf>,
+    /// When to give up, and exit 1
+    #[arg(long, default_value = "30s", value_parser = Duration::from_text)]
+    pub(crate) timeout: Duration,
+}
+
+#[derive(Args)]
+pub(crate) struct Send {
+    #[arg(value_name = "IFACE")]
+    pub(crate) interface: String,
+    /// How many frames
+    #[arg(long, short = 'c', default_value = "1", value_parser = parse_count)]
+    pub(crate) count: u64,
+    /// Keep to this rate on the line [default: as fast as it can]
+    #[arg(long, value_parser = Rate::from_text)]
+    pub(crate) rate: Option<Rate>,
+    /// Or start a frame this often
+    #[arg(long, conflicts_with = "rate", value_parser = Duration::from_text)]
+    pub(crate) interval: Option<Duration>,
+    /// The source MAC [default: the interface's]
+    #[arg(long, value_parser = Mac::from_text)]
+    pub(crate) from_mac: Option<Mac>,
+    /// Print the count as JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+    /// Send PFC frames for these priorities, as in 3 or 3,4
+    #[arg(long, help_heading = "PFC", value_name = "PRIORITIES", value_delimiter = ',', value_parser = clap::value_parser!(u8).range(0..8), conflicts_with = "RoceFrame")]
+    pub(crate) pfc: Vec<u8>,
+    /// The pause's length in 512 bit times; 0 resumes
+    #[arg(long, help_heading = "PFC", default_value_t = u16::MAX, requires = "pfc")]
+    pub(crate) quanta: u16,
+    #[command(flatten, next_help_heading = "RoCE")]
+    pub(crate) roce: RoceFrame,
+}
+
+#[derive(Args)]
+pub(crate) struct RoceFrame {
+    /// The destination MAC
+    #[arg(long, default_value = "ff:ff:ff:ff:ff:ff", value_parser = Mac::from_text)]
+    pub(crate) to_mac: Mac,
+    /// The source address [default: 192.0.2.1 or 2001:db8::1]
+    #[arg(long)]
+    pub(crate) from: Option<IpAddr>,
+    /// The destination address
+    #[arg(long, default_value = "192.0.2.2")]
+    pub(crate) to: IpAddr,
+    /// Each SEND's payload
+    #[arg(long, default_value = "1024B", value_parser = Bytes::from_text)]
+    pub(crate) size: Bytes,
+    #[arg(long, default_value_t = 26, value_parser = clap::value_parser!(u8).range(0..64))]
+    pub(crate) dscp: u8,
+    /// Send frames that are not ECN-capable
+    #[arg(long)]
+    pub(crate) no_ecn: bool,
+    /// Add a VLAN tag with this ID
+    #[arg(long, value_parser = clap::value_parser!(u16).range(0..4095))]
+    pub(crate) vlan: Option<u16>,
+    /// Add a VLAN tag with this priority
+    #[arg(long, value_parser = clap::value_parser!(u16).range(0..8))]
+    pub(crate) pcp: Option<u16>,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Import {
+    /// A lab from the files of HPCC and its family of ns-3 simulators
+    Ns3 {
+        topology: PathBuf,
+        flows: Option<PathBuf>,
+        /// Which simulator's flow file it is [default: told from its rows]
+        #[arg(long, requires = "flows")]
+        format: Option<FlowFormat>,
+    },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum FlowFormat {
+    Hpcc,
+    Conweave,
+    Ns3Rdma,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum LabCommand {
+    /// Run a lab, print its results and check its `expect:`
+    Run(LabRun),
+    /// Name the built-in labs
+    List {
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print a built-in lab, to copy
+    Show { name: String },
+    /// Leave a lab standing in real time, with hosts that run programs
+    Up(LabUp),
+    /// Run a program on a host of a standing lab, and exit as it does
+    Exec {
+        /// Which lab, if several are up
+        #[arg(long)]
+        name: Option<String>,
+        host: String,
+        #[arg(
+            required = true,
+            trailing_var_arg = true,
+            allow_hyphen_values = true,
+            value_name = "PROGRAM"
+        )]
+        command: Vec<std::ffi::OsString>,
+    },
+    /// Remove a standing lab with its programs, and print its counters
+    Down {
+        /// Which lab, if several are up
+        #[arg(value_name = "NAME")]
+        lab: Option<String>,
+        #[arg(long, conflicts_with = "lab", hide = true)]
+        name: Option<String>,
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+/// Which lab, and with what changed.
+#[derive(Args)]
+pub(crate) struct LabChoice {
+    /// A file, or the name of a built-in lab
+    pub(crate) lab: String,
+    /// Override a setting, as in switch.classes.roce.lossless=false
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub(crate) set: Vec<String>,
+    /// Seeds marking, ECMP, loss and arrivals [default: the lab's, or 1]
+    #[arg(long, value_name = "N")]
+    pub(crate) seed: Option<u64>,
+    /// Take a link's `interface` even if it has a global address, a default route or a master
+    #[arg(long)]
+    pub(crate) force: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct LabRun {
+    #[command(flatten)]
+    pub(crate) choice: LabChoice,
+    /// Use real frames, over veth, XDP and AF_XDP. Needs root
+    #[arg(long)]
+    pub(crate) wire: bool,
+    /// Print the results as JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+    /// Print every row of each table
+    #[arg(long, conflicts_with = "json")]
+    pub(crate) all: bool,
+    /// Write the expectations as a JUnit report
+    #[arg(long, value_name = "FILE")]
+    pub(crate) junit: Option<PathBuf>,
+    /// Write the results and time series as CSV files
+    #[arg(long, value_name = "FOLDER")]
+    pub(crate) csv: Option<PathBuf>,
+    /// Write the frames as pcapng
+    #[arg(long, value_name = "FILE")]
+    pub(crate) pcap: Option<PathBuf>,
+    /// Capture only this link, as in s1,h1, or this node's; may be repeated
+    #[arg(long, value_name = "A,B", requires = "pcap")]
+    pub(crate) link: Vec<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct LabUp {
+    #[command(flatten)]
+    pub(crate) choice: LabChoice,
+    /// What `exec` and `down` call it [default: the lab's name]
+    #[arg(long)]
+    pub(crate) name: Option<String>,
+    /// Stay in this terminal until Ctrl-C
+    #[arg(long)]
+    pub(crate) foreground: bool,
+    /// Print the hosts as JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+    /// This is the process that `up` leaves behind
+    #[arg(long, hide = true)]
+    pub(crate) detached: bool,
 }

@@ -37,3 +37,38 @@ pub(crate) fn socket() -> Result<std::os::unix::net::UnixStream, Failure> {
     }
     Ok(reader)
 }
+
+/// Lets a child have the signals that are meant for it, while this process waits.
+#[cfg(feature = "wire")]
+pub(crate) struct Relay(
+    signal_hook::iterator::SignalsInfo<signal_hook::iterator::exfiltrator::WithOrigin>,
+);
+
+#[cfg(feature = "wire")]
+impl Relay {
+    pub(crate) fn new() -> Result<Self, Failure> {
+        signal_hook::iterator::SignalsInfo::new(ending().chain([signal_hook::consts::SIGCHLD]))
+            .map(Self)
+            .map_err(failed)
+    }
+
+    pub(crate) fn wait_for(
+        &mut self,
+        mut child: std::process::Child,
+    ) -> Result<std::process::ExitStatus, Failure> {
+        use rustix::process::{Pid, Signal, kill_process};
+        loop {
+            if let Some(status) = child.try_wait().map_err(failed)? {
+                return Ok(status);
+            }
+            // A terminal signals the child itself, and names no sender.
+            let sent = self
+                .0
+                .wait()
+                .filter(|origin| origin.process.is_some())
+                .filter_map(|origin| Signal::from_named_raw(origin.signal));
+            sent.filter(|&signal| signal != Signal::CHILD)
+                .for_each(|signal| _ = kill_process(Pid::from_child(&child), signal));
+        }
+    }
+}

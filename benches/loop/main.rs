@@ -56,7 +56,8 @@ fn main() {
 /// Frames a second through the forwarder that `start` starts.
 fn circle(length: usize, start: &dyn Fn(&Place) -> Process) -> f64 {
     let place = Place::new().silenced();
-    place.sh("ip link add a type veth peer name b; ip link set a up; ip link set b up");
+    place
+        .sh("ip link add name a type veth peer name b; ip link set dev a up; ip link set dev b up");
     let _forwarder = start(&place);
     let socket = place.socket("b");
     (0..CIRCLING).for_each(|_| socket.send(&frames::udp(1, 2, frames::LOSSLESS, length)));

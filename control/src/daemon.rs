@@ -6,10 +6,11 @@ use weir_pipeline::counters::Snapshot;
 use weir_pipeline::settings::Settings;
 use weir_pipeline::units::{Bytes, Duration, PortId};
 use weir_pipeline::{Notice, Switch};
-use weir_xdp::host::{self, Claim, Device, Privilege};
+use weir_xdp::host::{self, Claim, Device, Link, Privilege};
 use weir_xdp::{Dataplane, PortMode, RealTime, UmemFrame, XdpMode};
 
 use crate::Failure;
+use crate::socket::Socket;
 use crate::switch::{Clock, Interface, Resolved, SwitchConfig, XdpChoice};
 
 /// How often the dataplane's notices are logged.
@@ -23,9 +24,8 @@ pub struct Daemon {
     _claim: Claim,
 }
 
-/// What the settings need to know of a device.
-pub fn describe(device: &Device) -> Interface {
-    let link = &device.link;
+/// What the settings need to know of an interface.
+pub fn describe(link: &Link) -> Interface {
     Interface {
         mac: link.mac,
         mtu: link.mtu,
@@ -50,13 +50,23 @@ impl Daemon {
         host::require(Privilege::Switch)?;
         host::raise_file_limit();
         let mut claim = Claim::new(config.interface_names(), force)?;
-        let interfaces: Vec<_> = claim.devices().iter().map(describe).collect();
-        let Resolved { settings, memory } = config.resolve(Clock::Real, &interfaces)?;
-        for (index, port) in settings.ports.iter().enumerate() {
+        let interfaces: Vec<_> =
+            claim.devices().iter().map(|device| describe(&device.link)).collect();
+        let resolved = config.resolve(Clock::Real, &interfaces)?;
+        for (index, port) in resolved.settings.ports.iter().enumerate() {
             claim.set_mtu(index, port.mtu)?;
         }
+        Self::open(resolved, &claim.devices(), config.xdp(), claim)
+    }
+
+    pub(crate) fn open(
+        Resolved { settings, memory }: Resolved,
+        devices: &[Device],
+        xdp: XdpChoice,
+        claim: Claim,
+    ) -> Result<Self, Failure> {
         let tables = settings.ports.iter().map(|port| &port.table);
-        let dataplane = Dataplane::open(&claim.devices(), &memory, tables, xdp_mode(config.xdp()))?;
+        let dataplane = Dataplane::open(devices, &memory, tables, xdp_mode(xdp))?;
         let mut switch = Switch::new(settings);
         switch.preallocate(memory.chunks as usize);
         Ok(Self {
@@ -81,8 +91,10 @@ impl Daemon {
     }
 
     /// Forwards until `stop` is readable.
-    pub fn serve(&mut self, stop: BorrowedFd) -> Result<(), Failure> {
+    pub fn serve(&mut self, socket: Option<&Socket>, stop: BorrowedFd) -> Result<(), Failure> {
+        let listener = socket.map(|it| &it.listener).filter(|it| it.set_nonblocking(true).is_ok());
         loop {
+            while listener.is_some_and(|it| it.accept().is_ok()) {}
             let until = self.driver.now() + ATTEND_EVERY;
             let is_stopped =
                 self.driver.run(std::slice::from_mut(&mut self.switch), Some(stop), until)?;

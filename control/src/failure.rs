@@ -13,6 +13,13 @@ pub enum Failure {
 }
 
 impl Failure {
+    /// For what needs real frames, in a build that has none.
+    pub fn no_wire() -> Self {
+        Self::Machine(
+            "this needs real frames, and this build of Weir lacks the `wire` feature".into(),
+        )
+    }
+
     pub fn exit_status(&self) -> u8 {
         match self {
             Self::Run(_) => 1,

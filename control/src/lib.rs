@@ -6,7 +6,11 @@
 #[cfg(feature = "wire")]
 pub mod daemon;
 mod failure;
+#[cfg(feature = "wire")]
+pub mod nic;
 pub mod quantity;
+#[cfg(feature = "wire")]
+pub mod socket;
 pub mod switch;
 pub mod yaml;
 

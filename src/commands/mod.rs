@@ -1,19 +1,51 @@
 //! One file for each command.
 
+mod import;
+mod lab;
+#[cfg(feature = "wire")]
+mod nic;
 #[cfg(feature = "wire")]
 mod run;
+#[cfg(feature = "wire")]
+mod send;
+#[cfg(feature = "wire")]
+mod standing;
+#[cfg(feature = "wire")]
+mod wait;
 
 use std::process::ExitCode;
 
 use weir_control::Failure;
 
-use crate::arguments::Command;
+use crate::arguments::{Command, LabCommand};
 
 type Outcome = Result<ExitCode, Failure>;
 
 pub(crate) fn dispatch(command: Command) -> Outcome {
     match command {
+        Command::Import(what) => import::run(&what),
+        Command::Lab(LabCommand::Run(arguments)) => lab::run(&arguments),
+        Command::Lab(LabCommand::List { json }) => lab::list(json),
+        Command::Lab(LabCommand::Show { name }) => lab::show(&name),
+        #[cfg(feature = "wire")]
+        Command::Lab(LabCommand::Up(arguments)) => standing::up(&arguments),
+        #[cfg(feature = "wire")]
+        Command::Lab(LabCommand::Exec { name, host, command }) => {
+            standing::exec(name.as_deref(), &host, &command)
+        }
+        #[cfg(feature = "wire")]
+        Command::Lab(LabCommand::Down { lab, name, json }) => {
+            standing::down(lab.or(name).as_deref(), json)
+        }
+        #[cfg(feature = "wire")]
+        Command::Nic(arguments) => nic::run(&arguments),
         #[cfg(feature = "wire")]
         Command::Run(arguments) => run::run(&arguments),
+        #[cfg(feature = "wire")]
+        Command::Send(arguments) => send::run(&arguments),
+        #[cfg(feature = "wire")]
+        Command::Wait(arguments) => wait::run(&arguments),
+        #[cfg(not(feature = "wire"))]
+        _ => Err(Failure::no_wire()),
     }
 }

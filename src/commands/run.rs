@@ -6,24 +6,49 @@ use std::process::ExitCode;
 
 use weir_control::Failure;
 use weir_control::daemon::Daemon;
+use weir_control::socket::Socket;
 use weir_control::switch::{SwitchConfig, ports_named};
 use weir_control::yaml::Node;
+use weir_pipeline::counters::Snapshot;
 use weir_pipeline::units::PortId;
 
 use super::Outcome;
-use crate::arguments::Run;
+use crate::arguments::{Run, Serving};
 use crate::{print, signals};
 
 pub(super) fn run(arguments: &Run) -> Outcome {
     let config = read_config(arguments)?;
+    let interfaces: Vec<_> = config.interface_names().collect();
+    let snapshot =
+        serve(|| Daemon::start(&config, arguments.serving.force), &interfaces, &arguments.serving)?;
+    if arguments.serving.json {
+        print::json(&snapshot);
+    } else {
+        print::line(format_args!("\n{}", print::switch::summary(&snapshot)));
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Runs what `start` makes until a signal comes, and returns what it counted.
+pub(super) fn serve(
+    start: impl FnOnce() -> Result<Daemon, Failure>,
+    interfaces: &[&str],
+    arguments: &Serving,
+) -> Result<Snapshot, Failure> {
     let stop = signals::socket()?;
-    let mut daemon = Daemon::start(&config, arguments.force)?;
+    let mut daemon = start()?;
+    let socket = match &arguments.socket {
+        Some(path) => Some(Socket::bind(path)?),
+        None => {
+            Socket::bind_default(interfaces[0]).inspect_err(|failure| log::warn!("{failure}")).ok()
+        }
+    };
 
     let ports = PortId::range(daemon.settings().ports.len());
     let modes: Vec<_> = ports.map(|port| daemon.mode(port).to_string()).collect();
     let banner = format!(
         "{}\n\nready: {} ports, {} of frame memory; Ctrl-C stops it",
-        print::switch::ports(daemon.settings(), config.interface_names(), &modes),
+        print::switch::ports(daemon.settings(), interfaces.iter().copied(), &modes),
         modes.len(),
         daemon.memory(),
     );
@@ -34,14 +59,8 @@ pub(super) fn run(arguments: &Run) -> Outcome {
         print::line(banner)
     }
 
-    daemon.serve(stop.as_fd())?;
-    let snapshot = daemon.snapshot()?;
-    if arguments.json {
-        print::json(&snapshot);
-    } else {
-        print::line(format_args!("\n{}", print::switch::summary(&snapshot)));
-    }
-    Ok(ExitCode::SUCCESS)
+    daemon.serve(socket.as_ref(), stop.as_fd())?;
+    daemon.snapshot()
 }
 
 fn read_config(arguments: &Run) -> Result<SwitchConfig, Failure> {
@@ -54,7 +73,8 @@ fn read_config(arguments: &Run) -> Result<SwitchConfig, Failure> {
         }
         names => ports_named(names)?,
     };
-    let overrides = arguments.set.iter().map(|assignment| Node::from_assignment(assignment));
+    let overrides =
+        arguments.serving.set.iter().map(|assignment| Node::from_assignment(assignment));
     let layers = std::iter::once(Ok(document)).chain(overrides).collect::<Result<Vec<_>, _>>()?;
     Ok(SwitchConfig::from_layers(layers)?)
 }

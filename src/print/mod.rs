@@ -1,5 +1,7 @@
 //! Output. A closed pipe or terminal ends the output, never the clean-up that follows it.
 
+pub(crate) mod lab;
+pub(crate) mod progress;
 pub(crate) mod switch;
 
 use std::fmt::Display;

@@ -39,8 +39,6 @@ pub(crate) fn ports<'a>(
 pub(crate) fn summary(snapshot: &Snapshot) -> String {
     let name = |port: &PortSnapshot| port.name.clone();
     let totals = snapshot.ports.iter().map(|port| {
-        let drops = port.drops_by_reason.total()
-            + port.classes.iter().map(|it| it.drops_by_reason.total()).sum::<u64>();
         let it = &port.counters;
         let [a, b, c, d, e, f] = [
             it.rx_frames,
@@ -48,7 +46,7 @@ pub(crate) fn summary(snapshot: &Snapshot) -> String {
             it.pfc_frames_received,
             it.pfc_frames_sent,
             it.pause_frames_received,
-            drops,
+            port.drops().total(),
         ]
         .map(|n| n.to_string());
         [name(port), a, b, c, d, e, f]
@@ -82,6 +80,14 @@ pub(super) fn nanos(nanos: u64) -> String {
     Duration(nanos.saturating_mul(1000)).to_string()
 }
 
+pub(super) fn is_receiving((_, class): &Row) -> bool {
+    class.ingress.rx_frames > 0
+}
+
+pub(super) fn is_sending((_, class): &Row) -> bool {
+    class.egress.depth_peak_bytes + class.pause.xoff_received > 0
+}
+
 /// Peak buffer use beside each threshold, for the classes that received something.
 pub(super) fn ingress<'a>(rows: impl Iterator<Item = Row<'a>>) -> String {
     let beside = |peak, size| {
@@ -91,8 +97,7 @@ pub(super) fn ingress<'a>(rows: impl Iterator<Item = Row<'a>>) -> String {
             format!("{} / {}", Bytes(peak), Bytes(size))
         }
     };
-    let is_used = |(_, class): &Row| class.ingress.rx_frames > 0;
-    let rows = rows.filter(is_used).map(|(port, class)| {
+    let rows = rows.filter(is_receiving).map(|(port, class)| {
         let usage = &class.usage;
         [
             port,
@@ -122,8 +127,7 @@ pub(super) fn ingress<'a>(rows: impl Iterator<Item = Row<'a>>) -> String {
 
 /// The queues that held or were paused, with their peaks beside the ECN thresholds.
 pub(super) fn egress<'a>(rows: impl Iterator<Item = Row<'a>>) -> String {
-    let is_used = |(_, class): &Row| class.egress.depth_peak_bytes + class.pause.xoff_received > 0;
-    let rows = rows.filter(is_used).map(|(port, class)| {
+    let rows = rows.filter(is_sending).map(|(port, class)| {
         let (min, max) = (Bytes(class.egress.ecn_min_bytes), Bytes(class.egress.ecn_max_bytes));
         [
             port,

@@ -1,6 +1,7 @@
 //! What the wire tests and the benchmark share: private networks, raw sockets and the binary.
 
 pub(crate) mod frames;
+pub(crate) mod labs;
 mod socket;
 
 use std::io::{BufRead, BufReader, Read};

@@ -5,8 +5,10 @@
 mod classifier;
 mod flow_control;
 mod forwarding;
+mod labs;
 mod lifecycle;
 mod linux_hosts;
+mod programs;
 mod rig;
 mod roce;
 #[path = "../support/mod.rs"]
@@ -67,8 +69,10 @@ fn main() -> ExitCode {
         classifier::tests(),
         flow_control::tests(),
         forwarding::tests(),
+        labs::tests(),
         lifecycle::tests(),
         linux_hosts::tests(),
+        programs::tests(),
         roce::tests(),
     ];
     let trials = modules.into_iter().flatten().map(|Test { name, needs, run }| {

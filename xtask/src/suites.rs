@@ -1,6 +1,8 @@
 //! The tests, the benchmark and the linters. Only what needs namespaces runs as root.
 
-use crate::shell::{Elevation, build, cargo, run};
+use std::process::Command;
+
+use crate::shell::{Elevation, build, cargo, root, run};
 use crate::{Result, packages};
 
 /// The crates that need no C library, tested with overflow checks on.
@@ -24,7 +26,8 @@ pub(crate) fn test(long: bool, filters: &[&str]) -> Result {
     let portable = run(portable.args(filters).env("PROPTEST_CASES", cases));
     let release = "test --locked --release -p weir -p weir-xdp";
     let unprivileged =
-        run(cargo(&format!("{release} --no-fail-fast --lib --bins --test cli --")).args(filters));
+        run(cargo(&format!("{release} --no-fail-fast --lib --bins --test cli --test labs --"))
+            .args(filters));
     let wire = build(&mut cargo(&format!("{release} --test wire --no-run")), "wire")?;
     let elevation = Elevation::find("to run the tests that use network namespaces");
     let wire = run(elevation.command(wire, &variables).args(filters));
@@ -41,7 +44,8 @@ pub(crate) fn bench() -> Result {
 }
 
 pub(crate) fn lint() -> Result {
-    packages::ensure(packages::BUILD)?;
+    packages::ensure(&[packages::BUILD, &["shellcheck"]].concat())?;
+    run(Command::new("shellcheck").arg(root().join(".ci/run")))?;
     run(&mut cargo("fmt --all --check"))?;
     run(&mut cargo("clippy --locked --workspace --all-targets -- -D warnings"))?;
     run(&mut cargo("clippy --locked --package weir --no-default-features -- -D warnings"))

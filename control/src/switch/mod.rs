@@ -4,6 +4,7 @@ mod class;
 mod file;
 mod headroom;
 mod memory;
+pub mod nic;
 mod port;
 mod profiles;
 mod routing;

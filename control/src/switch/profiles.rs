@@ -9,7 +9,7 @@ macro_rules! profiles {
 }
 
 /// The built-in profiles, by name.
-pub const PROFILES: &[(&str, &str)] = profiles!("roce", "none");
+pub const PROFILES: &[(&str, &str)] = profiles!("roce", "dcqcn-paper", "none");
 /// The profile of a switch that names none.
 const DEFAULT: &str = "roce";
 /// The profile under every other.

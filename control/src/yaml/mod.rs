@@ -95,6 +95,19 @@ impl Node {
         Self { value: Value::Map(entries.into_iter().collect()), origin: origin.clone() }
     }
 
+    pub fn list(items: impl IntoIterator<Item = Self>, origin: &Origin) -> Self {
+        Self { value: Value::List(items.into_iter().collect()), origin: origin.clone() }
+    }
+
+    /// A list's items. A lone value stands for a list of one.
+    pub fn items(&self) -> &[Self] {
+        match &self.value {
+            Value::Null | Value::Empty => &[],
+            Value::List(items) => items,
+            _ => std::slice::from_ref(self),
+        }
+    }
+
     fn relocate(&mut self, origin: &Origin) {
         self.origin = origin.clone();
         match &mut self.value {
@@ -121,7 +134,7 @@ impl Node {
     }
 
     /// A map's entries, without those that are `null`.
-    pub fn entries(&self) -> impl Iterator<Item = (&String, &Self)> {
+    pub fn entries(&self) -> impl Iterator<Item = (&String, &Self)> + Clone {
         let entries = if let Value::Map(entries) = &self.value { Some(entries) } else { None };
         entries.into_iter().flatten().filter(|(_, node)| !matches!(node.value, Value::Null))
     }

@@ -76,14 +76,9 @@ impl<'de> Deserializer<'de> for &Node {
         visitor.visit_newtype_struct(self)
     }
 
-    /// A lone value stands for a list of one.
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        let (items, is_lone) = match &self.value {
-            Value::Null | Value::Empty => (&[][..], false),
-            Value::List(items) => (&items[..], false),
-            _ => (std::slice::from_ref(self), true),
-        };
-        visitor.visit_seq(Items { items: items.iter().enumerate(), is_lone })
+        let is_lone = !matches!(self.value, Value::List(_));
+        visitor.visit_seq(Items { items: self.items().iter().enumerate(), is_lone })
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {

@@ -382,6 +382,13 @@ pub struct DriverCounts {
 }
 
 impl PortSnapshot {
+    /// Every drop on this port, in a class or not.
+    pub fn drops(&self) -> Drops {
+        let mut all = self.drops_by_reason.clone();
+        self.classes.iter().for_each(|class| all.merge(&class.drops_by_reason));
+        all
+    }
+
     pub fn add_driver_counts(&mut self, counts: &DriverCounts) {
         use weir_classifier::Kind::{Cnp, RoceV1, RoceV2};
         self.drops_by_reason.merge(&counts.port_drops);

@@ -54,6 +54,24 @@ impl MemoryPlan {
         u64::from(self.chunking.size) + 128 * queues
     }
 
+    /// Grows to do for `other` as well, which has the same ports and chunking.
+    pub fn cover(&mut self, other: &Self) {
+        let stock =
+            |plan: &Self| plan.ports.iter().map(|it| it.stock * u64::from(it.queues)).sum::<u64>();
+        let unstocked = (self.chunks - stock(self)).max(other.chunks - stock(other));
+        for (own, other) in self.ports.iter_mut().zip(&other.ports) {
+            let added = own
+                .rings
+                .iter()
+                .zip(other.rings)
+                .filter(|(own, _)| **own == 0)
+                .map(|(_, size)| u64::from(size));
+            own.stock = (own.stock + added.sum::<u64>()).max(other.stock);
+            own.rings = std::array::from_fn(|ring| own.rings[ring].max(other.rings[ring]));
+        }
+        self.chunks = unstocked + stock(self);
+    }
+
     pub fn bytes(&self) -> Bytes {
         Bytes(self.chunks.saturating_mul(self.cost_per_chunk()))
     }

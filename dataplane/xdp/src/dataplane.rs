@@ -201,7 +201,8 @@ fn bind(
     plan: &MemoryPlan,
     zero_copy: bool,
 ) -> Result<(UmemPool, Vec<PortRings>), Error> {
-    let mut binder = Binder::new(plan, zero_copy)?;
+    // The UMEM's own socket becomes the first port's, and a socket stays in its namespace.
+    let mut binder = devices[0].enter(|| Binder::new(plan, zero_copy))?;
     let rings = devices
         .iter()
         .zip(&plan.ports)

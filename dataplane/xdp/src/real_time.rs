@@ -73,9 +73,11 @@ impl RealTime {
         &mut self.seats[node].dataplane
     }
 
-    /// Hands the dataplanes back.
-    pub fn into_dataplanes(self) -> Vec<Dataplane> {
-        self.seats.into_iter().map(|seat| seat.dataplane).collect()
+    /// Hands the dataplanes back, which leaves nothing to run.
+    pub fn take_dataplanes(&mut self) -> Vec<Dataplane> {
+        self.polled.truncate(1 + self.monitors.len());
+        self.first_socket = self.polled.len();
+        self.seats.drain(..).map(|seat| seat.dataplane).collect()
     }
 
     #[inline]

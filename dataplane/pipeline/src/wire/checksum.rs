@@ -22,6 +22,43 @@ pub fn of(pieces: &[&[u8]]) -> u16 {
     !fold(pieces.iter().map(|piece| u64::from(sum(piece))).sum())
 }
 
+/// Computes a whole frame's TCP, UDP or ICMPv6 checksum afresh, if it has one of those.
+pub fn rewrite_transport(frame: &mut [u8], ip: ip::Header) {
+    let (Some(protocol), Some(length)) = (ip.protocol(frame), ip.payload_length(frame)) else {
+        return;
+    };
+    let Some(field) = field(ip, protocol).filter(|&field| field + 2 <= ip.end + length) else {
+        return;
+    };
+    if ip.end + length <= frame.len() {
+        frame[field..field + 2].fill(0);
+        let pseudo = pseudo_header(frame, ip, protocol, length).to_be_bytes();
+        let checksum = as_sent(of(&[&pseudo, &frame[ip.end..ip.end + length]]), protocol);
+        frame[field..field + 2].copy_from_slice(&checksum.to_be_bytes());
+    }
+}
+
+/// Where the checksum is, for the protocols whose checksum covers the addresses.
+#[inline]
+fn field(ip: ip::Header, protocol: u8) -> Option<usize> {
+    match protocol {
+        ip::TCP => Some(ip.end + 16),
+        ip::UDP => Some(ip.end + 6),
+        ip::ICMP_V6 => Some(ip.end + 2),
+        _ => None,
+    }
+}
+
+#[inline]
+fn pseudo_header(frame: &[u8], ip: ip::Header, protocol: u8, length: usize) -> u16 {
+    fold(u64::from(sum(ip.address_bytes(frame))) + u64::from(protocol) + length as u64)
+}
+
+/// Zero means "no checksum" in UDP.
+fn as_sent(checksum: u16, protocol: u8) -> u16 {
+    if checksum == 0 && protocol == ip::UDP { 0xffff } else { checksum }
+}
+
 /// The one's-complement sum of big-endian words. Byte order only swaps the result (RFC 1071).
 #[inline]
 fn sum(bytes: &[u8]) -> u16 {
@@ -44,14 +81,10 @@ pub(crate) fn finish<P: FramePool>(pool: &mut P, frame: &mut P::Frame, ip: ip::H
 fn finished<P: FramePool>(pool: &P, frame: &P::Frame, ip: ip::Header) -> Option<(usize, u16)> {
     let head = pool.head(frame);
     let protocol = ip.protocol(head)?;
-    let field = match protocol {
-        ip::TCP => ip.end + 16,
-        ip::UDP => ip.end + 6,
-        _ => return None,
-    };
+    let field = field(ip, protocol)?;
     let stored = word(head, field).filter(|&stored| stored != 0)?;
     let length = ip.payload_length(head)?;
-    let pseudo = fold(u64::from(sum(ip.address_bytes(head))) + u64::from(protocol) + length as u64);
+    let pseudo = pseudo_header(head, ip, protocol, length);
     let end = ip.end + length;
     if stored != pseudo || end > pool.length(frame) || end < field + 2 {
         return None;
@@ -65,11 +98,7 @@ fn finished<P: FramePool>(pool: &P, frame: &P::Frame, ip: ip::Header) -> Option<
         total += u64::from(if starts_odd { part.swap_bytes() } else { part });
         position += segment.len();
     }
-    // Zero means "no checksum" in UDP.
-    let checksum = match !fold(total) {
-        0 if protocol == ip::UDP => 0xffff,
-        checksum => checksum,
-    };
+    let checksum = as_sent(!fold(total), protocol);
     (checksum != stored).then_some((field, checksum))
 }
 

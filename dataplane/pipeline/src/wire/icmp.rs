@@ -5,10 +5,9 @@ use std::net::IpAddr;
 use etherparse::PacketBuilder;
 
 use super::ethernet::Mac;
-use super::ip;
+use super::ip::{self, ICMP_V6};
 
 const ICMP: u8 = 1;
-const ICMP_V6: u8 = 58;
 const TTL: u8 = 64;
 /// How much of the offending packet an error quotes: what fits in 576 bytes.
 const QUOTED: usize = 520;

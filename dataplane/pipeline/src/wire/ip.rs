@@ -8,6 +8,7 @@ use super::{checksum, ethernet, word};
 
 pub const TCP: u8 = 6;
 pub const UDP: u8 = 17;
+pub(crate) const ICMP_V6: u8 = 58;
 
 /// The two ECN bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,7 +107,7 @@ impl Header {
 
     /// The source address followed by the destination.
     #[inline]
-    pub fn address_bytes(self, frame: &[u8]) -> &[u8] {
+    pub(crate) fn address_bytes(self, frame: &[u8]) -> &[u8] {
         &frame[self.start..][if self.is_v6 { 8..40 } else { 12..20 }]
     }
 
@@ -117,6 +118,25 @@ impl Header {
         match (bytes.as_chunks::<16>().0, bytes.as_chunks::<4>().0) {
             (&[source, destination], _) => (source.into(), destination.into()),
             (_, words) => (words[0].into(), words[1].into()),
+        }
+    }
+
+    /// Replaces both addresses, which must be of the header's family, and the header's checksum.
+    pub fn set_addresses(self, frame: &mut [u8], source: IpAddr, destination: IpAddr) {
+        let header = &mut frame[self.start..self.end];
+        match (source, destination) {
+            (IpAddr::V6(source), IpAddr::V6(destination)) if self.is_v6 => {
+                header[8..40]
+                    .copy_from_slice([source.octets(), destination.octets()].as_flattened());
+            }
+            (IpAddr::V4(source), IpAddr::V4(destination)) if !self.is_v6 => {
+                header[12..20]
+                    .copy_from_slice([source.octets(), destination.octets()].as_flattened());
+                header[10..12].fill(0);
+                let checksum = checksum::of(&[header]);
+                header[10..12].copy_from_slice(&checksum.to_be_bytes());
+            }
+            _ => {}
         }
     }
 

@@ -1,15 +1,21 @@
-//! The machine's side: privileges, interfaces and namespaces.
+//! The machine's side: privileges, interfaces, namespaces and the programs in them.
 
+mod addresses;
 mod claim;
 mod ethtool;
+mod injector;
 mod link;
 mod namespace;
 mod netlink;
 mod privileges;
+mod processes;
 
+pub use addresses::has_ipv6;
 pub use claim::Claim;
+pub use injector::Injector;
 pub use link::{Device, Link};
 pub(crate) use link::{DeviceDrops, LinkMonitor};
 pub use namespace::{Namespace, VethEnd};
 pub use netlink::Netlink;
 pub use privileges::{Privilege, raise_file_limit, require};
+pub use processes::{ProcessSpace, spawn_in};

@@ -1,0 +1,15 @@
+description: With every 256th frame lost, go-back-0 keeps the link full and never completes a message.
+# A 4MB message is 3,907 frames, and each loss starts it again.
+topology: { star: { hosts: 2 } }
+link: { speed: 40G, cable: 5m }
+links:
+  - { between: [s1, h2], loss: { every: 256 } }
+host: { retransmit: go_back_0, path_mtu: 1024 }
+traffic:
+  write: { from: h1, to: h2, message: 4MB }
+duration: 10ms
+expect:
+  - totals.drops_by_reason.injected > 100
+  - links[from=h1].utilisation > 95%
+  - totals.messages == 0
+  - totals.goodput_bps == 0

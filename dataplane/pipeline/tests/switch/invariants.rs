@@ -1,0 +1,144 @@
+//! Whatever comes, and whatever changes meanwhile, the switch's books balance.
+
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::RngSeed;
+use weir_pipeline::counters::PortCounters;
+
+use crate::bench::{Bench, LOSSLESS, LOSSY, STRICT, pfc, routed, settings, udp};
+
+const ROUTER: u8 = 200;
+
+#[derive(Clone, Debug)]
+enum Step {
+    Frames { port: u8, frame: Vec<u8>, count: usize },
+    Wait { micros: u64 },
+    Link { port: u8, up: bool },
+    Configure(String),
+}
+
+fn document() -> impl Strategy<Value = String> {
+    let limit = || select(&["{alpha: 1/8}", "{alpha: 8}", "{static: 3KB}", "{static: 0}"][..]);
+    let class = move || {
+        let ecn = select(&["off", "{min: 0, max: 4KB}", "{min: 1KB, max: 9KB, at: enqueue}"][..]);
+        (any::<bool>(), 0..3_u32, limit(), select(&["auto", "0", "2KB"][..]), ecn, select(&["flood", "drop"][..])).prop_map(
+            |(lossless, reserved, limit, headroom, ecn, unknown)| {
+                format!("lossless: {lossless}, reserved: {reserved}KB, limit: {limit}, headroom: {headroom}, ecn: {ecn}, unknown_unicast: {unknown}")
+            },
+        )
+    };
+    let vlan = select(
+        &["", "vlan: {access: 1}", "vlan: {access: 2}", "vlan: {trunk: [1, 2], native: 2}"][..],
+    );
+    let watchdog = select(
+        &[
+            "off",
+            "{detect: 30us}",
+            "{detect: 30us, action: forward}",
+            "{detect: 9us, action: alert}",
+        ][..],
+    );
+    let pools = (4..40_u32, select(&["off", "3KB"][..]), select(&["voq", "input_fifo"][..]));
+    (class(), class(), limit(), vlan, watchdog, pools).prop_map(|(roce, default, egress, vlan, watchdog, (shared, pool, queueing))| {
+        format!(
+            "ports: {{p1: {{speed: 10G}}, p2: {{speed: 1G, obey_pause: true}}, p3: {{speed: unlimited}}, p4: {{speed: 1G, {vlan}}}}}
+buffer: {{shared: {shared}KB, cell: 208B, headroom_pool: {pool}}}
+classes: {{roce: {{{roce}}}, default: {{{default}}}, cnp: {{egress_limit: {egress}}}}}
+mac_table: {{size: 4, ageing: 1ms}}
+gateways: {{1: 10.0.0.200/24}}
+static_neighbors: {{10.0.0.2: '02:00:00:00:00:02'}}
+watchdog: {watchdog}
+queueing: {queueing}"
+        )
+    })
+}
+
+fn frame() -> impl Strategy<Value = Vec<u8>> {
+    let class = || select(&[LOSSLESS, LOSSLESS & !3, STRICT, LOSSY, LOSSY | 1][..]);
+    let switched = || {
+        (1..6_u8, select(&[1, 2, 3, 4, 9, 255][..]), class(), 60..1540_usize)
+            .prop_map(|(a, b, class, length)| udp(a, b, class, length))
+    };
+    let address = select(&[[10, 0, 0, 2], [10, 0, 0, 3], [10, 0, 0, ROUTER], [9; 4]][..]);
+    prop_oneof![
+        8 => switched(),
+        2 => (switched(), 0..4_u8).prop_map(|(frame, vlan)| [&frame[..12], &[0x81, 0, 0x60, vlan], &frame[12..]].concat()),
+        2 => (address, class()).prop_map(|(address, class)| routed(1, ROUTER, address, 7, class, 300)),
+        2 => (any::<u8>(), select(&[0, 100, u16::MAX][..])).prop_map(|(priorities, quanta)| pfc(priorities, quanta)),
+        1 => (switched(), 0..60_usize, any::<u8>(), 14..80_usize).prop_map(|(mut frame, at, byte, length)| {
+            frame[at] = byte;
+            frame.truncate(length);
+            frame
+        }),
+    ]
+}
+
+fn step() -> impl Strategy<Value = Step> {
+    prop_oneof![
+        12 => (1..5_u8, frame(), 1..12_usize).prop_map(|(port, frame, count)| Step::Frames { port, frame, count }),
+        5 => (0..100_u64).prop_map(|micros| Step::Wait { micros }),
+        1 => (1..5_u8, any::<bool>()).prop_map(|(port, up)| Step::Link { port, up }),
+        1 => document().prop_map(Step::Configure),
+    ]
+}
+
+fn assert_balanced(bench: &Bench, sent: u64) {
+    let (snapshot, queued) = (bench.snapshot(), bench.switch.queued_frames());
+    let cell = bench.switch.settings().buffer.cell.0;
+    let held: u64 = bench
+        .pool
+        .arrivals
+        .values()
+        .map(|&(length, _)| (length as u64).next_multiple_of(cell))
+        .sum();
+    let tiers = snapshot.classes().map(|it| {
+        [it.usage.reserved_used_bytes, it.usage.shared_used_bytes, it.usage.headroom_used_bytes]
+    });
+    let [reserved, shared, headroom] =
+        tiers.fold([0; 3], |all, each| std::array::from_fn(|tier| all[tier] + each[tier]));
+    assert_eq!(
+        (shared, headroom),
+        (snapshot.buffer.shared_used_bytes, snapshot.buffer.headroom_used_bytes)
+    );
+    // A frame that waits for its next hop's address is not charged yet. All such are 300 bytes.
+    let uncharged = held - (reserved + shared + headroom);
+    assert!(
+        uncharged <= snapshot.buffer.held_frames * 300_u64.next_multiple_of(cell),
+        "{held} held, {uncharged} not charged"
+    );
+    assert_eq!(bench.pool.heap.live() as u64, queued, "every buffer is in exactly one place");
+
+    let total = |counter: fn(&PortCounters) -> u64| {
+        snapshot.ports.iter().map(|port| counter(&port.counters)).sum::<u64>()
+    };
+    assert_eq!((total(|it| it.rx_frames), total(|it| it.tx_frames)), (bench.arrived, sent));
+    let made = total(|it| it.generated_frames + it.flood_copies);
+    assert_eq!(
+        bench.arrived + made,
+        sent + queued + total(|it| it.consumed_frames) + snapshot.drops().total()
+    );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn bytes_and_frames_are_accounted_for_at_every_step(first in document(), steps in prop::collection::vec(step(), 1..120)) {
+        let (mut bench, mut sent) = (Bench::new(settings(&first)), 0);
+        for step in steps {
+            match step {
+                Step::Frames { port, frame, count } => (0..count).for_each(|_| bench.give(port, &frame)),
+                Step::Wait { micros } => sent += bench.run(micros).len() as u64,
+                Step::Link { port, up } => bench.set_link(port, up),
+                Step::Configure(text) => bench.switch.reconfigure(settings(&text), bench.now),
+            }
+            assert_balanced(&bench, sent);
+        }
+
+        // Left alone it empties, and lets go of every peer.
+        sent += bench.run(20_000_000).len() as u64;
+        assert_balanced(&bench, sent);
+        prop_assert_eq!((bench.switch.queued_frames(), bench.snapshot().buffer.chunks_used), (0, 0));
+        prop_assert_eq!(bench.run(1_000_000).len(), 0);
+    }
+}

@@ -1,0 +1,5 @@
+//! The whole switch in virtual time, driven frame by frame.
+
+mod behaviour;
+mod bench;
+mod invariants;

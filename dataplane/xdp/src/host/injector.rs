@@ -1,0 +1,62 @@
+//! Sends single frames from an interface that the kernel keeps.
+
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::time::{Duration, Instant};
+
+use rustix::io::Errno;
+use rustix::net::{AddressFamily, SendFlags, SocketFlags, SocketType};
+
+use super::Link;
+use crate::error::{Doing, Error};
+
+/// How long a device may go on refusing one frame.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// A packet socket that receives nothing.
+pub struct Injector {
+    socket: OwnedFd,
+    name: String,
+}
+
+impl Injector {
+    pub fn open(link: &Link) -> Result<Self, Error> {
+        let name = link.name.clone();
+        if !link.is_up() {
+            return Err(Error::Unavailable(format!(
+                "{name} is down, or its peer is; try `ip link set dev {name} up`"
+            )));
+        }
+        let socket = rustix::net::socket_with(
+            AddressFamily::PACKET,
+            SocketType::RAW,
+            SocketFlags::CLOEXEC,
+            None,
+        );
+        let socket = socket.doing("open a packet socket, which takes CAP_NET_RAW")?;
+        // SAFETY: all zeros is a valid address, and `bind` is given its size.
+        let status = unsafe {
+            let mut address: libc::sockaddr_ll = std::mem::zeroed();
+            (address.sll_family, address.sll_ifindex) = (libc::AF_PACKET as u16, link.index as i32);
+            libc::bind(
+                socket.as_raw_fd(),
+                (&raw const address).cast(),
+                size_of_val(&address) as u32,
+            )
+        };
+        if status < 0 {
+            return Err(std::io::Error::last_os_error()).doing(format_args!("bind to {name}"));
+        }
+        Ok(Self { socket, name })
+    }
+
+    /// Sends the frame, trying again while the device's queue is full.
+    pub fn send(&self, frame: &[u8]) -> Result<(), Error> {
+        let start = Instant::now();
+        loop {
+            match rustix::net::send(&self.socket, frame, SendFlags::empty()) {
+                Err(Errno::NOBUFS) if start.elapsed() < PATIENCE => std::thread::yield_now(),
+                outcome => return outcome.map(drop).doing(format_args!("send on {}", self.name)),
+            }
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! The keys of a host.
+
+use serde::Deserialize;
+use weir_control::quantity::{Auto, Off, OrWord, Ratio, Text, Unlimited};
+use weir_pipeline::units::{Bytes, Duration, Rate};
+
+use crate::host::{DcqcnSettings, Variant};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct HostFile {
+    congestion_control: CongestionControl,
+    dcqcn: DcqcnFile,
+    pub(crate) path_mtu: Option<Text<Bytes>>,
+    pub(crate) retransmit: Retransmit,
+    pub(crate) timeout: OrWord<Text<Duration>, Auto>,
+    pub(crate) ack_every: Option<u32>,
+    pub(crate) window: OrWord<Text<Bytes>, Off>,
+    pub(crate) obey_pfc: Option<bool>,
+    pub(crate) cnp_dscp: Option<u8>,
+    pub(crate) receive_rate: OrWord<Text<Rate>, Unlimited>,
+    pub(crate) receive_buffer: Option<Text<Bytes>>,
+    /// For a host that runs programs: the room for each class in its NIC.
+    pub(crate) queue: Option<Text<Bytes>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum CongestionControl {
+    #[default]
+    #[serde(alias = "off")]
+    None,
+    Dcqcn,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+pub(crate) enum Retransmit {
+    #[default]
+    #[serde(rename = "go_back_n")]
+    GoBackN,
+    #[serde(rename = "go_back_0")]
+    GoBack0,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Preset {
+    #[default]
+    Paper,
+    Firmware,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct DcqcnFile {
+    preset: Preset,
+    /// Which preset's rules to follow, whichever gave the numbers.
+    variant: Option<Preset>,
+    g: Option<Text<Ratio>>,
+    initial_alpha: Option<Text<Ratio>>,
+    cnp_interval: Option<Text<Duration>>,
+    alpha_period: Option<Text<Duration>>,
+    decrease_period: Option<Text<Duration>>,
+    increase_period: Option<Text<Duration>>,
+    byte_counter: Option<OrWord<Text<Bytes>, Off>>,
+    fast_recovery_steps: Option<u32>,
+    additive_increase: Option<Text<Rate>>,
+    hyper_increase: Option<Text<Rate>>,
+    min_rate: Option<Text<Rate>>,
+    clamp_target: Option<bool>,
+}
+
+impl HostFile {
+    pub(crate) fn path_mtu(&self) -> u64 {
+        self.path_mtu.map_or(1024, |size| size.0.0)
+    }
+
+    /// The first value that is out of range: its keys, and what it may be.
+    pub(crate) fn fault(&self) -> Option<(&'static [&'static str], &'static str)> {
+        let dcqcn = self.dcqcn.settings();
+        let (short, unit) = (Duration::from_nanos(100), "it is from 0 to 1");
+        let is_power_of_two = matches!(self.path_mtu(), 64 | 128 | 256 | 512 | 1024 | 2048 | 4096);
+        let faults: [(bool, &[&str], &str); 11] = [
+            (!is_power_of_two, &["path_mtu"], "it is 64, 128, 256, 512, 1024, 2048 or 4096"),
+            (self.timeout.0.is_some_and(|it| it.0 < short), &["timeout"], "the least is 100ns"),
+            (self.ack_every == Some(0), &["ack_every"], "the least is 1"),
+            (self.window.0 == Some(Text(Bytes(0))), &["window"], "write `off` for no window"),
+            (self.cnp_dscp > Some(63), &["cnp_dscp"], "a DSCP is 0 to 63"),
+            (dcqcn.g > 1.0, &["dcqcn", "g"], unit),
+            (dcqcn.initial_alpha > 1.0, &["dcqcn", "initial_alpha"], unit),
+            (dcqcn.alpha_period < short, &["dcqcn", "alpha_period"], "the least is 100ns"),
+            (dcqcn.decrease_period < short, &["dcqcn", "decrease_period"], "the least is 100ns"),
+            (dcqcn.increase_period < short, &["dcqcn", "increase_period"], "the least is 100ns"),
+            (self.queue.is_some_and(|it| it.0.0 < 16_384), &["queue"], "the least is 16KiB"),
+        ];
+        faults.into_iter().find(|fault| fault.0).map(|(_, keys, message)| (keys, message))
+    }
+
+    pub(crate) fn dcqcn(&self) -> Option<DcqcnSettings> {
+        (self.congestion_control == CongestionControl::Dcqcn).then(|| self.dcqcn.settings())
+    }
+}
+
+impl DcqcnFile {
+    fn settings(&self) -> DcqcnSettings {
+        fn or<T>(value: Option<Text<T>>, preset: T) -> T {
+            value.map_or(preset, |value| value.0)
+        }
+        let preset = match self.preset {
+            Preset::Paper => DcqcnSettings::PAPER,
+            Preset::Firmware => DcqcnSettings::FIRMWARE,
+        };
+        DcqcnSettings {
+            variant: match self.variant.unwrap_or(self.preset) {
+                Preset::Paper => Variant::Paper,
+                Preset::Firmware => Variant::Firmware,
+            },
+            g: or(self.g, Ratio(preset.g)).0,
+            initial_alpha: or(self.initial_alpha, Ratio(preset.initial_alpha)).0,
+            cnp_interval: or(self.cnp_interval, preset.cnp_interval),
+            alpha_period: or(self.alpha_period, preset.alpha_period),
+            decrease_period: or(self.decrease_period, preset.decrease_period),
+            increase_period: or(self.increase_period, preset.increase_period),
+            byte_counter: self
+                .byte_counter
+                .map_or(preset.byte_counter, |it| it.0.map(|size| size.0)),
+            fast_recovery_steps: self.fast_recovery_steps.unwrap_or(preset.fast_recovery_steps),
+            additive_increase: or(self.additive_increase, preset.additive_increase),
+            hyper_increase: or(self.hyper_increase, preset.hyper_increase),
+            min_rate: or(self.min_rate, preset.min_rate),
+            clamp_target: self.clamp_target.unwrap_or(preset.clamp_target),
+        }
+    }
+}

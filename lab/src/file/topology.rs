@@ -1,0 +1,166 @@
+//! The keys that describe nodes and links.
+
+use std::fmt;
+
+use serde::Deserialize;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{self, Deserializer, MapAccess, Visitor};
+use weir_control::quantity::{Cable, FromText, Off, OrWord, Probability, Text};
+use weir_pipeline::units::Rate;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct TopologyFile {
+    pub(crate) star: Option<Star>,
+    pub(crate) leaf_spine: Option<LeafSpine>,
+    pub(crate) fat_tree: Option<FatTree>,
+    #[serde(default)]
+    pub(crate) switches: Vec<String>,
+    #[serde(default)]
+    pub(crate) hosts: Vec<String>,
+    #[serde(default)]
+    pub(crate) links: Vec<LinkFile>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Star {
+    pub(crate) hosts: u16,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct LeafSpine {
+    pub(crate) leaves: u16,
+    pub(crate) spines: u16,
+    pub(crate) hosts_per_leaf: u16,
+    /// The links between leaves and spines.
+    #[serde(default)]
+    pub(crate) uplink: LinkFile,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct FatTree {
+    pub(crate) k: u16,
+}
+
+/// A link: `[a, b]`, or a map with `between` and its settings.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, remote = "Self")]
+pub(crate) struct LinkFile {
+    #[serde(default)]
+    pub(crate) between: Vec<EndFile>,
+    pub(crate) interface: Option<String>,
+    pub(crate) speed: Option<Text<Rate>>,
+    pub(crate) cable: Option<Text<Cable>>,
+    pub(crate) mtu: Option<u32>,
+    pub(crate) loss: Option<OrWord<Loss, Off>>,
+}
+
+impl LinkFile {
+    /// Takes the settings that `other` has.
+    pub(crate) fn update(&mut self, other: &Self) {
+        self.speed = other.speed.or(self.speed);
+        self.cable = other.cable.or(self.cable);
+        self.mtu = other.mtu.or(self.mtu);
+        self.loss = other.loss.or(self.loss);
+    }
+}
+
+impl<'de> Deserialize<'de> for LinkFile {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Reader;
+        impl<'de> Visitor<'de> for Reader {
+            type Value = LinkFile;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("a link such as [h1, s1] or { between: [s1, s2], speed: 40G }")
+            }
+
+            fn visit_seq<A: de::SeqAccess<'de>>(self, ends: A) -> Result<LinkFile, A::Error> {
+                let between = Vec::deserialize(de::value::SeqAccessDeserializer::new(ends))?;
+                Ok(LinkFile { between, ..LinkFile::default() })
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, keys: A) -> Result<LinkFile, A::Error> {
+                LinkFile::deserialize(MapAccessDeserializer::new(keys))
+            }
+        }
+        deserializer.deserialize_any(Reader)
+    }
+}
+
+/// One end of a link: a node's name, or `{ interface: NAME }`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = "expected a node's name, or { interface: NAME }"
+)]
+pub(crate) enum EndFile {
+    Node(String),
+    Outside { interface: String },
+}
+
+/// Frames that a link loses, in each direction.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Loss {
+    pub(crate) rule: LossRule,
+    /// Whether ACKs, CNPs and pause frames are lost too.
+    pub(crate) takes_all: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum LossRule {
+    Random(f64),
+    Every(u64),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LossKeys {
+    rate: Option<Text<Probability>>,
+    every: Option<u64>,
+    frames: Option<LostFrames>,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+enum LostFrames {
+    Data,
+    All,
+}
+
+impl<'de> Deserialize<'de> for Loss {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Reader;
+        impl<'de> Visitor<'de> for Reader {
+            type Value = Loss;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("a share such as 0.1%, or { every: 256 }")
+            }
+
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Loss, E> {
+                let Probability(share) = Probability::from_text(text).map_err(E::custom)?;
+                Ok(Loss { rule: LossRule::Random(share), takes_all: false })
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, keys: A) -> Result<Loss, A::Error> {
+                let keys = LossKeys::deserialize(MapAccessDeserializer::new(keys))?;
+                let rule = match (keys.rate, keys.every) {
+                    (Some(Text(Probability(share))), None) => LossRule::Random(share),
+                    (None, Some(every @ 1..)) => LossRule::Every(every),
+                    _ => {
+                        return Err(de::Error::custom(
+                            "write either `rate`, or `every` with 1 or more",
+                        ));
+                    }
+                };
+                Ok(Loss { rule, takes_all: keys.frames == Some(LostFrames::All) })
+            }
+        }
+        deserializer.deserialize_any(Reader)
+    }
+}

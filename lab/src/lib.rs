@@ -1,0 +1,21 @@
+//! Labs: a whole RoCE network from one file, in virtual time or on the wire.
+//!
+//! `file` reads the document and `plan` makes a [`Lab`] of it. `run` drives its switches and `host`s
+//! on one of three engines, into [`results`], which `expect` judges.
+#![forbid(unsafe_code)]
+
+mod built_in;
+mod expect;
+mod file;
+mod host;
+pub mod ns3;
+mod plan;
+pub mod results;
+pub mod roce;
+mod run;
+#[cfg(feature = "wire")]
+pub mod standing;
+
+pub use built_in::{BUILT_IN, built_in, describe};
+pub use plan::{Lab, Mode, Request};
+pub use run::{Capture, Observer, Progress};

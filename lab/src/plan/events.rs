@@ -1,0 +1,219 @@
+//! Turns events into stages: how the whole lab stands from each moment on.
+//!
+//! Every stage is worked out before the run, so a bad event is an error in the file and not a
+//! surprise half way through.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use weir_control::yaml::{Error, Node, Value, split_path, unknown_name};
+use weir_pipeline::units::{Duration, Priorities};
+
+use super::Ground;
+use super::setup::{Builder, NodeSettings, Setup};
+use super::topology::Topology;
+use crate::file::{EventFile, LabFile, SETTINGS, StormFile};
+
+const MAX_EVENTS: usize = 1000;
+
+pub(crate) struct Stage {
+    pub(crate) at: Duration,
+    pub(crate) setup: Arc<Setup>,
+    pub(crate) links_down: BTreeSet<usize>,
+    /// The priorities that each storming host pauses.
+    pub(crate) storms: BTreeMap<usize, Priorities>,
+}
+
+enum Change {
+    Links {
+        links: Vec<usize>,
+        up: bool,
+    },
+    Storm {
+        host: usize,
+        priorities: Priorities,
+    },
+    /// Laid over the document.
+    Set(Node),
+    /// Added to the document's `links`.
+    Link(Node),
+}
+
+struct Event {
+    start: Duration,
+    end: Duration,
+    change: Change,
+}
+
+/// The first stage is at time zero.
+pub(super) fn stages(
+    ground: &Ground,
+    tree: &Node,
+    file: &LabFile,
+    first: Setup,
+) -> Result<Vec<Stage>, Error> {
+    if file.events.len() > MAX_EVENTS {
+        return Err(tree.error(&["events"], format!("a lab has at most {MAX_EVENTS} events")));
+    }
+    let nodes = tree.get("events").map_or(&[][..], Node::items);
+    let events = file.events.iter().zip(nodes).enumerate().map(|(index, (event, node))| {
+        let change = change(&ground.topology, &first, event, node);
+        let change = change.map_err(|error| error.within(&index.to_string()).within("events"))?;
+        Ok(Event {
+            start: event.at.0,
+            end: event.length.map_or(Duration::MAX, |it| event.at.0 + it.0),
+            change,
+        })
+    });
+    let mut events = events.collect::<Result<Vec<_>, Error>>()?;
+    events.sort_by_key(|event| event.start);
+    let moments = events.iter().flat_map(|event| [event.start, event.end]).chain([Duration::ZERO]);
+    let moments: BTreeSet<_> = moments.filter(|&at| at < Duration::MAX).collect();
+
+    let first = Arc::new(first);
+    let mut setups = BTreeMap::from([(Vec::new(), Arc::clone(&first))]);
+    let mut stages = Vec::new();
+    for at in moments {
+        let (mut links_down, mut storms, mut edits) =
+            (BTreeSet::new(), BTreeMap::<_, Priorities>::new(), Vec::new());
+        for (index, event) in
+            events.iter().enumerate().filter(|(_, it)| (it.start..it.end).contains(&at))
+        {
+            match &event.change {
+                Change::Links { links, up: false } => links_down.extend(links),
+                Change::Links { links, up: true } => {
+                    links_down.retain(|link| !links.contains(link))
+                }
+                Change::Storm { host, priorities } => {
+                    storms.entry(*host).or_default().0 |= priorities.0
+                }
+                Change::Set(_) | Change::Link(_) => edits.push(index),
+            }
+        }
+        if !setups.contains_key(&edits) {
+            let setup = edited(ground, tree, edits.iter().map(|&index| &events[index].change))?;
+            check_fixed(&first, &setup).map_err(|message| tree.error(&["events"], message))?;
+            setups.insert(edits.clone(), Arc::new(setup));
+        }
+        stages.push(Stage { at, setup: Arc::clone(&setups[&edits]), links_down, storms });
+    }
+    Ok(stages)
+}
+
+fn change(
+    topology: &Topology,
+    setup: &Setup,
+    event: &EventFile,
+    node: &Node,
+) -> Result<Change, Error> {
+    let mut actions = node.entries().filter(|(key, _)| !matches!(key.as_str(), "at" | "for"));
+    let (Some((key, action)), None) = (actions.next(), actions.next()) else {
+        let choices = "link_down, link_up, link, loss, pause_storm, slow_receiver or set";
+        return Err(node.error(&[], format!("an event does exactly one of {choices}")));
+    };
+    let fail = |message| node.error(&[key], message);
+    if let Some(ends) = event.link_down.as_ref().or(event.link_up.as_ref()) {
+        let [a, b] = &ends[..] else {
+            return Err(fail("name the link's two ends, as in [s1, s2]".into()));
+        };
+        Ok(Change::Links {
+            links: topology.links_between(a, b).map_err(fail)?,
+            up: event.link_up.is_some(),
+        })
+    } else if let Some(storm) = &event.pause_storm {
+        storm_change(topology, setup, storm).map_err(fail)
+    } else if let (Some(slow), Some(rate)) = (&event.slow_receiver, action.get("rate")) {
+        roce_host(topology, setup, &slow.host).map_err(fail)?;
+        Ok(Change::Set(rate.clone().under(&format!("hosts.\"{}\".receive_rate", slow.host))))
+    } else if event.link.is_some() {
+        Ok(Change::Link(action.clone()))
+    } else if event.loss.is_some() {
+        let mut loss = action.clone();
+        let between = loss.take("between").ok_or_else(|| fail("`between` is missing".into()))?;
+        Ok(Change::Link(Node::map(
+            [("between".into(), between), ("loss".into(), loss)],
+            &action.origin,
+        )))
+    } else {
+        let mut layer = Node::map([], &action.origin);
+        // Not `entries`, since a null here removes a setting.
+        let settings = if let Value::Map(settings) = &action.value { Some(settings) } else { None };
+        for (path, value) in settings.filter(|_| event.set.is_some()).into_iter().flatten() {
+            let first = split_path(path).swap_remove(0);
+            if !SETTINGS.contains(&&*first) {
+                return Err(node
+                    .error(&["set", path], unknown_name("setting", &first, SETTINGS.into_iter())));
+            }
+            layer.merge(value.clone().under(path));
+        }
+        Ok(Change::Set(layer))
+    }
+}
+
+fn roce_host(topology: &Topology, setup: &Setup, name: &str) -> Result<usize, String> {
+    let host = topology.find(name, "host")?;
+    let is_modelled = matches!(setup.nodes[host].settings, NodeSettings::Host(_));
+    if is_modelled {
+        Ok(host)
+    } else {
+        Err(format!("`{name}` runs programs, and this needs one of the lab's own RoCE hosts"))
+    }
+}
+
+fn storm_change(topology: &Topology, setup: &Setup, storm: &StormFile) -> Result<Change, String> {
+    let host = roce_host(topology, setup, &storm.host)?;
+    let port = setup.uplink(topology, host);
+    let Some(name) = &storm.class else {
+        return Ok(Change::Storm { host, priorities: port.classes.select(|class| class.lossless) });
+    };
+    let priorities = port.classes.select(|class| class.name == *name).and(port.priorities);
+    if priorities.is_empty() {
+        return Err(unknown_name(
+            "class",
+            name,
+            port.priorities.map(|priority| port.classes[priority].name.as_str()),
+        ));
+    }
+    Ok(Change::Storm { host, priorities })
+}
+
+fn edited<'a>(
+    ground: &Ground,
+    tree: &Node,
+    changes: impl Iterator<Item = &'a Change>,
+) -> Result<Setup, Error> {
+    let kept =
+        tree.entries().filter(|(key, _)| *key == "topology" || SETTINGS.contains(&key.as_str()));
+    let mut tree = Node::map(kept.map(|(key, node)| (key.clone(), node.clone())), &tree.origin);
+    for change in changes {
+        match change {
+            Change::Set(layer) => tree.merge(layer.clone()),
+            Change::Link(link) => {
+                let links =
+                    tree.get("links").map_or(&[][..], Node::items).iter().chain([link]).cloned();
+                tree.merge(Node::list(links, &link.origin).under("links"));
+            }
+            _ => {}
+        }
+    }
+    let file = tree.read()?;
+    let (_, links) = Topology::new(&file, &tree)?;
+    Builder { ground, tree: &tree, file: &file }.build(&links)
+}
+
+/// Refuses to change what frames in flight and memory already depend on.
+fn check_fixed(first: &Setup, later: &Setup) -> Result<(), &'static str> {
+    let cell = |settings: &NodeSettings| match settings {
+        NodeSettings::Switch(settings) => Some(settings.buffer.cell),
+        _ => None,
+    };
+    if first.links.iter().zip(&later.links).any(|(a, b)| a.mtu != b.mtu) {
+        return Err(
+            "a link's MTU cannot change during a run; set `link.mtu` for the largest path MTU",
+        );
+    }
+    if first.nodes.iter().zip(&later.nodes).any(|(a, b)| cell(&a.settings) != cell(&b.settings)) {
+        return Err("`buffer.cell` cannot change during a run");
+    }
+    Ok(())
+}

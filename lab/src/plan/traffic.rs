@@ -1,0 +1,400 @@
+//! Expands the entries under `traffic` into flows and commands.
+
+use std::sync::Arc;
+
+use weir_control::yaml::{Error, Node, unknown_name};
+use weir_pipeline::units::{Bytes, Duration, Rate};
+use weir_pipeline::wire::ethernet::HEADER_LENGTH;
+
+use super::setup::{Setup, dscp_of};
+use super::sizes::Sizes;
+use super::topology::Topology;
+use super::{Ground, replay};
+use crate::file::{IpVersion, LabFile, OperationName, Pattern, TrafficFile};
+use crate::host::{Captured, Transfer};
+use crate::roce::Operation;
+
+const MAX_QUEUE_PAIRS: usize = 2_000_000;
+/// With the smallest path MTU, a message still fits a quarter of the PSN space.
+const MAX_MESSAGE: u64 = 256 << 20;
+/// The messages of a flow that has no size.
+const ENDLESS_MESSAGE: u64 = 1 << 20;
+const ROCE_DSCP: u8 = 26;
+const ECT_0: u8 = 0b10;
+
+/// The keys that each kind of entry takes, besides `from` and `start`.
+const COMMAND_KEYS: &str = "run background on host";
+const REPLAY_KEYS: &str = "pcap to pattern rate stop";
+const UDP_KEYS: &str = "op to pattern size rate frame class dscp ecn ip stop";
+const ROCE_KEYS: &str = "op to pattern size message qps rate class dscp ecn ip stop";
+const POISSON_KEYS: &str = "op to load sizes message qps rate class dscp ecn ip stop";
+
+#[derive(Clone)]
+pub(crate) struct Flow {
+    /// The entry that it came from.
+    pub(crate) name: Arc<str>,
+    pub(crate) from: usize,
+    pub(crate) to: usize,
+    pub(crate) start: Duration,
+    pub(crate) stop: Option<Duration>,
+    pub(crate) size: Option<u64>,
+    pub(crate) rate: Option<Rate>,
+    pub(crate) traffic_class: u8,
+    pub(crate) is_v6: bool,
+    pub(crate) kind: Kind,
+}
+
+impl Flow {
+    /// How a queue pair cuts up `size` bytes of this flow, or bytes without end.
+    pub(crate) fn transfer(&self, size: Option<u64>, path_mtu: u32) -> Transfer {
+        let (operation, message) = match self.kind {
+            Kind::Roce { operation, message, .. } => (operation, message),
+            _ => (Operation::Send, None),
+        };
+        Transfer {
+            operation,
+            size: size.unwrap_or(Transfer::ENDLESS),
+            message: message.unwrap_or(size.map_or(ENDLESS_MESSAGE, |size| size.min(MAX_MESSAGE))),
+            path_mtu: path_mtu.into(),
+            go_back_to_start: false,
+            key: 0,
+        }
+    }
+
+    pub(crate) fn rate_for_each(&self, queue_pairs: u32) -> Option<Rate> {
+        self.rate.map(|rate| Rate((rate.0 / u64::from(queue_pairs)).max(1)))
+    }
+}
+
+impl Kind {
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Self::Roce { operation: Operation::Write, .. } => "write",
+            Self::Roce { operation: Operation::Send, .. } => "send",
+            Self::Roce { operation: Operation::Read, .. } => "read",
+            Self::Udp { .. } => "udp",
+            Self::Replay(_) => "replay",
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) enum Kind {
+    Roce { operation: Operation, message: Option<u64>, queue_pairs: u16 },
+    Udp { frame_length: usize },
+    Replay(Arc<[Captured]>),
+}
+
+#[cfg_attr(not(feature = "wire"), expect(dead_code, reason = "only real time runs commands"))]
+pub(crate) struct Command {
+    pub(crate) name: String,
+    pub(crate) host: usize,
+    pub(crate) script: String,
+    pub(crate) start: Duration,
+    /// A server, say: the lab does not wait for it, and stops it at the end.
+    pub(crate) is_background: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Traffic {
+    pub(crate) flows: Vec<Flow>,
+    pub(crate) commands: Vec<Command>,
+    pub(crate) notes: Vec<String>,
+    queue_pairs: usize,
+}
+
+/// The hosts on which some entry runs a program.
+pub(super) fn program_hosts(topology: &Topology, file: &LabFile) -> Vec<usize> {
+    let commands = file.traffic.values().filter(|entry| entry.run.is_some());
+    commands
+        .flat_map(|entry| {
+            topology.select_hosts(entry.from.as_deref().unwrap_or_default()).unwrap_or_default()
+        })
+        .collect()
+}
+
+pub(super) fn expand(
+    ground: &Ground,
+    setup: &Setup,
+    tree: &Node,
+    file: &LabFile,
+) -> Result<Traffic, Error> {
+    let mut traffic = Traffic::default();
+    let nodes = tree.get("traffic").into_iter().flat_map(Node::entries).map(|(_, node)| node);
+    for (place, ((name, keys), node)) in file.traffic.iter().zip(nodes).enumerate() {
+        let random = fastrand::Rng::with_seed(ground.seed ^ (place as u64 + 1) << 44);
+        let mut entry = Entry {
+            ground,
+            setup,
+            name,
+            keys,
+            node,
+            random,
+            duration: file.duration.map(|it| it.0),
+        };
+        entry.expand(&mut traffic).map_err(|error| error.within(name).within("traffic"))?;
+    }
+    Ok(traffic)
+}
+
+struct Entry<'a> {
+    ground: &'a Ground,
+    setup: &'a Setup,
+    name: &'a str,
+    keys: &'a TrafficFile,
+    node: &'a Node,
+    duration: Option<Duration>,
+    random: fastrand::Rng,
+}
+
+impl Entry<'_> {
+    fn expand(&mut self, traffic: &mut Traffic) -> Result<(), Error> {
+        self.check()?;
+        let keys = self.keys;
+        let (from, to) =
+            (self.hosts("from", keys.from.as_deref())?, self.hosts("to", keys.to.as_deref())?);
+        if let Some(script) = &keys.run {
+            let command = |host| Command {
+                name: self.name.into(),
+                host,
+                script: script.clone(),
+                start: keys.start.0,
+                is_background: keys.background,
+            };
+            traffic.commands.extend(from.into_iter().map(command));
+            return Ok(());
+        }
+        if from.is_empty() || to.is_empty() || from.len() == 1 && from == to {
+            return Err(self
+                .node
+                .error(&[], "this makes no flow: a flow needs two different hosts"));
+        }
+        let kind = self.kind(traffic)?;
+        let mut add = |entry: &Self, from, to, start, size, stop| {
+            traffic.queue_pairs += usize::from(keys.qps.unwrap_or(1));
+            if traffic.queue_pairs > MAX_QUEUE_PAIRS {
+                return Err(entry.node.error(
+                    &[],
+                    format!("a lab has at most {MAX_QUEUE_PAIRS} flows, each QP counted"),
+                ));
+            }
+            entry.flow(from, to, &kind).map(|flow| {
+                traffic.flows.push(Flow { start, stop, size: flow.size.or(size), ..flow })
+            })
+        };
+        if keys.load.is_some() {
+            return self.arrivals(&from, &to, |entry, from, to, start, size| {
+                add(entry, from, to, start, Some(size), None)
+            });
+        }
+        for (from, to) in self.pairs(from, to)? {
+            add(self, from, to, keys.start.0, None, keys.stop.map(|it| it.0))?;
+        }
+        Ok(())
+    }
+
+    fn check(&self) -> Result<(), Error> {
+        let keys = self.keys;
+        let (what, allowed) = match keys {
+            TrafficFile { run: Some(_), .. } => ("a command", COMMAND_KEYS),
+            TrafficFile { pcap: Some(_), .. } => ("a replay", REPLAY_KEYS),
+            TrafficFile { op: Some(OperationName::Udp), .. } => ("UDP", UDP_KEYS),
+            _ if keys.load.is_some() || keys.sizes.is_some() => ("Poisson arrivals", POISSON_KEYS),
+            _ => ("RoCE flows", ROCE_KEYS),
+        };
+        let fail = |key: &str, message: &str| Err(self.node.error(&[key], message));
+        weir_control::switch::check_name(self.name)
+            .map_err(|message| self.node.error(&[], message))?;
+        let is_allowed =
+            |key: &str| ["from", "start"].into_iter().chain(allowed.split(' ')).any(|it| it == key);
+        if let Some((key, _)) = self.node.entries().find(|(key, _)| !is_allowed(key)) {
+            return fail(key, &format!("this has no meaning for {what}"));
+        }
+        let has_end = keys.stop.is_some() || self.duration.is_some();
+        let faults = [
+            (keys.run.is_some() && keys.from.is_none(), "from", "name the host to run it on"),
+            (
+                keys.size.is_some_and(|it| it.0 == Bytes(0)),
+                "size",
+                "the least is 1B; without `size` a flow has no end",
+            ),
+            (
+                keys.message.is_some_and(|it| !(1..=MAX_MESSAGE).contains(&it.0.0)),
+                "message",
+                "a message is 1B to 256MiB",
+            ),
+            (matches!(keys.qps, Some(0 | 1025..)), "qps", "a flow has 1 to 1024 QPs"),
+            (keys.dscp > Some(63), "dscp", "a DSCP is 0 to 63"),
+            (keys.dscp.is_some() && keys.class.is_some(), "dscp", "write either `dscp` or `class`"),
+            (keys.stop.is_some_and(|it| it.0 <= keys.start.0), "stop", "it must be after `start`"),
+            (keys.load.is_some() != keys.sizes.is_some(), "load", "`load` and `sizes` go together"),
+            (
+                keys.size.is_none() && keys.run.is_none() && keys.pcap.is_none() && !has_end,
+                "size",
+                "this never ends; give it a `size` or a `stop`, or the lab a `duration`",
+            ),
+        ];
+        faults
+            .into_iter()
+            .find(|fault| fault.0)
+            .map_or(Ok(()), |(_, key, message)| fail(key, message))
+    }
+
+    fn hosts(&self, key: &str, words: Option<&[String]>) -> Result<Vec<usize>, Error> {
+        let topology = &self.ground.topology;
+        let modelled =
+            || topology.hosts().filter(|host| !self.ground.program_hosts.contains(host)).collect();
+        words
+            .map_or_else(|| Ok(modelled()), |words| topology.select_hosts(words))
+            .map_err(|it| self.node.error(&[key], it))
+    }
+
+    fn kind(&self, traffic: &mut Traffic) -> Result<Kind, Error> {
+        let mtu = self.setup.links.iter().map(|link| link.mtu).min().unwrap_or(0);
+        if let (Some(name), Some(node)) = (&self.keys.pcap, self.node.get("pcap")) {
+            let (frames, others) = replay::read(&node.origin.resolve(name), mtu)
+                .map_err(|it| self.node.error(&["pcap"], it))?;
+            traffic.notes.extend(
+                (others > 0)
+                    .then(|| format!("{name}: {others} frames are not IP, and are not replayed")),
+            );
+            return Ok(Kind::Replay(frames.into()));
+        }
+        let operation = match self.keys.op.unwrap_or(OperationName::Write) {
+            OperationName::Write => Operation::Write,
+            OperationName::Send => Operation::Send,
+            OperationName::Read => Operation::Read,
+            OperationName::Udp => {
+                let longest = u64::from(mtu) + HEADER_LENGTH as u64;
+                return match self.keys.frame.map_or(longest, |it| it.0.0) {
+                    length @ 60.. if length <= longest => {
+                        Ok(Kind::Udp { frame_length: length as usize })
+                    }
+                    _ => Err(self
+                        .node
+                        .error(&["frame"], format!("a frame is 60 to {longest} bytes here"))),
+                };
+            }
+        };
+        Ok(Kind::Roce {
+            operation,
+            message: self.keys.message.map(|it| it.0.0),
+            queue_pairs: self.keys.qps.unwrap_or(1),
+        })
+    }
+
+    /// Who sends to whom. An entry that is named after a pattern has it, unless it says otherwise.
+    fn pairs(
+        &mut self,
+        from: Vec<usize>,
+        mut to: Vec<usize>,
+    ) -> Result<Box<dyn Iterator<Item = (usize, usize)>>, Error> {
+        let named = Node::scalar(self.name, &self.node.origin).read().ok();
+        let pattern = self.keys.pattern.or(named).unwrap_or(Pattern::AllToAll);
+        if pattern == Pattern::AllToAll {
+            let row = move |from| {
+                to.clone().into_iter().filter(move |&to| to != from).map(move |to| (from, to))
+            };
+            return Ok(Box::new(from.into_iter().flat_map(row)));
+        }
+        let fail = |message| Err(self.node.error(&["to"], message));
+        if from.len() != to.len() {
+            return fail(format!(
+                "this pattern needs as many receivers as senders, not {} for {}",
+                to.len(),
+                from.len()
+            ));
+        }
+        let sends_to_itself = |to: &[usize]| from.iter().zip(to).any(|(from, to)| from == to);
+        if pattern == Pattern::Permutation {
+            // More than a third of all shuffles will do.
+            self.random.shuffle(&mut to);
+            while sends_to_itself(&to) {
+                self.random.shuffle(&mut to);
+            }
+        } else if sends_to_itself(&to) {
+            return fail("a host would send to itself".into());
+        }
+        Ok(Box::new(from.into_iter().zip(to)))
+    }
+
+    /// Each sender starts flows at random, to random receivers, to offer `load` of its link.
+    fn arrivals(
+        &mut self,
+        from: &[usize],
+        to: &[usize],
+        mut add: impl FnMut(&Self, usize, usize, Duration, u64) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let sizes = Sizes::read(self.node.get("sizes").unwrap_or(self.node))
+            .map_err(|error| error.within("sizes"))?;
+        let load = self.keys.load.map_or(0.0, |it| it.0.0);
+        let end = self
+            .keys
+            .stop
+            .map(|it| it.0)
+            .into_iter()
+            .chain(self.duration)
+            .min()
+            .unwrap_or_default();
+        for &sender in from {
+            let receivers: Vec<_> = to.iter().copied().filter(|&host| host != sender).collect();
+            let speed = self.setup.uplink(&self.ground.topology, sender).link.speed;
+            let mean_gap = sizes.mean() * 8e12 / (load * speed.0 as f64);
+            let mut at = self.keys.start.0.0 as f64;
+            while let Some(&receiver) = self.random.choice(&receivers) {
+                at -= mean_gap * (1.0 - self.random.f64()).ln();
+                if at.is_nan() || at >= end.0 as f64 {
+                    break;
+                }
+                let size = sizes.draw(&mut self.random);
+                add(self, sender, receiver, Duration(at as u64), size)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn flow(&self, from: usize, to: usize, kind: &Kind) -> Result<Flow, Error> {
+        let (keys, topology) = (self.keys, &self.ground.topology);
+        let fail = |message| Err(self.node.error(&[], message));
+        if let Some(&host) = [from, to].iter().find(|host| self.ground.program_hosts.contains(host))
+        {
+            return fail(format!(
+                "`{}` runs programs, so it cannot also carry the lab's own flows",
+                topology.name(host)
+            ));
+        }
+        if self.ground.paths.between(topology, from, to).is_none() {
+            return fail(format!(
+                "no path leads from `{}` to `{}`",
+                topology.name(from),
+                topology.name(to)
+            ));
+        }
+        let (port, is_roce) =
+            (self.setup.uplink(topology, from), matches!(kind, Kind::Roce { .. }));
+        let dscp = match (&keys.class, keys.dscp) {
+            (Some(class), _) => dscp_of(port, class).ok_or_else(|| {
+                let reachable = port
+                    .priorities
+                    .map(|it| port.classes[it].name.as_str())
+                    .filter(|it| dscp_of(port, it).is_some());
+                self.node.error(&["class"], unknown_name("class with a DSCP", class, reachable))
+            })?,
+            (None, Some(dscp)) => dscp,
+            (None, None) if is_roce => dscp_of(port, "roce").unwrap_or(ROCE_DSCP),
+            (None, None) => 0,
+        };
+        Ok(Flow {
+            name: self.name.into(),
+            from,
+            to,
+            start: keys.start.0,
+            stop: None,
+            size: keys.size.map(|it| it.0.0),
+            rate: keys.rate.map(|it| it.0),
+            traffic_class: dscp << 2 | if keys.ecn.unwrap_or(is_roce) { ECT_0 } else { 0 },
+            is_v6: keys.ip == IpVersion::V6,
+            kind: kind.clone(),
+        })
+    }
+}

@@ -1,0 +1,187 @@
+//! What a run found. These types are the JSON, and what expectations and CSV files read.
+//!
+//! A name's ending gives its unit: `_bps`, `_bytes` or `_ns`. A share runs from 0 to 1.
+
+mod export;
+mod flows;
+mod nodes;
+
+use serde::Serialize;
+use weir_pipeline::counters::{DropReason, Drops, Snapshot};
+
+use crate::expect::{self, Expectation};
+use crate::plan::{Lab, Mode};
+use crate::run::Reading;
+pub use flows::{FlowResult, SlowdownBin};
+pub use nodes::{DropEntry, HostResult, LinkResult};
+
+#[derive(Debug, Serialize)]
+pub struct Results {
+    pub lab: String,
+    pub mode: Mode,
+    pub seed: u64,
+    /// The run was ended early, so these results are partial.
+    pub interrupted: bool,
+    /// It ran to its end, and met every expectation.
+    pub passed: bool,
+    /// What went wrong beside the traffic, such as a full disk under a capture.
+    pub errors: Vec<String>,
+    pub duration_ns: u64,
+    pub measure_from_ns: u64,
+    pub totals: Totals,
+    pub expectations: Vec<Verdict>,
+    pub drops: Vec<DropEntry>,
+    pub flows: Vec<FlowResult>,
+    pub slowdown: Vec<SlowdownBin>,
+    pub commands: Vec<CommandResult>,
+    pub links: Vec<LinkResult>,
+    pub hosts: Vec<HostResult>,
+    pub switches: Vec<SwitchResult>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub series: Option<Series>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Totals {
+    /// By switches, cables, hosts and the kernel. A NIC's overflow is not among them.
+    pub drops: u64,
+    pub drops_by_reason: Drops,
+    /// What programs sent faster than their NIC could queue.
+    pub nic_overflow: u64,
+    /// What the lab's own hosts sent, less what they received and what is still on its way.
+    pub missing_frames: Option<u64>,
+    pub corrupt_frames: u64,
+    pub retransmitted_frames: u64,
+    pub naks: u64,
+    pub timeouts: u64,
+    /// XOFFs from switches and hosts, refreshes included.
+    pub pause_frames: u64,
+    pub ecn_marks: u64,
+    pub cnps: u64,
+    pub storms_detected: u64,
+    /// The most shared buffer that any one switch had in use.
+    pub buffer_peak_bytes: u64,
+    pub queue_peak_bytes: u64,
+    pub delivered_bytes: u64,
+    pub goodput_bps: u64,
+    /// The busiest link's.
+    pub utilisation: f64,
+    /// Jain's index of the flows' goodputs.
+    pub fairness: Option<f64>,
+    pub flows: u64,
+    pub unfinished_flows: u64,
+    pub messages: u64,
+    pub slowdown_p50: Option<f64>,
+    pub slowdown_p95: Option<f64>,
+    pub slowdown_p99: Option<f64>,
+    pub frame_hops: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct SwitchResult {
+    pub name: String,
+    #[serde(flatten)]
+    pub counters: Snapshot,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct CommandOutcome {
+    /// None if the lab ended first.
+    pub exit_status: Option<i32>,
+    pub output: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct CommandResult {
+    pub name: String,
+    pub host: String,
+    pub background: bool,
+    #[serde(flatten)]
+    pub outcome: CommandOutcome,
+}
+
+/// How one expectation came out.
+#[derive(Clone, Debug, Serialize)]
+pub struct Verdict {
+    pub expectation: String,
+    pub passed: bool,
+    pub expected: String,
+    pub actual: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Series {
+    /// The end of each interval.
+    pub time_ns: Vec<u64>,
+    pub lines: Vec<Line>,
+}
+
+/// One value for each interval. What was zero throughout has no line.
+#[derive(Debug, Serialize)]
+pub struct Line {
+    pub kind: &'static str,
+    pub name: String,
+    pub metric: &'static str,
+    pub values: Vec<f64>,
+}
+
+impl Results {
+    pub(crate) fn new(lab: &Lab, reading: Reading) -> Self {
+        let mut results = Self {
+            lab: lab.name.clone(),
+            mode: lab.mode(),
+            seed: lab.ground.seed,
+            interrupted: false,
+            passed: true,
+            errors: Vec::new(),
+            duration_ns: reading.end.as_nanos(),
+            measure_from_ns: lab.measure_from.as_nanos(),
+            totals: Totals::default(),
+            expectations: Vec::new(),
+            drops: Vec::new(),
+            flows: Vec::new(),
+            slowdown: Vec::new(),
+            commands: Vec::new(),
+            links: Vec::new(),
+            hosts: Vec::new(),
+            switches: Vec::new(),
+            series: None,
+        };
+        for (index, command) in lab.traffic.commands.iter().enumerate() {
+            results.commands.push(CommandResult {
+                name: command.name.clone(),
+                host: lab.topology().name(command.host).into(),
+                background: command.is_background,
+                outcome: reading.commands.get(index).cloned().unwrap_or_default(),
+            });
+        }
+        results.add_flows(lab, &reading);
+        results.add_links(lab, &reading);
+        results.add_nodes(lab, reading.nodes, reading.frames_in_flight);
+        results
+    }
+
+    pub(crate) fn judge(&mut self, expectations: &[Expectation]) {
+        self.expectations = expect::judge(expectations, self);
+        self.passed = !self.interrupted
+            && self.errors.is_empty()
+            && self.expectations.iter().all(|it| it.passed);
+    }
+
+    fn add_drops(&mut self, at: String, class: Option<&str>, reason: DropReason, frames: u64) {
+        self.totals.drops += frames;
+        self.totals.drops_by_reason.add(reason, frames);
+        self.drops.push(DropEntry {
+            at,
+            class: class.map(String::from),
+            frames,
+            reason,
+            cause: reason.help(),
+        });
+    }
+}
+
+/// A share or a ratio, to as many digits as mean something.
+fn rounded(ratio: f64) -> f64 {
+    (ratio * 1e6).round() / 1e6
+}

@@ -1,0 +1,168 @@
+//! The results of links, hosts and switches.
+
+use serde::Serialize;
+use weir_control::switch::nic;
+use weir_pipeline::counters::{DropReason, Drops, PauseCounters, Snapshot};
+use weir_pipeline::units::Priorities;
+
+use super::{Results, SwitchResult, rounded};
+use crate::host::HostCounters;
+use crate::plan::Lab;
+use crate::run::{NodeReading, Reading};
+
+/// One direction of a link.
+#[derive(Debug, Serialize)]
+pub struct LinkResult {
+    pub name: String,
+    pub from: String,
+    pub to: String,
+    pub speed_bps: u64,
+    pub utilisation: f64,
+    pub frames: u64,
+    pub drops: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct HostResult {
+    pub name: String,
+    #[serde(flatten)]
+    pub counters: HostCounters,
+    pub xoff_sent: u64,
+    pub xoff_received: u64,
+    /// For the priority that was paused longest.
+    pub paused_ns: u64,
+    pub nic_overflow: u64,
+    pub drops_by_reason: Drops,
+}
+
+/// Frames lost in one place for one reason.
+#[derive(Debug, Serialize)]
+pub struct DropEntry {
+    /// A switch's port as `s1:h2`, a cable as `s1>h2`, or a host.
+    pub at: String,
+    pub class: Option<String>,
+    pub frames: u64,
+    pub reason: DropReason,
+    pub cause: &'static str,
+}
+
+impl Results {
+    pub(super) fn add_links(&mut self, lab: &Lab, reading: &Reading) {
+        let (topology, measured) =
+            (lab.topology(), reading.end.0.saturating_sub(lab.measure_from.0).max(1));
+        for (id, cable) in topology.cables().zip(&reading.cables) {
+            let utilisation = rounded(cable.busy.0 as f64 / measured as f64);
+            self.totals.utilisation = self.totals.utilisation.max(utilisation);
+            self.totals.frame_hops += cable.frames;
+            cable.drops.iter().for_each(|(reason, frames)| {
+                self.add_drops(topology.cable_name(id), None, reason, frames)
+            });
+            self.links.push(LinkResult {
+                name: topology.cable_name(id),
+                from: topology.name(topology.start(id).node).into(),
+                to: topology.name(topology.end(id).node).into(),
+                speed_bps: lab.stages[0].setup.links[id.link()].speed.0,
+                utilisation,
+                frames: cable.frames,
+                drops: cable.drops.total(),
+            });
+        }
+    }
+
+    pub(super) fn add_nodes(
+        &mut self,
+        lab: &Lab,
+        nodes: Vec<NodeReading>,
+        frames_in_flight: Option<u64>,
+    ) {
+        let (mut sent, mut received) = (0_u64, 0);
+        for (node, reading) in nodes.into_iter().enumerate() {
+            let name = lab.topology().name(node);
+            match reading {
+                NodeReading::Switch(snapshot) if lab.topology().is_switch(node) => {
+                    self.add_switch(name, snapshot)
+                }
+                NodeReading::Switch(snapshot) => self.add_nic(name, &snapshot),
+                NodeReading::Host { counters, drops, pauses } => {
+                    sent += counters.sent_frames;
+                    received += counters.received_frames + counters.corrupt_frames;
+                    self.add_host(
+                        name,
+                        counters,
+                        *drops,
+                        Priorities::ALL.map(|priority| pauses[priority]),
+                        0,
+                    );
+                }
+            }
+        }
+        self.totals.missing_frames =
+            frames_in_flight.map(|in_flight| sent.saturating_sub(received + in_flight));
+    }
+
+    fn add_switch(&mut self, name: &str, counters: Snapshot) {
+        for (port, class, reason, frames) in counters.drop_entries() {
+            self.add_drops(
+                format!("{name}:{}", port.name),
+                class.map(|class| class.name.as_str()),
+                reason,
+                frames,
+            );
+        }
+        let totals = &mut self.totals;
+        totals.buffer_peak_bytes = totals.buffer_peak_bytes.max(counters.buffer.shared_peak_bytes);
+        for class in counters.classes() {
+            totals.pause_frames += class.pause.xoff_sent;
+            totals.ecn_marks += class.egress.ecn_marks;
+            totals.storms_detected += class.egress.storms_detected;
+            totals.queue_peak_bytes = totals.queue_peak_bytes.max(class.egress.depth_peak_bytes);
+        }
+        self.switches.push(SwitchResult { name: name.into(), counters });
+    }
+
+    fn add_nic(&mut self, name: &str, snapshot: &Snapshot) {
+        let (wire, host) = (&snapshot.ports[nic::WIRE.index()], &snapshot.ports[nic::HOST.index()]);
+        let counters = HostCounters {
+            sent_frames: wire.counters.tx_frames - wire.counters.pfc_frames_sent,
+            received_frames: host.counters.tx_frames,
+            ..HostCounters::default()
+        };
+        self.add_host(
+            name,
+            counters,
+            wire.drops(),
+            wire.classes.iter().map(|class| class.pause),
+            host.drops().total(),
+        );
+    }
+
+    fn add_host(
+        &mut self,
+        name: &str,
+        counters: HostCounters,
+        drops: Drops,
+        pauses: impl Iterator<Item = PauseCounters>,
+        nic_overflow: u64,
+    ) {
+        drops.iter().for_each(|(reason, frames)| self.add_drops(name.into(), None, reason, frames));
+        let mut host = HostResult {
+            name: name.into(),
+            counters,
+            xoff_sent: 0,
+            xoff_received: 0,
+            paused_ns: 0,
+            nic_overflow,
+            drops_by_reason: drops,
+        };
+        for pause in pauses {
+            host.xoff_sent += pause.xoff_sent;
+            host.xoff_received += pause.xoff_received;
+            host.paused_ns = host.paused_ns.max(pause.paused_ns);
+        }
+        self.totals.pause_frames += host.xoff_sent;
+        self.totals.corrupt_frames += counters.corrupt_frames;
+        self.totals.cnps += counters.cnps_sent;
+        self.totals.nic_overflow += nic_overflow;
+        self.hosts.push(host);
+    }
+}

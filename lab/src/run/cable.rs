@@ -1,0 +1,101 @@
+//! One direction of each link: how long frames take on it, which it loses, and what it carried.
+
+use weir_pipeline::counters::{DropReason, Drops};
+use weir_pipeline::units::{Bytes, Duration, Time};
+use weir_pipeline::wire::ethernet::wire_length;
+use weir_pipeline::wire::ip;
+
+use super::capture::Recorder;
+use crate::file::LossRule;
+use crate::plan::{CableId, Lab, LinkSetup, Stage};
+use crate::roce::Packet;
+
+/// A frame's time on the line comes from the time for 2^16 bytes, which saves a division.
+const SCALE_BITS: u32 = 16;
+
+pub(super) struct Cable {
+    pub(super) setup: LinkSetup,
+    pub(super) is_up: bool,
+    scaled_byte_time: u64,
+    /// Picoseconds of all the frames so far, the last of which ends at `busy_until`.
+    busy: u128,
+    busy_until: Time,
+    pub(super) frames: u64,
+    /// Frames that the loss rule has looked at.
+    candidates: u64,
+    random: fastrand::Rng,
+    pub(super) drops: Box<Drops>,
+}
+
+pub(super) struct Cables {
+    pub(super) each: Vec<Cable>,
+    pub(super) recorder: Option<Recorder>,
+}
+
+impl Cables {
+    pub(super) fn new(lab: &Lab, recorder: Option<Recorder>) -> Self {
+        let cable = |id: CableId| Cable {
+            setup: lab.stages[0].setup.links[id.link()],
+            is_up: true,
+            scaled_byte_time: 0,
+            busy: 0,
+            busy_until: Time::ZERO,
+            frames: 0,
+            candidates: 0,
+            random: fastrand::Rng::with_seed(!lab.ground.seed ^ u64::from(id.0) << 24),
+            drops: Box::default(),
+        };
+        Self { each: lab.topology().cables().map(cable).collect(), recorder }
+    }
+
+    pub(super) fn configure(&mut self, stage: &Stage) {
+        for (link, pair) in self.each.chunks_mut(2).enumerate() {
+            for cable in pair {
+                cable.setup = stage.setup.links[link];
+                cable.is_up = !stage.links_down.contains(&link);
+                cable.scaled_byte_time = cable.setup.speed.time_for(Bytes(1 << SCALE_BITS)).0;
+            }
+        }
+    }
+
+    /// Puts a frame on a cable, and returns when its last bit will arrive, unless it is lost.
+    #[inline]
+    pub(super) fn carry(&mut self, id: CableId, frame: &[u8], now: Time) -> Option<Time> {
+        if let Some(recorder) = &mut self.recorder {
+            recorder.record(id, frame, now);
+        }
+        let cable = &mut self.each[id.index()];
+        let length = (u128::from(wire_length(frame.len())) * u128::from(cable.scaled_byte_time))
+            >> SCALE_BITS;
+        cable.frames += 1;
+        cable.busy += length;
+        cable.busy_until = Time(now.0 + length);
+        if !cable.is_up || cable.loses(frame) {
+            cable
+                .drops
+                .add(if cable.is_up { DropReason::Injected } else { DropReason::LinkDown }, 1);
+            return None;
+        }
+        Some(cable.busy_until + cable.setup.delay)
+    }
+}
+
+impl Cable {
+    #[inline]
+    fn loses(&mut self, frame: &[u8]) -> bool {
+        let is_data = || ip::Header::find(frame).is_some_and(|ip| !Packet::is_signal(frame, ip));
+        let Some(loss) = self.setup.loss.filter(|loss| loss.takes_all || is_data()) else {
+            return false;
+        };
+        self.candidates += 1;
+        match loss.rule {
+            LossRule::Random(share) => self.random.f64() < share,
+            LossRule::Every(nth) => self.candidates.is_multiple_of(nth),
+        }
+    }
+
+    /// For how long it has carried frames.
+    pub(super) fn busy(&self, now: Time) -> Duration {
+        Time(self.busy).since(Time::ZERO + self.busy_until.since(now))
+    }
+}

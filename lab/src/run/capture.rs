@@ -1,0 +1,104 @@
+//! Writes what links carry to a pcapng file, stamped in lab time.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::PathBuf;
+
+use pcap_file::DataLink;
+use pcap_file::pcapng::PcapNgWriter;
+use pcap_file::pcapng::blocks::enhanced_packet::EnhancedPacketBlock;
+use pcap_file::pcapng::blocks::interface_description::{
+    InterfaceDescriptionBlock, InterfaceDescriptionOption, InterfaceTsResolution,
+};
+use weir_control::Failure;
+use weir_pipeline::units::Time;
+
+use crate::plan::{CableId, Topology};
+
+const NANOSECONDS: u8 = 9;
+
+/// What to capture, and where to.
+#[derive(Clone, Debug)]
+pub struct Capture {
+    pub file: PathBuf,
+    /// Each is `A,B` for the links between two nodes, or `A` for all of one's. None means all.
+    pub links: Vec<String>,
+}
+
+pub(super) struct Recorder {
+    file: PathBuf,
+    writer: PcapNgWriter<BufWriter<File>>,
+    /// Each cable's interface in the file, if it is captured.
+    interfaces: Vec<Option<u32>>,
+    /// The first failure, which ends the capture but not the run.
+    failure: Option<String>,
+}
+
+impl Capture {
+    fn chosen(&self, topology: &Topology) -> Result<Vec<usize>, String> {
+        let mut links = Vec::new();
+        for text in &self.links {
+            match text.split_once([',', ':']) {
+                Some((a, b)) => links.extend(topology.links_between(a.trim(), b.trim())?),
+                None => links.extend(
+                    topology.nodes[topology.find(text, "node")?].cables.iter().map(|it| it.link()),
+                ),
+            }
+        }
+        Ok(links)
+    }
+
+    pub(super) fn open(&self, topology: &Topology) -> Result<Recorder, Failure> {
+        let links = self
+            .chosen(topology)
+            .map_err(|cause| Failure::Input(format!("cannot capture: {cause}")))?;
+        let create = || {
+            let mut writer = PcapNgWriter::new(BufWriter::new(File::create(&self.file)?))?;
+            let mut interfaces = Vec::new();
+            for cable in topology.cables() {
+                let is_chosen = self.links.is_empty() || links.contains(&cable.link());
+                interfaces.push(is_chosen.then_some(writer.interfaces().len() as u32));
+                if is_chosen {
+                    let options = vec![
+                        InterfaceDescriptionOption::IfName(topology.cable_name(cable).into()),
+                        InterfaceDescriptionOption::IfTsResol(InterfaceTsResolution::from_u8(
+                            NANOSECONDS,
+                        )?),
+                    ];
+                    writer.write_pcapng_block(InterfaceDescriptionBlock {
+                        linktype: DataLink::ETHERNET,
+                        snaplen: 0,
+                        options,
+                    })?;
+                }
+            }
+            Ok(Recorder { file: self.file.clone(), writer, interfaces, failure: None })
+        };
+        create().map_err(|cause: Box<dyn std::error::Error>| {
+            Failure::Input(format!("{}: {cause}", self.file.display()))
+        })
+    }
+}
+
+impl Recorder {
+    pub(super) fn record(&mut self, cable: CableId, frame: &[u8], now: Time) {
+        if let (Some(interface_id), None) = (self.interfaces[cable.index()], &self.failure) {
+            let packet = EnhancedPacketBlock {
+                interface_id,
+                timestamp: now.since(Time::ZERO).into(),
+                original_len: frame.len() as u32,
+                data: frame.into(),
+                options: Vec::new(),
+            };
+            let cause = |error| std::error::Error::source(&error).unwrap_or(&error).to_string();
+            self.failure = self.writer.write_pcapng_block(packet).err().map(cause);
+        }
+    }
+
+    /// Says why the file is incomplete, if it is.
+    pub(super) fn close(mut self) -> Option<String> {
+        let cause =
+            self.failure.or(self.writer.get_mut().flush().err().map(|cause| cause.to_string()))?;
+        Some(format!("the capture in {} is incomplete: {cause}", self.file.display()))
+    }
+}

@@ -1,0 +1,169 @@
+//! Starts and stops a lab's flows on their hosts, and reads what each has done.
+
+use weir_pipeline::units::Time;
+
+use super::network::Network;
+use crate::host::{Connection, Content, End, Transfer, UDP_PORT, replay_address};
+use crate::plan::{Addresses, Flow, Kind, Lab, readdress};
+use crate::roce::{Envelope, Operation, Station};
+
+/// RoCE picks its source port, and so its ECMP path, from the dynamic range.
+const FIRST_SOURCE_PORT: u16 = 0xc000;
+
+/// Where on its two hosts a flow that has started is.
+#[derive(Clone, Copy)]
+pub(super) enum Place {
+    /// The first of each; a flow's ends are numbered in a row.
+    QueuePairs {
+        source: u32,
+        sink: u32,
+        count: u32,
+        are_reads: bool,
+    },
+    Stream {
+        stream: u32,
+        tally: u32,
+    },
+}
+
+/// What a flow has done so far.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct FlowReading {
+    pub(crate) delivered: u64,
+    pub(crate) messages: u64,
+    pub(crate) retransmitted: u64,
+    pub(crate) naks: u64,
+    pub(crate) timeouts: u64,
+    pub(crate) marked: u64,
+    pub(crate) cnps: u64,
+    pub(crate) corrupt: u64,
+    /// Frames of a stream that were sent and have not arrived.
+    pub(crate) undelivered: u64,
+    /// Frames of a stream that have.
+    pub(crate) stream_frames: u64,
+    pub(crate) finished_at: Option<Time>,
+}
+
+/// The two ends of a frame from one host to another.
+fn stations(addresses: &Addresses, from: usize, to: usize, is_v6: bool) -> (Station, Station) {
+    let station = |mac, host| Station { mac, address: addresses.host(host).get(is_v6).addr() };
+    (station(Addresses::mac(from), from), station(addresses.first_hop(from, to), to))
+}
+
+pub(super) fn start<F>(lab: &Lab, index: usize, network: &mut Network<F>, now: Time) -> Place {
+    let (flow, addresses) = (&lab.traffic.flows[index], &lab.ground.addresses);
+    let mut random = fastrand::Rng::with_seed(lab.ground.seed.rotate_left(40) ^ index as u64);
+    let (source, ..) = network.host(flow.from).next_places();
+    let (_, sink, tally) = network.host(flow.to).next_places();
+    let (sender, receiver) = stations(addresses, flow.from, flow.to, flow.is_v6);
+    let content = match &flow.kind {
+        &Kind::Roce { operation, queue_pairs, .. } => {
+            let count = u64::from(queue_pairs).min(flow.size.unwrap_or(u64::MAX)) as u32;
+            let (back_from, back_to) = stations(addresses, flow.to, flow.from, flow.is_v6);
+            for each in 0..count {
+                let transfer =
+                    Transfer { key: random.u64(..), ..transfer(flow, network, each, count) };
+                let port = random.u16(FIRST_SOURCE_PORT..);
+                let end = |from, to, peer| {
+                    Connection::new(
+                        transfer,
+                        Envelope::roce(from, to, port),
+                        flow.traffic_class,
+                        peer,
+                    )
+                };
+                network.host(flow.from).add_source(
+                    end(sender, receiver, End::Sink(sink + each)),
+                    flow.rate_for_each(count),
+                    now,
+                );
+                network
+                    .host(flow.to)
+                    .add_sink(end(back_from, back_to, End::Source(source + each)), now);
+            }
+            return Place::QueuePairs {
+                source,
+                sink,
+                count,
+                are_reads: operation == Operation::Read,
+            };
+        }
+        &Kind::Udp { frame_length } => Content::Udp {
+            envelope: Envelope::udp(sender, receiver, random.u16(FIRST_SOURCE_PORT..), UDP_PORT),
+            traffic_class: flow.traffic_class,
+            frame_length,
+            payload: flow.size.unwrap_or(Transfer::ENDLESS),
+            tally,
+        },
+        Kind::Replay(frames) => {
+            let ends = |is_v6| {
+                let (sender, receiver) = stations(addresses, flow.from, flow.to, is_v6);
+                (Station { address: replay_address(tally, is_v6), ..sender }, receiver)
+            };
+            Content::Replay { frames: frames.iter().map(|frame| readdress(frame, ends)).collect() }
+        }
+    };
+    network.host(flow.to).add_tally();
+    Place::Stream { stream: network.host(flow.from).add_stream(content, flow.rate, now), tally }
+}
+
+/// The part of a flow that queue pair `each` of `count` carries.
+fn transfer<F>(flow: &Flow, network: &mut Network<F>, each: u32, count: u32) -> Transfer {
+    let path_mtu =
+        network.host(flow.from).settings().path_mtu.min(network.host(flow.to).settings().path_mtu);
+    let size = flow.size.map(|size| (size + u64::from(each)) / u64::from(count));
+    Transfer {
+        go_back_to_start: network.host(flow.from).settings().go_back_to_start,
+        ..flow.transfer(size, path_mtu)
+    }
+}
+
+impl Place {
+    pub(super) fn stop<F>(self, flow: &Flow, network: &mut Network<F>) {
+        match self {
+            Self::QueuePairs { source, sink, count, .. } => (0..count).for_each(|each| {
+                network.host(flow.from).stop(End::Source(source + each));
+                network.host(flow.to).stop(End::Sink(sink + each));
+            }),
+            Self::Stream { stream, .. } => network.host(flow.from).stop_stream(stream),
+        }
+    }
+
+    pub(super) fn read<F>(self, flow: &Flow, network: &mut Network<F>) -> FlowReading {
+        match self {
+            Self::QueuePairs { source, sink, count, are_reads } => {
+                let mut all =
+                    FlowReading { finished_at: Some(Time::ZERO), ..FlowReading::default() };
+                for each in 0..count {
+                    let (source, sink) = (
+                        network.host(flow.from).source(source + each),
+                        network.host(flow.to).sink(sink + each),
+                    );
+                    all.delivered += sink.delivered;
+                    all.messages += sink.messages;
+                    all.retransmitted += source.retransmitted;
+                    all.naks += sink.naks;
+                    all.timeouts += source.timeouts + sink.timeouts;
+                    all.marked += sink.marked;
+                    all.cnps += source.cnps;
+                    all.corrupt += sink.corrupt;
+                    let finished_at = if are_reads { sink.finished_at } else { source.finished_at };
+                    all.finished_at = all.finished_at.zip(finished_at).map(|(a, b)| a.max(b));
+                }
+                all
+            }
+            Self::Stream { stream, tally } => {
+                let ((sent, is_all), tally) =
+                    (network.host(flow.from).stream(stream), network.host(flow.to).tally(tally));
+                FlowReading {
+                    delivered: tally.payload,
+                    marked: tally.marked,
+                    undelivered: sent.saturating_sub(tally.frames),
+                    stream_frames: tally.frames,
+                    finished_at: (is_all && tally.frames > 0).then_some(tally.last_at),
+                    ..FlowReading::default()
+                }
+            }
+        }
+    }
+}

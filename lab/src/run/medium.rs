@@ -1,0 +1,86 @@
+//! What carries a frame from one node to the next, on the lab's clock.
+
+use weir_classifier::{PortTable, Tally, classify};
+use weir_control::Failure;
+use weir_pipeline::counters::DriverCounts;
+use weir_pipeline::{FramePool, HeapFrame, HeapPool, Ring};
+
+use crate::plan::{CableId, Lab, Plug, Topology};
+
+pub(super) type FrameOf<M> = <<M as Medium>::Pool as FramePool>::Frame;
+
+/// While a frame is on a cable it is a [`HeapFrame`], whatever it is in a node.
+pub(super) trait Medium {
+    type Pool: FramePool;
+
+    fn pool(&mut self, node: usize) -> &mut Self::Pool;
+    /// Takes a frame that a node has sent.
+    fn launch(&mut self, node: usize, frame: FrameOf<Self>) -> HeapFrame;
+    /// Brings a frame to the end of its cable and classifies it, unless the kernel drops it.
+    fn land(
+        &mut self,
+        cable: CableId,
+        frame: HeapFrame,
+        table: &PortTable,
+    ) -> Result<Option<(FrameOf<Self>, Ring)>, Failure>;
+    fn discard(&mut self, frame: HeapFrame);
+    fn set_table(&mut self, _plug: Plug, _table: &PortTable) -> Result<(), Failure> {
+        Ok(())
+    }
+    fn counts(&mut self, plug: Plug) -> Result<DriverCounts, Failure>;
+}
+
+/// Virtual time: frames stay in this process, and the XDP program's classifier is called directly.
+pub(super) struct Memory<'a> {
+    topology: &'a Topology,
+    pool: HeapPool,
+    /// What has come by each cable.
+    tallies: Vec<Tally>,
+}
+
+impl<'a> Memory<'a> {
+    pub(super) fn new(lab: &'a Lab) -> Self {
+        let topology = lab.topology();
+        Self {
+            topology,
+            pool: HeapPool::default(),
+            tallies: topology.cables().map(|_| Tally::default()).collect(),
+        }
+    }
+}
+
+impl Medium for Memory<'_> {
+    type Pool = HeapPool;
+
+    #[inline]
+    fn pool(&mut self, _: usize) -> &mut HeapPool {
+        &mut self.pool
+    }
+
+    #[inline]
+    fn launch(&mut self, _: usize, frame: HeapFrame) -> HeapFrame {
+        frame
+    }
+
+    #[inline]
+    fn land(
+        &mut self,
+        cable: CableId,
+        frame: HeapFrame,
+        table: &PortTable,
+    ) -> Result<Option<(HeapFrame, Ring)>, Failure> {
+        let verdict = classify(frame.bytes(), table);
+        self.tallies[cable.index()].record(verdict);
+        Ok(Some((frame, Ring::from_index(verdict.ring))))
+    }
+
+    fn discard(&mut self, frame: HeapFrame) {
+        self.pool.free(frame);
+    }
+
+    fn counts(&mut self, plug: Plug) -> Result<DriverCounts, Failure> {
+        let cable = self.topology.nodes[plug.node].cables.get(plug.port.index());
+        let tally = cable.map(|cable| self.tallies[cable.reverse().index()]).unwrap_or_default();
+        Ok(DriverCounts { tally, ..DriverCounts::default() })
+    }
+}

@@ -1,0 +1,173 @@
+//! Builds a lab in the kernel: a namespace for each node, a veth pair for each link, and XDP and
+//! AF_XDP on every end. Nothing has a name outside this process, so labs cannot collide.
+
+use std::collections::BTreeMap;
+
+use weir_classifier::PortTable;
+use weir_control::Failure;
+use weir_control::daemon::xdp_mode;
+use weir_control::nic::connect_host;
+use weir_pipeline::memory::MemoryPlan;
+use weir_pipeline::units::Bytes;
+use weir_xdp::Dataplane;
+use weir_xdp::host::{self, Claim, Device, Namespace, Netlink, Privilege, VethEnd};
+
+use crate::plan::{Addresses, CableId, Lab, NodeSettings, Role};
+
+const MAX_LINKS: usize = 1024;
+const MAX_MEMORY: Bytes = Bytes(8_000_000_000);
+/// Well above the machine's own, since one XDP program tells a switch's ports apart by index.
+const FIRST_INDEX: u32 = 1_000_000;
+/// What programs call their host's interface.
+const HOST_INTERFACE: &str = "eth0";
+const CLOSING_THREADS: usize = 32;
+
+/// Dropping the last of these parts removes the lab.
+pub(super) struct Site {
+    /// One for each node, numbered as in the topology.
+    pub(super) dataplanes: Vec<Dataplane>,
+    /// Where each host that runs programs has them.
+    pub(super) kernels: BTreeMap<usize, Namespace>,
+    /// The machine's own interfaces. Let go after the dataplanes.
+    pub(super) claim: Claim,
+}
+
+impl Site {
+    pub(super) fn build(lab: &Lab) -> Result<Self, Failure> {
+        let (topology, setup) = (lab.topology(), &lab.stages[0].setup);
+        let plans: Vec<_> =
+            (0..setup.nodes.len()).map(|node| memory_for_every_stage(lab, node)).collect();
+        check_size(setup.links.len(), &plans)?;
+        host::require(Privilege::Lab)?;
+        host::raise_file_limit();
+
+        let outside = topology.nodes.values().filter_map(|vertex| match &vertex.role {
+            Role::Outside { interface } => Some((interface.as_str(), vertex.cables[0].link())),
+            _ => None,
+        });
+        let mut claim =
+            Claim::new(outside.clone().map(|(name, _)| name), lab.takes_busy_interfaces)?;
+        for (port, (_, link)) in outside.enumerate() {
+            claim.set_mtu(port, setup.links[link].mtu)?;
+        }
+        let mut site = Self { dataplanes: Vec::new(), kernels: BTreeMap::new(), claim };
+
+        let namespaces = plans.iter().map(|_| Namespace::new()).collect::<Result<Vec<_>, _>>()?;
+        connect_links(lab, &namespaces)?;
+        for (node, (namespace, plan)) in namespaces.iter().zip(&plans).enumerate() {
+            let devices = site.devices(lab, node, namespace)?;
+            let tables: Vec<&PortTable> = match &setup.nodes[node].settings {
+                NodeSettings::Switch(it) | NodeSettings::Nic(it) => {
+                    it.ports.iter().map(|port| &port.table).collect()
+                }
+                NodeSettings::Host(it) => vec![&it.table],
+            };
+            site.dataplanes.push(Dataplane::open(
+                &devices,
+                plan,
+                tables,
+                xdp_mode(setup.nodes[node].xdp),
+            )?);
+        }
+        Ok(site)
+    }
+
+    /// A node's interfaces, in port order.
+    fn devices(
+        &mut self,
+        lab: &Lab,
+        node: usize,
+        namespace: &Namespace,
+    ) -> Result<Vec<Device>, Failure> {
+        let (topology, setup) = (lab.topology(), &lab.stages[0].setup);
+        let own =
+            |name: &str| namespace.enter(|| Ok(Claim::new([name], false)?.keep().swap_remove(0)));
+        let device =
+            |&cable: &CableId| match topology.end(cable).node.checked_sub(setup.nodes.len()) {
+                Some(outside) => Ok(self.claim.devices().swap_remove(outside)),
+                None => own(&interface_name(cable)),
+            };
+        let mut devices =
+            topology.nodes[node].cables.iter().map(device).collect::<Result<Vec<_>, _>>()?;
+        if lab.ground.program_hosts.contains(&node) {
+            let (kernel, link) = (Namespace::new()?, &devices[0].link);
+            let end = VethEnd {
+                namespace: &kernel,
+                name: HOST_INTERFACE,
+                index: 0,
+                mac: Addresses::mac(node),
+                mtu: link.mtu,
+            };
+            devices.push(connect_host(&end, namespace)?);
+            kernel.enter(|| address_host(&lab.ground.addresses, node))?;
+            self.kernels.insert(node, kernel);
+        }
+        Ok(devices)
+    }
+}
+
+fn interface_name(cable: CableId) -> String {
+    format!("cable{}", cable.0)
+}
+
+fn connect_links(lab: &Lab, namespaces: &[Namespace]) -> Result<(), weir_xdp::Error> {
+    let topology = lab.topology();
+    for (cable, link) in topology.cables().step_by(2).zip(&lab.stages[0].setup.links) {
+        let names = [cable, cable.reverse()].map(|cable| (cable, interface_name(cable)));
+        let ends = names.each_ref().map(|(cable, name)| {
+            let namespace = namespaces.get(topology.start(*cable).node)?;
+            Some(VethEnd {
+                namespace,
+                name,
+                index: FIRST_INDEX + cable.0,
+                mac: Addresses::port_mac(*cable),
+                mtu: link.mtu,
+            })
+        });
+        if let [Some(near), Some(far)] = &ends {
+            Namespace::connect(near, far)?;
+        }
+    }
+    Ok(())
+}
+
+fn address_host(addresses: &Addresses, host: usize) -> Result<(), weir_xdp::Error> {
+    let (netlink, families) = (Netlink::open()?, 1 + usize::from(host::has_ipv6()));
+    netlink.bring_up("lo", &[])?;
+    netlink.bring_up(HOST_INTERFACE, &addresses.host(host).0[..families])?;
+    addresses.gateway(host).0[..families]
+        .iter()
+        .try_for_each(|gateway| netlink.add_default_route(gateway.addr()))
+}
+
+/// Rings and chunks are made once, so they must do for whatever the events set.
+fn memory_for_every_stage(lab: &Lab, node: usize) -> MemoryPlan {
+    let mut all = lab.stages[0].setup.nodes[node].memory.clone();
+    for stage in &lab.stages[1..] {
+        all.cover(&stage.setup.nodes[node].memory);
+    }
+    all
+}
+
+fn check_size(links: usize, plans: &[MemoryPlan]) -> Result<(), Failure> {
+    let memory =
+        plans.iter().fold(Bytes(0), |total, plan| Bytes(total.0.saturating_add(plan.bytes().0)));
+    if links <= MAX_LINKS && memory <= MAX_MEMORY {
+        return Ok(());
+    }
+    Err(Failure::Machine(format!(
+        "with real frames a lab has at most {MAX_LINKS} links and {MAX_MEMORY} of frame memory, and this one needs \
+         {links} and {memory}; use virtual time, or lower `switch.buffer.shared`, the speeds or the cables"
+    )))
+}
+
+/// Closing a dataplane is mostly waiting for the kernel, so many are closed at once.
+pub(super) fn close_together(mut dataplanes: Vec<Dataplane>) {
+    let share = dataplanes.len().div_ceil(CLOSING_THREADS);
+    std::thread::scope(|scope| {
+        while !dataplanes.is_empty() {
+            let some = dataplanes.split_off(dataplanes.len().saturating_sub(share));
+            let _ = std::thread::Builder::new().spawn_scoped(scope, move || drop(some));
+        }
+    });
+}

@@ -1,0 +1,246 @@
+//! Real time, for labs that outside programs or interfaces take part in.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+
+use weir_classifier::PortTable;
+use weir_control::Failure;
+use weir_pipeline::counters::{DriverCounts, DropReason};
+use weir_pipeline::units::{Bytes, Duration, PortId, Time};
+use weir_pipeline::{FramePool, Node, Ring, Room};
+use weir_xdp::host::Claim;
+use weir_xdp::{RealTime, UmemFrame, UmemPool};
+
+use super::Engine;
+use super::cable::Cables;
+use super::capture::Recorder;
+use super::network::{Element, Network};
+use super::programs::Programs;
+use super::site::{Site, close_together};
+use crate::plan::{CableId, Lab, Plug, Stage};
+use crate::results::CommandOutcome;
+
+/// How often commands and signals are looked at.
+const SLICE: Duration = Duration::from_millis(10);
+/// The time that the last frames get to arrive.
+const LINGER: Duration = Duration::from_millis(100);
+/// A veth and a wake-up take longer than this, so a shorter cable is not worth a copy.
+const SHORTEST_DELAY: Duration = Duration::from_micros(5);
+
+/// The cable that leaves one port.
+struct Line {
+    cable: CableId,
+    /// It is a real one, with a delay of its own.
+    leads_outside: bool,
+    has_carrier: bool,
+    delayed: VecDeque<(Time, Vec<u8>)>,
+}
+
+/// The fields drop in order: programs, dataplanes, and then the machine's own interfaces.
+pub(super) struct WallClock<'a> {
+    lab: &'a Lab,
+    programs: Programs<'a>,
+    network: Network<UmemFrame>,
+    /// For each node, its ports that have a cable.
+    lines: Vec<Vec<Line>>,
+    driver: RealTime,
+    busy_at: Time,
+    _claim: Claim,
+}
+
+impl<'a> WallClock<'a> {
+    /// `recorder` is called once the lab is built, so that a failure leaves no file.
+    pub(super) fn new(
+        lab: &'a Lab,
+        recorder: impl FnOnce() -> Result<Option<Recorder>, Failure>,
+    ) -> Result<Self, Failure> {
+        let Site { claim, dataplanes, kernels } = Site::build(lab)?;
+        let (topology, nodes) = (lab.topology(), dataplanes.len());
+        let line = |&cable: &CableId| Line {
+            cable,
+            leads_outside: topology.end(cable).node >= nodes,
+            has_carrier: true,
+            delayed: VecDeque::new(),
+        };
+        Ok(Self {
+            lab,
+            programs: Programs::new(lab, kernels)?,
+            network: Network::new(lab, recorder()?),
+            lines: (0..nodes)
+                .map(|node| topology.nodes[node].cables.iter().map(line).collect())
+                .collect(),
+            driver: RealTime::new(dataplanes)?,
+            busy_at: Time::ZERO,
+            _claim: claim,
+        })
+    }
+
+    pub(super) fn doors(&self) -> crate::standing::Doors {
+        self.programs.doors()
+    }
+}
+
+impl Drop for WallClock<'_> {
+    fn drop(&mut self) {
+        close_together(self.driver.take_dataplanes());
+    }
+}
+
+impl Engine for WallClock<'_> {
+    type Frame = UmemFrame;
+
+    fn network(&mut self) -> &mut Network<UmemFrame> {
+        &mut self.network
+    }
+
+    fn now(&self) -> Time {
+        self.driver.now()
+    }
+
+    fn advance(&mut self, until: Time) -> Result<(), Failure> {
+        let now = self.now();
+        self.programs.attend(now)?;
+        if self.programs.has_work() || self.network.has_work() {
+            self.busy_at = now;
+        }
+        let cables = RefCell::new(&mut self.network.cables);
+        let stations = self.network.elements.iter_mut().zip(&mut self.lines);
+        let mut stations: Vec<_> = stations
+            .map(|(element, lines)| Station {
+                element,
+                lines,
+                cables: &cables,
+                scratch: Vec::new(),
+            })
+            .collect();
+        self.driver.run(&mut stations, None, until.min(now + SLICE))?;
+        Ok(())
+    }
+
+    fn apply(&mut self, stage: &Stage) -> Result<(), Failure> {
+        let now = self.now();
+        self.network.configure(stage, now);
+        for (node, (element, lines)) in
+            self.network.elements.iter_mut().zip(&mut self.lines).enumerate()
+        {
+            let dataplane = self.driver.dataplane(node);
+            for port in PortId::range(self.lab.stages[0].setup.nodes[node].memory.ports.len()) {
+                dataplane.set_table(port, Node::<UmemPool>::table(element, port))?;
+                let Some(line) = lines.get_mut(port.index()) else { continue };
+                let cable = &mut self.network.cables.each[line.cable.index()];
+                if !cable.is_up {
+                    cable.drops.add(DropReason::LinkDown, line.delayed.drain(..).count() as u64);
+                }
+                element.set_link(dataplane.pool(), port, cable.is_up && line.has_carrier, now);
+            }
+        }
+        Ok(())
+    }
+
+    fn stir(&mut self, _: usize) {
+        self.busy_at = self.now();
+    }
+
+    fn driver_counts(&mut self, plug: Plug) -> Result<DriverCounts, Failure> {
+        Ok(self.driver.dataplane(plug.node).counts(plug.port)?)
+    }
+
+    fn is_quiet(&mut self) -> bool {
+        !self.programs.has_work() && !self.network.has_work() && self.now() > self.busy_at + LINGER
+    }
+
+    /// The kernel's rings cannot be counted, so this is known only when they must be empty.
+    fn frames_in_flight(&mut self) -> Option<u64> {
+        let is_idle = !self.network.has_work() && self.now() > self.busy_at + LINGER;
+        is_idle.then(|| self.network.queued_frames())
+    }
+
+    fn end_commands(&mut self) -> Vec<CommandOutcome> {
+        self.programs.end()
+    }
+}
+
+/// A node with its cables, as the driver sees it.
+struct Station<'a, 'b> {
+    element: &'a mut Element<UmemFrame>,
+    lines: &'a mut [Line],
+    cables: &'a RefCell<&'b mut Cables>,
+    scratch: Vec<u8>,
+}
+
+impl Node<UmemPool> for Station<'_, '_> {
+    fn table(&self, port: PortId) -> &PortTable {
+        Node::<UmemPool>::table(self.element, port)
+    }
+
+    fn burst(&self, port: PortId) -> Bytes {
+        Node::<UmemPool>::burst(self.element, port)
+    }
+
+    fn receive(
+        &mut self,
+        pool: &mut UmemPool,
+        port: PortId,
+        frame: UmemFrame,
+        ring: Ring,
+        now: Time,
+    ) {
+        let outside = self.lines.get(port.index()).filter(|line| line.leads_outside);
+        let is_lost = outside.is_some_and(|line| {
+            self.cables
+                .borrow_mut()
+                .carry(line.cable.reverse(), pool.contiguous(&frame, &mut self.scratch), now)
+                .is_none()
+        });
+        if is_lost { pool.free(frame) } else { self.element.receive(pool, port, frame, ring, now) }
+    }
+
+    fn transmit(
+        &mut self,
+        pool: &mut UmemPool,
+        port: PortId,
+        room: Room,
+        now: Time,
+    ) -> Option<UmemFrame> {
+        let Some(line) = self.lines.get_mut(port.index()) else {
+            return self.element.transmit(pool, port, room, now);
+        };
+        let mut cables = self.cables.borrow_mut();
+        let delay = cables.each[line.cable.index()].setup.delay;
+        while let Some(frame) = self.element.transmit(pool, port, room, now) {
+            let bytes = pool.contiguous(&frame, &mut self.scratch);
+            if cables.carry(line.cable, bytes, now).is_some() {
+                if line.leads_outside || delay < SHORTEST_DELAY && line.delayed.is_empty() {
+                    return Some(frame);
+                }
+                line.delayed.push_back((now + delay, bytes.into()));
+            }
+            pool.free(frame);
+        }
+        let (_, due) = line.delayed.front().filter(|(at, _)| *at <= now && room == Room::Any)?;
+        pool.create(due.len(), |bytes| bytes.copy_from_slice(due))
+            .inspect(|_| drop(line.delayed.pop_front()))
+    }
+
+    fn deadline(&self, port: PortId) -> Time {
+        let delayed = self.lines.get(port.index()).and_then(|line| line.delayed.front());
+        Node::<UmemPool>::deadline(self.element, port)
+            .min(delayed.map_or(Time::NEVER, |(at, _)| *at))
+    }
+
+    fn next_stirred(&mut self) -> Option<PortId> {
+        Node::<UmemPool>::next_stirred(self.element)
+    }
+
+    fn set_link(&mut self, pool: &mut UmemPool, port: PortId, up: bool, now: Time) {
+        let is_plugged = self.lines.get_mut(port.index()).is_none_or(|line| {
+            line.has_carrier = up;
+            self.cables.borrow().each[line.cable.index()].is_up
+        });
+        self.element.set_link(pool, port, up && is_plugged, now);
+    }
+
+    fn headroom_chunks_used(&self, port: PortId) -> u64 {
+        Node::<UmemPool>::headroom_chunks_used(self.element, port)
+    }
+}

@@ -1,0 +1,232 @@
+//! A lab that stands in a process of its own, and how other processes find, enter and end it.
+//!
+//! That process holds every namespace, so a crash leaves only a folder. It also holds a lock in the
+//! folder, which tells a standing lab from a crashed one, and its process ID from a reused one.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde::{Deserialize, Serialize};
+use weir_control::Failure;
+use weir_control::yaml::unknown_name;
+use weir_xdp::host::{self, Privilege};
+
+use crate::results::Results;
+use crate::{Lab, Observer};
+
+const ROOT: &str = "/run/weir/labs";
+/// How long a lab gets to end when asked, and again when killed.
+const PATIENCE: Duration = Duration::from_secs(15);
+
+/// The way into a lab: descriptors of its process.
+#[derive(Debug, Deserialize, Serialize)]
+pub struct Doors {
+    pub(crate) process: u32,
+    pub(crate) process_space: i32,
+    pub(crate) hosts_file: PathBuf,
+    pub hosts: Vec<Door>,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+pub struct Door {
+    pub name: String,
+    pub addresses: Vec<String>,
+    pub(crate) descriptor: i32,
+}
+
+/// The folder of one standing lab, which need not exist.
+pub struct Standing {
+    name: String,
+    folder: PathBuf,
+}
+
+/// Proof that this process is the one that the lab stands in.
+pub struct Lock(#[expect(dead_code, reason = "closing it is what unlocks")] File);
+
+/// As a shell reports it: 128 and the signal for a program that one ended.
+pub fn exit_status(status: ExitStatus) -> i32 {
+    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
+}
+
+impl Standing {
+    pub fn named(name: &str) -> Result<Self, Failure> {
+        host::require(Privilege::Lab)?;
+        if !(1..=64).contains(&name.len())
+            || name.starts_with('.')
+            || name.contains(|c: char| c == '/' || c.is_control())
+        {
+            return Err(Failure::Input(format!(
+                "`{}` cannot be a lab's name; give one with --name",
+                name.escape_debug()
+            )));
+        }
+        Ok(Self { name: name.into(), folder: Path::new(ROOT).join(name) })
+    }
+
+    /// Every lab that stands, or that crashed and has not been taken down.
+    pub fn all() -> Vec<Self> {
+        let entries = fs::read_dir(ROOT).into_iter().flatten().flatten();
+        let mut all: Vec<_> = entries
+            .map(|entry| Self {
+                name: entry.file_name().to_string_lossy().into(),
+                folder: entry.path(),
+            })
+            .collect();
+        all.sort_by(|a, b| a.name.cmp(&b.name));
+        all
+    }
+
+    /// The lab of this name or, without one, the only one there is, if any.
+    pub fn find(name: Option<&str>) -> Result<Option<Self>, Failure> {
+        host::require(Privilege::Lab)?;
+        let mut all = Self::all();
+        all.retain(|lab| name.is_none_or(|name| name == lab.name));
+        if all.len() > 1 {
+            let names: Vec<_> = all.iter().map(Self::name).collect();
+            return Err(Failure::Input(format!(
+                "several labs are up; choose with --name: {}",
+                names.join(", ")
+            )));
+        }
+        Ok(all.pop())
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// A file that goes with the lab.
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.folder.join(name)
+    }
+
+    fn failed(&self, cause: io::Error) -> Failure {
+        Failure::Machine(format!("{}: {cause}", self.folder.display()))
+    }
+
+    pub fn is_up(&self) -> bool {
+        File::open(self.file("lock")).is_ok_and(|lock| lock.try_lock_shared().is_err())
+    }
+
+    /// The way in, once the lab stands.
+    pub fn doors(&self) -> Option<Doors> {
+        self.written_doors().filter(|_| self.is_up())
+    }
+
+    fn written_doors(&self) -> Option<Doors> {
+        serde_json::from_slice(&fs::read(self.file("doors.json")).ok()?).ok()
+    }
+
+    /// Takes the name for this process, and clears what a crashed lab of that name left.
+    pub fn lock(&self) -> Result<Lock, Failure> {
+        let create = || {
+            fs::create_dir_all(ROOT)?;
+            fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+            File::create(self.file("lock"))
+        };
+        let lock = create().map_err(|cause| self.failed(cause))?;
+        // Whoever only asks whether the lab is up holds the lock for a moment.
+        if !wait(Duration::from_millis(200), || lock.try_lock().is_ok()) {
+            return Err(Failure::Input(format!(
+                "the lab `{}` is up; use `weir lab down`, or another --name",
+                self.name
+            )));
+        }
+        self.forget_doors();
+        Ok(Lock(lock))
+    }
+
+    fn forget_doors(&self) {
+        if let Some(doors) = self.written_doors() {
+            let _ = fs::remove_file(doors.hosts_file);
+            let _ = fs::remove_file(self.file("doors.json"));
+        }
+    }
+
+    /// Keeps `lab` standing in this process until `observer` ends it. `ready` is told once it stands.
+    pub fn serve(
+        &self,
+        _: &Lock,
+        lab: &Lab,
+        ready: impl FnOnce(&Doors),
+        observer: &mut Observer,
+    ) -> Result<Results, Failure> {
+        let announce = |doors: Doors| {
+            let write = || fs::write(self.file("doors.json"), serde_json::to_vec(&doors)?);
+            write().map(|()| ready(&doors)).map_err(|cause| self.failed(cause))
+        };
+        let results = lab.stand(announce, observer);
+        let _ = fs::remove_file(self.file("doors.json"));
+        results
+    }
+
+    /// Starts a program on one of the lab's hosts.
+    pub fn spawn(&self, host: &str, command: &mut Command) -> Result<io::Result<Child>, Failure> {
+        let gone = || {
+            Failure::Run(format!(
+                "the lab `{}` has crashed or is not up yet; `weir lab down` clears it",
+                self.name
+            ))
+        };
+        let doors = self.doors().ok_or_else(gone)?;
+        let names = doors.hosts.iter().map(|door| door.name.as_str());
+        let door = doors
+            .hosts
+            .iter()
+            .find(|door| door.name == host)
+            .ok_or_else(|| Failure::Input(unknown_name("host", host, names)))?;
+        let open = |descriptor| {
+            File::open(format!("/proc/{}/fd/{descriptor}", doors.process)).map_err(|_| gone())
+        };
+        let (network, processes) = (open(door.descriptor)?, open(doors.process_space)?);
+        // If the lab is still up, those descriptors were its own.
+        self.doors().ok_or_else(gone)?;
+        Ok(host::spawn_in(network, processes, &doors.hosts_file, command.env("WEIR_HOST", host)))
+    }
+
+    /// Ends the lab's process if it has one, and waits until it has gone.
+    pub fn stop(&self) -> Result<(), Failure> {
+        let mut process = None;
+        for signal in [Signal::TERM, Signal::KILL] {
+            let mut is_sent = false;
+            let has_ended = wait(PATIENCE, || {
+                process = process.or_else(|| Pid::from_raw(self.doors()?.process as i32));
+                is_sent = is_sent
+                    || process.is_some_and(|id| self.is_up() && kill_process(id, signal).is_ok());
+                !self.is_up()
+            });
+            if has_ended {
+                return Ok(());
+            }
+        }
+        Err(Failure::Run(format!("the lab `{}` does not end", self.name)))
+    }
+
+    /// Removes what is left of a lab that has ended.
+    pub fn remove(&self) -> Result<(), Failure> {
+        self.forget_doors();
+        fs::remove_dir_all(&self.folder).map_err(|cause| self.failed(cause))
+    }
+}
+
+fn wait(limit: Duration, mut is_done: impl FnMut() -> bool) -> bool {
+    let start = Instant::now();
+    while !is_done() {
+        if start.elapsed() > limit {
+            return false;
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    true
+}
+
+/// Takes this process off its terminal, so that the lab outlives the shell that started it.
+pub fn detach() {
+    let _ = rustix::process::setsid();
+}

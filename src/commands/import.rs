@@ -1,0 +1,22 @@
+//! `weir import`
+
+use std::process::ExitCode;
+
+use weir_lab::ns3;
+
+use super::Outcome;
+use crate::arguments::{FlowFormat, Import};
+use crate::print;
+
+pub(super) fn run(what: &Import) -> Outcome {
+    let Import::Ns3 { topology, flows, format } = what;
+    let format = format.map(|format| match format {
+        FlowFormat::Hpcc => ns3::FlowFormat::Hpcc,
+        FlowFormat::Conweave => ns3::FlowFormat::ConWeave,
+        FlowFormat::Ns3Rdma => ns3::FlowFormat::Ns3Rdma,
+    });
+    let import = ns3::import(topology, flows.as_deref(), format)?;
+    import.notes.iter().for_each(|note| print::note(format_args!("note: {note}")));
+    print::line(import.yaml.trim_end());
+    Ok(ExitCode::SUCCESS)
+}

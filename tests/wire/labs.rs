@@ -1,0 +1,194 @@
+//! The built-in labs on the wire, beside the same labs in virtual time.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde_json::Value;
+
+use crate::support::labs::{PFC_OFF, SMALL_PAYLOADS, headroom, modelled, passing, senders, total};
+use crate::support::{Place, wait_until};
+
+crate::tests![
+    the_two_modes_agree_on_every_built_in_lab,
+    the_two_modes_agree_on_the_variations,
+    a_stall_is_not_lab_time_and_labs_do_not_collide,
+    namespaces_go_however_the_lab_ends,
+    tshark_decodes_every_kind_of_frame[crate::TSHARK],
+];
+
+const MOST_FRAME_HOPS: u64 = 2_000_000;
+
+/// The labs that are measured from 30 ms to 130 ms end sooner.
+fn short_form(lab: &str) -> String {
+    let is_long_lab =
+        ["incast-dcqcn", "parking-lot", "victim-flow"].iter().any(|name| lab.starts_with(name));
+    let end = if lab.contains("dcqcn") { "70ms" } else { "40ms" };
+    if is_long_lab { format!("{lab} --set duration={end}") } else { lab.into() }
+}
+
+fn assert_agree(wire: &Value, virtual_time: &Value, lab: &str) {
+    let speed = wire["links"][0]["speed_bps"].as_u64().unwrap();
+    assert!(wire["mode"] == "wire" && total(wire, "frame_hops") <= MOST_FRAME_HOPS, "{lab}");
+    assert!(
+        total(wire, "goodput_bps").abs_diff(total(virtual_time, "goodput_bps")) <= speed / 20,
+        "{lab}"
+    );
+    assert_eq!(total(wire, "drops") > 0, total(virtual_time, "drops") > 0, "{lab}");
+    assert_eq!(wire["totals"]["drops"], wire["totals"]["missing_frames"], "{lab}");
+}
+
+/// With long tests, each lab runs 20 times beside as many busy threads as there are cores.
+fn compare(labs: impl IntoIterator<Item = String>) {
+    struct StopOnDrop<'a>(&'a AtomicBool);
+    impl Drop for StopOnDrop<'_> {
+        fn drop(&mut self) {
+            self.0.store(false, Ordering::Relaxed);
+        }
+    }
+    let is_busy = AtomicBool::new(crate::is_long());
+    std::thread::scope(|scope| {
+        let _stop = StopOnDrop(&is_busy);
+        for _ in 0..std::thread::available_parallelism().unwrap().get() {
+            scope.spawn(|| {
+                while is_busy.load(Ordering::Relaxed) {
+                    std::hint::spin_loop()
+                }
+            });
+        }
+        for lab in labs.into_iter().map(|lab| short_form(&lab)) {
+            let virtual_time = passing(&lab);
+            for _ in 0..if crate::is_long() { 20 } else { 1 } {
+                assert_agree(
+                    &Place::new().inside(|| passing(&format!("{lab} --wire"))),
+                    &virtual_time,
+                    &lab,
+                );
+            }
+        }
+    });
+}
+
+fn the_two_modes_agree_on_every_built_in_lab() {
+    compare(modelled());
+}
+
+fn the_two_modes_agree_on_the_variations() {
+    compare([
+        format!("incast {PFC_OFF}"),
+        format!("incast {SMALL_PAYLOADS}"),
+        senders(2),
+        senders(16),
+        headroom(1, 1, 64),
+        headroom(800, 10_000, 4096),
+    ]);
+}
+
+/// Starts a lab on the wire, and returns when it has its namespaces.
+fn start(place: &Place, lab: &str) -> (crate::support::Process, Vec<String>) {
+    let process = place
+        .start(&format!("sh -c 'echo started; exec $WEIR lab run --wire --json {lab}'"), "started");
+    let own = place.sh("readlink /proc/self/ns/net");
+    let mut namespaces = Vec::new();
+    wait_until("the lab stands", || {
+        let descriptors =
+            std::fs::read_dir(format!("/proc/{}/fd", process.id())).unwrap().flatten();
+        let targets: Vec<_> = descriptors
+            .flat_map(|entry| entry.path().read_link())
+            .map(|it| it.display().to_string())
+            .collect();
+        namespaces = targets
+            .iter()
+            .filter(|it| it.starts_with("net:") && *it != own.trim())
+            .cloned()
+            .collect();
+        targets.iter().filter(|it| it.contains("bpf_link")).count() >= 18
+    });
+    (process, namespaces)
+}
+
+fn a_stall_is_not_lab_time_and_labs_do_not_collide() {
+    let (place, expected) = (Place::new(), passing("incast"));
+    let labs = [start(&place, "incast").0, start(&place, "incast").0];
+    for _ in 0..4 {
+        for signal in ["STOP", "CONT"] {
+            std::thread::sleep(std::time::Duration::from_millis(100));
+            labs[1].signal(signal);
+        }
+    }
+    for (status, text) in labs.map(|lab| lab.finish()) {
+        let results: Value = serde_json::from_str(&text[text.find('{').unwrap()..]).unwrap();
+        assert_eq!(
+            (status, &results["totals"], &results["flows"]),
+            (Some(0), &expected["totals"], &expected["flows"])
+        );
+        assert!(text.contains("times slower than the wall's"));
+    }
+}
+
+fn namespaces_go_however_the_lab_ends() {
+    let place = Place::new();
+    for (signal, status) in [("INT", Some(1)), ("KILL", None)] {
+        let (lab, namespaces) = start(&place, "incast --set traffic.incast.size=100GB");
+        assert!(namespaces.len() >= 10);
+        assert_eq!(
+            place.sh("ip -o link | wc -l").trim(),
+            "1",
+            "nothing is linked to where it was started"
+        );
+        lab.signal(signal);
+        let (ended, text) = lab.finish();
+        assert_eq!((ended, text.contains(r#""interrupted": true"#)), (status, status.is_some()));
+        let held = place.sh(
+            "readlink /proc/[0-9]*/ns/net /proc/[0-9]*/fd/* 2>/dev/null; cat /proc/self/mountinfo",
+        );
+        assert!(namespaces.iter().all(|namespace| !held.contains(namespace)));
+    }
+}
+
+fn tshark_decodes_every_kind_of_frame() {
+    let (place, folder) = (Place::new(), tempfile::tempdir().unwrap());
+    let lab = "topology: {star: {hosts: 4}}
+switch: {classes: {roce: {limit: {static: 20KB}, ecn: {min: 5KB, max: 50KB}}}}
+host: {congestion_control: dcqcn}
+links: [{between: [s1, h4], loss: {every: 100}}]
+traffic:
+  w: {from: h1, to: h4, size: 200KB, message: 4097B}
+  s: {from: h2, to: h4, size: 200KB, message: 3KB, op: send, ip: v6}
+  r: {from: h3, to: h4, size: 200KB, message: 3KB, op: read}
+  short: {from: h4, to: h1, size: 1KB, message: 333B}";
+    std::fs::write(folder.path().join("lab.yaml"), lab).unwrap();
+    for mode in ["", "--wire"] {
+        let in_folder =
+            |script: &str| place.sh(&format!("cd {}; {script}", folder.path().display()));
+        let results: Value = serde_json::from_str(&in_folder(&format!(
+            "$WEIR lab run lab.yaml {mode} --json --pcap all.pcapng"
+        )))
+        .unwrap();
+        let fields = "-e infiniband.bth.opcode -e infiniband.aeth.syndrome.opcode -e macc.cbfc.pause_time.c3 -e _ws.malformed";
+        let decoded = in_folder(&format!(
+            "tshark -r all.pcapng -o ip.check_checksum:TRUE -T fields -E separator=, -E occurrence=f {fields}"
+        ));
+        let rows: Vec<Vec<_>> = decoded.lines().map(|line| line.split(',').collect()).collect();
+        let count = |column: usize, value: &str| {
+            rows.iter().filter(|row| row[column] == value).count() as u64
+        };
+
+        assert_eq!(
+            (rows.len() as u64, count(3, "")),
+            (total(&results, "frame_hops"), total(&results, "frame_hops"))
+        );
+        assert!(
+            rows.iter().all(|row| row[0].is_empty() != row[2].is_empty()),
+            "each is RoCE or PFC"
+        );
+        for opcode in [0, 1, 2, 6, 7, 8, 10, 12, 13, 14, 15, 17] {
+            assert!(count(0, &opcode.to_string()) > 0, "no opcode {opcode}");
+        }
+        assert!(
+            count(1, "3") > 0 && total(&results, "cnps") > 0 && total(&results, "pause_frames") > 0
+        );
+        assert_eq!(
+            (count(0, "129"), count(2, "65535")),
+            (2 * total(&results, "cnps"), total(&results, "pause_frames"))
+        );
+    }
+}
