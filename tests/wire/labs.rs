@@ -1,5 +1,7 @@
 //! The built-in labs on the wire, beside the same labs in virtual time.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::Value;
@@ -82,27 +84,25 @@ fn the_two_modes_agree_on_the_variations() {
     ]);
 }
 
-/// Starts a lab on the wire, and returns when it has its namespaces.
-fn start(place: &Place, lab: &str) -> (crate::support::Process, Vec<String>) {
+/// Starts a lab on the wire, and returns paths to its namespaces once it has them.
+fn start(place: &Place, lab: &str) -> (crate::support::Process, Vec<PathBuf>) {
     let process = place
         .start(&format!("sh -c 'echo started; exec $WEIR lab run --wire --json {lab}'"), "started");
     let own = place.sh("readlink /proc/self/ns/net");
-    let mut namespaces = Vec::new();
+    let mut namespaces = BTreeMap::new();
     wait_until("the lab stands", || {
         let descriptors =
             std::fs::read_dir(format!("/proc/{}/fd", process.id())).unwrap().flatten();
-        let targets: Vec<_> = descriptors
-            .flat_map(|entry| entry.path().read_link())
-            .map(|it| it.display().to_string())
-            .collect();
+        let read = |path: PathBuf| Some((path.read_link().ok()?.display().to_string(), path));
+        let targets: Vec<_> = descriptors.filter_map(|entry| read(entry.path())).collect();
         namespaces = targets
             .iter()
-            .filter(|it| it.starts_with("net:") && *it != own.trim())
+            .filter(|(it, _)| it.starts_with("net:") && it != own.trim())
             .cloned()
             .collect();
-        targets.iter().filter(|it| it.contains("bpf_link")).count() >= 18
+        targets.iter().filter(|(it, _)| it.contains("bpf_link")).count() >= 18
     });
-    (process, namespaces)
+    (process, namespaces.into_values().collect())
 }
 
 fn a_stall_is_not_lab_time_and_labs_do_not_collide() {
@@ -128,19 +128,26 @@ fn namespaces_go_however_the_lab_ends() {
     let place = Place::new();
     for (signal, status) in [("INT", Some(1)), ("KILL", None)] {
         let (lab, namespaces) = start(&place, "incast --set traffic.incast.size=100GB");
-        assert!(namespaces.len() >= 10);
+
         assert_eq!(
             place.sh("ip -o link | wc -l").trim(),
             "1",
             "nothing is linked to where it was started"
         );
+        // A veth goes with the namespace of either end. One may be a descriptor that was only passing.
+        let probe = |(n, path): (usize, &PathBuf)| {
+            place.output(&format!(
+                "ip link add in{n} type veth peer name probe netns {}",
+                path.display()
+            ))
+        };
+        assert!(
+            namespaces.iter().enumerate().map(probe).filter(|it| it.status.success()).count() >= 9
+        );
         lab.signal(signal);
         let (ended, text) = lab.finish();
         assert_eq!((ended, text.contains(r#""interrupted": true"#)), (status, status.is_some()));
-        let held = place.sh(
-            "readlink /proc/[0-9]*/ns/net /proc/[0-9]*/fd/* 2>/dev/null; cat /proc/self/mountinfo",
-        );
-        assert!(namespaces.iter().all(|namespace| !held.contains(namespace)));
+        wait_until("the namespaces are gone", || place.sh("ip -o link | wc -l").trim() == "1");
     }
 }
 

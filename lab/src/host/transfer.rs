@@ -4,6 +4,8 @@ use crate::roce::{Operation, Position, Reth};
 
 /// Where the receiver's buffer is said to be.
 const BUFFER_ADDRESS: u64 = 0x7f00_0000_0000;
+/// Wireshark guesses at what a payload is, and no protocol that it knows starts with this.
+const FIRST_BYTE: u8 = 0x57;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Transfer {
@@ -78,7 +80,8 @@ impl Transfer {
 
     /// The payload is a run of words that only this packet of this transfer has.
     fn words(&self, psn: u64) -> impl Iterator<Item = [u8; 8]> {
-        let first = (self.key ^ psn).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let first =
+            (self.key ^ psn).wrapping_mul(0x9e37_79b9_7f4a_7c15) << 8 | u64::from(FIRST_BYTE);
         (0..).map(move |index: u64| {
             first.wrapping_add(index.wrapping_mul(0x0101_0101_0101_0101)).to_le_bytes()
         })
@@ -87,7 +90,7 @@ impl Transfer {
     pub(crate) fn write_payload(&self, psn: u64, payload: &mut [u8]) {
         let (words, rest) = payload.as_chunks_mut();
         words.iter_mut().zip(self.words(psn)).for_each(|(word, value)| *word = value);
-        rest.fill(psn as u8);
+        rest.fill(FIRST_BYTE);
     }
 
     pub(crate) fn is_payload(&self, psn: u64, payload: &[u8]) -> bool {
@@ -98,6 +101,6 @@ impl Transfer {
             .map(|(&a, b)| u64::from_ne_bytes(a) ^ u64::from_ne_bytes(b));
         payload.len() == self.piece(psn).1
             && differences.fold(0, |all, each| all | each) == 0
-            && rest.iter().all(|&byte| byte == psn as u8)
+            && rest.iter().all(|&byte| byte == FIRST_BYTE)
     }
 }

@@ -100,16 +100,13 @@ impl<'a, E: Engine> Runner<'a, E> {
             while let Some((_, action)) = self.schedule.pop_if(|(at, _)| *at <= now && now < end) {
                 self.act(action)?;
             }
-            if now >= end
-                || self.lab.ends_with_traffic() && self.unstarted == 0 && self.engine.is_quiet()
-            {
-                return self.finish(false);
-            }
+            let is_over = now >= end
+                || self.lab.ends_with_traffic() && self.unstarted == 0 && self.engine.is_quiet();
             let lab_time = now.since(Time::ZERO);
             let share =
                 self.lab.expected_end.map(|end| (lab_time.0 as f64 / end.0 as f64).min(1.0));
-            if observer(Progress { lab_time, share }).is_break() {
-                let was_cut_short = self.lab.mode() != Mode::Standing;
+            if observer(Progress { lab_time, share }).is_break() || is_over {
+                let was_cut_short = !is_over && self.lab.mode() != Mode::Standing;
                 return self.finish(was_cut_short);
             }
             let next = self

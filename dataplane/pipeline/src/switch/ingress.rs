@@ -220,7 +220,7 @@ impl<F> Switch<F> {
             DropReason::EgressLimit
         } else if !arrival.is_ecn_capable
             && let Some(ecn) = &settings.classes[priority].ecn
-            && ecn.chooses(depth.bytes, &mut self.random)
+            && ecn.chooses(depth.bytes + arrival.length as u64, &mut self.random)
         {
             DropReason::Wred
         } else {

@@ -100,12 +100,7 @@ fn assert_balanced(bench: &Bench, sent: u64) {
         (shared, headroom),
         (snapshot.buffer.shared_used_bytes, snapshot.buffer.headroom_used_bytes)
     );
-    // A frame that waits for its next hop's address is not charged yet. All such are 300 bytes.
-    let uncharged = held - (reserved + shared + headroom);
-    assert!(
-        uncharged <= snapshot.buffer.held_frames * 300_u64.next_multiple_of(cell),
-        "{held} held, {uncharged} not charged"
-    );
+    assert_eq!(held, reserved + shared + headroom);
     assert_eq!(bench.pool.heap.live() as u64, queued, "every buffer is in exactly one place");
 
     let total = |counter: fn(&PortCounters) -> u64| {
