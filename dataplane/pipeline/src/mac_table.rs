@@ -66,7 +66,7 @@ impl MacTable {
         Learned::Yes
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn find(&self, vlan: u16, mac: Mac, now: Time) -> Option<PortId> {
         self.fixed.get(&mac.to_bits()).copied().or_else(|| {
             let entry = self.learned.get(&key(vlan, mac))?;

@@ -4,6 +4,8 @@
 #![cfg_attr(target_arch = "bpf", no_std, no_main)]
 #![expect(unsafe_code, reason = "BPF helpers and map values are raw pointers")]
 
+use core::mem::MaybeUninit;
+
 use aya_ebpf::{
     bindings::{BPF_F_NO_PREALLOC, xdp_action},
     helpers::generated::bpf_xdp_load_bytes,
@@ -30,12 +32,14 @@ struct Packet<'a>(&'a XdpContext);
 impl FrameBytes for Packet<'_> {
     #[inline(always)]
     fn read<const N: usize>(&self, offset: usize) -> Option<[u8; N]> {
-        let mut bytes = [0; N];
+        // Zeroing would call a `memset` that goes byte by byte.
+        let mut bytes = MaybeUninit::<[u8; N]>::uninit();
         // SAFETY: the helper writes at most `N` bytes, and checks them against the frame's length.
         let status = unsafe {
             bpf_xdp_load_bytes(self.0.ctx, offset as u32, bytes.as_mut_ptr().cast(), N as u32)
         };
-        (status == 0).then_some(bytes)
+        // SAFETY: on success it has written them all.
+        (status == 0).then(|| unsafe { bytes.assume_init() })
     }
 }
 

@@ -51,33 +51,34 @@ impl<F> Switch<F> {
         counters.rx_frames += 1;
         counters.rx_bytes += pool.length(&frame) as u64;
 
-        match self.inspect(pool, group, &mut frame, now) {
-            Ok((arrival, Destination::Port(egress))) => self.unicast(pool, frame, &arrival, egress),
-            Ok((arrival, Destination::Flood)) => self.flood(pool, frame, &arrival),
-            Ok((arrival, Destination::Await(next_hop))) if self.admit(&arrival) => {
+        let (mut arrival, ip) = match self.inspect(pool, group, &frame, now) {
+            Ok(headers) => headers,
+            Err(reason) => return self.refuse(pool, frame, group, reason),
+        };
+        match self.forward(pool, &mut frame, &mut arrival, ip) {
+            Ok(Destination::Port(egress)) => self.unicast(pool, frame, &arrival, egress),
+            Ok(Destination::Flood) => self.flood(pool, frame, &arrival),
+            Ok(Destination::Await(next_hop)) if self.admit(&arrival) => {
                 self.neighbors.hold(next_hop, (frame, arrival));
             }
-            Ok((_, Destination::Await(_))) => pool.free(frame),
-            Ok((_, Destination::Consume)) => {
+            Ok(Destination::Await(_)) => pool.free(frame),
+            Ok(Destination::Consume) => {
                 self.ports[group.port.index()].counters.consumed_frames += 1;
                 pool.free(frame);
             }
-            Err(reason) => {
-                self.count_drop(group.port, group.priority, reason);
-                pool.free(frame);
-            }
+            Err(reason) => self.refuse(pool, frame, group, reason),
         }
     }
 
     #[inline]
     fn inspect<P: FramePool<Frame = F>>(
-        &mut self,
-        pool: &mut P,
+        &self,
+        pool: &P,
         group: GroupId,
-        frame: &mut F,
+        frame: &F,
         now: Time,
-    ) -> Result<(Arrival, Destination), DropReason> {
-        let port = &mut self.ports[group.port.index()];
+    ) -> Result<(Arrival, Option<ip::Header>), DropReason> {
+        let port = &self.ports[group.port.index()];
         let settings = &self.settings.ports[group.port.index()];
         let (head, length) = (pool.head(frame), pool.length(frame));
         let ethernet = ethernet::Header::parse(head).ok_or(DropReason::Malformed)?;
@@ -91,7 +92,7 @@ impl<F> Switch<F> {
             return Err(DropReason::Watchdog);
         }
         let ip = ip::Header::locate(head, &ethernet);
-        let mut arrival = Arrival {
+        let arrival = Arrival {
             group,
             ethernet,
             vlan: 0,
@@ -102,8 +103,22 @@ impl<F> Switch<F> {
             is_ecn_capable: ip.is_some_and(|ip| ip.codepoint(head) != Codepoint::NotCapable),
             now,
         };
+        Ok((arrival, ip))
+    }
+
+    #[inline]
+    fn forward<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        frame: &mut F,
+        arrival: &mut Arrival,
+        ip: Option<ip::Header>,
+    ) -> Result<Destination, DropReason> {
+        let Arrival { group, ethernet, now, .. } = *arrival;
+        let port = &mut self.ports[group.port.index()];
+        let settings = &self.settings.ports[group.port.index()];
         if ethernet.destination.is_link_local() {
-            return Ok((arrival, Destination::Consume));
+            return Ok(Destination::Consume);
         }
 
         arrival.vlan = settings.vlan.admit(ethernet.tag).ok_or(DropReason::VlanFiltered)?;
@@ -118,13 +133,12 @@ impl<F> Switch<F> {
         let is_gateway = self.routes.serves(arrival.vlan);
         if is_gateway && ethernet.destination == self.settings.routing.mac {
             arrival.is_routed = true;
-            let destination = self.route(pool, frame, &mut arrival, ip)?;
-            return Ok((arrival, destination));
+            return self.route(pool, frame, arrival, ip);
         }
         if is_gateway && ethernet.destination.is_group() {
-            self.hear_neighbor(pool, frame, &arrival);
+            self.hear_neighbor(pool, frame, arrival);
         }
-        Ok((arrival, self.bridge(&arrival)?))
+        self.bridge(arrival)
     }
 
     #[inline]

@@ -126,6 +126,17 @@ impl<F> Switch<F> {
         });
     }
 
+    fn refuse<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        frame: F,
+        at: GroupId,
+        reason: DropReason,
+    ) {
+        self.count_drop(at.port, at.priority, reason);
+        pool.free(frame);
+    }
+
     #[inline]
     fn count_drop(&mut self, port: PortId, priority: Priority, reason: DropReason) {
         self.ports[port.index()].drops[priority].add(reason, 1);

@@ -86,6 +86,21 @@ impl UmemPool {
         Some(descriptor(self.address(Segment { chunk, ..Segment::default() }), 0, false))
     }
 
+    /// Starts to bring the frame at this UMEM address into the cache.
+    #[inline]
+    pub(super) fn prefetch(&self, address: usize) {
+        #[cfg(target_arch = "x86_64")]
+        for line in [0, 64] {
+            use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+            // SAFETY: a prefetch reads nothing and cannot fault.
+            unsafe {
+                _mm_prefetch::<_MM_HINT_T1>(std::ptr::without_provenance(
+                    self.base + address + line,
+                ))
+            };
+        }
+    }
+
     /// Takes one descriptor from an RX ring, and returns the frame if it is now whole.
     #[inline]
     pub(super) fn adopt(

@@ -1,9 +1,11 @@
 //! One RX queue: a ring for each priority, over one fill ring.
 
+use std::collections::VecDeque;
 use std::os::fd::{AsRawFd, BorrowedFd};
 
 use weir_pipeline::Ring;
 use weir_pipeline::counters::{DriverCounts, DropReason};
+use weir_pipeline::memory::CHUNK_FRONT_ROOM;
 use xsk_rs::{FillQueue, FrameDesc, RxQueue};
 
 use super::BATCH;
@@ -19,8 +21,8 @@ pub(crate) struct Receiver {
     /// The control ring first.
     rings: Vec<RxRing>,
     fill: FillQueue,
-    /// Chunks in the fill ring and the RX rings.
-    with_kernel: u64,
+    /// As many addresses as the fill ring and the RX rings hold, in the order of filling.
+    with_kernel: VecDeque<usize>,
     batch: Box<[FrameDesc; BATCH]>,
 }
 
@@ -29,7 +31,7 @@ impl Receiver {
         Self {
             rings: Vec::new(),
             fill,
-            with_kernel: 0,
+            with_kernel: VecDeque::new(),
             batch: Box::new([FrameDesc::default(); BATCH]),
         }
     }
@@ -46,7 +48,7 @@ impl Receiver {
     }
 
     pub(crate) fn chunks_with_kernel(&self) -> u64 {
-        self.with_kernel
+        self.with_kernel.len() as u64
     }
 
     /// Hands over the frames that have come, about `budget` descriptors from each ring at most.
@@ -62,7 +64,13 @@ impl Receiver {
             for _ in 0..budget.div_ceil(BATCH) {
                 // SAFETY: the descriptors are only used with the pool of the socket's UMEM.
                 let count = unsafe { socket.consume(&mut self.batch[..]) };
+                self.batch[..count].iter().for_each(|descriptor| pool.prefetch(descriptor.addr()));
                 for descriptor in &self.batch[..count] {
+                    // The stock is too large for the cache, and a veth often fills it on this core.
+                    self.with_kernel.pop_front();
+                    if let Some(soon) = self.with_kernel.get(BATCH) {
+                        pool.prefetch(soon + CHUNK_FRONT_ROOM as usize);
+                    }
                     if let Some(frame) = pool.adopt(assembly, descriptor) {
                         deliver(pool, frame, *ring);
                     }
@@ -73,15 +81,14 @@ impl Receiver {
                 }
             }
         }
-        self.with_kernel -= total as u64;
         total
     }
 
     /// Brings the chunks with the kernel up to `stock`.
     #[inline]
     pub(crate) fn refill(&mut self, pool: &mut UmemPool, stock: u64) {
-        while self.with_kernel < stock {
-            let wanted = (stock - self.with_kernel).min(BATCH as u64) as u32;
+        while self.chunks_with_kernel() < stock {
+            let wanted = (stock - self.chunks_with_kernel()).min(BATCH as u64) as u32;
             let room = self.fill.nb_free(wanted).min(wanted) as usize;
             let chunks = std::iter::from_fn(|| pool.take_for_fill());
             let count = self.batch[..room]
@@ -93,7 +100,8 @@ impl Receiver {
                 break;
             }
             // SAFETY: the chunks are this UMEM's and were free, and the ring has room for them.
-            self.with_kernel += unsafe { self.fill.produce(&self.batch[..count]) } as u64;
+            let filled = unsafe { self.fill.produce(&self.batch[..count]) };
+            self.with_kernel.extend(self.batch[..filled].iter().map(FrameDesc::addr));
         }
         // Only a zero-copy driver that ran dry asks for this. It asks again if the call fails.
         if self.fill.needs_wakeup() {

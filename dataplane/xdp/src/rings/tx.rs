@@ -1,6 +1,7 @@
 //! One port's TX ring and its completions.
 
 use std::collections::VecDeque;
+use std::os::fd::AsRawFd;
 
 use weir_pipeline::Room;
 use weir_pipeline::memory::TX_RING;
@@ -11,6 +12,8 @@ use super::pool::{UmemFrame, UmemPool};
 
 /// The most descriptors that a frame takes, and a few to spare for pause frames.
 const RING_MARGIN: usize = 32;
+/// `XDP_MAX_TX_SKB_BUDGET`: the descriptors that one kick sends.
+const MAX_TX_BUDGET: i32 = 9;
 
 pub(crate) struct Sender {
     ring: TxQueue,
@@ -25,6 +28,11 @@ pub(crate) struct Sender {
 
 impl Sender {
     pub(super) fn new(ring: TxQueue, completions: CompQueue) -> Self {
+        // SAFETY: the value's size is given. A kernel before 6.17 refuses, and keeps its 32.
+        unsafe {
+            let budget = std::ptr::from_ref(&TX_RING).cast();
+            libc::setsockopt(ring.fd().as_raw_fd(), libc::SOL_XDP, MAX_TX_BUDGET, budget, 4);
+        }
         Self {
             ring,
             completions,
@@ -72,7 +80,7 @@ impl Sender {
         if unsafe { self.ring.produce(&self.staged) } > 0 {
             self.staged.clear();
         }
-        // In copy mode a kick sends 32 descriptors at most, and stops at a frame that the device
+        // In copy mode a kick sends its budget at most, and stops at a frame that the device
         // drops. The device counts that frame, and a dead socket is seen as a link going down.
         let mut waiting = TX_RING - self.ring.nb_free_exact();
         while waiting > 0 && self.ring.needs_wakeup() && self.ring.wakeup().is_ok() {
