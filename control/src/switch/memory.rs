@@ -1,7 +1,7 @@
 //! Budgets chunks, the second resource: a frame takes at least one, however short it is.
 
 use weir_classifier::{CONTROL_RING, RINGS};
-use weir_pipeline::memory::{Chunking, MemoryPlan, PortPlan, TX_RING};
+use weir_pipeline::memory::{Chunking, MemoryPlan, PortPlan, TX_RING, WARM_WINDOW};
 use weir_pipeline::settings::{PortSettings, Settings};
 use weir_pipeline::units::Bytes;
 
@@ -43,8 +43,9 @@ pub(super) fn plan(
             classes.clone().map(|class| settings.buffer.cells(class.reserved)).sum();
         let headroom: u64 = classes.map(|class| class.headroom_chunks).sum();
         let outside_stock = if clock == Clock::Lab { headroom } else { 0 };
+        let stand_ins = if rings.needs_warming() { WARM_WINDOW.into() } else { 0 };
         // The TX ring twice: its frames, and copies made to mark or tag flooded ones.
-        plan.chunks += rings.stock * u64::from(rings.queues)
+        plan.chunks += (rings.stock + stand_ins) * u64::from(rings.queues)
             + reserved
             + outside_stock
             + 2 * u64::from(TX_RING);

@@ -15,6 +15,16 @@ const DEFAULT: &str = "roce";
 /// The profile under every other.
 const BOTTOM: &str = "none";
 const MAX_CHAIN: usize = 8;
+/// What belongs to one switch, and so is left out when its file serves as another's profile.
+const WIRING: [&str; 7] = [
+    "ports",
+    "static_macs",
+    "router_mac",
+    "gateways",
+    "routes",
+    "static_neighbors",
+    "static_neighbours",
+];
 
 /// Merges `layers` over their profile, and that over its own.
 pub(super) fn lay_under(mut layers: Vec<Node>) -> Result<Node, Error> {
@@ -44,7 +54,9 @@ fn load(name: &Node) -> Result<Node, Error> {
     let path = name.origin.resolve(&text);
     let is_built_in = PROFILES.iter().any(|(name, _)| *name == text);
     if !is_built_in && (path.exists() || text.contains(['/', '.'])) {
-        return Node::from_file(&path).map_err(place);
+        let mut profile = Node::from_file(&path).map_err(place)?;
+        WIRING.into_iter().for_each(|key| drop(profile.take(key)));
+        return Ok(profile);
     }
     built_in(&text).map_err(|error| place(error.within("profile")))
 }

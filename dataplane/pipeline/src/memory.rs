@@ -8,6 +8,8 @@ use crate::units::Bytes;
 pub const CHUNK_FRONT_ROOM: u32 = 256;
 /// Descriptors that may be on their way out of one port.
 pub const TX_RING: u32 = 256;
+/// Entries of a fill ring that may have a second, recently used chunk standing in.
+pub const WARM_WINDOW: u32 = 128;
 
 /// The size of the UMEM's chunks, and whether a frame may take several.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +47,13 @@ pub struct PortPlan {
     pub rings: [u32; RINGS],
     /// The chunks that each RX queue keeps ready for the kernel.
     pub stock: u64,
+}
+
+impl PortPlan {
+    /// Whether the stock is too large for the cache.
+    pub fn needs_warming(&self) -> bool {
+        self.stock >= 2048
+    }
 }
 
 impl MemoryPlan {

@@ -29,17 +29,22 @@ static TALLIES: PerCpuArray<Tally> = PerCpuArray::with_max_entries(1, 0);
 /// the verifier forbids without `CAP_PERFMON`.
 struct Packet<'a>(&'a XdpContext);
 
+/// Room for the longest read, an IPv6 header.
+type Scratch = [u64; 5];
+
 impl FrameBytes for Packet<'_> {
     #[inline(always)]
     fn read<const N: usize>(&self, offset: usize) -> Option<[u8; N]> {
-        // Zeroing would call a `memset` that goes byte by byte.
-        let mut bytes = MaybeUninit::<[u8; N]>::uninit();
-        // SAFETY: the helper writes at most `N` bytes, and checks them against the frame's length.
-        let status = unsafe {
-            bpf_xdp_load_bytes(self.0.ctx, offset as u32, bytes.as_mut_ptr().cast(), N as u32)
-        };
-        // SAFETY: on success it has written them all.
-        (status == 0).then(|| unsafe { bytes.assume_init() })
+        const { assert!(N <= size_of::<Scratch>()) };
+        let mut scratch = MaybeUninit::<Scratch>::uninit();
+        let words = scratch.as_mut_ptr().cast::<u64>();
+        // SAFETY: all of it stays within `N` bytes rounded up, and the helper checks the frame's end.
+        unsafe {
+            // Without `CAP_PERFMON` the verifier wants it zeroed, and `memset` goes byte by byte.
+            (0..N.div_ceil(8)).for_each(|word| words.add(word).write_volatile(0));
+            let status = bpf_xdp_load_bytes(self.0.ctx, offset as u32, words.cast(), N as u32);
+            (status == 0).then(|| words.cast::<[u8; N]>().read())
+        }
     }
 }
 

@@ -17,6 +17,7 @@ use xsk_rs::{CompQueue, FillQueue, RxQueue, Socket, TxQueue};
 use super::pool::UmemPool;
 use super::rx::Receiver;
 use super::tx::Sender;
+use super::warm::WarmWindow;
 use crate::error::{Doing, Error, root_cause};
 use crate::host::Link;
 
@@ -33,6 +34,7 @@ pub(crate) struct PortRings {
 pub(crate) struct Binder {
     pub(crate) pool: UmemPool,
     flags: BindFlags,
+    fill_entries: u32,
     /// The descriptor that libxdp names when it shares the UMEM: that of its first socket.
     anchor: Option<RawFd>,
 }
@@ -75,7 +77,12 @@ impl Binder {
         let mut flags = BindFlags::XDP_USE_NEED_WAKEUP;
         flags |= if zero_copy { BindFlags::XDP_ZEROCOPY } else { BindFlags::XDP_COPY };
         flags.set(BindFlags::XDP_USE_SG, plan.chunking.multi_buffer);
-        Ok(Self { pool, flags, anchor: None })
+        Ok(Self {
+            pool,
+            flags,
+            fill_entries: (largest_stock + 1).next_power_of_two() as u32,
+            anchor: None,
+        })
     }
 
     /// Binds every ring of every RX queue. The port sends on the first queue.
@@ -111,7 +118,12 @@ impl Binder {
             self.bind(link, queue, plan.rings[usize::from(CONTROL_RING)], TX_RING)?;
         let (fill, completions) = shared.ok_or(io::Error::from_raw_os_error(libc::EBUSY))?;
         let own = rx.fd().as_raw_fd();
-        let mut receiver = Receiver::new(fill);
+        // A NIC that writes the chunks itself gains nothing from our cache.
+        let is_warmed = plan.needs_warming() && self.flags.contains(BindFlags::XDP_COPY);
+        // SAFETY: `rx` keeps the socket open.
+        let socket = unsafe { BorrowedFd::borrow_raw(own) };
+        let window = is_warmed.then(|| WarmWindow::map(socket, self.fill_entries).ok()).flatten();
+        let mut receiver = Receiver::new(fill, window);
         receiver.add_ring(Ring::Control, rx);
 
         // The kernel shares a fill ring only with a socket on the same queue, but libxdp always

@@ -5,6 +5,7 @@ mod descriptor;
 mod pool;
 mod rx;
 mod tx;
+mod warm;
 
 pub(crate) use binder::{Binder, PortRings, close_together};
 pub use pool::{UmemFrame, UmemPool};

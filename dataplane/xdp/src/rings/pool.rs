@@ -3,6 +3,7 @@
 //! A chunk is free, with the kernel to receive into, or held by frame handles and TX rings. Bytes
 //! are only written through the sole reference to a chunk.
 
+use std::collections::VecDeque;
 use std::num::NonZeroU32;
 
 use weir_pipeline::FramePool;
@@ -34,6 +35,10 @@ struct Chunk {
     references: u32,
     /// The frame's next segment, if it has one.
     next: Segment,
+    /// The fill ring entry that names it, or 0.
+    place: u64,
+    /// The other chunk that the kernel may have read from that entry.
+    twin: Option<u32>,
 }
 
 /// A frame that is still arriving, one descriptor at a time.
@@ -46,8 +51,9 @@ pub struct UmemPool {
     base: usize,
     chunking: Chunking,
     chunks: Vec<Chunk>,
-    /// A stack, so that the chunks in use stay in the cache.
-    free: Vec<u32>,
+    /// The most recently used are at the back.
+    free: VecDeque<u32>,
+    twins: usize,
     scratch: Vec<u8>,
 }
 
@@ -66,6 +72,7 @@ impl UmemPool {
             chunking,
             chunks: vec![Chunk::default(); count.get() as usize],
             free: (0..count.get()).rev().collect(),
+            twins: 0,
             scratch: Vec::new(),
         })
     }
@@ -76,14 +83,39 @@ impl UmemPool {
 
     /// Chunks that are not free: with the kernel, or in frames.
     pub(crate) fn chunks_out(&self) -> u64 {
-        (self.chunks.len() - self.free.len()) as u64
+        (self.chunks.len() - self.free.len() - self.twins) as u64
     }
 
-    /// A free chunk for a fill ring.
+    /// A free chunk for a fill ring: a cold one if its `place` there is to be warmed later.
     #[inline]
-    pub(super) fn take_for_fill(&mut self) -> Option<FrameDesc> {
-        let chunk = self.free.pop()?;
+    pub(super) fn take_for_fill(&mut self, place: Option<u64>) -> Option<FrameDesc> {
+        let chunk = if place.is_some() { self.free.pop_front() } else { self.free.pop_back() }?;
+        self.chunks[chunk as usize].place = place.unwrap_or(0);
         Some(descriptor(self.address(Segment { chunk, ..Segment::default() }), 0, false))
+    }
+
+    /// The address of a warm chunk to write over `address`, unless that has left its `place`.
+    #[inline]
+    pub(super) fn stand_in(&mut self, address: u64, place: u64) -> Option<u64> {
+        let cold = self.chunk_at(address as usize);
+        let state = self.chunks.get_mut(cold as usize).filter(|it| it.place == place)?;
+        let warm = self.free.pop_back()?;
+        (state.place, state.twin) = (0, Some(warm));
+        self.chunks[warm as usize].twin = Some(cold);
+        self.twins += 1;
+        Some(self.address(Segment { chunk: warm, ..Segment::default() }) as u64)
+    }
+
+    /// Frees the twin of a chunk that has arrived, and returns whether it had one.
+    #[inline]
+    pub(super) fn settle(&mut self, received: &FrameDesc) -> bool {
+        let chunk = self.chunk_at(received.addr()) as usize;
+        self.chunks[chunk].place = 0;
+        let Some(twin) = self.chunks[chunk].twin.take() else { return false };
+        self.chunks[twin as usize].twin = None;
+        self.free.push_front(twin);
+        self.twins -= 1;
+        true
     }
 
     /// Starts to bring the frame at this UMEM address into the cache.
@@ -151,7 +183,7 @@ impl UmemPool {
         let references = &mut self.chunks[chunk as usize].references;
         *references -= 1;
         if *references == 0 {
-            self.free.push(chunk);
+            self.free.push_back(chunk);
         }
     }
 
@@ -220,7 +252,7 @@ impl FramePool for UmemPool {
         let mut assembly = Assembly::default();
         let mut add = |pool: &mut Self, length: usize| {
             let segment = Segment {
-                chunk: pool.free.pop()?,
+                chunk: pool.free.pop_back()?,
                 offset: CHUNK_FRONT_ROOM as u16,
                 length: length as u16,
             };
@@ -276,10 +308,11 @@ impl FramePool for UmemPool {
     #[inline]
     fn head_mut<'a>(&'a mut self, frame: &'a mut UmemFrame) -> Option<&'a mut [u8]> {
         let shared = frame.head;
-        let Chunk { references, next } = self.chunks[shared.chunk as usize];
+        let Chunk { references, next, .. } = self.chunks[shared.chunk as usize];
         if references > 1 {
-            frame.head.chunk = self.free.pop()?;
-            self.chunks[frame.head.chunk as usize] = Chunk { references: 1, next };
+            frame.head.chunk = self.free.pop_back()?;
+            self.chunks[frame.head.chunk as usize] =
+                Chunk { references: 1, next, ..Chunk::default() };
             self.release(shared.chunk);
             // SAFETY: two different chunks; the new one is ours alone, and the old is only read.
             unsafe { (*self.place(frame.head)).copy_from_slice(&*self.place(shared)) };

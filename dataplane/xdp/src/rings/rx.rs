@@ -1,15 +1,14 @@
 //! One RX queue: a ring for each priority, over one fill ring.
 
-use std::collections::VecDeque;
 use std::os::fd::{AsRawFd, BorrowedFd};
 
 use weir_pipeline::Ring;
 use weir_pipeline::counters::{DriverCounts, DropReason};
-use weir_pipeline::memory::CHUNK_FRONT_ROOM;
 use xsk_rs::{FillQueue, FrameDesc, RxQueue};
 
 use super::BATCH;
 use super::pool::{Assembly, UmemFrame, UmemPool};
+use super::warm::WarmWindow;
 
 struct RxRing {
     ring: Ring,
@@ -21,17 +20,22 @@ pub(crate) struct Receiver {
     /// The control ring first.
     rings: Vec<RxRing>,
     fill: FillQueue,
-    /// As many addresses as the fill ring and the RX rings hold, in the order of filling.
-    with_kernel: VecDeque<usize>,
+    /// The fill ring's next position.
+    end: u32,
+    /// The chunks in the fill ring and the RX rings.
+    with_kernel: u32,
+    window: Option<WarmWindow>,
     batch: Box<[FrameDesc; BATCH]>,
 }
 
 impl Receiver {
-    pub(super) fn new(fill: FillQueue) -> Self {
+    pub(super) fn new(fill: FillQueue, window: Option<WarmWindow>) -> Self {
         Self {
             rings: Vec::new(),
             fill,
-            with_kernel: VecDeque::new(),
+            end: 0,
+            with_kernel: 0,
+            window,
             batch: Box::new([FrameDesc::default(); BATCH]),
         }
     }
@@ -48,7 +52,7 @@ impl Receiver {
     }
 
     pub(crate) fn chunks_with_kernel(&self) -> u64 {
-        self.with_kernel.len() as u64
+        self.with_kernel.into()
     }
 
     /// Hands over the frames that have come, about `budget` descriptors from each ring at most.
@@ -66,10 +70,10 @@ impl Receiver {
                 let count = unsafe { socket.consume(&mut self.batch[..]) };
                 self.batch[..count].iter().for_each(|descriptor| pool.prefetch(descriptor.addr()));
                 for descriptor in &self.batch[..count] {
-                    // The stock is too large for the cache, and a veth often fills it on this core.
-                    self.with_kernel.pop_front();
-                    if let Some(soon) = self.with_kernel.get(BATCH) {
-                        pool.prefetch(soon + CHUNK_FRONT_ROOM as usize);
+                    if let Some(window) = &mut self.window
+                        && pool.settle(descriptor)
+                    {
+                        window.note_arrival();
                     }
                     if let Some(frame) = pool.adopt(assembly, descriptor) {
                         deliver(pool, frame, *ring);
@@ -81,6 +85,7 @@ impl Receiver {
                 }
             }
         }
+        self.with_kernel -= total as u32;
         total
     }
 
@@ -90,7 +95,8 @@ impl Receiver {
         while self.chunks_with_kernel() < stock {
             let wanted = (stock - self.chunks_with_kernel()).min(BATCH as u64) as u32;
             let room = self.fill.nb_free(wanted).min(wanted) as usize;
-            let chunks = std::iter::from_fn(|| pool.take_for_fill());
+            let place = |step| self.window.as_ref().map(|it| it.place(self.end.wrapping_add(step)));
+            let chunks = (0..).map_while(|step| pool.take_for_fill(place(step)));
             let count = self.batch[..room]
                 .iter_mut()
                 .zip(chunks)
@@ -101,7 +107,11 @@ impl Receiver {
             }
             // SAFETY: the chunks are this UMEM's and were free, and the ring has room for them.
             let filled = unsafe { self.fill.produce(&self.batch[..count]) };
-            self.with_kernel.extend(self.batch[..filled].iter().map(FrameDesc::addr));
+            self.with_kernel += filled as u32;
+            self.end = self.end.wrapping_add(filled as u32);
+        }
+        if let Some(window) = &mut self.window {
+            window.advance(pool, self.end, self.with_kernel);
         }
         // Only a zero-copy driver that ran dry asks for this. It asks again if the call fails.
         if self.fill.needs_wakeup() {
