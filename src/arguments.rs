@@ -118,7 +118,7 @@ pub(crate) struct Send {
     #[arg(long)]
     pub(crate) json: bool,
     /// Send PFC frames for these priorities, as in 3 or 3,4
-    #[arg(long, help_heading = "PFC", value_name = "PRIORITIES", value_delimiter = ',', value_parser = clap::value_parser!(u8).range(0..8), conflicts_with = "RoceFrame")]
+    #[arg(long, help_heading = "PFC", value_name = "PRIORITIES", value_delimiter = ',', value_parser = clap::value_parser!(u8).range(0..=7), conflicts_with = "RoceFrame")]
     pub(crate) pfc: Vec<u8>,
     /// The pause's length in 512 bit times; 0 resumes
     #[arg(long, help_heading = "PFC", default_value_t = u16::MAX, requires = "pfc")]
@@ -135,22 +135,22 @@ pub(crate) struct RoceFrame {
     /// The source address [default: 192.0.2.1 or 2001:db8::1]
     #[arg(long)]
     pub(crate) from: Option<IpAddr>,
-    /// The destination address
-    #[arg(long, default_value = "192.0.2.2")]
-    pub(crate) to: IpAddr,
+    /// The destination address [default: 192.0.2.2 or 2001:db8::2]
+    #[arg(long)]
+    pub(crate) to: Option<IpAddr>,
     /// Each SEND's payload
     #[arg(long, default_value = "1024B", value_parser = Bytes::from_text)]
     pub(crate) size: Bytes,
-    #[arg(long, default_value_t = 26, value_parser = clap::value_parser!(u8).range(0..64))]
+    #[arg(long, default_value_t = 26, value_parser = clap::value_parser!(u8).range(0..=63))]
     pub(crate) dscp: u8,
     /// Send frames that are not ECN-capable
     #[arg(long)]
     pub(crate) no_ecn: bool,
     /// Add a VLAN tag with this ID
-    #[arg(long, value_parser = clap::value_parser!(u16).range(0..4095))]
+    #[arg(long, value_parser = clap::value_parser!(u16).range(0..=4094))]
     pub(crate) vlan: Option<u16>,
     /// Add a VLAN tag with this priority
-    #[arg(long, value_parser = clap::value_parser!(u16).range(0..8))]
+    #[arg(long, value_parser = clap::value_parser!(u16).range(0..=7))]
     pub(crate) pcp: Option<u16>,
 }
 
@@ -205,7 +205,8 @@ pub(crate) enum LabCommand {
         /// Which lab, if several are up
         #[arg(value_name = "NAME")]
         lab: Option<String>,
-        #[arg(long, conflicts_with = "lab", hide = true)]
+        /// The same, as `up` and `exec` take it
+        #[arg(long, conflicts_with = "lab")]
         name: Option<String>,
         #[arg(long)]
         json: bool,

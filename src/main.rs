@@ -9,11 +9,16 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
+use weir_control::Failure;
 
 fn main() -> ExitCode {
     let arguments = arguments::Arguments::parse();
     start_logging();
-    commands::dispatch(arguments.command).unwrap_or_else(|failure| {
+    let outcome = commands::dispatch(arguments.command).and_then(|status| {
+        let lost = |cause| Err(Failure::Run(format!("cannot write the output: {cause}")));
+        print::lost_output().map_or(Ok(status), lost)
+    });
+    outcome.unwrap_or_else(|failure| {
         print::note(format_args!("error: {failure}"));
         ExitCode::from(failure.exit_status())
     })

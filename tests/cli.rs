@@ -170,3 +170,12 @@ fn a_long_run_shows_progress_and_ctrl_c_keeps_its_results() {
     );
     assert!(results["totals"]["delivered_bytes"].as_u64().unwrap() > 1_000_000);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn output_that_cannot_be_written_is_a_failure() {
+    let full = fs::File::create("/dev/full").unwrap();
+    let output = Desk::new().command("lab run small.yaml --json").stdout(full).output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("No space left"));
+}

@@ -39,8 +39,12 @@ impl Socket {
             )));
         }
         let bind = || {
-            if fs::symlink_metadata(path).is_ok_and(|it| it.file_type().is_socket()) {
-                fs::remove_file(path)?;
+            match fs::symlink_metadata(path) {
+                Ok(stale) if stale.file_type().is_socket() => fs::remove_file(path)?,
+                Ok(_) => {
+                    return Err(io::Error::other("something that is not a socket has that name"));
+                }
+                Err(_) => {}
             }
             let socket = Self { listener: UnixListener::bind(path)?, path: path.into() };
             fs::set_permissions(path, Permissions::from_mode(0o660)).map(|()| socket)

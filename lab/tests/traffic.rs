@@ -241,3 +241,29 @@ expect: [totals.drops == 0, totals.unfinished_flows == 0, totals.missing_frames 
         ));
     }
 }
+
+#[test]
+fn a_window_that_shrinks_below_what_is_in_flight_still_moves() {
+    run(&format!(
+        "{PAIR}traffic: {{t: {{from: h1, to: h2, size: 1MB}}}}
+events: [{{at: 10us, set: {{host.window: 4KB}}}}]
+expect: [totals.unfinished_flows == 0, totals.timeouts == 0]"
+    ));
+}
+
+#[test]
+fn a_lab_outwaits_a_long_timeout_and_says_when_it_gives_up() {
+    let traffic = "traffic: {t: {from: h1, to: h2, size: 10KiB}}";
+    let lost_last = "host: {timeout: 2s, ack_every: 1}\nlinks: [{between: [h1, s1], loss: {every: 10}}]";
+    let slow = run(&format!("{PAIR}{traffic}\n{lost_last}\nexpect: [totals.timeouts == 1]"));
+    assert!(slow.flows[0].finished && slow.notes.is_empty());
+    let stuck = run(&format!("{PAIR}{traffic}\nevents: [{{at: 0, link_down: [s1, h2]}}]"));
+    assert!(!stuck.flows[0].finished && stuck.notes[0].contains("gave up"));
+}
+
+#[test]
+fn a_run_that_ends_before_measuring_starts_fails() {
+    let text = format!("{PAIR}traffic: {{t: {{from: h1, to: h2, stop: 1ms}}}}\nmeasure_from: 2ms");
+    let results = load(&text).unwrap().run(None, &mut |_| ControlFlow::Continue(())).unwrap();
+    assert!(!results.passed && results.errors[0].contains("before `measure_from`"));
+}

@@ -71,17 +71,17 @@ pub(super) fn run(arguments: &Send) -> Outcome {
 
 /// SENDs of one packet each, with PSNs that count from 0.
 fn roce<'a>(frame: &'a RoceFrame, source: Mac, link: &Link) -> Result<Maker<'a>, Failure> {
-    let from = match (frame.from, frame.to) {
-        (Some(from), to) if from.is_ipv6() != to.is_ipv6() => {
-            return Err(Failure::Input("--from and --to must both be IPv4 or both IPv6".into()));
-        }
-        (Some(from), _) => from,
-        (None, IpAddr::V4(_)) => Ipv4Addr::new(192, 0, 2, 1).into(),
-        (None, IpAddr::V6(_)) => Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, 1).into(),
+    let example = |host: u8| match frame.from.or(frame.to) {
+        Some(IpAddr::V6(_)) => Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, host.into()).into(),
+        _ => IpAddr::from(Ipv4Addr::new(192, 0, 2, host)),
     };
+    let (from, to) = (frame.from.unwrap_or(example(1)), frame.to.unwrap_or(example(2)));
+    if from.is_ipv6() != to.is_ipv6() {
+        return Err(Failure::Input("--from and --to must both be IPv4 or both IPv6".into()));
+    }
     let mut envelope = Envelope::roce(
         Station { mac: source, address: from },
-        Station { mac: frame.to_mac, address: frame.to },
+        Station { mac: frame.to_mac, address: to },
         SOURCE_PORT,
     );
     let packet = |psn| Packet::send_only(QUEUE_PAIR, psn, frame.size.0 as usize);

@@ -27,14 +27,18 @@ pub(crate) fn pace(results: &Results, wall_time: std::time::Duration) -> String 
     format!("{lab} of lab time and {} frame-hops took {wall}{pace}", results.totals.frame_hops)
 }
 
-/// Why the run did not pass.
+/// The notes on the run, and why it did not pass.
 pub(crate) fn faults(results: &Results) -> impl Iterator<Item = String> {
     let failed = results.expectations.iter().filter(|verdict| !verdict.passed);
     let failed = failed.map(|it| {
         format!("FAILED {}: expected {}, actual {}", it.expectation, it.expected, it.actual)
     });
     let interrupted = results.interrupted.then(|| "interrupted: these results are partial".into());
-    failed.chain(results.errors.iter().map(|error| format!("error: {error}"))).chain(interrupted)
+    let notes = results.notes.iter().map(|note| format!("note: {note}"));
+    notes
+        .chain(failed)
+        .chain(results.errors.iter().map(|error| format!("error: {error}")))
+        .chain(interrupted)
 }
 
 pub(crate) fn report(results: &Results, shows_all: bool) -> String {

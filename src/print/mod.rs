@@ -5,23 +5,36 @@ pub(crate) mod progress;
 pub(crate) mod switch;
 
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{self, Write};
+use std::sync::OnceLock;
 
 use comfy_table::{CellAlignment, LineStyle, Table, TableStyle};
 
+static FIRST_ERROR: OnceLock<io::Error> = OnceLock::new();
+
+/// Why standard output is incomplete, unless its reader simply left.
+pub(crate) fn lost_output() -> Option<&'static io::Error> {
+    FIRST_ERROR.get().filter(|cause| cause.kind() != io::ErrorKind::BrokenPipe)
+}
+
+fn remember(outcome: io::Result<()>) {
+    let _ = outcome.map_err(|cause| FIRST_ERROR.set(cause));
+}
+
 /// A line on standard output.
 pub(crate) fn line(text: impl Display) {
-    let _ = writeln!(std::io::stdout(), "{text}");
+    remember(writeln!(io::stdout(), "{text}"));
 }
 
 /// A line on standard error.
 pub(crate) fn note(text: impl Display) {
-    let _ = writeln!(std::io::stderr(), "{text}");
+    let _ = writeln!(io::stderr(), "{text}");
 }
 
 pub(crate) fn json(value: &impl serde::Serialize) {
-    let mut out = std::io::BufWriter::new(std::io::stdout().lock());
-    let _ = serde_json::to_writer_pretty(&mut out, value).map(|()| writeln!(out));
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    let written = serde_json::to_writer_pretty(&mut out, value).map_err(io::Error::from);
+    remember(written.and_then(|()| writeln!(out)).and_then(|()| out.flush()));
 }
 
 /// A table, or nothing if it has no rows. A heading that starts with `>` is aligned right.

@@ -107,7 +107,7 @@ impl FromText for Bytes {
 pub fn parse_bit_rate(text: &str) -> Result<u64, String> {
     let (number, unit) = split(text)?;
     let (power, rest) = prefix(&unit);
-    if unit.is_empty() {
+    if unit.is_empty() && number > 0.0 {
         return Err(format!("`{text}` has no unit; write {text}M, {text}G or {text}bps"));
     }
     if matches!(rest, "B" | "B/s" | "Bps" | "Byte/s") {
@@ -124,6 +124,9 @@ impl FromText for Rate {
     const EXPECTED: &str = "a speed such as 100M, 25Gbps or 100 Gb/s";
 
     fn from_text(text: &str) -> Result<Self, String> {
+        if !text.contains(|c: char| c.is_ascii_digit()) {
+            return Err(format!("expected {}, not `{text}`", Self::EXPECTED));
+        }
         match parse_bit_rate(text)? {
             bits @ 1000.. => Ok(Self(bits)),
             _ => Err(format!("`{text}` is below the lowest speed, 1Kbps")),

@@ -17,8 +17,6 @@ const MTUS: std::ops::RangeInclusive<u32> = 68..=16_000;
 const REAL_REACTION: Duration = Duration::from_millis(20);
 const REAL_BURST: Duration = Duration::from_millis(1);
 const MAX_FRAME_RATE: u32 = 500_000;
-/// With fewer, refreshing the pause would take much of the line.
-const FEWEST_QUANTA: u16 = 16;
 
 /// Lays `port_defaults` under each port, and the switch's classes under a port's own.
 pub(super) fn spread_defaults(tree: &mut Node) {
@@ -146,8 +144,13 @@ impl Context<'_> {
         if port.burst.is_some_and(|size| size.0 > MAX_BUFFER) {
             return fail(&["burst"], &format!("the most is {MAX_BUFFER}"));
         }
-        if port.pause_quanta.is_some_and(|quanta| quanta < FEWEST_QUANTA) {
-            return fail(&["pause_quanta"], &format!("a pause is {FEWEST_QUANTA} to 65535 quanta"));
+        // A refresh is due with three quarters left, and may wait behind a full frame.
+        let fewest = (ethernet::max_frame(mtu).0 + 2 * 84).div_ceil(48);
+        if port.pause_quanta.is_some_and(|quanta| u64::from(quanta) < fewest) {
+            let message = format!(
+                "at an MTU of {mtu}, a pause of under {fewest} quanta can run out before its refresh"
+            );
+            return fail(&["pause_quanta"], &message);
         }
         if port.vlan.is_some() && !port.addresses.is_empty() {
             return fail(

@@ -136,3 +136,22 @@ fn scarce_chunks_are_kept_from_lossy_classes() {
     );
     assert!(resolved.memory.bytes() <= Bytes(110_000_000));
 }
+
+#[test]
+fn a_pause_must_outlast_a_full_frame() {
+    assert!(refusal("ports: {p1: {mtu: 4200, pause_quanta: 64}}").contains("under 92 quanta"));
+    assert_eq!(resolve("ports: {p1: {pause_quanta: 64}}").settings.ports[0].link.pause_quanta, 64);
+}
+
+#[test]
+fn another_switch_lends_its_classes_and_not_its_ports() {
+    let leaf = concat!(env!("CARGO_MANIFEST_DIR"), "/../configs/switches/leaf.yaml");
+    let resolved = resolve(&format!("profile: '{leaf}'\n{TWO_PORTS}"));
+    assert_eq!(resolved.settings.ports.len(), 2);
+    assert!(!class(&resolved, 0, 3).flood_unknown && resolved.settings.routing.routes.is_empty());
+}
+
+#[test]
+fn an_empty_file_is_named_in_its_error() {
+    assert!(refusal("").starts_with("sw.yaml: ports:"), "{}", refusal(""));
+}

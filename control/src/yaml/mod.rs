@@ -36,7 +36,7 @@ pub enum Value {
     Map(IndexMap<String, Node>),
 }
 
-/// Reads a text file that a user named, without its byte-order mark.
+/// Reads a text file that a user named, without its byte-order mark and with plain line ends.
 pub fn read_text(path: &Path) -> Result<String, Error> {
     use std::io::Read;
     let failed = |cause: &dyn std::fmt::Display| Error::new(format!("{}: {cause}", path.display()));
@@ -50,7 +50,7 @@ pub fn read_text(path: &Path) -> Result<String, Error> {
     if text.len() as u64 > MAX_FILE_BYTES {
         return Err(failed(&"larger than the limit of 64MB"));
     }
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 impl Node {
@@ -146,8 +146,11 @@ impl Node {
     /// Lays `over` on top: maps merge, and anything else replaces.
     pub fn merge(&mut self, over: Self) {
         let (Value::Map(base), Value::Map(_)) = (&mut self.value, &over.value) else {
-            if !matches!(over.value, Value::Empty) {
-                *self = over;
+            match over.value {
+                // So that an error about what an empty file lacks names that file.
+                Value::Empty if over.origin.line == 0 => self.origin = over.origin,
+                Value::Empty => {}
+                _ => *self = over,
             }
             return;
         };

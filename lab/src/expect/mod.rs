@@ -162,6 +162,9 @@ impl Wanted {
             Some(("/", number)) => 1.0 / Ratio::from_text(number)?.0,
             _ => return Err(format!("unexpected `{}` after the result", rest.trim())),
         };
+        if scale.is_infinite() {
+            return Err("this divides by zero".into());
+        }
         Ok(Self::Result { query, factor: factor * scale })
     }
 }

@@ -227,7 +227,7 @@ impl Step {
                     unknown_name(
                         &format!("name in `{field}`,"),
                         word,
-                        fields(all[0].1).chain(names.iter().copied()),
+                        names.iter().copied().chain(fields(all[0].1)),
                     )
                 })
             }

@@ -67,13 +67,18 @@ impl Source {
     }
 
     pub(super) fn has_data(&self, settings: &HostSettings) -> bool {
+        // A window that has shrunk lets one more packet go, if nothing has asked for an ACK.
+        let may_send = || self.asked == self.acked || self.is_window_open(settings);
+        !self.connection.is_stopped
+            && self.next < self.limit
+            && (!self.is_requester() || may_send())
+    }
+
+    fn is_window_open(&self, settings: &HostSettings) -> bool {
         let in_flight =
             || self.transfer().bytes_before(self.next) - self.transfer().bytes_before(self.acked);
-        let is_open = || {
-            self.next - self.acked < MAX_OUTSTANDING
-                && settings.window.is_none_or(|it| in_flight() < it.0)
-        };
-        !self.connection.is_stopped && self.next < self.limit && (!self.is_requester() || is_open())
+        self.next - self.acked < MAX_OUTSTANDING
+            && settings.window.is_none_or(|it| in_flight() < it.0)
     }
 
     fn rate(&self) -> Option<Rate> {
@@ -109,7 +114,7 @@ impl Source {
             settings.window.map_or(u64::MAX, |window| window.0 / transfer.path_mtu / 2);
         let is_due = self.next - self.asked >= settings.ack_every.min(half_window);
         let ack_request =
-            self.is_requester() && (is_due || position.is_last || !self.has_data(settings));
+            self.is_requester() && (is_due || position.is_last || !self.is_window_open(settings));
         if ack_request {
             self.asked = self.next;
             self.timeout_at = self.timeout_at.min(now + settings.timeout);

@@ -96,6 +96,8 @@ pub struct Lab {
     pub(crate) traffic: Traffic,
     /// The latest that the run ends. It ends sooner if all its traffic does.
     pub(crate) end: Duration,
+    /// The file gave no `duration`, so reaching `end` means that the traffic is stuck.
+    pub(crate) gives_up: bool,
     /// Roughly when it will, if that can be told.
     pub(crate) expected_end: Option<Duration>,
     #[cfg_attr(not(feature = "wire"), expect(dead_code, reason = "only real time has interfaces"))]
@@ -149,11 +151,16 @@ impl Lab {
             None if is_open_ended => Duration::MAX,
             // Long enough for heavy loss, yet a livelock still ends.
             None => {
-                Duration(expected_end.unwrap_or_default().0.saturating_mul(20))
+                let slowest = expected_end.unwrap_or_default()
+                    + stages.iter().map(|it| it.setup.longest_timeout()).max().unwrap_or_default();
+                Duration(slowest.0.saturating_mul(20))
                     + Duration::from_millis(1000)
                     + stages[stages.len() - 1].at
             }
         };
+        if end == Duration::ZERO {
+            return Err(tree.error(&["duration"], "it must be above zero").into());
+        }
         if file.measure_from.0 >= end {
             return Err(tree
                 .error(&["measure_from"], format!("it must be before the lab's end, at {end}"))
@@ -181,6 +188,7 @@ impl Lab {
             stages,
             traffic,
             end,
+            gives_up: file.duration.is_none(),
             expected_end,
             takes_busy_interfaces: request.takes_busy_interfaces,
             measure_from: file.measure_from.0,

@@ -13,6 +13,7 @@ use crate::host::Captured;
 use crate::roce::{Packet, Station, write_icrc};
 
 const MAX_BYTES: u64 = 1_000_000_000;
+const CUT_SHORT: &str = "it is cut short or damaged; `editcap IN OUT` keeps the whole frames";
 const PCAPNG_MAGIC: [u8; 4] = [0x0a, 0x0d, 0x0d, 0x0a];
 
 /// A capture's IP frames, and how many others it had.
@@ -61,7 +62,7 @@ fn each_frame(path: &Path, visit: &mut Visit) -> Result<(), Box<dyn std::error::
     if input.fill_buf()?.starts_with(&PCAPNG_MAGIC) {
         let mut reader = PcapNgReader::new(input)?;
         while let Some(next) = reader.next_block() {
-            if let (Block::EnhancedPacket(packet), state) = next? {
+            if let (Block::EnhancedPacket(packet), state) = next.map_err(|_| CUT_SHORT)? {
                 let interface = state
                     .interfaces()
                     .get(packet.interface_id as usize)
@@ -72,7 +73,7 @@ fn each_frame(path: &Path, visit: &mut Visit) -> Result<(), Box<dyn std::error::
     } else {
         let mut reader = PcapReader::new(input).map_err(|_| "it is not a pcap or pcapng file")?;
         let link = reader.header().datalink;
-        while let Some(packet) = reader.next_packet().transpose()? {
+        while let Some(packet) = reader.next_packet().transpose().map_err(|_| CUT_SHORT)? {
             visit(link, packet.timestamp(), packet.orig_len(), packet.data())?;
         }
     }

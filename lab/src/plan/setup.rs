@@ -54,6 +54,14 @@ pub(crate) struct Setup {
 }
 
 impl Setup {
+    pub(super) fn longest_timeout(&self) -> Duration {
+        let timeouts = self.nodes.iter().filter_map(|node| match &node.settings {
+            NodeSettings::Host(host) => Some(host.timeout),
+            _ => None,
+        });
+        timeouts.max().unwrap_or_default()
+    }
+
     /// The switch port that a host is cabled to.
     pub(crate) fn uplink(&self, topology: &Topology, host: usize) -> &PortSettings {
         let plug = topology.uplink(host);

@@ -21,6 +21,8 @@ const MAX_MESSAGE: u64 = 256 << 20;
 const ENDLESS_MESSAGE: u64 = 1 << 20;
 const ROCE_DSCP: u8 = 26;
 const ECT_0: u8 = 0b10;
+const UNTAGGED: &str =
+    "the lab's hosts send no VLAN tags, so a port with `trust: pcp` ignores their class";
 
 /// The keys that each kind of entry takes, besides `from` and `start`.
 const COMMAND_KEYS: &str = "run background on host";
@@ -177,6 +179,10 @@ impl Entry<'_> {
                     &[],
                     format!("a lab has at most {MAX_QUEUE_PAIRS} flows, each QP counted"),
                 ));
+            }
+            let port = entry.setup.uplink(&entry.ground.topology, from);
+            if port.table.trust_pcp != 0 && !traffic.notes.iter().any(|note| note == UNTAGGED) {
+                traffic.notes.push(UNTAGGED.into());
             }
             entry.flow(from, to, &kind).map(|flow| {
                 traffic.flows.push(Flow { start, stop, size: flow.size.or(size), ..flow })

@@ -8,6 +8,7 @@ mod nodes;
 
 use serde::Serialize;
 use weir_pipeline::counters::{DropReason, Drops, Snapshot};
+use weir_pipeline::units::Duration;
 
 use crate::expect::{self, Expectation};
 use crate::plan::{Lab, Mode};
@@ -26,6 +27,8 @@ pub struct Results {
     pub passed: bool,
     /// What went wrong beside the traffic, such as a full disk under a capture.
     pub errors: Vec<String>,
+    /// What a reader should know, though it fails nothing.
+    pub notes: Vec<String>,
     pub duration_ns: u64,
     pub measure_from_ns: u64,
     pub totals: Totals,
@@ -134,6 +137,7 @@ impl Results {
             interrupted: false,
             passed: true,
             errors: Vec::new(),
+            notes: Vec::new(),
             duration_ns: reading.end.as_nanos(),
             measure_from_ns: lab.measure_from.as_nanos(),
             totals: Totals::default(),
@@ -155,10 +159,30 @@ impl Results {
                 outcome: reading.commands.get(index).cloned().unwrap_or_default(),
             });
         }
+        results.explain_end(lab, reading.end);
         results.add_flows(lab, &reading);
         results.add_links(lab, &reading);
         results.add_nodes(lab, reading.nodes, reading.frames_in_flight);
         results
+    }
+
+    fn explain_end(&mut self, lab: &Lab, end: Duration) {
+        if lab.measure_from > Duration::ZERO && end <= lab.measure_from {
+            self.errors.push(format!(
+                "the run ended at {end}, before `measure_from`, so no rate was measured"
+            ));
+        }
+        if lab.gives_up && end >= lab.end && lab.ends_with_traffic() {
+            self.notes.push(format!(
+                "the traffic had not ended by {end}, so the lab gave up; `duration` sets that time"
+            ));
+        }
+        if let Some(stage) = lab.stages.iter().find(|stage| stage.at > end) {
+            self.notes.push(format!(
+                "the run ended at {end}, before the change that is due at {}",
+                stage.at
+            ));
+        }
     }
 
     pub(crate) fn judge(&mut self, expectations: &[Expectation]) {
