@@ -254,7 +254,8 @@ expect: [totals.unfinished_flows == 0, totals.timeouts == 0]"
 #[test]
 fn a_lab_outwaits_a_long_timeout_and_says_when_it_gives_up() {
     let traffic = "traffic: {t: {from: h1, to: h2, size: 10KiB}}";
-    let lost_last = "host: {timeout: 2s, ack_every: 1}\nlinks: [{between: [h1, s1], loss: {every: 10}}]";
+    let lost_last =
+        "host: {timeout: 2s, ack_every: 1}\nlinks: [{between: [h1, s1], loss: {every: 10}}]";
     let slow = run(&format!("{PAIR}{traffic}\n{lost_last}\nexpect: [totals.timeouts == 1]"));
     assert!(slow.flows[0].finished && slow.notes.is_empty());
     let stuck = run(&format!("{PAIR}{traffic}\nevents: [{{at: 0, link_down: [s1, h2]}}]"));
