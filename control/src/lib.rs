@@ -5,12 +5,15 @@
 
 #[cfg(feature = "wire")]
 pub mod daemon;
+#[cfg(feature = "wire")]
+pub mod doctor;
 mod failure;
 #[cfg(feature = "wire")]
 pub mod nic;
 pub mod quantity;
 #[cfg(feature = "wire")]
 pub mod socket;
+pub mod sonic;
 pub mod switch;
 pub mod yaml;
 

@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod built_in;
+pub mod check;
 mod expect;
 mod file;
 mod host;
@@ -13,6 +14,7 @@ mod plan;
 pub mod results;
 pub mod roce;
 mod run;
+pub mod schema;
 #[cfg(feature = "wire")]
 pub mod standing;
 

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use weir_lab::ns3;
 
 use super::Outcome;
-use crate::arguments::{FlowFormat, Import};
+use crate::arguments::import::{FlowFormat, Import};
 use crate::print;
 
 pub(super) fn run(what: &Import) -> Outcome {

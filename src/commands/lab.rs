@@ -11,7 +11,7 @@ use weir_control::Failure;
 use weir_lab::{BUILT_IN, Capture, Lab, Mode, Request};
 
 use super::Outcome;
-use crate::arguments::{LabChoice, LabRun};
+use crate::arguments::lab::{LabChoice, LabRun};
 use crate::print::progress::Meter;
 use crate::{print, signals};
 

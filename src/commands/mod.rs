@@ -1,11 +1,15 @@
 //! One file for each command.
 
+mod check;
+#[cfg(feature = "wire")]
+mod doctor;
 mod import;
 mod lab;
 #[cfg(feature = "wire")]
 mod nic;
 #[cfg(feature = "wire")]
 mod run;
+mod schema;
 #[cfg(feature = "wire")]
 mod send;
 #[cfg(feature = "wire")]
@@ -17,12 +21,17 @@ use std::process::ExitCode;
 
 use weir_control::Failure;
 
-use crate::arguments::{Command, LabCommand};
+use crate::arguments::Command;
+use crate::arguments::lab::LabCommand;
 
 type Outcome = Result<ExitCode, Failure>;
 
 pub(crate) fn dispatch(command: Command) -> Outcome {
     match command {
+        Command::Check(arguments) => check::run(&arguments),
+        Command::Schema(arguments) => schema::run(&arguments),
+        #[cfg(feature = "wire")]
+        Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Import(what) => import::run(&what),
         Command::Lab(LabCommand::Run(arguments)) => lab::run(&arguments),
         Command::Lab(LabCommand::List { json }) => lab::list(json),

@@ -13,7 +13,7 @@ use weir_lab::standing::{self, Doors, Standing};
 use weir_lab::{Lab, Mode};
 
 use super::{Outcome, lab};
-use crate::arguments::LabUp;
+use crate::arguments::lab::LabUp;
 use crate::{print, signals};
 
 /// What the lab's process leaves for `down` to print.

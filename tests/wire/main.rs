@@ -3,6 +3,7 @@
 //! A test that cannot run here is reported as ignored, with the reason. In CI it fails instead.
 
 mod classifier;
+mod doctor;
 mod flow_control;
 mod forwarding;
 mod labs;
@@ -67,6 +68,7 @@ fn main() -> ExitCode {
     let is_ci = std::env::var("CI").is_ok_and(|value| !matches!(&*value, "" | "0" | "false"));
     let modules = [
         classifier::tests(),
+        doctor::tests(),
         flow_control::tests(),
         forwarding::tests(),
         labs::tests(),

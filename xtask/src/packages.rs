@@ -10,8 +10,18 @@ use crate::shell::{Elevation, output, run};
 pub(crate) const BUILD: &[&str] =
     &["build-essential", "clang", "m4", "pkg-config", "libelf-dev", "zlib1g-dev"];
 /// The outside programs that the tests check Weir against.
-pub(crate) const TEST: &[&str] =
-    &["iproute2", "iputils-ping", "iperf3", "ethtool", "tshark", "python3-scapy", "util-linux"];
+pub(crate) const TEST: &[&str] = &[
+    "iproute2",
+    "iputils-ping",
+    "iperf3",
+    "ethtool",
+    "tshark",
+    "python3-scapy",
+    "util-linux",
+    "lldpd",
+    "prometheus",
+    "python3-jsonschema",
+];
 
 /// Returns false if packages are missing and could not be installed, having said which.
 pub(crate) fn ensure(packages: &[&str]) -> Result<bool> {

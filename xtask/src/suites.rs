@@ -25,9 +25,10 @@ pub(crate) fn test(long: bool, filters: &[&str]) -> Result {
     let mut portable = cargo(&format!("test --locked --no-fail-fast {PORTABLE} --"));
     let portable = run(portable.args(filters).env("PROPTEST_CASES", cases));
     let release = "test --locked --release -p weir -p weir-xdp";
-    let unprivileged =
-        run(cargo(&format!("{release} --no-fail-fast --lib --bins --test cli --test labs --"))
-            .args(filters));
+    let unprivileged = run(cargo(&format!(
+        "{release} --no-fail-fast --lib --bins --test check --test cli --test labs --test sonic --"
+    ))
+    .args(filters));
     let wire = build(&mut cargo(&format!("{release} --test wire --no-run")), "wire")?;
     let elevation = Elevation::find("to run the tests that use network namespaces");
     let wire = run(elevation.command(wire, &variables).args(filters));

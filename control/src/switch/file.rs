@@ -46,6 +46,7 @@ pub(super) struct SwitchFile {
     pub(super) queueing: QueueingName,
     #[serde(default)]
     pub(super) xdp: XdpChoice,
+    pub(super) lldp: Option<bool>,
     #[serde(default)]
     pub(super) seed: u64,
 }
@@ -73,6 +74,7 @@ pub(super) struct PortFile {
     pub(super) obey_pause: bool,
     pub(super) pause_quanta: Option<u16>,
     pub(super) finish_checksums: Option<bool>,
+    pub(super) lldp: Option<bool>,
     /// Once read, all the classes with this port's overrides.
     pub(super) classes: Option<IndexMap<String, ClassFile>>,
 }
@@ -107,6 +109,8 @@ pub(super) struct BufferFile {
     #[serde(default)]
     pub(super) headroom_pool: OrWord<Text<Bytes>, Off>,
     pub(super) memory: Option<Text<Bytes>>,
+    #[serde(default)]
+    pub(super) spare: Text<Bytes>,
     pub(super) max_frame_rate: Option<u32>,
 }
 

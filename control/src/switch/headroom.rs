@@ -44,6 +44,11 @@ impl Delays {
         self.speed.bytes_in(self.cable + self.cable + self.reaction) + Bytes(frames + bursts)
     }
 
+    /// The time that those bytes take.
+    pub(super) fn total(&self) -> Duration {
+        self.speed.time_for(self.line_bytes())
+    }
+
     /// The buffer that those bytes take when the frames are of the most wasteful length.
     pub(super) fn headroom(&self, cell: Bytes) -> Bytes {
         let shortest = MIN_FRAME as u64;

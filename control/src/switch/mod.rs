@@ -1,5 +1,6 @@
 //! A switch's document, from its layers to the pipeline's settings.
 
+pub mod check;
 mod class;
 mod file;
 mod headroom;
@@ -8,6 +9,7 @@ pub mod nic;
 mod port;
 mod profiles;
 mod routing;
+pub mod schema;
 #[cfg(test)]
 mod tests;
 

@@ -95,6 +95,9 @@ impl Context<'_> {
             finish_checksums: port
                 .finish_checksums
                 .unwrap_or(interface.is_virtual && self.clock == Clock::Real),
+            lldp: port.lldp.or(file.lldp).unwrap_or(true),
+            pause_delay: delays.total(),
+            is_removed: false,
             priorities: class_files.values().map(|class| Priority::new(class.priority)).collect(),
             classes,
         };

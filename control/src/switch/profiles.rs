@@ -9,7 +9,8 @@ macro_rules! profiles {
 }
 
 /// The built-in profiles, by name.
-pub const PROFILES: &[(&str, &str)] = profiles!("roce", "dcqcn-paper", "none");
+pub const PROFILES: &[(&str, &str)] =
+    profiles!("roce", "sonic", "dcqcn-paper", "pfc-only", "lossy", "long-haul", "none");
 /// The profile of a switch that names none.
 const DEFAULT: &str = "roce";
 /// The profile under every other.

@@ -69,6 +69,12 @@ pub struct PortSettings {
     pub obey_pause: bool,
     /// Whether to complete TCP and UDP checksums that the sender left to its device.
     pub finish_checksums: bool,
+    /// Whether the daemon advertises the port's settings by LLDP.
+    pub lldp: bool,
+    /// How long frames may go on arriving after the port decides to send XOFF.
+    pub pause_delay: Duration,
+    /// The port has left a running switch, which keeps its place and its counters.
+    pub is_removed: bool,
     /// The priorities that have a class.
     pub priorities: Priorities,
     pub classes: PerPriority<ClassSettings>,

@@ -6,6 +6,7 @@
 
 mod dataplane;
 mod error;
+pub mod examine;
 pub mod host;
 mod program;
 mod real_time;

@@ -1,9 +1,14 @@
 //! The command line.
 
+pub(crate) mod check;
+pub(crate) mod doctor;
+pub(crate) mod import;
+pub(crate) mod lab;
+
 use std::net::IpAddr;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand};
 use ipnet::IpNet;
 use weir_control::quantity::{FromText, parse_count};
 use weir_pipeline::units::{Bytes, Duration, Rate};
@@ -26,7 +31,7 @@ pub(crate) enum Command {
     Run(Run),
     /// Run a whole network of hosts and switches from one file
     #[command(subcommand)]
-    Lab(LabCommand),
+    Lab(lab::LabCommand),
     /// Give ordinary programs an interface that sorts, paces and obeys PFC
     Nic(Nic),
     /// Block until a switch is ready
@@ -35,7 +40,13 @@ pub(crate) enum Command {
     Send(Send),
     /// Turn another tool's files into YAML, on standard output
     #[command(subcommand)]
-    Import(Import),
+    Import(import::Import),
+    /// Validate a switch or a lab, show its derived values, and warn
+    Check(check::Check),
+    /// Print a JSON Schema of the YAML, for editors
+    Schema(check::Schema),
+    /// Say what this machine and its interfaces can do, and how to fix what they cannot
+    Doctor(doctor::Doctor),
 }
 
 #[derive(Args)]
@@ -152,124 +163,4 @@ pub(crate) struct RoceFrame {
     /// Add a VLAN tag with this priority
     #[arg(long, value_parser = clap::value_parser!(u16).range(0..=7))]
     pub(crate) pcp: Option<u16>,
-}
-
-#[derive(Subcommand)]
-pub(crate) enum Import {
-    /// A lab from the files of HPCC and its family of ns-3 simulators
-    Ns3 {
-        topology: PathBuf,
-        flows: Option<PathBuf>,
-        /// Which simulator's flow file it is [default: told from its rows]
-        #[arg(long, requires = "flows")]
-        format: Option<FlowFormat>,
-    },
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub(crate) enum FlowFormat {
-    Hpcc,
-    Conweave,
-    Ns3Rdma,
-}
-
-#[derive(Subcommand)]
-pub(crate) enum LabCommand {
-    /// Run a lab, print its results and check its `expect:`
-    Run(LabRun),
-    /// Name the built-in labs
-    List {
-        #[arg(long)]
-        json: bool,
-    },
-    /// Print a built-in lab, to copy
-    Show { name: String },
-    /// Leave a lab standing in real time, with hosts that run programs
-    Up(LabUp),
-    /// Run a program on a host of a standing lab, and exit as it does
-    Exec {
-        /// Which lab, if several are up
-        #[arg(long)]
-        name: Option<String>,
-        host: String,
-        #[arg(
-            required = true,
-            trailing_var_arg = true,
-            allow_hyphen_values = true,
-            value_name = "PROGRAM"
-        )]
-        command: Vec<std::ffi::OsString>,
-    },
-    /// Remove a standing lab with its programs, and print its counters
-    Down {
-        /// Which lab, if several are up
-        #[arg(value_name = "NAME")]
-        lab: Option<String>,
-        /// The same, as `up` and `exec` take it
-        #[arg(long, conflicts_with = "lab")]
-        name: Option<String>,
-        #[arg(long)]
-        json: bool,
-    },
-}
-
-/// Which lab, and with what changed.
-#[derive(Args)]
-pub(crate) struct LabChoice {
-    /// A file, or the name of a built-in lab
-    pub(crate) lab: String,
-    /// Override a setting, as in switch.classes.roce.lossless=false
-    #[arg(long, value_name = "KEY=VALUE")]
-    pub(crate) set: Vec<String>,
-    /// Seeds marking, ECMP, loss and arrivals [default: the lab's, or 1]
-    #[arg(long, value_name = "N")]
-    pub(crate) seed: Option<u64>,
-    /// Take a link's `interface` even if it has a global address, a default route or a master
-    #[arg(long)]
-    pub(crate) force: bool,
-}
-
-#[derive(Args)]
-pub(crate) struct LabRun {
-    #[command(flatten)]
-    pub(crate) choice: LabChoice,
-    /// Use real frames, over veth, XDP and AF_XDP. Needs root
-    #[arg(long)]
-    pub(crate) wire: bool,
-    /// Print the results as JSON
-    #[arg(long)]
-    pub(crate) json: bool,
-    /// Print every row of each table
-    #[arg(long, conflicts_with = "json")]
-    pub(crate) all: bool,
-    /// Write the expectations as a JUnit report
-    #[arg(long, value_name = "FILE")]
-    pub(crate) junit: Option<PathBuf>,
-    /// Write the results and time series as CSV files
-    #[arg(long, value_name = "FOLDER")]
-    pub(crate) csv: Option<PathBuf>,
-    /// Write the frames as pcapng
-    #[arg(long, value_name = "FILE")]
-    pub(crate) pcap: Option<PathBuf>,
-    /// Capture only this link, as in s1,h1, or this node's; may be repeated
-    #[arg(long, value_name = "A,B", requires = "pcap")]
-    pub(crate) link: Vec<String>,
-}
-
-#[derive(Args)]
-pub(crate) struct LabUp {
-    #[command(flatten)]
-    pub(crate) choice: LabChoice,
-    /// What `exec` and `down` call it [default: the lab's name]
-    #[arg(long)]
-    pub(crate) name: Option<String>,
-    /// Stay in this terminal until Ctrl-C
-    #[arg(long)]
-    pub(crate) foreground: bool,
-    /// Print the hosts as JSON
-    #[arg(long)]
-    pub(crate) json: bool,
-    /// This is the process that `up` leaves behind
-    #[arg(long, hide = true)]
-    pub(crate) detached: bool,
 }

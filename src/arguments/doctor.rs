@@ -1,0 +1,6 @@
+//! The arguments of `weir doctor`.
+
+use clap::Args;
+
+#[derive(Args)]
+pub(crate) struct Doctor {}

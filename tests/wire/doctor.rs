@@ -1,0 +1,3 @@
+//! `weir doctor`, and the systemd unit.
+
+crate::tests![];
