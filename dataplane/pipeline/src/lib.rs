@@ -20,6 +20,7 @@ mod router;
 mod scheduler;
 pub mod settings;
 mod switch;
+pub mod tap;
 pub mod units;
 mod vlan;
 mod watchdog;
@@ -27,6 +28,7 @@ pub mod wire;
 
 pub use heap_pool::{HeapFrame, HeapPool};
 pub use link::Transmitter;
+pub use mac_table::MacEntry;
 pub use node::{FramePool, Node, Ring, Room};
 pub use scheduler::ClassScheduler;
 pub use switch::{Notice, Switch};

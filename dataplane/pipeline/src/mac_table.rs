@@ -8,6 +8,17 @@ use crate::wire::ethernet::Mac;
 
 /// A full table is searched for aged entries this many times in each ageing period.
 const SWEEPS_PER_AGEING: u64 = 16;
+/// An address that moves again this soon is flapping.
+const FLAP: Duration = Duration::from_millis(1000);
+
+/// One row of the table.
+#[derive(Clone, Copy, Debug)]
+pub struct MacEntry {
+    pub mac: Mac,
+    pub port: PortId,
+    /// Its VLAN or routed port, and how long ago it was seen. None for a static address.
+    pub learned: Option<(u16, Duration)>,
+}
 
 #[derive(Default)]
 pub(crate) struct MacTable {
@@ -21,12 +32,15 @@ pub(crate) struct MacTable {
 struct Entry {
     port: PortId,
     expires: Time,
+    /// A move before this is a flap.
+    settles: Time,
 }
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Learned {
     Yes,
     Moved,
+    Flapped,
     TableFull,
 }
 
@@ -40,16 +54,20 @@ impl MacTable {
 
     /// At half full the map clears its tombstones in place instead of growing.
     pub(crate) fn preallocate(&mut self) {
-        self.learned.reserve(2 * self.capacity);
+        self.learned.reserve((2 * self.capacity).saturating_sub(self.learned.len()));
     }
 
     #[inline]
     pub(crate) fn learn(&mut self, vlan: u16, mac: Mac, port: PortId, now: Time) -> Learned {
-        let fresh = Entry { port, expires: now + self.ageing };
+        let expires = now + self.ageing;
         if let Some(entry) = self.learned.get_mut(&key(vlan, mac)) {
             let moved = entry.port != port && entry.expires > now;
-            *entry = fresh;
-            return if moved { Learned::Moved } else { Learned::Yes };
+            (entry.port, entry.expires) = (port, expires);
+            if !moved {
+                return Learned::Yes;
+            }
+            let is_flap = now < std::mem::replace(&mut entry.settles, now + FLAP);
+            return if is_flap { Learned::Flapped } else { Learned::Moved };
         }
         if self.fixed.contains_key(&mac.to_bits()) || mac == Mac::default() {
             return Learned::Yes;
@@ -62,7 +80,7 @@ impl MacTable {
         if self.learned.len() >= self.capacity {
             return Learned::TableFull;
         }
-        self.learned.insert(key(vlan, mac), fresh);
+        self.learned.insert(key(vlan, mac), Entry { port, expires, settles: Time::ZERO });
         Learned::Yes
     }
 
@@ -72,6 +90,15 @@ impl MacTable {
             let entry = self.learned.get(&key(vlan, mac))?;
             (entry.expires > now).then_some(entry.port)
         })
+    }
+
+    pub(crate) fn entries(&self, now: Time) -> Vec<MacEntry> {
+        let entry = |bits, port, learned| MacEntry { mac: Mac::from_bits(bits), port, learned };
+        let fixed = self.fixed.iter().map(|(&bits, &port)| entry(bits, port, None));
+        let learned = self.learned.iter().filter(|(_, it)| it.expires > now).map(|(&key, it)| {
+            entry(key, it.port, Some(((key >> 48) as u16, (now + self.ageing).since(it.expires))))
+        });
+        fixed.chain(learned).collect()
     }
 
     pub(crate) fn forget_port(&mut self, port: PortId) {

@@ -87,6 +87,9 @@ pub trait Node<P: FramePool> {
 
     fn set_link(&mut self, pool: &mut P, port: PortId, up: bool, now: Time);
 
+    /// Says that the port has been given every frame that had arrived by `now`.
+    fn caught_up(&mut self, _port: PortId, _now: Time) {}
+
     /// Chunks held in the port's headroom. Until then they wait in its fill ring.
     fn headroom_chunks_used(&self, _port: PortId) -> u64 {
         0

@@ -90,7 +90,7 @@ pub(crate) struct Depth {
 
 #[derive(Default)]
 struct ClassQueue {
-    /// By ingress port. Empty until the class is first used.
+    /// By ingress port. Grown when the class is used.
     voqs: Vec<Voq>,
     /// The ingress ports that have frames here, in turn.
     turns: VecDeque<PortId>,
@@ -116,16 +116,17 @@ pub(crate) struct Queues<F> {
 }
 
 impl<F> Queues<F> {
-    pub(crate) fn new(ports: usize) -> Self {
-        Self {
-            slots: Slab::new(),
-            egress: (0..ports).map(|_| Egress::default()).collect(),
-            fifos: vec![Fifo::default(); ports * 8],
-        }
+    pub(crate) fn new() -> Self {
+        Self { slots: Slab::new(), egress: Vec::new(), fifos: Vec::new() }
+    }
+
+    pub(crate) fn grow(&mut self, ports: usize) {
+        self.egress.resize_with(ports, Egress::default);
+        self.fifos.resize(ports * 8, Fifo::default());
     }
 
     pub(crate) fn preallocate(&mut self, frames: usize, priorities: Priorities) {
-        self.slots.reserve(frames);
+        self.slots.reserve(frames.saturating_sub(self.slots.len()));
         let ports = self.egress.len();
         for egress in &mut self.egress {
             for priority in priorities {
@@ -173,7 +174,7 @@ impl<F> Queues<F> {
         let ports = self.egress.len();
         let egress = &mut self.egress[port.index()];
         let class = &mut egress.classes[group.priority];
-        if class.voqs.is_empty() {
+        if class.voqs.len() < ports {
             class.voqs.resize(ports, Voq::default());
         }
         let voq = &mut class.voqs[group.port.index()];

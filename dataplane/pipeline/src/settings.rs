@@ -1,10 +1,12 @@
 //! A switch's settings, validated and with every default and derived value filled in.
 
+use std::collections::BTreeMap;
+
 use weir_classifier::PortTable;
 
 pub use crate::router::{Gateway, Route, RoutingSettings};
 use crate::units::{Bytes, Duration, PerPriority, PortId, Priorities, Rate};
-pub use crate::vlan::{DEFAULT_VLAN, VlanMode, VlanSet, routed_domain};
+pub use crate::vlan::{DEFAULT_VLAN, VlanMode, VlanSet, routed_domain, routed_port};
 use crate::wire::ethernet::{self, Mac};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -16,6 +18,27 @@ pub struct Settings {
     pub routing: RoutingSettings,
     /// Seeds ECN marking, WRED and ECMP.
     pub seed: u64,
+}
+
+impl Settings {
+    /// Moves port `n` to `places[n]`, as in a switch whose ports were `before`. The places that no
+    /// port takes keep their old port, as removed; any beyond them must all be taken.
+    pub fn rearrange(&mut self, places: &[PortId], before: &[PortSettings]) {
+        let moved = |domain: &mut u16| {
+            *domain = routed_port(*domain).map_or(*domain, |it| routed_domain(places[it.index()]));
+        };
+        self.macs.fixed.iter_mut().for_each(|(_, port)| *port = places[port.index()]);
+        self.routing.gateways.iter_mut().for_each(|gateway| moved(&mut gateway.domain));
+        let removed = before.iter().map(PortSettings::removed);
+        let mut ports: BTreeMap<_, _> = PortId::range(before.len()).zip(removed).collect();
+        for (&place, mut port) in places.iter().zip(self.ports.drain(..)) {
+            if let VlanMode::Routed { domain, .. } = &mut port.vlan {
+                moved(domain);
+            }
+            ports.insert(place, port);
+        }
+        self.ports.extend(ports.into_values());
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -81,6 +104,11 @@ pub struct PortSettings {
 }
 
 impl PortSettings {
+    fn removed(&self) -> Self {
+        let vlan = VlanMode::Member { untagged: None, tagged: VlanSet::from_iter([]) };
+        Self { is_removed: true, vlan, lldp: false, ..self.clone() }
+    }
+
     /// The longest frame: the MTU behind two VLAN tags.
     pub fn max_frame(&self) -> Bytes {
         ethernet::max_frame(self.mtu)

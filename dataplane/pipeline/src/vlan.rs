@@ -17,7 +17,7 @@ pub fn routed_domain(port: PortId) -> u16 {
 }
 
 #[inline]
-pub(crate) fn routed_port(domain: u16) -> Option<PortId> {
+pub fn routed_port(domain: u16) -> Option<PortId> {
     domain.checked_sub(ID_MASK + 1).map(PortId)
 }
 

@@ -28,6 +28,10 @@ impl PortWatchdog {
         self.dropping.contains(priority)
     }
 
+    pub(crate) fn is_stormed(&self, priority: Priority) -> bool {
+        self.stormed.contains(priority)
+    }
+
     pub(crate) fn overruled(&self) -> Priorities {
         self.overruled
     }

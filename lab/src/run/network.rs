@@ -40,7 +40,9 @@ impl<F> Network<F> {
                 (
                     Element::Switch(switch),
                     NodeSettings::Switch(settings) | NodeSettings::Nic(settings),
-                ) if switch.settings() != settings => switch.reconfigure(settings.clone(), now),
+                ) if switch.settings() != settings => {
+                    drop(switch.reconfigure(settings.clone(), now))
+                }
                 (Element::Host(host), NodeSettings::Host(settings)) => {
                     host.reconfigure(
                         settings.clone(),
@@ -118,6 +120,11 @@ impl<P: FramePool> Node<P> for Element<P::Frame> {
 
     fn set_link(&mut self, pool: &mut P, port: PortId, up: bool, now: Time) {
         either!(self, node => node.set_link(pool, port, up, now))
+    }
+
+    #[inline]
+    fn caught_up(&mut self, port: PortId, now: Time) {
+        either!(self, node => Node::<P>::caught_up(&mut **node, port, now))
     }
 
     #[inline]

@@ -240,6 +240,10 @@ impl Node<UmemPool> for Station<'_, '_> {
         self.element.set_link(pool, port, up && is_plugged, now);
     }
 
+    fn caught_up(&mut self, port: PortId, now: Time) {
+        Node::<UmemPool>::caught_up(self.element, port, now);
+    }
+
     fn headroom_chunks_used(&self, port: PortId) -> u64 {
         Node::<UmemPool>::headroom_chunks_used(self.element, port)
     }

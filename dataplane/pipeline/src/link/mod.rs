@@ -82,6 +82,20 @@ impl Transmitter {
         self.sender.set(priority, hold, now);
     }
 
+    /// Notes that a frame has come although its priority is held.
+    pub(crate) fn note_overrun(&mut self, priority: Priority, now: Time) {
+        let peak = &mut self.counters[priority].overrun_peak_ns;
+        *peak = self.sender.standing_for(priority, now).as_nanos().max(*peak);
+    }
+
+    pub(crate) fn clear_peaks(&mut self) {
+        Priorities::ALL.for_each(|priority| self.counters[priority].overrun_peak_ns = 0);
+    }
+
+    pub(crate) fn late_nanos(&self) -> u64 {
+        self.pacer.late_nanos()
+    }
+
     /// Whether the line is free for another frame.
     #[inline]
     pub fn is_free(&self, now: Time) -> bool {

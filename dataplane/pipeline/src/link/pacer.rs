@@ -11,6 +11,8 @@ pub(super) struct Pacer {
     carry: u64,
     /// The port had nothing to send, so it is not behind.
     rested: bool,
+    /// Picoseconds of line time that could not be made up.
+    late: u128,
 }
 
 impl Pacer {
@@ -21,16 +23,21 @@ impl Pacer {
             free_at: Time::ZERO,
             carry: 0,
             rested: true,
+            late: 0,
         }
     }
 
     pub(super) fn reconfigure(&mut self, link: &LinkSettings) {
-        *self = Self { free_at: self.free_at, ..Self::new(link) };
+        *self = Self { free_at: self.free_at, late: self.late, ..Self::new(link) };
     }
 
     #[inline]
     pub(super) fn free_at(&self) -> Time {
         self.free_at
+    }
+
+    pub(super) fn late_nanos(&self) -> u64 {
+        (self.late / 1000) as u64
     }
 
     #[inline]
@@ -43,6 +50,9 @@ impl Pacer {
     pub(super) fn send(&mut self, length: usize, now: Time) {
         let Some(speed) = self.speed else { return };
         let earliest = if self.rested { now } else { now - self.catch_up };
+        if !self.rested && earliest > self.free_at {
+            self.late += earliest.0 - self.free_at.0;
+        }
         let duration = speed.time_with_carry(wire_length(length), &mut self.carry);
         self.free_at = self.free_at.max(earliest) + duration;
         self.rested = false;
@@ -80,5 +90,6 @@ mod tests {
         assert_eq!(drain(&mut pacer, 5000), 11);
         pacer.rest();
         assert_eq!(drain(&mut pacer, 9000), 1);
+        assert_eq!(pacer.late_nanos(), (5000 - 8 - 80) * 1000);
     }
 }

@@ -9,6 +9,10 @@ pub(super) struct PauseSender {
     /// What the peer was last told.
     told: Priorities,
     refresh_at: Time,
+    /// After this the refresh is so late that the peer is not to blame for what arrives.
+    lapses_at: Time,
+    /// When each XOFF that still stands first went out.
+    told_at: PerPriority<Time>,
     since: PerPriority<Time>,
     /// Picoseconds of the holds that have ended.
     total: PerPriority<u128>,
@@ -52,8 +56,17 @@ impl PauseSender {
 
     /// Refreshing at a quarter of the length survives a lost frame or a stall.
     pub(super) fn sent(&mut self, now: Time, length: Duration) {
+        let standing = if now > self.lapses_at { Priorities::NONE } else { self.told };
+        self.wanted.without(standing).for_each(|priority| self.told_at[priority] = now);
         self.told = self.wanted;
         self.refresh_at = now + Duration((length.0 / 4).max(1));
+        self.lapses_at = now + Duration(length.0 / 2);
+    }
+
+    /// For how long the peer has been told to keep quiet.
+    pub(super) fn standing_for(&self, priority: Priority, now: Time) -> Duration {
+        let stands = self.told.and(self.wanted).contains(priority) && now <= self.lapses_at;
+        if stands { now.since(self.told_at[priority]) } else { Duration::ZERO }
     }
 
     pub(super) fn total_nanos(&self, priority: Priority, now: Time) -> u64 {

@@ -110,6 +110,13 @@ impl<W> Neighbors<W> {
         )
     }
 
+    /// Every address, with its MAC if that is known, and whether it is static.
+    pub(crate) fn entries(&self) -> Vec<(IpAddr, Option<Mac>, bool)> {
+        let learned = self.learned.iter().filter(|(address, _)| !self.fixed.contains_key(address));
+        let fixed = self.fixed.iter().map(|(&address, &mac)| (address, Some(mac), true));
+        fixed.chain(learned.map(|(&address, entry)| (address, entry.mac, false))).collect()
+    }
+
     pub(crate) fn waiting(&self) -> usize {
         self.learned.values().map(|entry| entry.waiting.len()).sum()
     }

@@ -9,7 +9,29 @@ use crate::units::{PortId, Priorities, Time};
 use crate::wire::ethernet;
 use crate::wire::pause::{MacControl, Pfc};
 
+/// LLDP frames that wait on one port for the daemon. Later ones are only counted.
+const MOST_HEARD: usize = 16;
+
 impl<F> Switch<F> {
+    /// The LLDP frames that have come since the last call.
+    pub fn take_lldp(&mut self) -> Vec<(PortId, Box<[u8]>)> {
+        let ports = PortId::range(self.ports.len()).zip(&mut self.ports);
+        ports.flat_map(|(id, port)| port.heard.drain(..).map(move |frame| (id, frame))).collect()
+    }
+
+    /// Sends an LLDP frame as it is, ahead of data, if the port is up.
+    pub fn send_lldp<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        port: PortId,
+        frame: &[u8],
+        now: Time,
+    ) {
+        if self.ports[port.index()].up {
+            self.queue_own(pool, port, None, frame, now);
+        }
+    }
+
     pub(super) fn receive_control(&mut self, id: PortId, frame: &[u8], now: Time) {
         let (port, settings) = (&mut self.ports[id.index()], &self.settings.ports[id.index()]);
         port.counters.consumed_frames += 1;
@@ -32,8 +54,10 @@ impl<F> Switch<F> {
             }
             None => {
                 let ether_type = ethernet::Header::parse(frame).map(|header| header.ether_type);
-                port.counters.lldp_frames_received +=
-                    u64::from(ether_type == Some(ether_type::LLDP));
+                if ether_type == Some(ether_type::LLDP) {
+                    port.counters.lldp_frames_received += 1;
+                    port.heard.extend((port.heard.len() < MOST_HEARD).then(|| frame.into()));
+                }
                 return;
             }
         };

@@ -11,6 +11,7 @@ use crate::wire::ip::{self, Codepoint};
 use crate::{FramePool, Room, vlan};
 
 impl<F> Switch<F> {
+    /// The port's next frame, with its class if it has one.
     #[inline]
     pub(super) fn next_frame<P: FramePool<Frame = F>>(
         &mut self,
@@ -18,7 +19,7 @@ impl<F> Switch<F> {
         id: PortId,
         room: Room,
         now: Time,
-    ) -> Option<F> {
+    ) -> Option<(F, Option<Priority>)> {
         self.ports[id.index()].link.paused(now);
         self.run_watchdog(pool, id, now);
         let port = &mut self.ports[id.index()];
@@ -37,12 +38,12 @@ impl<F> Switch<F> {
         let frame = if let Some(frame) = port.link.pause_frame(pool, now) {
             port.counters.generated_frames += 1;
             port.counters.pfc_frames_sent += 1;
-            Some(frame)
+            Some((frame, None))
         } else if room == Room::PauseOnly {
             None
         } else if let Some(frame) = self.own_frames[id.index()].pop_front() {
             port.link.send(pool.length(&frame), now);
-            Some(frame)
+            Some((frame, None))
         } else {
             self.next_data(pool, id, paused, now)
         };
@@ -61,7 +62,7 @@ impl<F> Switch<F> {
         id: PortId,
         paused: Priorities,
         now: Time,
-    ) -> Option<F> {
+    ) -> Option<(F, Option<Priority>)> {
         loop {
             let ready = self.queues.backlog(id).without(paused);
             let priority = self.ports[id.index()].scheduler.choose(ready)?;
@@ -70,8 +71,7 @@ impl<F> Switch<F> {
             self.release(&entry, now);
             self.mark(pool, &mut entry, MarkAt::Dequeue, depth);
             if entry.retag.is_some_and(|tag| vlan::retag(pool, &mut entry.frame, tag).is_none()) {
-                self.count_drop(id, priority, DropReason::NoChunk);
-                pool.free(entry.frame);
+                self.refuse(pool, entry.frame, id.with(priority), DropReason::NoChunk, now);
                 if headed_fifo {
                     self.advance_fifo(pool, entry.group, now);
                 }
@@ -85,7 +85,7 @@ impl<F> Switch<F> {
             port.egress[priority].tx_frames += 1;
             port.egress[priority].tx_bytes += length as u64;
             port.record_delay(priority, (now.0 as u64).wrapping_sub(entry.queued_at) / 1000);
-            return Some(entry.frame);
+            return Some((entry.frame, Some(priority)));
         }
     }
 
@@ -136,7 +136,8 @@ impl<F> Switch<F> {
     pub(super) fn closure(&self, id: PortId, priority: Priority) -> Option<DropReason> {
         let port = &self.ports[id.index()];
         if !port.up {
-            return Some(DropReason::LinkDown);
+            let is_removed = self.settings.ports[id.index()].is_removed;
+            return Some(if is_removed { DropReason::PortRemoved } else { DropReason::LinkDown });
         }
         port.watchdog.is_dropping(priority).then_some(DropReason::Watchdog)
     }
@@ -170,8 +171,7 @@ impl<F> Switch<F> {
     ) -> Option<Option<GroupId>> {
         let (entry, headed_fifo) = self.queues.pop(id, priority)?;
         self.release(&entry, now);
-        self.count_drop(id, priority, reason);
-        pool.free(entry.frame);
+        self.refuse(pool, entry.frame, id.with(priority), reason, now);
         Some(headed_fifo.then_some(entry.group))
     }
 

@@ -45,7 +45,7 @@ impl<F> Switch<F> {
                 mac: routing.mac,
                 target: message.sender,
             };
-            self.say(pool, port, arrival.vlan, |out| answer.emit(message.mac, out));
+            self.say(pool, port, arrival.vlan, arrival.now, |out| answer.emit(message.mac, out));
         }
         if is_on_link {
             for waiting in self.neighbors.learn(message.sender, message.mac, is_ours, arrival.now) {
@@ -60,6 +60,7 @@ impl<F> Switch<F> {
         pool: &mut P,
         domain: u16,
         address: IpAddr,
+        now: Time,
     ) {
         let routing = &self.settings.routing;
         let Some(sender) = routing.source_for(domain, address) else { return };
@@ -67,7 +68,7 @@ impl<F> Switch<F> {
         for port in PortId::range(self.ports.len()) {
             if self.ports[port.index()].up && self.settings.ports[port.index()].vlan.carries(domain)
             {
-                self.say(pool, port, domain, |out| question.emit(Mac::default(), out));
+                self.say(pool, port, domain, now, |out| question.emit(Mac::default(), out));
             }
         }
     }
@@ -87,7 +88,7 @@ impl<F> Switch<F> {
             && self.may_send_icmp(arrival.now)
             && message.emit(from, to, &mut reply).is_some()
         {
-            self.send_own(pool, arrival.group.port, arrival.vlan, &reply);
+            self.send_own(pool, arrival.group.port, arrival.vlan, &reply, arrival.now);
         }
     }
 
@@ -111,7 +112,7 @@ impl<F> Switch<F> {
             && self.may_send_icmp(arrival.now)
             && message.emit(from, to, &mut error).is_some()
         {
-            self.send_own(pool, arrival.group.port, arrival.vlan, &error);
+            self.send_own(pool, arrival.group.port, arrival.vlan, &error, arrival.now);
         }
     }
 
@@ -128,11 +129,12 @@ impl<F> Switch<F> {
         pool: &mut P,
         port: PortId,
         domain: u16,
+        now: Time,
         emit: impl FnOnce(&mut Vec<u8>) -> Option<()>,
     ) {
         let mut bytes = Vec::new();
         if emit(&mut bytes).is_some() {
-            self.send_own(pool, port, domain, &bytes);
+            self.send_own(pool, port, domain, &bytes, now);
         }
     }
 
@@ -142,20 +144,33 @@ impl<F> Switch<F> {
         port: PortId,
         domain: u16,
         bytes: &[u8],
+        now: Time,
     ) {
         let settings = &self.settings.ports[port.index()];
         let priority = Priority::new(settings.table.default);
         let tag = settings.vlan.egress_tag(domain, None, priority);
+        self.queue_own(pool, port, tag, bytes, now);
+    }
+
+    pub(super) fn queue_own<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        port: PortId,
+        tag: Option<u16>,
+        bytes: &[u8],
+        now: Time,
+    ) {
+        let priority = Priority::new(self.settings.ports[port.index()].table.default);
         self.ports[port.index()].counters.generated_frames += 1;
+        let Some(mut frame) = pool.create(bytes.len(), |frame| frame.copy_from_slice(bytes)) else {
+            return self.ports[port.index()].drops[priority].add(DropReason::NoChunk, 1);
+        };
         if !self.ports[port.index()].up {
-            return self.count_drop(port, priority, DropReason::LinkDown);
+            return self.refuse(pool, frame, port.with(priority), DropReason::LinkDown, now);
         }
         if self.own_frames[port.index()].len() >= OWN_QUEUE {
-            return self.count_drop(port, priority, DropReason::EgressLimit);
+            return self.refuse(pool, frame, port.with(priority), DropReason::EgressLimit, now);
         }
-        let Some(mut frame) = pool.create(bytes.len(), |frame| frame.copy_from_slice(bytes)) else {
-            return self.count_drop(port, priority, DropReason::NoChunk);
-        };
         // A new frame is not shared, so this needs no memory and cannot fail.
         let _ = vlan::retag(pool, &mut frame, tag);
         self.own_frames[port.index()].push_back(frame);

@@ -53,12 +53,12 @@ impl<F> Switch<F> {
 
         let (mut arrival, ip) = match self.inspect(pool, group, &frame, now) {
             Ok(headers) => headers,
-            Err(reason) => return self.refuse(pool, frame, group, reason),
+            Err(reason) => return self.refuse(pool, frame, group, reason, now),
         };
         match self.forward(pool, &mut frame, &mut arrival, ip) {
             Ok(Destination::Port(egress)) => self.unicast(pool, frame, &arrival, egress),
             Ok(Destination::Flood) => self.flood(pool, frame, &arrival),
-            Ok(Destination::Await(next_hop)) if self.admit(&arrival) => {
+            Ok(Destination::Await(next_hop)) if self.admit(pool, &frame, &arrival) => {
                 self.neighbors.hold(next_hop, (frame, arrival));
             }
             Ok(Destination::Await(_)) => pool.free(frame),
@@ -66,7 +66,7 @@ impl<F> Switch<F> {
                 self.ports[group.port.index()].counters.consumed_frames += 1;
                 pool.free(frame);
             }
-            Err(reason) => self.refuse(pool, frame, group, reason),
+            Err(reason) => self.refuse(pool, frame, group, reason, now),
         }
     }
 
@@ -125,7 +125,17 @@ impl<F> Switch<F> {
         match self.macs.learn(arrival.vlan, ethernet.source, group.port, now) {
             Learned::Yes => {}
             Learned::Moved => port.counters.mac_moves += 1,
+            Learned::Flapped => {
+                port.counters.mac_moves += 1;
+                port.counters.mac_flaps += 1;
+                port.flapping_mac = Some(ethernet.source);
+            }
             Learned::TableFull => port.counters.macs_not_learned += 1,
+        }
+        if let Some(dscp) =
+            ip.filter(|_| !arrival.is_lossless).and_then(|ip| ip.roce_dscp(pool.head(frame)))
+        {
+            port.lossy_roce_dscp[group.priority] = Some(dscp);
         }
         if let Some(ip) = ip.filter(|_| settings.finish_checksums) {
             port.counters.checksums_finished += u64::from(checksum::finish(pool, frame, ip));
@@ -179,7 +189,7 @@ impl<F> Switch<F> {
         arrival: &Arrival,
         egress: PortId,
     ) {
-        if self.egress_accepts(arrival, egress) && self.admit(arrival) {
+        if self.egress_accepts(pool, &frame, arrival, egress) && self.admit(pool, &frame, arrival) {
             self.enqueue(pool, frame, arrival, egress, None);
         } else {
             pool.free(frame);
@@ -196,12 +206,12 @@ impl<F> Switch<F> {
                 && self.settings.ports[port.index()].vlan.carries(arrival.vlan)
         }));
         let members = targets.len();
-        targets.retain(|&port| self.egress_accepts(arrival, port));
+        targets.retain(|&port| self.egress_accepts(pool, &frame, arrival, port));
         let mut instances = members;
 
         if members == 0 {
-            self.count_drop(arrival.group.port, arrival.group.priority, DropReason::NoEgress);
-        } else if !targets.is_empty() && !self.admit(arrival) {
+            self.count_drop(pool, &frame, arrival.group, DropReason::NoEgress, arrival.now);
+        } else if !targets.is_empty() && !self.admit(pool, &frame, arrival) {
             // The copies that had somewhere to go were never made: they are one drop.
             instances -= targets.len() - 1;
         } else if !targets.is_empty() {
@@ -219,7 +229,13 @@ impl<F> Switch<F> {
 
     /// Whether the egress port takes the frame. A refusal is counted there.
     #[inline]
-    pub(super) fn egress_accepts(&mut self, arrival: &Arrival, egress: PortId) -> bool {
+    pub(super) fn egress_accepts<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &P,
+        frame: &F,
+        arrival: &Arrival,
+        egress: PortId,
+    ) -> bool {
         let (port, settings) = (&self.ports[egress.index()], &self.settings.ports[egress.index()]);
         let priority = arrival.group.priority;
         let depth = self.queues.depth(egress, priority);
@@ -231,31 +247,41 @@ impl<F> Switch<F> {
         } else if arrival.is_lossless {
             return true;
         } else if port.egress_limits[priority].is_some_and(|at| !self.buffer.is_within(at, cells)) {
-            DropReason::EgressLimit
+            self.for_want_of_room(arrival, DropReason::EgressLimit)
         } else if !arrival.is_ecn_capable
             && let Some(ecn) = &settings.classes[priority].ecn
             && ecn.chooses(depth.bytes + arrival.length as u64, &mut self.random)
         {
-            DropReason::Wred
+            self.for_want_of_room(arrival, DropReason::Wred)
         } else {
             return true;
         };
-        self.count_drop(egress, priority, reason);
+        self.count_drop(pool, frame, egress.with(priority), reason, arrival.now);
         false
+    }
+
+    fn for_want_of_room(&self, arrival: &Arrival, reason: DropReason) -> DropReason {
+        if self.buffer.was_lossless(arrival.group) { DropReason::NoLongerLossless } else { reason }
     }
 
     /// Charges the frame and sends XOFF if that is due. A refusal is counted at the ingress port.
     #[inline]
-    fn admit(&mut self, arrival: &Arrival) -> bool {
+    fn admit<P: FramePool<Frame = F>>(&mut self, pool: &P, frame: &F, arrival: &Arrival) -> bool {
         let Arrival { group, cost, now, .. } = *arrival;
         let was_holding = self.buffer.is_holding(group);
         let outcome = self.buffer.charge(group, cost);
-        if !was_holding && self.buffer.is_holding(group) {
+        if was_holding {
+            self.ports[group.port.index()].link.note_overrun(group.priority, now);
+        } else if self.buffer.is_holding(group) {
             self.ports[group.port.index()].link.hold_peer(group.priority, true, now);
             self.stirred.add(group.port);
             self.resume_peers(now);
         }
-        outcome.map_err(|reason| self.count_drop(group.port, group.priority, reason)).is_ok()
+        outcome
+            .map_err(|reason| {
+                self.count_drop(pool, frame, group, self.for_want_of_room(arrival, reason), now)
+            })
+            .is_ok()
     }
 
     #[inline]

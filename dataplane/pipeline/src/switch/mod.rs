@@ -1,5 +1,6 @@
 //! The switch: its state, and its face as a [`Node`].
 
+mod change;
 mod control;
 mod egress;
 mod gateway;
@@ -7,6 +8,7 @@ mod ingress;
 mod port;
 mod routing;
 mod snapshot;
+mod taps;
 
 use std::collections::VecDeque;
 
@@ -14,16 +16,17 @@ use slab::Slab;
 use weir_classifier::PortTable;
 
 use crate::buffer::{Buffer, GroupId};
-use crate::counters::DropReason;
 use crate::mac_table::MacTable;
 use crate::queues::Queues;
 use crate::router::{Neighbors, Routes};
 use crate::settings::Settings;
-use crate::units::{Bytes, PortId, Priorities, Priority, Time};
+use crate::tap::Fate;
+use crate::units::{Bytes, PortId, Priority, Time};
 use crate::{FramePool, Node, Ring, Room};
 use ingress::Arrival;
 use port::{Port, Stirred};
 use routing::TIMER_PORT;
+use taps::Taps;
 
 /// Notices that nobody has read are forgotten beyond this many; the counters still have them.
 const NOTICE_LIMIT: usize = 256;
@@ -53,60 +56,31 @@ pub struct Switch<F> {
     random: fastrand::Rng,
     stirred: Stirred,
     notices: VecDeque<Notice>,
+    taps: Taps,
 }
 
 impl<F> Switch<F> {
     /// A switch with every link up.
     pub fn new(settings: Settings) -> Self {
-        let count = settings.ports.len();
         let mut switch = Self {
-            ports: settings.ports.iter().map(Port::new).collect(),
+            ports: Vec::new(),
             buffer: Buffer::default(),
-            queues: Queues::new(count),
+            queues: Queues::new(),
             floods: Slab::new(),
-            flood_targets: Vec::with_capacity(count),
+            flood_targets: Vec::new(),
             macs: MacTable::default(),
             routes: Routes::default(),
             neighbors: Neighbors::new(),
-            own_frames: (0..count).map(|_| VecDeque::new()).collect(),
+            own_frames: Vec::new(),
             icmp_spent_until: Time::ZERO,
             random: fastrand::Rng::with_seed(settings.seed),
-            stirred: Stirred::new(count),
+            stirred: Stirred::default(),
+            taps: Taps::default(),
             notices: VecDeque::with_capacity(NOTICE_LIMIT),
             settings,
         };
         switch.configure(Time::ZERO);
         switch
-    }
-
-    /// Changes the settings, and keeps what is queued and counted. The ports and the cell size must
-    /// be the same as before.
-    pub fn reconfigure(&mut self, settings: Settings, now: Time) {
-        assert_eq!(settings.ports.len(), self.ports.len(), "the ports cannot change");
-        assert_eq!(settings.buffer.cell, self.settings.buffer.cell, "the cell cannot change");
-        self.settings = settings;
-        self.configure(now);
-    }
-
-    fn configure(&mut self, now: Time) {
-        self.buffer.configure(&self.settings);
-        self.macs.configure(&self.settings.macs);
-        self.routes = Routes::new(&self.settings.routing);
-        self.neighbors.set_fixed(&self.settings.routing.neighbors);
-        for id in PortId::range(self.ports.len()) {
-            self.ports[id.index()].configure(&self.settings.ports[id.index()], &self.buffer, now);
-            self.stirred.add(id);
-        }
-        self.resume_peers(now);
-    }
-
-    /// Sizes the tables for `frames` queued at once, so that forwarding allocates nothing.
-    pub fn preallocate(&mut self, frames: usize) {
-        let in_use = self.settings.ports.iter().flat_map(|port| port.priorities).collect();
-        self.queues.preallocate(frames, in_use);
-        self.floods.reserve(frames);
-        self.macs.preallocate();
-        self.ports.iter_mut().for_each(|port| port.preallocate(in_use));
     }
 
     pub fn settings(&self) -> &Settings {
@@ -124,22 +98,6 @@ impl<F> Switch<F> {
             self.ports[group.port.index()].link.hold_peer(group.priority, false, now);
             self.stirred.add(group.port);
         });
-    }
-
-    fn refuse<P: FramePool<Frame = F>>(
-        &mut self,
-        pool: &mut P,
-        frame: F,
-        at: GroupId,
-        reason: DropReason,
-    ) {
-        self.count_drop(at.port, at.priority, reason);
-        pool.free(frame);
-    }
-
-    #[inline]
-    fn count_drop(&mut self, port: PortId, priority: Priority, reason: DropReason) {
-        self.ports[port.index()].drops[priority].add(reason, 1);
     }
 }
 
@@ -160,8 +118,12 @@ impl<P: FramePool> Node<P> for Switch<P::Frame> {
         counters.rx_frames += 1;
         counters.rx_bytes += pool.length(&frame) as u64;
         match ring {
-            Ring::Data(priority) => self.receive_data(pool, GroupId { port, priority }, frame, now),
+            Ring::Data(priority) => {
+                self.show(pool, &frame, (port, Some(priority)), Fate::Received, now);
+                self.receive_data(pool, port.with(priority), frame, now);
+            }
             Ring::Control => {
+                self.show(pool, &frame, (port, None), Fate::Received, now);
                 self.receive_control(port, pool.head(&frame), now);
                 pool.free(frame);
             }
@@ -173,7 +135,8 @@ impl<P: FramePool> Node<P> for Switch<P::Frame> {
         if port == TIMER_PORT {
             self.expire_awaited(pool, now);
         }
-        let frame = self.next_frame(pool, port, room, now)?;
+        let (frame, priority) = self.next_frame(pool, port, room, now)?;
+        self.show(pool, &frame, (port, priority), Fate::Sent, now);
         self.ports[port.index()].count_sent(pool.length(&frame));
         Some(frame)
     }
@@ -193,20 +156,20 @@ impl<P: FramePool> Node<P> for Switch<P::Frame> {
 
     fn set_link(&mut self, pool: &mut P, id: PortId, up: bool, now: Time) {
         let port = &mut self.ports[id.index()];
+        let up = up && !self.settings.ports[id.index()].is_removed;
         if std::mem::replace(&mut port.up, up) == up {
             return;
         }
         port.link.reset(now);
         self.stirred.add(id);
         if !up {
-            self.macs.forget_port(id);
-            let priority = Priority::new(self.settings.ports[id.index()].table.default);
-            while let Some(frame) = self.own_frames[id.index()].pop_front() {
-                self.count_drop(id, priority, DropReason::LinkDown);
-                pool.free(frame);
-            }
-            self.flush(pool, id, Priorities::ALL, DropReason::LinkDown, now);
+            self.close(pool, id, now);
         }
+    }
+
+    #[inline]
+    fn caught_up(&mut self, port: PortId, now: Time) {
+        self.ports[port.index()].time_arrivals(&self.settings.ports[port.index()].link, now);
     }
 
     #[inline]

@@ -6,10 +6,10 @@ use crate::buffer::{Buffer, GroupId, Threshold};
 use crate::counters::{Drops, EgressCounters, IngressCounters, PortCounters};
 use crate::link::Transmitter;
 use crate::scheduler::ClassScheduler;
-use crate::settings::PortSettings;
-use crate::units::{PerPriority, PortId, Priorities, Priority, Time};
+use crate::settings::{LinkSettings, PortSettings};
+use crate::units::{Bytes, PerPriority, PortId, Priorities, Priority, Time};
 use crate::watchdog::PortWatchdog;
-use crate::wire::ethernet::wire_length;
+use crate::wire::ethernet::{LINE_OVERHEAD, Mac, wire_length};
 
 const DELAY_DIGITS: u8 = 2;
 /// Longer delays are recorded as this.
@@ -28,6 +28,13 @@ pub(super) struct Port {
     pub(super) egress: PerPriority<EgressCounters>,
     pub(super) drops: Box<PerPriority<Drops>>,
     pub(super) delays: PerPriority<Option<Histogram<u64>>>,
+    pub(super) flapping_mac: Option<Mac>,
+    pub(super) lossy_roce_dscp: PerPriority<Option<u8>>,
+    /// LLDP frames that the daemon has yet to fetch.
+    pub(super) heard: Vec<Box<[u8]>>,
+    /// The line bytes received when the driver last caught up, and the earliest that they can
+    /// have ended at the port's speed.
+    arrivals: (u64, Time),
 }
 
 impl Port {
@@ -44,12 +51,17 @@ impl Port {
             egress: PerPriority::default(),
             drops: Box::default(),
             delays: PerPriority::default(),
+            flapping_mac: None,
+            lossy_roce_dscp: PerPriority::default(),
+            heard: Vec::new(),
+            arrivals: (0, Time::ZERO),
         }
     }
 
     pub(super) fn configure(&mut self, settings: &PortSettings, buffer: &Buffer, now: Time) {
         let classes = &settings.classes;
         self.link.reconfigure(settings.link);
+        self.arrivals.1 = Time::ZERO;
         self.scheduler.configure(&PerPriority::from_fn(|priority| classes[priority].service));
         self.watchdog.configure(settings);
         self.egress_limits = PerPriority::from_fn(|priority| {
@@ -81,6 +93,31 @@ impl Port {
         }
     }
 
+    /// Sees whether the frames since the last call could have come at the port's speed. They get
+    /// all the time in between, so a stall of our own is never held against the peer.
+    #[inline]
+    pub(super) fn time_arrivals(&mut self, link: &LinkSettings, now: Time) {
+        let bytes = self.counters.rx_bytes + self.counters.rx_frames * LINE_OVERHEAD as u64;
+        let (before, mut ends) = self.arrivals;
+        if bytes > before && link.paced && ends > Time::ZERO {
+            ends = ends + link.speed.time_for(Bytes(bytes - before));
+            let peak = &mut self.counters.rx_ahead_peak_ns;
+            *peak = ends.since(now).as_nanos().max(*peak);
+        }
+        self.arrivals = (bytes, ends.max(now));
+    }
+
+    /// Forgets watermarks, delays and culprits.
+    pub(super) fn clear_peaks(&mut self, depth: impl Fn(Priority) -> u64) {
+        self.link.clear_peaks();
+        (self.counters.rx_ahead_peak_ns, self.arrivals.1) = (0, Time::ZERO);
+        (self.flapping_mac, self.lossy_roce_dscp) = (None, PerPriority::default());
+        for priority in Priorities::ALL {
+            self.egress[priority].depth_peak_bytes = depth(priority);
+            self.delays[priority].iter_mut().for_each(Histogram::reset);
+        }
+    }
+
     #[inline]
     pub(super) fn count_sent(&mut self, length: usize) {
         self.counters.tx_frames += 1;
@@ -108,14 +145,16 @@ impl Port {
 }
 
 /// The ports whose deadlines may have come closer, each listed once.
+#[derive(Default)]
 pub(super) struct Stirred {
     ports: Vec<PortId>,
     is_listed: Vec<bool>,
 }
 
 impl Stirred {
-    pub(super) fn new(ports: usize) -> Self {
-        Self { ports: Vec::with_capacity(ports), is_listed: vec![false; ports] }
+    pub(super) fn grow(&mut self, ports: usize) {
+        self.ports.reserve(ports);
+        self.is_listed.resize(ports, false);
     }
 
     #[inline]

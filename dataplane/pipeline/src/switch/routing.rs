@@ -101,7 +101,7 @@ impl<F> Switch<F> {
         }
         let (resolution, asks) = self.neighbors.resolve(next_hop, now);
         if asks {
-            self.ask_for(pool, domain, next_hop);
+            self.ask_for(pool, domain, next_hop, now);
             self.stirred.add(TIMER_PORT);
         }
         match resolution {
@@ -136,11 +136,11 @@ impl<F> Switch<F> {
     ) {
         let ip = ip::Header::find(pool.head(&frame)).ok_or(DropReason::Malformed);
         match ip.and_then(|ip| self.readdress(pool, &mut frame, ip, mac)) {
-            Ok(()) if self.egress_accepts(&arrival, port) => {
+            Ok(()) if self.egress_accepts(pool, &frame, &arrival, port) => {
                 return self.enqueue(pool, frame, &arrival, port, None);
             }
             Ok(()) => {}
-            Err(reason) => self.count_drop(arrival.group.port, arrival.group.priority, reason),
+            Err(reason) => self.count_drop(pool, &frame, arrival.group, reason, now),
         }
         self.discard_awaited(pool, frame, &arrival, now);
     }
@@ -149,7 +149,7 @@ impl<F> Switch<F> {
     pub(super) fn expire_awaited<P: FramePool<Frame = F>>(&mut self, pool: &mut P, now: Time) {
         while let Some(frames) = self.neighbors.expire(now) {
             for (frame, arrival) in frames {
-                self.count_drop(arrival.group.port, arrival.group.priority, DropReason::Unresolved);
+                self.count_drop(pool, &frame, arrival.group, DropReason::Unresolved, now);
                 self.discard_awaited(pool, frame, &arrival, now);
             }
         }

@@ -1,12 +1,16 @@
-//! Reads a switch's counters.
+//! Reads a switch's counters and tables.
+
+use std::net::IpAddr;
 
 use super::Switch;
+use crate::MacEntry;
 use crate::buffer::GroupId;
 use crate::counters::{
     BufferCounters, ClassSnapshot, DelayCounters, Drops, EgressCounters, PauseCounters,
-    PortSnapshot, Snapshot,
+    PortCounters, PortSnapshot, Snapshot,
 };
 use crate::units::{PortId, Priorities, Priority, Time};
+use crate::wire::ethernet::Mac;
 
 impl<F> Switch<F> {
     pub fn snapshot(&self, now: Time) -> Snapshot {
@@ -14,6 +18,23 @@ impl<F> Switch<F> {
             buffer: BufferCounters { held_frames: self.held_frames(), ..self.buffer.counters() },
             ports: PortId::range(self.ports.len()).map(|id| self.port_snapshot(id, now)).collect(),
         }
+    }
+
+    /// Brings every watermark down to its present level, and forgets the delays. Totals stay.
+    pub fn clear_peaks(&mut self) {
+        self.buffer.clear_peaks();
+        for (id, port) in PortId::range(self.ports.len()).zip(&mut self.ports) {
+            port.clear_peaks(|priority| self.queues.depth(id, priority).bytes);
+        }
+    }
+
+    pub fn macs(&self, now: Time) -> Vec<MacEntry> {
+        self.macs.entries(now)
+    }
+
+    /// Each IP neighbour, its MAC if it has answered, and whether it is static.
+    pub fn next_hops(&self) -> Vec<(IpAddr, Option<Mac>, bool)> {
+        self.neighbors.entries()
     }
 
     /// Every frame that the switch holds.
@@ -30,7 +51,8 @@ impl<F> Switch<F> {
         let (port, settings) = (&self.ports[id.index()], &self.settings.ports[id.index()]);
         let is_shown = |&priority: &Priority| {
             settings.priorities.contains(priority)
-                || port.ingress[priority].rx_frames + port.egress[priority].depth_peak_bytes > 0
+                || port.ingress[priority].rx_frames > 0
+                || port.egress[priority] != EgressCounters::default()
                 || port.drops[priority].total() > 0
                 || port.link.counters(priority, now) != PauseCounters::default()
         };
@@ -38,7 +60,9 @@ impl<F> Switch<F> {
         PortSnapshot {
             name: settings.name.clone(),
             up: port.up,
-            counters: port.counters,
+            removed: settings.is_removed,
+            flapping_mac: port.flapping_mac,
+            counters: PortCounters { tx_late_ns: port.link.late_nanos(), ..port.counters },
             drops_by_reason: Drops::default(),
             classes: Priorities::ALL.filter(is_shown).map(class).collect(),
         }
@@ -48,16 +72,19 @@ impl<F> Switch<F> {
         let (port, priority) = (&self.ports[group.port.index()], group.priority);
         let class = &self.settings.ports[group.port.index()].classes[priority];
         let depth = self.queues.depth(group.port, priority);
-        let delay = port.delays[priority].as_ref().map(|delays| DelayCounters {
-            delay_p50_ns: delays.value_at_quantile(0.5),
-            delay_p99_ns: delays.value_at_quantile(0.99),
-            delay_max_ns: delays.max(),
+        let delay = port.delays[priority].as_ref().filter(|it| !it.is_empty()).map(|delays| {
+            DelayCounters {
+                delay_p50_ns: delays.value_at_quantile(0.5),
+                delay_p99_ns: delays.value_at_quantile(0.99),
+                delay_max_ns: delays.max(),
+            }
         });
         ClassSnapshot {
             name: class.name.clone(),
             priority,
             lossless: class.lossless,
             ecn: class.ecn.is_some(),
+            lossy_roce_dscp: port.lossy_roce_dscp[priority],
             ingress: port.ingress[priority],
             usage: self.buffer.usage(group),
             egress: EgressCounters {
@@ -65,6 +92,7 @@ impl<F> Switch<F> {
                 depth_bytes: depth.bytes,
                 ecn_min_bytes: class.ecn.map_or(0, |ecn| ecn.min.0),
                 ecn_max_bytes: class.ecn.map_or(0, |ecn| ecn.max.0),
+                stormed: port.watchdog.is_stormed(priority).into(),
                 ..port.egress[priority]
             },
             pause: port.link.counters(priority, now),

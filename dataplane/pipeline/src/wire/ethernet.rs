@@ -44,6 +44,12 @@ impl Mac {
     }
 
     #[inline]
+    pub(crate) fn from_bits(bits: u64) -> Self {
+        let [octets @ .., _, _] = bits.to_le_bytes();
+        Self(octets)
+    }
+
+    #[inline]
     pub(crate) fn to_bits(self) -> u64 {
         let [a, b, c, d, e, f] = self.0;
         u64::from_le_bytes([a, b, c, d, e, f, 0, 0])
@@ -54,6 +60,12 @@ impl fmt::Display for Mac {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let [a, b, c, d, e, f] = self.0;
         write!(out, "{a:02x}:{b:02x}:{c:02x}:{d:02x}:{e:02x}:{f:02x}")
+    }
+}
+
+impl serde::Serialize for Mac {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }
 

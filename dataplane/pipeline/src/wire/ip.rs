@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use weir_classifier::ether_type;
+use weir_classifier::{ROCE_UDP_PORT, ether_type};
 
 use super::{checksum, ethernet, word};
 
@@ -51,6 +51,15 @@ impl Header {
             3 => Codepoint::Congested,
             _ => Codepoint::Capable,
         }
+    }
+
+    /// The DSCP, if this is RoCEv2.
+    #[inline]
+    pub(crate) fn roce_dscp(self, frame: &[u8]) -> Option<u8> {
+        let is_roce =
+            self.protocol(frame) == Some(UDP) && word(frame, self.end + 2) == Some(ROCE_UDP_PORT);
+        let first = word(frame, self.start).filter(|_| is_roce)?;
+        Some((first >> if self.is_v6 { 6 } else { 2 }) as u8 & 63)
     }
 
     /// Sets CE. RoCE's ICRC leaves out both fields that this changes.

@@ -125,7 +125,7 @@ proptest! {
                 Step::Frames { port, frame, count } => (0..count).for_each(|_| bench.give(port, &frame)),
                 Step::Wait { micros } => sent += bench.run(micros).len() as u64,
                 Step::Link { port, up } => bench.set_link(port, up),
-                Step::Configure(text) => bench.switch.reconfigure(settings(&text), bench.now),
+                Step::Configure(text) => drop(bench.switch.reconfigure(settings(&text), bench.now)),
             }
             assert_balanced(&bench, sent);
         }

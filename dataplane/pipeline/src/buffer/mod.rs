@@ -3,8 +3,13 @@
 //! A group is one class on one ingress port. It fills its reserved space, then the shared buffer
 //! up to its limit, then its headroom, and pays them back in the opposite order.
 
+mod group;
+
+pub(crate) use group::Threshold;
+use group::{Group, Rules, Tiers};
+
 use crate::counters::{BufferCounters, DropReason, UsageCounters};
-use crate::settings::{Alpha, ClassSettings, Limit, Settings};
+use crate::settings::{ClassSettings, Limit, Settings};
 use crate::units::{Bytes, PortId, Priorities, Priority};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,106 +25,18 @@ impl GroupId {
     }
 }
 
+impl PortId {
+    #[inline]
+    pub(crate) fn with(self, priority: Priority) -> GroupId {
+        GroupId { port: self, priority }
+    }
+}
+
 /// What one frame takes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Cost {
     pub(crate) cells: u16,
     pub(crate) chunks: u16,
-}
-
-/// An amount of cells or of chunks in each of the three places.
-#[derive(Clone, Copy, Default)]
-struct Tiers {
-    reserved: u64,
-    shared: u64,
-    headroom: u64,
-}
-
-impl Tiers {
-    /// Spreads `amount` over the room in the first two places, and the rest to headroom.
-    #[inline]
-    fn fill(amount: u16, reserved_room: u64, shared_room: u64) -> Self {
-        let reserved = u64::from(amount).min(reserved_room);
-        let shared = (u64::from(amount) - reserved).min(shared_room);
-        Self { reserved, shared, headroom: u64::from(amount) - reserved - shared }
-    }
-
-    /// The parts of `self` that a frame of `amount` pays back.
-    #[inline]
-    fn repaid_by(self, amount: u16) -> Self {
-        let headroom = u64::from(amount).min(self.headroom);
-        let shared = (u64::from(amount) - headroom).min(self.shared);
-        Self { reserved: u64::from(amount) - headroom - shared, shared, headroom }
-    }
-
-    #[inline]
-    fn combine(&mut self, other: Self, with: impl Fn(u64, u64) -> u64) {
-        self.reserved = with(self.reserved, other.reserved);
-        self.shared = with(self.shared, other.shared);
-        self.headroom = with(self.headroom, other.headroom);
-    }
-}
-
-/// A [`Limit`] in cells.
-#[derive(Clone, Copy)]
-pub(crate) enum Threshold {
-    Cells(u64),
-    Dynamic(u64),
-}
-
-impl Threshold {
-    #[inline]
-    fn at(self, free: u64) -> u64 {
-        match self {
-            Self::Cells(cells) => cells,
-            Self::Dynamic(alpha) => (alpha * free) >> Alpha::FRACTION_BITS,
-        }
-    }
-
-    /// The fewest free cells at which the threshold reaches `cells`.
-    fn free_needed(self, cells: u64) -> u64 {
-        match self {
-            Self::Cells(limit) if limit >= cells => 0,
-            Self::Cells(_) => u64::MAX,
-            Self::Dynamic(alpha) => (cells << Alpha::FRACTION_BITS).div_ceil(alpha),
-        }
-    }
-}
-
-/// A group's settings in cells.
-#[derive(Clone, Copy)]
-struct Rules {
-    lossless: bool,
-    reserved: u64,
-    limit: Threshold,
-    resume_offset: u64,
-    resume_floor: u64,
-    headroom: u64,
-    headroom_chunks: u64,
-}
-
-struct Group {
-    rules: Rules,
-    cells: Tiers,
-    chunks: Tiers,
-    peak: Tiers,
-    limit_at_peak: u64,
-    holding: bool,
-}
-
-impl Group {
-    /// The free cells at which this group may resume, or `u64::MAX` if no number will do.
-    fn resumes_at(&self) -> u64 {
-        if !self.rules.lossless {
-            0
-        } else if self.cells.headroom > 0 || self.chunks.headroom > 0 {
-            u64::MAX
-        } else if self.cells.shared <= self.rules.resume_floor {
-            0
-        } else {
-            self.rules.limit.free_needed(self.cells.shared + self.rules.resume_offset)
-        }
-    }
 }
 
 #[derive(Default)]
@@ -154,15 +71,8 @@ impl Buffer {
         for (index, class) in classes.enumerate() {
             let rules = self.rules(class);
             match self.groups.get_mut(index) {
-                Some(group) => group.rules = rules,
-                None => self.groups.push(Group {
-                    rules,
-                    cells: Tiers::default(),
-                    chunks: Tiers::default(),
-                    peak: Tiers::default(),
-                    limit_at_peak: rules.limit.at(self.shared),
-                    holding: false,
-                }),
+                Some(group) => group.set_rules(rules),
+                None => self.groups.push(Group::new(rules, self.shared)),
             }
         }
         let lossy = self.groups.iter().filter(|group| !group.rules.lossless);
@@ -180,6 +90,7 @@ impl Buffer {
             resume_offset: cells(class.resume_offset),
             resume_floor: cells(class.resume_floor),
             headroom: cells(class.headroom),
+            headroom_pool: self.headroom_pool,
             headroom_chunks: class.headroom_chunks,
         }
     }
@@ -211,6 +122,10 @@ impl Buffer {
         self.groups[id.index()].holding
     }
 
+    pub(crate) fn was_lossless(&self, id: GroupId) -> bool {
+        self.groups[id.index()].was_lossless
+    }
+
     /// Charges a frame to its group. A lossless group at its limit starts holding either way.
     #[inline]
     pub(crate) fn charge(&mut self, id: GroupId, cost: Cost) -> Result<(), DropReason> {
@@ -240,10 +155,13 @@ impl Buffer {
                 self.first_resume = 0;
             }
             let exceeds = |used: u64, more: u64, size: u64| more > 0 && used + more > size;
+            group.needed_peak =
+                group.needed_peak.max(group.cells.headroom + group.refused + cells.headroom);
             if exceeds(group.cells.headroom, cells.headroom, rules.headroom) {
+                group.refused += cells.headroom;
                 return Err(DropReason::HeadroomFull);
             }
-            if exceeds(self.cells.headroom, cells.headroom, self.headroom_pool) {
+            if exceeds(self.cells.headroom, cells.headroom, rules.headroom_pool) {
                 return Err(DropReason::HeadroomPoolFull);
             }
             if exceeds(group.chunks.headroom, chunks.headroom, rules.headroom_chunks) {
@@ -277,6 +195,7 @@ impl Buffer {
         self.chunks.combine(chunks, |used, less| used - less);
         if !group.rules.lossless {
             self.lossy_chunks -= chunks.shared;
+            group.was_lossless &= !group.is_empty();
         }
         if group.holding {
             self.first_resume = self.first_resume.min(group.resumes_at());
@@ -298,6 +217,8 @@ impl Buffer {
             if group.holding {
                 self.first_resume = self.first_resume.min(needed);
             } else {
+                group.refused = 0;
+                group.rules = group.next_rules.take().unwrap_or(group.rules);
                 resumed(id);
             }
             group.holding
@@ -321,6 +242,16 @@ impl Buffer {
             headroom_used_bytes: group.cells.headroom * cell,
             headroom_peak_bytes: group.peak.headroom * cell,
             headroom_bytes: group.rules.headroom * cell,
+            headroom_needed_bytes: group.needed_peak * cell,
+        }
+    }
+
+    pub(crate) fn clear_peaks(&mut self) {
+        let free = self.free();
+        self.peak = self.cells;
+        for group in &mut self.groups {
+            (group.peak, group.limit_at_peak) = (group.cells, group.rules.limit.at(free));
+            (group.needed_peak, group.refused) = (group.cells.headroom, 0);
         }
     }
 

@@ -1,0 +1,122 @@
+//! Why frames are dropped.
+
+use serde::Serialize;
+
+macro_rules! drop_reasons {
+    ($(#[doc = $help:literal] $variant:ident = $name:literal,)*) => {
+        /// Why a frame was not delivered.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+        pub enum DropReason { $(#[doc = $help] #[serde(rename = $name)] $variant,)* }
+
+        impl DropReason {
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+
+            pub fn help(self) -> &'static str {
+                match self { $(Self::$variant => $help.trim_ascii(),)* }
+            }
+        }
+    };
+}
+
+drop_reasons! {
+    /// A lossy class was at its `limit`, or the shared buffer was full.
+    IngressLimit = "ingress_limit",
+    /// A lossy class's queue was at its `egress_limit`.
+    EgressLimit = "egress_limit",
+    /// A lossless class ran out of `headroom`: the peer sent on for too long after XOFF.
+    HeadroomFull = "headroom_full",
+    /// The shared `headroom_pool` was full.
+    HeadroomPoolFull = "headroom_pool_full",
+    /// No chunk was left for the frame: see `max_frame_rate` and `buffer.memory`.
+    NoChunk = "no_chunk",
+    /// The ECN curve chose a frame of a lossy class that was not ECN-capable.
+    Wred = "wred",
+    /// The watchdog was dropping this class on this port.
+    Watchdog = "watchdog",
+    /// The frame's headers were cut short or invalid.
+    Malformed = "malformed",
+    /// The frame was longer than this port's `mtu`.
+    Oversize = "oversize",
+    /// The port does not carry the frame's VLAN.
+    VlanFiltered = "vlan_filtered",
+    /// The destination was unknown, and the class has `unknown_unicast: drop`.
+    UnknownUnicast = "unknown_unicast",
+    /// The destination was on the port that the frame came from.
+    SamePort = "same_port",
+    /// No other port was up in the frame's VLAN, or a routed port got a frame meant for another.
+    NoEgress = "no_egress",
+    /// No route led to the destination.
+    NoRoute = "no_route",
+    /// The TTL or hop limit ran out: the routes may form a loop.
+    TtlExpired = "ttl_expired",
+    /// The next hop did not answer ARP or neighbour discovery.
+    Unresolved = "unresolved",
+    /// The link was down.
+    LinkDown = "link_down",
+    /// A change removed the port while frames were waiting for it.
+    PortRemoved = "port_removed",
+    /// A change made the class lossy while it had a backlog.
+    NoLongerLossless = "no_longer_lossless",
+    /// The kernel found this priority's RX ring full: the switch was too slow, or stalled.
+    RxRingFull = "rx_ring_full",
+    /// The kernel had no chunk to receive into, or the frame did not fit one.
+    RxNoChunk = "rx_no_chunk",
+    /// The frame came on an RX queue that has no socket.
+    RxNoSocket = "rx_no_socket",
+    /// The device dropped the frame on receipt.
+    DeviceRx = "device_rx",
+    /// The device refused a frame counted as sent: its peer was down, or had a smaller MTU.
+    DeviceTx = "device_tx",
+    /// A lab's `loss` setting took the frame from the cable.
+    Injected = "injected",
+    /// A lab host received faster than its `receive_rate`, and its buffer overflowed.
+    ReceiverFull = "receiver_full",
+}
+
+/// Drops by reason.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Drops([u64; DropReason::ALL.len()]);
+
+impl Default for Drops {
+    fn default() -> Self {
+        Self([0; DropReason::ALL.len()])
+    }
+}
+
+impl Drops {
+    #[inline]
+    pub fn add(&mut self, reason: DropReason, frames: u64) {
+        self.0[reason as usize] += frames;
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        other.iter().for_each(|(reason, frames)| self.add(reason, frames));
+    }
+
+    pub fn subtract(&mut self, earlier: &Self) {
+        self.0.iter_mut().zip(earlier.0).for_each(|(own, less)| *own = own.saturating_sub(less));
+    }
+
+    pub fn get(&self, reason: DropReason) -> u64 {
+        self.0[reason as usize]
+    }
+
+    pub fn total(&self) -> u64 {
+        self.0.iter().sum()
+    }
+
+    /// The reasons that have dropped something.
+    pub fn iter(&self) -> impl Iterator<Item = (DropReason, u64)> {
+        DropReason::ALL.iter().copied().zip(self.0).filter(|&(_, frames)| frames > 0)
+    }
+}
+
+impl Serialize for Drops {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.iter())
+    }
+}

@@ -1,0 +1,235 @@
+//! Every counter and drop reason, declared once. Tables, JSON and the docs derive from here.
+//!
+//! A name's ending gives its unit: `_bytes`, `_ns`, or else a plain count.
+
+mod drops;
+mod snapshot;
+
+use serde::Serialize;
+
+pub use drops::{DropReason, Drops};
+pub use snapshot::{ClassSnapshot, DriverCounts, PortSnapshot, Snapshot};
+
+/// How a value behaves over time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Only ever grows.
+    Total,
+    /// The present state.
+    Level,
+    /// A watermark, or a value noted when it was set.
+    Peak,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Field {
+    pub name: &'static str,
+    pub kind: Kind,
+    pub help: &'static str,
+}
+
+/// A group of counters that can be listed.
+pub trait Counters {
+    const FIELDS: &[Field];
+
+    fn entries(&self) -> impl Iterator<Item = (&'static Field, u64)>;
+
+    /// Takes `earlier` off each total.
+    fn subtract(&mut self, earlier: &Self);
+}
+
+macro_rules! counters {
+    ($(#[$meta:meta])* $name:ident { $(#[doc = $help:literal] $field:ident: $kind:ident,)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+        pub struct $name { $(#[doc = $help] pub $field: u64,)* }
+
+        impl Counters for $name {
+            const FIELDS: &[Field] = &[
+                $(Field { name: stringify!($field), kind: Kind::$kind, help: $help.trim_ascii() },)*
+            ];
+
+            fn entries(&self) -> impl Iterator<Item = (&'static Field, u64)> {
+                Self::FIELDS.iter().zip([$(self.$field),*])
+            }
+
+            fn subtract(&mut self, earlier: &Self) {
+                $(if Kind::$kind == Kind::Total {
+                    self.$field = self.$field.saturating_sub(earlier.$field);
+                })*
+            }
+        }
+    };
+}
+
+counters! {
+    /// One port, all classes together.
+    PortCounters {
+        /// Frames received, control frames included.
+        rx_frames: Total,
+        /// Bytes received, without FCS.
+        rx_bytes: Total,
+        /// Frames handed to the device, pause frames included.
+        tx_frames: Total,
+        /// Bytes handed to the device, without FCS.
+        tx_bytes: Total,
+        /// Bytes of line time used: with padding, preamble, FCS and gap.
+        tx_wire_bytes: Total,
+        /// Received frames that ended at the switch.
+        consumed_frames: Total,
+        /// Frames that the switch itself made for this port.
+        generated_frames: Total,
+        /// Extra copies made by flooding frames from this port.
+        flood_copies: Total,
+        /// PFC frames received.
+        pfc_frames_received: Total,
+        /// PFC frames sent.
+        pfc_frames_sent: Total,
+        /// 802.3x PAUSE frames received.
+        pause_frames_received: Total,
+        /// LLDP frames received.
+        lldp_frames_received: Total,
+        /// TCP and UDP checksums completed for a sender that offloads them.
+        checksums_finished: Total,
+        /// Learned addresses that moved to this port from another.
+        mac_moves: Total,
+        /// Frames whose source was not learned because the table was full.
+        macs_not_learned: Total,
+        /// Moves to this port within a second of the address's last move.
+        mac_flaps: Total,
+        /// Frames that a capture wanted and had no room for. The traffic itself lost nothing.
+        capture_lost_frames: Total,
+        /// The furthest that the peer's sending ran ahead of the port's speed, in line time.
+        rx_ahead_peak_ns: Peak,
+        /// Line time lost because frames were due and the machine or the device was not ready.
+        tx_late_ns: Total,
+    }
+}
+
+counters! {
+    /// One class as it enters by one port.
+    IngressCounters {
+        /// Frames received.
+        rx_frames: Total,
+        /// Bytes received.
+        rx_bytes: Total,
+        /// RoCE frames, v1 or v2, that the classifier put here, CNPs aside.
+        rx_roce_frames: Total,
+        /// CNPs that the classifier put here.
+        rx_cnp_frames: Total,
+    }
+}
+
+counters! {
+    /// The buffer that one class holds for one ingress port, in whole cells.
+    UsageCounters {
+        /// Reserved space in use.
+        reserved_used_bytes: Level,
+        /// The most reserved space in use.
+        reserved_peak_bytes: Peak,
+        /// The size of the reserved space.
+        reserved_bytes: Level,
+        /// Shared buffer in use.
+        shared_used_bytes: Level,
+        /// The most shared buffer in use.
+        shared_peak_bytes: Peak,
+        /// The limit on shared use.
+        limit_bytes: Level,
+        /// The limit when shared use was at its peak.
+        limit_at_peak_bytes: Peak,
+        /// Headroom in use.
+        headroom_used_bytes: Level,
+        /// The most headroom in use.
+        headroom_peak_bytes: Peak,
+        /// The size of the headroom.
+        headroom_bytes: Level,
+        /// The headroom with which no frame would have been refused.
+        headroom_needed_bytes: Peak,
+    }
+}
+
+counters! {
+    /// One class as it leaves by one port.
+    EgressCounters {
+        /// Frames sent.
+        tx_frames: Total,
+        /// Bytes sent.
+        tx_bytes: Total,
+        /// Frames waiting.
+        queued_frames: Level,
+        /// Frame bytes waiting: the depth that ECN goes by.
+        depth_bytes: Level,
+        /// The greatest depth.
+        depth_peak_bytes: Peak,
+        /// The depth above which frames may be marked.
+        ecn_min_bytes: Level,
+        /// The depth above which all are marked.
+        ecn_max_bytes: Level,
+        /// Frames marked CE.
+        ecn_marks: Total,
+        /// Frames that the curve chose but that were not ECN-capable.
+        congested_not_ect: Total,
+        /// Pause storms that the watchdog detected.
+        storms_detected: Total,
+        /// Pause storms that ended.
+        storms_restored: Total,
+        /// 1 while the watchdog sees a storm.
+        stormed: Level,
+    }
+}
+
+counters! {
+    /// PFC for one priority on one port.
+    PauseCounters {
+        /// Pauses sent, refreshes included.
+        xoff_sent: Total,
+        /// Resumes sent.
+        xon_sent: Total,
+        /// Pauses received, refreshes included.
+        xoff_received: Total,
+        /// Resumes received.
+        xon_received: Total,
+        /// Pauses and resumes received that the port does not obey.
+        pfc_ignored: Total,
+        /// Time for which the peer paused this port.
+        paused_ns: Total,
+        /// Time for which this port paused its peer.
+        pausing_ns: Total,
+        /// The longest after an XOFF that the peer was still sending.
+        overrun_peak_ns: Peak,
+    }
+}
+
+counters! {
+    /// How long the frames of one egress queue waited, to two digits.
+    DelayCounters {
+        /// The median queueing delay.
+        delay_p50_ns: Peak,
+        /// The 99th percentile of queueing delay.
+        delay_p99_ns: Peak,
+        /// The longest queueing delay.
+        delay_max_ns: Peak,
+    }
+}
+
+counters! {
+    /// The whole switch.
+    BufferCounters {
+        /// The size of the shared buffer.
+        shared_bytes: Level,
+        /// Shared buffer in use.
+        shared_used_bytes: Level,
+        /// The most shared buffer in use.
+        shared_peak_bytes: Peak,
+        /// Headroom in use on all ports.
+        headroom_used_bytes: Level,
+        /// The most headroom in use on all ports.
+        headroom_peak_bytes: Peak,
+        /// Frames that wait outside the queues: for a next hop's address, or the switch's own.
+        held_frames: Level,
+        /// Chunks held by queued frames.
+        chunks_used: Level,
+        /// Chunks that the driver has given to frames, queued or being sent. Zero when idle.
+        chunks_out: Level,
+    }
+}

@@ -1,0 +1,138 @@
+//! A switch's counters as one value.
+
+use serde::Serialize;
+
+use super::{
+    BufferCounters, Counters, DelayCounters, DropReason, Drops, EgressCounters, IngressCounters,
+    PauseCounters, PortCounters, UsageCounters,
+};
+use crate::units::Priority;
+use crate::wire::ethernet::Mac;
+
+/// All of a switch's counters at one moment.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Snapshot {
+    pub buffer: BufferCounters,
+    pub ports: Vec<PortSnapshot>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct PortSnapshot {
+    pub name: String,
+    pub up: bool,
+    /// It has left the switch, and only its counters remain.
+    pub removed: bool,
+    /// The address that last flapped to this port.
+    pub flapping_mac: Option<Mac>,
+    #[serde(flatten)]
+    pub counters: PortCounters,
+    /// Drops that belong to no class, such as the device's.
+    pub drops_by_reason: Drops,
+    pub classes: Vec<ClassSnapshot>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct ClassSnapshot {
+    /// Empty for a priority that has counts but no class.
+    pub name: String,
+    pub priority: Priority,
+    pub lossless: bool,
+    /// Whether the class marks.
+    pub ecn: bool,
+    /// The DSCP of the last RoCE frame that came in this class while it was lossy.
+    pub lossy_roce_dscp: Option<u8>,
+    #[serde(flatten)]
+    pub ingress: IngressCounters,
+    #[serde(flatten)]
+    pub usage: UsageCounters,
+    #[serde(flatten)]
+    pub egress: EgressCounters,
+    #[serde(flatten)]
+    pub pause: PauseCounters,
+    #[serde(flatten)]
+    pub delay: DelayCounters,
+    /// Frames that this port dropped, coming in or going out.
+    pub drops_by_reason: Drops,
+}
+
+impl Snapshot {
+    pub fn classes(&self) -> impl Iterator<Item = &ClassSnapshot> {
+        self.ports.iter().flat_map(|port| &port.classes)
+    }
+
+    /// Makes the totals count from `earlier`, a snapshot of the same switch.
+    pub fn subtract(&mut self, earlier: &Self) {
+        for (port, earlier) in self.ports.iter_mut().zip(&earlier.ports) {
+            port.counters.subtract(&earlier.counters);
+            port.drops_by_reason.subtract(&earlier.drops_by_reason);
+            for earlier in &earlier.classes {
+                let is_same = |class: &&mut ClassSnapshot| class.priority == earlier.priority;
+                let Some(class) = port.classes.iter_mut().find(is_same) else { continue };
+                class.ingress.subtract(&earlier.ingress);
+                class.egress.subtract(&earlier.egress);
+                class.pause.subtract(&earlier.pause);
+                class.drops_by_reason.subtract(&earlier.drops_by_reason);
+            }
+        }
+    }
+
+    /// Every drop on every port.
+    pub fn drops(&self) -> Drops {
+        let mut all = Drops::default();
+        self.drop_entries().for_each(|(_, _, reason, frames)| all.add(reason, frames));
+        all
+    }
+
+    /// Each place and reason that has dropped frames, and how many.
+    pub fn drop_entries(
+        &self,
+    ) -> impl Iterator<Item = (&PortSnapshot, Option<&ClassSnapshot>, DropReason, u64)> {
+        self.ports.iter().flat_map(|port| {
+            let classes = port.classes.iter().map(|class| (Some(class), &class.drops_by_reason));
+            classes.chain([(None, &port.drops_by_reason)]).flat_map(move |(class, drops)| {
+                drops.iter().map(move |(reason, frames)| (port, class, reason, frames))
+            })
+        })
+    }
+}
+
+/// What a driver counted on a port before the pipeline saw the frames, or after.
+#[derive(Clone, Debug, Default)]
+pub struct DriverCounts {
+    pub tally: weir_classifier::Tally,
+    /// By ring index.
+    pub ring_drops: [Drops; weir_classifier::RINGS],
+    pub port_drops: Drops,
+}
+
+impl ClassSnapshot {
+    /// The class's name, or its priority if it has none.
+    pub fn label(&self) -> String {
+        if self.name.is_empty() { format!("priority {}", self.priority) } else { self.name.clone() }
+    }
+}
+
+impl PortSnapshot {
+    /// Every drop on this port, in a class or not.
+    pub fn drops(&self) -> Drops {
+        let mut all = self.drops_by_reason.clone();
+        self.classes.iter().for_each(|class| all.merge(&class.drops_by_reason));
+        all
+    }
+
+    pub fn add_driver_counts(&mut self, counts: &DriverCounts) {
+        use weir_classifier::Kind::{Cnp, RoceV1, RoceV2};
+        self.drops_by_reason.merge(&counts.port_drops);
+        for (ring, drops) in counts.ring_drops.iter().enumerate() {
+            let is_ring = |class: &&mut ClassSnapshot| usize::from(class.priority.get()) == ring;
+            let Some(class) = self.classes.iter_mut().find(is_ring) else {
+                self.drops_by_reason.merge(drops);
+                continue;
+            };
+            let frames = counts.tally.frames[ring];
+            class.ingress.rx_roce_frames += frames[RoceV2 as usize] + frames[RoceV1 as usize];
+            class.ingress.rx_cnp_frames += frames[Cnp as usize];
+            class.drops_by_reason.merge(drops);
+        }
+    }
+}

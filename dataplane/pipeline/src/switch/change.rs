@@ -1,0 +1,69 @@
+//! Changes a switch's settings and its set of ports while it holds frames.
+
+use std::collections::VecDeque;
+
+use super::Switch;
+use super::port::Port;
+use crate::FramePool;
+use crate::counters::DropReason;
+use crate::router::Routes;
+use crate::settings::Settings;
+use crate::units::{PortId, Priorities, Priority, Time};
+
+impl<F> Switch<F> {
+    /// Takes new settings, keeps what is queued and counted, and returns the old ones. Ports may be
+    /// added at the end. The cell size must be the same as before.
+    pub fn reconfigure(&mut self, settings: Settings, now: Time) -> Settings {
+        assert!(settings.ports.len() >= self.ports.len(), "a port keeps its place");
+        assert_eq!(settings.buffer.cell, self.settings.buffer.cell, "the cell cannot change");
+        let old = std::mem::replace(&mut self.settings, settings);
+        self.configure(now);
+        for (id, (old, new)) in
+            PortId::range(old.ports.len()).zip(old.ports.iter().zip(&self.settings.ports))
+        {
+            if old.vlan != new.vlan {
+                self.macs.forget_port(id);
+            }
+        }
+        old
+    }
+
+    pub(super) fn configure(&mut self, now: Time) {
+        let count = self.settings.ports.len();
+        self.ports.extend(self.settings.ports[self.ports.len()..].iter().map(Port::new));
+        self.own_frames.resize_with(count, VecDeque::new);
+        self.flood_targets.reserve(count);
+        self.queues.grow(count);
+        self.stirred.grow(count);
+
+        self.buffer.configure(&self.settings);
+        self.macs.configure(&self.settings.macs);
+        self.routes = Routes::new(&self.settings.routing);
+        self.neighbors.set_fixed(&self.settings.routing.neighbors);
+        for id in PortId::range(count) {
+            self.ports[id.index()].configure(&self.settings.ports[id.index()], &self.buffer, now);
+            self.stirred.add(id);
+        }
+        self.resume_peers(now);
+    }
+
+    /// Sizes the tables for `frames` queued at once, so that forwarding allocates nothing.
+    pub fn preallocate(&mut self, frames: usize) {
+        let in_use = self.settings.ports.iter().flat_map(|port| port.priorities).collect();
+        self.queues.preallocate(frames, in_use);
+        self.floods.reserve(frames.saturating_sub(self.floods.len()));
+        self.macs.preallocate();
+        self.ports.iter_mut().for_each(|port| port.preallocate(in_use));
+    }
+
+    /// Drops what waits for a port whose link is down, or that the settings have removed.
+    pub(super) fn close<P: FramePool<Frame = F>>(&mut self, pool: &mut P, id: PortId, now: Time) {
+        self.macs.forget_port(id);
+        let priority = Priority::new(self.settings.ports[id.index()].table.default);
+        let reason = self.closure(id, priority).unwrap_or(DropReason::LinkDown);
+        while let Some(frame) = self.own_frames[id.index()].pop_front() {
+            self.refuse(pool, frame, id.with(priority), reason, now);
+        }
+        self.flush(pool, id, Priorities::ALL, reason, now);
+    }
+}
