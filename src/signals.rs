@@ -27,11 +27,25 @@ pub(crate) fn flag() -> Result<Arc<AtomicBool>, Failure> {
     Ok(flag)
 }
 
-/// A socket that a signal makes readable.
+/// A socket that a signal makes readable. A switch that reloads does not stop for SIGHUP.
 #[cfg(feature = "wire")]
-pub(crate) fn socket() -> Result<std::os::unix::net::UnixStream, Failure> {
+pub(crate) fn socket(stops_for_hang_up: bool) -> Result<std::os::unix::net::UnixStream, Failure> {
+    socket_for(
+        ending().filter(|&signal| stops_for_hang_up || signal != signal_hook::consts::SIGHUP),
+    )
+}
+
+#[cfg(feature = "wire")]
+pub(crate) fn hang_ups() -> Result<std::os::unix::net::UnixStream, Failure> {
+    socket_for([signal_hook::consts::SIGHUP].into_iter())
+}
+
+#[cfg(feature = "wire")]
+fn socket_for(
+    signals: impl Iterator<Item = i32>,
+) -> Result<std::os::unix::net::UnixStream, Failure> {
     let (reader, writer) = std::os::unix::net::UnixStream::pair().map_err(failed)?;
-    for signal in ending() {
+    for signal in signals {
         let writer = writer.try_clone().map_err(failed)?;
         signal_hook::low_level::pipe::register(signal, writer).map_err(failed)?;
     }

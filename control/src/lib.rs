@@ -1,15 +1,24 @@
 //! From what people write to what the dataplane runs.
 //!
 //! [`yaml`] reads and layers documents and keeps their positions, [`quantity`] reads units, and
-//! [`switch`] turns a document into validated settings.
+//! [`switch`] turns a document into validated settings. `daemon` runs them on real interfaces,
+//! behind the `api`, and [`findings`] reads the counters.
 
+#[cfg(feature = "wire")]
+pub mod api;
 #[cfg(feature = "wire")]
 pub mod daemon;
 #[cfg(feature = "wire")]
 pub mod doctor;
 mod failure;
+pub mod findings;
+#[cfg(feature = "wire")]
+mod lldp;
+#[cfg(feature = "wire")]
+mod metrics;
 #[cfg(feature = "wire")]
 pub mod nic;
+pub mod pcapng;
 pub mod quantity;
 #[cfg(feature = "wire")]
 pub mod socket;

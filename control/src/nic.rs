@@ -6,8 +6,8 @@ use weir_pipeline::wire::ethernet::Mac;
 use weir_xdp::host::{self, Claim, Device, Namespace, Netlink, Privilege, VethEnd};
 
 use crate::Failure;
-use crate::daemon::{Daemon, describe};
-use crate::switch::{Clock, nic};
+use crate::daemon::{Daemon, Manner, Seat, describe};
+use crate::switch::{Clock, Document, nic};
 use crate::yaml::Node;
 
 /// Well above the wire's, since one XDP program tells the two ports apart by index.
@@ -62,16 +62,16 @@ pub fn start(request: NicRequest) -> Result<Daemon, Failure> {
     }
     let mut claim = Claim::new([wire], force)?;
     let interface = describe(&claim.devices()[0].link);
-    let config = nic::config(&layers, port, interface.mac, queue)?;
-    let mtu = config.resolve(Clock::Real, &[interface; 2])?.settings.ports[nic::WIRE.index()].mtu;
+    let document = Document::new(nic::layers(&layers, port, interface.mac, queue)?)?;
+    let mtu = document.config().resolve(Clock::Real, &[interface; 2])?.settings.ports
+        [nic::WIRE.index()]
+    .mtu;
     claim.set_mtu(0, mtu)?;
 
     let end =
         VethEnd { namespace: &Namespace::current()?, name, index: 0, mac: interface.mac, mtu };
-    let devices = [claim.devices().swap_remove(0), connect_host(&end, &Namespace::new()?)?];
-    let resolved =
-        config.resolve(Clock::Real, &devices.each_ref().map(|device| describe(&device.link)))?;
-    let daemon = Daemon::open(resolved, &devices, config.xdp(), claim)?;
+    let host = Seat::new(connect_host(&end, &Namespace::new()?)?, None);
+    let daemon = Daemon::open(document, Seat::of_each(claim).chain([host]).collect(), Manner::Nic)?;
     netlink.bring_up(name, addresses)?;
     Ok(daemon)
 }

@@ -6,6 +6,7 @@ use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 
+use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType, socket_with};
 use weir_xdp::host::Namespace;
 
 use crate::Failure;
@@ -46,8 +47,13 @@ impl Socket {
                 }
                 Err(_) => {}
             }
-            let socket = Self { listener: UnixListener::bind(path)?, path: path.into() };
-            fs::set_permissions(path, Permissions::from_mode(0o660)).map(|()| socket)
+            let bound =
+                socket_with(AddressFamily::UNIX, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
+            rustix::net::bind(&bound, &SocketAddrUnix::new(path)?)?;
+            let socket = Self { listener: bound.into(), path: path.into() };
+            // Nobody can connect until it listens, so nobody slips in under a loose umask.
+            fs::set_permissions(path, Permissions::from_mode(0o660))?;
+            Ok(rustix::net::listen(&socket.listener, 128).map(|()| socket)?)
         };
         bind().map_err(|cause: io::Error| {
             Failure::Input(format!("cannot make the socket {}: {cause}", path.display()))

@@ -1,6 +1,7 @@
 //! The command line.
 
 pub(crate) mod check;
+pub(crate) mod control;
 pub(crate) mod doctor;
 pub(crate) mod import;
 pub(crate) mod lab;
@@ -29,6 +30,16 @@ pub(crate) struct Arguments {
 pub(crate) enum Command {
     /// Switch frames between interfaces until stopped
     Run(Run),
+    /// Look at a running switch
+    Show(control::Show),
+    /// Start a running switch's counters and watermarks afresh
+    Clear(control::Asking),
+    /// Make a running switch follow a file, all at once or not at all
+    Apply(control::Apply),
+    /// Change some settings of a running switch
+    Set(control::Set),
+    /// Write a running switch's frames as pcapng
+    Capture(control::Capture),
     /// Run a whole network of hosts and switches from one file
     #[command(subcommand)]
     Lab(lab::LabCommand),
@@ -70,6 +81,15 @@ pub(crate) struct Serving {
     /// Where to listen for other commands [default: in /run/weir]
     #[arg(long, value_name = "PATH")]
     pub(crate) socket: Option<PathBuf>,
+    /// Serve the API and /metrics on TCP too, at ADDRESS:PORT; a bare port is on loopback
+    #[arg(long, value_name = "ADDR")]
+    pub(crate) listen: Option<String>,
+    /// The token that changes over TCP need [default: $WEIR_TOKEN, or a new one, printed]
+    #[arg(long, value_name = "FILE", requires = "listen")]
+    pub(crate) token_file: Option<PathBuf>,
+    /// A DNS name by which clients reach --listen; may be repeated
+    #[arg(long, value_name = "NAME", requires = "listen")]
+    pub(crate) allow_host: Vec<String>,
     /// Print the closing summary as JSON
     #[arg(long)]
     pub(crate) json: bool,

@@ -1,5 +1,9 @@
 //! One file for each command.
 
+#[cfg(feature = "wire")]
+mod apply;
+#[cfg(feature = "wire")]
+mod capture;
 mod check;
 #[cfg(feature = "wire")]
 mod doctor;
@@ -12,6 +16,8 @@ mod run;
 mod schema;
 #[cfg(feature = "wire")]
 mod send;
+#[cfg(feature = "wire")]
+mod show;
 #[cfg(feature = "wire")]
 mod standing;
 #[cfg(feature = "wire")]
@@ -32,6 +38,16 @@ pub(crate) fn dispatch(command: Command) -> Outcome {
         Command::Schema(arguments) => schema::run(&arguments),
         #[cfg(feature = "wire")]
         Command::Doctor(arguments) => doctor::run(&arguments),
+        #[cfg(feature = "wire")]
+        Command::Apply(arguments) => apply::apply(&arguments),
+        #[cfg(feature = "wire")]
+        Command::Capture(arguments) => capture::run(&arguments),
+        #[cfg(feature = "wire")]
+        Command::Clear(arguments) => show::clear(&arguments),
+        #[cfg(feature = "wire")]
+        Command::Set(arguments) => apply::set(&arguments),
+        #[cfg(feature = "wire")]
+        Command::Show(arguments) => show::show(&arguments),
         Command::Import(what) => import::run(&what),
         Command::Lab(LabCommand::Run(arguments)) => lab::run(&arguments),
         Command::Lab(LabCommand::List { json }) => lab::list(json),

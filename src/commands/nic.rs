@@ -43,7 +43,7 @@ pub(super) fn run(arguments: &Nic) -> Outcome {
         queue: *queue,
         force: serving.force,
     };
-    let snapshot = serve(|| nic::start(request), &[wire, name], serving)?;
+    let snapshot = serve(|| nic::start(request), &[wire, name], serving, None)?;
 
     let [nic_overflow, wire_drops] =
         [HOST, WIRE].map(|port| snapshot.ports[port.index()].drops().total());

@@ -1,14 +1,15 @@
 //! `weir run`
 
-use std::os::fd::AsFd;
-use std::path::Path;
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use weir_control::Failure;
+use weir_control::api::{self, Doors, Guard, Reload};
 use weir_control::daemon::Daemon;
 use weir_control::socket::Socket;
-use weir_control::switch::{SwitchConfig, ports_named};
-use weir_control::yaml::Node;
+use weir_control::switch::{Document, ports_named};
+use weir_control::yaml::{Node, read_text};
 use weir_pipeline::counters::Snapshot;
 use weir_pipeline::units::PortId;
 
@@ -16,12 +17,25 @@ use super::Outcome;
 use crate::arguments::{Run, Serving};
 use crate::{print, signals};
 
-pub(super) fn run(arguments: &Run) -> Outcome {
-    let config = read_config(arguments)?;
-    let interfaces: Vec<_> = config.interface_names().collect();
-    let snapshot =
-        serve(|| Daemon::start(&config, arguments.serving.force), &interfaces, &arguments.serving)?;
-    if arguments.serving.json {
+pub(super) fn run(Run { what, serving }: &Run) -> Outcome {
+    let (file, set) = (file_named(what)?, serving.set.clone());
+    let tree = file.as_deref().map_or_else(|| ports_named(what), Node::from_file)?;
+    let document = with_overrides(tree, &set)?;
+    let read = move || {
+        let file =
+            file.as_deref().ok_or_else(|| Failure::Input("this switch has no file".into()))?;
+        with_overrides(Node::from_file(file)?, &set)
+    };
+    let reload = Reload { signal: signals::hang_ups()?, read: Box::new(read) };
+
+    let interfaces: Vec<_> = document.config().interface_names().collect();
+    let snapshot = serve(
+        || Daemon::start(document.clone(), serving.force),
+        &interfaces,
+        serving,
+        Some(reload),
+    )?;
+    if serving.json {
         print::json(&snapshot);
     } else {
         print::line(format_args!("\n{}", print::switch::summary(&snapshot)));
@@ -34,9 +48,12 @@ pub(super) fn serve(
     start: impl FnOnce() -> Result<Daemon, Failure>,
     interfaces: &[&str],
     arguments: &Serving,
+    reload: Option<Reload>,
 ) -> Result<Snapshot, Failure> {
-    let stop = signals::socket()?;
-    let mut daemon = start()?;
+    let stop = signals::socket(reload.is_none())?;
+    let (tcp, about_tcp) =
+        arguments.listen.as_deref().map(|it| listen(it, arguments)).transpose()?.unzip();
+    let daemon = start()?;
     let socket = match &arguments.socket {
         Some(path) => Some(Socket::bind(path)?),
         None => {
@@ -45,13 +62,16 @@ pub(super) fn serve(
     };
 
     let ports = PortId::range(daemon.settings().ports.len());
-    let modes: Vec<_> = ports.map(|port| daemon.mode(port).to_string()).collect();
-    let banner = format!(
-        "{}\n\nready: {} ports, {} of frame memory; Ctrl-C stops it",
+    let modes: Vec<_> = ports.filter_map(|port| Some(daemon.mode(port)?.to_string())).collect();
+    let banner = print::paragraphs([
         print::switch::ports(daemon.settings(), interfaces.iter().copied(), &modes),
-        modes.len(),
-        daemon.memory(),
-    );
+        about_tcp.unwrap_or_default(),
+        format!(
+            "ready: {} ports, {} of frame memory; Ctrl-C stops it",
+            modes.len(),
+            daemon.memory()
+        ),
+    ]);
     // With --json, standard output carries nothing else.
     if arguments.json {
         print::note(banner)
@@ -59,22 +79,46 @@ pub(super) fn serve(
         print::line(banner)
     }
 
-    daemon.serve(socket.as_ref(), stop.as_fd())?;
-    daemon.snapshot()
+    api::serve(daemon, Doors { socket: socket.as_ref(), tcp, stop, reload })?.totals()
 }
 
-fn read_config(arguments: &Run) -> Result<SwitchConfig, Failure> {
+/// Opens the TCP port, and says how to use it.
+fn listen(address: &str, arguments: &Serving) -> Result<((TcpListener, Guard), String), Failure> {
+    let given = arguments.token_file.as_deref().map(read_text).transpose()?;
+    let given = given.or_else(|| std::env::var("WEIR_TOKEN").ok()).map(|it| it.trim().to_owned());
+    let guard = Guard::new(given.clone(), &arguments.allow_host)?;
+    let whole = match address.strip_prefix(':') {
+        Some(port) if !port.contains(':') => format!("0.0.0.0:{port}"),
+        _ if !address.contains(':') => format!("127.0.0.1:{address}"),
+        _ => address.into(),
+    };
+    let bound = TcpListener::bind(whole).and_then(|it| Ok((it.local_addr()?, it)));
+    let (address, listener) = bound.map_err(|cause| {
+        let message = format!("cannot listen on `{address}`: {cause}");
+        match cause.kind() {
+            std::io::ErrorKind::InvalidInput => {
+                Failure::Input(format!("{message}; write ADDRESS:PORT"))
+            }
+            _ => Failure::Machine(message),
+        }
+    })?;
+    let token = given.map_or(format!("the token {}", guard.token()), |_| "your token".into());
+    Ok(((listener, guard), format!("listening on http://{address}; changes need {token}")))
+}
+
+fn file_named(words: &[String]) -> Result<Option<PathBuf>, Failure> {
     let is_file =
         |word: &str| word.contains('/') || word.ends_with(".yaml") || word.ends_with(".yml");
-    let document = match &arguments.what[..] {
-        [file] if is_file(file) || Path::new(file).is_file() => Node::from_file(Path::new(file))?,
+    match words {
+        [file] if is_file(file) || Path::new(file).is_file() => Ok(Some(file.into())),
         names if names.iter().any(|name| is_file(name)) => {
-            return Err(Failure::Input("give either one file or the names of interfaces".into()));
+            Err(Failure::Input("give either one file or the names of interfaces".into()))
         }
-        names => ports_named(names)?,
-    };
-    let overrides =
-        arguments.serving.set.iter().map(|assignment| Node::from_assignment(assignment));
-    let layers = std::iter::once(Ok(document)).chain(overrides).collect::<Result<Vec<_>, _>>()?;
-    Ok(SwitchConfig::from_layers(layers)?)
+        _ => Ok(None),
+    }
+}
+
+pub(super) fn with_overrides(tree: Node, assignments: &[String]) -> Result<Document, Failure> {
+    let overrides = assignments.iter().map(|assignment| Node::from_assignment(assignment));
+    Ok(Document::new(std::iter::once(Ok(tree)).chain(overrides).collect::<Result<_, _>>()?)?)
 }

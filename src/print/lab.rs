@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use weir_lab::Mode;
-use weir_lab::results::{FlowResult, Results};
+use weir_lab::results::{FlowResult, Results, SwitchFinding};
 use weir_pipeline::units::{Bytes, Rate};
 
 use super::switch::{self, Row, nanos};
@@ -82,6 +82,7 @@ pub(crate) fn report(results: &Results, shows_all: bool) -> String {
         ),
         tables.drops(),
         totals(results),
+        tables.findings(),
         table(["", "Expected", "Actual"], verdicts),
         faults(results).collect::<Vec<_>>().join("\n"),
     ])
@@ -276,6 +277,28 @@ impl<'a> Tables<'a> {
         let is_notable =
             |row: &Row| weight(row) > (512, 0) || weight(row).1 > 0 || self.most == usize::MAX;
         self.heaviest(rows.filter(|row| is_used(row) && is_notable(row)), weight, draw)
+    }
+
+    fn findings(&self) -> String {
+        let (all, mut seen) = (&self.results.findings, std::collections::HashSet::new());
+        let shown = all.iter().filter(|it| self.most == usize::MAX || seen.insert(it.finding.kind));
+        let texts = shown.map(|SwitchFinding { switch, finding: it }| {
+            let others = all.iter().filter(|other| other.finding.kind == it.kind).count() - 1;
+            let also = if others == 0 || self.most == usize::MAX {
+                String::new()
+            } else {
+                format!(" (and {others} more like it)")
+            };
+            super::finding(
+                &format!("{switch}:{}", it.port),
+                it.class.as_deref(),
+                &(it.message.clone() + &also),
+                &it.fix,
+            )
+        });
+        // With several switches, one that was never congested is no news.
+        let notes = self.results.switches.iter().filter(|_| self.results.switches.len() == 1);
+        paragraphs(texts.chain(notes.map(|switch| switch.notes.join("\n"))))
     }
 
     fn drops(&self) -> String {

@@ -3,6 +3,8 @@
 pub(crate) mod lab;
 pub(crate) mod progress;
 pub(crate) mod switch;
+#[cfg(feature = "wire")]
+pub(crate) mod topics;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -52,6 +54,11 @@ pub(crate) fn table<const N: usize>(
         }
     }
     if table.is_empty() { String::new() } else { table.trim_fmt() }
+}
+
+fn finding(place: &str, class: Option<&str>, message: &str, fix: &str) -> String {
+    let class = class.map_or(String::new(), |class| format!(", {class}"));
+    format!("{place}{class}: {message}\n  fix: {fix}")
 }
 
 /// The parts that are not empty, with a blank line between them.

@@ -72,10 +72,6 @@ pub(super) fn rows(
     snapshot.ports.iter().flat_map(move |port| std::iter::repeat(name(port)).zip(&port.classes))
 }
 
-fn class_name(class: &ClassSnapshot) -> String {
-    if class.name.is_empty() { format!("priority {}", class.priority) } else { class.name.clone() }
-}
-
 pub(super) fn nanos(nanos: u64) -> String {
     Duration(nanos.saturating_mul(1000)).to_string()
 }
@@ -101,7 +97,7 @@ pub(super) fn ingress<'a>(rows: impl Iterator<Item = Row<'a>>) -> String {
         let usage = &class.usage;
         [
             port,
-            class_name(class),
+            class.label(),
             class.ingress.rx_frames.to_string(),
             beside(usage.reserved_peak_bytes, usage.reserved_bytes),
             beside(usage.shared_peak_bytes, usage.limit_at_peak_bytes),
@@ -131,7 +127,7 @@ pub(super) fn egress<'a>(rows: impl Iterator<Item = Row<'a>>) -> String {
         let (min, max) = (Bytes(class.egress.ecn_min_bytes), Bytes(class.egress.ecn_max_bytes));
         [
             port,
-            class_name(class),
+            class.label(),
             class.egress.tx_frames.to_string(),
             Bytes(class.egress.depth_peak_bytes).to_string(),
             if class.ecn { format!("{min} / {max}") } else { "off".into() },
@@ -161,7 +157,7 @@ fn drop_rows(
     name: impl Fn(&PortSnapshot) -> String,
 ) -> impl Iterator<Item = [String; 5]> {
     snapshot.drop_entries().map(move |(port, class, reason, frames)| {
-        let class = class.map_or("-".into(), class_name);
+        let class = class.map_or("-".into(), ClassSnapshot::label);
         [name(port), class, frames.to_string(), reason.name().into(), reason.help().into()]
     })
 }

@@ -32,7 +32,7 @@ impl Rig {
         let macs: String =
             (1..=ports.len()).map(|n| format!("  '02:00:00:00:00:{n:02x}': p{n}\n")).collect();
         let switch = place.switch(&format!(
-            "ports:\n{}static_macs:\n{macs}  '02:00:00:00:00:{WITNESS:x}': p{}\n{rest}",
+            "lldp: off\nports:\n{}static_macs:\n{macs}  '02:00:00:00:00:{WITNESS:x}': p{}\n{rest}",
             each(&|n| format!("  p{n}: {{{}}}\n", all[n - 1])),
             all.len(),
         ));

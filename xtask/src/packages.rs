@@ -18,10 +18,15 @@ pub(crate) const TEST: &[&str] = &[
     "tshark",
     "python3-scapy",
     "util-linux",
+    "libcap2-bin",
+    "curl",
     "lldpd",
     "prometheus",
     "python3-jsonschema",
 ];
+
+/// Packages whose installation starts a daemon.
+const SERVICES: &[&str] = &["lldpd", "prometheus"];
 
 /// Returns false if packages are missing and could not be installed, having said which.
 pub(crate) fn ensure(packages: &[&str]) -> Result<bool> {
@@ -54,7 +59,11 @@ pub(crate) fn ensure(packages: &[&str]) -> Result<bool> {
     }
     let apt = || elevation.command("apt-get", &["DEBIAN_FRONTEND=noninteractive".into()]);
     run(apt().args(["update", "-qq"]))?;
-    run(apt().args(["install", "-y", "-qq", "--no-install-recommends"]).args(missing))?;
+    run(apt().args(["install", "-y", "-qq", "--no-install-recommends"]).args(&missing))?;
+    // The tests run their own copies of these, in namespaces.
+    for service in SERVICES.iter().filter(|service| missing.contains(service)) {
+        output(elevation.command("systemctl", &[]).args(["disable", "--now", service]));
+    }
     Ok(true)
 }
 

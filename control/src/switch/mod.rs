@@ -2,8 +2,10 @@
 
 pub mod check;
 mod class;
+mod document;
 mod file;
 mod headroom;
+mod live;
 mod memory;
 pub mod nic;
 mod port;
@@ -20,8 +22,10 @@ use weir_pipeline::wire::ethernet::{self, Mac};
 
 use crate::quantity::FromText;
 use crate::yaml::{Error, Node, Origin, unknown_name};
+pub use document::{Difference, Document};
 pub use file::XdpChoice;
 use file::{QueueingName, SwitchFile};
+pub use live::{Running, consequences};
 pub use profiles::PROFILES;
 
 pub const MAX_PORTS: usize = 512;
@@ -127,9 +131,8 @@ impl SwitchConfig {
     /// Fills in every default and derived value. `interfaces` are in port order.
     pub fn resolve(&self, clock: Clock, interfaces: &[Interface]) -> Result<Resolved, Error> {
         let (mut settings, needs) = self.settings(clock, interfaces)?;
-        let memory =
-            memory::plan(&mut settings, &needs, self.file.buffer.memory.map(|size| size.0), clock)
-                .map_err(|message| self.tree.error(&["buffer", "memory"], message))?;
+        let memory = memory::plan(&mut settings, &needs, &self.file.buffer, clock)
+            .map_err(|message| self.tree.error(&["buffer", "memory"], message))?;
         Ok(Resolved { settings, memory })
     }
 
@@ -138,9 +141,20 @@ impl SwitchConfig {
         clock: Clock,
         interfaces: &[Interface],
     ) -> Result<(Settings, Vec<memory::PortNeeds>), Error> {
+        self.settings_in(None, clock, interfaces)
+    }
+
+    /// Without `chunking`, it takes the one that suits the ports.
+    fn settings_in(
+        &self,
+        chunking: Option<Chunking>,
+        clock: Clock,
+        interfaces: &[Interface],
+    ) -> Result<(Settings, Vec<memory::PortNeeds>), Error> {
         let file = &self.file;
         let mtus = file.ports.values().zip(interfaces).map(|(port, it)| port.mtu.unwrap_or(it.mtu));
-        let chunking = Chunking::for_frames_up_to(ethernet::max_frame(mtus.max().unwrap_or(0)));
+        let longest = ethernet::max_frame(mtus.max().unwrap_or(0));
+        let chunking = chunking.unwrap_or(Chunking::for_frames_up_to(longest));
         let context = port::Context { config: self, clock, chunking };
         let ports = file
             .ports

@@ -16,6 +16,15 @@ pub const DEFAULT_QUEUE: Bytes = Bytes(1_000_000);
 /// The NIC of a host with address `mac`. Of `layers`, only the profile and the classes count.
 /// `wire` has the wire port's own settings, and `queue` is the room for each class.
 pub fn config(layers: &[Node], wire: Node, mac: Mac, queue: Bytes) -> Result<SwitchConfig, Error> {
+    SwitchConfig::from_layers(self::layers(layers, wire, mac, queue)?)
+}
+
+pub(crate) fn layers(
+    layers: &[Node],
+    wire: Node,
+    mac: Mac,
+    queue: Bytes,
+) -> Result<Vec<Node>, Error> {
     let origin = Origin::nowhere("the NIC's settings");
     let only_classes = |layer: &Node| {
         let kept = layer.entries().filter(|(key, _)| matches!(key.as_str(), "profile" | "classes"));
@@ -34,7 +43,7 @@ pub fn config(layers: &[Node], wire: Node, mac: Mac, queue: Bytes) -> Result<Swi
         Node::from_text(
             "the NIC's settings",
             &format!(
-                "{{ports: {{host: {{speed: unlimited}}}}, static_macs: {{'{mac}': host}}, mac_table: {{size: 0}}, \
+                "{{ports: {{host: {{speed: unlimited, lldp: off}}}}, static_macs: {{'{mac}': host}}, mac_table: {{size: 0}}, \
                  buffer: {{shared: {}, headroom_pool: off}}, queueing: voq}}",
                 queue * (classes.len() as u64 + 2)
             ),
@@ -42,5 +51,5 @@ pub fn config(layers: &[Node], wire: Node, mac: Mac, queue: Bytes) -> Result<Swi
         for_each_class("{ecn: off, egress_limit: off, watchdog: off, unknown_unicast: flood}")?.under("classes"),
         for_each_class(&format!("{{lossless: false, limit: {{static: {queue}}}}}"))?.under("ports.host.classes"),
     ]);
-    SwitchConfig::from_layers(layers)
+    Ok(layers)
 }

@@ -14,7 +14,7 @@ pub const PROFILES: &[(&str, &str)] =
 /// The profile of a switch that names none.
 const DEFAULT: &str = "roce";
 /// The profile under every other.
-const BOTTOM: &str = "none";
+pub(super) const BOTTOM: &str = "none";
 const MAX_CHAIN: usize = 8;
 /// What belongs to one switch, and so is left out when its file serves as another's profile.
 const WIRING: [&str; 7] = [
@@ -47,6 +47,18 @@ pub(super) fn lay_under(mut layers: Vec<Node>) -> Result<Node, Error> {
         profile = next;
     }
     Err(profile.error(&["profile"], "the profiles name each other in a circle"))
+}
+
+pub(super) fn names_a_file(layer: &Node) -> bool {
+    let name = layer.get("profile").and_then(Node::as_str);
+    name.is_some_and(|name| PROFILES.iter().all(|(each, _)| *each != name.trim()))
+}
+
+/// Why a running switch refuses this layer's profile.
+pub(super) fn only_built_in(layer: &Node) -> String {
+    let name = layer.get("profile").and_then(Node::as_str).unwrap_or_default();
+    let unknown = unknown_name("built-in profile", name, PROFILES.iter().map(|(name, _)| *name));
+    format!("{unknown} (`weir apply` can use a profile that is a file)")
 }
 
 fn load(name: &Node) -> Result<Node, Error> {

@@ -36,7 +36,7 @@ pub enum Value {
     Map(IndexMap<String, Node>),
 }
 
-/// Reads a text file that a user named, without its byte-order mark and with plain line ends.
+/// Reads a text file that a user named.
 pub fn read_text(path: &Path) -> Result<String, Error> {
     use std::io::Read;
     let failed = |cause: &dyn std::fmt::Display| Error::new(format!("{}: {cause}", path.display()));
@@ -50,12 +50,22 @@ pub fn read_text(path: &Path) -> Result<String, Error> {
     if text.len() as u64 > MAX_FILE_BYTES {
         return Err(failed(&"larger than the limit of 64MB"));
     }
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+    Ok(plain(&text))
+}
+
+/// The text without its byte-order mark, and with plain line ends.
+pub(crate) fn plain(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
 
 impl Node {
     pub fn from_file(path: &Path) -> Result<Self, Error> {
-        let (name, text) = (path.display().to_string(), read_text(path)?);
+        Self::from_text_of(path, read_text(path)?)
+    }
+
+    /// Parses what was read from `path`.
+    pub fn from_text_of(path: &Path, text: String) -> Result<Self, Error> {
+        let name = path.display().to_string();
         parse::document(Source { name, text, folder: path.parent().map(Path::to_owned) })
     }
 

@@ -38,6 +38,8 @@ pub struct MemoryPlan {
     /// All the chunks in the UMEM.
     pub chunks: u64,
     pub ports: Vec<PortPlan>,
+    /// Whether ports and rings may be added while it runs.
+    pub may_grow: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

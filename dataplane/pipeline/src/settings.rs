@@ -237,3 +237,13 @@ pub enum StormAction {
     /// Only count and log.
     Alert,
 }
+
+impl StormAction {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Drop => "drop",
+            Self::Forward => "forward",
+            Self::Alert => "alert",
+        }
+    }
+}

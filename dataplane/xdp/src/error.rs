@@ -10,6 +10,8 @@ pub enum Error {
     /// Going on could cut the machine off.
     #[error("{0}")]
     Refused(String),
+    #[error("the dataplane has stopped")]
+    Stopped,
     #[error("cannot {doing}: {cause}")]
     System { doing: String, cause: io::Error },
 }

@@ -1,8 +1,10 @@
 //! The XDP program and its maps.
 
-use std::os::fd::{AsFd, BorrowedFd, RawFd};
+use std::ops::Range;
+use std::os::fd::RawFd;
 
 use aya::maps::{HashMap, MapData, PerCpuArray, XskMap};
+use aya::programs::xdp::XdpLink;
 use aya::programs::{TestRun, TestRunOptions, Xdp};
 use aya::{Ebpf, EbpfLoader, Pod};
 use aya_log::EbpfLogger;
@@ -14,6 +16,9 @@ use crate::error::{Doing, Error, root_cause};
 use crate::host::Link;
 
 const OBJECT: &[u8] = aya::include_bytes_aligned!("../../../ebpf/weir.bpf.o");
+
+/// On average: the ports share the room.
+const QUEUES_OF_A_LATER_PORT: u32 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum XdpMode {
@@ -31,15 +36,25 @@ unsafe impl Pod for Value<PortEntry> {}
 // SAFETY: likewise.
 unsafe impl Pod for Value<Tally> {}
 
-/// The loaded program. Dropping it detaches it, as does the end of the process.
+/// The loaded program. The end of the process detaches it.
 pub struct Program {
     ebpf: Ebpf,
     ports: HashMap<MapData, u32, Value<PortEntry>>,
     sockets: XskMap<MapData>,
     tallies: PerCpuArray<MapData, Value<Tally>>,
     logger: EbpfLogger<&'static dyn log::Log>,
-    /// Each port's interface index and entry.
-    entries: Vec<(u32, PortEntry)>,
+    places: Vec<Place>,
+    /// The part of `SOCKETS` that no port has been given.
+    unused_sockets: Range<u32>,
+}
+
+/// What one port has of the maps.
+#[derive(Clone, Default)]
+struct Place {
+    sockets: Range<u32>,
+    /// Its interface's index and RX queues, while it has one.
+    interface: Option<(u32, u32)>,
+    table: Option<PortTable>,
 }
 
 /// Shortens a library's error to its cause.
@@ -53,20 +68,28 @@ fn explain<T, E: std::error::Error + 'static>(
 impl Program {
     /// Loads the program for these ports, without attaching it.
     pub fn load<'a>(links: impl IntoIterator<Item = &'a Link>) -> Result<Self, Error> {
-        let mut entries = Vec::new();
-        let mut sockets = 0;
-        for (tally, link) in (0..).zip(links) {
-            let table = PortTable::new(0);
-            entries.push((
-                link.index,
-                PortEntry { table, tally, first_socket: sockets, queues: link.queues },
-            ));
-            sockets += link.queues * RINGS as u32;
+        let links: Vec<_> = links.into_iter().collect();
+        let mut program = Self::with_room(0, links.iter().copied())?;
+        for (port, link) in PortId::range(links.len()).zip(links) {
+            program.make_room(port, link)?;
+            program.place(port, link);
         }
+        Ok(program)
+    }
+
+    /// Loads it with room for `links`, and for others up to `most_ports`.
+    pub(crate) fn with_room<'a>(
+        most_ports: usize,
+        links: impl Iterator<Item = &'a Link>,
+    ) -> Result<Self, Error> {
+        let (count, queues) =
+            links.fold((0, 0), |(count, queues), it| (count + 1, queues + it.queues));
+        let ports = most_ports.max(count).max(1) as u32;
+        let sockets = (queues + (ports - count as u32) * QUEUES_OF_A_LATER_PORT) * RINGS as u32;
         let mut ebpf = EbpfLoader::new()
             .btf(None)
-            .map_max_entries("PORTS", entries.len() as u32)
-            .map_max_entries("TALLIES", entries.len() as u32)
+            .map_max_entries("PORTS", ports)
+            .map_max_entries("TALLIES", ports)
             .map_max_entries("SOCKETS", sockets)
             .load(OBJECT)
             .map_err(|error| cannot_load(&error))?;
@@ -77,15 +100,58 @@ impl Program {
             tallies: take_map(&mut ebpf, "TALLIES")?,
             logger: explain(EbpfLogger::init(&mut ebpf), "read the XDP program's log")?,
             ebpf,
-            entries,
+            places: Vec::new(),
+            unused_sockets: 0..sockets,
         })
+    }
+
+    /// Sees that the port's part of `SOCKETS` will do for `link`.
+    pub(crate) fn make_room(&mut self, port: PortId, link: &Link) -> Result<(), Error> {
+        let needed = link.queues * RINGS as u32;
+        self.places.resize(self.places.len().max(port.index() + 1), Place::default());
+        let (place, first) = (&mut self.places[port.index()], self.unused_sockets.start);
+        if place.sockets.len() >= needed as usize {
+            return Ok(());
+        }
+        if self.unused_sockets.len() < needed as usize {
+            let name = &link.name;
+            return Err(Error::Unavailable(format!(
+                "{name} has too many RX queues to add without a restart"
+            )));
+        }
+        self.unused_sockets.start += needed;
+        place.sockets = first..first + needed;
+        Ok(())
+    }
+
+    pub(crate) fn place(&mut self, port: PortId, link: &Link) {
+        self.places[port.index()].interface = Some((link.index, link.queues));
+    }
+
+    /// Lets the port's frames go to the kernel again.
+    pub(crate) fn forget(&mut self, port: PortId) {
+        let place = &mut self.places[port.index()];
+        if let (Some((index, _)), Some(_)) = (place.interface.take(), place.table.take()) {
+            // It has an entry, so this cannot fail.
+            let _ = self.ports.remove(&index);
+        }
     }
 
     /// Replaces a port's table. Each frame sees either the old one or the new.
     pub fn set_table(&mut self, port: PortId, table: &PortTable) -> Result<(), Error> {
-        let (index, entry) = &mut self.entries[port.index()];
-        entry.table = *table;
-        explain(self.ports.insert(*index, Value(*entry), 0), "update the classifier's table")
+        let place = &mut self.places[port.index()];
+        let Some((index, queues)) = place.interface.filter(|_| place.table != Some(*table)) else {
+            return Ok(());
+        };
+        let entry = PortEntry {
+            table: *table,
+            tally: port.0.into(),
+            first_socket: place.sockets.start,
+            queues,
+        };
+        explain(self.ports.insert(index, Value(entry), 0), "update the classifier's table")?;
+        place.table = Some(*table);
+        Ok(())
     }
 
     pub(crate) fn set_socket(
@@ -95,20 +161,25 @@ impl Program {
         ring: Ring,
         socket: RawFd,
     ) -> Result<(), Error> {
-        let first = self.entries[port.index()].1.first_socket;
+        let first = self.places[port.index()].sockets.start;
         let index = first + queue * RINGS as u32 + u32::from(ring.index());
         explain(self.sockets.set(index, socket, 0), "register an AF_XDP socket")
     }
 
     /// Attaches in `mode`, or without one natively if the driver can.
-    pub(crate) fn attach(&mut self, link: &Link, mode: Option<XdpMode>) -> Result<XdpMode, Error> {
+    pub(crate) fn attach(
+        &mut self,
+        link: &Link,
+        mode: Option<XdpMode>,
+    ) -> Result<(XdpLink, XdpMode), Error> {
         let program = xdp(&mut self.ebpf)?;
         let mut attach = |mode| {
             let flag = match mode {
                 XdpMode::Native => aya::programs::XdpMode::Driver,
                 XdpMode::Generic => aya::programs::XdpMode::Skb,
             };
-            program.attach_to_if_index(link.index, flag).map(|_| mode)
+            let id = program.attach_to_if_index(link.index, flag)?;
+            program.take_link(id).map(|attachment| (attachment, mode))
         };
         let attached = match mode {
             Some(mode) => attach(mode),
@@ -141,11 +212,6 @@ impl Program {
     pub fn test_run(&mut self, frame: &[u8]) -> Result<(), Error> {
         let options = TestRunOptions { data_in: Some(frame), ..TestRunOptions::new() };
         explain(xdp(&mut self.ebpf)?.test_run(options), "run the XDP program").map(drop)
-    }
-
-    /// Readable when the program has logged something.
-    pub(crate) fn log_fd(&self) -> BorrowedFd<'_> {
-        self.logger.as_fd()
     }
 
     pub(crate) fn flush_log(&mut self) {

@@ -1,39 +1,34 @@
 //! The poll loop: drives nodes by the wall's clock, and sleeps when there is nothing to do.
 
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
-use std::sync::Arc;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::time::Instant;
 
 use weir_pipeline::Node;
 use weir_pipeline::units::{Duration, PortId, Time};
 
-use crate::dataplane::Dataplane;
+use crate::dataplane::{Dataplane, Spent, Step};
 use crate::error::{Doing, Error};
-use crate::host::LinkMonitor;
 use crate::rings::UmemPool;
 
 /// Frames sent on one port before the rings are read again, which bounds how late a pause is seen.
 const TX_BUDGET: usize = 64;
 /// How soon to look again at a device that has not finished sending.
 const TX_RETRY: Duration = Duration::from_micros(50);
-/// How often to look for signals and link changes when there is no time to sleep.
+/// How often to look whether the caller is wanted when there is no time to sleep.
 const LOOK_UP_EVERY: Duration = Duration::from_millis(2);
 
-/// One node's dataplane, and which of its links are up.
+/// One node's dataplane, and which of its links the node has been told are up.
 struct Seat {
     dataplane: Dataplane,
     is_up: Vec<bool>,
-    links_are_stale: bool,
 }
 
 /// Runs one node for each dataplane, all on the calling thread.
 pub struct RealTime {
     seats: Vec<Seat>,
-    monitors: Vec<LinkMonitor>,
-    /// The caller's descriptor, the monitors, the programs' logs, and then the sockets.
+    /// The caller's descriptor, and then the sockets.
     polled: Vec<libc::pollfd>,
-    first_socket: usize,
     /// Receiving is cheap and sending is dear, so a round takes far more than it can send. A
     /// backlog then builds in the buffer, where PFC answers it, and not in the rings.
     rx_budget: usize,
@@ -41,43 +36,38 @@ pub struct RealTime {
 }
 
 impl RealTime {
-    pub fn new(dataplanes: Vec<Dataplane>) -> Result<Self, Error> {
-        let mut devices: Vec<_> = dataplanes.iter().flat_map(Dataplane::devices).collect();
-        let rx_budget = 4 * TX_BUDGET * devices.len();
-        devices.dedup_by_key(|device| Arc::as_ptr(&device.netlink));
-        let monitors = devices.iter().map(|device| device.enter(LinkMonitor::open));
-        let monitors = monitors.collect::<Result<Vec<_>, _>>()?;
-
-        let logs = dataplanes.iter().map(|dataplane| dataplane.program.log_fd());
-        let own = monitors.iter().map(AsFd::as_fd).chain(logs);
-        let all =
-            own.chain(dataplanes.iter().flat_map(Dataplane::sockets)).map(|fd| fd.as_raw_fd());
-        let watch = |fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
-        let polled = std::iter::once(-1).chain(all).map(watch).collect();
-        let first_socket = 1 + monitors.len() + dataplanes.len();
-        let seats = dataplanes.into_iter().map(|dataplane| {
-            let is_up = vec![true; dataplane.devices().len()];
-            Seat { dataplane, is_up, links_are_stale: true }
-        });
-        Ok(Self {
+    pub fn new(dataplanes: Vec<Dataplane>) -> Self {
+        let seats = dataplanes.into_iter().map(|dataplane| Seat { dataplane, is_up: Vec::new() });
+        let mut driver = Self {
             seats: seats.collect(),
-            monitors,
-            polled,
-            first_socket,
-            rx_budget,
+            polled: Vec::new(),
+            rx_budget: 0,
             start: Instant::now(),
-        })
+        };
+        driver.survey();
+        driver
+    }
+
+    /// Takes note of the ports and sockets that there are.
+    fn survey(&mut self) {
+        self.seats.iter_mut().for_each(|seat| seat.is_up.resize(seat.dataplane.port_count(), true));
+        self.rx_budget = 4 * TX_BUDGET * self.seats.iter().map(|it| it.is_up.len()).sum::<usize>();
+        let sockets = self.seats.iter().flat_map(|seat| seat.dataplane.sockets());
+        let watch = |fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
+        self.polled = [-1].into_iter().chain(sockets.map(|fd| fd.as_raw_fd())).map(watch).collect();
     }
 
     pub fn dataplane(&mut self, node: usize) -> &mut Dataplane {
         &mut self.seats[node].dataplane
     }
 
-    /// Hands the dataplanes back, which leaves nothing to run.
-    pub fn take_dataplanes(&mut self) -> Vec<Dataplane> {
-        self.polled.truncate(1 + self.monitors.len());
-        self.first_socket = self.polled.len();
-        self.seats.drain(..).map(|seat| seat.dataplane).collect()
+    /// Takes one step of a change. The node must have all the ports before the next [`Self::run`].
+    pub fn take_step(&mut self, index: usize, node: &mut impl Node<UmemPool>, step: Step) -> Spent {
+        let now = self.now();
+        let deliver = |pool: &mut _, port, frame, ring| node.receive(pool, port, frame, ring, now);
+        let spent = self.seats[index].dataplane.take_step(step, deliver);
+        self.survey();
+        spent
     }
 
     #[inline]
@@ -115,12 +105,12 @@ impl RealTime {
                 let due = deadlines.map(|at| if at > now { at } else { now + TX_RETRY });
                 self.poll(self.polled.len(), due.fold(wake_at, Time::min).since(self.now()))?;
             } else if now >= next_look {
-                self.poll(self.first_socket, Duration::ZERO)?;
+                self.poll(1, Duration::ZERO)?;
             } else {
                 continue;
             }
             next_look = now + LOOK_UP_EVERY;
-            if self.attend() {
+            if std::mem::take(&mut self.polled[0].revents) != 0 {
                 return Ok(true);
             }
         }
@@ -141,35 +131,27 @@ impl RealTime {
             _ => Ok(()),
         }
     }
-
-    /// Sees to what the last poll found, and returns whether the caller is wanted.
-    fn attend(&mut self) -> bool {
-        let mut readiness = self.polled.iter_mut().map(|it| std::mem::take(&mut it.revents) != 0);
-        let is_wanted = readiness.next() == Some(true);
-        for (monitor, _) in self.monitors.iter().zip(&mut readiness).filter(|(_, ready)| *ready) {
-            monitor.drain();
-            self.seats.iter_mut().for_each(|seat| seat.links_are_stale = true);
-        }
-        for (seat, _) in self.seats.iter_mut().zip(readiness).filter(|(_, ready)| *ready) {
-            seat.dataplane.program.flush_log();
-        }
-        is_wanted
-    }
 }
 
 impl Seat {
     #[inline]
     fn receive(&mut self, node: &mut impl Node<UmemPool>, budget: usize, now: Time) -> bool {
-        if std::mem::take(&mut self.links_are_stale) {
-            self.update_links(node, now);
+        for (port, was_up) in PortId::range(self.is_up.len()).zip(&mut self.is_up) {
+            let is_up = self.dataplane.is_up(port);
+            if std::mem::replace(was_up, is_up) != is_up {
+                node.set_link(self.dataplane.pool(), port, is_up, now);
+            }
         }
         let mut received = false;
         for port in PortId::range(self.is_up.len()) {
             let deliver = |pool: &mut _, frame, ring| node.receive(pool, port, frame, ring, now);
             if self.dataplane.receive(port, budget, deliver) {
                 received = true;
-                // The kernel may take a second to announce a carrier.
-                self.links_are_stale |= !self.is_up[port.index()];
+                if !self.is_up[port.index()] {
+                    self.dataplane.presume_up(port);
+                }
+            } else {
+                node.caught_up(port, now);
             }
             self.dataplane.refill(port, node.headroom_chunks_used(port));
         }
@@ -197,18 +179,5 @@ impl Seat {
             }
         }
         sent
-    }
-
-    fn update_links(&mut self, node: &mut impl Node<UmemPool>, now: Time) {
-        let links: Vec<_> =
-            self.dataplane.devices().map(|it| (it.link.name.clone(), it.look())).collect();
-        for (port, (name, link)) in PortId::range(links.len()).zip(links) {
-            let is_up = link.as_ref().is_some_and(|link| link.is_up());
-            if std::mem::replace(&mut self.is_up[port.index()], is_up) != is_up {
-                let state = link.map_or("is gone", |_| if is_up { "is up" } else { "is down" });
-                log::info!("{name}: the link {state}");
-                node.set_link(self.dataplane.pool(), port, is_up, now);
-            }
-        }
     }
 }

@@ -266,5 +266,6 @@ fn host_memory(priorities: Priorities, mtu: u32, ring: u32) -> MemoryPlan {
         chunking: Chunking::for_frames_up_to(ethernet::max_frame(mtu)),
         chunks: stock + 2 * u64::from(TX_RING),
         ports: vec![PortPlan { queues: 1, rings, stock }],
+        may_grow: false,
     }
 }

@@ -20,6 +20,7 @@ impl Results {
         write_rows(&file("links"), &self.links)?;
         write_rows(&file("hosts"), &self.hosts)?;
         write_rows(&file("drops"), &self.drops)?;
+        write_rows(&file("findings"), &self.findings)?;
         write_rows(&file("queues"), self.queue_rows())?;
         let samples = self.series.iter().flat_map(|series| {
             series.lines.iter().flat_map(|line| {

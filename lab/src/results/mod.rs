@@ -7,6 +7,7 @@ mod flows;
 mod nodes;
 
 use serde::Serialize;
+use weir_control::findings::Finding;
 use weir_pipeline::counters::{DropReason, Drops, Snapshot};
 use weir_pipeline::units::Duration;
 
@@ -33,6 +34,7 @@ pub struct Results {
     pub measure_from_ns: u64,
     pub totals: Totals,
     pub expectations: Vec<Verdict>,
+    pub findings: Vec<SwitchFinding>,
     pub drops: Vec<DropEntry>,
     pub flows: Vec<FlowResult>,
     pub slowdown: Vec<SlowdownBin>,
@@ -62,6 +64,7 @@ pub struct Totals {
     pub ecn_marks: u64,
     pub cnps: u64,
     pub storms_detected: u64,
+    pub findings: u64,
     /// The most shared buffer that any one switch had in use.
     pub buffer_peak_bytes: u64,
     pub queue_peak_bytes: u64,
@@ -85,6 +88,15 @@ pub struct SwitchResult {
     pub name: String,
     #[serde(flatten)]
     pub counters: Snapshot,
+    /// Why it sent no pause, or marked nothing.
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct SwitchFinding {
+    pub switch: String,
+    #[serde(flatten)]
+    pub finding: Finding,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -142,6 +154,7 @@ impl Results {
             measure_from_ns: lab.measure_from.as_nanos(),
             totals: Totals::default(),
             expectations: Vec::new(),
+            findings: Vec::new(),
             drops: Vec::new(),
             flows: Vec::new(),
             slowdown: Vec::new(),
@@ -163,6 +176,7 @@ impl Results {
         results.add_flows(lab, &reading);
         results.add_links(lab, &reading);
         results.add_nodes(lab, reading.nodes, reading.frames_in_flight);
+        results.add_findings(lab, reading.end);
         results
     }
 

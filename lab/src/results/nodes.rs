@@ -1,13 +1,14 @@
 //! The results of links, hosts and switches.
 
 use serde::Serialize;
+use weir_control::findings;
 use weir_control::switch::nic;
 use weir_pipeline::counters::{DropReason, Drops, PauseCounters, Snapshot};
-use weir_pipeline::units::Priorities;
+use weir_pipeline::units::{Duration, Priorities};
 
-use super::{Results, SwitchResult, rounded};
+use super::{Results, SwitchFinding, SwitchResult, rounded};
 use crate::host::HostCounters;
-use crate::plan::Lab;
+use crate::plan::{Lab, NodeSettings};
 use crate::run::{NodeReading, Reading};
 
 /// One direction of a link.
@@ -117,7 +118,24 @@ impl Results {
             totals.storms_detected += class.egress.storms_detected;
             totals.queue_peak_bytes = totals.queue_peak_bytes.max(class.egress.depth_peak_bytes);
         }
-        self.switches.push(SwitchResult { name: name.into(), counters });
+        self.switches.push(SwitchResult {
+            name: name.into(),
+            notes: findings::explain_silence(&counters),
+            counters,
+        });
+    }
+
+    /// Judges each switch by the settings that it had at the end.
+    pub(super) fn add_findings(&mut self, lab: &Lab, end: Duration) {
+        let stage = lab.stages.iter().rfind(|stage| stage.at < end).unwrap_or(&lab.stages[0]);
+        for (switch, node) in self.switches.iter().zip(&stage.setup.nodes) {
+            let NodeSettings::Switch(settings) = &node.settings else { continue };
+            let found = findings::find(settings, &switch.counters).into_iter();
+            self.findings.extend(
+                found.map(|finding| SwitchFinding { switch: switch.name.clone(), finding }),
+            );
+        }
+        self.totals.findings = self.findings.len() as u64;
     }
 
     fn add_nic(&mut self, name: &str, snapshot: &Snapshot) {

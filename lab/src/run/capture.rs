@@ -4,18 +4,12 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
-use pcap_file::DataLink;
 use pcap_file::pcapng::PcapNgWriter;
 use pcap_file::pcapng::blocks::enhanced_packet::EnhancedPacketBlock;
-use pcap_file::pcapng::blocks::interface_description::{
-    InterfaceDescriptionBlock, InterfaceDescriptionOption, InterfaceTsResolution,
-};
-use weir_control::Failure;
+use weir_control::{Failure, pcapng};
 use weir_pipeline::units::Time;
 
 use crate::plan::{CableId, Topology};
-
-const NANOSECONDS: u8 = 9;
 
 /// What to capture, and where to.
 #[derive(Clone, Debug)]
@@ -53,25 +47,15 @@ impl Capture {
             .chosen(topology)
             .map_err(|cause| Failure::Input(format!("cannot capture: {cause}")))?;
         let create = || {
-            let mut writer = PcapNgWriter::new(BufWriter::new(File::create(&self.file)?))?;
-            let mut interfaces = Vec::new();
-            for cable in topology.cables() {
-                let is_chosen = self.links.is_empty() || links.contains(&cable.link());
-                interfaces.push(is_chosen.then_some(writer.interfaces().len() as u32));
-                if is_chosen {
-                    let options = vec![
-                        InterfaceDescriptionOption::IfName(topology.cable_name(cable).into()),
-                        InterfaceDescriptionOption::IfTsResol(InterfaceTsResolution::from_u8(
-                            NANOSECONDS,
-                        )?),
-                    ];
-                    writer.write_pcapng_block(InterfaceDescriptionBlock {
-                        linktype: DataLink::ETHERNET,
-                        snaplen: 0,
-                        options,
-                    })?;
-                }
-            }
+            let is_chosen =
+                |cable: &CableId| self.links.is_empty() || links.contains(&cable.link());
+            let names = topology.cables().filter(is_chosen).map(|cable| topology.cable_name(cable));
+            let writer = pcapng::writer(BufWriter::new(File::create(&self.file)?), names)?;
+            let mut numbers = 0..;
+            let interfaces = topology
+                .cables()
+                .map(|it| is_chosen(&it).then(|| numbers.next()).flatten())
+                .collect();
             Ok(Recorder { file: self.file.clone(), writer, interfaces, failure: None })
         };
         create().map_err(|cause: Box<dyn std::error::Error>| {

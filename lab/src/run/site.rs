@@ -9,8 +9,8 @@ use weir_control::daemon::xdp_mode;
 use weir_control::nic::connect_host;
 use weir_pipeline::memory::MemoryPlan;
 use weir_pipeline::units::Bytes;
-use weir_xdp::Dataplane;
 use weir_xdp::host::{self, Claim, Device, Namespace, Netlink, Privilege, VethEnd};
+use weir_xdp::{Dataplane, Keeper, Options};
 
 use crate::plan::{Addresses, CableId, Lab, NodeSettings, Role};
 
@@ -26,6 +26,7 @@ const CLOSING_THREADS: usize = 32;
 pub(super) struct Site {
     /// One for each node, numbered as in the topology.
     pub(super) dataplanes: Vec<Dataplane>,
+    pub(super) keepers: Keepers,
     /// Where each host that runs programs has them.
     pub(super) kernels: BTreeMap<usize, Namespace>,
     /// The machine's own interfaces. Let go after the dataplanes.
@@ -50,24 +51,27 @@ impl Site {
         for (port, (_, link)) in outside.enumerate() {
             claim.set_mtu(port, setup.links[link].mtu)?;
         }
-        let mut site = Self { dataplanes: Vec::new(), kernels: BTreeMap::new(), claim };
+        let mut site = Self {
+            dataplanes: Vec::new(),
+            keepers: Keepers(Vec::new()),
+            kernels: BTreeMap::new(),
+            claim,
+        };
 
         let namespaces = plans.iter().map(|_| Namespace::new()).collect::<Result<Vec<_>, _>>()?;
         connect_links(lab, &namespaces)?;
         for (node, (namespace, plan)) in namespaces.iter().zip(&plans).enumerate() {
             let devices = site.devices(lab, node, namespace)?;
-            let tables: Vec<&PortTable> = match &setup.nodes[node].settings {
+            let tables: Vec<PortTable> = match &setup.nodes[node].settings {
                 NodeSettings::Switch(it) | NodeSettings::Nic(it) => {
-                    it.ports.iter().map(|port| &port.table).collect()
+                    it.ports.iter().map(|port| port.table).collect()
                 }
-                NodeSettings::Host(it) => vec![&it.table],
+                NodeSettings::Host(it) => vec![it.table],
             };
-            site.dataplanes.push(Dataplane::open(
-                &devices,
-                plan,
-                tables,
-                xdp_mode(setup.nodes[node].xdp),
-            )?);
+            let options = Options { xdp: xdp_mode(setup.nodes[node].xdp), ..Options::default() };
+            let (dataplane, keeper) = Keeper::open(&devices, plan, &tables, options)?;
+            site.dataplanes.push(dataplane);
+            site.keepers.0.push(keeper);
         }
         Ok(site)
     }
@@ -161,13 +165,17 @@ fn check_size(links: usize, plans: &[MemoryPlan]) -> Result<(), Failure> {
     )))
 }
 
-/// Closing a dataplane is mostly waiting for the kernel, so many are closed at once.
-pub(super) fn close_together(mut dataplanes: Vec<Dataplane>) {
-    let share = dataplanes.len().div_ceil(CLOSING_THREADS);
-    std::thread::scope(|scope| {
-        while !dataplanes.is_empty() {
-            let some = dataplanes.split_off(dataplanes.len().saturating_sub(share));
-            let _ = std::thread::Builder::new().spawn_scoped(scope, move || drop(some));
-        }
-    });
+/// One for each node. Closing one is mostly waiting for the kernel, so many are closed at once.
+pub(super) struct Keepers(pub(super) Vec<Keeper>);
+
+impl Drop for Keepers {
+    fn drop(&mut self) {
+        let share = self.0.len().div_ceil(CLOSING_THREADS);
+        std::thread::scope(|scope| {
+            while !self.0.is_empty() {
+                let some = self.0.split_off(self.0.len().saturating_sub(share));
+                let _ = std::thread::Builder::new().spawn_scoped(scope, move || drop(some));
+            }
+        });
+    }
 }

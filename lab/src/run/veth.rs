@@ -9,7 +9,7 @@ use weir_pipeline::{FramePool, HeapFrame, HeapPool, Ring};
 use weir_xdp::{Dataplane, UmemFrame, UmemPool};
 
 use super::medium::Medium;
-use super::site::{Site, close_together};
+use super::site::{Keepers, Site};
 use crate::plan::{CableId, Lab, Plug, Topology};
 
 /// The wait for a frame is counted in naps, so that a stopped process does not use it up.
@@ -20,6 +20,7 @@ const MAX_NAPS: u32 = 300_000;
 pub(super) struct Veth<'a> {
     topology: &'a Topology,
     dataplanes: Vec<Dataplane>,
+    keepers: Keepers,
     on_cables: HeapPool,
     scratch: Vec<u8>,
     /// The kernel's drops that are known of, by cable.
@@ -28,10 +29,11 @@ pub(super) struct Veth<'a> {
 
 impl<'a> Veth<'a> {
     pub(super) fn new(lab: &'a Lab) -> Result<Self, Failure> {
-        let topology = lab.topology();
+        let (topology, Site { dataplanes, keepers, .. }) = (lab.topology(), Site::build(lab)?);
         Ok(Self {
             topology,
-            dataplanes: Site::build(lab)?.dataplanes,
+            dataplanes,
+            keepers,
             on_cables: HeapPool::default(),
             scratch: Vec::new(),
             kernel_drops: topology.cables().map(|_| 0).collect(),
@@ -52,12 +54,6 @@ impl<'a> Veth<'a> {
 
     fn failure(&self, cable: CableId, what: &str) -> Failure {
         Failure::Run(format!("on the link {}, {what}", self.topology.cable_name(cable)))
-    }
-}
-
-impl Drop for Veth<'_> {
-    fn drop(&mut self) {
-        close_together(std::mem::take(&mut self.dataplanes));
     }
 }
 
@@ -108,10 +104,10 @@ impl Medium for Veth<'_> {
     }
 
     fn set_table(&mut self, plug: Plug, table: &PortTable) -> Result<(), Failure> {
-        Ok(self.dataplanes[plug.node].set_table(plug.port, table)?)
+        Ok(self.keepers.0[plug.node].set_table(plug.port, table)?)
     }
 
     fn counts(&mut self, plug: Plug) -> Result<DriverCounts, Failure> {
-        Ok(self.dataplanes[plug.node].counts(plug.port)?)
+        Ok(self.keepers.0[plug.node].counts(plug.port)?)
     }
 }

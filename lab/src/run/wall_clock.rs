@@ -16,7 +16,7 @@ use super::cable::Cables;
 use super::capture::Recorder;
 use super::network::{Element, Network};
 use super::programs::Programs;
-use super::site::{Site, close_together};
+use super::site::{Keepers, Site};
 use crate::plan::{CableId, Lab, Plug, Stage};
 use crate::results::CommandOutcome;
 
@@ -44,6 +44,7 @@ pub(super) struct WallClock<'a> {
     /// For each node, its ports that have a cable.
     lines: Vec<Vec<Line>>,
     driver: RealTime,
+    keepers: Keepers,
     busy_at: Time,
     _claim: Claim,
 }
@@ -54,7 +55,7 @@ impl<'a> WallClock<'a> {
         lab: &'a Lab,
         recorder: impl FnOnce() -> Result<Option<Recorder>, Failure>,
     ) -> Result<Self, Failure> {
-        let Site { claim, dataplanes, kernels } = Site::build(lab)?;
+        let Site { claim, dataplanes, keepers, kernels } = Site::build(lab)?;
         let (topology, nodes) = (lab.topology(), dataplanes.len());
         let line = |&cable: &CableId| Line {
             cable,
@@ -69,7 +70,8 @@ impl<'a> WallClock<'a> {
             lines: (0..nodes)
                 .map(|node| topology.nodes[node].cables.iter().map(line).collect())
                 .collect(),
-            driver: RealTime::new(dataplanes)?,
+            driver: RealTime::new(dataplanes),
+            keepers,
             busy_at: Time::ZERO,
             _claim: claim,
         })
@@ -77,12 +79,6 @@ impl<'a> WallClock<'a> {
 
     pub(super) fn doors(&self) -> crate::standing::Doors {
         self.programs.doors()
-    }
-}
-
-impl Drop for WallClock<'_> {
-    fn drop(&mut self) {
-        close_together(self.driver.take_dataplanes());
     }
 }
 
@@ -100,6 +96,7 @@ impl Engine for WallClock<'_> {
     fn advance(&mut self, until: Time) -> Result<(), Failure> {
         let now = self.now();
         self.programs.attend(now)?;
+        self.keepers.0.iter_mut().try_for_each(|keeper| keeper.attend().map(drop))?;
         if self.programs.has_work() || self.network.has_work() {
             self.busy_at = now;
         }
@@ -125,7 +122,7 @@ impl Engine for WallClock<'_> {
         {
             let dataplane = self.driver.dataplane(node);
             for port in PortId::range(self.lab.stages[0].setup.nodes[node].memory.ports.len()) {
-                dataplane.set_table(port, Node::<UmemPool>::table(element, port))?;
+                self.keepers.0[node].set_table(port, Node::<UmemPool>::table(element, port))?;
                 let Some(line) = lines.get_mut(port.index()) else { continue };
                 let cable = &mut self.network.cables.each[line.cable.index()];
                 if !cable.is_up {
@@ -142,7 +139,7 @@ impl Engine for WallClock<'_> {
     }
 
     fn driver_counts(&mut self, plug: Plug) -> Result<DriverCounts, Failure> {
-        Ok(self.driver.dataplane(plug.node).counts(plug.port)?)
+        Ok(self.keepers.0[plug.node].counts(plug.port)?)
     }
 
     fn is_quiet(&mut self) -> bool {

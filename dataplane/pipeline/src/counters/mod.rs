@@ -117,6 +117,8 @@ counters! {
         rx_roce_frames: Total,
         /// CNPs that the classifier put here.
         rx_cnp_frames: Total,
+        /// RoCE frames, CNPs aside, that came while the class was lossy.
+        rx_lossy_roce_frames: Total,
     }
 }
 

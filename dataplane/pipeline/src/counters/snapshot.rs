@@ -105,6 +105,13 @@ pub struct DriverCounts {
     pub port_drops: Drops,
 }
 
+impl DriverCounts {
+    pub fn set_tally(&mut self, tally: weir_classifier::Tally) {
+        self.port_drops.add(DropReason::RxNoSocket, tally.no_socket);
+        self.tally = tally;
+    }
+}
+
 impl ClassSnapshot {
     /// The class's name, or its priority if it has none.
     pub fn label(&self) -> String {

@@ -2,6 +2,8 @@
 
 use std::net::IpAddr;
 
+use weir_classifier::ether_type;
+
 use super::Switch;
 use crate::FramePool;
 use crate::buffer::{Cost, GroupId};
@@ -132,10 +134,12 @@ impl<F> Switch<F> {
             }
             Learned::TableFull => port.counters.macs_not_learned += 1,
         }
-        if let Some(dscp) =
-            ip.filter(|_| !arrival.is_lossless).and_then(|ip| ip.roce_dscp(pool.head(frame)))
-        {
-            port.lossy_roce_dscp[group.priority] = Some(dscp);
+        if !arrival.is_lossless {
+            let dscp = ip.and_then(|ip| ip.roce_dscp(pool.head(frame)));
+            if dscp.is_some() || ethernet.ether_type == ether_type::ROCE_V1 {
+                port.ingress[group.priority].rx_lossy_roce_frames += 1;
+                port.lossy_roce_dscp[group.priority] = dscp;
+            }
         }
         if let Some(ip) = ip.filter(|_| settings.finish_checksums) {
             port.counters.checksums_finished += u64::from(checksum::finish(pool, frame, ip));

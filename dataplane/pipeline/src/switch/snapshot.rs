@@ -28,6 +28,10 @@ impl<F> Switch<F> {
         }
     }
 
+    pub fn links_up(&self) -> Vec<bool> {
+        self.ports.iter().map(|port| port.up).collect()
+    }
+
     pub fn macs(&self, now: Time) -> Vec<MacEntry> {
         self.macs.entries(now)
     }

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use weir_classifier::{ROCE_UDP_PORT, ether_type};
+use weir_classifier::{CNP_OPCODE, ROCE_UDP_PORT, ether_type};
 
 use super::{checksum, ethernet, word};
 
@@ -53,11 +53,12 @@ impl Header {
         }
     }
 
-    /// The DSCP, if this is RoCEv2.
+    /// The DSCP, if this is RoCEv2 and no CNP.
     #[inline]
     pub(crate) fn roce_dscp(self, frame: &[u8]) -> Option<u8> {
-        let is_roce =
-            self.protocol(frame) == Some(UDP) && word(frame, self.end + 2) == Some(ROCE_UDP_PORT);
+        let is_roce = self.protocol(frame) == Some(UDP)
+            && word(frame, self.end + 2) == Some(ROCE_UDP_PORT)
+            && frame.get(self.end + 8).is_some_and(|&opcode| opcode != CNP_OPCODE);
         let first = word(frame, self.start).filter(|_| is_roce)?;
         Some((first >> if self.is_v6 { 6 } else { 2 }) as u8 & 63)
     }

@@ -33,20 +33,34 @@ enum Undo {
 impl Claim {
     /// Checks every interface before it changes any. `force` takes even those that look in use.
     pub fn new<'a>(names: impl IntoIterator<Item = &'a str>, force: bool) -> Result<Self, Error> {
-        let netlink = Arc::new(Netlink::open()?);
-        let links =
-            names.into_iter().map(|name| netlink.link(name)).collect::<Result<Vec<_>, _>>()?;
-        let mut claim = Self { netlink, links, undo: Vec::new() };
-        let addresses = claim.global_addresses().doing("list the addresses")?;
-        let routed = claim.default_route_interfaces().doing("list the routes")?;
-        for link in &claim.links {
-            claim.check(link, &addresses, &routed, force)?;
-        }
+        let (mut claim, addresses) = Self::checked(names, force)?;
         for port in 0..claim.links.len() {
             claim.prepare(port, &addresses)?;
         }
         claim.wait_for_speeds();
         Ok(claim)
+    }
+
+    /// Fails as [`Self::new`] would, and changes nothing.
+    pub fn check<'a>(names: impl IntoIterator<Item = &'a str>, force: bool) -> Result<(), Error> {
+        Self::checked(names, force).map(drop)
+    }
+
+    fn checked<'a>(
+        names: impl IntoIterator<Item = &'a str>,
+        force: bool,
+    ) -> Result<(Self, Vec<AddressMessage>), Error> {
+        let netlink = Arc::new(Netlink::open()?);
+        let links =
+            names.into_iter().map(|name| netlink.link(name)).collect::<Result<Vec<_>, _>>()?;
+        let claim = Self { netlink, links, undo: Vec::new() };
+        let addresses = claim.global_addresses().doing("list the addresses")?;
+        let routed = claim.default_route_interfaces().doing("list the routes")?;
+        claim
+            .links
+            .iter()
+            .try_for_each(|link| claim.check_one(link, &addresses, &routed, force))?;
+        Ok((claim, addresses))
     }
 
     pub fn devices(&self) -> Vec<Device> {
@@ -62,17 +76,29 @@ impl Claim {
         self.devices()
     }
 
+    /// One claim for each interface, so that each can be given back alone.
+    pub fn split(mut self) -> Vec<Self> {
+        let own = |(port, link)| {
+            let undo = self.undo.extract_if(.., |(each, _)| *each == port).map(|(_, it)| (0, it));
+            Self { netlink: Arc::clone(&self.netlink), links: vec![link], undo: undo.collect() }
+        };
+        std::mem::take(&mut self.links).into_iter().enumerate().map(own).collect()
+    }
+
     pub fn set_mtu(&mut self, port: usize, mtu: u32) -> Result<(), Error> {
         let link = &mut self.links[port];
         if link.mtu != mtu {
             let change = self.netlink.set_attribute(link.index, LinkAttribute::Mtu(mtu));
             change.doing(format_args!("set the MTU of {} to {mtu}", link.name))?;
-            self.undo.push((port, Undo::Mtu(std::mem::replace(&mut link.mtu, mtu))));
+            let old = std::mem::replace(&mut link.mtu, mtu);
+            if !self.undo.iter().any(|undo| matches!(undo, (each, Undo::Mtu(_)) if *each == port)) {
+                self.undo.push((port, Undo::Mtu(old)));
+            }
         }
         Ok(())
     }
 
-    fn check(
+    fn check_one(
         &self,
         link: &Link,
         addresses: &[AddressMessage],

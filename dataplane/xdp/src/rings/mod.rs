@@ -7,8 +7,68 @@ mod rx;
 mod tx;
 mod warm;
 
-pub(crate) use binder::{Binder, PortRings, close_together};
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+
+use weir_pipeline::FramePool;
+use xsk_rs::FrameDesc;
+
+pub(crate) use binder::Binder;
 pub use pool::{UmemFrame, UmemPool};
+pub(crate) use rx::RxRing;
 
 /// Descriptors moved to or from a ring at once.
 const BATCH: usize = 64;
+const CLOSING_THREADS: usize = 64;
+
+/// Our own descriptor for a socket, since libxdp's may be pointed elsewhere.
+pub(crate) type Socket = Arc<OwnedFd>;
+
+/// All the rings of one port.
+pub(crate) struct PortRings {
+    pub(crate) receivers: Vec<rx::Receiver>,
+    pub(crate) sender: tx::Sender,
+}
+
+/// The chunks that a port's rings had when they were let go.
+pub(crate) struct Remains {
+    queues: Vec<u32>,
+    half_received: Vec<UmemFrame>,
+    unsent: Vec<FrameDesc>,
+}
+
+impl PortRings {
+    pub(crate) fn into_remains(self) -> Remains {
+        Remains {
+            queues: self.receivers.iter().map(|receiver| receiver.id).collect(),
+            half_received: self.receivers.into_iter().flat_map(rx::Receiver::into_halves).collect(),
+            unsent: self.sender.into_pending(),
+        }
+    }
+}
+
+impl Remains {
+    /// The frames that were counted as sent, and that the device never finished.
+    pub(crate) fn unsent(&self) -> u64 {
+        self.unsent.iter().filter(|descriptor| !descriptor.has_more_frames()).count() as u64
+    }
+
+    /// Frees the chunks. The sockets must be closed.
+    pub(crate) fn reclaim(self, pool: &mut UmemPool) {
+        pool.reclaim_stock(&self.queues);
+        self.half_received.into_iter().for_each(|frame| pool.free(frame));
+        self.unsent.iter().for_each(|descriptor| pool.complete(descriptor));
+    }
+}
+
+/// Closes sockets side by side. Each close waits about 20 ms for the kernel, which would add up.
+pub(crate) fn close_together(mut sockets: Vec<Socket>) {
+    let share = sockets.len().div_ceil(CLOSING_THREADS);
+    std::thread::scope(|scope| {
+        while !sockets.is_empty() {
+            let some = sockets.split_off(sockets.len().saturating_sub(share));
+            // If no thread can be had, the closure is dropped, which closes them here.
+            let _ = std::thread::Builder::new().spawn_scoped(scope, move || drop(some));
+        }
+    });
+}

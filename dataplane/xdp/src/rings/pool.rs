@@ -14,6 +14,9 @@ use xsk_rs::{FrameDesc, Umem};
 
 use super::descriptor::descriptor;
 
+/// After a change the stock may have to wait for chunks, but XOFF must not.
+const KEPT_FOR_PAUSES: usize = 64;
+
 /// An owned frame of a [`UmemPool`]. It must go back to the pool that it came from.
 #[derive(Debug)]
 pub struct UmemFrame {
@@ -35,6 +38,8 @@ struct Chunk {
     references: u32,
     /// The frame's next segment, if it has one.
     next: Segment,
+    /// The RX queue that has it to receive into, or 0.
+    queue: u32,
     /// The fill ring entry that names it, or 0.
     place: u64,
     /// The other chunk that the kernel may have read from that entry.
@@ -44,6 +49,12 @@ struct Chunk {
 /// A frame that is still arriving, one descriptor at a time.
 #[derive(Default)]
 pub(super) struct Assembly(Option<(UmemFrame, u32)>);
+
+impl Assembly {
+    pub(super) fn into_frame(self) -> Option<UmemFrame> {
+        self.0.map(|(frame, _)| frame)
+    }
+}
 
 pub struct UmemPool {
     umem: Umem,
@@ -88,9 +99,13 @@ impl UmemPool {
 
     /// A free chunk for a fill ring: a cold one if its `place` there is to be warmed later.
     #[inline]
-    pub(super) fn take_for_fill(&mut self, place: Option<u64>) -> Option<FrameDesc> {
+    pub(super) fn take_for_fill(&mut self, queue: u32, place: Option<u64>) -> Option<FrameDesc> {
+        if self.free.len() <= KEPT_FOR_PAUSES {
+            return None;
+        }
         let chunk = if place.is_some() { self.free.pop_front() } else { self.free.pop_back() }?;
-        self.chunks[chunk as usize].place = place.unwrap_or(0);
+        let state = &mut self.chunks[chunk as usize];
+        (state.queue, state.place) = (queue, place.unwrap_or(0));
         Some(descriptor(self.address(Segment { chunk, ..Segment::default() }), 0, false))
     }
 
@@ -101,7 +116,8 @@ impl UmemPool {
         let state = self.chunks.get_mut(cold as usize).filter(|it| it.place == place)?;
         let warm = self.free.pop_back()?;
         (state.place, state.twin) = (0, Some(warm));
-        self.chunks[warm as usize].twin = Some(cold);
+        self.chunks[warm as usize] =
+            Chunk { queue: state.queue, twin: Some(cold), ..Chunk::default() };
         self.twins += 1;
         Some(self.address(Segment { chunk: warm, ..Segment::default() }) as u64)
     }
@@ -110,12 +126,24 @@ impl UmemPool {
     #[inline]
     pub(super) fn settle(&mut self, received: &FrameDesc) -> bool {
         let chunk = self.chunk_at(received.addr()) as usize;
-        self.chunks[chunk].place = 0;
+        (self.chunks[chunk].queue, self.chunks[chunk].place) = (0, 0);
         let Some(twin) = self.chunks[chunk].twin.take() else { return false };
-        self.chunks[twin as usize].twin = None;
+        self.chunks[twin as usize] = Chunk::default();
         self.free.push_front(twin);
         self.twins -= 1;
         true
+    }
+
+    /// Frees the chunks that these RX queues had, now that their sockets are closed.
+    pub(super) fn reclaim_stock(&mut self, queues: &[u32]) {
+        let mut twins = 0;
+        for (chunk, state) in
+            (0..).zip(&mut self.chunks).filter(|(_, it)| queues.contains(&it.queue))
+        {
+            twins += usize::from(std::mem::take(state).twin.is_some());
+            self.free.push_front(chunk);
+        }
+        self.twins -= twins / 2;
     }
 
     /// Starts to bring the frame at this UMEM address into the cache.
@@ -272,7 +300,7 @@ impl FramePool for UmemPool {
             }
             self.scratch = whole;
         }
-        assembly.0.map(|(frame, _)| frame)
+        assembly.into_frame()
     }
 
     fn share(&mut self, frame: &UmemFrame) -> UmemFrame {

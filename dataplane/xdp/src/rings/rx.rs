@@ -1,24 +1,35 @@
 //! One RX queue: a ring for each priority, over one fill ring.
 
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 
+use rustix::net::{RecvFlags, recv};
 use weir_pipeline::Ring;
-use weir_pipeline::counters::{DriverCounts, DropReason};
 use xsk_rs::{FillQueue, FrameDesc, RxQueue};
 
-use super::BATCH;
 use super::pool::{Assembly, UmemFrame, UmemPool};
 use super::warm::WarmWindow;
+use super::{BATCH, Socket};
 
-struct RxRing {
-    ring: Ring,
-    socket: RxQueue,
+pub(crate) struct RxRing {
+    pub(crate) ring: Ring,
+    pub(crate) socket: Socket,
+    queue: RxQueue,
     assembly: Assembly,
 }
 
+impl RxRing {
+    pub(super) fn new(ring: Ring, socket: Socket, queue: RxQueue) -> Self {
+        Self { ring, socket, queue, assembly: Assembly::default() }
+    }
+}
+
 pub(crate) struct Receiver {
+    /// Tells its chunks from those of the pool's other queues. Never zero.
+    pub(super) id: u32,
     /// The control ring first.
     rings: Vec<RxRing>,
+    /// Larger rings, which are not read until those that they replace are done with.
+    successors: Vec<RxRing>,
     fill: FillQueue,
     /// The fill ring's next position.
     end: u32,
@@ -29,9 +40,16 @@ pub(crate) struct Receiver {
 }
 
 impl Receiver {
-    pub(super) fn new(fill: FillQueue, window: Option<WarmWindow>) -> Self {
+    pub(super) fn new(
+        id: u32,
+        fill: FillQueue,
+        window: Option<WarmWindow>,
+        control: RxRing,
+    ) -> Self {
         Self {
-            rings: Vec::new(),
+            id,
+            rings: vec![control],
+            successors: Vec::new(),
             fill,
             end: 0,
             with_kernel: 0,
@@ -40,19 +58,43 @@ impl Receiver {
         }
     }
 
-    pub(super) fn add_ring(&mut self, ring: Ring, socket: RxQueue) {
-        self.rings.push(RxRing { ring, socket, assembly: Assembly::default() });
+    pub(crate) fn add(&mut self, new: RxRing) {
+        let is_successor = self.rings.iter().any(|it| it.ring == new.ring);
+        if is_successor { self.successors.push(new) } else { self.rings.push(new) }
     }
 
-    pub(crate) fn sockets(&self) -> impl Iterator<Item = (Ring, BorrowedFd<'_>)> {
-        // SAFETY: each socket stays open as long as its ring, which `self` owns.
-        self.rings
-            .iter()
-            .map(|it| (it.ring, unsafe { BorrowedFd::borrow_raw(it.socket.fd().as_raw_fd()) }))
+    /// Empties the rings that have successors, and returns them.
+    pub(crate) fn promote(
+        &mut self,
+        pool: &mut UmemPool,
+        deliver: impl FnMut(&mut UmemPool, UmemFrame, Ring),
+    ) -> Vec<RxRing> {
+        let mut others = std::mem::take(&mut self.successors);
+        self.receive(pool, if others.is_empty() { 0 } else { usize::MAX }, deliver);
+        for other in &mut others {
+            let ring = other.ring;
+            self.rings
+                .iter_mut()
+                .filter(|it| it.ring == ring)
+                .for_each(|it| std::mem::swap(it, other));
+        }
+        others
+    }
+
+    pub(crate) fn rings(&self) -> impl Iterator<Item = &RxRing> {
+        self.rings.iter()
+    }
+
+    pub(crate) fn sockets(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+        self.rings.iter().map(|it| it.socket.as_fd())
     }
 
     pub(crate) fn chunks_with_kernel(&self) -> u64 {
         self.with_kernel.into()
+    }
+
+    pub(super) fn into_halves(self) -> Vec<UmemFrame> {
+        self.rings.into_iter().filter_map(|ring| ring.assembly.into_frame()).collect()
     }
 
     /// Hands over the frames that have come, about `budget` descriptors from each ring at most.
@@ -64,16 +106,14 @@ impl Receiver {
         mut deliver: impl FnMut(&mut UmemPool, UmemFrame, Ring),
     ) -> usize {
         let mut total = 0;
-        for RxRing { ring, socket, assembly } in &mut self.rings {
+        for RxRing { ring, queue, assembly, .. } in &mut self.rings {
             for _ in 0..budget.div_ceil(BATCH) {
                 // SAFETY: the descriptors are only used with the pool of the socket's UMEM.
-                let count = unsafe { socket.consume(&mut self.batch[..]) };
+                let count = unsafe { queue.consume(&mut self.batch[..]) };
                 self.batch[..count].iter().for_each(|descriptor| pool.prefetch(descriptor.addr()));
                 for descriptor in &self.batch[..count] {
-                    if let Some(window) = &mut self.window
-                        && pool.settle(descriptor)
-                    {
-                        window.note_arrival();
+                    if pool.settle(descriptor) {
+                        self.window.iter_mut().for_each(WarmWindow::note_arrival);
                     }
                     if let Some(frame) = pool.adopt(assembly, descriptor) {
                         deliver(pool, frame, *ring);
@@ -96,7 +136,7 @@ impl Receiver {
             let wanted = (stock - self.chunks_with_kernel()).min(BATCH as u64) as u32;
             let room = self.fill.nb_free(wanted).min(wanted) as usize;
             let place = |step| self.window.as_ref().map(|it| it.place(self.end.wrapping_add(step)));
-            let chunks = (0..).map_while(|step| pool.take_for_fill(place(step)));
+            let chunks = (0..).map_while(|step| pool.take_for_fill(self.id, place(step)));
             let count = self.batch[..room]
                 .iter_mut()
                 .zip(chunks)
@@ -106,30 +146,16 @@ impl Receiver {
                 break;
             }
             // SAFETY: the chunks are this UMEM's and were free, and the ring has room for them.
-            let filled = unsafe { self.fill.produce(&self.batch[..count]) };
-            self.with_kernel += filled as u32;
-            self.end = self.end.wrapping_add(filled as u32);
+            let filled = unsafe { self.fill.produce(&self.batch[..count]) } as u32;
+            self.with_kernel += filled;
+            self.end = self.end.wrapping_add(filled);
         }
         if let Some(window) = &mut self.window {
             window.advance(pool, self.end, self.with_kernel);
         }
         // Only a zero-copy driver that ran dry asks for this. It asks again if the call fails.
         if self.fill.needs_wakeup() {
-            let _ = self.fill.wakeup(self.rings[0].socket.fd_mut(), 0);
+            let _ = recv(&self.rings[0].socket, &mut [0; 0], RecvFlags::DONTWAIT);
         }
-    }
-
-    /// Adds the losses that show only in the sockets' statistics, and returns their number.
-    pub(crate) fn count_drops(&self, counts: &mut DriverCounts) -> std::io::Result<u64> {
-        let mut total = 0;
-        for RxRing { ring, socket, .. } in &self.rings {
-            let statistics = socket.fd().xdp_statistics()?;
-            let drops = &mut counts.ring_drops[usize::from(ring.index())];
-            drops.add(DropReason::RxRingFull, statistics.rx_ring_full());
-            drops.add(DropReason::RxNoChunk, statistics.rx_dropped());
-            counts.port_drops.add(DropReason::DeviceTx, statistics.tx_invalid_descs());
-            total += statistics.rx_ring_full() + statistics.rx_dropped();
-        }
-        Ok(total)
     }
 }

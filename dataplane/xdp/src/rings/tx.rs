@@ -3,12 +3,13 @@
 use std::collections::VecDeque;
 use std::os::fd::AsRawFd;
 
+use rustix::net::{SendFlags, send};
 use weir_pipeline::Room;
 use weir_pipeline::memory::TX_RING;
 use xsk_rs::{CompQueue, FrameDesc, TxQueue};
 
-use super::BATCH;
 use super::pool::{UmemFrame, UmemPool};
+use super::{BATCH, Socket};
 
 /// The most descriptors that a frame takes, and a few to spare for pause frames.
 const RING_MARGIN: usize = 32;
@@ -16,24 +17,26 @@ const RING_MARGIN: usize = 32;
 const MAX_TX_BUDGET: i32 = 9;
 
 pub(crate) struct Sender {
+    socket: Socket,
     ring: TxQueue,
     completions: CompQueue,
     /// Descriptors that are not in the ring yet.
     staged: Vec<FrameDesc>,
-    /// The length of each descriptor that has not completed, staged ones included.
-    pending: VecDeque<u32>,
+    /// Each descriptor that has not completed, staged ones included.
+    pending: VecDeque<FrameDesc>,
     pending_bytes: u64,
     batch: Box<[FrameDesc; BATCH]>,
 }
 
 impl Sender {
-    pub(super) fn new(ring: TxQueue, completions: CompQueue) -> Self {
+    pub(super) fn new(socket: Socket, ring: TxQueue, completions: CompQueue) -> Self {
         // SAFETY: the value's size is given. A kernel before 6.17 refuses, and keeps its 32.
         unsafe {
             let budget = std::ptr::from_ref(&TX_RING).cast();
-            libc::setsockopt(ring.fd().as_raw_fd(), libc::SOL_XDP, MAX_TX_BUDGET, budget, 4);
+            libc::setsockopt(socket.as_raw_fd(), libc::SOL_XDP, MAX_TX_BUDGET, budget, 4);
         }
         Self {
+            socket,
             ring,
             completions,
             staged: Vec::with_capacity(TX_RING as usize),
@@ -41,6 +44,14 @@ impl Sender {
             pending_bytes: 0,
             batch: Box::new([FrameDesc::default(); BATCH]),
         }
+    }
+
+    pub(super) fn socket(&self) -> &Socket {
+        &self.socket
+    }
+
+    pub(super) fn into_pending(self) -> Vec<FrameDesc> {
+        self.pending.into()
     }
 
     /// What may be staged, if at most `burst` bytes of data are to wait in the ring.
@@ -65,7 +76,7 @@ impl Sender {
         let first = self.staged.len();
         pool.describe(frame, &mut self.staged);
         for descriptor in &self.staged[first..] {
-            self.pending.push_back(descriptor.lengths().data() as u32);
+            self.pending.push_back(*descriptor);
             self.pending_bytes += descriptor.lengths().data() as u64;
         }
     }
@@ -83,7 +94,8 @@ impl Sender {
         // In copy mode a kick sends its budget at most, and stops at a frame that the device
         // drops. The device counts that frame, and a dead socket is seen as a link going down.
         let mut waiting = TX_RING - self.ring.nb_free_exact();
-        while waiting > 0 && self.ring.needs_wakeup() && self.ring.wakeup().is_ok() {
+        while waiting > 0 && self.ring.needs_wakeup() {
+            let _ = send(&self.socket, &[], SendFlags::DONTWAIT);
             let before = std::mem::replace(&mut waiting, TX_RING - self.ring.nb_free_exact());
             if waiting == before {
                 break;
@@ -94,7 +106,10 @@ impl Sender {
             let count = unsafe { self.completions.consume(&mut self.batch[..]) };
             for descriptor in &self.batch[..count] {
                 pool.complete(descriptor);
-                self.pending_bytes -= u64::from(self.pending.pop_front().unwrap_or(0));
+                // Nearly always the first, but a device need not finish in order.
+                let place = self.pending.iter().position(|it| it.addr() == descriptor.addr());
+                let sent = self.pending.remove(place.unwrap_or(0)).unwrap_or_default();
+                self.pending_bytes -= sent.lengths().data() as u64;
             }
             if count == 0 {
                 break;

@@ -1,0 +1,239 @@
+//! The API's routes. `docs/api.md` describes them.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use axum::body::{Body, Bytes};
+use axum::extract::rejection::{BytesRejection, QueryRejection};
+use axum::extract::{DefaultBodyLimit, Path, Query, State};
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::daemon::{Applied, Capture, CaptureFilter, Daemon, Topic};
+use crate::switch::Document;
+use crate::yaml::{Node, Origin};
+use crate::{Failure, metrics};
+
+pub(super) const CAPTURE: &str = "/v1/capture";
+const MOST_CAPTURES: usize = 8;
+const LARGEST_REQUEST: usize = 16_000_000;
+/// How often an idle capture looks at its ring. The dataplane wakes nobody.
+const CAPTURE_NAP: Duration = Duration::from_millis(5);
+
+/// The daemon, for one job at a time.
+#[derive(Clone)]
+pub(super) struct Shared {
+    /// None once it has been taken away to stop.
+    daemon: Arc<Mutex<Option<Daemon>>>,
+    captures: Arc<Semaphore>,
+}
+
+impl Shared {
+    pub(super) fn new(daemon: Daemon) -> Self {
+        Self {
+            daemon: Arc::new(Mutex::new(Some(daemon))),
+            captures: Semaphore::new(MOST_CAPTURES).into(),
+        }
+    }
+
+    /// Runs `job` off the runtime's thread, and to its end even if the client leaves.
+    pub(super) async fn with<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut Daemon) -> Result<T, Failure> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let own = self.clone();
+        tokio::task::spawn_blocking(move || own.here(job))
+            .await
+            .map_err(|cause| Failure::Run(cause.to_string()))?
+    }
+
+    pub(super) fn here<T>(
+        &self,
+        job: impl FnOnce(&mut Daemon) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let done = self.daemon.lock().ok().and_then(|mut daemon| daemon.as_mut().map(job));
+        done.unwrap_or_else(|| Err(Failure::Run("the switch is stopping".into())))
+    }
+
+    pub(super) fn take(&self) -> Option<Daemon> {
+        self.daemon.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).take()
+    }
+}
+
+/// An error as the API gives it.
+pub(super) struct Refusal(pub(super) StatusCode, pub(super) String);
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let mut response = (self.0, Json(json!({"error": self.1}))).into_response();
+        if self.0 == StatusCode::UNAUTHORIZED {
+            response
+                .headers_mut()
+                .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        response
+    }
+}
+
+impl From<Failure> for Refusal {
+    fn from(failure: Failure) -> Self {
+        let status = match failure {
+            Failure::Input(_) => StatusCode::BAD_REQUEST,
+            Failure::Machine(_) => StatusCode::CONFLICT,
+            Failure::Run(_) => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        Self(status, failure.to_string())
+    }
+}
+
+impl From<QueryRejection> for Refusal {
+    fn from(rejection: QueryRejection) -> Self {
+        Self(rejection.status(), rejection.body_text())
+    }
+}
+
+impl From<BytesRejection> for Refusal {
+    fn from(rejection: BytesRejection) -> Self {
+        Self(rejection.status(), rejection.body_text())
+    }
+}
+
+fn bad(message: impl ToString) -> Refusal {
+    Refusal(StatusCode::BAD_REQUEST, message.to_string())
+}
+
+pub(super) fn router(shared: Shared) -> Router {
+    Router::new()
+        .route("/metrics", get(scrape))
+        .route("/v1/config", get(config).put(apply).patch(set))
+        .route("/v1/clear", post(clear))
+        .route(CAPTURE, get(capture))
+        .route("/v1/{topic}", get(show))
+        .fallback(async || {
+            Refusal(StatusCode::NOT_FOUND, "no such route; try /v1/status or /metrics".into())
+        })
+        .method_not_allowed_fallback(async || {
+            Refusal(StatusCode::METHOD_NOT_ALLOWED, "this route does not take that method".into())
+        })
+        .layer(DefaultBodyLimit::max(LARGEST_REQUEST))
+        .with_state(shared)
+}
+
+async fn scrape(State(shared): State<Shared>) -> Result<Response, Refusal> {
+    let text = shared.with(|daemon| {
+        let totals = daemon.totals()?;
+        let text = metrics::render(daemon.settings(), &totals, daemon.changes_applied());
+        text.map_err(|cause| Failure::Run(cause.to_string()))
+    });
+    Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text.await?)
+        .into_response())
+}
+
+async fn show(
+    State(shared): State<Shared>,
+    Path(name): Path<String>,
+) -> Result<Json<Value>, Refusal> {
+    let topic: Topic = Node::scalar(name, &Origin::nowhere("/v1"))
+        .read()
+        .map_err(|error| Refusal(StatusCode::NOT_FOUND, error.to_string()))?;
+    Ok(Json(shared.with(move |daemon| daemon.show(topic)).await?))
+}
+
+async fn config(State(shared): State<Shared>) -> Result<Json<Value>, Refusal> {
+    Ok(Json(shared.with(|daemon| Ok(daemon.document().whole().clone())).await?))
+}
+
+async fn clear(State(shared): State<Shared>) -> Result<Json<Value>, Refusal> {
+    shared.with(Daemon::clear).await?;
+    Ok(Json(json!({"cleared": true})))
+}
+
+/// A misspelt `dry_run` must not make a change.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Manner {
+    #[serde(default)]
+    dry_run: bool,
+    /// What errors call the document.
+    name: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Assignments {
+    set: Vec<String>,
+}
+
+async fn apply(
+    State(shared): State<Shared>,
+    manner: Result<Query<Manner>, QueryRejection>,
+    body: Result<Bytes, BytesRejection>,
+) -> Result<Json<Applied>, Refusal> {
+    let (Query(Manner { dry_run, name }), text) =
+        (manner?, String::from_utf8(body?.into()).map_err(bad)?);
+    let job = move |daemon: &mut Daemon| {
+        let tree =
+            Node::from_text(name.as_deref().unwrap_or("the request"), &crate::yaml::plain(&text))?;
+        daemon.apply(Document::from_client(vec![tree])?, dry_run)
+    };
+    Ok(Json(shared.with(job).await?))
+}
+
+async fn set(
+    State(shared): State<Shared>,
+    manner: Result<Query<Manner>, QueryRejection>,
+    body: Result<Bytes, BytesRejection>,
+) -> Result<Json<Applied>, Refusal> {
+    let (dry_run, Assignments { set }) =
+        (manner?.dry_run, serde_json::from_slice(&body?).map_err(bad)?);
+    let job = move |daemon: &mut Daemon| daemon.apply(daemon.document().with(&set)?, dry_run);
+    Ok(Json(shared.with(job).await?))
+}
+
+/// Takes its tap away when the reader leaves.
+struct Reading {
+    capture: Capture,
+    shared: Shared,
+    _place: OwnedSemaphorePermit,
+}
+
+impl Drop for Reading {
+    fn drop(&mut self) {
+        let (shared, key) = (self.shared.clone(), self.capture.key);
+        let end = move || shared.here(|daemon| daemon.end_capture(key));
+        let _ = tokio::runtime::Handle::try_current().map(|runtime| runtime.spawn_blocking(end));
+    }
+}
+
+async fn capture(
+    State(shared): State<Shared>,
+    keys: Result<Query<Vec<(String, String)>>, QueryRejection>,
+) -> Result<Response, Refusal> {
+    let (Query(keys), own) = (keys?, shared.clone());
+    let full = |_| {
+        Refusal(
+            StatusCode::TOO_MANY_REQUESTS,
+            format!("{MOST_CAPTURES} captures are running, which is the most"),
+        )
+    };
+    let place = Arc::clone(&shared.captures).try_acquire_owned().map_err(full)?;
+    let start = move |daemon: &mut Daemon| {
+        let filter = CaptureFilter::new(&keys, daemon.settings()).map_err(Failure::Input)?;
+        Ok(Reading { capture: daemon.start_capture(filter)?, shared: own, _place: place })
+    };
+    let pieces = futures_util::stream::unfold(shared.with(start).await?, async |mut reading| {
+        loop {
+            match reading.capture.next_piece() {
+                Ok(piece) if piece.is_empty() => tokio::time::sleep(CAPTURE_NAP).await,
+                piece => return Some((piece, reading)),
+            }
+        }
+    });
+    Ok(([(header::CONTENT_TYPE, "application/x-pcapng")], Body::from_stream(pieces))
+        .into_response())
+}

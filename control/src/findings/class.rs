@@ -1,0 +1,146 @@
+//! What one class's counters on one port can show.
+
+use weir_pipeline::counters::{ClassSnapshot, DropReason};
+use weir_pipeline::settings::PortSettings;
+use weir_pipeline::units::Bytes;
+
+use super::{Sign, nanos};
+
+/// The drops that other findings explain.
+const EXPLAINED: [DropReason; 4] =
+    [DropReason::HeadroomFull, DropReason::Watchdog, DropReason::RxRingFull, DropReason::RxNoChunk];
+
+pub(super) fn signs(port: &PortSettings, class: &ClassSnapshot) -> Vec<Sign> {
+    let tests = [
+        roce_in_lossy_class,
+        not_ecn_capable,
+        peer_ignores_pause,
+        headroom_short,
+        pause_ignored,
+        pause_storm,
+    ];
+    tests.into_iter().filter_map(|test| test(port, class)).chain(lossless_drops(class)).collect()
+}
+
+fn roce_in_lossy_class(port: &PortSettings, class: &ClassSnapshot) -> Option<Sign> {
+    let frames = class.ingress.rx_lossy_roce_frames;
+    let lossless = port.priorities.map(|it| &port.classes[it]).find(|it| it.lossless);
+    let dscp =
+        class.lossy_roce_dscp.map_or(String::new(), |dscp| format!(", the last with DSCP {dscp}"));
+    let fix = match (lossless, class.lossy_roce_dscp) {
+        (None, _) => format!("make the class lossless: `classes.{}.lossless: true`", class.name),
+        (Some(it), Some(dscp)) if port.table.trust_pcp == 0 => format!(
+            "have the sender use a DSCP of the class `{0}`, or add {dscp} to `classes.{0}.match.dscp`",
+            it.name
+        ),
+        (Some(it), _) => {
+            format!("these go by PCP: have the sender tag them for the class `{}`", it.name)
+        }
+    };
+    let message =
+        format!("{frames} RoCE frames landed in a lossy class{dscp}; PFC does not protect them");
+    (frames > 0).then_some(Sign("roce_in_lossy_class", message, fix))
+}
+
+fn not_ecn_capable(_: &PortSettings, class: &ClassSnapshot) -> Option<Sign> {
+    let (spared, dropped) =
+        (class.egress.congested_not_ect, class.drops_by_reason.get(DropReason::Wred));
+    let fate = if dropped > 0 {
+        format!("{dropped} were dropped instead")
+    } else {
+        "their senders were not told to slow down".into()
+    };
+    (spared + dropped > 0).then(|| Sign(
+        "not_ecn_capable",
+        format!("{} frames met congestion and were not ECN-capable, so {fate}", spared + dropped),
+        "have the senders set ECT: a RoCE traffic class of 4 x DSCP + 2, or `net.ipv4.tcp_ecn=1`".into(),
+    ))
+}
+
+/// A peer that is only slow gets the finding about headroom.
+fn is_ignoring(port: &PortSettings, class: &ClassSnapshot) -> bool {
+    nanos(class.pause.overrun_peak_ns) > port.pause_delay + port.pause_delay
+}
+
+fn peer_ignores_pause(port: &PortSettings, class: &ClassSnapshot) -> Option<Sign> {
+    is_ignoring(port, class).then(|| Sign(
+        "peer_ignores_pause",
+        format!(
+            "the peer ignores pause: it was still sending {} after an XOFF, and should stop within {}",
+            nanos(class.pause.overrun_peak_ns), port.pause_delay
+        ),
+        format!("turn PFC on for priority {} at the peer, or put a Linux host behind `weir nic`", class.priority),
+    ))
+}
+
+fn headroom_short(port: &PortSettings, class: &ClassSnapshot) -> Option<Sign> {
+    let (lost, needed) =
+        (class.drops_by_reason.get(DropReason::HeadroomFull), class.usage.headroom_needed_bytes);
+    let fix = if is_ignoring(port, class) {
+        "no headroom is enough for a peer that does not stop".into()
+    } else {
+        format!(
+            "give it `headroom: {}KB` or more; `auto` covers the port's `cable` and `reaction`",
+            needed.div_ceil(1000)
+        )
+    };
+    let message = format!(
+        "{lost} frames were dropped despite PFC: the peer needed {} of headroom, and the class has {}",
+        Bytes(needed),
+        Bytes(class.usage.headroom_bytes)
+    );
+    (lost > 0).then_some(Sign("headroom_short", message, fix))
+}
+
+fn pause_ignored(_: &PortSettings, class: &ClassSnapshot) -> Option<Sign> {
+    // The watchdog's own overruling is counted here too, and a bare XON asks for nothing.
+    let is_so = class.pause.pfc_ignored > 0
+        && class.pause.xoff_received > 0
+        && class.egress.storms_detected + class.egress.stormed == 0;
+    is_so.then(|| Sign(
+        "pause_not_obeyed",
+        format!("the peer sent {} pauses and resumes for priority {}, which this port does not obey", class.pause.pfc_ignored, class.priority),
+        "make the two ends agree on which priorities are lossless, or see the port's `obey_pfc`".into(),
+    ))
+}
+
+fn pause_storm(_: &PortSettings, class: &ClassSnapshot) -> Option<Sign> {
+    let (storms, dropped) = (
+        class.egress.storms_detected.max(class.egress.stormed),
+        class.drops_by_reason.get(DropReason::Watchdog),
+    );
+    let state = if class.egress.stormed > 0 { "is still on" } else { "is over" };
+    (storms > 0).then(|| Sign(
+        "pause_storm",
+        format!("the watchdog found this queue stuck in pause {storms} times, and dropped {dropped} frames; the storm {state}"),
+        "look for a stalled receiver behind this port, or for routes that wait on each other in a circle".into(),
+    ))
+}
+
+fn lossless_drops(class: &ClassSnapshot) -> impl Iterator<Item = Sign> {
+    let drops = class
+        .drops_by_reason
+        .iter()
+        .filter(|(reason, _)| class.lossless && !EXPLAINED.contains(reason));
+    drops.filter_map(|(reason, frames)| {
+        let fix = match reason {
+            DropReason::HeadroomPoolFull => "raise `buffer.headroom_pool`",
+            DropReason::NoChunk => "raise `max_frame_rate` or `buffer.memory`",
+            DropReason::Oversize => {
+                "give every port on the path an `mtu` that holds the senders' path MTU"
+            }
+            // These are a lossy class's, from before a change.
+            DropReason::IngressLimit
+            | DropReason::EgressLimit
+            | DropReason::Wred
+            | DropReason::NoLongerLossless => return None,
+            _ => "PFC prevents only the drops that come from congestion",
+        };
+        let message = format!(
+            "{frames} frames were dropped despite PFC, as `{}`. {}",
+            reason.name(),
+            reason.help().trim_end_matches('.')
+        );
+        Some(Sign("lossless_drops", message, fix.into()))
+    })
+}

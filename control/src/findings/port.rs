@@ -1,0 +1,76 @@
+//! What a whole port's counters can show.
+
+use weir_pipeline::counters::{DropReason, PortSnapshot};
+use weir_pipeline::settings::PortSettings;
+use weir_pipeline::units::{Bytes, Duration};
+
+use super::{Sign, nanos};
+
+/// A host that was moved, and moved back, is not yet flapping.
+const FLAPS: u64 = 2;
+/// Less than this is a busy machine's hiccup.
+const NOTABLY_LATE: Duration = Duration::from_millis(200);
+
+pub(super) fn signs(port: &PortSettings, counted: &PortSnapshot) -> Vec<Sign> {
+    let tests = [peer_too_fast, mac_flapping, host_too_slow, link_pause_ignored];
+    tests.into_iter().filter_map(|test| test(port, counted)).collect()
+}
+
+fn peer_too_fast(port: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
+    let ahead = nanos(counted.counters.rx_ahead_peak_ns);
+    (ahead > port.pause_delay).then(|| Sign(
+        "peer_too_fast",
+        format!("the peer sends faster than the port's speed of {}: it got {} ahead of the line", port.link.speed, port.link.speed.bytes_in(ahead)),
+        "headroom is sized for that speed; pace the peer, as `weir nic` does, or raise the port's `speed`".into(),
+    ))
+}
+
+fn mac_flapping(_: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
+    let (flaps, mac) = (counted.counters.mac_flaps, counted.flapping_mac?);
+    (flaps >= FLAPS).then(|| {
+        Sign(
+            "mac_flapping",
+            format!("{mac} is flapping between this port and another: {flaps} quick moves to here"),
+            "look for a loop, since there is no spanning tree, or for two hosts with one address"
+                .into(),
+        )
+    })
+}
+
+fn host_too_slow(port: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
+    let drops = counted.drops();
+    let lost = drops.get(DropReason::RxRingFull) + drops.get(DropReason::RxNoChunk);
+    let (late, busy) = (
+        nanos(counted.counters.tx_late_ns),
+        port.link.speed.time_for(Bytes(counted.counters.tx_wire_bytes)),
+    );
+    let is_late = late > NOTABLY_LATE && late.0 > busy.0 / 4;
+    let mut evidence = Vec::new();
+    evidence.extend(
+        (lost > 0)
+            .then(|| format!("the kernel dropped {lost} frames that the switch had not fetched")),
+    );
+    evidence.extend(is_late.then(|| {
+        format!("the port lost {late} of line time at {} while frames waited", port.link.speed)
+    }));
+    (!evidence.is_empty()).then(|| {
+        Sign(
+            "host_too_slow",
+            format!(
+                "this machine is too slow for the configured speeds, or stalled: {}",
+                evidence.join(", and ")
+            ),
+            "lower the ports' `speed`, raise `reaction`, or give the switch a core of its own"
+                .into(),
+        )
+    })
+}
+
+fn link_pause_ignored(port: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
+    let frames = counted.counters.pause_frames_received;
+    (frames > 0 && !port.obey_pause).then(|| Sign(
+        "link_pause_not_obeyed",
+        format!("the peer sent {frames} 802.3x PAUSE frames, which are not PFC, and which this port does not obey"),
+        "switch the peer from link-level flow control to PFC, or set the port's `obey_pause`".into(),
+    ))
+}

@@ -1,0 +1,215 @@
+//! What DCBX says of a port: PFC, ETS and the priorities of applications.
+
+use serde::Serialize;
+use weir_classifier::{ROCE_UDP_PORT, UNCLAIMED, ether_type};
+use weir_pipeline::settings::{PortSettings, Service};
+use weir_pipeline::units::{Priorities, Priority};
+
+const IEEE: [u8; 3] = [0x00, 0x80, 0xc2];
+const ETS_CONFIGURATION: u8 = 9;
+const ETS_RECOMMENDATION: u8 = 10;
+const PFC: u8 = 11;
+const APPLICATIONS: u8 = 12;
+const WILLING: u8 = 0x80;
+const STRICT: u8 = 0;
+const WEIGHTED: u8 = 2;
+
+const BY_ETHER_TYPE: u8 = 1;
+const BY_UDP_PORT: u8 = 3;
+const BY_ANY_PORT: u8 = 4;
+const BY_DSCP: u8 = 5;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub(crate) struct Dcbx {
+    pub(crate) pfc: Option<Pfc>,
+    pub(crate) ets: Option<Ets>,
+    pub(crate) applications: Vec<Application>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub(crate) struct Pfc {
+    /// It would take its peer's settings.
+    pub(crate) willing: bool,
+    pub(crate) priorities: Vec<u8>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub(crate) struct Ets {
+    pub(crate) willing: bool,
+    /// By priority.
+    pub(crate) traffic_classes: [u8; 8],
+    /// By traffic class.
+    pub(crate) bandwidth_percent: [u8; 8],
+    /// By traffic class: 0 is strict, and 2 is ETS.
+    pub(crate) algorithms: [u8; 8],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub(crate) struct Application {
+    pub(crate) priority: u8,
+    /// 1 for an EtherType, 2 to 4 for a port, and 5 for a DSCP.
+    pub(crate) selector: u8,
+    pub(crate) protocol: u16,
+}
+
+impl Dcbx {
+    /// Weir is never willing: its settings are its operator's.
+    pub(crate) fn of(port: &PortSettings) -> Self {
+        let lossless = port.priorities.filter(|&it| port.classes[it].lossless);
+        let named = port.priorities.into_iter().find(|&it| port.classes[it].name == "roce");
+        let roce = Some(port.table.roce).filter(|&it| it != UNCLAIMED);
+        let roce = roce.or(named.or(lossless.clone().next()).map(Priority::get));
+        let roce = roce.map(|priority| Application {
+            priority,
+            selector: BY_UDP_PORT,
+            protocol: ROCE_UDP_PORT,
+        });
+        let dscps = (0..)
+            .zip(port.table.dscp)
+            .filter(|&(_, it)| it != UNCLAIMED && port.table.trust_pcp == 0);
+        let dscps =
+            dscps.map(|(protocol, priority)| Application { priority, selector: BY_DSCP, protocol });
+        Self {
+            pfc: Some(Pfc { willing: false, priorities: lossless.map(Priority::get).collect() }),
+            ets: Some(Ets::of(port)),
+            applications: roce.into_iter().chain(dscps).collect(),
+        }
+    }
+
+    /// Takes an organisation's TLV, if it is one of these and whole.
+    pub(super) fn read(&mut self, value: &[u8]) {
+        match value.strip_prefix(&IEEE).unwrap_or_default() {
+            &[PFC, flags, enabled, ..] => {
+                let priorities = Priorities(enabled).map(Priority::get).collect();
+                self.pfc = Some(Pfc { willing: flags & WILLING != 0, priorities });
+            }
+            [ETS_CONFIGURATION, flags, tables @ ..] if tables.len() >= 20 => {
+                self.ets = Some(Ets {
+                    willing: flags & WILLING != 0,
+                    traffic_classes: std::array::from_fn(|it| {
+                        tables[it / 2] >> (4 - it % 2 * 4) & 15
+                    }),
+                    bandwidth_percent: std::array::from_fn(|class| tables[4 + class]),
+                    algorithms: std::array::from_fn(|class| tables[12 + class]),
+                });
+            }
+            [APPLICATIONS, _, entries @ ..] => {
+                self.applications.extend(entries.as_chunks().0.iter().map(
+                    |&[first, high, low]| Application {
+                        priority: first >> 5,
+                        selector: first & 7,
+                        protocol: u16::from_be_bytes([high, low]),
+                    },
+                ));
+            }
+            _ => {}
+        }
+    }
+
+    /// The values of its TLVs.
+    pub(super) fn values(&self) -> impl Iterator<Item = Vec<u8>> {
+        let value = |subtype, first, rest: &[u8]| [&IEEE[..], &[subtype, first], rest].concat();
+        let ets = self.ets.iter().flat_map(move |ets| {
+            let classes =
+                ets.traffic_classes.as_chunks().0.iter().map(|[even, odd]| even << 4 | odd);
+            let tables: Vec<_> =
+                classes.chain(ets.bandwidth_percent).chain(ets.algorithms).collect();
+            // No flags, and 0 for a limit of eight traffic classes.
+            [ETS_CONFIGURATION, ETS_RECOMMENDATION].map(|subtype| value(subtype, 0, &tables))
+        });
+        let pfc = self
+            .pfc
+            .iter()
+            .map(move |pfc| value(PFC, 8, &[pfc.priorities.iter().map(|it| 1 << it).sum()]));
+        let entries = self.applications.iter().flat_map(|it| {
+            let [high, low] = it.protocol.to_be_bytes();
+            [it.priority << 5 | it.selector, high, low]
+        });
+        ets.chain(pfc).chain([value(APPLICATIONS, 0, &entries.collect::<Vec<_>>())])
+    }
+
+    /// Where a neighbour that says this disagrees with `port`.
+    pub(crate) fn mismatches(&self, port: &PortSettings) -> Vec<String> {
+        let (own, mut found) = (Self::of(port), Vec::new());
+        if let Some((theirs, ours)) =
+            self.pfc.as_ref().zip(own.pfc.as_ref()).filter(|(a, b)| a.priorities != b.priorities)
+        {
+            found.push(format!(
+                "PFC is on priorities {:?} there and {:?} here",
+                theirs.priorities, ours.priorities
+            ));
+        }
+        let own_roce =
+            own.applications.iter().find(|it| it.selector == BY_UDP_PORT).map(|it| it.priority);
+        for it in &self.applications {
+            let (what, ours) = match (it.selector, it.protocol) {
+                (BY_UDP_PORT | BY_ANY_PORT, ROCE_UDP_PORT)
+                | (BY_ETHER_TYPE, ether_type::ROCE_V1) => ("RoCE".into(), own_roce),
+                (BY_DSCP, dscp @ ..64) if port.table.trust_pcp == 0 => {
+                    let claimed = port.table.dscp[usize::from(dscp)];
+                    let ours = if claimed == UNCLAIMED { port.table.default } else { claimed };
+                    // A NIC lists all 64, and only the lossless ones can do harm.
+                    let matters = [ours, it.priority]
+                        .iter()
+                        .any(|&it| port.classes[Priority::new(it)].lossless);
+                    (format!("DSCP {dscp}"), matters.then_some(ours))
+                }
+                _ => continue,
+            };
+            found.extend(
+                ours.filter(|&ours| ours != it.priority).map(|ours| {
+                    format!("{what} has priority {} there and {ours} here", it.priority)
+                }),
+            );
+        }
+        if let Some((theirs, ours)) =
+            self.ets.as_ref().filter(|it| !it.willing).zip(own.ets.as_ref())
+        {
+            let shares = port.priorities.map(|it| (it, theirs.share(it), ours.share(it)));
+            found.extend(shares.filter(|(_, theirs, ours)| theirs != ours).map(
+                |(priority, theirs, ours)| {
+                    format!("ETS makes priority {priority} {theirs} there and {ours} here")
+                },
+            ));
+        }
+        found
+    }
+}
+
+impl Ets {
+    /// A class is the traffic class of its priority's number.
+    fn of(port: &PortSettings) -> Self {
+        let weights: [u32; 8] = std::array::from_fn(|index| {
+            let priority = Priority::new(index as u8);
+            match port.classes[priority].service {
+                Service::Weight(weight) if port.priorities.contains(priority) => weight,
+                _ => 0,
+            }
+        });
+        // Rounding the running sum makes the shares add up to 100.
+        let percent_below = |end: usize| {
+            let total = weights.iter().sum::<u32>().max(1);
+            (weights[..end].iter().sum::<u32>() * 100 + total / 2) / total
+        };
+        let class =
+            |it| if port.priorities.contains(Priority::new(it)) { it } else { port.table.default };
+        Self {
+            willing: false,
+            traffic_classes: std::array::from_fn(|priority| class(priority as u8)),
+            bandwidth_percent: std::array::from_fn(|it| {
+                (percent_below(it + 1) - percent_below(it)) as u8
+            }),
+            algorithms: weights.map(|weight| if weight > 0 { WEIGHTED } else { STRICT }),
+        }
+    }
+
+    /// What the priority's traffic class gets, in words.
+    pub(crate) fn share(&self, priority: Priority) -> String {
+        let class = usize::from(self.traffic_classes[usize::from(priority.get())]);
+        match self.algorithms.get(class) {
+            None | Some(&STRICT) => "strict".into(),
+            Some(&WEIGHTED) => format!("{}%", self.bandwidth_percent[class]),
+            Some(other) => format!("algorithm {other}"),
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! The document that a switch runs, as something to edit, print and compare.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::{Map, Value as Json};
+
+use super::{SwitchConfig, profiles};
+use crate::yaml::{Error, Node, Origin, Value};
+
+/// A valid document that needs no file: its profile is a built-in one.
+#[derive(Clone, Debug)]
+pub struct Document {
+    own: Node,
+    config: SwitchConfig,
+    /// With the profile's settings written out.
+    whole: Json,
+}
+
+/// One setting that two documents have differently.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Difference {
+    pub key: String,
+    pub old: Option<String>,
+    pub new: Option<String>,
+}
+
+impl Document {
+    /// Merges `layers`, and any profile that is a file.
+    pub fn new(layers: Vec<Node>) -> Result<Self, Error> {
+        let mut whole = profiles::lay_under(layers.clone())?;
+        whole.merge(Node::scalar(profiles::BOTTOM, &whole.origin).under("profile"));
+        let merged = layers.into_iter().reduce(|mut all, layer| {
+            all.merge(layer);
+            all
+        });
+        let own = merged.filter(|own| !profiles::names_a_file(own)).unwrap_or(whole);
+
+        let mut whole = profiles::lay_under(vec![own.clone()])?;
+        whole.take("profile");
+        let mut ordered = Node::scalar(profiles::BOTTOM, &Origin::nowhere("")).under("profile");
+        ordered.merge(Node::map(whole.take("ports").map(|it| ("ports".into(), it)), &whole.origin));
+        ordered.merge(whole);
+        Ok(Self { config: SwitchConfig::new(own.clone())?, own, whole: to_json(&ordered, &[]) })
+    }
+
+    /// Like [`Self::new`] for what a client sent, which may not make the switch read a file.
+    pub fn from_client(layers: Vec<Node>) -> Result<Self, Error> {
+        match layers.iter().find(|layer| profiles::names_a_file(layer)) {
+            Some(layer) => Err(layer.error(&["profile"], profiles::only_built_in(layer))),
+            None => Self::new(layers),
+        }
+    }
+
+    /// Whether a running switch would refuse `layer` for the file that it names as its profile.
+    pub fn needs_a_file(layer: &Node) -> bool {
+        profiles::names_a_file(layer)
+    }
+
+    /// This document with each `KEY=VALUE` laid over it.
+    pub fn with(&self, assignments: &[String]) -> Result<Self, Error> {
+        let changes = assignments.iter().map(|it| Node::from_assignment(it));
+        Self::from_client(
+            [Ok(self.own.clone())].into_iter().chain(changes).collect::<Result<_, _>>()?,
+        )
+    }
+
+    pub fn config(&self) -> &SwitchConfig {
+        &self.config
+    }
+
+    /// Every setting, the profile's included.
+    pub fn whole(&self) -> &Json {
+        &self.whole
+    }
+
+    /// What was written, over its built-in profile, as JSON that reads the same.
+    pub fn own(&self) -> Json {
+        to_json(&self.own, &["ports"])
+    }
+
+    pub fn differences(&self, new: &Self) -> Vec<Difference> {
+        let mut all = BTreeMap::<String, [Option<String>; 2]>::new();
+        for (side, document) in [self, new].into_iter().enumerate() {
+            visit_leaves(&document.whole, "", &mut |key, text| {
+                all.entry(key).or_default()[side] = Some(text)
+            });
+        }
+        // An empty map that gains or loses its keys is no change of its own.
+        let keys: Vec<_> = all.keys().cloned().collect();
+        let is_parent = |key: &str| {
+            let prefix = format!("{key}.");
+            keys.get(keys.partition_point(|it| *it < prefix))
+                .is_some_and(|it| it.starts_with(&prefix))
+        };
+        all.retain(|key, [old, new]| {
+            old != new
+                && !(old.as_ref().or(new.as_ref()).is_some_and(|it| it == "{}") && is_parent(key))
+        });
+        all.into_iter().map(|(key, [old, new])| Difference { key, old, new }).collect()
+    }
+}
+
+/// `path` leads to `node`. Under the ports a `null` still has something to remove, so it stays.
+fn to_json(node: &Node, path: &[&str]) -> Json {
+    match &node.value {
+        Value::Null => Json::Null,
+        Value::Empty => Map::new().into(),
+        Value::Scalar(text) => {
+            let plain = text.parse::<Json>().ok().filter(|it| it.is_u64() || it.is_boolean());
+            plain.filter(|it| it.to_string().eq(text)).unwrap_or_else(|| text.as_str().into())
+        }
+        Value::List(items) => items.iter().map(|item| to_json(item, path)).collect(),
+        Value::Map(entries) => {
+            let is_kept = |(_, node): &(_, &Node)| match node.value {
+                Value::Null => matches!(path, ["ports" | "port_defaults", ..]),
+                Value::Empty => path.last() == Some(&"ports"),
+                _ => true,
+            };
+            let entry =
+                |(key, node): (&String, _)| (key.clone(), to_json(node, &[path, &[key]].concat()));
+            entries.iter().filter(is_kept).map(entry).collect::<Map<_, _>>().into()
+        }
+    }
+}
+
+fn visit_leaves(value: &Json, path: &str, visit: &mut impl FnMut(String, String)) {
+    let Some(entries) = value.as_object().filter(|entries| !entries.is_empty()) else {
+        return visit(path.into(), inline(value));
+    };
+    for (key, value) in entries {
+        let key = if key.contains('.') { format!("\"{key}\"") } else { key.clone() };
+        visit_leaves(value, &if path.is_empty() { key } else { format!("{path}.{key}") }, visit);
+    }
+}
+
+fn inline(value: &Json) -> String {
+    match value {
+        Json::String(text) => text.clone(),
+        Json::Array(items) => {
+            format!("[{}]", items.iter().map(inline).collect::<Vec<_>>().join(", "))
+        }
+        _ => value.to_string(),
+    }
+}

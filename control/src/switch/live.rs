@@ -1,0 +1,133 @@
+//! Settings for a switch that is running: within the memory that it has, and with its ports in
+//! the places that they have.
+
+use weir_pipeline::memory::Chunking;
+use weir_pipeline::settings::{ClassSettings, PortSettings, Settings};
+use weir_pipeline::units::{Bytes, PortId};
+
+use super::{Clock, Interface, MAX_PORTS, Resolved, SwitchConfig, memory};
+use crate::yaml::Error;
+
+/// What a change must fit.
+pub struct Running<'a> {
+    pub config: &'a SwitchConfig,
+    pub resolved: &'a Resolved,
+    /// The most chunks that a fill ring holds.
+    pub largest_stock: u64,
+}
+
+impl SwitchConfig {
+    /// Like [`Self::resolve`], with port `n` at `places[n]`. It refuses what needs a restart.
+    pub fn resolve_over(
+        &self,
+        running: &Running,
+        interfaces: &[Interface],
+        places: &[PortId],
+    ) -> Result<Resolved, Error> {
+        let (old, new, chunking) =
+            (&running.config.file, &self.file, running.resolved.memory.chunking);
+        let refuse =
+            |path: &[&str], why: &str| self.tree.error(path, format!("{why} needs a restart"));
+        let fixed: [(bool, &[&str]); 3] = [
+            (old.buffer.cell != new.buffer.cell, &["buffer", "cell"]),
+            (old.buffer.spare != new.buffer.spare, &["buffer", "spare"]),
+            (old.xdp != new.xdp, &["xdp"]),
+        ];
+        if let Some((_, path)) = fixed.into_iter().find(|(has_changed, _)| *has_changed) {
+            return Err(refuse(path, "changing this"));
+        }
+        if places.iter().any(|place| place.index() >= MAX_PORTS) {
+            return Err(refuse(
+                &["ports"],
+                &format!("using more than {MAX_PORTS} interfaces in all"),
+            ));
+        }
+
+        let (mut settings, needs) = self.settings_in(Some(chunking), Clock::Real, interfaces)?;
+        if let Some(port) = settings.ports.iter().find(|port| !holds(chunking, port.max_frame())) {
+            let why = format!("an MTU of {} takes other chunks in the UMEM, which", port.mtu);
+            return Err(refuse(&["ports", &port.name, "mtu"], &why));
+        }
+        settings.rearrange(places, &running.resolved.settings.ports);
+        keep_names_apart(&mut settings);
+        let mut by_place: Vec<_> = settings.ports.iter().map(|_| None).collect();
+        places.iter().zip(needs).for_each(|(place, needs)| by_place[place.index()] = Some(needs));
+
+        let memory = memory::refit(&mut settings, &by_place, &new.buffer, &running.resolved.memory)
+            .map_err(|message| self.tree.error(&["buffer", "memory"], message))?;
+        let mut plans = settings.ports.iter().zip(&memory.ports);
+        if let Some((port, _)) = plans.find(|(_, plan)| plan.stock > running.largest_stock) {
+            return Err(refuse(
+                &["ports", &port.name],
+                "this much headroom takes a larger fill ring, which",
+            ));
+        }
+        Ok(Resolved { settings, memory })
+    }
+}
+
+fn holds(chunking: Chunking, frame: Bytes) -> bool {
+    chunking.multi_buffer || frame.0 <= chunking.payload().into()
+}
+
+/// A removed port gives way to one that has taken its name, so that counters are told apart.
+fn keep_names_apart(settings: &mut Settings) {
+    for place in 0..settings.ports.len() {
+        let own = &settings.ports[place];
+        let is_taken = |it: &PortSettings| !it.is_removed && it.name == own.name;
+        if own.is_removed && settings.ports.iter().any(is_taken) {
+            settings.ports[place].name += &format!(" (removed, {place})");
+        }
+    }
+}
+
+/// What a change does to the frames that are on their way.
+pub fn consequences(old: &Resolved, new: &Resolved) -> Vec<String> {
+    let pairs =
+        || old.settings.ports.iter().zip(&new.settings.ports).filter(|(old, _)| !old.is_removed);
+    let mut notes = Vec::new();
+    let mut note = |is_so: &dyn Fn(&PortSettings, &PortSettings) -> bool, what: &str| {
+        let names: Vec<_> =
+            pairs().filter(|(old, new)| is_so(old, new)).map(|(it, _)| &*it.name).collect();
+        notes.extend((!names.is_empty()).then(|| format!("{}: {what}", names.join(", "))));
+    };
+    let any_class = |old: &PortSettings, new: &PortSettings, is_so: &dyn Fn(&_, &_) -> bool| {
+        old.priorities
+            .into_iter()
+            .any(|it| old.classes[it].lossless && is_so(&old.classes[it], &new.classes[it]))
+    };
+    note(
+        &|_, new| new.is_removed,
+        "frames that wait for a removed port are dropped, as `port_removed`",
+    );
+    note(
+        &|old, new| old.table != new.table,
+        "the class map changes, which may reorder the flows that it moves",
+    );
+    note(
+        &|old, new| any_class(old, new, &|_, new: &ClassSettings| !new.lossless),
+        "a class stops being lossless; what its backlog costs is counted as `no_longer_lossless`",
+    );
+    note(
+        &|old, new| {
+            any_class(old, new, &|old: &ClassSettings, new: &ClassSettings| {
+                new.lossless && new.headroom < old.headroom
+            })
+        },
+        "smaller headroom takes effect once it has drained",
+    );
+
+    let (old, new) = (&old.settings, &new.settings);
+    let is_reseeded = old.seed != new.seed && !new.routing.routes.is_empty();
+    if old.routing != new.routing || old.macs.fixed != new.macs.fixed || is_reseeded {
+        notes.push("forwarding changes, which may reorder the flows that it moves".into());
+    }
+    if new.buffer.shared_chunks < old.buffer.shared_chunks.min(new.buffer.cells(new.buffer.shared))
+    {
+        notes.push(format!(
+            "the shared buffer now has {} chunks, so short frames fill it before its bytes; `buffer.spare` and a restart give it more",
+            new.buffer.shared_chunks
+        ));
+    }
+    notes
+}

@@ -1,0 +1,119 @@
+//! The arguments of the commands that talk to a running switch.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use weir_control::quantity::{FromText, parse_count};
+use weir_pipeline::units::Duration;
+
+/// Which switch, and how to print its answer.
+#[derive(Args)]
+pub(crate) struct Asking {
+    /// The switch's socket [default: that of the one switch in this network namespace]
+    #[arg(long, value_name = "PATH")]
+    pub(crate) socket: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Show {
+    pub(crate) topic: Topic,
+    /// Show only these ports' rows
+    #[arg(value_name = "PORT")]
+    pub(crate) ports: Vec<String>,
+    #[command(flatten)]
+    pub(crate) asking: Asking,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum Topic {
+    /// What the counters say is wrong, and why PFC or ECN is silent
+    Findings,
+    /// Links, modes and frames
+    Ports,
+    /// Pauses sent and received, and how near each class came to XOFF
+    Pfc,
+    /// Egress queues, with their peaks beside the ECN thresholds
+    Queues,
+    /// Each class's buffer, with its watermarks beside its limits
+    Buffers,
+    /// Every drop, by place and reason
+    Drops,
+    /// Queueing delay
+    Latency,
+    /// The MAC table
+    Macs,
+    /// Routes and next hops
+    Routes,
+    /// The PFC watchdog
+    Watchdog,
+    /// LLDP neighbours, and where their DCBX settings differ
+    #[value(alias = "neighbours")]
+    Neighbors,
+    /// Every setting, as YAML that runs
+    Config,
+    /// Every counter, as JSON
+    Counters,
+}
+
+#[derive(Args)]
+pub(crate) struct Apply {
+    /// The switch's whole YAML file
+    pub(crate) file: PathBuf,
+    /// Override a setting of the file
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub(crate) set: Vec<String>,
+    #[command(flatten)]
+    pub(crate) changing: Changing,
+}
+
+#[derive(Args)]
+pub(crate) struct Set {
+    /// As in classes.roce.limit.alpha=1/4; `null` removes a key
+    #[arg(required = true, value_name = "KEY=VALUE")]
+    pub(crate) assignments: Vec<String>,
+    #[command(flatten)]
+    pub(crate) changing: Changing,
+}
+
+#[derive(Args)]
+pub(crate) struct Changing {
+    /// Check the change and print the difference, but do not make it
+    #[arg(long)]
+    pub(crate) dry_run: bool,
+    #[command(flatten)]
+    pub(crate) asking: Asking,
+}
+
+#[derive(Args)]
+pub(crate) struct Capture {
+    /// Where to write the pcapng [default: standard output, as for `| wireshark -k -i -`]
+    #[arg(long, short = 'w', visible_alias = "output", short_alias = 'o', value_name = "FILE")]
+    pub(crate) write: Option<PathBuf>,
+    /// Only this port; each filter may be repeated
+    #[arg(long, short = 'i')]
+    pub(crate) port: Vec<String>,
+    /// Frames coming in, going out or dropped [default: in and out]
+    #[arg(long, value_delimiter = ',', value_parser = ["in", "out", "drop"])]
+    pub(crate) direction: Vec<String>,
+    /// Only this class, by name or priority, with its pause frames
+    #[arg(long)]
+    pub(crate) class: Vec<String>,
+    /// The frames dropped for this reason, as `weir show drops` names it
+    #[arg(long, value_delimiter = ',')]
+    pub(crate) reason: Vec<String>,
+    /// Keep only this many bytes of each frame
+    #[arg(long, short = 's', value_name = "BYTES", value_parser = clap::value_parser!(u32).range(1..))]
+    pub(crate) snap_length: Option<u32>,
+    /// Stop after this many frames
+    #[arg(long, short = 'c', value_parser = parse_count)]
+    pub(crate) count: Option<u64>,
+    /// Stop after this long
+    #[arg(long, value_parser = Duration::from_text)]
+    pub(crate) duration: Option<Duration>,
+    /// The switch's socket [default: that of the one switch in this network namespace]
+    #[arg(long, value_name = "PATH")]
+    pub(crate) socket: Option<PathBuf>,
+}
