@@ -1,1 +1,124 @@
-//! `weir import sonic`.
+//! `weir import sonic`, and what it writes as a lab's profile.
+
+use std::fs;
+use std::process::{Command, Output};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// A folder with copies of the fixtures.
+struct Desk(TempDir);
+
+impl Desk {
+    fn new() -> Self {
+        let folder = TempDir::new().unwrap();
+        let fixtures = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/sonic");
+        for fixture in fs::read_dir(fixtures).unwrap().map(Result::unwrap) {
+            fs::copy(fixture.path(), folder.path().join(fixture.file_name())).unwrap();
+        }
+        Self(folder)
+    }
+
+    /// A desk that also has `imported.yaml`.
+    fn importing(files: &str) -> Self {
+        let desk = Self::new();
+        desk.write("imported.yaml", &desk.expect(0, &format!("import sonic {files}")).0);
+        desk
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        fs::write(self.0.path().join(name), text).unwrap();
+    }
+
+    /// Returns standard output and standard error.
+    fn expect(&self, status: i32, arguments: &str) -> (String, String) {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_weir"));
+        command.current_dir(&self.0).args(arguments.split_whitespace());
+        let Output { status: found, stdout, stderr } = command.output().unwrap();
+        let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert_eq!(found.code(), Some(status), "{arguments}: {stderr}");
+        (stdout, stderr)
+    }
+
+    fn lab(&self, arguments: &str) -> Value {
+        serde_json::from_str(&self.expect(0, &format!("lab run --json {arguments}")).0).unwrap()
+    }
+}
+
+/// The counters of the class `roce` on the port that leads to h1.
+fn roce(results: &Value) -> &Value {
+    let classes = results["switches"][0]["ports"][0]["classes"].as_array().unwrap();
+    classes.iter().find(|class| class["name"] == "roce").unwrap()
+}
+
+/// The figures are a Dell S6000's at 40G, in cells of 208B:
+///
+///   pool      12766208 - 32 ports x 2 groups x 56368 = 9158656B = 44032 cells
+///   reserved  56368 - 55120 = 1248B                             =     6 cells
+///   shared    s = (44032 - s) / 8, so s = 44032 / 9             =  4892 cells
+///   headroom  55120B                                            =   265 cells
+///
+/// So 4898 frames of one cell fit before XOFF, and 5163 before the first drop.
+#[test]
+fn an_s6000_pauses_and_drops_at_the_frame_that_its_numbers_give() {
+    const UDP_PAYLOAD: u64 = 208 - 14 - 20 - 8;
+    let desk = Desk::importing("trident2-40g.json");
+    for (frames, pauses, headroom_cells, drops) in
+        [(4898, false, 0, 0), (4899, true, 1, 0), (5163, true, 265, 0), (5164, true, 265, 1)]
+    {
+        let size = frames * UDP_PAYLOAD;
+        let results = desk.lab(&format!("fill.yaml --set traffic.fill.size={size}"));
+        let class = roce(&results);
+        assert_eq!(class["rx_frames"], frames);
+        assert_eq!(class["xoff_sent"] != 0, pauses, "{frames}");
+        assert_eq!(class["headroom_peak_bytes"], headroom_cells * 208, "{frames}");
+        assert_eq!(results["totals"]["drops"], drops, "{frames}");
+        assert_eq!(class["drops_by_reason"]["headroom_full"].as_u64().unwrap_or(0), drops);
+    }
+}
+
+#[test]
+fn an_s6000_loses_nothing_from_a_sender_that_obeys() {
+    let results = Desk::importing("trident2-40g.json")
+        .lab("fill.yaml --set hosts.h1.obey_pfc=true --set link.cable=300m");
+    assert_ne!(roce(&results)["xoff_sent"], 0);
+    assert_eq!(results["totals"]["drops"], 0);
+}
+
+#[test]
+fn a_labs_links_win_over_the_imported_ports() {
+    // The imported ports have 100G and an MTU of 4200.
+    let results = Desk::importing("buffers.json qos.json").lab(
+        "fill.yaml --set link.speed=400G --set link.mtu=9000 --set traffic.fill.frame=9000B \
+         --set events=[]",
+    );
+    assert_eq!(results["totals"]["drops"], 0);
+    assert!(results["flows"][0]["goodput_bps"].as_u64().unwrap() > 380_000_000_000);
+}
+
+#[test]
+fn the_built_in_profile_carries_an_incast_without_loss() {
+    let results = Desk::new().lab("incast --set switch.profile=sonic --set expect=[]");
+    assert_eq!(results["totals"]["drops"], 0);
+    assert_eq!(results["totals"]["unfinished_flows"], 0);
+    assert_ne!(roce(&results)["xoff_sent"], 0);
+}
+
+#[test]
+fn the_document_and_the_notes_go_their_own_ways() {
+    let (yaml, notes) = Desk::new().expect(0, "import sonic buffers.json qos.json");
+    assert!(yaml.contains("  Ethernet0: { mtu: 4200 }\n  Ethernet4: { mtu: 4200 }\n  Ethernet12:"));
+    assert!(!yaml.contains("note:"));
+    assert!(notes.lines().all(|line| line.starts_with("note: ")), "{notes}");
+    assert!(notes.contains("note: left out: in SCHEDULER: pir\n"), "{notes}");
+}
+
+#[test]
+fn a_bad_file_is_named_and_nothing_is_written() {
+    let desk = Desk::new();
+    desk.write("cut.json", "{\n  \"PORT\": {");
+    for (files, cause) in [("qos.json cut.json", "cut.json: not JSON"), ("no.json", "no.json: ")] {
+        let (yaml, message) = desk.expect(2, &format!("import sonic {files}"));
+        assert!(yaml.is_empty() && message.contains(cause), "{message}");
+    }
+}

@@ -6,6 +6,12 @@ use clap::{Subcommand, ValueEnum};
 
 #[derive(Subcommand)]
 pub(crate) enum Import {
+    /// A switch from SONiC's config_db.json, whole or in parts
+    Sonic {
+        /// Where they disagree, the later one holds
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+    },
     /// A lab from the files of HPCC and its family of ns-3 simulators
     Ns3 {
         topology: PathBuf,

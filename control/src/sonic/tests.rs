@@ -1,0 +1,288 @@
+use proptest::prelude::*;
+use serde_json::{Value, json};
+use weir_pipeline::settings::{Alpha, ClassSettings, Limit, Service, Settings, StormAction};
+use weir_pipeline::units::{Bytes, Duration, Priorities, Priority, Rate};
+
+use super::{Import, convert, resolve};
+
+const BUFFERS: &str = include_str!("../../../tests/fixtures/sonic/buffers.json");
+const QOS: &str = include_str!("../../../tests/fixtures/sonic/qos.json");
+
+/// The files are called 1.json, 2.json and so on.
+fn attempt(texts: &[&str]) -> Result<Import, String> {
+    let files = (1..).zip(texts).map(|(number, text)| (format!("{number}.json"), (*text).into()));
+    convert(&files.collect::<Vec<_>>())
+}
+
+struct Imported {
+    settings: Settings,
+    notes: String,
+}
+
+impl Imported {
+    fn texts(texts: &[&str]) -> Self {
+        let import = attempt(texts).unwrap();
+        Self { settings: resolve(&import.yaml).unwrap().settings, notes: import.notes.join("\n") }
+    }
+
+    fn json(file: Value) -> Self {
+        Self::texts(&[&file.to_string()])
+    }
+
+    fn fixtures_and(more: Value) -> Self {
+        Self::texts(&[BUFFERS, QOS, &more.to_string()])
+    }
+
+    fn class(&self, port: usize, priority: u8) -> &ClassSettings {
+        &self.settings.ports[port].classes[Priority::new(priority)]
+    }
+
+    fn names(&self) -> Vec<&str> {
+        self.settings.ports.iter().map(|port| &*port.name).collect()
+    }
+
+    #[track_caller]
+    fn says(&self, note: &str) {
+        assert!(self.notes.contains(note), "no `{note}` in:\n{}", self.notes);
+    }
+}
+
+fn alpha(factor: f64) -> Limit {
+    Limit::Dynamic(Alpha::new(factor))
+}
+
+#[test]
+fn buffers_carry_over_with_xoff_as_headroom() {
+    let it = Imported::texts(&[BUFFERS, QOS]);
+    assert_eq!(it.settings.buffer.shared, Bytes(4_096_000 - 4 * 102_048 - 62_048));
+    let near = it.class(0, 3);
+    assert_eq!((near.headroom, near.reserved), (Bytes(100_000), Bytes(2048)));
+    assert_eq!((near.resume_offset, near.resume_floor), (Bytes(2000), Bytes(10_000 - 2048)));
+    assert_eq!(near.limit, alpha(0.25));
+    let far = it.class(2, 3);
+    assert_eq!((far.headroom, far.limit), (Bytes(60_000), Limit::Static(Bytes(300_000))));
+    assert_eq!((far.resume_offset, far.resume_floor), (Bytes(0), Bytes(0)));
+    assert_eq!((it.class(1, 0).limit, it.class(1, 0).egress_limit), (alpha(2.0), Some(alpha(0.5))));
+}
+
+#[test]
+fn ports_and_qos_carry_over() {
+    let it = Imported::texts(&[BUFFERS, QOS]);
+    assert_eq!(it.names(), ["Ethernet0", "Ethernet4", "Ethernet12"]);
+    let odd = &it.settings.ports[2];
+    assert_eq!((odd.link.speed, odd.mtu), (Rate(25_000_000_000), 1500));
+    assert_eq!(odd.obey_pfc, Priorities::ALL);
+    assert_eq!([24, 26, 32, 48].map(|dscp| odd.table.dscp[dscp]), [3, 3, 4, 6]);
+    assert_eq!([0, 2].map(|port| it.class(port, 4).lossless), [true, false]);
+    assert_eq!([0, 2].map(|at| it.class(at, 6).service), [Service::Strict, Service::Weight(14)]);
+    assert_eq!(it.class(0, 3).service, Service::Weight(20));
+    let ecn = it.class(0, 3).ecn.unwrap();
+    assert_eq!((ecn.min, ecn.max, ecn.probability), (Bytes(50_000), Bytes(200_000), 0.01));
+    it.says("left out: the tables NTP_SERVER");
+    it.says("left out: in PORT: fec");
+}
+
+#[test]
+fn the_watchdog_runs_only_where_it_is_set() {
+    let it = Imported::texts(&[BUFFERS, QOS]);
+    let watchdog = it.class(0, 3).watchdog.unwrap();
+    assert_eq!([watchdog.detect, watchdog.restore], [300, 600].map(Duration::from_millis));
+    assert_eq!(watchdog.action, StormAction::Forward);
+    assert_eq!((it.class(0, 4).watchdog, it.class(2, 3).watchdog), (None, None));
+    it.says("twice its detection time (Ethernet0, Ethernet4)");
+    it.says("in PFC_WD: POLL_INTERVAL");
+}
+
+#[test]
+fn bare_ports_get_what_the_built_in_profile_has() {
+    let it = Imported::json(json!({
+        "PORT": { "p1": {} },
+        "DEVICE_METADATA": { "localhost": { "default_pfcwd_status": "enable" } },
+    }));
+    let built_in = &resolve("profile: sonic\nports: { p1: {} }").unwrap().settings.ports[0];
+    assert_eq!(it.settings.ports[0].table.dscp, built_in.table.dscp);
+    for priority in built_in.priorities {
+        let outline = |it: &ClassSettings| {
+            let watchdog = it.watchdog.filter(|_| it.lossless);
+            (it.name.clone(), it.limit, it.egress_limit, it.ecn, it.service, watchdog)
+        };
+        assert_eq!(outline(it.class(0, priority.get())), outline(&built_in.classes[priority]));
+    }
+    for assumed in ["speed 100G", "cable 5m", "mtu 9100", "PFC on priorities 3, 4", "a cell of"] {
+        it.says(&format!("assumed: {assumed}"));
+    }
+}
+
+#[test]
+fn every_layout_gives_the_same_document() {
+    let nested: Value = serde_json::from_str(BUFFERS).unwrap();
+    let flattened = |suffix: &str, separator: &str| {
+        let mut flat = serde_json::Map::new();
+        for (table, entries) in nested.as_object().unwrap() {
+            for (key, fields) in entries.as_object().unwrap() {
+                let mut fields = fields.clone();
+                for (name, value) in fields.as_object_mut().unwrap() {
+                    let text = value.as_str().unwrap().to_owned();
+                    *value = match &**name {
+                        "pool" => json!(format!("[BUFFER_POOL{suffix}{separator}{text}]")),
+                        "profile" => json!(format!("[BUFFER_PROFILE{suffix}{separator}{text}]")),
+                        _ => text.parse::<i64>().map_or(json!(text), Value::from),
+                    };
+                }
+                flat.insert(format!("{table}{suffix}|{key}").replace('|', separator), fields);
+            }
+        }
+        Value::from(flat).to_string()
+    };
+    let expected = attempt(&[BUFFERS, QOS]).unwrap().yaml;
+    assert_eq!(attempt(&[QOS, &flattened("", "|")]).unwrap().yaml, expected);
+    assert_eq!(attempt(&[QOS, &flattened("_TABLE", ":")]).unwrap().yaml, expected);
+}
+
+#[test]
+fn a_chassis_gives_its_own_line_cards_queues() {
+    let it = Imported::json(json!({
+        "DEVICE_METADATA": { "localhost": { "hostname": "lc2" } },
+        "SCHEDULER": { "a": { "weight": "7" }, "b": { "weight": "9" } },
+        "QUEUE": {
+            "lc1|Asic0|Ethernet0|3": { "scheduler": "a" },
+            "lc2|Asic0|Ethernet0|3": { "scheduler": "b" },
+            "lc3|Asic0|Ethernet8|3": { "scheduler": "a" },
+        },
+    }));
+    assert_eq!((it.names(), it.class(0, 3).service), (vec!["Ethernet0"], Service::Weight(9)));
+    it.says("line cards other than lc2 (lc1, lc3)");
+}
+
+#[test]
+fn the_later_file_wins_a_conflict_and_both_are_named() {
+    let it = Imported::fixtures_and(json!({
+        "PORT": { "Ethernet4": { "speed": "50000", "mtu": 4200 } },
+        "CABLE_LENGTH": { "OTHER": { "Ethernet0": "9m" } },
+        "QUEUE": { "Ethernet0|3": { "scheduler": "bulk" } },
+    }));
+    assert_eq!(it.settings.ports[1].link.speed, Rate(50_000_000_000));
+    it.says("`speed` is `100000` in 1.json and `50000` in 3.json; the later is used (Ethernet4)");
+    it.says("`3m` in 1.json and `9m` in 3.json; the later is used (Ethernet0)");
+    assert_eq!(it.notes.matches("conflict").count(), 2);
+    Imported::texts(&[r#"{"PORT": {"p1": {"mtu": "1500"}, "p1": {"mtu": "9000"}}}"#])
+        .says("conflict: PORT `mtu` is `1500` in 1.json and `9000` in 1.json");
+}
+
+#[test]
+fn a_headroom_pool_makes_size_all_reserved() {
+    let it = Imported::fixtures_and(json!({
+        "BUFFER_POOL": { "in": { "xoff": "256000" }, "out": { "size": "8192000" } },
+    }));
+    let buffer = &it.settings.buffer;
+    assert_eq!((buffer.shared, buffer.headroom_pool), (Bytes(4_096_000), Some(Bytes(256_000))));
+    assert_eq!(it.class(0, 3).reserved, Bytes(102_048));
+}
+
+#[test]
+fn a_profile_that_sonic_makes_at_run_time_becomes_auto() {
+    let it = Imported::fixtures_and(json!({
+        "BUFFER_PG": { "Ethernet12|3": { "profile": "pg_lossless_25000_40m_profile" } },
+    }));
+    assert!(it.class(2, 3).lossless && it.class(2, 3).headroom != it.class(0, 3).headroom);
+    it.says("pg_profile_lookup.ini at run time (Ethernet12)");
+}
+
+#[test]
+fn the_dynamic_model_sizes_headroom_and_pools() {
+    let dynamic = |ratio: &str| {
+        Imported::json(json!({
+            "DEVICE_METADATA": { "localhost": { "platform": "x86_64-mlnx_msn2700-r0" } },
+            "PORT": { "p1": { "speed": "10000" }, "p2,p3": { "speed": "100000" } },
+            "CABLE_LENGTH": { "A": { "p3": "300m" } },
+            "BUFFER_POOL": { "in": { "type": "ingress" }, "out": { "type": "egress", "size": "9600000" } },
+            "BUFFER_PG": { "p1,p2,p3|3": { "profile": "NULL" } },
+            "DEFAULT_LOSSLESS_BUFFER_PARAMETER": {
+                "A": { "default_dynamic_th": "-1", "over_subscribe_ratio": ratio },
+            },
+            "LOSSLESS_TRAFFIC_PATTERN": { "A": { "mtu": "1024", "small_packet_percentage": "100" } },
+        }))
+    };
+    // 1024 + 2 x (9100 + cable + peer + 819), rounded up to 1KiB. Cable and peer are 63 and 4288
+    // for p1, 631 and 25216 for p2, and 37879 and 25216 for p3.
+    let headrooms = [29_696, 72_704, 147_456];
+    let (private, total) = (dynamic("0"), headrooms.iter().sum::<u64>());
+    assert_eq!([0, 1, 2].map(|port| private.class(port, 3).headroom.0), headrooms);
+    assert_eq!(private.settings.buffer.shared, Bytes(9_600_000 - 3 * 19_456 - total));
+    assert_eq!((private.class(0, 3).limit, private.class(0, 4).lossless), (alpha(0.5), false));
+    assert_eq!(dynamic("2").settings.buffer.headroom_pool, Some(Bytes(total / 2)));
+}
+
+#[test]
+fn maps_are_followed_from_marking_to_priority() {
+    let it = Imported::json(json!({
+        "DOT1P_TO_TC_MAP": { "M": { "2": "1", "5": "2", "6": "8" } },
+        "TC_TO_QUEUE_MAP": { "M": { "1": "5", "2": "2", "8": "2" } },
+        "TC_TO_PRIORITY_GROUP_MAP": { "M": { "1": "6", "8": "1" } },
+        "PFC_PRIORITY_TO_PRIORITY_GROUP_MAP": { "M": { "5": "6", "7": "7" } },
+        "PORT_QOS_MAP": { "p1": {
+            "dot1p_to_tc_map": "M", "tc_to_queue_map": "M", "tc_to_pg_map": "M",
+            "pfc_to_pg_map": "M", "pfc_enable": [5, 7],
+        } },
+    }));
+    let table = &it.settings.ports[0].table;
+    assert_eq!((table.trust_pcp, [2, 5, 6].map(|pcp| table.pcp[pcp])), (1, [5, 2, 2]));
+    assert!(it.class(0, 5).lossless && !it.class(0, 2).lossless);
+    it.says("TC 8's own queue or group: it joins priority 2");
+    it.says("PFC on priority 7: no marking leads to its group");
+}
+
+#[test]
+fn names_stay_text() {
+    let names = ["#1", "*a", "1e3", "a: {b}", "null", "q\"\\", "x-1", "~", "é"];
+    let ports: serde_json::Map<_, _> = names.iter().map(|&it| (it.into(), json!({}))).collect();
+    let it = Imported::json(json!({ "PORT": ports }));
+    let mut found = it.names();
+    found.sort_unstable();
+    assert_eq!(found, names);
+}
+
+#[test]
+fn bad_input_names_the_file_the_place_and_the_cause() {
+    for (text, expected) in [
+        ("{\n,", "3.json: not JSON: key must be a string at line 2"),
+        ("[]", "3.json: expected an object of tables"),
+        (r#"{"PORT": 1}"#, "3.json: PORT: expected an object of entries"),
+        (r#"{"PORT|Ethernet0": {"speed": "40G"}}"#, "3.json: PORT|Ethernet0: speed: expected a"),
+        (r#"{"PORT|Ethernet0": {"mtu": {}}}"#, "3.json: PORT|Ethernet0: mtu: expected text"),
+        (r#"{"QUEUE|Ethernet0": {}}"#, "3.json: QUEUE|Ethernet0: expected a key such as"),
+        (r#"{"QUEUE|Ethernet0|4-3": {}}"#, "3.json: QUEUE|Ethernet0|4-3: the range `4-3` runs"),
+        (r#"{"QUEUE|Ethernet0|3": {"scheduler": "x"}}"#, "scheduler: no file has `x` in SCHEDULER"),
+        (
+            r#"{"SCHEDULER|bulk": {"type": "DWR"}}"#,
+            "type: unknown value `DWR`; did you mean `DWRR`",
+        ),
+        (r#"{"DSCP_TO_TC_MAP|ROCE": {"64": "1"}}"#, "DSCP_TO_TC_MAP|ROCE: 64: a key is 0 to 63"),
+        (r#"{"CABLE_LENGTH|A": {"Ethernet0": "5"}}"#, "CABLE_LENGTH|A: Ethernet0: `5` has no unit"),
+        (r#"{"WRED_PROFILE|early": {"green_max_threshold": "1"}}"#, "1 is below `green_min"),
+        (r#"{"BUFFER_PROFILE|near": {"size": "9000000"}}"#, "BUFFER_POOL|in: nothing is left"),
+    ] {
+        let message = attempt(&[BUFFERS, QOS, text]).unwrap_err();
+        assert!(message.contains(expected), "{message}");
+    }
+    assert!(attempt(&["{}"]).unwrap_err().starts_with("1.json: no table names a port"));
+}
+
+proptest! {
+    #[test]
+    fn any_string_changed_gives_a_switch_or_an_error_with_its_file(
+        place: prop::sample::Index,
+        new in "|NULL|-?[0-9]{1,20}|[0-9]|[0-9]{3,10}|[0-9,|-]{1,5}|[0-9]{1,6}k?m|[^\"\\\\]{1,4}",
+    ) {
+        let both = format!("{BUFFERS}\0{QOS}");
+        let mut pieces: Vec<_> = both.split('"').collect();
+        let string = 2 * place.index(pieces.len() / 2) + 1;
+        pieces[string] = &new;
+        match attempt(&pieces.join("\"").split('\0').collect::<Vec<_>>()) {
+            Ok(import) => prop_assert!(resolve(&import.yaml).is_ok()),
+            Err(message) => {
+                prop_assert!(message.contains(".json: ") && !message.contains("cannot run"), "{message}");
+            }
+        }
+    }
+}
