@@ -84,6 +84,6 @@ impl Link {
     }
 
     pub(super) fn reaction_nanos(&self) -> u64 {
-        Rate(self.megabits * 1_000_000).quanta(self.peer_quanta()).0.div_ceil(1000) as u64
+        Rate(self.megabits * 1_000_000).quanta(self.peer_quanta()).0.div_ceil(1000)
     }
 }
