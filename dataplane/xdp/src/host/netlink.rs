@@ -36,7 +36,7 @@ impl Netlink {
         self.exchange(message, NLM_F_ACK | NLM_F_CREATE | NLM_F_EXCL).map(drop)
     }
 
-    pub(super) fn dump(&self, message: Message) -> io::Result<Vec<Message>> {
+    pub(crate) fn dump(&self, message: Message) -> io::Result<Vec<Message>> {
         self.exchange(message, NLM_F_DUMP)
     }
 
