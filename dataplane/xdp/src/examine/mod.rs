@@ -1,1 +1,43 @@
-//! Empty.
+//! Gathers facts about the machine and its interfaces. It changes neither, and judges nothing.
+
+mod dcb;
+mod device;
+mod interface;
+mod machine;
+mod peer;
+mod qdiscs;
+mod query;
+mod usage;
+
+pub use dcb::Dcb;
+pub use device::{Toggle, XdpSupport};
+pub use interface::{Interface, XdpHook, ethernet_names};
+pub use machine::{Machine, Probe};
+pub use peer::Peer;
+pub use qdiscs::Qdisc;
+pub use usage::Use;
+
+pub use crate::host::ethtool::{Channels, FlowControl};
+
+/// A fact, or why it could not be found out.
+pub type Known<T> = Result<T, String>;
+
+fn known<T>(outcome: std::io::Result<T>) -> Known<T> {
+    outcome.map_err(|cause| cause.to_string())
+}
+
+/// For what a driver need not have: "not supported" is an answer, and it means the default.
+fn optional<T: Default>(outcome: std::io::Result<T>) -> Known<T> {
+    match outcome {
+        Err(cause) if cause.raw_os_error() == Some(libc::EOPNOTSUPP) => Ok(T::default()),
+        outcome => known(outcome),
+    }
+}
+
+/// Runs `work` on a thread that ends with it, so that it may leave this network namespace.
+fn on_own_thread<T: Send>(work: impl FnOnce() -> Known<T> + Send) -> Known<T> {
+    std::thread::scope(|scope| {
+        let thread = known(std::thread::Builder::new().spawn_scoped(scope, work))?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}

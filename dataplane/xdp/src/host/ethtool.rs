@@ -8,17 +8,35 @@ use weir_pipeline::units::Rate;
 use super::Netlink;
 
 const GET_SETTINGS: u32 = 0x01;
+const GET_DRIVER: u32 = 0x03;
+const GET_PAUSE: u32 = 0x12;
 const GET_FLAGS: u32 = 0x25;
 const SET_FLAGS: u32 = 0x26;
 const GET_CHANNELS: u32 = 0x3c;
 const FLAG_RX_VLAN: u32 = 1 << 8;
 
-/// Large enough for `ethtool_cmd`, `ethtool_channels` and `ethtool_value`.
-type Words = [u32; 11];
+/// Large enough for `ethtool_drvinfo`, the longest of the replies.
+type Words = [u32; 49];
+
+/// The queues in use. A combined channel has one of each direction.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Channels {
+    pub rx: u32,
+    pub tx: u32,
+    pub combined: u32,
+}
+
+/// A NIC's own IEEE 802.3x flow control.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct FlowControl {
+    pub rx: bool,
+    pub tx: bool,
+}
 
 /// Any socket carries the ioctl to its own namespace.
 fn call(socket: &Netlink, interface: &str, command: u32, value: u32) -> io::Result<Words> {
-    let mut words: Words = [command, value, 0, 0, 0, 0, 0, 0, 0, 0, 0];
+    let mut words: Words = [0; _];
+    (words[0], words[1]) = (command, value);
     let mut request = libc::ifreq {
         ifr_name: [0; libc::IFNAMSIZ],
         ifr_ifru: libc::__c_anonymous_ifr_ifru { ifru_data: words.as_mut_ptr().cast() },
@@ -46,7 +64,23 @@ pub(super) fn speed(socket: &Netlink, interface: &str) -> Option<Rate> {
 
 /// The RX queues in use. A device that does not say has one.
 pub(super) fn rx_queues(socket: &Netlink, interface: &str) -> u32 {
-    call(socket, interface, GET_CHANNELS, 0).map_or(1, |words| (words[5] + words[8]).max(1))
+    channels(socket, interface).map_or(1, |it| it.rx.saturating_add(it.combined).max(1))
+}
+
+pub(crate) fn channels(socket: &Netlink, interface: &str) -> io::Result<Channels> {
+    let words = call(socket, interface, GET_CHANNELS, 0)?;
+    Ok(Channels { rx: words[5], tx: words[6], combined: words[8] })
+}
+
+pub(crate) fn driver(socket: &Netlink, interface: &str) -> io::Result<String> {
+    let words = call(socket, interface, GET_DRIVER, 0)?;
+    let name = words[1..9].iter().flat_map(|word| word.to_ne_bytes());
+    Ok(name.take_while(|&byte| byte != 0).map(char::from).collect())
+}
+
+pub(crate) fn flow_control(socket: &Netlink, interface: &str) -> io::Result<FlowControl> {
+    let words = call(socket, interface, GET_PAUSE, 0)?;
+    Ok(FlowControl { rx: words[2] != 0, tx: words[3] != 0 })
 }
 
 /// Turns VLAN stripping on or off, and returns whether that changed it.

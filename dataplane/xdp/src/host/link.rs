@@ -29,8 +29,13 @@ pub struct Link {
     pub(crate) is_ethernet: bool,
     pub(crate) is_veth: bool,
     pub(crate) has_xdp: bool,
-    pub(super) flags: LinkFlags,
-    pub(super) master: Option<u32>,
+    /// Where that program runs.
+    pub(crate) xdp_hook: Option<XdpAttached>,
+    pub(crate) flags: LinkFlags,
+    pub(crate) master: Option<u32>,
+    /// The index of a veth's other end, and its namespace's id if that is not this one.
+    pub(crate) peer: Option<u32>,
+    pub(crate) peer_namespace: Option<i32>,
     pub(crate) drops: DeviceDrops,
 }
 
@@ -78,12 +83,18 @@ impl Link {
                     link.mac = Mac(bytes.try_into().unwrap_or_default())
                 }
                 LinkAttribute::Controller(index) => link.master = Some(index),
+                LinkAttribute::Link(index) => link.peer = Some(index),
+                LinkAttribute::LinkNetNsId(id) => link.peer_namespace = Some(id),
                 LinkAttribute::LinkInfo(info) => {
                     link.is_virtual = info.iter().any(|it| matches!(it, LinkInfo::Kind(_)));
                     link.is_veth = info.contains(&LinkInfo::Kind(InfoKind::Veth));
                 }
                 LinkAttribute::Xdp(xdp) => {
                     link.has_xdp = !xdp.contains(&LinkXdp::Attached(XdpAttached::None));
+                    link.xdp_hook = xdp.iter().find_map(|it| match it {
+                        LinkXdp::Attached(hook) if link.has_xdp => Some(*hook),
+                        _ => None,
+                    });
                 }
                 LinkAttribute::Stats64(stats) => {
                     let rx = stats.rx_dropped + stats.rx_missed_errors + stats.rx_errors;

@@ -2,7 +2,7 @@
 
 mod addresses;
 mod claim;
-mod ethtool;
+pub(crate) mod ethtool;
 mod injector;
 mod link;
 mod namespace;
@@ -18,4 +18,5 @@ pub(crate) use link::{DeviceDrops, LinkMonitor};
 pub use namespace::{Namespace, VethEnd};
 pub use netlink::Netlink;
 pub use privileges::{Privilege, raise_file_limit, require};
+pub(crate) use privileges::{lockable_memory, missing_capabilities};
 pub use processes::{ProcessSpace, spawn_in};
