@@ -1,13 +1,15 @@
 //! What the kernel offers this process, found by trying.
 
+use std::os::fd::AsFd;
 use std::path::PathBuf;
 
 use rustix::io::Errno;
 use rustix::net::{AddressFamily, SocketFlags, SocketType, socket_with};
+use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 use weir_pipeline::units::Bytes;
 
 use super::{Known, known, on_own_thread};
-use crate::error::Error;
+use crate::error::{Doing, Error};
 use crate::host::{self, Link, Namespace, Privilege};
 use crate::program::Program;
 
@@ -72,5 +74,11 @@ fn load_program() -> Known<()> {
 }
 
 fn make_namespace() -> Known<()> {
-    on_own_thread(|| Namespace::new().map(drop).map_err(|error| error.to_string()))
+    let attempt = || {
+        // From a user namespace a thread can leave, but not come back.
+        move_into_link_name_space(Namespace::current()?.as_fd(), Some(LinkNameSpaceType::Network))
+            .doing("move between network namespaces")?;
+        Namespace::new().map(drop)
+    };
+    on_own_thread(|| attempt().map_err(|error| error.to_string()))
 }
