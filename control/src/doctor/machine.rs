@@ -1,0 +1,122 @@
+//! Whether the kernel and this process's privileges let a switch run.
+
+use weir_pipeline::units::Bytes;
+use weir_xdp::examine::{Machine, Probe};
+
+use super::shell::quote;
+use super::{Finding, Level};
+
+const OLDEST_KERNEL: (u32, u32) = (5, 18);
+const MULTI_BUFFER_KERNEL: (u32, u32) = (6, 6);
+/// Above this a frame takes several chunks.
+pub(super) const LARGEST_SINGLE_BUFFER_MTU: u32 = 3818;
+/// Two 1G ports of the built-in profile need more than this.
+const LEAST_MEMLOCK: Bytes = Bytes(170_000_000);
+/// The default of `buffer.memory`.
+const AMPLE_MEMLOCK: Bytes = Bytes(1_000_000_000);
+
+pub(super) fn judge(machine: &Machine) -> Vec<Finding> {
+    vec![
+        kernel(machine),
+        capabilities(machine),
+        memlock(machine),
+        af_xdp(&machine.af_xdp),
+        program(&machine.program),
+        labs(&machine.namespaces),
+    ]
+}
+
+/// Whether the kernel is known to be too old for frames of several chunks.
+pub(super) fn lacks_multi_buffer(machine: &Machine) -> bool {
+    machine.kernel.as_deref().ok().and_then(version).is_some_and(|it| it < MULTI_BUFFER_KERNEL)
+}
+
+fn version(release: &str) -> Option<(u32, u32)> {
+    let mut numbers = release.split(|it: char| !it.is_ascii_digit()).map(|it| it.parse().ok());
+    Some((numbers.next()??, numbers.next()??))
+}
+
+fn kernel(machine: &Machine) -> Finding {
+    let release = match &machine.kernel {
+        Ok(release) => release,
+        Err(why) => return Level::Unknown.of("kernel", format!("cannot read its version: {why}")),
+    };
+    let (level, remark) = match version(release) {
+        None => (Level::Unknown, ", which is not a version number".into()),
+        // Distributions backport BPF, so the attempt outranks the number.
+        Some(it) if it < OLDEST_KERNEL && machine.program == Probe::Works => {
+            (Level::Warning, " is older than 5.18, though it loads the XDP program".into())
+        }
+        Some(it) if it < OLDEST_KERNEL => (Level::Error, " is too old; boot 5.18 or later".into()),
+        Some(it) if it < MULTI_BUFFER_KERNEL => {
+            (Level::Note, format!("; an MTU above {LARGEST_SINGLE_BUFFER_MTU} needs 6.6"))
+        }
+        Some(_) => (Level::Ok, String::new()),
+    };
+    level.of("kernel", format!("Linux {release}{remark}"))
+}
+
+fn grant(machine: &Machine) -> Option<String> {
+    let binary = quote(machine.binary.as_ref()?.to_str()?);
+    Some(format!("setcap cap_net_admin,cap_net_raw,cap_bpf,cap_ipc_lock+ep {binary}"))
+}
+
+fn capabilities(machine: &Machine) -> Finding {
+    if machine.missing_capabilities.is_empty() {
+        return Level::Ok.of("capabilities", "CAP_NET_ADMIN, CAP_NET_RAW and CAP_BPF");
+    }
+    let message = format!(
+        "missing {}; use sudo, or grant them to all who can run this file (in a container, add \
+         --privileged)",
+        machine.missing_capabilities.join(", ")
+    );
+    Level::Error.of("capabilities", message).fixed_by(grant(machine))
+}
+
+fn memlock(machine: &Machine) -> Finding {
+    let Some(limit) = machine.memlock else { return Level::Ok.of("memlock", "no limit applies") };
+    if limit >= AMPLE_MEMLOCK {
+        return Level::Ok.of("memlock", format!("up to {limit} of frame memory"));
+    }
+    let (level, need) = if limit < LEAST_MEMLOCK {
+        (Level::Error, "too little for two ports of the built-in profile".into())
+    } else {
+        (Level::Warning, format!("and a switch may want {AMPLE_MEMLOCK}"))
+    };
+    let message = format!("the limit is {limit}, {need}; raise `ulimit -l`, or grant CAP_IPC_LOCK");
+    level.of("memlock", message).fixed_by(grant(machine))
+}
+
+fn af_xdp(probe: &Probe) -> Finding {
+    match probe {
+        Probe::Works => Level::Ok.of("af-xdp", "a socket opens"),
+        Probe::Untried => Level::Unknown.of("af-xdp", "opening a socket takes CAP_NET_RAW"),
+        Probe::Fails(why) => Level::Error.of(
+            "af-xdp",
+            format!(
+                "cannot open a socket: {why}; it takes a kernel with CONFIG_XDP_SOCKETS, and no \
+                 sandbox or user namespace in the way"
+            ),
+        ),
+    }
+}
+
+fn program(probe: &Probe) -> Finding {
+    match probe {
+        Probe::Works => Level::Ok.of("xdp-program", "the kernel loads it"),
+        Probe::Untried => {
+            Level::Unknown.of("xdp-program", "loading it takes CAP_BPF and CAP_NET_ADMIN")
+        }
+        Probe::Fails(why) => Level::Error.of("xdp-program", why),
+    }
+}
+
+/// A switch needs no namespaces, so this is never a problem.
+fn labs(probe: &Probe) -> Finding {
+    let why = match probe {
+        Probe::Works => return Level::Ok.of("labs", "network namespaces can be made"),
+        Probe::Untried => "making network namespaces takes CAP_SYS_ADMIN, so use sudo",
+        Probe::Fails(why) => why,
+    };
+    Level::Note.of("labs", format!("only in virtual time: {why}"))
+}
