@@ -22,6 +22,8 @@ pub const BUILT_IN: &[(&str, &str)] = labs![
     "headroom-auto",
     "slow-receiver",
     "pause-storm",
+    "deadlock",
+    "deadlock-watchdog",
     "link-failure",
     "mixed-traffic",
     "fat-tree",

@@ -139,7 +139,7 @@ fn queues(list: &Value) -> String {
             (">ECN min / max", "ecn_min_bytes ecn_max_bytes"),
             (">Marked", "ecn_marks"),
             (">Not ECT", "congested_not_ect"),
-            (">Drops", "drops"),
+            (">Drops", "queue_drops"),
         ],
     )
 }

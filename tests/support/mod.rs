@@ -66,9 +66,18 @@ impl Place {
 
     /// Runs a switch with this document.
     pub(crate) fn switch(&self, yaml: &str) -> Process {
+        self.switch_with(yaml, "")
+    }
+
+    pub(crate) fn switch_with(&self, yaml: &str, options: &str) -> Process {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, yaml).unwrap();
-        self.start(&format!("$WEIR run --json {}", file.path().display()), "ready")
+        self.start(&format!("$WEIR run --json {options} {}", file.path().display()), "ready")
+    }
+
+    /// What `weir show` says of this namespace's switch.
+    pub(crate) fn show(&self, topic: &str) -> Value {
+        serde_json::from_str(&self.sh(&format!("$WEIR show --json {topic}"))).unwrap()
     }
 
     pub(crate) fn socket(&self, interface: &str) -> RawSocket {

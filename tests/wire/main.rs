@@ -2,13 +2,19 @@
 //!
 //! A test that cannot run here is reported as ignored, with the reason. In CI it fails instead.
 
+mod api;
+mod capture;
+mod changes;
 mod classifier;
 mod doctor;
+mod findings;
 mod flow_control;
 mod forwarding;
 mod labs;
 mod lifecycle;
 mod linux_hosts;
+mod lldp;
+mod metrics;
 mod programs;
 mod rig;
 mod roce;
@@ -41,6 +47,7 @@ macro_rules! tests {
 }
 use tests;
 
+const CURL: &str = "curl --version";
 const ETHTOOL: &str = "ethtool --version";
 const IPERF: &str = "iperf3 --version";
 const PING: &str = "ping -V";
@@ -67,7 +74,13 @@ fn main() -> ExitCode {
     arguments.test_threads.get_or_insert(1);
     let is_ci = std::env::var("CI").is_ok_and(|value| !matches!(&*value, "" | "0" | "false"));
     let modules = [
+        api::tests(),
+        capture::tests(),
+        changes::tests(),
         classifier::tests(),
+        findings::tests(),
+        lldp::tests(),
+        metrics::tests(),
         doctor::tests(),
         flow_control::tests(),
         forwarding::tests(),

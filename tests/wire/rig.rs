@@ -8,6 +8,9 @@ use crate::support::{Place, Process, RawSocket};
 /// The host that only takes part in [`Rig::settle`].
 const WITNESS: usize = 99;
 
+/// Where the switch listens, in its own namespace.
+pub(crate) const API: &str = "127.0.0.1:9600";
+
 pub(crate) struct Rig {
     pub(crate) place: Place,
     pub(crate) switch: Process,
@@ -31,11 +34,12 @@ impl Rig {
         let sockets = (1..=all.len()).map(|n| place.socket(&format!("e{n}"))).collect();
         let macs: String =
             (1..=ports.len()).map(|n| format!("  '02:00:00:00:00:{n:02x}': p{n}\n")).collect();
-        let switch = place.switch(&format!(
+        place.sh("ip link set lo up");
+        let switch = place.switch_with(&format!(
             "lldp: off\nports:\n{}static_macs:\n{macs}  '02:00:00:00:00:{WITNESS:x}': p{}\n{rest}",
             each(&|n| format!("  p{n}: {{{}}}\n", all[n - 1])),
             all.len(),
-        ));
+        ), &format!("--listen {API}"));
         Self { place, switch, sockets }
     }
 

@@ -28,6 +28,9 @@ pub(crate) enum Topic {
     Findings,
 }
 
+const AT_A_QUEUE: [DropReason; 4] =
+    [DropReason::EgressLimit, DropReason::Wred, DropReason::Watchdog, DropReason::LinkDown];
+
 /// One object with the fields of all the parts.
 fn joined<const N: usize>(parts: [Value; N]) -> Value {
     let fields = parts
@@ -63,7 +66,7 @@ impl Daemon {
             })}),
             Topic::Queues => json!({"queues": classes(&|it, settings| {
                 let weight = if let Service::Weight(weight) = settings.service { Some(weight) } else { None };
-                Some(joined([json!({"weight": weight, "ecn": it.ecn, "drops": it.drops_by_reason.total()}), json!(it.egress)]))
+                Some(joined([json!({"weight": weight, "ecn": it.ecn, "queue_drops": AT_A_QUEUE.map(|reason| it.drops_by_reason.get(reason)).iter().sum::<u64>()}), json!(it.egress)]))
             })}),
             Topic::Buffers => json!({
                 "buffer": snapshot.buffer,

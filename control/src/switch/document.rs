@@ -41,7 +41,11 @@ impl Document {
         let mut ordered = Node::scalar(profiles::BOTTOM, &Origin::nowhere("")).under("profile");
         ordered.merge(Node::map(whole.take("ports").map(|it| ("ports".into(), it)), &whole.origin));
         ordered.merge(whole);
-        Ok(Self { config: SwitchConfig::new(own.clone())?, own, whole: to_json(&ordered, &[]) })
+        Ok(Self {
+            config: SwitchConfig::new(own.clone())?,
+            own,
+            whole: to_json(&ordered, &[], false),
+        })
     }
 
     /// Like [`Self::new`] for what a client sent, which may not make the switch read a file.
@@ -76,7 +80,7 @@ impl Document {
 
     /// What was written, over its built-in profile, as JSON that reads the same.
     pub fn own(&self) -> Json {
-        to_json(&self.own, &["ports"])
+        to_json(&self.own, &[], true)
     }
 
     pub fn differences(&self, new: &Self) -> Vec<Difference> {
@@ -101,8 +105,9 @@ impl Document {
     }
 }
 
-/// `path` leads to `node`. Under the ports a `null` still has something to remove, so it stays.
-fn to_json(node: &Node, path: &[&str]) -> Json {
+/// `path` leads to `node`. A `null` stays where it still has something to remove: within a port,
+/// and everywhere if `has_profile`.
+fn to_json(node: &Node, path: &[&str], has_profile: bool) -> Json {
     match &node.value {
         Value::Null => Json::Null,
         Value::Empty => Map::new().into(),
@@ -110,15 +115,18 @@ fn to_json(node: &Node, path: &[&str]) -> Json {
             let plain = text.parse::<Json>().ok().filter(|it| it.is_u64() || it.is_boolean());
             plain.filter(|it| it.to_string().eq(text)).unwrap_or_else(|| text.as_str().into())
         }
-        Value::List(items) => items.iter().map(|item| to_json(item, path)).collect(),
+        Value::List(items) => items.iter().map(|item| to_json(item, path, has_profile)).collect(),
         Value::Map(entries) => {
             let is_kept = |(_, node): &(_, &Node)| match node.value {
-                Value::Null => matches!(path, ["ports" | "port_defaults", ..]),
-                Value::Empty => path.last() == Some(&"ports"),
+                Value::Null => {
+                    has_profile || matches!(path, ["ports", _, ..] | ["port_defaults", ..])
+                }
+                Value::Empty => path == ["ports"],
                 _ => true,
             };
-            let entry =
-                |(key, node): (&String, _)| (key.clone(), to_json(node, &[path, &[key]].concat()));
+            let entry = |(key, node): (&String, _)| {
+                (key.clone(), to_json(node, &[path, &[key]].concat(), has_profile))
+            };
             entries.iter().filter(is_kept).map(entry).collect::<Map<_, _>>().into()
         }
     }

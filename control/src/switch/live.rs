@@ -50,6 +50,10 @@ impl SwitchConfig {
         }
         settings.rearrange(places, &running.resolved.settings.ports);
         keep_names_apart(&mut settings);
+        // Hosts know the gateway by this address, even if the port that lent it goes.
+        if old.router_mac.or(new.router_mac).is_none() {
+            settings.routing.mac = running.resolved.settings.routing.mac;
+        }
         let mut by_place: Vec<_> = settings.ports.iter().map(|_| None).collect();
         places.iter().zip(needs).for_each(|(place, needs)| by_place[place.index()] = Some(needs));
 
@@ -122,8 +126,8 @@ pub fn consequences(old: &Resolved, new: &Resolved) -> Vec<String> {
     if old.routing != new.routing || old.macs.fixed != new.macs.fixed || is_reseeded {
         notes.push("forwarding changes, which may reorder the flows that it moves".into());
     }
-    if new.buffer.shared_chunks < old.buffer.shared_chunks.min(new.buffer.cells(new.buffer.shared))
-    {
+    let were_enough = old.buffer.shared_chunks >= old.buffer.cells(old.buffer.shared);
+    if were_enough && new.buffer.shared_chunks < new.buffer.cells(new.buffer.shared) {
         notes.push(format!(
             "the shared buffer now has {} chunks, so short frames fill it before its bytes; `buffer.spare` and a restart give it more",
             new.buffer.shared_chunks

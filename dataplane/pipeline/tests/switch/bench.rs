@@ -142,6 +142,17 @@ impl Bench {
         self.switch.receive(&mut self.pool, port, frame, ring, self.now);
     }
 
+    /// Changes the settings, and moves port `n` of `text` to `places[n]`, counted from 1.
+    pub(crate) fn change(&mut self, text: &str, places: &[u16]) {
+        let (mut new, places) =
+            (settings(text), Vec::from_iter(places.iter().map(|it| PortId(it - 1))));
+        new.rearrange(&places, &self.switch.settings().ports);
+        let count = self.switch.reconfigure(new, self.now).ports.len();
+        for port in PortId::range(count).filter(|port| !places.contains(port)) {
+            self.switch.set_link(&mut self.pool, port, false, self.now);
+        }
+    }
+
     pub(crate) fn set_link(&mut self, port: u8, up: bool) {
         self.switch.set_link(&mut self.pool, PortId(u16::from(port) - 1), up, self.now);
     }

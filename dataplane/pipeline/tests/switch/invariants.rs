@@ -11,10 +11,20 @@ const ROUTER: u8 = 200;
 
 #[derive(Clone, Debug)]
 enum Step {
-    Frames { port: u8, frame: Vec<u8>, count: usize },
-    Wait { micros: u64 },
-    Link { port: u8, up: bool },
-    Configure(String),
+    Frames {
+        port: u8,
+        frame: Vec<u8>,
+        count: usize,
+    },
+    Wait {
+        micros: u64,
+    },
+    Link {
+        port: u8,
+        up: bool,
+    },
+    /// The document has four ports, and the switch up to six places for them.
+    Configure(String, [u16; 4]),
 }
 
 fn document() -> impl Strategy<Value = String> {
@@ -78,7 +88,7 @@ fn step() -> impl Strategy<Value = Step> {
         12 => (1..5_u8, frame(), 1..12_usize).prop_map(|(port, frame, count)| Step::Frames { port, frame, count }),
         5 => (0..100_u64).prop_map(|micros| Step::Wait { micros }),
         1 => (1..5_u8, any::<bool>()).prop_map(|(port, up)| Step::Link { port, up }),
-        1 => document().prop_map(Step::Configure),
+        1 => (document(), select(&[[1, 2, 3, 4], [1, 2, 3, 4], [1, 5, 3, 4], [6, 2, 5, 4]][..])).prop_map(|(text, places)| Step::Configure(text, places)),
     ]
 }
 
@@ -125,7 +135,7 @@ proptest! {
                 Step::Frames { port, frame, count } => (0..count).for_each(|_| bench.give(port, &frame)),
                 Step::Wait { micros } => sent += bench.run(micros).len() as u64,
                 Step::Link { port, up } => bench.set_link(port, up),
-                Step::Configure(text) => drop(bench.switch.reconfigure(settings(&text), bench.now)),
+                Step::Configure(text, places) => bench.change(&text, &places),
             }
             assert_balanced(&bench, sent);
         }

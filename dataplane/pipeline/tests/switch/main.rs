@@ -2,4 +2,7 @@
 
 mod behaviour;
 mod bench;
+mod changes;
+mod findings;
 mod invariants;
+mod watchdog;
