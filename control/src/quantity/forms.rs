@@ -6,12 +6,14 @@ use std::marker::PhantomData;
 use serde::de::value::{MapAccessDeserializer, StrDeserializer};
 use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
 
-use super::parse_count;
+use super::{STARTS_WITH_NUMBER, parse_count};
 
 /// A value that is written as one scalar.
 pub trait FromText: Sized {
     /// Completes "expected ...".
     const EXPECTED: &str;
+    /// A regular expression that every spelling matches, for editors.
+    const PATTERN: &str = STARTS_WITH_NUMBER;
 
     fn from_text(text: &str) -> Result<Self, String>;
 }

@@ -1,6 +1,7 @@
 //! Values with units, as people write them. What could mean two things is refused.
 
 mod forms;
+mod schema;
 #[cfg(test)]
 mod tests;
 
@@ -9,6 +10,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 
 pub use forms::{Auto, FromText, Keyword, Off, OrWord, Ranges, Text, Unlimited};
+pub(crate) use schema::{STARTS_WITH_NUMBER, any_case};
 use weir_pipeline::units::{Bytes, Duration, Rate};
 use weir_pipeline::wire::ethernet::Mac;
 
@@ -236,6 +238,7 @@ impl FromText for Probability {
 
 impl FromText for Mac {
     const EXPECTED: &str = "a MAC address such as 02:00:00:00:00:01";
+    const PATTERN: &str = "^[0-9a-fA-F:.-]+$";
 
     fn from_text(text: &str) -> Result<Self, String> {
         let groups: Vec<_> = text.split([':', '-', '.']).collect();
@@ -257,6 +260,7 @@ impl FromText for Mac {
 
 impl FromText for IpAddr {
     const EXPECTED: &str = "an IP address";
+    const PATTERN: &str = "^[0-9a-fA-F:.]+$";
 
     fn from_text(text: &str) -> Result<Self, String> {
         text.parse().map_err(|_| format!("expected {}, not `{text}`", Self::EXPECTED))
@@ -265,6 +269,7 @@ impl FromText for IpAddr {
 
 impl FromText for IpNet {
     const EXPECTED: &str = "an address and prefix length, such as 10.0.1.1/24 or fd00::1/64";
+    const PATTERN: &str = "^[0-9a-fA-F:.]+/[0-9]+$";
 
     fn from_text(text: &str) -> Result<Self, String> {
         text.parse().map_err(|_| format!("expected {}, not `{text}`", Self::EXPECTED))

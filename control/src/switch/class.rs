@@ -10,8 +10,8 @@ use crate::quantity::Ranges;
 use crate::yaml::{Error, Node};
 
 /// The class that takes whatever no other matches.
-const DEFAULT_CLASS: &str = "default";
-const DEFAULT_WEIGHT: u32 = 50;
+pub(super) const DEFAULT_CLASS: &str = "default";
+pub(super) const DEFAULT_WEIGHT: u32 = 50;
 
 /// Checks the classes that are written at `path` in `tree`.
 pub(super) fn check_set(

@@ -33,15 +33,50 @@ pub(super) struct Delays {
     pub(super) max_frame: Bytes,
 }
 
+/// What the peer can put on the line after an XOFF, in wire bytes, by cause.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Terms {
+    pub(super) cable: Bytes,
+    pub(super) reaction: Bytes,
+    pub(super) frames: Bytes,
+    pub(super) pause_frame: Bytes,
+    pub(super) bursts: Bytes,
+}
+
+/// Those bytes as frames of one length.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Packing {
+    pub(super) length: Bytes,
+    pub(super) frames: u64,
+    /// The whole cells that each frame takes.
+    pub(super) each: Bytes,
+}
+
+impl Packing {
+    pub(super) fn buffer(self) -> Bytes {
+        Bytes(self.frames * self.each.0)
+    }
+}
+
 impl Delays {
+    pub(super) fn terms(&self) -> Terms {
+        let cable = self.speed.bytes_in(self.cable + self.cable);
+        let in_flight = self.speed.bytes_in(self.cable + self.cable + self.reaction);
+        Terms {
+            cable,
+            reaction: Bytes(in_flight.0 - cable.0),
+            // The frame that crossed the limit, the one that XOFF waits behind, and the peer's last.
+            frames: Bytes(3 * u64::from(wire_length(self.max_frame.0 as usize))),
+            pause_frame: Bytes(wire_length(MIN_FRAME).into()),
+            // XOFF waits behind our burst in the TX ring, and the peer may be catching up by its own.
+            bursts: self.burst + self.burst,
+        }
+    }
+
     /// The most that the peer can put on the line, in wire bytes.
-    fn line_bytes(&self) -> Bytes {
-        let frame = u64::from(wire_length(self.max_frame.0 as usize));
-        // The frame that crossed the limit, the one that XOFF waits behind, and the peer's last.
-        let frames = 3 * frame + u64::from(wire_length(MIN_FRAME));
-        // XOFF waits behind our burst in the TX ring, and the peer may be catching up by its own.
-        let bursts = 2 * self.burst.0;
-        self.speed.bytes_in(self.cable + self.cable + self.reaction) + Bytes(frames + bursts)
+    pub(super) fn line_bytes(&self) -> Bytes {
+        let Terms { cable, reaction, frames, pause_frame, bursts } = self.terms();
+        cable + reaction + frames + pause_frame + bursts
     }
 
     /// The time that those bytes take.
@@ -49,15 +84,21 @@ impl Delays {
         self.speed.time_for(self.line_bytes())
     }
 
-    /// The buffer that those bytes take when the frames are of the most wasteful length.
-    pub(super) fn headroom(&self, cell: Bytes) -> Bytes {
+    pub(super) fn packing(&self, length: Bytes, cell: Bytes) -> Packing {
+        let frames = self.line_bytes().0.div_ceil(wire_length(length.0 as usize).into());
+        Packing { length, frames, each: Bytes(length.0.next_multiple_of(cell.0)) }
+    }
+
+    /// Those bytes in frames of the most wasteful length.
+    pub(super) fn worst_packing(&self, cell: Bytes) -> Packing {
         let shortest = MIN_FRAME as u64;
         let just_over_a_cell = shortest.next_multiple_of(cell.0) + 1;
-        let cells = [shortest, just_over_a_cell].map(|length| {
-            let frames = self.line_bytes().0.div_ceil(wire_length(length as usize).into());
-            frames * length.div_ceil(cell.0)
-        });
-        Bytes(cells[0].max(cells[1]) * cell.0)
+        let [a, b] = [shortest, just_over_a_cell].map(|length| self.packing(Bytes(length), cell));
+        if a.buffer() >= b.buffer() { a } else { b }
+    }
+
+    pub(super) fn headroom(&self, cell: Bytes) -> Bytes {
+        self.worst_packing(cell).buffer()
     }
 
     /// The chunks that those bytes take, at no more than `frame_rate` frames a second.

@@ -54,7 +54,7 @@ impl Context<'_> {
     ) -> Result<(PortSettings, PortNeeds), Error> {
         let SwitchConfig { tree, file } = self.config;
         self.check(name, port, interface)?;
-        let (link, delays) = self.link(port, interface);
+        let (link, delays) = link(port, interface, self.clock);
         let frame_rate = port.max_frame_rate.or(file.buffer.max_frame_rate);
         let frame_rate = frame_rate.or((self.clock == Clock::Real).then_some(MAX_FRAME_RATE));
         let reaction_chunks = delays.chunks(self.chunking, frame_rate);
@@ -104,29 +104,6 @@ impl Context<'_> {
         let needs =
             PortNeeds { queues: interface.queues, lossy_ring: delays.full_chunks(self.chunking) };
         Ok((settings, needs))
-    }
-
-    fn link(&self, port: &PortFile, interface: &Interface) -> (LinkSettings, Delays) {
-        let paced_at = match port.speed {
-            Some(speed) => speed.0.map(|speed| speed.0),
-            None => interface.speed.or(Some(Rate::GIGABIT)),
-        };
-        let speed = paced_at.unwrap_or(Rate::GIGABIT);
-        let max_frame = ethernet::max_frame(port.mtu.unwrap_or(interface.mtu));
-        let (reaction, burst) = match self.clock {
-            Clock::Real => (REAL_REACTION, speed.bytes_in(REAL_BURST).max(max_frame + max_frame)),
-            Clock::Lab => (standard_reaction(speed), Bytes(0)),
-        };
-        let burst = port.burst.map_or(burst, |size| size.0);
-        let reaction = port.reaction.map_or(reaction, |time| time.0);
-        let link = LinkSettings {
-            mac: interface.mac,
-            speed,
-            paced: paced_at.is_some(),
-            burst,
-            pause_quanta: port.pause_quanta.unwrap_or(u16::MAX),
-        };
-        (link, Delays { speed, cable: port.cable.0.0, reaction, burst, max_frame })
     }
 
     fn check(&self, name: &str, port: &PortFile, interface: &Interface) -> Result<(), Error> {
@@ -182,6 +159,29 @@ impl Context<'_> {
         }
         class::check_set(classes, tree, &["ports", name, "classes"])
     }
+}
+
+pub(super) fn link(port: &PortFile, interface: &Interface, clock: Clock) -> (LinkSettings, Delays) {
+    let paced_at = match port.speed {
+        Some(speed) => speed.0.map(|speed| speed.0),
+        None => interface.speed.or(Some(Rate::GIGABIT)),
+    };
+    let speed = paced_at.unwrap_or(Rate::GIGABIT);
+    let max_frame = ethernet::max_frame(port.mtu.unwrap_or(interface.mtu));
+    let (reaction, burst) = match clock {
+        Clock::Real => (REAL_REACTION, speed.bytes_in(REAL_BURST).max(max_frame + max_frame)),
+        Clock::Lab => (standard_reaction(speed), Bytes(0)),
+    };
+    let burst = port.burst.map_or(burst, |size| size.0);
+    let reaction = port.reaction.map_or(reaction, |time| time.0);
+    let link = LinkSettings {
+        mac: interface.mac,
+        speed,
+        paced: paced_at.is_some(),
+        burst,
+        pause_quanta: port.pause_quanta.unwrap_or(u16::MAX),
+    };
+    (link, Delays { speed, cable: port.cable.0.0, reaction, burst, max_frame })
 }
 
 fn vlan_mode(vlan: &VlanFile) -> Result<VlanMode, &'static str> {

@@ -1,0 +1,100 @@
+//! Ways in which a lossless class can lose frames.
+
+use weir_pipeline::units::Bytes;
+
+use super::subject::{Class, Port, Subject};
+use super::{Concern, Warning, round_up};
+use crate::switch::file::ObeyPfc;
+
+pub(super) fn warnings(switch: &Subject) -> Vec<Warning> {
+    let by_class =
+        switch.classes().flat_map(|class| [headroom_short(class), partly_lossless(class)]);
+    let ports = switch.ports().filter(|port| port.has_lossless());
+    let by_port = ports.flat_map(|port| [unpaced(port), pfc_ignored(port), mtu_mismatch(port)]);
+    by_class.chain(by_port).chain([headroom_pool_short(switch)]).flatten().collect()
+}
+
+fn headroom_short(class: Class) -> Option<Warning> {
+    let Port { switch, delays, .. } = class.port;
+    let (headroom, needed) = (class.settings.headroom, class.needed_headroom());
+    if !class.settings.lossless || switch.in_whole_cells(headroom) >= needed {
+        return None;
+    }
+    let cell = switch.settings.buffer.cell;
+    let problem = format!(
+        "headroom is {headroom}, but {} can arrive after XOFF at {} with {} of cable and {} of \
+         reaction; that takes {} in full frames and {needed} in {} frames, and the excess is dropped",
+        delays.line_bytes(),
+        delays.speed,
+        delays.cable,
+        delays.reaction,
+        delays.packing(delays.max_frame, cell).buffer(),
+        delays.worst_packing(cell).length,
+    );
+    let warning = class.warn(Concern::HeadroomShort, problem, "let Weir size the headroom");
+    Some(warning.setting(class.assign("headroom", "auto")))
+}
+
+fn headroom_pool_short(switch: &Subject) -> Option<Warning> {
+    let pool = switch.settings.buffer.headroom_pool?;
+    let lossless = switch.classes().filter(|class| class.settings.lossless);
+    let needs =
+        lossless.map(|it| switch.in_whole_cells(it.settings.headroom).min(it.needed_headroom()).0);
+    let (count, total) = (needs.clone().count(), Bytes(needs.fold(0, u64::saturating_add)));
+    (switch.in_whole_cells(pool) < total).then(|| {
+        let problem = format!(
+            "the headroom pool is {pool}, and the ports' {count} lossless classes can need {total} \
+             together; frames are dropped if too many pause at once"
+        );
+        Warning::new(Concern::HeadroomPoolShort, problem, "enlarge the pool, or turn it `off`")
+            .setting(format!("buffer.headroom_pool={}", Bytes(round_up(total.0))))
+    })
+}
+
+fn partly_lossless(class: Class) -> Option<Warning> {
+    (!class.settings.lossless && class.elsewhere().any(|other| other.lossless)).then(|| {
+        let problem = format!(
+            "the class is lossless on other ports and lossy here, so what arrives here is dropped \
+             at {}, with no pause",
+            class.port.switch.fill([class.settings]).full(class.settings)
+        );
+        class
+            .warn(Concern::PartlyLossless, problem, "make it lossless on every port")
+            .setting(class.assign("lossless", true))
+    })
+}
+
+fn unpaced(port: Port) -> Option<Warning> {
+    let is_sized_for_it =
+        port.classes().any(|it| it.settings.lossless && it.file.headroom.0.is_none());
+    let speed = port.settings.link.speed;
+    (!port.settings.link.paced && is_sized_for_it).then(|| {
+        let problem = format!(
+            "the speed is `unlimited`, so headroom is sized for {speed}, and a faster peer can overrun it"
+        );
+        port.warn(Concern::UnpacedLossless, problem, "give the port the speed that its peer keeps to")
+            .setting(port.assign("speed", speed))
+    })
+}
+
+fn pfc_ignored(port: Port) -> Option<Warning> {
+    matches!(port.file.obey_pfc, ObeyPfc::None).then(|| {
+        let problem =
+            "`obey_pfc` is `none`, so a peer that pauses a lossless class is overrun and drops it";
+        port.warn(Concern::PfcIgnored, problem, "obey pauses for the lossless classes")
+            .setting(port.assign("obey_pfc", "lossless"))
+    })
+}
+
+fn mtu_mismatch(port: Port) -> Option<Warning> {
+    // An MTU that is not written may be only an assumption.
+    let mtu = port.file.mtu?;
+    let largest = port.others().map(|other| other.mtu).max().filter(|&largest| largest > mtu)?;
+    let problem = format!(
+        "the MTU is {mtu} and another port's is {largest}; longer frames for this port are \
+         dropped, lossless or not"
+    );
+    let warning =
+        port.warn(Concern::MtuMismatch, problem, "use one MTU, or keep the hosts to the smaller");
+    Some(warning.setting(port.assign("mtu", largest)))
+}
