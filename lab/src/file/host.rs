@@ -1,31 +1,44 @@
 //! The keys of a host.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use weir_control::quantity::{Auto, Off, OrWord, Ratio, Text, Unlimited};
 use weir_pipeline::units::{Bytes, Duration, Rate};
 
 use crate::host::{DcqcnSettings, Variant};
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct HostFile {
+    /// How a sender answers CNPs.
     congestion_control: CongestionControl,
+    /// DCQCN's parameters.
     dcqcn: DcqcnFile,
+    /// The payload of a full frame, 64 to 4096.
     pub(crate) path_mtu: Option<Text<Bytes>>,
+    /// Where a sender starts again after a loss.
     pub(crate) retransmit: Retransmit,
+    /// How long a sender waits for an ACK, or `auto`.
     pub(crate) timeout: OrWord<Text<Duration>, Auto>,
+    /// Packets between requests for an ACK.
     pub(crate) ack_every: Option<u32>,
+    /// The most unacknowledged bytes on a QP, or `off`.
     pub(crate) window: OrWord<Text<Bytes>, Off>,
+    /// Whether PFC stops the host.
     pub(crate) obey_pfc: Option<bool>,
+    /// The DSCP of its CNPs. The default is the `cnp` class's.
     pub(crate) cnp_dscp: Option<u8>,
+    /// A receiver that is slower than its link sends PFC.
     pub(crate) receive_rate: OrWord<Text<Rate>, Unlimited>,
+    /// The receiver's backlog at XOFF.
     pub(crate) receive_buffer: Option<Text<Bytes>>,
     /// For a host that runs programs: the room for each class in its NIC.
     pub(crate) queue: Option<Text<Bytes>>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(extend("x-aliases" = ["off"]))]
 enum CongestionControl {
     #[default]
     #[serde(alias = "off")]
@@ -33,7 +46,7 @@ enum CongestionControl {
     Dcqcn,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 pub(crate) enum Retransmit {
     #[default]
     #[serde(rename = "go_back_n")]
@@ -42,7 +55,7 @@ pub(crate) enum Retransmit {
     GoBack0,
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Preset {
     #[default]
@@ -50,23 +63,36 @@ enum Preset {
     Firmware,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 struct DcqcnFile {
+    /// The defaults of the other keys.
     preset: Preset,
     /// Which preset's rules to follow, whichever gave the numbers.
     variant: Option<Preset>,
+    /// The gain of alpha's moving average.
     g: Option<Text<Ratio>>,
+    /// Alpha at the start, 0 to 1.
     initial_alpha: Option<Text<Ratio>>,
+    /// The least time between a QP's CNPs.
     cnp_interval: Option<Text<Duration>>,
+    /// The time between updates of alpha.
     alpha_period: Option<Text<Duration>>,
+    /// The least time between cuts, under the firmware's rules.
     decrease_period: Option<Text<Duration>>,
+    /// The time between increases.
     increase_period: Option<Text<Duration>>,
+    /// The bytes between increases, or `off`.
     byte_counter: Option<OrWord<Text<Bytes>, Off>>,
+    /// Increases that only close in on the target rate.
     fast_recovery_steps: Option<u32>,
+    /// The target rate's step after fast recovery.
     additive_increase: Option<Text<Rate>>,
+    /// Its step after a long time with no CNP.
     hyper_increase: Option<Text<Rate>>,
+    /// The lowest rate.
     min_rate: Option<Text<Rate>>,
+    /// Whether every cut sets the target to the current rate.
     clamp_target: Option<bool>,
 }
 

@@ -1,13 +1,15 @@
-//! The keys of a lab's document. `docs/labs.md` describes them.
+//! The keys of a lab's document. Their comments become the schema's descriptions.
 
 mod host;
 mod topology;
 mod traffic;
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use weir_control::quantity::{OrWord, Text, Unlimited};
+use weir_control::switch::schema::SwitchKeys;
 use weir_pipeline::units::{Duration, Rate};
 
 pub(crate) use host::{HostFile, Retransmit};
@@ -18,80 +20,111 @@ pub(crate) use traffic::{IpVersion, OperationName, Pattern, TrafficFile};
 pub(crate) const SETTINGS: [&str; 7] =
     ["switch", "switches", "host", "hosts", "link", "links", "routes"];
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct LabFile {
+    /// The format's version, 1.
     pub(crate) version: Option<u32>,
+    /// A line that says what the lab shows.
     #[serde(rename = "description")]
     _description: Option<String>,
+    /// The kind of fabric.
     #[serde(rename = "fabric")]
     _fabric: Option<Fabric>,
+    /// The switches, hosts and links.
     pub(crate) topology: TopologyFile,
+    /// Settings for every link.
     #[serde(default)]
     pub(crate) link: LinkFile,
-    /// Settings for links that the topology has made.
+    /// Settings for some of the links that the topology has made.
     #[serde(default)]
     pub(crate) links: Vec<LinkFile>,
-    /// Read once for each switch, under that switch's entry in `switches`.
+    /// Settings for every switch. A port is called after the node that it leads to.
     #[serde(rename = "switch")]
+    #[schemars(with = "Option<SwitchKeys>")]
     _switch: Option<IgnoredAny>,
+    /// Settings by a switch's name, laid over `switch`.
     #[serde(default)]
+    #[schemars(with = "IndexMap<String, SwitchKeys>")]
     pub(crate) switches: IndexMap<String, IgnoredAny>,
-    /// Likewise for each host.
+    /// Settings for every host.
     #[serde(rename = "host")]
+    #[schemars(with = "Option<HostFile>")]
     _host: Option<IgnoredAny>,
+    /// Settings by a host's name, laid over `host`.
     #[serde(default)]
+    #[schemars(with = "IndexMap<String, HostFile>")]
     pub(crate) hosts: IndexMap<String, IgnoredAny>,
     /// For a switch, each destination's next hops, all by name.
     #[serde(default)]
     pub(crate) routes: IndexMap<String, IndexMap<String, Vec<String>>>,
+    /// Flows and commands, under names of your choice.
     #[serde(default)]
     pub(crate) traffic: IndexMap<String, TrafficFile>,
+    /// What changes during the run.
     #[serde(default)]
     pub(crate) events: Vec<EventFile>,
+    /// The latest that the run ends.
     pub(crate) duration: Option<Text<Duration>>,
+    /// Leaves the start out of rates and shares.
     #[serde(default)]
     pub(crate) measure_from: Text<Duration>,
+    /// The interval of time series.
     pub(crate) sample: Option<Text<Duration>>,
+    /// Seeds everything that is random.
     pub(crate) seed: Option<u64>,
+    /// Claims about the results, such as `totals.drops == 0`.
     #[serde(default)]
     pub(crate) expect: Vec<String>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Fabric {
     Roce,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct EventFile {
+    /// When it happens.
     pub(crate) at: Text<Duration>,
+    /// How long until it is undone.
     #[serde(rename = "for")]
     pub(crate) length: Option<Text<Duration>>,
+    /// The two ends of a link that fails.
     pub(crate) link_down: Option<Vec<String>>,
+    /// The two ends of a link that returns.
     pub(crate) link_up: Option<Vec<String>>,
+    /// A host pauses its switch port without end.
     pub(crate) pause_storm: Option<StormFile>,
+    /// A host takes frames more slowly.
     pub(crate) slow_receiver: Option<SlowReceiverFile>,
+    /// New settings for the link that is `between` two nodes.
     pub(crate) link: Option<LinkFile>,
-    /// Read as a link's `loss`, once `between` is taken out.
+    /// A new `loss` for the link that is `between` two nodes.
+    #[schemars(schema_with = "topology::loss_event")]
     pub(crate) loss: Option<IndexMap<String, IgnoredAny>>,
+    /// New settings, by their dotted paths.
+    #[schemars(with = "Option<IndexMap<String, serde_json::Value>>")]
     pub(crate) set: Option<IndexMap<String, IgnoredAny>>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct StormFile {
+    /// The host's name.
     pub(crate) host: String,
-    /// Without one, every lossless class.
+    /// The class that it pauses. Without one, every lossless class.
     pub(crate) class: Option<String>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct SlowReceiverFile {
+    /// The host's name.
     pub(crate) host: String,
+    /// The rate at which it takes frames, or `unlimited`.
     #[serde(rename = "rate")]
     _rate: OrWord<Text<Rate>, Unlimited>,
 }

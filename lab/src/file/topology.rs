@@ -1,61 +1,87 @@
 //! The keys that describe nodes and links.
 
+use std::borrow::Cow;
 use std::fmt;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, Deserializer, MapAccess, Visitor};
 use weir_control::quantity::{Cable, FromText, Off, OrWord, Probability, Text};
 use weir_pipeline::units::Rate;
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct TopologyFile {
+    /// One switch, s1, with hosts from h1.
     pub(crate) star: Option<Star>,
+    /// Every leaf linked to every spine.
     pub(crate) leaf_spine: Option<LeafSpine>,
+    /// Three tiers: edge, agg and core.
     pub(crate) fat_tree: Option<FatTree>,
+    /// The names of your own switches.
     #[serde(default)]
     pub(crate) switches: Vec<String>,
+    /// The names of your own hosts.
     #[serde(default)]
     pub(crate) hosts: Vec<String>,
+    /// Your own links, such as `[h1, s1]`.
     #[serde(default)]
     pub(crate) links: Vec<LinkFile>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Star {
+    /// How many hosts.
     pub(crate) hosts: u16,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct LeafSpine {
+    /// How many leaves.
     pub(crate) leaves: u16,
+    /// How many spines.
     pub(crate) spines: u16,
+    /// How many hosts each leaf has.
     pub(crate) hosts_per_leaf: u16,
     /// The links between leaves and spines.
     #[serde(default)]
     pub(crate) uplink: LinkFile,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct FatTree {
+    /// The ports of each switch, an even number.
     pub(crate) k: u16,
 }
 
 /// A link: `[a, b]`, or a map with `between` and its settings.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, remote = "Self")]
+#[schemars(rename = "LinkFile", transform = or_list_of_ends)]
 pub(crate) struct LinkFile {
+    /// Its two ends.
     #[serde(default)]
     pub(crate) between: Vec<EndFile>,
+    /// An interface of this machine, which the link leads to.
     pub(crate) interface: Option<String>,
+    /// The default is 100G, or 1G in real time.
     pub(crate) speed: Option<Text<Rate>>,
+    /// A length or a one-way delay. The default is 5m.
     pub(crate) cable: Option<Text<Cable>>,
+    /// The IP MTU. The default fits the hosts' path MTU.
     pub(crate) mtu: Option<u32>,
+    /// The frames that it loses in each direction, or `off`.
     pub(crate) loss: Option<OrWord<Loss, Off>>,
+}
+
+/// `[a, b]` is short for `{ between: [a, b] }`.
+fn or_list_of_ends(link: &mut Schema) {
+    let ends = link.pointer("/properties/between").cloned();
+    *link = json_schema!({ "anyOf": [link, ends] });
 }
 
 impl LinkFile {
@@ -92,7 +118,7 @@ impl<'de> Deserialize<'de> for LinkFile {
 }
 
 /// One end of a link: a node's name, or `{ interface: NAME }`.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(
     untagged,
     deny_unknown_fields,
@@ -117,15 +143,18 @@ pub(crate) enum LossRule {
     Every(u64),
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct LossKeys {
+    /// The share that is lost at random.
     rate: Option<Text<Probability>>,
+    /// Loses one frame in this many.
     every: Option<u64>,
+    /// With `all`, ACKs, CNPs and pause frames are lost too.
     frames: Option<LostFrames>,
 }
 
-#[derive(Deserialize, PartialEq)]
+#[derive(Deserialize, JsonSchema, PartialEq)]
 #[serde(rename_all = "snake_case")]
 enum LostFrames {
     Data,
@@ -163,4 +192,24 @@ impl<'de> Deserialize<'de> for Loss {
         }
         deserializer.deserialize_any(Reader)
     }
+}
+
+impl JsonSchema for Loss {
+    fn schema_name() -> Cow<'static, str> {
+        "Loss".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let share = generator.subschema_for::<Text<Probability>>();
+        json_schema!({ "anyOf": [share, generator.subschema_for::<LossKeys>()] })
+    }
+}
+
+/// An event's `loss` names its link beside the keys of a [`Loss`].
+pub(super) fn loss_event(generator: &mut SchemaGenerator) -> Schema {
+    let mut schema = LossKeys::json_schema(generator);
+    if let Some(keys) = schema.get_mut("properties") {
+        keys["between"] = generator.subschema_for::<Vec<String>>().into();
+    }
+    schema
 }

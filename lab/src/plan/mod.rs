@@ -27,8 +27,7 @@ pub(crate) use addresses::Addresses;
 pub(crate) use events::Stage;
 pub(crate) use paths::Paths;
 pub(crate) use replay::readdress;
-use setup::Setup;
-pub(crate) use setup::{LinkSetup, NodeSettings};
+pub(crate) use setup::{LinkSetup, NodeSettings, Setup};
 pub(crate) use topology::{CableId, Plug, Role, Topology};
 #[cfg(feature = "wire")]
 pub(crate) use traffic::Command;
@@ -72,8 +71,17 @@ pub struct Request {
     pub takes_busy_interfaces: bool,
 }
 
+/// Why a lab is planned.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    Run,
+    /// Asks nothing of the machine, and reviews each switch's settings.
+    Check,
+}
+
 /// What no event changes.
 pub(crate) struct Ground {
+    purpose: Purpose,
     pub(crate) mode: Mode,
     pub(crate) seed: u64,
     pub(crate) topology: Topology,
@@ -120,7 +128,16 @@ impl Lab {
     }
 
     /// Makes a lab of a document. The request's `lab` is not used.
-    pub fn new(name: &str, mut tree: Node, request: &Request) -> Result<Self, Failure> {
+    pub fn new(name: &str, tree: Node, request: &Request) -> Result<Self, Failure> {
+        Self::plan(name, tree, request, Purpose::Run)
+    }
+
+    pub(crate) fn plan(
+        name: &str,
+        mut tree: Node,
+        request: &Request,
+        purpose: Purpose,
+    ) -> Result<Self, Failure> {
         for assignment in &request.overrides {
             tree.merge(Node::from_assignment(assignment)?);
         }
@@ -132,7 +149,7 @@ impl Lab {
         let file: LabFile = tree.read()?;
         check_version(file.version, &tree)?;
         let (topology, links) = Topology::new(&file, &tree)?;
-        let ground = Ground::new(topology, &file, &tree, request)?;
+        let ground = Ground::new(topology, &file, &tree, request, purpose)?;
         let setup = setup::Builder { ground: &ground, tree: &tree, file: &file }.build(&links)?;
         let traffic = traffic::expand(&ground, &setup, &tree, &file)?;
 
@@ -229,6 +246,7 @@ impl Ground {
         file: &LabFile,
         tree: &Node,
         request: &Request,
+        purpose: Purpose,
     ) -> Result<Self, Failure> {
         let is_standing = request.mode == Mode::Standing;
         let program_hosts: BTreeSet<_> = if is_standing {
@@ -239,11 +257,18 @@ impl Ground {
         let mut outside = BTreeMap::new();
         for (node, vertex) in topology.nodes.values().enumerate() {
             if let Role::Outside { interface } = &vertex.role {
-                outside.insert(node, describe_interface(interface)?);
+                let described = match purpose {
+                    Purpose::Run => describe_interface(interface)?,
+                    Purpose::Check => {
+                        Interface::assumed(Addresses::port_mac(vertex.cables[0].reverse()))
+                    }
+                };
+                outside.insert(node, described);
             }
         }
         let needs_real_time = !is_standing && (!program_hosts.is_empty() || !outside.is_empty());
         Ok(Self {
+            purpose,
             mode: if needs_real_time { Mode::RealTime } else { request.mode },
             seed: request.seed.or(file.seed).unwrap_or(1),
             addresses: Addresses::new(&topology),

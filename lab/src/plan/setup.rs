@@ -2,6 +2,7 @@
 
 use weir_classifier::{CONTROL_RING, RINGS};
 use weir_control::quantity::Cable;
+use weir_control::switch::check::Review;
 use weir_control::switch::{Clock, Interface, Resolved, XdpChoice, nic};
 use weir_control::yaml::{Error, Node, Origin, Value};
 use weir_pipeline::memory::{Chunking, MemoryPlan, PortPlan, TX_RING};
@@ -9,9 +10,9 @@ use weir_pipeline::settings::{LinkSettings, PortSettings, Settings};
 use weir_pipeline::units::{Bytes, Duration, PerPriority, Priorities, Rate};
 use weir_pipeline::wire::ethernet;
 
-use super::Ground;
 use super::addresses::Addresses;
 use super::topology::Topology;
+use super::{Ground, Purpose};
 use crate::file::{HostFile, LabFile, LinkFile, Loss, Retransmit};
 use crate::host::HostSettings;
 
@@ -51,6 +52,8 @@ pub(crate) struct Setup {
     pub(crate) links: Vec<LinkSetup>,
     /// The switches and then the hosts, numbered as in the topology.
     pub(crate) nodes: Vec<NodeSetup>,
+    /// One for each switch, in a lab that is planned to be checked.
+    pub(crate) reviews: Vec<Review>,
 }
 
 impl Setup {
@@ -94,11 +97,16 @@ impl Builder<'_> {
         let hosts =
             topology.hosts().map(|host| self.host_file(host)).collect::<Result<Vec<_>, _>>()?;
         let path_mtu = hosts.iter().map(HostFile::path_mtu).max().unwrap_or(0) as u32;
-        let mut setup = Setup { links: self.links(links, path_mtu)?, nodes: Vec::new() };
+        let mut setup =
+            Setup { links: self.links(links, path_mtu)?, nodes: Vec::new(), reviews: Vec::new() };
 
         let mut deepest = Bytes(0);
         for switch in topology.switches() {
             let (config, Resolved { settings, memory }) = self.switch(switch, &setup.links)?;
+            if self.ground.purpose == Purpose::Check {
+                let interfaces = self.interfaces(switch, &setup.links);
+                setup.reviews.push(Review::new(&config, self.ground.mode.clock(), &interfaces)?);
+            }
             deepest = deepest.max(settings.buffer.shared);
             setup.nodes.push(NodeSetup {
                 settings: NodeSettings::Switch(settings),

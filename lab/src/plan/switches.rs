@@ -28,7 +28,7 @@ impl Builder<'_> {
             .collect();
         let written = self.switch_layers(switch);
         written.iter().try_for_each(|layer| check_ports(layer, &port_names))?;
-        let interfaces: Vec<_> = cables.iter().map(|&cable| self.interface(cable, links)).collect();
+        let interfaces = self.interfaces(switch, links);
         let dictated = self.dictated(switch, &port_names, links)?;
 
         let resolve = |memory: Option<u64>| {
@@ -53,6 +53,11 @@ impl Builder<'_> {
         let own =
             self.tree.get("switches").and_then(|all| all.get(self.ground.topology.name(switch)));
         self.tree.get("switch").into_iter().chain(own).cloned().collect()
+    }
+
+    pub(super) fn interfaces(&self, switch: usize, links: &[LinkSetup]) -> Vec<Interface> {
+        let cables = &self.ground.topology.nodes[switch].cables;
+        cables.iter().map(|&cable| self.interface(cable, links)).collect()
     }
 
     fn interface(&self, cable: CableId, links: &[LinkSetup]) -> Interface {

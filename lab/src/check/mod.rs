@@ -1,0 +1,110 @@
+//! Checks a lab without running it: each switch, and whether neighbours agree.
+
+mod neighbors;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use weir_control::Failure;
+use weir_control::switch::check::derived::Derived;
+use weir_control::switch::check::{Concern, Report, Warning, gather, path_key};
+use weir_control::yaml::Node;
+
+use crate::plan::{Lab, Purpose, Request, Role, Setup, Topology};
+
+/// Checks a lab's document under its `KEY=VALUE` overrides. It asks nothing of the machine.
+pub fn report(mut document: Node, overrides: &[String]) -> Result<Report, Failure> {
+    for assignment in overrides {
+        document.merge(Node::from_assignment(assignment)?);
+    }
+    let are_set_alike = document.get("switches").is_none();
+    let lab = Lab::plan("", document, &Request::default(), Purpose::Check)?;
+    let topology = lab.topology();
+
+    let mut notes = lab.notes().to_vec();
+    for vertex in topology.nodes.values() {
+        if let Role::Outside { interface } = &vertex.role {
+            notes.push(format!("`{interface}` is taken to be a veth with an MTU of 1500, unless its link says otherwise"));
+        }
+    }
+    let mut warnings = over_time(&lab);
+    if are_set_alike {
+        warnings.iter_mut().for_each(|warning| set_on_all_switches(warning, topology));
+    }
+    Ok(Report { notes, switches: alike(topology, &lab.stages[0].setup), warnings })
+}
+
+/// The warnings at the start, and then those that each event brings.
+fn over_time(lab: &Lab) -> Vec<Warning> {
+    let (mut setups, mut said, mut warnings) = (HashSet::new(), HashSet::new(), Vec::new());
+    for (index, stage) in lab.stages.iter().enumerate() {
+        if !setups.insert(Arc::as_ptr(&stage.setup)) {
+            continue;
+        }
+        for mut warning in at_one_moment(lab.topology(), &stage.setup) {
+            let key = (warning.concern, warning.places.first().cloned(), warning.problem.clone());
+            if !said.insert((key, warning.class.clone())) {
+                continue;
+            }
+            if index > 0 {
+                warning.problem = format!("from {}, {}", stage.at, warning.problem);
+                // The event would override them.
+                warning.set.clear();
+            }
+            warnings.push(warning);
+        }
+    }
+    gather(warnings)
+}
+
+fn at_one_moment(topology: &Topology, setup: &Setup) -> Vec<Warning> {
+    let mut warnings = neighbors::warnings(topology, setup);
+    for (switch, review) in setup.reviews.iter().enumerate() {
+        // Inside a lab there is no need to guess at the neighbour's watchdog.
+        let faces_outside = |port: &String| {
+            topology.nodes.get(port).is_some_and(|peer| matches!(peer.role, Role::Outside { .. }))
+        };
+        let own = review.warnings.iter().filter(|it| {
+            it.concern != Concern::WatchdogTrips || it.places.iter().any(faces_outside)
+        });
+        warnings.extend(own.map(|warning| on_switch(topology.name(switch), warning.clone())));
+    }
+    warnings
+}
+
+/// Puts a switch's own places and settings in the lab's terms.
+fn on_switch(switch: &str, mut warning: Warning) -> Warning {
+    warning.places = warning.places.iter().map(|port| format!("{switch}:{port}")).collect();
+    warning.set = warning.set.iter().map(|it| format!("{}{it}", settings_of(switch))).collect();
+    if warning.places.is_empty() { warning.at(switch) } else { warning }
+}
+
+fn settings_of(switch: &str) -> String {
+    format!("switches.{}.", path_key(switch))
+}
+
+/// Where every switch needs the same setting, one under `switch` does for them all.
+fn set_on_all_switches(warning: &mut Warning, topology: &Topology) {
+    let prefixes: Vec<_> = topology.switches().map(|it| settings_of(topology.name(it))).collect();
+    let on_first = warning.set.iter().filter_map(|it| it.strip_prefix(prefixes.first()?));
+    let everywhere =
+        |it: &str| prefixes.iter().map(|prefix| format!("{prefix}{it}")).collect::<Vec<_>>();
+    let common = on_first.filter(|it| everywhere(it).iter().all(|each| warning.set.contains(each)));
+    for setting in common.map(String::from).collect::<Vec<_>>() {
+        let replaced: HashSet<_> = everywhere(&setting).into_iter().collect();
+        warning.set.retain(|it| !replaced.contains(it));
+        warning.set.insert(format!("switch.{setting}"));
+    }
+}
+
+fn alike(topology: &Topology, setup: &Setup) -> Vec<Derived> {
+    let mut groups = Vec::<Derived>::new();
+    for (switch, review) in setup.reviews.iter().enumerate() {
+        let name = topology.name(switch).to_owned();
+        match groups.iter_mut().find(|group| group.is_like(&review.derived)) {
+            Some(group) => group.names.push(name),
+            None => groups.push(Derived { names: vec![name], ..review.derived.clone() }),
+        }
+    }
+    groups
+}
