@@ -1,8 +1,15 @@
 //! `weir schema`
 
-use super::Outcome;
-use crate::arguments::check::Schema;
+use std::process::ExitCode;
 
-pub(super) fn run(_: &Schema) -> Outcome {
-    Err(weir_control::Failure::Run("not built".into()))
+use super::Outcome;
+use crate::arguments::check::{FileKind, Schema};
+use crate::print;
+
+pub(super) fn run(arguments: &Schema) -> Outcome {
+    print::json(&match arguments.kind {
+        FileKind::Switch => weir_control::switch::schema::switch(),
+        FileKind::Lab => weir_lab::schema::lab(),
+    });
+    Ok(ExitCode::SUCCESS)
 }
