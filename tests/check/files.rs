@@ -84,3 +84,9 @@ fn a_lab_with_its_topology_misspelt_is_still_read_as_a_lab() {
         "{message}"
     );
 }
+
+#[test]
+fn an_empty_file_is_not_taken_for_a_profile() {
+    let (_, message) = Desk::with("# nothing\n").expect(2, &["check", "it.yaml"]);
+    assert!(message.starts_with("error: it.yaml: ports:"), "{message}");
+}

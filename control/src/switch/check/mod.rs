@@ -14,7 +14,7 @@ mod warning;
 use weir_pipeline::wire::ethernet::Mac;
 
 use super::{Clock, Interface, SwitchConfig, ports_named};
-use crate::yaml::{Error, Node};
+use crate::yaml::{Error, Node, Value};
 use derived::Derived;
 use subject::Subject;
 pub use warning::{Concern, Warning, gather, list_names, list_numbers, path_key, round_up};
@@ -64,7 +64,9 @@ pub struct Report {
 /// Checks a switch's documents, each overriding the ones before, without asking the machine.
 pub fn report(mut layers: Vec<Node>) -> Result<Report, Error> {
     let mut notes = Vec::new();
-    if layers.iter().all(|layer| layer.get("ports").is_none()) {
+    // An empty file is more likely a failed export than a profile.
+    let is_empty = layers.first().is_none_or(|file| matches!(file.value, Value::Empty));
+    if !is_empty && layers.iter().all(|layer| layer.get("ports").is_none()) {
         layers.insert(0, ports_named(&ASSUMED_PORTS.map(String::from))?);
         notes.push(format!("it has no ports, so two are assumed: {}", ASSUMED_PORTS.join(" and ")));
     }

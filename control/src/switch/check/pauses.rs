@@ -47,7 +47,17 @@ fn pause_expires(port: Port) -> Option<Warning> {
         Rate(round_down(fastest as u64).max(1)),
     );
     let warning = port.warn(Concern::PauseExpires, problem, fix);
-    Some(warning.setting(port.assign("reaction", Duration(round_down(left.0)))))
+    let shorter = Duration(round_down(left.0));
+    let is_like_this = |other: Port| {
+        let its = other.settings.link;
+        other.file.reaction.is_none()
+            && (its.speed, its.pause_quanta) == (link.speed, link.pause_quanta)
+    };
+    Some(warning.setting(if port.switch.ports().all(is_like_this) {
+        format!("port_defaults.reaction={shorter}")
+    } else {
+        port.assign("reaction", shorter)
+    }))
 }
 
 /// The neighbour's settings are unknown, so this switch's own watchdog stands for them.

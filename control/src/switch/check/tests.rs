@@ -103,6 +103,7 @@ fn one_port_has_a_smaller_mtu() {
 
 #[test]
 fn a_stall_outlasts_a_pause() {
+    warns("pause-expires", "port_defaults.speed=10G", "port_defaults.reaction=2.5ms", "");
     warns("pause-expires", "ports.p1.speed=10G", "2.52ms left", "ports.p1.speed=1.25G");
     warns(
         "pause-expires",
