@@ -8,6 +8,8 @@ mod bare;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
+use std::io::Write;
+use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
 use support::{Place, Process, frames, hosts, iperf};
@@ -46,6 +48,12 @@ fn main() {
         );
     }
 
+    let pairs = (0..2 * ROUNDS).map(|_| cost_of_scraping());
+    println!(
+        "\nThe dataplane's CPU time for a frame, scraped ten times a second / not: {}",
+        spread(pairs, 3)
+    );
+
     println!("\nOne TCP stream through a 1G port, as a share of its ideal goodput\n");
     for (family, address, headers) in [("IPv4", "192.0.2.2", 52.0), ("IPv6", "2001:db8::2", 72.0)] {
         let ideal = 1e9 * (1500.0 - headers) / 1538.0;
@@ -55,24 +63,53 @@ fn main() {
 
 /// Frames a second through the forwarder that `start` starts.
 fn circle(length: usize, start: &dyn Fn(&Place) -> Process) -> f64 {
-    let place = Place::new().silenced();
-    place
-        .sh("ip link add name a type veth peer name b; ip link set dev a up; ip link set dev b up");
-    let _forwarder = start(&place);
-    let socket = place.socket("b");
-    (0..CIRCLING).for_each(|_| socket.send(&frames::udp(1, 2, frames::LOSSLESS, length)));
-    drop(socket);
-
-    let sent = || {
-        let table = place.inside(|| std::fs::read_to_string("/proc/thread-self/net/dev").unwrap());
-        let row = table.lines().find_map(|line| line.trim().strip_prefix("a:")).unwrap();
-        (row.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap(), Instant::now())
-    };
+    let (place, _forwarder) = start_loop(length, start);
+    let sent = || (circled(&place), Instant::now());
     std::thread::sleep(WARM_UP);
     let (before, start) = sent();
     std::thread::sleep(MEASURED);
     let (after, end) = sent();
     (after - before) / (end - start).as_secs_f64()
+}
+
+fn start_loop(length: usize, start: &dyn Fn(&Place) -> Process) -> (Place, Process) {
+    let place = Place::new().silenced();
+    place
+        .sh("ip link add name a type veth peer name b; ip link set dev a up; ip link set dev b up; ip link set lo up");
+    let forwarder = start(&place);
+    let socket = place.socket("b");
+    (0..CIRCLING).for_each(|_| socket.send(&frames::udp(1, 2, frames::LOSSLESS, length)));
+    drop(socket);
+
+    (place, forwarder)
+}
+
+fn circled(place: &Place) -> f64 {
+    let table = place.inside(|| std::fs::read_to_string("/proc/thread-self/net/dev").unwrap());
+    let row = table.lines().find_map(|line| line.trim().strip_prefix("a:")).unwrap();
+    row.split_whitespace().nth(1).unwrap().parse().unwrap()
+}
+
+fn cost_of_scraping() -> f64 {
+    let (place, switch) = start_loop(64, &|place| place.switch_with(SWITCH, "--listen 9600"));
+    let task = place.sh(&format!("dirname $(grep -l dataplane /proc/{}/task/*/comm)", switch.id()));
+    let read = || {
+        let times = std::fs::read_to_string(format!("{}/schedstat", task.trim())).unwrap();
+        (times.split(' ').next().unwrap().parse::<f64>().unwrap(), circled(&place))
+    };
+    let [plain, scraped] = [false, true].map(|is_scraped| {
+        let before = read();
+        for _ in 0..10 {
+            if is_scraped {
+                let mut client = place.inside(|| TcpStream::connect("127.0.0.1:9600").unwrap());
+                client.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
+                assert!(std::io::read_to_string(client).unwrap().contains("weir_port_up"));
+            }
+            std::thread::sleep(Duration::from_millis(100));
+        }
+        (read().0 - before.0) / (read().1 - before.1)
+    });
+    scraped / plain
 }
 
 fn tcp_goodput(address: &str) -> f64 {

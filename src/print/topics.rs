@@ -270,6 +270,16 @@ pub(crate) fn change(answer: &Value) -> String {
     });
     let notes =
         rows(&answer["notes"]).filter_map(Value::as_str).map(|note| format!("note: {note}"));
+    let warnings = rows(&answer["warnings"]).map(|it| {
+        let places: Vec<_> = rows(&it["places"]).filter_map(Value::as_str).collect();
+        let finding = super::finding(
+            &places.join(", "),
+            it["class"].as_str(),
+            &cell(it, "problem"),
+            &cell(it, "fix"),
+        );
+        format!("warning: {finding}")
+    });
     let count = rows(&answer["changes"]).count();
     let outcome = match (answer["applied"] == true, count) {
         (_, 0) => "no setting differs".into(),
@@ -277,5 +287,5 @@ pub(crate) fn change(answer: &Value) -> String {
         (true, _) => format!("applied {count} changes"),
         (false, _) => "a dry run: nothing was changed".into(),
     };
-    lines.chain(notes).chain([outcome]).collect::<Vec<_>>().join("\n")
+    lines.chain(notes).chain(warnings).chain([outcome]).collect::<Vec<_>>().join("\n")
 }

@@ -129,7 +129,7 @@ impl Process {
         self.signal("TERM");
         let (status, text) = self.finish();
         assert_eq!(status, Some(0), "{text}");
-        serde_json::from_str(&text[text.find('{').unwrap()..]).unwrap()
+        serde_json::from_str(&text[text.find("{\n  ").unwrap()..]).unwrap()
     }
 }
 

@@ -91,6 +91,10 @@ impl RawSocket {
         self.receive_within(super::PATIENCE).expect("no frame came").0
     }
 
+    pub(crate) fn receive_past_lldp(&self) -> Vec<u8> {
+        std::iter::repeat_with(|| self.receive()).find(|it| it[12..14] != [0x88, 0xcc]).unwrap()
+    }
+
     /// The frames that have come so far.
     pub(crate) fn drain(&self) -> Vec<Vec<u8>> {
         std::iter::from_fn(|| self.receive_within(Duration::ZERO)).map(|(frame, _)| frame).collect()

@@ -36,7 +36,7 @@ fn state(place: &Place) -> String {
 fn assert_forwards(place: &Place) {
     let (from, to) = (place.socket("e1"), place.socket("e2"));
     from.send(&udp(1, 2, LOSSLESS, 100));
-    assert_eq!(to.receive(), udp(1, 2, LOSSLESS, 100));
+    assert_eq!(to.receive_past_lldp(), udp(1, 2, LOSSLESS, 100));
 }
 
 fn interfaces_are_prepared_and_restored() {
@@ -44,7 +44,7 @@ fn interfaces_are_prepared_and_restored() {
     let before = state(&place);
     for signal in ["INT", "TERM"] {
         let listener = place.socket("e1");
-        let switch = place.start("$WEIR run p1 p2 --set ports.p2.mtu=1400", "ready");
+        let switch = place.start("$WEIR run p1 p2 --set ports.p2.mtu=1400 --set lldp=off", "ready");
         let during = state(&place);
         for part in ["UP", "PROMISC", "xdp", "mtu 1400", "rx-vlan-offload: off\n1\n"] {
             assert!(during.contains(part) && !before.contains(part), "{part} in {during}");

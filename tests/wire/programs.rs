@@ -137,8 +137,10 @@ fn a_nic_obeys_pfc_and_counts_its_own_overflow() {
     let place = Place::new().silenced();
     place.sh("ip link add wire type veth peer name far; ip link set far up");
     let far = place.socket("far");
-    let nic = place
-        .start("$WEIR nic wire --speed 1M --queue 20KiB --address 192.0.2.1/24 --json", "ready");
+    let nic = place.start(
+        "$WEIR nic wire --speed 1M --set lldp=off --queue 20KiB --address 192.0.2.1/24 --json",
+        "ready",
+    );
     assert!(place.sh("ip address show weir0").contains("192.0.2.1/24"));
     let program = place.socket("weir0");
 

@@ -9,7 +9,8 @@ use weir_xdp::{Prepared, Step};
 use super::bridge::Core;
 use super::{Daemon, Manner, Seat, describe};
 use crate::Failure;
-use crate::switch::{Difference, Document, Interface, Resolved, Running, consequences};
+use crate::switch::check::{self, Warning};
+use crate::switch::{Clock, Difference, Document, Interface, Resolved, Running, consequences};
 
 /// What a change did, or would do.
 #[derive(Debug, Serialize)]
@@ -19,6 +20,8 @@ pub(crate) struct Applied {
     pub(crate) changes: Vec<Difference>,
     /// What it means for the frames on their way.
     pub(crate) notes: Vec<String>,
+    /// What `weir check` would say of the new settings, and not of the old.
+    pub(crate) warnings: Vec<Warning>,
 }
 
 /// Gives each interface its port's MTU. A claim takes that back when it is dropped.
@@ -78,13 +81,16 @@ impl Daemon {
             let seats = newcomers.iter().map(|(_, place)| *place).zip(seats).collect();
             self.switch_over(&resolved, seats)?;
         }
+        let warnings =
+            check::warnings(document.config(), Clock::Real, &interfaces).unwrap_or_default();
         let applied = Applied {
             applied: !is_dry_run,
             changes: self.document.differences(&document),
             notes: consequences(&self.resolved, &resolved),
+            warnings: warnings.iter().filter(|it| !self.warnings.contains(it)).cloned().collect(),
         };
         if !is_dry_run {
-            (self.document, self.resolved) = (document, resolved);
+            (self.document, self.resolved, self.warnings) = (document, resolved, warnings);
             self.changes_applied += 1;
         }
         Ok(applied)

@@ -20,6 +20,7 @@ use weir_xdp::host::{self, Claim, Device, Link, Privilege};
 use weir_xdp::{Keeper, Options, PortMode, RealTime, XdpMode};
 
 use crate::Failure;
+use crate::switch::check::{self, Warning};
 use crate::switch::{Clock, Document, Interface, MAX_PORTS, Resolved, XdpChoice};
 use bridge::{Bridge, Core};
 pub(crate) use capture::{Capture, CaptureFilter};
@@ -35,6 +36,7 @@ pub struct Daemon {
     seats: Vec<Seat>,
     document: Document,
     resolved: Resolved,
+    warnings: Vec<Warning>,
     /// The totals at the last `clear`.
     baseline: Snapshot,
     neighbors: Neighbors,
@@ -131,6 +133,8 @@ impl Daemon {
             bridge: Bridge::start(Core { switch, driver: RealTime::new(vec![dataplane]) })?,
             keeper,
             seats,
+            warnings: check::warnings(document.config(), Clock::Real, &interfaces)
+                .unwrap_or_default(),
             document,
             resolved,
             baseline: Snapshot::default(),

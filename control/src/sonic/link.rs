@@ -2,6 +2,8 @@
 
 use weir_pipeline::units::Rate;
 
+use crate::switch::standard_quanta;
+
 use super::database::Database;
 use super::notes::{Kind, Notes};
 use crate::quantity::{Cable, FromText};
@@ -9,18 +11,6 @@ use crate::quantity::{Cable, FromText};
 const USUAL_MEGABITS: u64 = 100_000;
 const USUAL_METRES: f64 = 5.0;
 const USUAL_MTU: u64 = 9100;
-/// The quanta that SONiC allows a peer to react in, up to each speed in Mb/s.
-const PEER_QUANTA: [(u64, u16); 8] = [
-    (100, 1),
-    (1000, 2),
-    (10_000, 67),
-    (25_000, 80),
-    (40_000, 118),
-    (50_000, 147),
-    (100_000, 394),
-    (200_000, 453),
-];
-const FASTEST_PEER_QUANTA: u16 = 905;
 
 pub(super) struct Link {
     pub(super) name: String,
@@ -78,9 +68,9 @@ impl Link {
         })
     }
 
+    /// SONiC allows a peer what the standard does.
     pub(super) fn peer_quanta(&self) -> u16 {
-        let row = PEER_QUANTA.iter().find(|(megabits, _)| self.megabits <= *megabits);
-        row.map_or(FASTEST_PEER_QUANTA, |&(_, quanta)| quanta)
+        standard_quanta(Rate(self.megabits * 1_000_000))
     }
 
     pub(super) fn reaction_nanos(&self) -> u64 {

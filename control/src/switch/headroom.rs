@@ -19,8 +19,12 @@ const FASTEST_ALLOWANCE: u16 = 905;
 
 /// The standard's allowance for a peer to react.
 pub(super) fn standard_reaction(speed: Rate) -> Duration {
+    speed.quanta(standard_quanta(speed))
+}
+
+pub(crate) fn standard_quanta(speed: Rate) -> u16 {
     let row = ALLOWANCE.iter().find(|(gigabits, _)| speed.0 as f64 <= gigabits * 1e9);
-    speed.quanta(row.map_or(FASTEST_ALLOWANCE, |&(_, quanta)| quanta))
+    row.map_or(FASTEST_ALLOWANCE, |&(_, quanta)| quanta)
 }
 
 /// Everything about a port that delays the effect of an XOFF.

@@ -25,6 +25,7 @@ use crate::yaml::{Error, Node, Origin, unknown_name};
 pub use document::{Difference, Document};
 pub use file::XdpChoice;
 use file::{QueueingName, SwitchFile};
+pub(crate) use headroom::standard_quanta;
 pub use live::{Running, consequences};
 pub use profiles::PROFILES;
 
@@ -132,8 +133,15 @@ impl SwitchConfig {
     pub fn resolve(&self, clock: Clock, interfaces: &[Interface]) -> Result<Resolved, Error> {
         let (mut settings, needs) = self.settings(clock, interfaces)?;
         let memory = memory::plan(&mut settings, &needs, &self.file.buffer, clock)
-            .map_err(|message| self.tree.error(&["buffer", "memory"], message))?;
+            .map_err(|message| self.memory_error(message))?;
         Ok(Resolved { settings, memory })
+    }
+
+    /// Unless the limit was written, the fault lies with the ports and not with a profile's buffer.
+    fn memory_error(&self, message: String) -> Error {
+        let path: &[&str] =
+            if self.file.buffer.memory.is_some() { &["buffer", "memory"] } else { &["ports"] };
+        self.tree.error(path, message)
     }
 
     fn settings(

@@ -89,6 +89,7 @@ impl Builder<'_> {
             let (link, peer) = (&links[cable.link()], topology.end(cable).node);
             let mut port = vec![
                 ("speed", text(&format_args!("{}bps", link.speed.0))),
+                ("mtu", text(&link.mtu)),
                 ("cable", text(&format_args!("{}ps", link.delay.0))),
             ];
             if let Some(frame) =

@@ -7,7 +7,7 @@ mod machine;
 mod peer;
 mod qdiscs;
 mod query;
-mod usage;
+pub(crate) mod usage;
 
 pub use dcb::Dcb;
 pub use device::{Toggle, XdpSupport};

@@ -16,7 +16,7 @@ pub enum Use {
     Master(String),
 }
 
-pub(super) fn of(netlink: &Netlink, link: &Link) -> io::Result<Vec<Use>> {
+pub(crate) fn of(netlink: &Netlink, link: &Link) -> io::Result<Vec<Use>> {
     let routes = netlink.dump(Message::GetRoute(RouteMessage::default()))?;
     let addresses = netlink.dump(Message::GetAddress(AddressMessage::default()))?;
     let uses = routes.iter().chain(&addresses).filter_map(|reply| match reply {

@@ -4,13 +4,13 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use netlink_packet_route::address::{AddressAttribute, AddressMessage, AddressScope};
+use netlink_packet_route::address::{AddressMessage, AddressScope};
 use netlink_packet_route::link::{LinkAttribute, LinkFlags};
-use netlink_packet_route::route::{RouteAttribute, RouteMessage};
 use netlink_packet_route::{AddressFamily, RouteNetlinkMessage as Message};
 
 use super::{Device, Link, Netlink, ethtool};
 use crate::error::{Doing, Error};
+use crate::examine::usage::{self, Use};
 
 /// How long a real NIC that was down gets to negotiate its speed.
 const CARRIER_WAIT: Duration = Duration::from_secs(5);
@@ -33,7 +33,8 @@ enum Undo {
 impl Claim {
     /// Checks every interface before it changes any. `force` takes even those that look in use.
     pub fn new<'a>(names: impl IntoIterator<Item = &'a str>, force: bool) -> Result<Self, Error> {
-        let (mut claim, addresses) = Self::checked(names, force)?;
+        let mut claim = Self::checked(names, force)?;
+        let addresses = claim.global_addresses().doing("list the addresses")?;
         for port in 0..claim.links.len() {
             claim.prepare(port, &addresses)?;
         }
@@ -46,21 +47,13 @@ impl Claim {
         Self::checked(names, force).map(drop)
     }
 
-    fn checked<'a>(
-        names: impl IntoIterator<Item = &'a str>,
-        force: bool,
-    ) -> Result<(Self, Vec<AddressMessage>), Error> {
+    fn checked<'a>(names: impl IntoIterator<Item = &'a str>, force: bool) -> Result<Self, Error> {
         let netlink = Arc::new(Netlink::open()?);
         let links =
             names.into_iter().map(|name| netlink.link(name)).collect::<Result<Vec<_>, _>>()?;
         let claim = Self { netlink, links, undo: Vec::new() };
-        let addresses = claim.global_addresses().doing("list the addresses")?;
-        let routed = claim.default_route_interfaces().doing("list the routes")?;
-        claim
-            .links
-            .iter()
-            .try_for_each(|link| claim.check_one(link, &addresses, &routed, force))?;
-        Ok((claim, addresses))
+        claim.links.iter().try_for_each(|link| claim.check_one(link, force))?;
+        Ok(claim)
     }
 
     pub fn devices(&self) -> Vec<Device> {
@@ -98,40 +91,24 @@ impl Claim {
         Ok(())
     }
 
-    fn check_one(
-        &self,
-        link: &Link,
-        addresses: &[AddressMessage],
-        routed: &[u32],
-        force: bool,
-    ) -> Result<(), Error> {
+    fn check_one(&self, link: &Link, force: bool) -> Result<(), Error> {
         let name = &link.name;
         if !link.is_ethernet {
             return Err(Error::Refused(format!("{name} is not an Ethernet interface")));
         }
         if link.has_xdp {
             return Err(Error::Unavailable(format!(
-                "{name} has an XDP program attached; stop the switch that is using it, or remove \
-                 the program with `ip link set dev {name} xdp off`"
+                "{name} has an XDP program attached; stop the switch that is using it, or see \
+                 `weir doctor {name}`"
             )));
         }
-        let own = addresses.iter().filter(|address| address.header.index == link.index);
-        let address = own.flat_map(|address| &address.attributes).find_map(|it| match it {
-            AddressAttribute::Address(address) => Some(address),
-            _ => None,
-        });
-        let use_ = if let Some(address) = address {
-            format!("has the address {address}")
-        } else if routed.contains(&link.index) {
-            "carries a default route".into()
-        } else if let Some(master) = link.master.and_then(|it| self.netlink.link_by_index(it)) {
-            format!("belongs to its master {}", master.name)
-        } else {
-            return Ok(());
+        let uses = usage::of(&self.netlink, link).doing("list the addresses and routes")?;
+        let use_ = match uses.last().filter(|_| !force) {
+            None => return Ok(()),
+            Some(Use::Address(address)) => format!("has the address {address}"),
+            Some(Use::DefaultRoute { .. }) => "carries a default route".into(),
+            Some(Use::Master(master)) => format!("belongs to its master {master}"),
         };
-        if force {
-            return Ok(());
-        }
         Err(Error::Refused(format!(
             "{name} {use_}, and as a switch port it would carry none of this machine's traffic, \
              your login included; choose another interface, or add --force"
@@ -183,25 +160,6 @@ impl Claim {
             _ => None,
         });
         Ok(global.collect())
-    }
-
-    fn default_route_interfaces(&self) -> io::Result<Vec<u32>> {
-        let mut interfaces = Vec::new();
-        for reply in self.netlink.dump(Message::GetRoute(RouteMessage::default()))? {
-            let Message::NewRoute(route) = reply else { continue };
-            for attribute in
-                route.attributes.iter().filter(|_| route.header.destination_prefix_length == 0)
-            {
-                match attribute {
-                    RouteAttribute::Oif(index) => interfaces.push(*index),
-                    RouteAttribute::MultiPath(hops) => {
-                        interfaces.extend(hops.iter().map(|it| it.interface_index))
-                    }
-                    _ => {}
-                }
-            }
-        }
-        Ok(interfaces)
     }
 
     fn revert(&self, link: &Link, undo: Undo) -> io::Result<()> {
