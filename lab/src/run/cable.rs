@@ -65,8 +65,7 @@ impl Cables {
             recorder.record(id, frame, now);
         }
         let cable = &mut self.each[id.index()];
-        let length = (u128::from(wire_length(frame.len())) * u128::from(cable.scaled_byte_time))
-            >> SCALE_BITS;
+let length = cable.line_time(frame.len());
         cable.frames += 1;
         cable.busy += length;
         cable.busy_until = Time(now.0 + length);
@@ -81,6 +80,16 @@ impl Cables {
 }
 
 impl Cable {
+    #[inline]
+    fn line_time(&self, length: usize) -> u128 {
+        (u128::from(wire_length(length)) * u128::from(self.scaled_byte_time)) >> SCALE_BITS
+    }
+
+    /// The time from the first bit sent to the last received, for the shortest frame.
+    pub(super) fn least_crossing(&self) -> Duration {
+        Duration(self.line_time(0) as u64) + self.setup.delay
+    }
+
     #[inline]
     fn loses(&mut self, frame: &[u8]) -> bool {
         let is_data = || ip::Header::find(frame).is_some_and(|ip| !Packet::is_signal(frame, ip));

@@ -1,175 +1,194 @@
 //! The lab's own clock, which jumps from one event to the next.
 //!
 //! It moves only when an event is done with, so neither a slow CPU nor a stall is lab time.
+//!
+//! Nodes affect each other only by cables, and no frame crosses one at once. So the node with the
+//! earliest event can run on for as long as its shortest cable takes, while it is in the cache, and
+//! sees just what it would if all events were taken in order.
 
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::VecDeque;
 
+use prefetch_index::prefetch_index;
 use weir_classifier::ether_type::MAC_CONTROL;
 use weir_control::Failure;
 use weir_pipeline::counters::{DriverCounts, DropReason};
-use weir_pipeline::units::Time;
+use weir_pipeline::units::{Duration, PortId, Time};
 use weir_pipeline::{HeapFrame, Node, Room};
 
 use super::Engine;
+use super::agenda::Agenda;
 use super::capture::Recorder;
 use super::medium::{FrameOf, Medium};
 use super::network::Network;
-use crate::plan::{CableId, Lab, Plug, Stage, Topology};
+use crate::plan::{CableId, Lab, Plug, Stage};
 
 /// Events between two looks at the outside world.
 const BATCH: usize = 8192;
+const INSTANT: Duration = Duration(1);
 
-/// Sorts by time, then arrivals before wake-ups, then by cable, so a run has only one order.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Event(u128);
+/// One node's side of its cables.
+struct Station {
+    /// When each port's next frame arrives, and then when each is to be woken.
+    agenda: Agenda,
+    ports: Box<[Jack]>,
+    /// The least time that a frame takes to reach it.
+    lookahead: Duration,
+}
 
-impl Event {
-    const WAKE: u32 = 1 << 31;
+struct Jack {
+    /// The cable that leaves it, and where that ends.
+    cable: CableId,
+    peer: Plug,
+    incoming: VecDeque<InFlight>,
+}
 
-    fn arrival(at: Time, cable: CableId) -> Self {
-        Self(at.0 << 32 | u128::from(cable.0))
-    }
+struct InFlight {
+    arrives: u64,
+    frame: HeapFrame,
+    is_pause: bool,
+}
 
-    fn wake(at: Time, cable: CableId) -> Self {
-        Self(at.0 << 32 | u128::from(Self::WAKE | cable.0))
-    }
-
-    fn at(self) -> Time {
-        Time(self.0 >> 32)
-    }
-
-    fn cable(self) -> CableId {
-        CableId(self.0 as u32 & !Self::WAKE)
-    }
-
-    fn is_wake(self) -> bool {
-        self.0 as u32 & Self::WAKE != 0
+impl InFlight {
+    fn arrives(&self) -> Time {
+        Time(self.arrives.into())
     }
 }
 
-/// One cable's frames, and the port that feeds it.
-struct Lane {
-    from: Plug,
-    to: Plug,
-    /// Only the first has an event.
-    frames: VecDeque<(Time, HeapFrame)>,
-    /// When the port is next woken. Its events at other times are stale.
-    wake_at: Time,
-}
-
-pub(super) struct LabClock<'a, M: Medium> {
-    topology: &'a Topology,
+pub(super) struct LabClock<M: Medium> {
     network: Network<FrameOf<M>>,
     medium: M,
-    lanes: Vec<Lane>,
-    events: BinaryHeap<Reverse<Event>>,
+    stations: Vec<Station>,
+    /// Each node's next event.
+    agenda: Agenda,
+    /// The latest that any node has reached.
     now: Time,
     /// Pause frames aside.
     frames_on_cables: u64,
 }
 
-fn is_pause(frame: &HeapFrame) -> bool {
-    frame.bytes().get(12..14) == Some(&MAC_CONTROL.to_be_bytes())
-}
-
-impl<'a, M: Medium> LabClock<'a, M> {
-    pub(super) fn new(lab: &'a Lab, medium: M, recorder: Option<Recorder>) -> Self {
+impl<M: Medium> LabClock<M> {
+    pub(super) fn new(lab: &Lab, medium: M, recorder: Option<Recorder>) -> Self {
         let topology = lab.topology();
-        let lane = |cable| Lane {
-            from: topology.start(cable),
-            to: topology.end(cable),
-            frames: VecDeque::new(),
-            wake_at: Time::NEVER,
-        };
+        let jack = |&cable: &CableId| Jack { cable, peer: topology.end(cable), incoming: VecDeque::new() };
+        let stations = topology.nodes.values().map(|node| Station {
+            agenda: Agenda::new(2 * node.cables.len()),
+            ports: node.cables.iter().map(jack).collect(),
+            lookahead: INSTANT,
+        });
         Self {
-            topology,
             network: Network::new(lab, recorder),
             medium,
-            lanes: topology.cables().map(lane).collect(),
-            events: BinaryHeap::new(),
+            stations: stations.collect(),
+            agenda: Agenda::new(topology.nodes.len()),
             now: Time::ZERO,
             frames_on_cables: 0,
         }
     }
 
-    /// Returns whether that was the last frame on any cable.
+    /// Takes the node's events before `horizon`, and at most `budget` of them.
     #[inline]
-    fn arrive(&mut self, cable: CableId) -> Result<bool, Failure> {
-        let (lane, now) = (&mut self.lanes[cable.index()], self.now);
-        // The link may have gone down since, and taken the frame with it.
-        let Some((_, frame)) = lane.frames.pop_front_if(|(at, _)| *at <= now) else {
-            return Ok(false);
-        };
-        if let Some(&(at, _)) = lane.frames.front() {
-            self.events.push(Reverse(Event::arrival(at, cable)));
-        }
-        let (Plug { node, port }, is_counted) = (lane.to, !is_pause(&frame));
-        self.frames_on_cables -= u64::from(is_counted);
-        let element = &mut self.network.elements[node];
-        if let Some((frame, ring)) =
-            self.medium.land(cable, frame, Node::<M::Pool>::table(element, port))?
+    fn visit(&mut self, node: usize, horizon: Time, budget: &mut usize) -> Result<(), Failure> {
+        let count = self.stations[node].ports.len();
+        while let (now, slot) = self.stations[node].agenda.first()
+            && now < horizon
+            && *budget > 0
         {
+            *budget -= 1;
+            self.now = self.now.max(now);
+            match slot.checked_sub(count) {
+                None => self.arrive(Plug { node, port: PortId(slot as u16) }, now)?,
+                Some(port) => self.serve(Plug { node, port: PortId(port as u16) }, now),
+            }
+            self.serve_stirred(node, now);
+        }
+        self.agenda.set(node, self.stations[node].agenda.first().0);
+        Ok(())
+    }
+
+    #[inline]
+    fn arrive(&mut self, Plug { node, port }: Plug, now: Time) -> Result<(), Failure> {
+        let station = &mut self.stations[node];
+        let jack = &mut station.ports[port.index()];
+        let arrival = jack.incoming.pop_front();
+        let next = jack.incoming.front().inspect(|next| prefetch_index(next.frame.bytes(), 0));
+        station.agenda.set(port.index(), next.map_or(Time::NEVER, InFlight::arrives));
+        let Some(InFlight { frame, is_pause, .. }) = arrival else { return Ok(()) };
+
+        self.frames_on_cables -= u64::from(!is_pause);
+        let element = &mut self.network.elements[node];
+        let table = Node::<M::Pool>::table(element, port);
+        if let Some((frame, ring)) = self.medium.land(jack.cable.reverse(), frame, table)? {
             element.receive(self.medium.pool(node), port, frame, ring, now);
-            self.serve_stirred(node);
         }
-        Ok(is_counted && self.frames_on_cables == 0)
+        Ok(())
     }
 
     #[inline]
-    fn serve_stirred(&mut self, node: usize) {
+    fn serve_stirred(&mut self, node: usize, now: Time) {
         while let Some(port) = Node::<M::Pool>::next_stirred(&mut self.network.elements[node]) {
-            self.serve(self.topology.nodes[node].cables[port.index()]);
+            self.serve(Plug { node, port }, now);
         }
     }
 
-    /// Lets the port that feeds `cable` send if it is due, and sets when to wake it.
+    /// Lets the port send if it is due, and sets when to wake it.
     #[inline]
-    fn serve(&mut self, cable: CableId) {
-        let (Plug { node, port }, now) = (self.lanes[cable.index()].from, self.now);
+    fn serve(&mut self, Plug { node, port }: Plug, now: Time) {
         let element = &mut self.network.elements[node];
         let mut deadline = Node::<M::Pool>::deadline(element, port);
         if deadline <= now {
             let frame = element.transmit(self.medium.pool(node), port, Room::Any, now);
             // Time moves on whatever a node asks for, so that a run always ends.
-            deadline = Node::<M::Pool>::deadline(element, port).max(Time(now.0 + 1));
+            deadline = Node::<M::Pool>::deadline(element, port).max(now + INSTANT);
             if let Some(frame) = frame {
                 let frame = self.medium.launch(node, frame);
-                self.put_on_cable(cable, frame);
+                self.put_on_cable(Plug { node, port }, frame, now);
             }
         }
-        let lane = &mut self.lanes[cable.index()];
-        if deadline < lane.wake_at {
-            lane.wake_at = deadline;
-            self.events.push(Reverse(Event::wake(deadline, cable)));
-        }
+        let station = &mut self.stations[node];
+        station.agenda.set(station.ports.len() + port.index(), deadline);
     }
 
     #[inline]
-    fn put_on_cable(&mut self, cable: CableId, frame: HeapFrame) {
-        let Some(at) = self.network.cables.carry(cable, frame.bytes(), self.now) else {
+    fn put_on_cable(&mut self, from: Plug, frame: HeapFrame, now: Time) {
+        let Jack { cable, peer, .. } = self.stations[from.node].ports[from.port.index()];
+        let Some(at) = self.network.cables.carry(cable, frame.bytes(), now) else {
             return self.medium.discard(frame);
         };
-        self.frames_on_cables += u64::from(!is_pause(&frame));
-        let frames = &mut self.lanes[cable.index()].frames;
-        // A cable that an event has shortened still keeps its frames in order.
-        let at = frames.back().map_or(at, |last| at.max(last.0));
-        if frames.is_empty() {
-            self.events.push(Reverse(Event::arrival(at, cable)));
+        let is_pause = frame.bytes().get(12..14) == Some(&MAC_CONTROL.to_be_bytes());
+        self.frames_on_cables += u64::from(!is_pause);
+        let station = &mut self.stations[peer.node];
+        let incoming = &mut station.ports[peer.port.index()].incoming;
+        // A lab lasts 100 days at most, which 64 bits hold twice.
+        let mut arrives = at.since(Time::ZERO).0;
+        match incoming.back() {
+            // A cable that an event has shortened still keeps its frames in order.
+            Some(last) => arrives = arrives.max(last.arrives),
+            None => {
+                station.agenda.advance(peer.port.index(), at);
+                self.agenda.advance(peer.node, at);
+            }
         }
-        frames.push_back((at, frame));
+        incoming.push_back(InFlight { arrives, frame, is_pause });
     }
 
-    fn empty_cable(&mut self, cable: CableId) {
-        while let Some((_, frame)) = self.lanes[cable.index()].frames.pop_front() {
-            self.frames_on_cables -= u64::from(!is_pause(&frame));
-            self.network.cables.each[cable.index()].drops.add(DropReason::LinkDown, 1);
-            self.medium.discard(frame);
+    /// Gives the port its link's state. A cable that is down loses its frames.
+    fn plug(&mut self, Plug { node, port }: Plug) -> Result<(), Failure> {
+        let jack = &mut self.stations[node].ports[port.index()];
+        let cable = &mut self.network.cables.each[jack.cable.reverse().index()];
+        while let Some(lost) = jack.incoming.pop_front_if(|_| !cable.is_up) {
+            self.frames_on_cables -= u64::from(!lost.is_pause);
+            cable.drops.add(DropReason::LinkDown, 1);
+            self.medium.discard(lost.frame);
         }
+        let next = jack.incoming.front().map_or(Time::NEVER, InFlight::arrives);
+        self.stations[node].agenda.set(port.index(), next);
+        let element = &mut self.network.elements[node];
+        element.set_link(self.medium.pool(node), port, cable.is_up, self.now);
+        self.medium.set_table(Plug { node, port }, Node::<M::Pool>::table(element, port))
     }
 }
 
-impl<M: Medium> Engine for LabClock<'_, M> {
+impl<M: Medium> Engine for LabClock<M> {
     type Frame = FrameOf<M>;
 
     fn network(&mut self) -> &mut Network<Self::Frame> {
@@ -181,26 +200,15 @@ impl<M: Medium> Engine for LabClock<'_, M> {
     }
 
     fn advance(&mut self, until: Time) -> Result<(), Failure> {
-        for _ in 0..BATCH {
-            let Some(&Reverse(event)) = self.events.peek().filter(|next| next.0.at() < until)
-            else {
+        let mut budget = BATCH;
+        while budget > 0 {
+            let (at, node) = self.agenda.first();
+            if at >= until {
                 self.now = until;
                 break;
-            };
-            self.events.pop();
-            self.now = event.at();
-            let cable = event.cable();
-            let may_be_quiet = if !event.is_wake() {
-                self.arrive(cable)?
-            } else if self.lanes[cable.index()].wake_at == self.now {
-                self.lanes[cable.index()].wake_at = Time::NEVER;
-                self.serve(cable);
-                self.serve_stirred(self.lanes[cable.index()].from.node);
-                self.frames_on_cables == 0
-            } else {
-                false
-            };
-            if may_be_quiet && self.is_quiet() {
+            }
+            self.visit(node, until.min(at + self.stations[node].lookahead), &mut budget)?;
+            if self.is_quiet() {
                 break;
             }
         }
@@ -209,28 +217,28 @@ impl<M: Medium> Engine for LabClock<'_, M> {
 
     fn apply(&mut self, stage: &Stage) -> Result<(), Failure> {
         self.network.configure(stage, self.now);
-        for cable in self.topology.cables() {
-            let (plug, is_up) =
-                (self.topology.start(cable), self.network.cables.each[cable.index()].is_up);
-            if !is_up {
-                self.empty_cable(cable);
-            }
-            let element = &mut self.network.elements[plug.node];
-            element.set_link(self.medium.pool(plug.node), plug.port, is_up, self.now);
-            self.medium.set_table(plug, Node::<M::Pool>::table(element, plug.port))?;
+        for node in 0..self.stations.len() {
+            let (station, cables) = (&mut self.stations[node], &self.network.cables);
+            let crossings = station.ports.iter().map(|it| cables.each[it.cable.index()].least_crossing());
+            // A capture is written in the order of events.
+            let lookahead = crossings.min().filter(|_| cables.recorder.is_none());
+            station.lookahead = lookahead.unwrap_or_default().max(INSTANT);
+            PortId::range(station.ports.len()).try_for_each(|port| self.plug(Plug { node, port }))?;
         }
-        (0..self.network.elements.len()).for_each(|node| self.serve_stirred(node));
+        (0..self.stations.len()).for_each(|node| self.stir(node));
         Ok(())
     }
 
-    fn stir(&mut self, host: usize) {
-        self.serve_stirred(host);
+    fn stir(&mut self, node: usize) {
+        self.serve_stirred(node, self.now);
+        self.agenda.set(node, self.stations[node].agenda.first().0);
     }
 
     fn driver_counts(&mut self, plug: Plug) -> Result<DriverCounts, Failure> {
         self.medium.counts(plug)
     }
 
+    #[inline]
     fn is_quiet(&mut self) -> bool {
         self.frames_on_cables == 0 && !self.network.has_work() && self.network.queued_frames() == 0
     }

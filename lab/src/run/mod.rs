@@ -3,6 +3,7 @@
 //! `lab_clock` jumps from one event to the next, and carries frames in memory or, with `veth`,
 //! through the kernel. `wall_clock` runs in real time, beside outside programs.
 
+mod agenda;
 mod cable;
 mod capture;
 mod flows;
