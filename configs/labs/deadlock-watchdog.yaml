@@ -11,12 +11,15 @@ routes:                       # always clockwise, even where the other way is sh
   s4: { s2: [s1], s3: [s1] }
 switch:
   classes: { roce: { limit: { static: 50KB } } }
-  watchdog: { detect: 200us, restore: 200us, action: drop }
-host: { timeout: 1ms }
-traffic:
-  ring: { pattern: pairs, from: [h1, h2, h3, h4], to: [h4, h1, h2, h3], size: 1MB }
-duration: 100ms
+  watchdog: { detect: 1ms, restore: 1ms, action: drop }
+host: { timeout: 4ms }
+traffic:                      # three flows share each link of the ring, and fill 90% of it
+  ring: { pattern: pairs, from: [h1, h2, h3, h4], to: [h4, h1, h2, h3], rate: 3G }
+events:
+  - { at: 1ms, for: 500us, pause_storm: { host: h4 } }
+duration: 30ms
+measure_from: 20ms
 expect:
-  - totals.unfinished_flows == 0
+  - flows.utilisation within 2% of 30%
   - totals.storms_detected > 0
   - totals.drops == totals.drops_by_reason.watchdog

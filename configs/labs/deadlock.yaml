@@ -1,4 +1,4 @@
-description: Routes that go one way round a ring make every switch wait for the next, for good
+description: Routes that go one way round a ring turn a short pause into a deadlock
 topology:
   switches: [s1, s2, s3, s4]
   hosts: [h1, h2, h3, h4]
@@ -11,12 +11,12 @@ routes:                       # always clockwise, even where the other way is sh
   s4: { s2: [s1], s3: [s1] }
 switch:
   classes: { roce: { limit: { static: 50KB } } }
-host: { timeout: 1ms }
-traffic:
-  ring: { pattern: pairs, from: [h1, h2, h3, h4], to: [h4, h1, h2, h3], size: 1MB }
-duration: 100ms
-measure_from: 5ms
+traffic:                      # three flows share each link of the ring, and fill 90% of it
+  ring: { pattern: pairs, from: [h1, h2, h3, h4], to: [h4, h1, h2, h3], rate: 3G }
+events:
+  - { at: 1ms, for: 500us, pause_storm: { host: h4 } }
+duration: 30ms
+measure_from: 20ms
 expect:
-  - totals.goodput_bps == 0
-  - totals.unfinished_flows == 4
-  - totals.drops == 0         # nothing is lost, and nothing moves
+  - totals.goodput_bps == 0   # every switch waits for the next, long after the cause has gone
+  - totals.drops == 0

@@ -1,5 +1,6 @@
 # Two fast senders and a slow receiver on veth, with thresholds small enough to reach by hand.
 profile: roce
+port_defaults: { reaction: 15ms }    # at 20ms, full headroom would take p3 over 200ms to drain
 ports:
   p1: { speed: 1G }
   p2: { speed: 1G }

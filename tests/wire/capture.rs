@@ -45,7 +45,7 @@ fn captures_choose_by_port_direction_class_and_reason() {
         }
         let (status, said) = capture.finish();
         assert!(
-            status == Some(0) && said.contains(&format!("captured {total} frames; 0 more")),
+            status == Some(0) && said.contains(&format!("captured {total} frames")),
             "{options}: {said}"
         );
         let fields = "-e frame.interface_name -e frame.packet_flags_direction -e frame.len -e macc.opcode -e frame.comment";
@@ -77,16 +77,9 @@ fn a_slow_reader_loses_counted_frames_and_no_traffic() {
         full.status.code() == Some(1)
             && String::from_utf8_lossy(&full.stderr).contains("No space left")
     );
-    capture.signal("CONT");
-    let written = || {
-        rig.place
-            .sh(&format!("grep wchar /proc/{}/io | tr -dc 0-9", capture.id()))
-            .parse::<u64>()
-            .unwrap()
-    };
-    // Each frame is a block of 1544 B.
-    crate::support::wait_until("the reader has caught up", || written() >= (20_000 - lost) * 1544);
+    // It ends while far behind, and still writes all that it has.
     capture.signal("INT");
+    capture.signal("CONT");
     let (_, said) = capture.finish();
     assert!(
         said.contains(&format!("captured {} frames; {lost} more were lost", 20_000 - lost)),

@@ -8,6 +8,7 @@ use crate::support::frames::{LOSSLESS, LOSSY, pfc, udp};
 crate::tests![
     a_stall_is_blamed_on_the_machine_and_not_on_the_peer,
     an_unpaced_sender_that_ignores_pause_is_named,
+    findings_follow_the_device_and_forget_old_settings,
     the_watchdog_logs_a_storm_no_sooner_than_its_times,
 ];
 
@@ -44,7 +45,7 @@ fn an_unpaced_sender_that_ignores_pause_is_named() {
     rig.send(1, &udp(1, 2, LOSSLESS, 1000), 1000);
     std::thread::sleep(Duration::from_millis(300));
     rig.send(1, &udp(1, 2, LOSSLESS, 1000), 1);
-    assert_eq!(kinds(&rig), ["p1 peer_too_fast", "p1 peer_ignores_pause"]);
+    assert_eq!(kinds(&rig), ["p1 peer_too_fast", "p1 peer_ignores_pause", "p2 stuck_in_pause"]);
 }
 
 fn the_watchdog_logs_a_storm_no_sooner_than_its_times() {
@@ -66,4 +67,16 @@ fn the_watchdog_logs_a_storm_no_sooner_than_its_times() {
     rig.switch.expect("restored priority 3");
     assert!(start.elapsed() >= Duration::from_millis(700));
     assert_eq!(status(&rig), r#""off""operational""#);
+}
+
+fn findings_follow_the_device_and_forget_old_settings() {
+    let rig = Rig::new(&["", ""], "");
+    rig.place.sh("ip link set e2 mtu 500");
+    rig.send(1, &udp(1, 2, LOSSLESS, 400), 3);
+    assert_eq!(kinds(&rig), [""; 0]);
+    rig.send(1, &udp(1, 2, LOSSLESS, 1000), 3);
+    rig.place.sh("$WEIR set ports.p1.cable=9m");
+    assert_eq!(kinds(&rig), ["p2 device_drops"]);
+    rig.place.sh("$WEIR set ports.p2.mtu=500");
+    assert_eq!(kinds(&rig), [""; 0]);
 }

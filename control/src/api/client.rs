@@ -13,12 +13,11 @@ use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 use tokio::time::timeout;
 
-use super::routes::CAPTURE;
+use super::routes::{CAPTURE, CAPTURE_KEY};
 use crate::{Failure, socket};
 
 /// A change that adds a NIC waits for its link.
 const PATIENCE: Duration = Duration::from_secs(60);
-const LOOK_UP_EVERY: Duration = Duration::from_millis(50);
 
 type Trouble = Box<dyn std::error::Error>;
 
@@ -59,14 +58,26 @@ impl Client {
         self.json(Method::PATCH, "/v1/config", &[("dry_run", &is_dry_run.to_string())], body)
     }
 
-    /// A pcapng stream, which ends when the switch stops or `is_over` says so.
-    pub fn capture<'a>(
-        &'a self,
+    /// A capture's key, and its pcapng, which ends after [`Self::end_capture`] or with the switch.
+    pub fn capture(
+        &self,
         keys: &[(&str, &str)],
-        is_over: impl FnMut() -> bool + 'a,
-    ) -> Result<impl Read + 'a, Failure> {
-        let body = self.ask(Method::GET, CAPTURE, keys, String::new())?.into_body();
-        Ok(Stream { runtime: &self.runtime, body, piece: Bytes::new(), is_over })
+    ) -> Result<(String, impl Read + Send + use<>), Failure> {
+        let own = Self::new(Some(&self.path))?;
+        let response = own.ask(Method::GET, CAPTURE, keys, String::new())?;
+        let key = response
+            .headers()
+            .get(CAPTURE_KEY)
+            .and_then(|it| it.to_str().ok())
+            .unwrap_or_default()
+            .into();
+        Ok((key, Stream { body: response.into_body(), runtime: own.runtime, piece: Bytes::new() }))
+    }
+
+    /// Returns how many frames the capture chose, whether or not it had room for them.
+    pub fn end_capture(&self, key: &str) -> Result<u64, Failure> {
+        let counts = self.json(Method::DELETE, &format!("{CAPTURE}/{key}"), &[], String::new())?;
+        Ok(counts["chosen_frames"].as_u64().unwrap_or_default())
     }
 
     fn json(
@@ -122,21 +133,18 @@ impl Client {
     }
 }
 
-struct Stream<'a, F> {
-    runtime: &'a Runtime,
+struct Stream {
     body: Incoming,
+    runtime: Runtime,
     piece: Bytes,
-    is_over: F,
 }
 
-impl<F: FnMut() -> bool> Read for Stream<'_, F> {
+impl Read for Stream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.piece.is_empty() && !(self.is_over)() {
-            match self.runtime.block_on(async { timeout(LOOK_UP_EVERY, self.body.frame()).await }) {
-                Ok(Some(Ok(frame))) => self.piece = frame.into_data().unwrap_or_default(),
-                Ok(_) => break,
-                Err(_) => {}
-            }
+        while self.piece.is_empty()
+            && let Some(Ok(frame)) = self.runtime.block_on(self.body.frame())
+        {
+            self.piece = frame.into_data().unwrap_or_default();
         }
         self.piece.split_to(self.piece.len().min(buffer.len())).as_ref().read(buffer)
     }

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use axum::extract::rejection::{BytesRejection, QueryRejection};
-use axum::extract::{DefaultBodyLimit, Path, Query, State};
+use axum::extract::{DefaultBodyLimit, Path, Query, RawQuery, State};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::{delete, get, post};
 use axum::{Json, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -20,6 +20,7 @@ use crate::yaml::{Node, Origin};
 use crate::{Failure, metrics};
 
 pub(super) const CAPTURE: &str = "/v1/capture";
+pub(super) const CAPTURE_KEY: &str = "weir-capture";
 const MOST_CAPTURES: usize = 8;
 const LARGEST_REQUEST: usize = 16_000_000;
 /// How often an idle capture looks at its ring. The dataplane wakes nobody.
@@ -113,6 +114,7 @@ pub(super) fn router(shared: Shared) -> Router {
         .route("/v1/config", get(config).put(apply).patch(set))
         .route("/v1/clear", post(clear))
         .route(CAPTURE, get(capture))
+        .route("/v1/capture/{key}", delete(end_capture))
         .route("/v1/{topic}", get(show))
         .fallback(async || {
             Refusal(StatusCode::NOT_FOUND, "no such route; try /v1/status or /metrics".into())
@@ -137,7 +139,11 @@ async fn scrape(State(shared): State<Shared>) -> Result<Response, Refusal> {
 async fn show(
     State(shared): State<Shared>,
     Path(name): Path<String>,
+    RawQuery(query): RawQuery,
 ) -> Result<Json<Value>, Refusal> {
+    if query.is_some_and(|query| !query.is_empty()) {
+        return Err(bad("a topic takes no parameters"));
+    }
     let topic: Topic = Node::scalar(name, &Origin::nowhere("/v1"))
         .read()
         .map_err(|error| Refusal(StatusCode::NOT_FOUND, error.to_string()))?;
@@ -145,7 +151,7 @@ async fn show(
 }
 
 async fn config(State(shared): State<Shared>) -> Result<Json<Value>, Refusal> {
-    Ok(Json(shared.with(|daemon| Ok(daemon.document().whole().clone())).await?))
+    Ok(Json(shared.with(|daemon| Ok(daemon.document().whole())).await?))
 }
 
 async fn clear(State(shared): State<Shared>) -> Result<Json<Value>, Refusal> {
@@ -226,14 +232,30 @@ async fn capture(
         let filter = CaptureFilter::new(&keys, daemon.settings()).map_err(Failure::Input)?;
         Ok(Reading { capture: daemon.start_capture(filter)?, shared: own, _place: place })
     };
-    let pieces = futures_util::stream::unfold(shared.with(start).await?, async |mut reading| {
+    let reading = shared.with(start).await?;
+    let headers = [
+        ("content-type", "application/x-pcapng".into()),
+        (CAPTURE_KEY, reading.capture.key.to_string()),
+    ];
+    let pieces = futures_util::stream::unfold(reading, async |mut reading| {
         loop {
+            let has_ended = reading.capture.has_ended();
             match reading.capture.next_piece() {
+                Ok(piece) if piece.is_empty() && has_ended => return None,
                 Ok(piece) if piece.is_empty() => tokio::time::sleep(CAPTURE_NAP).await,
                 piece => return Some((piece, reading)),
             }
         }
     });
-    Ok(([(header::CONTENT_TYPE, "application/x-pcapng")], Body::from_stream(pieces))
-        .into_response())
+    Ok((headers, Body::from_stream(pieces)).into_response())
+}
+
+async fn end_capture(
+    State(shared): State<Shared>,
+    Path(key): Path<String>,
+) -> Result<Json<Value>, Refusal> {
+    let chosen = shared.with(move |daemon| daemon.end_capture(key.parse().unwrap_or(0))).await?;
+    let chosen = chosen
+        .ok_or_else(|| Refusal(StatusCode::NOT_FOUND, "no such capture is running".into()))?;
+    Ok(Json(json!({"chosen_frames": chosen})))
 }

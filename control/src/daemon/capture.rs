@@ -13,16 +13,10 @@ use pcap_file::pcapng::blocks::interface_statistics::{
 use pcap_file::pcapng::blocks::opt_common::CommonOption;
 use ringbuf::traits::{Consumer, Observer, Producer, Split};
 use ringbuf::{HeapCons, HeapProd, HeapRb};
-use weir_pipeline::counters::DropReason;
-use weir_pipeline::settings::Settings;
 use weir_pipeline::tap::{Fate, Sighting, Tap};
-use weir_pipeline::units::{Priorities, Time};
-use weir_pipeline::wire::ethernet::Mac;
-use weir_pipeline::wire::pause::MacControl;
+use weir_pipeline::units::Time;
 
-use super::Daemon;
-use crate::quantity::parse_count;
-use crate::yaml::unknown_name;
+use super::{CaptureFilter, Daemon};
 use crate::{Failure, pcapng};
 
 const RING_BYTES: usize = 8 << 20;
@@ -31,116 +25,6 @@ const RING_FRAMES: usize = 32_768;
 const PIECE: usize = 1024;
 const INBOUND: u32 = 1;
 const OUTBOUND: u32 = 2;
-
-/// Which frames to capture.
-#[derive(Clone, Debug)]
-pub(crate) struct CaptureFilter {
-    /// Each port's interface in the file, if it is captured.
-    interfaces: Vec<Option<u32>>,
-    /// With none, every frame.
-    classes: Priorities,
-    wants_in: bool,
-    wants_out: bool,
-    reasons: Vec<DropReason>,
-    snap_length: usize,
-}
-
-impl CaptureFilter {
-    /// Reads a request's keys, each of which may come several times.
-    pub(crate) fn new(keys: &[(String, String)], settings: &Settings) -> Result<Self, String> {
-        let live = || settings.ports.iter().filter(|port| !port.is_removed);
-        let classes = || {
-            live().take(1).flat_map(|port| port.priorities.map(|it| (it, &*port.classes[it].name)))
-        };
-        let (mut ports, mut wants_drops) = (Vec::new(), false);
-        let mut filter = Self {
-            interfaces: Vec::new(),
-            classes: Priorities::NONE,
-            wants_in: false,
-            wants_out: false,
-            reasons: Vec::new(),
-            snap_length: usize::MAX,
-        };
-        for (key, value) in keys {
-            match (&**key, &**value) {
-                ("port", name) if live().any(|port| port.name == name) => ports.push(name),
-                ("port", name) => {
-                    return Err(unknown_name("port", name, live().map(|it| &*it.name)));
-                }
-                ("class", name) => {
-                    let class = classes()
-                        .find(|(priority, it)| *it == name || priority.to_string() == name);
-                    filter.classes.set(
-                        class
-                            .ok_or_else(|| unknown_name("class", name, classes().map(|it| it.1)))?
-                            .0,
-                        true,
-                    );
-                }
-                ("direction", "in") => filter.wants_in = true,
-                ("direction", "out") => filter.wants_out = true,
-                ("direction", "drop") => wants_drops = true,
-                ("direction", other) => {
-                    return Err(unknown_name(
-                        "direction",
-                        other,
-                        ["in", "out", "drop"].into_iter(),
-                    ));
-                }
-                ("reason", name) => {
-                    let all = DropReason::ALL.iter().copied();
-                    let reason = all.clone().find(|reason| reason.name() == name);
-                    filter.reasons.push(reason.ok_or_else(|| {
-                        unknown_name("drop reason", name, all.map(DropReason::name))
-                    })?);
-                }
-                ("snap_length", length) => {
-                    filter.snap_length = parse_count(length)?.max(1) as usize
-                }
-                _ => {
-                    return Err(unknown_name(
-                        "key",
-                        key,
-                        ["port", "class", "direction", "reason", "snap_length"].into_iter(),
-                    ));
-                }
-            }
-        }
-        if wants_drops && filter.reasons.is_empty() {
-            filter.reasons = DropReason::ALL.into();
-        }
-        if !filter.wants_in && !filter.wants_out && filter.reasons.is_empty() {
-            (filter.wants_in, filter.wants_out) = (true, true);
-        }
-        let mut numbers = 0..;
-        let chosen = settings
-            .ports
-            .iter()
-            .map(|it| !it.is_removed && (ports.is_empty() || ports.contains(&&*it.name)));
-        filter.interfaces =
-            chosen.map(|is_chosen| is_chosen.then(|| numbers.next()).flatten()).collect();
-        Ok(filter)
-    }
-
-    /// The frame's interface in the file, if it is wanted.
-    fn choose(&self, sighting: Sighting, frame: &[u8]) -> Option<u32> {
-        let is_wanted = match sighting.fate {
-            Fate::Received => self.wants_in,
-            Fate::Sent => self.wants_out,
-            Fate::Dropped(reason) => self.reasons.contains(&reason),
-        };
-        // A pause frame belongs to the classes that it speaks of.
-        let classes = || match (sighting.priority, MacControl::parse(frame, Mac::default())) {
-            (Some(priority), _) => [priority].into_iter().collect(),
-            (None, Some(MacControl::Pfc(pfc))) => pfc.enabled,
-            (None, Some(MacControl::Pause { .. })) => Priorities::ALL,
-            (None, None) => Priorities::NONE,
-        };
-        let is_chosen =
-            is_wanted && (self.classes.is_empty() || !classes().and(self.classes).is_empty());
-        *self.interfaces.get(sighting.port.index()).filter(|_| is_chosen)?
-    }
-}
 
 struct Record {
     sighting: Sighting,
@@ -154,12 +38,14 @@ struct Funnel {
     filter: CaptureFilter,
     records: HeapProd<Record>,
     bytes: HeapProd<u8>,
+    chosen: Arc<AtomicU64>,
     lost: Arc<[AtomicU64]>,
 }
 
 impl Tap for Funnel {
     fn see(&mut self, sighting: Sighting, frame: &[u8]) -> bool {
         let Some(interface) = self.filter.choose(sighting, frame) else { return true };
+        self.chosen.fetch_add(1, Ordering::Relaxed);
         let kept = &frame[..frame.len().min(self.filter.snap_length)];
         if self.records.is_full() || self.bytes.vacant_len() < kept.len() {
             self.lost[interface as usize].fetch_add(1, Ordering::Relaxed);
@@ -190,6 +76,7 @@ impl Daemon {
         let ports = self.settings().ports.iter().zip(&filter.interfaces);
         let names: Vec<_> =
             ports.filter(|(_, it)| it.is_some()).map(|(port, _)| port.name.clone()).collect();
+        let chosen = Arc::default();
         let lost: Arc<[_]> = names.iter().map(|_| AtomicU64::new(0)).collect();
         let writer =
             pcapng::writer(Vec::new(), names).map_err(|cause| Failure::Run(cause.to_string()))?;
@@ -199,11 +86,13 @@ impl Daemon {
             filter,
             records: record_end,
             bytes: byte_end,
+            chosen: Arc::clone(&chosen),
             lost: Arc::clone(&lost),
         });
 
         self.captures_started += 1;
         let key = self.captures_started;
+        self.captures.insert(key, chosen);
         let epoch = self.bridge.call(move |core| {
             core.switch.add_tap(key, funnel);
             since_1970().saturating_sub(elapsed(core.driver.now()))
@@ -211,8 +100,10 @@ impl Daemon {
         Ok(Capture { key, records, bytes, reported: vec![0; lost.len()], lost, writer, epoch })
     }
 
-    pub(crate) fn end_capture(&mut self, key: u64) -> Result<(), Failure> {
-        self.bridge.call(move |core| core.switch.remove_tap(key)).map(drop)
+    /// Returns how many frames it chose, if it was running.
+    pub(crate) fn end_capture(&mut self, key: u64) -> Result<Option<u64>, Failure> {
+        self.bridge.call(move |core| core.switch.remove_tap(key))?;
+        Ok(self.captures.remove(&key).map(|chosen| chosen.load(Ordering::Relaxed)))
     }
 }
 
@@ -225,6 +116,11 @@ fn elapsed(time: Time) -> std::time::Duration {
 }
 
 impl Capture {
+    /// Whether its tap is gone, so that the pieces still to come are the last.
+    pub(crate) fn has_ended(&self) -> bool {
+        !self.records.write_is_held()
+    }
+
     /// The next piece of the file, which is empty if nothing has happened.
     pub(crate) fn next_piece(
         &mut self,

@@ -1,6 +1,7 @@
 //! Changes a running switch, all at once or not at all.
 
 use serde::Serialize;
+use weir_pipeline::counters::Snapshot;
 use weir_pipeline::settings::Settings;
 use weir_pipeline::units::PortId;
 use weir_xdp::host::{Claim, Device, Netlink};
@@ -79,7 +80,9 @@ impl Daemon {
             }
             resolved = self.resolve(&document, &interfaces, &places)?;
             let seats = newcomers.iter().map(|(_, place)| *place).zip(seats).collect();
+            let before = self.totals()?;
             self.switch_over(&resolved, seats)?;
+            self.judge_afresh(&resolved.settings, before)?;
         }
         let warnings =
             check::warnings(document.config(), Clock::Real, &interfaces).unwrap_or_default();
@@ -94,6 +97,22 @@ impl Daemon {
             self.changes_applied += 1;
         }
         Ok(applied)
+    }
+
+    /// What a port did under other settings is no evidence against `new`.
+    fn judge_afresh(&mut self, new: &Settings, before: Snapshot) -> Result<(), Failure> {
+        let (old, mut changed) = (&self.resolved.settings, Vec::new());
+        self.judged_from.ports.resize_with(before.ports.len(), Default::default);
+        for (id, port) in PortId::range(old.ports.len()).zip(before.ports) {
+            if old.ports[id.index()] != new.ports[id.index()]
+                || old.buffer.headroom_pool != new.buffer.headroom_pool
+            {
+                self.judged_from.ports[id.index()] = port;
+                changed.push(id);
+            }
+        }
+        self.bridge
+            .call(move |core| changed.into_iter().for_each(|id| core.switch.clear_evidence(id)))
     }
 
     /// The place that each interface has had, or else a new one.

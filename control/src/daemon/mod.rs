@@ -5,11 +5,15 @@
 
 mod bridge;
 mod capture;
+mod capture_filter;
 mod change;
 mod neighbors;
 mod topics;
 
+use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Instant;
 
 use weir_pipeline::counters::Snapshot;
@@ -23,7 +27,8 @@ use crate::Failure;
 use crate::switch::check::{self, Warning};
 use crate::switch::{Clock, Document, Interface, MAX_PORTS, Resolved, XdpChoice};
 use bridge::{Bridge, Core};
-pub(crate) use capture::{Capture, CaptureFilter};
+pub(crate) use capture::Capture;
+pub(crate) use capture_filter::CaptureFilter;
 pub(crate) use change::Applied;
 use neighbors::Neighbors;
 pub(crate) use topics::Topic;
@@ -39,8 +44,12 @@ pub struct Daemon {
     warnings: Vec<Warning>,
     /// The totals at the last `clear`.
     baseline: Snapshot,
+    /// Likewise, or for each port at the last change to its settings: what findings count from.
+    judged_from: Snapshot,
     neighbors: Neighbors,
     manner: Manner,
+    /// How many frames each running capture has chosen.
+    captures: BTreeMap<u64, Arc<AtomicU64>>,
     captures_started: u64,
     changes_applied: u64,
     started: Instant,
@@ -138,8 +147,10 @@ impl Daemon {
             document,
             resolved,
             baseline: Snapshot::default(),
+            judged_from: Snapshot::default(),
             neighbors: Neighbors::default(),
             manner,
+            captures: BTreeMap::new(),
             captures_started: 0,
             changes_applied: 0,
             started: Instant::now(),
@@ -196,6 +207,9 @@ impl Daemon {
                 dog.detect,
                 dog.action.name()
             ),
+            (_, None) => {
+                log::warn!("{name}: the watchdog is now off, and restored priority {priority}")
+            }
             _ => log::warn!(
                 "{name}: the watchdog saw the pause storm end, and restored priority {priority}"
             ),
@@ -207,16 +221,9 @@ impl Daemon {
         self.read(false)
     }
 
-    /// The counters since the last [`Self::clear`].
-    pub(crate) fn counters(&mut self) -> Result<Snapshot, Failure> {
-        let mut snapshot = self.totals()?;
-        snapshot.subtract(&self.baseline);
-        Ok(snapshot)
-    }
-
     /// Starts the counters and watermarks afresh. The totals go on.
     pub(crate) fn clear(&mut self) -> Result<(), Failure> {
-        self.read(true).map(|totals| self.baseline = totals)
+        self.read(true).map(|totals| (self.baseline, self.judged_from) = (totals.clone(), totals))
     }
 
     fn read(&mut self, clears_peaks: bool) -> Result<Snapshot, Failure> {

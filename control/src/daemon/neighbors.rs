@@ -68,14 +68,17 @@ impl Daemon {
         }
         let mut frames = Vec::new();
         for (id, &is_up) in PortId::range(links_up.len()).zip(links_up) {
-            let frame = self.lldp_frame(id, TIME_TO_LIVE);
+            let is_on = self.settings().ports[id.index()].lldp;
+            let frame = self.lldp_frame(id, if is_on { TIME_TO_LIVE } else { 0 });
             let agent = &mut self.neighbors.0[id.index()];
             agent.heard.retain(|(it, at)| {
                 is_up && now - *at < Duration::from_secs(it.time_to_live.into())
             });
             if !is_up {
                 agent.said = None;
-            } else if let Some(frame) = frame.filter(|frame| agent.is_due(frame, now)) {
+            } else if !is_on {
+                frames.extend(agent.said.take().map(|_| (id, frame)));
+            } else if agent.is_due(&frame, now) {
                 (agent.said, agent.owes_greeting) = (Some((frame.clone(), now)), false);
                 frames.push((id, frame));
             }
@@ -85,15 +88,16 @@ impl Daemon {
 
     /// Tells the neighbours to forget this switch.
     pub(crate) fn take_leave(&mut self) -> Result<(), Failure> {
-        let ports = PortId::range(self.seats.len());
-        self.send_lldp(ports.filter_map(|id| Some((id, self.lldp_frame(id, 0)?))).collect())
+        let ports =
+            PortId::range(self.seats.len()).filter(|id| self.settings().ports[id.index()].lldp);
+        self.send_lldp(ports.map(|id| (id, self.lldp_frame(id, 0))).collect())
     }
 
-    fn lldp_frame(&self, id: PortId, time_to_live: u16) -> Option<Vec<u8>> {
+    fn lldp_frame(&self, id: PortId, time_to_live: u16) -> Vec<u8> {
         let (settings, interface) = (self.settings(), &self.seats[id.index()].interface);
-        let port = Some(&settings.ports[id.index()]).filter(|port| port.lldp)?;
+        let port = &settings.ports[id.index()];
         let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
-        Some(crate::lldp::frame(settings.ports[0].link.mac, &host, interface, port, time_to_live))
+        crate::lldp::frame(settings.ports[0].link.mac, &host, interface, port, time_to_live)
     }
 
     fn send_lldp(&mut self, frames: Vec<(PortId, Vec<u8>)>) -> Result<(), Failure> {

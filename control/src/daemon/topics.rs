@@ -6,9 +6,10 @@ use weir_pipeline::counters::{ClassSnapshot, DropReason, Snapshot};
 use weir_pipeline::settings::{ClassSettings, Service, routed_port};
 use weir_pipeline::units::PortId;
 
-use super::Daemon;
+use super::{Daemon, Manner};
 use crate::Failure;
 use crate::findings::{self, Finding};
+use crate::switch::nic;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -41,7 +42,12 @@ fn joined<const N: usize>(parts: [Value; N]) -> Value {
 
 impl Daemon {
     pub(crate) fn show(&mut self, topic: Topic) -> Result<Value, Failure> {
-        let snapshot = self.counters()?;
+        let mut snapshot = self.totals()?;
+        snapshot.subtract(if topic == Topic::Findings {
+            &self.judged_from
+        } else {
+            &self.baseline
+        });
         let classes = |row: &dyn Fn(&ClassSnapshot, &ClassSettings) -> Option<Value>| {
             self.class_rows(&snapshot, row)
         };
@@ -190,7 +196,12 @@ impl Daemon {
                         .into(),
             })
         });
-        findings::find(self.settings(), snapshot).into_iter().chain(mismatched).collect()
+        let mut found = findings::find(self.settings(), snapshot);
+        // The kernel cannot be paused, so a NIC's side of it is lossy by design.
+        found.retain(|it| {
+            self.manner != Manner::Nic || it.port == self.settings().ports[nic::WIRE.index()].name
+        });
+        found.into_iter().chain(mismatched).collect()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use weir_pipeline::counters::{ClassSnapshot, DropReason};
 use weir_pipeline::settings::PortSettings;
-use weir_pipeline::units::Bytes;
+use weir_pipeline::units::{Bytes, Duration};
 
 use super::{Sign, nanos};
 
@@ -18,6 +18,7 @@ pub(super) fn signs(port: &PortSettings, class: &ClassSnapshot) -> Vec<Sign> {
         headroom_short,
         pause_ignored,
         pause_storm,
+        stuck_in_pause,
     ];
     tests.into_iter().filter_map(|test| test(port, class)).chain(lossless_drops(class)).collect()
 }
@@ -112,12 +113,24 @@ fn pause_storm(_: &PortSettings, class: &ClassSnapshot) -> Option<Sign> {
     let state = if class.egress.stormed > 0 { "is still on" } else { "is over" };
     (storms > 0).then(|| Sign(
         "pause_storm",
-        format!("the watchdog found this queue stuck in pause {storms} times, and dropped {dropped} frames; the storm {state}"),
+        format!("the watchdog found this queue stuck in pause (storms: {storms}), and dropped {dropped} frames; the storm {state}"),
         "look for a stalled receiver behind this port, or for routes that wait on each other in a circle".into(),
     ))
 }
 
-fn lossless_drops(class: &ClassSnapshot) -> impl Iterator<Item = Sign> {
+/// What a watchdog would fire on, where there is none.
+fn stuck_in_pause(port: &PortSettings, class: &ClassSnapshot) -> Option<Sign> {
+    let four_pauses = Duration(4 * port.link.speed.quanta(u16::MAX).0.min(u64::MAX / 4));
+    let (paused, frames) = (nanos(class.pause.paused_now_ns), class.egress.queued_frames);
+    let is_long = paused > four_pauses.clamp(Duration::from_millis(10), Duration::from_millis(200));
+    (is_long && frames > 0 && port.classes[class.priority].watchdog.is_none()).then(|| Sign(
+        "stuck_in_pause",
+        format!("the peer has kept this queue paused for {paused} without a break, and {frames} frames wait"),
+        "look for a stalled receiver behind this port, or for a deadlock; a `watchdog` ends both, by dropping".into(),
+    ))
+}
+
+pub(super) fn lossless_drops(class: &ClassSnapshot) -> impl Iterator<Item = Sign> {
     let drops = class
         .drops_by_reason
         .iter()

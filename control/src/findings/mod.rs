@@ -25,12 +25,18 @@ struct Sign(&'static str, String, String);
 /// `snapshot` must be of a switch with these settings.
 pub fn find(settings: &Settings, snapshot: &Snapshot) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for (port, counted) in
-        settings.ports.iter().zip(&snapshot.ports).filter(|(it, _)| !it.is_removed)
-    {
-        let of_port = port::signs(port, counted).into_iter().map(|sign| (None, sign));
+    for (port, counted) in settings.ports.iter().zip(&snapshot.ports) {
+        let of_port = port::signs(port, counted)
+            .into_iter()
+            .filter(|_| !port.is_removed)
+            .map(|sign| (None, sign));
         let of_classes = counted.classes.iter().flat_map(|class| {
-            class::signs(port, class).into_iter().map(|sign| (Some(class.label()), sign))
+            let signs = if port.is_removed {
+                class::lossless_drops(class).collect()
+            } else {
+                class::signs(port, class)
+            };
+            signs.into_iter().map(|sign| (Some(class.label()), sign))
         });
         findings.extend(of_port.chain(of_classes).map(|(class, Sign(kind, message, fix))| {
             Finding { kind, port: port.name.clone(), class, message, fix }
@@ -47,7 +53,10 @@ pub fn explain_silence(snapshot: &Snapshot) -> Vec<String> {
     let is_silent =
         |count: fn(&ClassSnapshot) -> u64| all.iter().all(|(_, class)| count(class) == 0);
     if is_silent(|class| class.ingress.rx_frames) {
-        return vec!["No data frame has arrived.".into()];
+        return vec![
+            "No data frame has reached the switch since its start, or the last clear or change."
+                .into(),
+        ];
     }
     let pfc = is_silent(|class| class.pause.xoff_sent)
         .then(|| format!("PFC has not fired: {}.", why_no_pause(&all)));

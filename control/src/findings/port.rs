@@ -12,7 +12,7 @@ const FLAPS: u64 = 2;
 const NOTABLY_LATE: Duration = Duration::from_millis(200);
 
 pub(super) fn signs(port: &PortSettings, counted: &PortSnapshot) -> Vec<Sign> {
-    let tests = [peer_too_fast, mac_flapping, host_too_slow, link_pause_ignored];
+    let tests = [peer_too_fast, mac_flapping, host_too_slow, device_drops, link_pause_ignored];
     tests.into_iter().filter_map(|test| test(port, counted)).collect()
 }
 
@@ -64,6 +64,16 @@ fn host_too_slow(port: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
                 .into(),
         )
     })
+}
+
+fn device_drops(_: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
+    let [coming, going] =
+        [DropReason::DeviceRx, DropReason::DeviceTx].map(|it| counted.drops_by_reason.get(it));
+    (coming + going > 0).then(|| Sign(
+        "device_drops",
+        format!("the device dropped {coming} frames coming in and {going} going out, of any class"),
+        "the two ends of the link may have different MTUs, or the peer was down; see `weir doctor`".into(),
+    ))
 }
 
 fn link_pause_ignored(port: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Map, Value as Json};
 
 use super::{SwitchConfig, profiles};
-use crate::yaml::{Error, Node, Origin, Value};
+use crate::yaml::{Error, Node, Origin, Value, split_path, unknown_name};
 
 /// A valid document that needs no file: its profile is a built-in one.
 #[derive(Clone, Debug)]
@@ -14,7 +14,7 @@ pub struct Document {
     own: Node,
     config: SwitchConfig,
     /// With the profile's settings written out.
-    whole: Json,
+    whole: Node,
 }
 
 /// One setting that two documents have differently.
@@ -41,11 +41,7 @@ impl Document {
         let mut ordered = Node::scalar(profiles::BOTTOM, &Origin::nowhere("")).under("profile");
         ordered.merge(Node::map(whole.take("ports").map(|it| ("ports".into(), it)), &whole.origin));
         ordered.merge(whole);
-        Ok(Self {
-            config: SwitchConfig::new(own.clone())?,
-            own,
-            whole: to_json(&ordered, &[], false),
-        })
+        Ok(Self { config: SwitchConfig::new(own.clone())?, own, whole: ordered })
     }
 
     /// Like [`Self::new`] for what a client sent, which may not make the switch read a file.
@@ -61,12 +57,27 @@ impl Document {
         profiles::names_a_file(layer)
     }
 
-    /// This document with each `KEY=VALUE` laid over it.
+    /// Lays each `KEY=VALUE` over the whole document. Only another `profile` brings back what that lacks.
     pub fn with(&self, assignments: &[String]) -> Result<Self, Error> {
-        let changes = assignments.iter().map(|it| Node::from_assignment(it));
-        Self::from_client(
-            [Ok(self.own.clone())].into_iter().chain(changes).collect::<Result<_, _>>()?,
-        )
+        let (mut own, mut whole) = (self.own.clone(), self.whole.clone());
+        for assignment in assignments {
+            let change = Node::from_assignment(assignment)?;
+            let path = split_path(assignment.split('=').next().unwrap_or_default().trim());
+            if path == ["profile"] {
+                whole = Self::from_client(vec![own.clone(), change.clone()])?.whole;
+            } else if change.at(&path).is_some() {
+                whole.merge(change.clone());
+            } else if path.len() > 2 && path[0] == "ports" && whole.take_at(&path).is_some() {
+                // The port inherits again.
+                own.take_at(&path);
+                continue;
+            } else {
+                check_removable(&whole, &path).map_err(|it| it.or_at(&change.origin))?;
+                whole.merge(change.clone());
+            }
+            own.merge(change);
+        }
+        Ok(Self { config: SwitchConfig::new(whole.clone())?, own, whole })
     }
 
     pub fn config(&self) -> &SwitchConfig {
@@ -74,8 +85,8 @@ impl Document {
     }
 
     /// Every setting, the profile's included.
-    pub fn whole(&self) -> &Json {
-        &self.whole
+    pub fn whole(&self) -> Json {
+        to_json(&self.whole, &[], false)
     }
 
     /// What was written, over its built-in profile, as JSON that reads the same.
@@ -86,7 +97,7 @@ impl Document {
     pub fn differences(&self, new: &Self) -> Vec<Difference> {
         let mut all = BTreeMap::<String, [Option<String>; 2]>::new();
         for (side, document) in [self, new].into_iter().enumerate() {
-            visit_leaves(&document.whole, "", &mut |key, text| {
+            visit_leaves(&document.whole(), "", &mut |key, text| {
                 all.entry(key).or_default()[side] = Some(text)
             });
         }
@@ -103,6 +114,28 @@ impl Document {
         });
         all.into_iter().map(|(key, [old, new])| Difference { key, old, new }).collect()
     }
+}
+
+/// Refuses to remove what is neither there nor inherited by a port.
+fn check_removable(whole: &Node, path: &[String]) -> Result<(), Error> {
+    let inherited = path
+        .get(2..)
+        .filter(|rest| path[0] == "ports" && !rest.is_empty() && whole.at(&path[..2]).is_some())
+        .and_then(|rest| whole.get("port_defaults").and_then(|it| it.at(rest)).or(whole.at(rest)));
+    let Some(depth) =
+        (1..=path.len()).find(|&depth| whole.at(&path[..depth]).or(inherited).is_none())
+    else {
+        return Ok(());
+    };
+    let known = whole
+        .at(&path[..depth - 1])
+        .into_iter()
+        .flat_map(Node::entries)
+        .map(|(key, _)| key.as_str());
+    Err(Error::new(format!(
+        "nothing to remove: {}",
+        unknown_name("setting", &path[depth - 1], known)
+    )))
 }
 
 /// `path` leads to `node`. A `null` stays where it still has something to remove: within a port,

@@ -58,7 +58,7 @@ impl SwitchConfig {
         places.iter().zip(needs).for_each(|(place, needs)| by_place[place.index()] = Some(needs));
 
         let memory = memory::refit(&mut settings, &by_place, &new.buffer, &running.resolved.memory)
-            .map_err(|message| self.tree.error(&["buffer", "memory"], message))?;
+            .map_err(|message| self.memory_error(message))?;
         let mut plans = settings.ports.iter().zip(&memory.ports);
         if let Some((port, _)) = plans.find(|(_, plan)| plan.stock > running.largest_stock) {
             return Err(refuse(
@@ -103,6 +103,10 @@ pub fn consequences(old: &Resolved, new: &Resolved) -> Vec<String> {
     note(
         &|_, new| new.is_removed,
         "frames that wait for a removed port are dropped, as `port_removed`",
+    );
+    note(
+        &|old, new| old.vlan != new.vlan && !new.is_removed,
+        "the VLANs change; what is queued still leaves as it was forwarded",
     );
     note(
         &|old, new| old.table != new.table,

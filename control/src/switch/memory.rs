@@ -66,12 +66,10 @@ pub(super) fn refit(
     let plan = MemoryPlan { ports: ports.collect(), ..running.clone() };
     let fixed = fixed_chunks(settings, &plan, Clock::Real);
     if let Err(needed) = share_out(settings, fixed, plan.chunks) {
-        let size = |chunks| Bytes(chunks * u64::from(plan.chunking.size));
         return Err(format!(
-            "these settings need a UMEM of {}, and the switch has {}; more needs a restart, and \
+            "these settings need {} more UMEM than the switch has, which needs a restart; \
              `buffer.spare` keeps some in hand for changes",
-            size(needed),
-            size(plan.chunks)
+            Bytes((needed - plan.chunks) * u64::from(plan.chunking.size))
         ));
     }
     let memory = allowed(file, Clock::Real);

@@ -137,11 +137,12 @@ impl SwitchConfig {
         Ok(Resolved { settings, memory })
     }
 
-    /// Unless the limit was written, the fault lies with the ports and not with a profile's buffer.
+    /// Unless the limit was written, the fault lies with the whole document.
     fn memory_error(&self, message: String) -> Error {
-        let path: &[&str] =
-            if self.file.buffer.memory.is_some() { &["buffer", "memory"] } else { &["ports"] };
-        self.tree.error(path, message)
+        match self.file.buffer.memory {
+            Some(_) => self.tree.error(&["buffer", "memory"], message),
+            None => Error::new(message).or_at(&self.tree.origin),
+        }
     }
 
     fn settings(

@@ -155,3 +155,42 @@ fn another_switch_lends_its_classes_and_not_its_ports() {
 fn an_empty_file_is_named_in_its_error() {
     assert!(refusal("").starts_with("sw.yaml: ports:"), "{}", refusal(""));
 }
+
+fn set(document: &Document, assignments: &str) -> Result<Document, String> {
+    let assignments: Vec<_> = assignments.split(' ').map(String::from).collect();
+    document.with(&assignments).map_err(|error| error.to_string())
+}
+
+#[test]
+fn set_edits_the_settings_as_they_stand() {
+    let text = "ports: {p1: {}}\nport_defaults: {speed: 10M}\ngateways: {1: 10.0.0.1/24}";
+    let start = Document::new(vec![Node::from_text("sw.yaml", text).unwrap()]).unwrap();
+    let settings = |it: &Document| {
+        it.config().resolve(Clock::Real, &[Interface::assumed(Mac::default())]).unwrap()
+    };
+
+    let overridden = set(&start, "ports.p1.speed=1G ports.p1.classes.roce.ecn.min=1KB").unwrap();
+    let undone =
+        set(&overridden, "ports.p1.speed=null ports.p1.classes.roce.ecn.min=null").unwrap();
+    assert_eq!(settings(&undone), settings(&start));
+
+    let bare =
+        set(&set(&start, "classes.roce.match=null").unwrap(), "classes.roce.match.roce=true");
+    assert_eq!(
+        bare.unwrap().whole()["classes"]["roce"]["match"],
+        serde_json::json!({"roce": true})
+    );
+
+    let lossy = set(&overridden, "profile=lossy routes.10.5.0.0/16=10.0.0.2").unwrap();
+    let differences = overridden.differences(&lossy);
+    let keys: Vec<_> = differences.iter().map(|it| &*it.key).collect();
+    assert_eq!(keys[keys.len() - 2..], ["classes.roce.lossless", "routes.\"10.5.0.0/16\""]);
+}
+
+#[test]
+fn a_misspelt_key_removes_nothing_and_says_so() {
+    let start = Document::new(vec![Node::from_text("sw.yaml", TWO_PORTS).unwrap()]).unwrap();
+    assert!(set(&start, "classes.roce.ecn.minn=null").unwrap_err().contains("did you mean `min`"));
+    assert!(set(&start, "ports.nope=null").unwrap_err().contains("nothing to remove"));
+    assert!(refusal(&format!("{TWO_PORTS}bufer: null")).starts_with("sw.yaml:4:1: unknown key"));
+}

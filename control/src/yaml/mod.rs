@@ -183,6 +183,17 @@ impl Node {
         self.origin = over.origin;
     }
 
+    /// The value at the end of these keys.
+    pub(crate) fn at(&self, path: &[String]) -> Option<&Self> {
+        path.iter().try_fold(self, |node, key| node.get(key))
+    }
+
+    /// Takes the key at the end of `path` out altogether, and returns its value unless that is `null`.
+    pub(crate) fn take_at(&mut self, path: &[String]) -> Option<Self> {
+        let (last, parents) = path.split_last()?;
+        parents.iter().try_fold(self, |node, key| node.get_mut(key))?.take(last)
+    }
+
     /// Reads the tree as a `T`.
     pub fn read<T: serde::de::DeserializeOwned>(&self) -> Result<T, Error> {
         T::deserialize(self).map_err(|error| error.or_at(&self.origin))
@@ -211,7 +222,14 @@ pub fn split_path(path: &str) -> Vec<String> {
         quoted ^= character == '"';
         character == '.' && !quoted
     };
-    path.split(is_separator).map(|key| key.replace('"', "")).collect()
+    let mut keys: Vec<_> = path.split(is_separator).map(|key| key.replace('"', "")).collect();
+    // An IPv4 address or prefix at the end is one key.
+    let start = keys.len().saturating_sub(4);
+    let last = keys[start..].join(".");
+    if last.split('/').next().is_some_and(|it| it.parse::<std::net::Ipv4Addr>().is_ok()) {
+        keys.splice(start.., [last]);
+    }
+    keys
 }
 
 impl Origin {

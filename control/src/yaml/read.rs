@@ -3,7 +3,7 @@
 use serde::de::value::StrDeserializer;
 use serde::de::{self, DeserializeSeed, Deserializer, IntoDeserializer, Visitor};
 
-use super::{Error, Node, Value};
+use super::{Error, Node, Value, unknown_name};
 use crate::quantity::parse_count;
 
 impl Node {
@@ -96,6 +96,16 @@ impl<'de> Deserializer<'de> for &Node {
     ) -> Result<V::Value, Error> {
         if matches!(self.value, Value::Scalar(_) | Value::List(_)) {
             return Err(self.mismatch(&format!("a map with keys from {}", fields.join(", "))));
+        }
+        // A misspelt key would remove nothing.
+        if let Value::Map(entries) = &self.value
+            && let Some((key, node)) = entries.iter().find(|(key, node)| {
+                matches!(node.value, Value::Null) && !fields.contains(&key.as_str())
+            })
+        {
+            return Err(
+                Error::new(unknown_name("key", key, fields.iter().copied())).or_at(&node.origin)
+            );
         }
         self.deserialize_map(visitor)
     }

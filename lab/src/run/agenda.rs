@@ -27,7 +27,11 @@ impl Agenda {
         let (mut place, mut key) = self.leaf(slot, at);
         while place > 1 {
             self.keys[place] = key;
-            key = std::hint::select_unpredictable(self.keys[place ^ 1] < key, self.keys[place ^ 1], key);
+            key = std::hint::select_unpredictable(
+                self.keys[place ^ 1] < key,
+                self.keys[place ^ 1],
+                key,
+            );
             place /= 2;
         }
         self.keys[1] = key;

@@ -65,7 +65,7 @@ impl Cables {
             recorder.record(id, frame, now);
         }
         let cable = &mut self.each[id.index()];
-let length = cable.line_time(frame.len());
+        let length = cable.line_time(frame.len());
         cable.frames += 1;
         cable.busy += length;
         cable.busy_until = Time(now.0 + length);

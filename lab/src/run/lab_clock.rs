@@ -69,7 +69,8 @@ pub(super) struct LabClock<M: Medium> {
 impl<M: Medium> LabClock<M> {
     pub(super) fn new(lab: &Lab, medium: M, recorder: Option<Recorder>) -> Self {
         let topology = lab.topology();
-        let jack = |&cable: &CableId| Jack { cable, peer: topology.end(cable), incoming: VecDeque::new() };
+        let jack =
+            |&cable: &CableId| Jack { cable, peer: topology.end(cable), incoming: VecDeque::new() };
         let stations = topology.nodes.values().map(|node| Station {
             agenda: Agenda::new(2 * node.cables.len()),
             ports: node.cables.iter().map(jack).collect(),
@@ -219,11 +220,13 @@ impl<M: Medium> Engine for LabClock<M> {
         self.network.configure(stage, self.now);
         for node in 0..self.stations.len() {
             let (station, cables) = (&mut self.stations[node], &self.network.cables);
-            let crossings = station.ports.iter().map(|it| cables.each[it.cable.index()].least_crossing());
+            let crossings =
+                station.ports.iter().map(|it| cables.each[it.cable.index()].least_crossing());
             // A capture is written in the order of events.
             let lookahead = crossings.min().filter(|_| cables.recorder.is_none());
             station.lookahead = lookahead.unwrap_or_default().max(INSTANT);
-            PortId::range(station.ports.len()).try_for_each(|port| self.plug(Plug { node, port }))?;
+            PortId::range(station.ports.len())
+                .try_for_each(|port| self.plug(Plug { node, port }))?;
         }
         (0..self.stations.len()).for_each(|node| self.stir(node));
         Ok(())

@@ -251,8 +251,12 @@ impl Buffer {
         self.peak = self.cells;
         for group in &mut self.groups {
             (group.peak, group.limit_at_peak) = (group.cells, group.rules.limit.at(free));
-            (group.needed_peak, group.refused) = (group.cells.headroom, 0);
         }
+    }
+
+    pub(crate) fn clear_need(&mut self, id: GroupId) {
+        let group = &mut self.groups[id.index()];
+        (group.needed_peak, group.refused) = (group.cells.headroom, 0);
     }
 
     pub(crate) fn counters(&self) -> BufferCounters {

@@ -195,6 +195,8 @@ counters! {
         pfc_ignored: Total,
         /// Time for which the peer paused this port.
         paused_ns: Total,
+        /// For how long the present pause has lasted without a break.
+        paused_now_ns: Level,
         /// Time for which this port paused its peer.
         pausing_ns: Total,
         /// The longest after an XOFF that the peer was still sending.

@@ -153,6 +153,7 @@ impl Transmitter {
     pub fn counters(&self, priority: Priority, now: Time) -> PauseCounters {
         PauseCounters {
             paused_ns: self.obeyed.total_nanos(priority, now),
+            paused_now_ns: self.obeyed.unbroken(priority, now).as_nanos(),
             pausing_ns: self.sender.total_nanos(priority, now),
             ..self.counters[priority]
         }

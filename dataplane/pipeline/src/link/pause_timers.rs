@@ -1,6 +1,6 @@
 //! The pauses that a port is obeying.
 
-use crate::units::{PerPriority, Priorities, Priority, Time};
+use crate::units::{Duration, PerPriority, Priorities, Priority, Time};
 
 #[derive(Default)]
 pub(super) struct PauseTimers {
@@ -44,6 +44,11 @@ impl PauseTimers {
 
     pub(super) fn since(&self, priority: Priority) -> Option<Time> {
         self.running.contains(priority).then_some(self.timers[priority].since)
+    }
+
+    pub(super) fn unbroken(&self, priority: Priority, now: Time) -> Duration {
+        let since = self.since(priority).filter(|_| self.timers[priority].until > now);
+        since.map_or(Duration::ZERO, |since| now.since(since))
     }
 
     /// When the first of `priorities` may send.

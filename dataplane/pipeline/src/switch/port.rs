@@ -107,11 +107,13 @@ impl Port {
         self.arrivals = (bytes, ends.max(now));
     }
 
-    /// Forgets watermarks, delays and culprits.
-    pub(super) fn clear_peaks(&mut self, depth: impl Fn(Priority) -> u64) {
+    pub(super) fn clear_evidence(&mut self) {
         self.link.clear_peaks();
         (self.counters.rx_ahead_peak_ns, self.arrivals.1) = (0, Time::ZERO);
         (self.flapping_mac, self.lossy_roce_dscp) = (None, PerPriority::default());
+    }
+
+    pub(super) fn clear_peaks(&mut self, depth: impl Fn(Priority) -> u64) {
         for priority in Priorities::ALL {
             self.egress[priority].depth_peak_bytes = depth(priority);
             self.delays[priority].iter_mut().for_each(Histogram::reset);

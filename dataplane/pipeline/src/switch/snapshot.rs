@@ -26,6 +26,13 @@ impl<F> Switch<F> {
         for (id, port) in PortId::range(self.ports.len()).zip(&mut self.ports) {
             port.clear_peaks(|priority| self.queues.depth(id, priority).bytes);
         }
+        PortId::range(self.ports.len()).for_each(|id| self.clear_evidence(id));
+    }
+
+    /// Forgets the peaks that say how the port's peer behaved.
+    pub fn clear_evidence(&mut self, id: PortId) {
+        self.ports[id.index()].clear_evidence();
+        Priorities::ALL.for_each(|priority| self.buffer.clear_need(id.with(priority)));
     }
 
     pub fn links_up(&self) -> Vec<bool> {

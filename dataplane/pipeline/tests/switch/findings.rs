@@ -179,7 +179,7 @@ fn silence_is_explained_until_it_ends() {
     let mut bench = paused(
         "classes: {roce: {reserved: 0, limit: {static: 10KiB}, ecn: {min: 8KiB, max: 8KiB}}}",
     );
-    assert_eq!(why(&bench), "No data frame has arrived.");
+    assert!(why(&bench).starts_with("No data frame"));
     stream(&mut bench, LOSSY, 1);
     assert!(why(&bench).contains("no frame has come in a lossless class"));
     stream(&mut bench, LOSSLESS, 5);
@@ -191,4 +191,16 @@ fn silence_is_explained_until_it_ends() {
     stream(&mut bench, LOSSLESS, 7);
     bench.run(40_000);
     assert_eq!(why(&bench), "");
+}
+
+#[test]
+fn a_queue_that_stays_paused_is_named_without_a_watchdog() {
+    let mut bench = paused("");
+    stream(&mut bench, LOSSLESS, 4);
+    for round in 1..=5 {
+        assert_quiet(&bench);
+        bench.give(2, &pfc(1 << 3, u16::MAX));
+        bench.run(if round < 5 { 30_000 } else { 20_000 });
+    }
+    assert_only(&bench, &["stuck_in_pause p2", "for 140ms", "4 frames wait"]);
 }

@@ -55,6 +55,12 @@ impl Injector {
         loop {
             match rustix::net::send(&self.socket, frame, SendFlags::empty()) {
                 Err(Errno::NOBUFS) if start.elapsed() < PATIENCE => std::thread::yield_now(),
+                Err(Errno::NOBUFS) => {
+                    let name = &self.name;
+                    return Err(Error::Unavailable(format!(
+                        "{name} keeps refusing a frame; its peer may have a smaller MTU"
+                    )));
+                }
                 outcome => return outcome.map(drop).doing(format_args!("send on {}", self.name)),
             }
         }
