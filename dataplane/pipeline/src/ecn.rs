@@ -10,8 +10,9 @@ impl Ecn {
             return false;
         }
         depth > self.max.0 || {
-            let rise = (depth - self.min.0) as f64 / (self.max.0 - self.min.0) as f64;
-            random.f64() < rise * self.probability
+            // Signed, which converts to floating point in one instruction.
+            let (risen, span) = ((depth - self.min.0) as i64, (self.max.0 - self.min.0) as i64);
+            random.f64() * (span as f64) < risen as f64 * self.probability
         }
     }
 }

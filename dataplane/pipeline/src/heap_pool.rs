@@ -1,25 +1,43 @@
-//! Frames on the heap, for virtual time.
+//! Frames in this process's memory, for virtual time.
+
+use memmap2::MmapMut;
+use prefetch_index::prefetch_index;
 
 use crate::FramePool;
 
-/// Room to push two VLAN tags.
-const FRONT_ROOM: usize = 8;
-/// Buffers come in multiples of this, so that frames of like size reuse them.
-const SIZE_STEP: usize = 128;
+/// Room to push two VLAN tags. The headers of a RoCE frame still end in the first cache line.
+const FRONT_ROOM: u32 = 8;
+/// Buffers are whole cache lines, and frames of like size reuse them.
+const LINE: u32 = 64;
+const BLOCK: u32 = 4 << 20;
 
 /// A frame in a [`HeapPool`].
 #[derive(Debug)]
 pub struct HeapFrame {
-    buffer: Box<[u8]>,
-    start: u32,
-    end: u32,
+    /// Where its buffer is, in lines from the start of the first block.
+    line: u32,
+    lines: u16,
+    start: u16,
+    length: u32,
 }
 
 /// A pool that grows as needed and reuses what is freed.
 #[derive(Default)]
 pub struct HeapPool {
-    spare: Vec<Vec<Box<[u8]>>>,
+    blocks: Vec<MmapMut>,
+    /// The first line that has never been used.
+    end: u32,
+    /// Free buffers, by their number of lines.
+    spare: Vec<Vec<u32>>,
     live: usize,
+}
+
+impl HeapFrame {
+    #[inline]
+    fn place(&self) -> (usize, std::ops::Range<usize>) {
+        let start = (self.line % (BLOCK / LINE) * LINE) as usize + usize::from(self.start);
+        ((self.line / (BLOCK / LINE)) as usize, start..start + self.length as usize)
+    }
 }
 
 impl HeapPool {
@@ -30,32 +48,47 @@ impl HeapPool {
 
     /// A new frame with these bytes.
     pub fn copy_of(&mut self, bytes: &[u8]) -> HeapFrame {
-        let mut frame = self.allocate(bytes.len());
-        frame.bytes_mut().copy_from_slice(bytes);
+        let frame = self.allocate(bytes.len());
+        self.bytes_mut(&frame).copy_from_slice(bytes);
         frame
     }
 
     #[inline]
+    pub fn bytes(&self, frame: &HeapFrame) -> &[u8] {
+        let (block, range) = frame.place();
+        &self.blocks[block][range]
+    }
+
+    #[inline]
+    fn bytes_mut(&mut self, frame: &HeapFrame) -> &mut [u8] {
+        let (block, range) = frame.place();
+        &mut self.blocks[block][range]
+    }
+
+    #[inline]
     fn allocate(&mut self, length: usize) -> HeapFrame {
-        let steps = (FRONT_ROOM + length).div_ceil(SIZE_STEP);
-        if self.spare.len() <= steps {
-            self.spare.resize_with(steps + 1, Vec::new);
-        }
-        let buffer = self.spare[steps].pop().unwrap_or_else(|| vec![0; steps * SIZE_STEP].into());
+        let lines = (FRONT_ROOM + length as u32).div_ceil(LINE);
+        let reused = self.spare.get_mut(lines as usize).and_then(Vec::pop);
+        let line = reused.unwrap_or_else(|| self.extend(lines));
         self.live += 1;
-        HeapFrame { buffer, start: FRONT_ROOM as u32, end: (FRONT_ROOM + length) as u32 }
-    }
-}
-
-impl HeapFrame {
-    #[inline]
-    pub fn bytes(&self) -> &[u8] {
-        &self.buffer[self.start as usize..self.end as usize]
+        HeapFrame { line, lines: lines as u16, start: FRONT_ROOM as u16, length: length as u32 }
     }
 
-    #[inline]
-    fn bytes_mut(&mut self) -> &mut [u8] {
-        &mut self.buffer[self.start as usize..self.end as usize]
+    fn extend(&mut self, lines: u32) -> u32 {
+        self.spare.resize_with(self.spare.len().max(lines as usize + 1), Vec::new);
+        let capacity = self.blocks.len() as u32 * (BLOCK / LINE);
+        if self.end + lines > capacity {
+            let layout = std::alloc::Layout::new::<[u8; BLOCK as usize]>();
+            let block = MmapMut::map_anon(layout.size())
+                .unwrap_or_else(|_| std::alloc::handle_alloc_error(layout));
+            // A frame is touched once a hop, so small pages would cost a TLB miss each time.
+            #[cfg(target_os = "linux")]
+            let _ = block.advise(memmap2::Advice::HugePage);
+            self.blocks.push(block);
+            self.end = capacity;
+        }
+        self.end += lines;
+        self.end - lines
     }
 }
 
@@ -64,24 +97,30 @@ impl FramePool for HeapPool {
 
     #[inline]
     fn create(&mut self, length: usize, fill: impl FnOnce(&mut [u8])) -> Option<HeapFrame> {
-        let mut frame = self.allocate(length);
-        fill(frame.bytes_mut());
+        let frame = self.allocate(length);
+        fill(self.bytes_mut(&frame));
         Some(frame)
     }
 
     fn share(&mut self, frame: &HeapFrame) -> HeapFrame {
-        self.copy_of(frame.bytes())
+        let copy = self.allocate(frame.length as usize);
+        let ((from, source), (to, target)) = (frame.place(), copy.place());
+        match self.blocks.get_disjoint_mut([from, to]) {
+            Ok([from, to]) => to[target].copy_from_slice(&from[source]),
+            Err(_) => self.blocks[to].copy_within(source, target.start),
+        }
+        copy
     }
 
     #[inline]
     fn free(&mut self, frame: HeapFrame) {
         self.live -= 1;
-        self.spare[frame.buffer.len() / SIZE_STEP].push(frame.buffer);
+        self.spare[usize::from(frame.lines)].push(frame.line);
     }
 
     #[inline]
     fn length(&self, frame: &HeapFrame) -> usize {
-        (frame.end - frame.start) as usize
+        frame.length as usize
     }
 
     #[inline]
@@ -91,24 +130,33 @@ impl FramePool for HeapPool {
 
     #[inline]
     fn head<'a>(&'a self, frame: &'a HeapFrame) -> &'a [u8] {
-        frame.bytes()
+        self.bytes(frame)
     }
 
     fn segments<'a>(&'a self, frame: &'a HeapFrame) -> impl Iterator<Item = &'a [u8]> {
-        std::iter::once(frame.bytes())
+        std::iter::once(self.bytes(frame))
     }
 
     #[inline]
     fn head_mut<'a>(&'a mut self, frame: &'a mut HeapFrame) -> Option<&'a mut [u8]> {
-        Some(frame.bytes_mut())
+        Some(self.bytes_mut(frame))
     }
 
     fn move_start(&mut self, frame: &mut HeapFrame, by: isize) {
         // One buffer crosses many switches here, and each may push a tag.
         if (frame.start as isize) < -by {
-            let roomy = self.copy_of(frame.bytes());
+            let roomy = self.share(frame);
             self.free(std::mem::replace(frame, roomy));
         }
-        frame.start = frame.start.wrapping_add_signed(by as i32);
+        frame.start = frame.start.wrapping_add_signed(by as i16);
+        frame.length = frame.length.wrapping_add_signed(-by as i32);
+    }
+
+    #[inline]
+    fn warm(&self, frame: &HeapFrame, length: usize) {
+        let bytes = self.bytes(frame);
+        (0..length.min(bytes.len()))
+            .step_by(LINE as usize)
+            .for_each(|at| prefetch_index(bytes, at));
     }
 }

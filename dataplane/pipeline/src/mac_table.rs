@@ -8,6 +8,9 @@ use crate::wire::ethernet::Mac;
 
 /// A full table is searched for aged entries this many times in each ageing period.
 const SWEEPS_PER_AGEING: u64 = 16;
+/// An entry is renewed at most this often, which makes its age that little less exact.
+const REFRESHES_PER_AGEING: u64 = 4096;
+const NOTHING: (u64, Time) = (u64::MAX, Time::ZERO);
 /// An address that moves again this soon is flapping.
 const FLAP: Duration = Duration::from_millis(1000);
 
@@ -27,6 +30,8 @@ pub(crate) struct MacTable {
     fixed: FxHashMap<u64, PortId>,
     learned: FxHashMap<u64, Entry>,
     next_sweep: Time,
+    /// For each port, its last source, and until when that needs no learning again.
+    recent: Vec<(u64, Time)>,
 }
 
 struct Entry {
@@ -45,7 +50,8 @@ pub(crate) enum Learned {
 }
 
 impl MacTable {
-    pub(crate) fn configure(&mut self, settings: &MacSettings) {
+    pub(crate) fn configure(&mut self, settings: &MacSettings, ports: usize) {
+        self.recent = vec![NOTHING; ports];
         self.capacity = settings.capacity;
         self.ageing = settings.ageing;
         self.fixed = settings.fixed.iter().map(|&(mac, port)| (mac.to_bits(), port)).collect();
@@ -57,11 +63,22 @@ impl MacTable {
         self.learned.reserve((2 * self.capacity).saturating_sub(self.learned.len()));
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn learn(&mut self, vlan: u16, mac: Mac, port: PortId, now: Time) -> Learned {
+        let (key, until) = self.recent[port.index()];
+        if key == self::key(vlan, mac) && now <= until {
+            return Learned::Yes;
+        }
+        self.learn_afresh(vlan, mac, port, now)
+    }
+
+    fn learn_afresh(&mut self, vlan: u16, mac: Mac, port: PortId, now: Time) -> Learned {
         let expires = now + self.ageing;
         if let Some(entry) = self.learned.get_mut(&key(vlan, mac)) {
             let moved = entry.port != port && entry.expires > now;
+            self.recent[entry.port.index()] = NOTHING;
+            self.recent[port.index()] =
+                (key(vlan, mac), now + Duration(self.ageing.0 / REFRESHES_PER_AGEING));
             (entry.port, entry.expires) = (port, expires);
             if !moved {
                 return Learned::Yes;
@@ -70,6 +87,7 @@ impl MacTable {
             return if is_flap { Learned::Flapped } else { Learned::Moved };
         }
         if self.fixed.contains_key(&mac.to_bits()) || mac == Mac::default() {
+            self.recent[port.index()] = (key(vlan, mac), Time::NEVER);
             return Learned::Yes;
         }
         if self.learned.len() >= self.capacity && now >= self.next_sweep {
@@ -102,6 +120,7 @@ impl MacTable {
     }
 
     pub(crate) fn forget_port(&mut self, port: PortId) {
+        self.recent[port.index()] = NOTHING;
         self.learned.retain(|_, entry| entry.port != port);
     }
 }

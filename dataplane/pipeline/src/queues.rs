@@ -3,9 +3,7 @@
 //! Under `input_fifo` a frame first waits in its ingress group's FIFO, and only the FIFO's head
 //! stands in a VoQ.
 
-use std::collections::VecDeque;
-
-use slab::Slab;
+use prefetch_index::prefetch_index;
 
 use crate::buffer::{Cost, GroupId};
 use crate::units::{PerPriority, PortId, Priorities, Priority};
@@ -15,9 +13,9 @@ use crate::wire::ethernet::wire_length;
 const INGRESS_QUANTUM: i32 = 1538;
 const END: u32 = u32::MAX;
 
-/// A queued frame.
-pub(crate) struct Entry<F> {
-    pub(crate) frame: F,
+/// What is known of a queued frame.
+#[derive(Clone, Copy)]
+pub(crate) struct Ticket {
     pub(crate) group: GroupId,
     pub(crate) egress: PortId,
     pub(crate) length: u32,
@@ -28,12 +26,16 @@ pub(crate) struct Entry<F> {
     pub(crate) flood: Option<u32>,
     /// The outer VLAN tag to leave with, if that differs from the one it has.
     pub(crate) retag: Option<Option<u16>>,
+    /// Its FIFO's next frame waits for [`Queues::advance_fifo`].
+    pub(crate) is_in_fifo: bool,
 }
 
+/// One cache line. Each is in one list: a VoQ, a FIFO, or the free ones.
+#[repr(align(64))]
 struct Slot<F> {
-    entry: Entry<F>,
+    frame: Option<F>,
+    ticket: Ticket,
     next: u32,
-    heads_fifo: bool,
 }
 
 /// A singly linked list of slots.
@@ -55,9 +57,9 @@ impl List {
         self.head == END
     }
 
-    #[inline]
-    fn push<F>(&mut self, slots: &mut Slab<Slot<F>>, key: u32) {
-        slots[key as usize].next = END;
+    /// The slot must have no `next`.
+    #[inline(always)]
+    fn push<F>(&mut self, slots: &mut [Slot<F>], key: u32) {
         if self.is_empty() {
             self.head = key;
         } else {
@@ -65,19 +67,14 @@ impl List {
         }
         self.tail = key;
     }
-
-    #[inline]
-    fn pop<F>(&mut self, slots: &Slab<Slot<F>>) -> Option<u32> {
-        let key = self.head;
-        self.head = slots.get(key as usize)?.next;
-        Some(key)
-    }
 }
 
 #[derive(Clone, Copy, Default)]
 struct Voq {
     frames: List,
     deficit: i32,
+    /// While it has frames, the ingress port whose turn comes after its own.
+    next_turn: u16,
 }
 
 /// What waits for one class of one egress port, in VoQs and FIFOs together.
@@ -89,18 +86,14 @@ pub(crate) struct Depth {
 }
 
 #[derive(Default)]
+#[repr(align(64))]
 struct ClassQueue {
     /// By ingress port. Grown when the class is used.
     voqs: Vec<Voq>,
-    /// The ingress ports that have frames here, in turn.
-    turns: VecDeque<PortId>,
+    /// The ends of the line of VoQs that have frames.
+    first_turn: u16,
+    last_turn: u16,
     depth: Depth,
-}
-
-#[derive(Default)]
-struct Egress {
-    classes: PerPriority<ClassQueue>,
-    backlog: Priorities,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -110,114 +103,147 @@ struct Fifo {
 }
 
 pub(crate) struct Queues<F> {
-    slots: Slab<Slot<F>>,
-    egress: Vec<Egress>,
+    slots: Vec<Slot<F>>,
+    first_free: u32,
+    length: usize,
+    /// These two are by egress port.
+    classes: Vec<PerPriority<ClassQueue>>,
+    backlogs: Vec<Priorities>,
     fifos: Vec<Fifo>,
+    behind_heads: usize,
 }
 
 impl<F> Queues<F> {
     pub(crate) fn new() -> Self {
-        Self { slots: Slab::new(), egress: Vec::new(), fifos: Vec::new() }
+        Self {
+            slots: Vec::new(),
+            first_free: END,
+            length: 0,
+            classes: Vec::new(),
+            backlogs: Vec::new(),
+            fifos: Vec::new(),
+            behind_heads: 0,
+        }
     }
 
     pub(crate) fn grow(&mut self, ports: usize) {
-        self.egress.resize_with(ports, Egress::default);
+        self.classes.resize_with(ports, PerPriority::default);
+        self.backlogs.resize(ports, Priorities::NONE);
         self.fifos.resize(ports * 8, Fifo::default());
     }
 
     pub(crate) fn preallocate(&mut self, frames: usize, priorities: Priorities) {
         self.slots.reserve(frames.saturating_sub(self.slots.len()));
-        let ports = self.egress.len();
-        for egress in &mut self.egress {
-            for priority in priorities {
-                egress.classes[priority].voqs.resize(ports, Voq::default());
-                egress.classes[priority].turns.reserve(ports);
-            }
+        for classes in &mut self.classes {
+            priorities.for_each(|it| classes[it].voqs.resize(self.backlogs.len(), Voq::default()));
         }
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.slots.len()
+        self.length
     }
 
     /// The classes that have a frame ready to be scheduled.
     #[inline]
     pub(crate) fn backlog(&self, port: PortId) -> Priorities {
-        self.egress[port.index()].backlog
+        self.backlogs[port.index()]
     }
 
     #[inline]
     pub(crate) fn depth(&self, port: PortId, priority: Priority) -> Depth {
-        self.egress[port.index()].classes[priority].depth
+        self.classes[port.index()][priority].depth
     }
 
-    #[inline]
-    pub(crate) fn push(&mut self, entry: Entry<F>, through_fifo: bool) {
-        let depth = &mut self.egress[entry.egress.index()].classes[entry.group.priority].depth;
+    #[inline(always)]
+    pub(crate) fn push(&mut self, frame: F, mut ticket: Ticket) {
+        let Ticket { group, egress, .. } = ticket;
+        let depth = &mut self.classes[egress.index()][group.priority].depth;
         depth.frames += 1;
-        depth.bytes += u64::from(entry.length);
-        depth.cells += u64::from(entry.cost.cells);
-        let fifo = &mut self.fifos[entry.group.index()];
+        depth.bytes += u64::from(ticket.length);
+        depth.cells += u64::from(ticket.cost.cells);
         // A FIFO that still drains after a change to VoQs must not be overtaken.
-        let heads_fifo = through_fifo || !fifo.behind_head.is_empty();
-        let key = self.slots.insert(Slot { entry, next: END, heads_fifo }) as u32;
-        if heads_fifo && std::mem::replace(&mut fifo.has_head, true) {
-            fifo.behind_head.push(&mut self.slots, key);
-        } else {
-            self.push_voq(key);
-        }
-    }
+        ticket.is_in_fifo |=
+            self.behind_heads > 0 && !self.fifos[group.index()].behind_head.is_empty();
 
-    #[inline]
-    fn push_voq(&mut self, key: u32) -> PortId {
-        let &Entry { group, egress: port, .. } = &self.slots[key as usize].entry;
-        let ports = self.egress.len();
-        let egress = &mut self.egress[port.index()];
-        let class = &mut egress.classes[group.priority];
-        if class.voqs.len() < ports {
-            class.voqs.resize(ports, Voq::default());
-        }
-        let voq = &mut class.voqs[group.port.index()];
-        if voq.frames.is_empty() {
-            class.turns.push_back(group.port);
-        }
-        voq.frames.push(&mut self.slots, key);
-        egress.backlog.set(group.priority, true);
-        port
-    }
-
-    /// Takes the class's next frame, sharing bytes fairly among ingress ports. Also says whether it
-    /// headed a FIFO, which then waits for [`Self::advance_fifo`].
-    #[inline]
-    pub(crate) fn pop(&mut self, port: PortId, priority: Priority) -> Option<(Entry<F>, bool)> {
-        let egress = &mut self.egress[port.index()];
-        let class = &mut egress.classes[priority];
-        let voq = loop {
-            let voq = &mut class.voqs.get_mut(class.turns.front()?.index())?;
-            if voq.deficit > 0 {
-                break &mut class.voqs[class.turns[0].index()];
+        self.length += 1;
+        let (mut key, slot) = (self.first_free, Slot { frame: Some(frame), ticket, next: END });
+        match self.slots.get_mut(key as usize) {
+            Some(free) => (self.first_free, *free) = (free.next, slot),
+            None => {
+                key = self.slots.len() as u32;
+                self.slots.push(slot);
             }
-            voq.deficit += INGRESS_QUANTUM;
-            class.turns.rotate_left(1);
-        };
-        let key = voq.frames.pop(&self.slots)?;
-        let Slot { entry, heads_fifo, .. } = self.slots.remove(key as usize);
-        voq.deficit -= wire_length(entry.length as usize) as i32;
-        if voq.frames.is_empty() {
-            class.turns.pop_front();
-            egress.backlog.set(priority, !class.turns.is_empty());
         }
+        if ticket.is_in_fifo && std::mem::replace(&mut self.fifos[group.index()].has_head, true) {
+            self.behind_heads += 1;
+            self.fifos[group.index()].behind_head.push(&mut self.slots, key);
+        } else {
+            self.push_voq(key, group, egress);
+        }
+    }
+
+    #[inline(always)]
+    fn push_voq(&mut self, key: u32, group: GroupId, egress: PortId) {
+        let class = &mut self.classes[egress.index()][group.priority];
+        if class.voqs.len() <= group.port.index() {
+            class.voqs.resize(self.backlogs.len(), Voq::default());
+        }
+        let (voq, backlog) =
+            (&mut class.voqs[group.port.index()], &mut self.backlogs[egress.index()]);
+        let joins_line = voq.frames.is_empty();
+        voq.frames.push(&mut self.slots, key);
+        if joins_line {
+            if backlog.contains(group.priority) {
+                class.voqs[usize::from(class.last_turn)].next_turn = group.port.0;
+            } else {
+                class.first_turn = group.port.0;
+                backlog.set(group.priority, true);
+            }
+            class.last_turn = group.port.0;
+        }
+    }
+
+    /// Takes the class's next frame, sharing bytes fairly among ingress ports.
+    #[inline(always)]
+    pub(crate) fn pop(&mut self, port: PortId, priority: Priority) -> Option<(F, Ticket)> {
+        let backlog = Some(&mut self.backlogs[port.index()]).filter(|it| it.contains(priority))?;
+        let class = &mut self.classes[port.index()][priority];
+        while class.voqs[usize::from(class.first_turn)].deficit <= 0 {
+            let spent = class.first_turn;
+            class.voqs[usize::from(std::mem::replace(&mut class.last_turn, spent))].next_turn =
+                spent;
+            class.voqs[usize::from(spent)].deficit += INGRESS_QUANTUM;
+            class.first_turn = class.voqs[usize::from(spent)].next_turn;
+        }
+        let voq = &mut class.voqs[usize::from(class.first_turn)];
+        let (key, slot) = (voq.frames.head, &mut self.slots[voq.frames.head as usize]);
+        let (frame, ticket) = (slot.frame.take()?, slot.ticket);
+        voq.frames.head =
+            std::mem::replace(&mut slot.next, std::mem::replace(&mut self.first_free, key));
+        voq.deficit -= wire_length(ticket.length as usize) as i32;
+        if voq.frames.is_empty() {
+            backlog.set(priority, class.first_turn != class.last_turn);
+            class.first_turn = voq.next_turn;
+        } else {
+            prefetch_index(&self.slots, voq.frames.head as usize);
+        }
+        self.length -= 1;
         class.depth.frames -= 1;
-        class.depth.bytes -= u64::from(entry.length);
-        class.depth.cells -= u64::from(entry.cost.cells);
-        Some((entry, heads_fifo))
+        class.depth.bytes -= u64::from(ticket.length);
+        class.depth.cells -= u64::from(ticket.cost.cells);
+        Some((frame, ticket))
     }
 
     /// Lets a FIFO's next frame stand for its egress port, which is returned.
     pub(crate) fn advance_fifo(&mut self, group: GroupId) -> Option<PortId> {
         let fifo = &mut self.fifos[group.index()];
-        let next = fifo.behind_head.pop(&self.slots);
-        fifo.has_head = next.is_some();
-        next.map(|key| self.push_voq(key))
+        fifo.has_head = !fifo.behind_head.is_empty();
+        let key = fifo.behind_head.head;
+        let slot = self.slots.get_mut(key as usize)?;
+        fifo.behind_head.head = std::mem::replace(&mut slot.next, END);
+        self.behind_heads -= 1;
+        let egress = slot.ticket.egress;
+        self.push_voq(key, group, egress);
+        Some(egress)
     }
 }

@@ -17,6 +17,8 @@ pub struct ClassScheduler {
     deficit: PerPriority<i64>,
     /// The class whose turn it is.
     turn: Priority,
+    /// Whether the last choice was among several. A class that is alone is not charged.
+    is_contested: bool,
 }
 
 impl ClassScheduler {
@@ -37,15 +39,17 @@ impl ClassScheduler {
         if let Some(priority) = ready.and(self.strict).highest() {
             return Some(priority);
         }
-        if ready.is_empty() {
-            return None;
-        }
+        self.is_contested = ready.0 & ready.0.wrapping_sub(1) != 0;
+        if self.is_contested { Some(self.take_turns(ready)) } else { ready.highest() }
+    }
+
+    fn take_turns(&mut self, ready: Priorities) -> Priority {
         loop {
             let in_turn = Priorities(ready.0.rotate_right(self.turn.get().into()));
             let mut classes = in_turn.map(|step| Priority::new(self.turn.get() + step.get()));
             if let Some(priority) = classes.find(|&priority| self.deficit[priority] > 0) {
                 self.turn = priority;
-                return Some(priority);
+                return priority;
             }
             self.skip_rounds(ready);
         }
@@ -54,7 +58,7 @@ impl ClassScheduler {
     /// Charges the class for a frame that it sent.
     #[inline]
     pub fn charge(&mut self, priority: Priority, wire_bytes: u32) {
-        if !self.strict.contains(priority) {
+        if self.is_contested && !self.strict.contains(priority) {
             self.deficit[priority] -= i64::from(wire_bytes);
         }
     }

@@ -73,7 +73,7 @@ impl VlanMode {
     }
 
     /// The tag with which a frame of `vlan` leaves, given the one that it has.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn egress_tag(
         &self,
         vlan: u16,

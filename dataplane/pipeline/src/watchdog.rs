@@ -49,6 +49,9 @@ impl PortWatchdog {
         backlog: Priorities,
     ) -> Option<(Time, Priority)> {
         let candidates = Priorities(self.watched.and(backlog).0 | self.stormed.0);
+        if candidates.is_empty() {
+            return None;
+        }
         let change = |priority| {
             let at = match (port.classes[priority].watchdog, self.stormed.contains(priority)) {
                 (Some(watchdog), true) => self.last_pause[priority] + watchdog.restore,

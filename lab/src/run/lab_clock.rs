@@ -8,12 +8,12 @@
 
 use std::collections::VecDeque;
 
-use prefetch_index::prefetch_index;
 use weir_classifier::ether_type::MAC_CONTROL;
 use weir_control::Failure;
 use weir_pipeline::counters::{DriverCounts, DropReason};
 use weir_pipeline::units::{Duration, PortId, Time};
-use weir_pipeline::{HeapFrame, Node, Room};
+use weir_pipeline::wire::ethernet::MIN_FRAME;
+use weir_pipeline::{FramePool, HeapFrame, Node, Room};
 
 use super::Engine;
 use super::agenda::Agenda;
@@ -24,6 +24,8 @@ use crate::plan::{CableId, Lab, Plug, Stage};
 
 /// Events between two looks at the outside world.
 const BATCH: usize = 8192;
+/// In this time most ports of a busy node will have had a frame.
+const LONG_VISIT: Duration = Duration::from_nanos(200);
 const INSTANT: Duration = Duration(1);
 
 /// One node's side of its cables.
@@ -33,6 +35,8 @@ struct Station {
     ports: Box<[Jack]>,
     /// The least time that a frame takes to reach it.
     lookahead: Duration,
+    /// A host reads all of a frame, and a switch its headers.
+    bytes_read: usize,
 }
 
 struct Jack {
@@ -75,6 +79,7 @@ impl<M: Medium> LabClock<M> {
             agenda: Agenda::new(2 * node.cables.len()),
             ports: node.cables.iter().map(jack).collect(),
             lookahead: INSTANT,
+            bytes_read: if node.cables.len() == 1 { usize::MAX } else { 1 },
         });
         Self {
             network: Network::new(lab, recorder),
@@ -89,7 +94,11 @@ impl<M: Medium> LabClock<M> {
     /// Takes the node's events before `horizon`, and at most `budget` of them.
     #[inline]
     fn visit(&mut self, node: usize, horizon: Time, budget: &mut usize) -> Result<(), Failure> {
-        let count = self.stations[node].ports.len();
+        let Station { ports, bytes_read, .. } = &self.stations[node];
+        let (count, firsts) = (ports.len(), ports.iter().filter_map(|jack| jack.incoming.front()));
+        if horizon.since(self.agenda.first().0) > LONG_VISIT {
+            firsts.for_each(|first| self.medium.on_cables().warm(&first.frame, *bytes_read));
+        }
         while let (now, slot) = self.stations[node].agenda.first()
             && now < horizon
             && *budget > 0
@@ -111,7 +120,8 @@ impl<M: Medium> LabClock<M> {
         let station = &mut self.stations[node];
         let jack = &mut station.ports[port.index()];
         let arrival = jack.incoming.pop_front();
-        let next = jack.incoming.front().inspect(|next| prefetch_index(next.frame.bytes(), 0));
+        let next = jack.incoming.front();
+        next.inspect(|next| self.medium.on_cables().warm(&next.frame, station.bytes_read));
         station.agenda.set(port.index(), next.map_or(Time::NEVER, InFlight::arrives));
         let Some(InFlight { frame, is_pause, .. }) = arrival else { return Ok(()) };
 
@@ -152,10 +162,12 @@ impl<M: Medium> LabClock<M> {
     #[inline]
     fn put_on_cable(&mut self, from: Plug, frame: HeapFrame, now: Time) {
         let Jack { cable, peer, .. } = self.stations[from.node].ports[from.port.index()];
-        let Some(at) = self.network.cables.carry(cable, frame.bytes(), now) else {
+        let bytes = self.medium.on_cables().bytes(&frame);
+        let Some(at) = self.network.cables.carry(cable, bytes, now) else {
             return self.medium.discard(frame);
         };
-        let is_pause = frame.bytes().get(12..14) == Some(&MAC_CONTROL.to_be_bytes());
+        // The length first: a frame that has waited is no longer in the cache.
+        let is_pause = bytes.len() == MIN_FRAME && bytes[12..14] == MAC_CONTROL.to_be_bytes();
         self.frames_on_cables += u64::from(!is_pause);
         let station = &mut self.stations[peer.node];
         let incoming = &mut station.ports[peer.port.index()].incoming;

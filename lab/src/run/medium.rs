@@ -23,6 +23,8 @@ pub(super) trait Medium {
         frame: HeapFrame,
         table: &PortTable,
     ) -> Result<Option<(FrameOf<Self>, Ring)>, Failure>;
+    /// Where the frames on cables are.
+    fn on_cables(&self) -> &HeapPool;
     fn discard(&mut self, frame: HeapFrame);
     fn set_table(&mut self, _plug: Plug, _table: &PortTable) -> Result<(), Failure> {
         Ok(())
@@ -69,9 +71,14 @@ impl Medium for Memory<'_> {
         frame: HeapFrame,
         table: &PortTable,
     ) -> Result<Option<(HeapFrame, Ring)>, Failure> {
-        let verdict = classify(frame.bytes(), table);
+        let verdict = classify(self.pool.bytes(&frame), table);
         self.tallies[cable.index()].record(verdict);
         Ok(Some((frame, Ring::from_index(verdict.ring))))
+    }
+
+    #[inline]
+    fn on_cables(&self) -> &HeapPool {
+        &self.pool
     }
 
     fn discard(&mut self, frame: HeapFrame) {

@@ -78,9 +78,8 @@ impl Medium for Veth<'_> {
         _: &PortTable,
     ) -> Result<Option<(UmemFrame, Ring)>, Failure> {
         let (from, to) = (self.topology.start(cable), self.topology.end(cable));
-        let real = self
-            .pool(from.node)
-            .create(frame.bytes().len(), |bytes| bytes.copy_from_slice(frame.bytes()));
+        let (pool, copy) = (self.dataplanes[from.node].pool(), self.on_cables.bytes(&frame));
+        let real = pool.create(copy.len(), |bytes| bytes.copy_from_slice(copy));
         self.on_cables.free(frame);
         let real =
             real.ok_or_else(|| self.failure(cable, "the sender has no frame memory left"))?;
@@ -97,6 +96,10 @@ impl Medium for Veth<'_> {
             std::thread::sleep(NAP);
         }
         Err(self.failure(cable, "the kernel neither delivered a frame nor counted it as dropped"))
+    }
+
+    fn on_cables(&self) -> &HeapPool {
+        &self.on_cables
     }
 
     fn discard(&mut self, frame: HeapFrame) {

@@ -127,7 +127,7 @@ impl Buffer {
     }
 
     /// Charges a frame to its group. A lossless group at its limit starts holding either way.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn charge(&mut self, id: GroupId, cost: Cost) -> Result<(), DropReason> {
         let free = self.free();
         let group = &mut self.groups[id.index()];
@@ -184,7 +184,7 @@ impl Buffer {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn release(&mut self, id: GroupId, cost: Cost) {
         let group = &mut self.groups[id.index()];
         let (cells, chunks) =
@@ -204,11 +204,15 @@ impl Buffer {
 
     /// Lets go of every holding group that may resume. Any release can raise a dynamic limit.
     #[inline]
-    pub(crate) fn resume(&mut self, mut resumed: impl FnMut(GroupId)) {
-        let free = self.free();
-        if free < self.first_resume {
-            return;
+    pub(crate) fn resume(&mut self, resumed: impl FnMut(GroupId)) {
+        if self.free() >= self.first_resume {
+            self.resume_some(resumed);
         }
+    }
+
+    #[inline(never)]
+    fn resume_some(&mut self, mut resumed: impl FnMut(GroupId)) {
+        let free = self.free();
         self.first_resume = u64::MAX;
         self.holding.retain(|&id| {
             let group = &mut self.groups[id.index()];

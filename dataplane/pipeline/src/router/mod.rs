@@ -11,7 +11,7 @@ use ipnet::IpNet;
 
 use crate::wire::ethernet::Mac;
 pub(crate) use neighbors::{Neighbors, Resolution};
-pub(crate) use routes::{Hop, Routes, flow_hash};
+pub(crate) use routes::{Hop, NextHop, Routes, flow_hash};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RoutingSettings {

@@ -1,11 +1,15 @@
 //! Longest-prefix match, and the hash that spreads flows over equal routes.
 
+use std::cmp::Reverse;
 use std::net::IpAddr;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use ipnet::IpNet;
+use rustc_hash::FxHashMap;
 use weir_classifier::ROCE_UDP_PORT;
 
 use super::RoutingSettings;
+use crate::vlan::{VlanSet, routed_port};
+use crate::wire::ethernet::Mac;
 use crate::wire::ip;
 
 /// Where a prefix leads.
@@ -15,72 +19,126 @@ pub(crate) enum Hop {
     Local,
     /// Straight to the destination, in this domain.
     Connected(u16),
-    /// To one of these routers, each with its domain.
-    Via(Box<[(u16, IpAddr)]>),
+    /// To one of these neighbours.
+    Via(Box<[NextHop]>),
 }
 
-/// The prefixes of one length.
-struct Level {
-    host_bits: u32,
-    prefixes: FxHashMap<u128, Hop>,
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct NextHop {
+    pub(crate) domain: u16,
+    pub(crate) address: IpAddr,
+    /// If it is a static neighbour.
+    pub(crate) mac: Option<Mac>,
+}
+
+/// One family's addresses, cut into runs that have the same longest prefix.
+#[derive(Default)]
+struct Runs<Bits> {
+    starts: Vec<Bits>,
+    /// Each run's place among the hops, which is past their end if it has no route.
+    hops: Vec<u32>,
+}
+
+const NO_HOP: u32 = u32::MAX;
+
+impl<Bits: Copy + Ord + TryFrom<u128>> Runs<Bits> {
+    /// Each prefix is its first address, its last, and its hop. Of equal ones the last counts.
+    fn new(mut prefixes: Vec<(u128, u128, u32)>) -> Self {
+        prefixes.sort_by_key(|&(first, last, _)| (first, Reverse(last)));
+        let mut runs = Self { starts: Vec::new(), hops: Vec::new() };
+        let mut start = |at: Option<u128>, hop| {
+            if let Some(Ok(at)) = at.map(Bits::try_from) {
+                runs.starts.push(at);
+                runs.hops.push(hop);
+            }
+        };
+        let mut around = Vec::<(u128, u32)>::new();
+        for next in prefixes.into_iter().map(Some).chain([None]) {
+            while let Some((last, _)) =
+                around.pop_if(|(last, _)| next.is_none_or(|it| *last < it.0))
+            {
+                start(last.checked_add(1), around.last().map_or(NO_HOP, |outer| outer.1));
+            }
+            next.inspect(|&(first, _, hop)| start(Some(first), hop));
+            around.extend(next.map(|(_, last, hop)| (last, hop)));
+        }
+        runs
+    }
+
+    #[inline]
+    fn find(&self, address: Bits) -> u32 {
+        let after = self.starts.partition_point(|&start| start <= address);
+        self.hops.get(after.wrapping_sub(1)).copied().unwrap_or(NO_HOP)
+    }
 }
 
 #[derive(Default)]
 pub(crate) struct Routes {
-    /// For IPv4 and IPv6, longest prefixes first.
-    levels: [Vec<Level>; 2],
-    domains: FxHashSet<u16>,
+    v4: Runs<u32>,
+    v6: Runs<u128>,
+    hops: Vec<Hop>,
+    /// The VLANs that have a gateway, if any does.
+    vlans: Option<VlanSet>,
 }
 
 impl Routes {
     pub(crate) fn new(settings: &RoutingSettings) -> Self {
-        let mut routes = Self::default();
-        // Later entries replace earlier ones, so a route cannot hide a subnet or an own address.
-        for route in &settings.routes {
-            let hop = |&via| settings.gateway_towards(via).map(|gateway| (gateway.domain, via));
-            routes.insert(route.prefix, Hop::Via(route.via.iter().filter_map(hop).collect()));
-        }
-        for gateway in &settings.gateways {
-            routes.domains.insert(gateway.domain);
-            routes.insert(gateway.address, Hop::Connected(gateway.domain));
-        }
-        for gateway in &settings.gateways {
-            routes.insert(gateway.address.addr().into(), Hop::Local);
-        }
-        routes
-    }
+        let macs: FxHashMap<_, _> = settings.neighbors.iter().copied().collect();
+        let next_hop = |&address: &IpAddr| {
+            let domain = settings.gateway_towards(address)?.domain;
+            Some(NextHop { domain, address, mac: macs.get(&address).copied() })
+        };
+        let via = settings
+            .routes
+            .iter()
+            .map(|it| (it.prefix, Hop::Via(it.via.iter().filter_map(next_hop).collect())));
+        let connected = settings.gateways.iter().map(|it| (it.address, Hop::Connected(it.domain)));
+        let local = settings.gateways.iter().map(|it| (it.address.addr().into(), Hop::Local));
 
-    fn insert(&mut self, prefix: ipnet::IpNet, hop: Hop) {
-        let (family, bits) = split(prefix.addr());
-        let host_bits = u32::from(prefix.max_prefix_len() - prefix.prefix_len());
-        let levels = &mut self.levels[family];
-        let at =
-            levels.binary_search_by_key(&host_bits, |level| level.host_bits).unwrap_or_else(|at| {
-                levels.insert(at, Level { host_bits, prefixes: FxHashMap::default() });
-                at
-            });
-        levels[at].prefixes.insert(bits.unbounded_shr(host_bits), hop);
+        let (mut hops, mut prefixes) = (Vec::new(), [Vec::new(), Vec::new()]);
+        // Later entries win, so a route cannot hide a subnet or an own address.
+        for (prefix, hop) in via.chain(connected).chain(local) {
+            // Many prefixes share their next hops, and so their place in the cache.
+            if hops.last() != Some(&hop) {
+                hops.push(hop);
+            }
+            let (first, last) = (bits(prefix.network()), bits(prefix.broadcast()));
+            prefixes[usize::from(matches!(prefix, IpNet::V6(_)))].push((
+                first,
+                last,
+                hops.len() as u32 - 1,
+            ));
+        }
+        let vlans =
+            settings.gateways.iter().map(|it| it.domain).filter(|&it| routed_port(it).is_none());
+        let [v4, v6] = prefixes;
+        Self {
+            v4: Runs::new(v4),
+            v6: Runs::new(v6),
+            hops,
+            vlans: vlans.clone().next().map(|_| vlans.collect()),
+        }
     }
 
     #[inline]
     pub(crate) fn serves(&self, domain: u16) -> bool {
-        self.domains.contains(&domain)
+        routed_port(domain).is_some() || self.vlans.as_ref().is_some_and(|it| it.contains(domain))
     }
 
     #[inline]
     pub(crate) fn find(&self, address: IpAddr) -> Option<&Hop> {
-        let (family, bits) = split(address);
-        self.levels[family]
-            .iter()
-            .find_map(|level| level.prefixes.get(&bits.unbounded_shr(level.host_bits)))
+        let place = match address {
+            IpAddr::V4(address) => self.v4.find(address.to_bits()),
+            IpAddr::V6(address) => self.v6.find(address.to_bits()),
+        };
+        self.hops.get(place as usize)
     }
 }
 
-#[inline]
-fn split(address: IpAddr) -> (usize, u128) {
+fn bits(address: IpAddr) -> u128 {
     match address {
-        IpAddr::V4(address) => (0, address.to_bits().into()),
-        IpAddr::V6(address) => (1, address.to_bits()),
+        IpAddr::V4(address) => address.to_bits().into(),
+        IpAddr::V6(address) => address.to_bits(),
     }
 }
 
@@ -104,4 +162,28 @@ pub(crate) fn flow_hash(frame: &[u8], ip: ip::Header, with_queue_pair: bool, see
     addresses
         .chain([ports, u32::from(protocol.unwrap_or(0)) << 24 | queue_pair])
         .fold(mix(seed, 0), mix)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn runs_give_the_longest_prefix(written in prop::collection::vec((any::<u8>(), 0..=8_u32), 0..24)) {
+            let span = |&(bits, free): &(u8, u32)| {
+                let first = u128::from(bits) >> free << free;
+                (first, first + (1 << free) - 1)
+            };
+            let prefixes: Vec<_> = written.iter().map(span).zip(0..).map(|((a, b), hop)| (a, b, hop)).collect();
+            let runs = Runs::<u8>::new(prefixes.clone());
+            for address in 0..=u8::MAX {
+                let around = prefixes.iter().filter(|it| (it.0..=it.1).contains(&address.into()));
+                let longest = around.max_by_key(|it| Reverse(it.1 - it.0));
+                prop_assert_eq!(runs.find(address), longest.map_or(NO_HOP, |it| it.2));
+            }
+        }
+    }
 }

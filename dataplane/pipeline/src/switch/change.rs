@@ -37,7 +37,7 @@ impl<F> Switch<F> {
         self.stirred.grow(count);
 
         self.buffer.configure(&self.settings);
-        self.macs.configure(&self.settings.macs);
+        self.macs.configure(&self.settings.macs, count);
         self.routes = Routes::new(&self.settings.routing);
         self.neighbors.set_fixed(&self.settings.routing.neighbors);
         for id in PortId::range(count) {

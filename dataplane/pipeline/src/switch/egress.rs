@@ -2,8 +2,8 @@
 
 use super::Switch;
 use crate::buffer::GroupId;
-use crate::counters::DropReason;
-use crate::queues::Entry;
+use crate::counters::{DropReason, EgressCounters};
+use crate::queues::Ticket;
 use crate::settings::MarkAt;
 use crate::units::{PortId, Priorities, Priority, Time};
 use crate::wire::ethernet::wire_length;
@@ -12,7 +12,7 @@ use crate::{FramePool, Room, vlan};
 
 impl<F> Switch<F> {
     /// The port's next frame, with its class if it has one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn next_frame<P: FramePool<Frame = F>>(
         &mut self,
         pool: &mut P,
@@ -55,7 +55,7 @@ impl<F> Switch<F> {
         frame
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_data<P: FramePool<Frame = F>>(
         &mut self,
         pool: &mut P,
@@ -67,47 +67,54 @@ impl<F> Switch<F> {
             let ready = self.queues.backlog(id).without(paused);
             let priority = self.ports[id.index()].scheduler.choose(ready)?;
             let depth = self.queues.depth(id, priority).bytes;
-            let (mut entry, headed_fifo) = self.queues.pop(id, priority)?;
-            self.release(&entry, now);
-            self.mark(pool, &mut entry, MarkAt::Dequeue, depth);
-            if entry.retag.is_some_and(|tag| vlan::retag(pool, &mut entry.frame, tag).is_none()) {
-                self.refuse(pool, entry.frame, id.with(priority), DropReason::NoChunk, now);
-                if headed_fifo {
-                    self.advance_fifo(pool, entry.group, now);
+            let (mut frame, ticket) = self.queues.pop(id, priority)?;
+            self.release(ticket, now);
+            self.mark(pool, &mut frame, id.with(priority), MarkAt::Dequeue, depth);
+            if ticket.retag.is_some_and(|tag| vlan::retag(pool, &mut frame, tag).is_none()) {
+                self.refuse(pool, frame, id.with(priority), DropReason::NoChunk, now);
+                if ticket.is_in_fifo {
+                    self.advance_fifo(pool, ticket.group, now);
                 }
                 continue;
             }
 
-            let (port, length) = (&mut self.ports[id.index()], pool.length(&entry.frame));
-            port.serving_fifo = headed_fifo.then_some(entry.group);
+            let (port, length) = (&mut self.ports[id.index()], pool.length(&frame));
+            port.serving_fifo = ticket.is_in_fifo.then_some(ticket.group);
             port.link.send(length, now);
             port.scheduler.charge(priority, wire_length(length));
             port.egress[priority].tx_frames += 1;
             port.egress[priority].tx_bytes += length as u64;
-            port.record_delay(priority, (now.0 as u64).wrapping_sub(entry.queued_at) / 1000);
-            return Some((entry.frame, Some(priority)));
+            port.record_delay(priority, (now.0 as u64).wrapping_sub(ticket.queued_at) / 1000);
+            return Some((frame, Some(priority)));
         }
     }
 
     /// Applies the ECN curve if the class marks `at` this point. `depth` includes the frame.
-    #[inline]
+    #[inline(always)]
     pub(super) fn mark<P: FramePool<Frame = F>>(
         &mut self,
         pool: &mut P,
-        entry: &mut Entry<F>,
+        frame: &mut F,
+        queue: GroupId,
         at: MarkAt,
         depth: u64,
     ) {
-        let (port, priority) = (entry.egress.index(), entry.group.priority);
+        let (port, priority) = (queue.port.index(), queue.priority);
         let Some(ecn) = &self.settings.ports[port].classes[priority].ecn else { return };
-        if ecn.at != at || !ecn.chooses(depth, &mut self.random) {
-            return;
+        if ecn.at == at && ecn.chooses(depth, &mut self.random) {
+            Self::signal_congestion(pool, frame, &mut self.ports[port].egress[priority]);
         }
-        let counters = &mut self.ports[port].egress[priority];
-        let head = pool.head(&entry.frame);
+    }
+
+    fn signal_congestion<P: FramePool<Frame = F>>(
+        pool: &mut P,
+        frame: &mut F,
+        counters: &mut EgressCounters,
+    ) {
+        let head = pool.head(frame);
         match ip::Header::find(head).map(|ip| (ip, ip.codepoint(head))) {
             Some((ip, Codepoint::Capable)) => {
-                if let Some(head) = pool.head_mut(&mut entry.frame) {
+                if let Some(head) = pool.head_mut(frame) {
                     ip.mark_congested(head);
                     counters.ecn_marks += 1;
                 }
@@ -118,21 +125,21 @@ impl<F> Switch<F> {
     }
 
     /// Pays back the frame's charge, unless other copies of it still wait.
-    #[inline]
-    fn release(&mut self, entry: &Entry<F>, now: Time) {
-        if let Some(key) = entry.flood.map(|key| key as usize) {
+    #[inline(always)]
+    fn release(&mut self, ticket: Ticket, now: Time) {
+        if let Some(key) = ticket.flood.map(|key| key as usize) {
             self.floods[key] -= 1;
             if self.floods[key] > 0 {
                 return;
             }
             self.floods.remove(key);
         }
-        self.buffer.release(entry.group, entry.cost);
+        self.buffer.release(ticket.group, ticket.cost);
         self.resume_peers(now);
     }
 
     /// Why the port takes no frames of this class at all, if so.
-    #[inline]
+    #[inline(always)]
     pub(super) fn closure(&self, id: PortId, priority: Priority) -> Option<DropReason> {
         let port = &self.ports[id.index()];
         if !port.up {
@@ -169,10 +176,10 @@ impl<F> Switch<F> {
         reason: DropReason,
         now: Time,
     ) -> Option<Option<GroupId>> {
-        let (entry, headed_fifo) = self.queues.pop(id, priority)?;
-        self.release(&entry, now);
-        self.refuse(pool, entry.frame, id.with(priority), reason, now);
-        Some(headed_fifo.then_some(entry.group))
+        let (frame, ticket) = self.queues.pop(id, priority)?;
+        self.release(ticket, now);
+        self.refuse(pool, frame, id.with(priority), reason, now);
+        Some(ticket.is_in_fifo.then_some(ticket.group))
     }
 
     /// Brings a FIFO's next frame to its head, dropping those whose port has closed meanwhile.

@@ -7,7 +7,7 @@ use super::ingress::Arrival;
 use super::routing::is_routable;
 use crate::counters::DropReason;
 use crate::units::{Duration, PortId, Priority, Time};
-use crate::wire::ethernet::Mac;
+use crate::wire::ethernet::{self, Mac};
 use crate::wire::icmp::{Message, Problem};
 use crate::wire::ip;
 use crate::wire::neighbor::Neighborly;
@@ -25,9 +25,14 @@ impl<F> Switch<F> {
         &mut self,
         pool: &mut P,
         frame: &F,
-        arrival: &Arrival,
+        arrival: Arrival,
     ) {
-        let Some(message) = Neighborly::parse(pool.head(frame), &arrival.ethernet) else { return };
+        let head = pool.head(frame);
+        let Some(message) =
+            ethernet::Header::parse(head).and_then(|it| Neighborly::parse(head, &it))
+        else {
+            return;
+        };
         let (routing, port) = (&self.settings.routing, arrival.group.port);
         let is_ours = routing
             .gateways
@@ -77,13 +82,13 @@ impl<F> Switch<F> {
         &mut self,
         pool: &mut P,
         frame: &F,
-        arrival: &Arrival,
+        arrival: Arrival,
         ip: ip::Header,
     ) {
         let (mut whole, mut reply) = (Vec::new(), Vec::new());
         let request = pool.contiguous(frame, &mut whole);
         let (peer, own) = ip.addresses(request);
-        let (from, to) = ((self.settings.routing.mac, own), (arrival.ethernet.source, peer));
+        let (from, to) = ((self.settings.routing.mac, own), (source(request), peer));
         if let Some(message) = Message::echo_reply(request, ip)
             && self.may_send_icmp(arrival.now)
             && message.emit(from, to, &mut reply).is_some()
@@ -97,7 +102,7 @@ impl<F> Switch<F> {
         &mut self,
         pool: &mut P,
         frame: &F,
-        arrival: &Arrival,
+        arrival: Arrival,
         ip: ip::Header,
         problem: Problem,
     ) {
@@ -106,8 +111,7 @@ impl<F> Switch<F> {
         let Some(own) = routing.source_for(arrival.vlan, peer).filter(|_| is_routable(peer)) else {
             return;
         };
-        let (from, to, mut error) =
-            ((routing.mac, own), (arrival.ethernet.source, peer), Vec::new());
+        let (from, to, mut error) = ((routing.mac, own), (source(head), peer), Vec::new());
         if let Some(message) = Message::error(problem, head, ip)
             && self.may_send_icmp(arrival.now)
             && message.emit(from, to, &mut error).is_some()
@@ -176,4 +180,8 @@ impl<F> Switch<F> {
         self.own_frames[port.index()].push_back(frame);
         self.stirred.add(port);
     }
+}
+
+fn source(frame: &[u8]) -> Mac {
+    ethernet::Header::parse(frame).map(|header| header.source).unwrap_or_default()
 }

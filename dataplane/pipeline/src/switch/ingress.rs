@@ -1,4 +1,7 @@
 //! A data frame's way in: checks, forwarding, admission and queueing.
+//!
+//! The usual way is one function once inlined, and the rare ones take their [`Arrival`] by value, so
+//! that it can stay in registers.
 
 use std::net::IpAddr;
 
@@ -9,7 +12,7 @@ use crate::FramePool;
 use crate::buffer::{Cost, GroupId};
 use crate::counters::DropReason;
 use crate::mac_table::Learned;
-use crate::queues::Entry;
+use crate::queues::Ticket;
 use crate::settings::{MarkAt, Queueing};
 use crate::units::{PortId, Time};
 use crate::vlan::routed_port;
@@ -21,7 +24,9 @@ use crate::wire::{checksum, ethernet, ip};
 #[derive(Clone, Copy)]
 pub(super) struct Arrival {
     pub(super) group: GroupId,
-    pub(super) ethernet: ethernet::Header,
+    /// Its outer VLAN tag, and the length of what follows its tags.
+    tag: Option<u16>,
+    pub(super) payload: usize,
     /// The VLAN or routed port in which it is to leave.
     pub(super) vlan: u16,
     pub(super) length: usize,
@@ -53,17 +58,14 @@ impl<F> Switch<F> {
         counters.rx_frames += 1;
         counters.rx_bytes += pool.length(&frame) as u64;
 
-        let (mut arrival, ip) = match self.inspect(pool, group, &frame, now) {
+        let (mut arrival, ethernet, ip) = match self.inspect(pool, group, &frame, now) {
             Ok(headers) => headers,
             Err(reason) => return self.refuse(pool, frame, group, reason, now),
         };
-        match self.forward(pool, &mut frame, &mut arrival, ip) {
+        match self.forward(pool, &mut frame, &mut arrival, ethernet, ip) {
             Ok(Destination::Port(egress)) => self.unicast(pool, frame, &arrival, egress),
-            Ok(Destination::Flood) => self.flood(pool, frame, &arrival),
-            Ok(Destination::Await(next_hop)) if self.admit(pool, &frame, &arrival) => {
-                self.neighbors.hold(next_hop, (frame, arrival));
-            }
-            Ok(Destination::Await(_)) => pool.free(frame),
+            Ok(Destination::Flood) => self.flood(pool, frame, arrival),
+            Ok(Destination::Await(next_hop)) => self.hold(pool, frame, arrival, next_hop),
             Ok(Destination::Consume) => {
                 self.ports[group.port.index()].counters.consumed_frames += 1;
                 pool.free(frame);
@@ -72,14 +74,14 @@ impl<F> Switch<F> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn inspect<P: FramePool<Frame = F>>(
         &self,
         pool: &P,
         group: GroupId,
         frame: &F,
         now: Time,
-    ) -> Result<(Arrival, Option<ip::Header>), DropReason> {
+    ) -> Result<(Arrival, ethernet::Header, Option<ip::Header>), DropReason> {
         let port = &self.ports[group.port.index()];
         let settings = &self.settings.ports[group.port.index()];
         let (head, length) = (pool.head(frame), pool.length(frame));
@@ -96,7 +98,8 @@ impl<F> Switch<F> {
         let ip = ip::Header::locate(head, &ethernet);
         let arrival = Arrival {
             group,
-            ethernet,
+            tag: ethernet.tag,
+            payload: length - ethernet.length,
             vlan: 0,
             is_routed: false,
             length,
@@ -105,18 +108,19 @@ impl<F> Switch<F> {
             is_ecn_capable: ip.is_some_and(|ip| ip.codepoint(head) != Codepoint::NotCapable),
             now,
         };
-        Ok((arrival, ip))
+        Ok((arrival, ethernet, ip))
     }
 
-    #[inline]
+    #[inline(always)]
     fn forward<P: FramePool<Frame = F>>(
         &mut self,
         pool: &mut P,
         frame: &mut F,
         arrival: &mut Arrival,
+        ethernet: ethernet::Header,
         ip: Option<ip::Header>,
     ) -> Result<Destination, DropReason> {
-        let Arrival { group, ethernet, now, .. } = *arrival;
+        let Arrival { group, now, .. } = *arrival;
         let port = &mut self.ports[group.port.index()];
         let settings = &self.settings.ports[group.port.index()];
         if ethernet.destination.is_link_local() {
@@ -150,14 +154,13 @@ impl<F> Switch<F> {
             return self.route(pool, frame, arrival, ip);
         }
         if is_gateway && ethernet.destination.is_group() {
-            self.hear_neighbor(pool, frame, arrival);
+            self.hear_neighbor(pool, frame, *arrival);
         }
-        self.bridge(arrival)
+        self.bridge(arrival, ethernet.destination)
     }
 
-    #[inline]
-    fn bridge(&self, arrival: &Arrival) -> Result<Destination, DropReason> {
-        let address = arrival.ethernet.destination;
+    #[inline(always)]
+    fn bridge(&self, arrival: &Arrival, address: Mac) -> Result<Destination, DropReason> {
         if routed_port(arrival.vlan).is_some() {
             return if address.is_group() {
                 Ok(Destination::Consume)
@@ -173,19 +176,20 @@ impl<F> Switch<F> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn find_in_vlan(&self, vlan: u16, address: Mac, now: Time) -> Option<PortId> {
         let port = self.macs.find(vlan, address, now);
         port.filter(|port| self.settings.ports[port.index()].vlan.carries(vlan))
     }
 
+    #[inline(always)]
     pub(super) fn unknown_unicast(&self, arrival: &Arrival) -> Result<Destination, DropReason> {
         let class =
             &self.settings.ports[arrival.group.port.index()].classes[arrival.group.priority];
         if class.flood_unknown { Ok(Destination::Flood) } else { Err(DropReason::UnknownUnicast) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn unicast<P: FramePool<Frame = F>>(
         &mut self,
         pool: &mut P,
@@ -200,8 +204,25 @@ impl<F> Switch<F> {
         }
     }
 
+    #[cold]
+    fn hold<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        frame: F,
+        arrival: Arrival,
+        next_hop: IpAddr,
+    ) {
+        if self.admit(pool, &frame, &arrival) {
+            self.neighbors.hold(next_hop, (frame, arrival))
+        } else {
+            pool.free(frame)
+        }
+    }
+
     /// The copies share one charge, which the last of them to leave pays back.
-    fn flood<P: FramePool<Frame = F>>(&mut self, pool: &mut P, frame: F, arrival: &Arrival) {
+    #[inline(never)]
+    fn flood<P: FramePool<Frame = F>>(&mut self, pool: &mut P, frame: F, arrival: Arrival) {
+        let arrival = &arrival;
         let mut targets = std::mem::take(&mut self.flood_targets);
         targets.clear();
         targets.extend(PortId::range(self.ports.len()).filter(|&port| {
@@ -232,7 +253,7 @@ impl<F> Switch<F> {
     }
 
     /// Whether the egress port takes the frame. A refusal is counted there.
-    #[inline]
+    #[inline(always)]
     pub(super) fn egress_accepts<P: FramePool<Frame = F>>(
         &mut self,
         pool: &P,
@@ -246,7 +267,7 @@ impl<F> Switch<F> {
         let cells = depth.cells + u64::from(arrival.cost.cells);
         let reason = if let Some(reason) = self.closure(egress, priority) {
             reason
-        } else if arrival.length - arrival.ethernet.length > settings.mtu as usize {
+        } else if arrival.payload > settings.mtu as usize {
             DropReason::Oversize
         } else if arrival.is_lossless {
             return true;
@@ -264,12 +285,13 @@ impl<F> Switch<F> {
         false
     }
 
+    #[inline(always)]
     fn for_want_of_room(&self, arrival: &Arrival, reason: DropReason) -> DropReason {
         if self.buffer.was_lossless(arrival.group) { DropReason::NoLongerLossless } else { reason }
     }
 
     /// Charges the frame and sends XOFF if that is due. A refusal is counted at the ingress port.
-    #[inline]
+    #[inline(always)]
     fn admit<P: FramePool<Frame = F>>(&mut self, pool: &P, frame: &F, arrival: &Arrival) -> bool {
         let Arrival { group, cost, now, .. } = *arrival;
         let was_holding = self.buffer.is_holding(group);
@@ -288,31 +310,31 @@ impl<F> Switch<F> {
             .is_ok()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn enqueue<P: FramePool<Frame = F>>(
         &mut self,
         pool: &mut P,
-        frame: F,
+        mut frame: F,
         arrival: &Arrival,
         egress: PortId,
         flood: Option<u32>,
     ) {
         let Arrival { group, vlan, length, cost, now, .. } = *arrival;
         let vlans = &self.settings.ports[egress.index()].vlan;
-        let tag = vlans.egress_tag(vlan, arrival.ethernet.tag, group.priority);
-        let mut entry = Entry {
-            frame,
+        let tag = vlans.egress_tag(vlan, arrival.tag, group.priority);
+        let ticket = Ticket {
             group,
             egress,
             length: length as u32,
             cost,
             queued_at: now.0 as u64,
             flood,
-            retag: (tag != arrival.ethernet.tag).then_some(tag),
+            retag: (tag != arrival.tag).then_some(tag),
+            is_in_fifo: self.settings.queueing == Queueing::InputFifo,
         };
         let depth = self.queues.depth(egress, group.priority).bytes + length as u64;
-        self.mark(pool, &mut entry, MarkAt::Enqueue, depth);
-        self.queues.push(entry, self.settings.queueing == Queueing::InputFifo);
+        self.mark(pool, &mut frame, egress.with(group.priority), MarkAt::Enqueue, depth);
+        self.queues.push(frame, ticket);
         let counters = &mut self.ports[egress.index()].egress[group.priority];
         counters.depth_peak_bytes = counters.depth_peak_bytes.max(depth);
         self.stirred.add(egress);

@@ -92,7 +92,7 @@ impl<F> Switch<F> {
     }
 
     /// Sends XON for every group that may resume.
-    #[inline]
+    #[inline(always)]
     fn resume_peers(&mut self, now: Time) {
         self.buffer.resume(|group| {
             self.ports[group.port.index()].link.hold_peer(group.priority, false, now);

@@ -6,7 +6,7 @@ use super::Switch;
 use super::ingress::{Arrival, Destination};
 use crate::FramePool;
 use crate::counters::DropReason;
-use crate::router::{Hop, Resolution, flow_hash};
+use crate::router::{Hop, NextHop, Resolution, flow_hash};
 use crate::units::{PortId, Time};
 use crate::vlan::routed_port;
 use crate::wire::ethernet::Mac;
@@ -15,7 +15,7 @@ use crate::wire::ip;
 
 impl<F> Switch<F> {
     /// On success `arrival` describes the frame as it will leave.
-    #[inline]
+    #[inline(always)]
     pub(super) fn route<P: FramePool<Frame = F>>(
         &mut self,
         pool: &mut P,
@@ -24,7 +24,7 @@ impl<F> Switch<F> {
         ip: Option<ip::Header>,
     ) -> Result<Destination, DropReason> {
         let Some(ip) = ip else {
-            self.hear_neighbor(pool, frame, arrival);
+            self.hear_neighbor(pool, frame, *arrival);
             return Ok(Destination::Consume);
         };
         let head = pool.head(frame);
@@ -34,32 +34,39 @@ impl<F> Switch<F> {
         let (_, destination) = ip.addresses(head);
         let hop = match self.routes.find(destination) {
             Some(Hop::Local) => {
-                self.hear_neighbor(pool, frame, arrival);
-                self.answer_echo(pool, frame, arrival, ip);
+                self.hear_neighbor(pool, frame, *arrival);
+                self.answer_echo(pool, frame, *arrival, ip);
                 return Ok(Destination::Consume);
             }
             _ if !is_routable(destination) => return Err(DropReason::NoRoute),
             _ if ip.ttl(head) <= 1 => Err((Problem::TtlExpired, DropReason::TtlExpired)),
             None => Err((Problem::NoRoute, DropReason::NoRoute)),
-            Some(&Hop::Connected(domain)) => Ok((domain, destination)),
+            Some(&Hop::Connected(domain)) => {
+                Ok(NextHop { domain, address: destination, mac: self.neighbors.fixed(destination) })
+            }
             Some(Hop::Via(hops)) => {
                 self.choose(hops, head, ip).ok_or((Problem::NoRoute, DropReason::LinkDown))
             }
         };
-        let (domain, next_hop) = hop.map_err(|(problem, reason)| {
-            self.report(pool, frame, arrival, ip, problem);
+        let NextHop { domain, address: next_hop, mac } = hop.map_err(|(problem, reason)| {
+            self.report(pool, frame, *arrival, ip, problem);
             reason
         })?;
 
-        let Some(mac) = self.next_hop_mac(pool, domain, next_hop, arrival.now)? else {
+        let mac = if mac.is_some() {
+            mac
+        } else {
+            self.learned_mac(pool, domain, next_hop, arrival.now)?
+        };
+        let Some(mac) = mac else {
             arrival.vlan = domain;
             return Ok(Destination::Await(next_hop));
         };
         let egress = routed_port(domain).or_else(|| self.find_in_vlan(domain, mac, arrival.now));
         if let Some(mtu) = egress.map(|port| self.settings.ports[port.index()].mtu)
-            && arrival.length - arrival.ethernet.length > mtu as usize
+            && arrival.payload > mtu as usize
         {
-            self.report(pool, frame, arrival, ip, Problem::TooBig { mtu });
+            self.report(pool, frame, *arrival, ip, Problem::TooBig { mtu });
         }
         arrival.vlan = domain;
         self.readdress(pool, frame, ip, mac)?;
@@ -67,19 +74,14 @@ impl<F> Switch<F> {
     }
 
     /// One of the next hops whose link is up. Only the flows of a dead one move.
-    #[inline]
-    fn choose(
-        &self,
-        hops: &[(u16, IpAddr)],
-        frame: &[u8],
-        ip: ip::Header,
-    ) -> Option<(u16, IpAddr)> {
+    #[inline(always)]
+    fn choose(&self, hops: &[NextHop], frame: &[u8], ip: ip::Header) -> Option<NextHop> {
         if let [only] = hops {
             return Some(*only);
         }
         let hash = flow_hash(frame, ip, self.settings.routing.hash_queue_pair, self.settings.seed);
         let is_up =
-            |hop: &&(u16, IpAddr)| routed_port(hop.0).is_none_or(|it| self.ports[it.index()].up);
+            |hop: &&NextHop| routed_port(hop.domain).is_none_or(|it| self.ports[it.index()].up);
         let scaled =
             |bits: u64, count: usize| (((bits & 0xffff_ffff) * count as u64) >> 32) as usize;
         let first = hops.get(scaled(hash, hops.len())).filter(is_up);
@@ -88,17 +90,13 @@ impl<F> Switch<F> {
     }
 
     /// The next hop's MAC, or `None` while an answer may be coming.
-    #[inline]
-    fn next_hop_mac<P: FramePool<Frame = F>>(
+    fn learned_mac<P: FramePool<Frame = F>>(
         &mut self,
         pool: &mut P,
         domain: u16,
         next_hop: IpAddr,
         now: Time,
     ) -> Result<Option<Mac>, DropReason> {
-        if let Some(mac) = self.neighbors.fixed(next_hop) {
-            return Ok(Some(mac));
-        }
         let (resolution, asks) = self.neighbors.resolve(next_hop, now);
         if asks {
             self.ask_for(pool, domain, next_hop, now);
@@ -111,7 +109,7 @@ impl<F> Switch<F> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn readdress<P: FramePool<Frame = F>>(
         &self,
         pool: &mut P,

@@ -60,8 +60,8 @@ fn as_sent(checksum: u16, protocol: u8) -> u16 {
 }
 
 /// The one's-complement sum of big-endian words. Byte order only swaps the result (RFC 1071).
-#[inline]
-fn sum(bytes: &[u8]) -> u16 {
+#[inline(always)]
+pub(super) fn sum(bytes: &[u8]) -> u16 {
     let (words, rest) = bytes.as_chunks::<4>();
     let whole: u64 = words.iter().map(|&word| u64::from(u32::from_le_bytes(word))).sum();
     let last = rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
@@ -133,7 +133,7 @@ mod tests {
             for bytes in [&offloaded, &right] {
                 let mut frame = pool.copy_of(bytes);
                 prop_assert_eq!(finish(&mut pool, &mut frame, ip), *bytes != right);
-                prop_assert_eq!(frame.bytes(), &right[..]);
+                prop_assert_eq!(pool.bytes(&frame), &right[..]);
             }
         }
     }

@@ -82,7 +82,7 @@ pub struct Header {
 }
 
 impl Header {
-    #[inline]
+    #[inline(always)]
     pub fn parse(frame: &[u8]) -> Option<Self> {
         let is_tag = |value| matches!(value, ether_type::VLAN | ether_type::SERVICE_VLAN);
         let mut header = Self {

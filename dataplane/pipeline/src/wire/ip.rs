@@ -28,7 +28,7 @@ pub struct Header {
 }
 
 impl Header {
-    #[inline]
+    #[inline(always)]
     pub fn locate(frame: &[u8], ethernet: &ethernet::Header) -> Option<Self> {
         let start = ethernet.length;
         let (is_v6, length) = match (ethernet.ether_type, *frame.get(start)?) {
@@ -73,9 +73,14 @@ impl Header {
     }
 
     /// Whether the header's checksum, if it has one, is right.
-    #[inline]
+    #[inline(always)]
     pub fn is_intact(self, frame: &[u8]) -> bool {
-        self.is_v6 || checksum::of(&[&frame[self.start..self.end]]) == 0
+        match &frame[self.start..self.end] {
+            _ if self.is_v6 => true,
+            // The usual length stands alone, so that its loop unrolls.
+            header if header.len() == 20 => checksum::sum(&header[..20]) == 0xffff,
+            header => checksum::of(&[header]) == 0,
+        }
     }
 
     /// The TTL or hop limit.
@@ -122,7 +127,7 @@ impl Header {
     }
 
     /// The source and the destination.
-    #[inline]
+    #[inline(always)]
     pub fn addresses(self, frame: &[u8]) -> (IpAddr, IpAddr) {
         let bytes = self.address_bytes(frame);
         match (bytes.as_chunks::<16>().0, bytes.as_chunks::<4>().0) {

@@ -84,7 +84,7 @@ impl FramePool for TracingPool {
     }
 
     fn length(&self, frame: &Traced) -> usize {
-        frame.0.bytes().len()
+        self.heap.bytes(&frame.0).len()
     }
 
     fn chunks(&self, _: &Traced) -> u32 {
@@ -92,7 +92,7 @@ impl FramePool for TracingPool {
     }
 
     fn head<'a>(&'a self, frame: &'a Traced) -> &'a [u8] {
-        frame.0.bytes()
+        self.heap.bytes(&frame.0)
     }
 
     fn segments<'a>(&'a self, frame: &'a Traced) -> impl Iterator<Item = &'a [u8]> {
@@ -177,7 +177,7 @@ impl Bench {
                 sent.push(Sent {
                     port: port.0 as u8 + 1,
                     at: self.now,
-                    frame: frame.0.bytes().into(),
+                    frame: self.pool.head(&frame).into(),
                 });
                 self.pool.free(frame);
                 idle_calls = 0;

@@ -1,0 +1,19 @@
+//! The pipeline alone: the time for a frame, with PFC and ECN at work.
+
+mod workload;
+
+use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
+use workload::Workload;
+
+fn forward(criterion: &mut Criterion) {
+    let mut group = criterion.benchmark_group("ports");
+    for ports in [2, 32] {
+        let mut workload = Workload::new(ports);
+        group.throughput(Throughput::Elements(workload.frames_in_a_round()));
+        group.bench_function(BenchmarkId::from_parameter(ports), |it| it.iter(|| workload.round()));
+        assert_eq!(workload.snapshot().drops().total(), 0);
+    }
+}
+
+criterion_group!(benches, forward);
+criterion_main!(benches);
