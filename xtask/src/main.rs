@@ -17,7 +17,7 @@ usage: cargo xtask TASK
 
   demo                    an incast with PFC off and then on, side by side
   test [--long] [FILTER]  the tests; --long adds soaks, repeats and statistics
-  bench                   the switch beside a bare AF_XDP forwarder
+  bench [SECTION...]      the switch beside a bare AF_XDP forwarder, testpmd and the bridge
   lint                    rustfmt and clippy, on all code
   ebpf [--check]          rebuild the XDP object, or prove that its source produces it";
 
@@ -29,7 +29,7 @@ fn main() -> ExitCode {
             suites::test(true, filters)
         }
         ["test", filters @ ..] => suites::test(false, filters),
-        ["bench"] => suites::bench(),
+        ["bench", sections @ ..] => suites::bench(sections),
         ["lint"] => suites::lint(),
         ["ebpf"] => ebpf::rebuild(),
         ["ebpf", "--check"] => ebpf::check(),

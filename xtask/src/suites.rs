@@ -35,12 +35,13 @@ pub(crate) fn test(long: bool, filters: &[&str]) -> Result {
     portable.and(unprivileged).and(wire)
 }
 
-pub(crate) fn bench() -> Result {
+pub(crate) fn bench(sections: &[&str]) -> Result {
     set_up()?;
-    let bench = build(&mut cargo("bench --locked --bench loop --no-run"), "loop")?;
+    packages::ensure(packages::BENCH)?;
+    let bench = build(&mut cargo("bench --locked --bench peers --no-run"), "peers")?;
     match Elevation::find("to run the benchmark in a network namespace") {
         Elevation::Unavailable => Err("the benchmark needs root".into()),
-        elevation => run(&mut elevation.command(bench, &[])),
+        elevation => run(elevation.command(bench, &[]).args(sections)),
     }
 }
 

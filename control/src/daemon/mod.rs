@@ -21,11 +21,11 @@ use weir_pipeline::settings::Settings;
 use weir_pipeline::units::{Bytes, PortId};
 use weir_pipeline::{Notice, Switch};
 use weir_xdp::host::{self, Claim, Device, Link, Privilege};
-use weir_xdp::{Keeper, Options, PortMode, RealTime, XdpMode};
+use weir_xdp::{Keeper, Options, PortMode, RealTime, Threads, XdpMode};
 
 use crate::Failure;
 use crate::switch::check::{self, Warning};
-use crate::switch::{Clock, Document, Interface, MAX_PORTS, Resolved, XdpChoice};
+use crate::switch::{Clock, DataplaneFile, Document, Interface, MAX_PORTS, Resolved, XdpChoice};
 use bridge::{Bridge, Core};
 pub(crate) use capture::Capture;
 pub(crate) use capture_filter::CaptureFilter;
@@ -112,6 +112,11 @@ pub fn xdp_mode(choice: XdpChoice) -> Option<XdpMode> {
     }
 }
 
+fn threads(file: &DataplaneFile) -> Threads {
+    let (cores, realtime_priority) = (file.cores(), file.realtime_priority());
+    Threads { cores, busy_poll: file.busy_poll, realtime_priority }
+}
+
 impl Daemon {
     /// Takes the interfaces over and starts to forward. On failure they are left as they were.
     pub fn start(document: Document, force: bool) -> Result<Self, Failure> {
@@ -138,8 +143,11 @@ impl Daemon {
         keeper.attend()?;
         let mut switch = Switch::new(resolved.settings.clone());
         switch.preallocate(resolved.memory.chunks as usize);
+        let mut bridge = Bridge::start(Core { switch, driver: RealTime::new(vec![dataplane]) })?;
+        let threads = threads(document.config().dataplane());
+        bridge.call(move |core| core.driver.employ(&threads))??;
         Ok(Self {
-            bridge: Bridge::start(Core { switch, driver: RealTime::new(vec![dataplane]) })?,
+            bridge,
             keeper,
             seats,
             warnings: check::warnings(document.config(), Clock::Real, &interfaces)

@@ -11,6 +11,7 @@ use weir_pipeline::settings::{Alpha, Ecn, Limit, MarkAt, StormAction, Watchdog};
 use weir_pipeline::units::{Bytes, Duration, Rate};
 use weir_pipeline::wire::ethernet::Mac;
 
+use super::dataplane::DataplaneFile;
 use crate::quantity::{Auto, Cable, Off, OrWord, Probability, Ranges, Ratio, Text, Unlimited};
 
 /// What most switches' watchdogs are set to.
@@ -66,6 +67,9 @@ pub(super) struct SwitchFile {
     /// The XDP mode.
     #[serde(default)]
     pub(super) xdp: XdpChoice,
+    /// The threads that move real frames. A lab ignores it.
+    #[serde(default)]
+    pub(super) dataplane: DataplaneFile,
     /// Whether ports advertise their settings by LLDP. On by default.
     pub(super) lldp: Option<bool>,
     /// Seeds marking, WRED and ECMP.

@@ -5,7 +5,7 @@ use weir_pipeline::memory::Chunking;
 use weir_pipeline::settings::{ClassSettings, PortSettings, Settings};
 use weir_pipeline::units::{Bytes, PortId};
 
-use super::{Clock, Interface, MAX_PORTS, Resolved, SwitchConfig, memory};
+use super::{Clock, DataplaneFile, Interface, MAX_PORTS, Resolved, SwitchConfig, memory};
 use crate::yaml::Error;
 
 /// What a change must fit.
@@ -28,10 +28,12 @@ impl SwitchConfig {
             (&running.config.file, &self.file, running.resolved.memory.chunking);
         let refuse =
             |path: &[&str], why: &str| self.tree.error(path, format!("{why} needs a restart"));
-        let fixed: [(bool, &[&str]); 3] = [
+        let threads = |it: &DataplaneFile| (it.cores(), it.busy_poll, it.realtime_priority());
+        let fixed: [(bool, &[&str]); 4] = [
             (old.buffer.cell != new.buffer.cell, &["buffer", "cell"]),
             (old.buffer.spare != new.buffer.spare, &["buffer", "spare"]),
             (old.xdp != new.xdp, &["xdp"]),
+            (threads(&old.dataplane) != threads(&new.dataplane), &["dataplane"]),
         ];
         if let Some((_, path)) = fixed.into_iter().find(|(has_changed, _)| *has_changed) {
             return Err(refuse(path, "changing this"));

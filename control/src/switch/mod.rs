@@ -2,6 +2,7 @@
 
 pub mod check;
 mod class;
+mod dataplane;
 mod document;
 mod file;
 mod headroom;
@@ -22,6 +23,7 @@ use weir_pipeline::wire::ethernet::{self, Mac};
 
 use crate::quantity::FromText;
 use crate::yaml::{Error, Node, Origin, unknown_name};
+pub use dataplane::DataplaneFile;
 pub use document::{Difference, Document};
 pub use file::XdpChoice;
 use file::{QueueingName, SwitchFile};
@@ -97,6 +99,10 @@ impl SwitchConfig {
         self.file.xdp
     }
 
+    pub fn dataplane(&self) -> &DataplaneFile {
+        &self.file.dataplane
+    }
+
     /// Checks what needs no interfaces, so that a bad file is reported before a missing one.
     fn check_outline(&self) -> Result<(), Error> {
         let (file, tree) = (&self.file, &self.tree);
@@ -124,6 +130,7 @@ impl SwitchConfig {
         if file.mac_table.size.is_some_and(|size| size > 1 << 20) {
             return Err(tree.error(&["mac_table", "size"], "the most is 1048576"));
         }
+        file.dataplane.check(tree)?;
         class::check_set(&file.classes, tree, &["classes"])?;
         let assumed = vec![Interface::assumed(Mac::default()); file.ports.len()];
         self.settings(Clock::Real, &assumed).map(drop)

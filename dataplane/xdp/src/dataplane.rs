@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use weir_pipeline::units::PortId;
 use weir_pipeline::{Ring, Room};
 
-use crate::rings::{PortRings, Remains, RxRing, UmemFrame, UmemPool};
+use crate::rings::{Kicker, PortRings, Remains, RxRing, UmemFrame, UmemPool};
 
 /// Whether a port's link is up. The keeper asks the kernel; a frame that arrives is proof sooner.
 pub(crate) type Carrier = Arc<AtomicBool>;
@@ -113,8 +113,18 @@ impl Dataplane {
     /// Sends what is staged. Returns whether the kernel has finished with everything sent.
     #[inline]
     pub fn flush(&mut self, port: PortId) -> bool {
+        self.flush_offering(port, |_, _| false)
+    }
+
+    /// Like [`Self::flush`], but leaves the system call to another thread if `offer` accepts it.
+    #[inline]
+    pub(crate) fn flush_offering(
+        &mut self,
+        port: PortId,
+        offer: impl FnOnce(&Arc<Kicker>, u32) -> bool,
+    ) -> bool {
         let Some(Port { rings, .. }) = &mut self.ports[port.index()] else { return true };
-        rings.sender.flush(&mut self.pool);
+        rings.sender.flush(&mut self.pool, offer);
         rings.sender.pending() == 0
     }
 

@@ -5,6 +5,7 @@
 //! [`RealTime`] drives a node by the wall's clock.
 #![expect(unsafe_code, reason = "frame memory and rings are shared with the kernel")]
 
+mod crew;
 mod dataplane;
 mod error;
 pub mod examine;
@@ -13,6 +14,7 @@ mod keeper;
 mod program;
 mod real_time;
 mod rings;
+mod threads;
 
 pub use dataplane::{Dataplane, Spent, Step};
 pub use error::Error;
@@ -20,3 +22,4 @@ pub use keeper::{Keeper, Options, PortMode, Prepared};
 pub use program::{Program, XdpMode};
 pub use real_time::RealTime;
 pub use rings::{UmemFrame, UmemPool};
+pub use threads::Threads;

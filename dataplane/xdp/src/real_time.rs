@@ -2,14 +2,17 @@
 
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::thread::JoinHandleExt;
 use std::time::Instant;
 
 use weir_pipeline::Node;
 use weir_pipeline::units::{Duration, PortId, Time};
 
+use crate::crew::Crew;
 use crate::dataplane::{Dataplane, Spent, Step};
 use crate::error::{Doing, Error};
 use crate::rings::UmemPool;
+use crate::threads::Threads;
 
 /// Frames sent on one port before the rings are read again, which bounds how late a pause is seen.
 const TX_BUDGET: usize = 64;
@@ -26,6 +29,9 @@ struct Seat {
 
 /// Runs one node for each dataplane, all on the calling thread.
 pub struct RealTime {
+    /// First, so that its threads have ended when the rings go.
+    crew: Crew,
+    is_busy_polling: bool,
     seats: Vec<Seat>,
     /// The caller's descriptor, and then the sockets.
     polled: Vec<libc::pollfd>,
@@ -39,6 +45,8 @@ impl RealTime {
     pub fn new(dataplanes: Vec<Dataplane>) -> Self {
         let seats = dataplanes.into_iter().map(|dataplane| Seat { dataplane, is_up: Vec::new() });
         let mut driver = Self {
+            crew: Crew::default(),
+            is_busy_polling: false,
             seats: seats.collect(),
             polled: Vec::new(),
             rx_budget: 0,
@@ -46,6 +54,18 @@ impl RealTime {
         };
         driver.survey();
         driver
+    }
+
+    /// Starts the helpers. Call it once, on the thread that is to [`Self::run`].
+    pub fn employ(&mut self, threads: &Threads) -> Result<(), Error> {
+        for index in 1..threads.cores.len() {
+            let helper = self.crew.hire(threads.busy_poll).doing("start a thread")?;
+            threads.place(index, helper.as_pthread_t())?;
+        }
+        // SAFETY: it takes no arguments and cannot fail.
+        threads.place(0, unsafe { libc::pthread_self() })?;
+        self.is_busy_polling = threads.busy_poll;
+        Ok(())
     }
 
     /// Takes note of the ports and sockets that there are.
@@ -63,6 +83,8 @@ impl RealTime {
 
     /// Takes one step of a change. The node must have all the ports before the next [`Self::run`].
     pub fn take_step(&mut self, index: usize, node: &mut impl Node<UmemPool>, step: Step) -> Spent {
+        // No helper may be sending from a ring whose chunks are about to be taken back.
+        while self.crew.lend_a_hand() {}
         let now = self.now();
         let deliver = |pool: &mut _, port, frame, ring| node.receive(pool, port, frame, ring, now);
         let spent = self.seats[index].dataplane.take_step(step, deliver);
@@ -94,10 +116,11 @@ impl RealTime {
             let (mut is_busy, mut wake_at) = (false, until);
             for (seat, node) in self.seats.iter_mut().zip(&mut *nodes) {
                 is_busy |= seat.receive(node, self.rx_budget, now);
-                is_busy |= seat.transmit(node, now, &mut wake_at);
+                is_busy |= seat.transmit(node, &mut self.crew, now, &mut wake_at);
             }
+            self.crew.end_round();
 
-            if !is_busy {
+            if !is_busy && !self.crew.lend_a_hand() && !self.is_busy_polling {
                 let deadlines = self.seats.iter().zip(&*nodes).flat_map(|(seat, node)| {
                     PortId::range(seat.is_up.len()).map(|port| node.deadline(port))
                 });
@@ -160,7 +183,13 @@ impl Seat {
 
     /// Returns whether anything was sent. Brings `wake_at` forward if a device still has frames.
     #[inline]
-    fn transmit(&mut self, node: &mut impl Node<UmemPool>, now: Time, wake_at: &mut Time) -> bool {
+    fn transmit(
+        &mut self,
+        node: &mut impl Node<UmemPool>,
+        crew: &mut Crew,
+        now: Time,
+        wake_at: &mut Time,
+    ) -> bool {
         let mut sent = false;
         for port in PortId::range(self.is_up.len()) {
             for _ in 0..TX_BUDGET {
@@ -174,7 +203,8 @@ impl Seat {
                 self.dataplane.stage(port, frame);
                 sent = true;
             }
-            if !self.dataplane.flush(port) && self.is_up[port.index()] {
+            let is_done = self.dataplane.flush_offering(port, |it, count| crew.offer(it, count));
+            if !is_done && self.is_up[port.index()] {
                 *wake_at = (*wake_at).min(now + TX_RETRY);
             }
         }

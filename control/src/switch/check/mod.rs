@@ -9,6 +9,7 @@ mod pauses;
 mod subject;
 #[cfg(test)]
 mod tests;
+mod threads;
 mod warning;
 
 use weir_pipeline::wire::ethernet::Mac;
@@ -37,7 +38,8 @@ impl Review {
     ) -> Result<Self, Error> {
         let subject = Subject::new(config, clock, interfaces)?;
         let rules = [lossless::warnings, buffer::warnings, classes::warnings, pauses::warnings];
-        let warnings = rules.iter().flat_map(|rule| rule(&subject)).collect();
+        let of_threads = threads::warning(config.dataplane()).filter(|_| clock == Clock::Real);
+        let warnings = rules.iter().flat_map(|rule| rule(&subject)).chain(of_threads).collect();
         Ok(Self { derived: Derived::new(&subject), warnings })
     }
 }

@@ -102,6 +102,12 @@ fn one_port_has_a_smaller_mtu() {
 }
 
 #[test]
+fn a_real_time_thread_never_sleeps() {
+    let priority = "dataplane.realtime_priority=10";
+    warns("realtime-spins", &format!("{priority};dataplane.busy_poll=on"), "50ms", priority);
+}
+
+#[test]
 fn a_stall_outlasts_a_pause() {
     warns("pause-expires", "port_defaults.speed=10G", "port_defaults.reaction=2.5ms", "");
     warns("pause-expires", "ports.p1.speed=10G", "2.52ms left", "ports.p1.speed=1.25G");

@@ -2,6 +2,7 @@
 
 mod binder;
 mod descriptor;
+mod kicker;
 mod pool;
 mod rx;
 mod tx;
@@ -14,6 +15,7 @@ use weir_pipeline::FramePool;
 use xsk_rs::FrameDesc;
 
 pub(crate) use binder::Binder;
+pub(crate) use kicker::Kicker;
 pub use pool::{UmemFrame, UmemPool};
 pub(crate) use rx::RxRing;
 

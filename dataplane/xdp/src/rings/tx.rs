@@ -2,14 +2,14 @@
 
 use std::collections::VecDeque;
 use std::os::fd::AsRawFd;
+use std::sync::Arc;
 
-use rustix::net::{SendFlags, send};
 use weir_pipeline::Room;
 use weir_pipeline::memory::TX_RING;
 use xsk_rs::{CompQueue, FrameDesc, TxQueue};
 
 use super::pool::{UmemFrame, UmemPool};
-use super::{BATCH, Socket};
+use super::{BATCH, Kicker, Socket};
 
 /// The most descriptors that a frame takes, and a few to spare for pause frames.
 const RING_MARGIN: usize = 32;
@@ -17,7 +17,7 @@ const RING_MARGIN: usize = 32;
 const MAX_TX_BUDGET: i32 = 9;
 
 pub(crate) struct Sender {
-    socket: Socket,
+    kicker: Arc<Kicker>,
     ring: TxQueue,
     completions: CompQueue,
     /// Descriptors that are not in the ring yet.
@@ -36,7 +36,7 @@ impl Sender {
             libc::setsockopt(socket.as_raw_fd(), libc::SOL_XDP, MAX_TX_BUDGET, budget, 4);
         }
         Self {
-            socket,
+            kicker: Kicker::new(socket).into(),
             ring,
             completions,
             staged: Vec::with_capacity(TX_RING as usize),
@@ -47,7 +47,7 @@ impl Sender {
     }
 
     pub(super) fn socket(&self) -> &Socket {
-        &self.socket
+        &self.kicker.socket
     }
 
     pub(super) fn into_pending(self) -> Vec<FrameDesc> {
@@ -81,9 +81,14 @@ impl Sender {
         }
     }
 
-    /// Sends what is staged, and takes back what the kernel has finished with.
+    /// Sends what is staged, and takes back what the kernel has finished with. `offer` is asked
+    /// whether another thread will kick so many descriptors.
     #[inline]
-    pub(crate) fn flush(&mut self, pool: &mut UmemPool) {
+    pub(crate) fn flush(
+        &mut self,
+        pool: &mut UmemPool,
+        offer: impl FnOnce(&Arc<Kicker>, u32) -> bool,
+    ) {
         if self.pending.is_empty() {
             return;
         }
@@ -91,16 +96,33 @@ impl Sender {
         if unsafe { self.ring.produce(&self.staged) } > 0 {
             self.staged.clear();
         }
-        // In copy mode a kick sends its budget at most, and stops at a frame that the device
-        // drops. The device counts that frame, and a dead socket is seen as a link going down.
-        let mut waiting = TX_RING - self.ring.nb_free_exact();
-        while waiting > 0 && self.ring.needs_wakeup() {
-            let _ = send(&self.socket, &[], SendFlags::DONTWAIT);
-            let before = std::mem::replace(&mut waiting, TX_RING - self.ring.nb_free_exact());
-            if waiting == before {
+        if !self.kicker.is_handed_over() {
+            let waiting = self.unkicked();
+            if waiting > 0 && !offer(&self.kicker, waiting) {
+                self.kick(waiting);
+            }
+        }
+        self.reap(pool);
+    }
+
+    /// The descriptors that the kernel takes only if it is kicked.
+    #[inline]
+    fn unkicked(&mut self) -> u32 {
+        if self.ring.needs_wakeup() { TX_RING - self.ring.nb_free_exact() } else { 0 }
+    }
+
+    #[inline]
+    fn kick(&mut self, mut waiting: u32) {
+        while waiting > 0 {
+            self.kicker.kick();
+            if std::mem::replace(&mut waiting, self.unkicked()) == waiting {
                 break;
             }
         }
+    }
+
+    #[inline]
+    fn reap(&mut self, pool: &mut UmemPool) {
         while !self.pending.is_empty() {
             // SAFETY: the descriptors are only used with the pool of the ring's UMEM.
             let count = unsafe { self.completions.consume(&mut self.batch[..]) };

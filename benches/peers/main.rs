@@ -1,0 +1,57 @@
+//! `cargo xtask bench`: Weir beside its peers, in private namespaces. `docs/performance.md` has the
+//! method.
+
+mod af_xdp;
+mod cores;
+mod figures;
+mod footprint;
+mod forwarder;
+mod generated;
+mod latency;
+mod looped;
+mod pacing;
+#[expect(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/support/mod.rs"]
+mod support;
+mod virtual_time;
+#[path = "../../dataplane/pipeline/benches/workload.rs"]
+mod workload;
+
+use std::process::ExitCode;
+
+const SECTIONS: [(&str, fn()); 9] = [
+    ("loop", looped::beside_peers),
+    ("threads", looped::on_two_cores),
+    ("pipeline", looped::beside_the_pipeline),
+    ("scraping", looped::while_scraped),
+    ("generator", generated::beside_peers),
+    ("latency", latency::beside_peers),
+    ("pacing", pacing::at_each_speed),
+    ("footprint", footprint::of_eight_ports),
+    ("virtual", virtual_time::at_two_sizes),
+];
+
+fn main() -> ExitCode {
+    let arguments: Vec<_> = std::env::args().skip(1).filter(|it| it != "--bench").collect();
+    let arguments: Vec<_> = arguments.iter().map(String::as_str).collect();
+    if let ["--child", task @ ..] = &arguments[..] {
+        af_xdp::run(task);
+    }
+    let names = SECTIONS.map(|(name, _)| name);
+    if let Some(unknown) = arguments.iter().find(|it| !names.contains(it)) {
+        eprintln!("error: there is no benchmark `{unknown}`; there are {}", names.join(", "));
+        return ExitCode::from(2);
+    }
+    if cores::allowed().len() < 2 {
+        eprintln!("error: the benchmarks need two cores");
+        return ExitCode::from(3);
+    }
+    println!(
+        "Each figure is the median of {} interleaved runs, with their range.",
+        figures::ROUNDS
+    );
+    for (_, run) in SECTIONS.iter().filter(|it| arguments.is_empty() || arguments.contains(&it.0)) {
+        run();
+    }
+    ExitCode::SUCCESS
+}

@@ -1,0 +1,61 @@
+//! The `dataplane` key: how many threads move frames, and how they are scheduled.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::quantity::{Off, OrWord, Ranges, Text};
+use crate::yaml::{Error, Node};
+
+const MAX_THREADS: usize = 64;
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct DataplaneFile {
+    /// One runs the pipeline, and all of them send. The default is 1, or one for each of `cores`.
+    threads: Option<u32>,
+    /// Pins each thread to one of these. The first runs the pipeline.
+    cores: Vec<Text<Ranges<0, 1023>>>,
+    /// Whether idle threads spin rather than sleep, which takes their cores whole.
+    pub busy_poll: bool,
+    /// Their SCHED_FIFO priority, 1 to 99, or `off`.
+    realtime_priority: OrWord<u8, Off>,
+}
+
+impl DataplaneFile {
+    /// One for each thread, with its core if it is pinned.
+    pub fn cores(&self) -> Vec<Option<usize>> {
+        match self.cores[..] {
+            [] => vec![None; self.threads.unwrap_or(1) as usize],
+            _ => Ranges::flatten(&self.cores).map(|core| Some(core.into())).collect(),
+        }
+    }
+
+    pub fn realtime_priority(&self) -> Option<u8> {
+        self.realtime_priority.0
+    }
+
+    pub(super) fn check(&self, tree: &Node) -> Result<(), Error> {
+        let fail = |key, message: String| Err(tree.error(&["dataplane", key], message));
+        let cores: Vec<_> = Ranges::flatten(&self.cores).take(MAX_THREADS + 1).collect();
+        let threads = self.threads.map_or(cores.len().max(1), |count| count as usize);
+        if !(1..=MAX_THREADS).contains(&threads) || cores.len() > MAX_THREADS {
+            let key = if cores.len() > MAX_THREADS { "cores" } else { "threads" };
+            return fail(key, format!("a switch has 1 to {MAX_THREADS} threads"));
+        }
+        if let Some((_, core)) = cores.iter().enumerate().find(|(at, it)| cores[..*at].contains(it))
+        {
+            return fail("cores", format!("core {core} is listed twice"));
+        }
+        if !cores.is_empty() && cores.len() != threads {
+            let listed = cores.len();
+            return fail(
+                "cores",
+                format!("list one core for each thread: {threads}, not {listed}"),
+            );
+        }
+        if self.realtime_priority().is_some_and(|priority| !(1..=99).contains(&priority)) {
+            return fail("realtime_priority", "a priority is 1 to 99, or `off`".into());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,62 @@
+//! How many threads move frames, and how the kernel schedules them.
+
+use std::io;
+
+use rustix::thread::{CpuSet, sched_getaffinity};
+
+use crate::error::{Doing, Error};
+
+#[derive(Clone, Debug)]
+pub struct Threads {
+    /// One for each thread, with its core if it is pinned. The first runs the nodes.
+    pub cores: Vec<Option<usize>>,
+    /// Whether to spin rather than sleep.
+    pub busy_poll: bool,
+    /// The `SCHED_FIFO` priority.
+    pub realtime_priority: Option<u8>,
+}
+
+impl Threads {
+    /// Gives the running `thread` the core and priority of the one at `index`.
+    pub(crate) fn place(&self, index: usize, thread: libc::pthread_t) -> Result<(), Error> {
+        self.cores[index].map(|core| pin(thread, core)).transpose()?;
+        self.realtime_priority.map(|priority| prioritise(thread, priority)).transpose().map(drop)
+    }
+}
+
+fn pin(thread: libc::pthread_t, core: usize) -> Result<(), Error> {
+    // SAFETY: all zeros is the empty set, `CPU_SET` checks its index, and the thread is alive.
+    let status = unsafe {
+        let mut set: libc::cpu_set_t = std::mem::zeroed();
+        libc::CPU_SET(core, &mut set);
+        libc::pthread_setaffinity_np(thread, size_of_val(&set), &set)
+    };
+    if status == 0 {
+        return Ok(());
+    }
+    let process = rustix::process::getpid();
+    let allowed = sched_getaffinity(Some(process)).doing("ask which cores there are")?;
+    let allowed = (0..CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core));
+    Err(Error::Unavailable(format!(
+        "cannot use core {core} of `dataplane.cores`: {}; this process runs on {}",
+        io::Error::from_raw_os_error(status),
+        allowed.map(|core| core.to_string()).collect::<Vec<_>>().join(", ")
+    )))
+}
+
+fn prioritise(thread: libc::pthread_t, priority: u8) -> Result<(), Error> {
+    // SAFETY: the parameters are integers only, and the thread is alive.
+    let status = unsafe {
+        let mut parameters: libc::sched_param = std::mem::zeroed();
+        parameters.sched_priority = priority.into();
+        libc::pthread_setschedparam(thread, libc::SCHED_FIFO, &parameters)
+    };
+    match status {
+        0 => Ok(()),
+        _ => Err(Error::Unavailable(format!(
+            "cannot take `dataplane.realtime_priority`: {}; it needs CAP_SYS_NICE or `ulimit -r \
+             {priority}`, and a control group that allows real-time threads",
+            io::Error::from_raw_os_error(status)
+        ))),
+    }
+}
