@@ -20,6 +20,7 @@ mod rig;
 mod roce;
 #[path = "../support/mod.rs"]
 mod support;
+mod threads;
 
 use std::process::{Command, ExitCode};
 
@@ -89,6 +90,7 @@ fn main() -> ExitCode {
         linux_hosts::tests(),
         programs::tests(),
         roce::tests(),
+        threads::tests(),
     ];
     let trials = modules.into_iter().flatten().map(|Test { name, needs, run }| {
         Trial::ignorable_test(name, move || match obstacle(needs) {

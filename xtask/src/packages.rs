@@ -25,8 +25,7 @@ pub(crate) const TEST: &[&str] = &[
     "python3-jsonschema",
 ];
 /// GNU time for peak memory, and testpmd, which the benchmark leaves out if it is missing.
-pub(crate) const BENCH: &[&str] =
-    &["time", "dpdk-dev", "librte-net-af-xdp23"];
+pub(crate) const BENCH: &[&str] = &["time", "dpdk-dev", "librte-net-af-xdp23"];
 
 /// Packages whose installation starts a daemon.
 const SERVICES: &[&str] = &["lldpd", "prometheus"];

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::quantity::{Off, OrWord, Ranges, Text};
+use crate::quantity::{FromText, Off, OrWord, Ranges, Text};
 use crate::yaml::{Error, Node};
 
 const MAX_THREADS: usize = 64;
@@ -18,7 +18,19 @@ pub struct DataplaneFile {
     /// Whether idle threads spin rather than sleep, which takes their cores whole.
     pub busy_poll: bool,
     /// Their SCHED_FIFO priority, 1 to 99, or `off`.
-    realtime_priority: OrWord<u8, Off>,
+    realtime_priority: OrWord<Text<RealtimePriority>, Off>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct RealtimePriority(u8);
+
+impl FromText for RealtimePriority {
+    const EXPECTED: &str = "a priority from 1 to 99";
+
+    fn from_text(text: &str) -> Result<Self, String> {
+        let priority = text.parse().ok().filter(|it| (1..=99).contains(it));
+        priority.map(Self).ok_or_else(|| format!("`{text}` is not {}", Self::EXPECTED))
+    }
 }
 
 impl DataplaneFile {
@@ -31,7 +43,7 @@ impl DataplaneFile {
     }
 
     pub fn realtime_priority(&self) -> Option<u8> {
-        self.realtime_priority.0
+        self.realtime_priority.0.map(|Text(priority)| priority.0)
     }
 
     pub(super) fn check(&self, tree: &Node) -> Result<(), Error> {
@@ -52,9 +64,6 @@ impl DataplaneFile {
                 "cores",
                 format!("list one core for each thread: {threads}, not {listed}"),
             );
-        }
-        if self.realtime_priority().is_some_and(|priority| !(1..=99).contains(&priority)) {
-            return fail("realtime_priority", "a priority is 1 to 99, or `off`".into());
         }
         Ok(())
     }

@@ -94,6 +94,11 @@ fn errors_name_the_line_the_key_and_the_cause() {
         ("queueing: fifo", "unknown value `fifo`; the choices are voq, input_fifo"),
         ("version: 2", "this Weir reads version 1, not 2"),
         ("buffer: [1", "not valid YAML"),
+        ("dataplane: {threads: 0}", "dataplane.threads: a switch has 1 to 64 threads"),
+        ("dataplane: {cores: 0-99}", "dataplane.cores: a switch has 1 to 64 threads"),
+        ("dataplane: {cores: [0-2, 1]}", "dataplane.cores: core 1 is listed twice"),
+        ("dataplane: {threads: 3, cores: [4, 5]}", "one core for each thread: 3, not 2"),
+        ("dataplane: {realtime_priority: 0}", "`0` is not a priority from 1 to 99; `off` also"),
         (
             "port_defaults: {reaction: 5s}",
             "`buffer.memory` allows 1GB; raise it, or lower `reaction`",
