@@ -49,6 +49,17 @@ fn automatic_headroom_loses_nothing_at_any_speed_and_cable() {
     }
 }
 
+/// A capture makes the engine take all events in order, where nodes otherwise run ahead.
+#[test]
+fn a_capture_changes_no_result() {
+    let folder = tempfile::tempdir().unwrap();
+    let capture = format!("--pcap {} --link h1", folder.path().join("it.pcapng").display());
+    let long_cables = [30, 100, 700, 2000].map(|metres| headroom(100, metres, 1024));
+    for lab in modelled().into_iter().chain(long_cables) {
+        assert!(passing(&lab) == passing(&format!("{lab} {capture}")), "{lab}");
+    }
+}
+
 #[test]
 fn short_headroom_is_named_as_the_cause() {
     let results = passing("headroom-short");

@@ -3,6 +3,7 @@
 #![expect(unsafe_code, reason = "xsk-rs's rings are unsafe to use")]
 
 use std::io::Write;
+use std::os::fd::AsRawFd;
 use std::time::{Duration, Instant};
 
 use xsk_rs::config::{BindFlags, LibxdpFlags, SocketConfig, UmemConfig, XdpFlags};
@@ -14,6 +15,9 @@ use crate::support::{Place, Process};
 const CHUNKS: u32 = 2048;
 /// What the kernel sends for one kick.
 const BATCH: usize = 32;
+/// What Weir sends for one kick, with the socket option `XDP_MAX_TX_SKB_BUDGET`.
+const FORWARDED_BATCH: usize = 64;
+const MAX_TX_BUDGET: i32 = 9;
 /// The bytes of a longer frame go in several chunks.
 const SEGMENT: usize = 3000;
 const CONTINUES: u32 = 1;
@@ -49,16 +53,21 @@ fn forward(from: &str, to: &str, length: usize) -> ! {
     // A veth with a large MTU refuses libxdp's program in native mode.
     let mode = if length > SEGMENT { XdpFlags::XDP_FLAGS_SKB_MODE } else { XdpFlags::empty() };
     let config = SocketConfig::builder().bind_flags(bind_flags(length)).xdp_flags(mode).build();
-    let mut batch = [FrameDesc::default(); BATCH];
-    // SAFETY: the sockets are never dropped, and each chunk is in one ring at a time.
+    let mut batch = [FrameDesc::default(); FORWARDED_BATCH];
+    // SAFETY: the sockets are never dropped, each chunk is in one ring at a time, and the option's
+    // size is given.
     unsafe {
         let (_, mut rx, ingress) = Socket::new(config, &umem, &from.parse().unwrap(), 0).unwrap();
         let (mut tx, _, egress) = Socket::new(config, &umem, &to.parse().unwrap(), 0).unwrap();
         let ((mut fill, _), (_, mut completions)) = (ingress.unwrap(), egress.unwrap());
+        let budget = std::ptr::from_ref(&(FORWARDED_BATCH as u32)).cast();
+        let has_budget =
+            libc::setsockopt(tx.fd().as_raw_fd(), libc::SOL_XDP, MAX_TX_BUDGET, budget, 4) == 0;
+        let most = if has_budget { FORWARDED_BATCH } else { BATCH };
         fill.produce(&chunks[..1024]);
         println!("ready");
         loop {
-            let received = rx.consume(&mut batch);
+            let received = rx.consume(&mut batch[..most]);
             if received > 0 {
                 tx.produce_and_wakeup(&batch[..received]).unwrap();
             }

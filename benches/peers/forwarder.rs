@@ -18,7 +18,7 @@ pub(crate) enum Forwarder {
     WeirSpinning,
 }
 
-/// The whole pipeline but the pacing: lossless admission, ECN, VoQs and DWRR.
+/// The whole pipeline but the pacing: lossless admission, ECN and VoQs.
 pub(crate) fn unpaced_switch(dataplane: &str) -> String {
     format!(
         "ports: {{a: {{speed: unlimited}}, b: {{speed: unlimited}}}}

@@ -26,8 +26,14 @@ fn sample(forwarder: Forwarder, length: usize) -> Sample {
 }
 
 pub(crate) fn beside_peers() {
-    let columns =
-        ["Frame", "Forwarder", "kframes/s", "Both cores' CPU, ns a frame", "Weir / this", "Limit"];
+    let columns = [
+        "Frame",
+        "Forwarder",
+        "kframes/s",
+        "CPU with spinning, ns a frame",
+        "Weir / this",
+        "Limit",
+    ];
     table("From a generator", &columns);
     for length in LENGTHS {
         let forwarders = Forwarder::all_for(length);

@@ -3,11 +3,11 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use crate::cores;
-use crate::figures::{Spread, interleave, table};
+use crate::figures::{Spread, WARM_UP, interleave, table};
 use crate::forwarder::{Forwarder, LENGTHS, cabled};
 use crate::generated::CABLES;
-use crate::support::frames::{LOSSLESS, udp};
-use crate::support::{PATIENCE, Place};
+use crate::support::frames::{LOSSLESS, LOSSY, udp};
+use crate::support::{PATIENCE, Place, wait_until};
 
 const PROBES: usize = 1000;
 const GAP: Duration = Duration::from_micros(500);
@@ -15,6 +15,12 @@ const GAP: Duration = Duration::from_micros(500);
 /// Microseconds from before `send` on `g` to the kernel's time stamp on `s`.
 fn probe(place: &Place, length: usize) -> Spread {
     let (from, to, frame) = (place.socket("g"), place.socket("s"), udp(1, 2, LOSSLESS, length));
+    // A link that has just come up drops frames for a moment.
+    wait_until("frames pass", || {
+        from.send(&udp(1, 2, LOSSY, length));
+        to.receive_within(GAP * 20).is_some()
+    });
+    std::thread::sleep(WARM_UP);
     let once = || {
         let next = Instant::now() + GAP;
         let sent = SystemTime::UNIX_EPOCH.elapsed().unwrap();

@@ -6,11 +6,11 @@ use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
 use crate::cores;
-use crate::figures::{MEASURED, Spread, interleave, table};
+use crate::figures::{MEASURED, Spread, WARM_UP, interleave, table};
 use crate::forwarder::{Forwarder, LENGTHS, cabled, frames_sent, rates, unpaced_switch};
 use crate::support::Place;
 use crate::support::frames::{LOSSLESS, udp};
-use crate::workload::Workload;
+use crate::workload::{Traffic, Workload};
 
 /// No more than a veth's own ring holds.
 const CIRCLING: usize = 256;
@@ -19,6 +19,8 @@ const LOOPS: usize = 4;
 /// Puts frames for `host` into the loop that `interface` sends on.
 fn set_circling(place: &Place, interface: &str, host: usize, length: usize) {
     let (socket, frame) = (place.socket(interface), udp(host - 1, host, LOSSLESS, length));
+    // A link that has just come up drops frames for a moment.
+    std::thread::sleep(WARM_UP);
     cores::on(cores::near(), || (0..CIRCLING).for_each(|_| socket.send(&frame)));
 }
 
@@ -28,13 +30,14 @@ fn circle(forwarder: Forwarder, length: usize) -> f64 {
     let _process = forwarder.start(&place, length);
     set_circling(&place, "b", 2, length);
     let [rate, _] = rates(|| frames_sent(&place, "b"));
+    assert!(rate > 0.0 && frames_sent(&place, "b")[1] == 0.0, "{} lost frames", forwarder.name());
     // A bridge would go on until the kernel gets round to the namespace.
     place.sh("ip link set dev a down");
     rate
 }
 
 pub(crate) fn beside_peers() {
-    let columns = ["Frame", "Forwarder", "kframes/s", "CPU, ns a frame", "Weir / this"];
+    let columns = ["Frame", "Forwarder", "kframes/s", "ns a frame", "Weir / this"];
     table("The loop, on one core", &columns);
     for length in LENGTHS {
         let forwarders = Forwarder::all_for(length);
@@ -84,8 +87,8 @@ pub(crate) fn on_two_cores() {
     }
 }
 
-fn nanos_in_the_pipeline(ports: u8) -> f64 {
-    let (mut workload, start, mut frames) = (Workload::new(ports), Instant::now(), 0);
+fn nanos_in_the_pipeline(traffic: Traffic, ports: u8) -> f64 {
+    let (mut workload, start, mut frames) = (Workload::new(traffic, ports), Instant::now(), 0);
     while start.elapsed() < MEASURED {
         (0..100).for_each(|_| workload.round());
         frames += 100 * workload.frames_in_a_round();
@@ -96,16 +99,19 @@ fn nanos_in_the_pipeline(ports: u8) -> f64 {
 }
 
 pub(crate) fn beside_the_pipeline() {
-    let columns = ["Ports", "ns a frame", "% of the bare forwarder's", "Over 2 ports"];
+    let columns = ["Traffic", "Ports", "ns a frame", "% of the bare forwarder's", "Over 2 ports"];
     table("The pipeline alone, with PFC and ECN at work", &columns);
-    let samples = interleave(&[Some(2), Some(32), None], |ports| match *ports {
-        Some(ports) => cores::on(cores::near(), || nanos_in_the_pipeline(ports)),
-        None => 1e9 / circle(Forwarder::Bare, 64),
-    });
-    let [few, many] = [0, 1].map(|case| Spread::of(&samples[case], |nanos| *nanos));
-    let one_percent = Spread::of(&samples[2], |nanos| nanos / 100.0);
-    println!("| 2 | {few} | {:.1} | |", few.over(&one_percent));
-    println!("| 32 | {many} | {:.1} | {:.2} |", many.over(&one_percent), many.over(&few));
+    for traffic in [Traffic::Plain, Traffic::Mixed] {
+        let samples = interleave(&[Some(2), Some(32), None], |ports| match *ports {
+            Some(ports) => cores::on(cores::near(), || nanos_in_the_pipeline(traffic, ports)),
+            None => 1e9 / circle(Forwarder::Bare, 64),
+        });
+        let [few, many] = [0, 1].map(|case| Spread::of(&samples[case], |nanos| *nanos));
+        let one_percent = Spread::of(&samples[2], |nanos| nanos / 100.0);
+        let [share_of_few, share] = [&few, &many].map(|it| it.over(&one_percent));
+        println!("| {traffic:?} | 2 | {few} | {share_of_few:.1} | |");
+        println!("| {traffic:?} | 32 | {many} | {share:.1} | {:.2} |", many.over(&few));
+    }
 }
 
 pub(crate) fn while_scraped() {

@@ -91,7 +91,7 @@ fn random_change(random: &mut fastrand::Rng) -> String {
 }
 
 fn a_thousand_changes_during_an_incast_lose_and_reorder_nothing() {
-    let rig = Rig::new(&[SENDER, SENDER, SENDER, "speed: 30M"], "");
+    let rig = Rig::new(&[SENDER, SENDER, SENDER, "speed: 30M"], "dataplane: {threads: 2}");
     let (mut random, place) = (fastrand::Rng::with_seed(1), &rig.place);
     let invalid = [
         "classes.roce.weight=0",

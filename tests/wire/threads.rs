@@ -4,12 +4,13 @@ use std::fs;
 
 use crate::SETPRIV;
 use crate::rig::Rig;
-use crate::support::frames::{LOSSLESS, udp};
+use crate::support::frames::{LOSSLESS, pfc, udp};
 use crate::support::{Place, wait_until};
 
 crate::tests![
     helpers_lose_and_reorder_nothing_while_ports_come_and_go,
-    a_lone_frame_wakes_no_helper,
+    a_backlog_wakes_a_helper_and_lone_frames_do_not,
+    a_loaded_port_that_goes_down_keeps_no_helper_awake,
     busy_polling_never_sleeps,
     threads_take_their_core_and_priority["chrt -f 1 true"],
     a_core_or_priority_that_cannot_be_had_is_named[SETPRIV],
@@ -19,11 +20,12 @@ const FAST: &str = "speed: unlimited";
 
 /// The id of the switch's thread of this name.
 fn thread(rig: &Rig, name: &str) -> String {
-    let tasks = fs::read_dir(format!("/proc/{}/task", rig.switch.id())).unwrap().flatten();
+    let tasks = || fs::read_dir(format!("/proc/{}/task", rig.switch.id())).unwrap().flatten();
     let is_named = |task: &fs::DirEntry| {
         fs::read_to_string(task.path().join("comm")).is_ok_and(|it| it.trim() == name)
     };
-    { tasks }.find(is_named).expect(name).file_name().into_string().unwrap()
+    wait_until(name, || tasks().any(|task| is_named(&task)));
+    tasks().find(is_named).unwrap().file_name().into_string().unwrap()
 }
 
 fn status(thread: &str, row: &str) -> String {
@@ -43,8 +45,6 @@ fn sleeps_once_asleep(thread: &str) -> u64 {
 fn helpers_lose_and_reorder_nothing_while_ports_come_and_go() {
     const FRAMES: u32 = 1000;
     let rig = Rig::new(&[FAST; 4], "dataplane: {threads: 3}\nclasses: {roce: {ecn: off}}");
-    let helper = thread(&rig, "weir-send-1");
-    let before = sleeps_once_asleep(&helper);
     let numbered = |host: usize, number: u32| {
         let mut frame = udp(host, host % 4 + 1, LOSSLESS, 200);
         frame[42..46].copy_from_slice(&number.to_be_bytes());
@@ -62,19 +62,43 @@ fn helpers_lose_and_reorder_nothing_while_ports_come_and_go() {
             assert_eq!(rig.host(host % 4 + 1).receive(), numbered(host, number));
         }
     }
-    // Being stopped and going back to sleep accounts for two in each round.
-    assert!(sleeps_once_asleep(&helper) > before + 20, "the helper was never woken");
     let summary = rig.stop();
     assert_eq!(summary.drops(), []);
     summary.assert_every_buffer_is_back();
 }
 
-fn a_lone_frame_wakes_no_helper() {
-    let rig = Rig::new(&[FAST; 2], "dataplane: {threads: 2}");
-    let helper = thread(&rig, "weir-send-1");
+/// Whether the helper sleeps through `work`.
+fn helper_rests(rig: &Rig, work: impl FnOnce()) -> bool {
+    let helper = thread(rig, "weir-send-1");
     let before = sleeps_once_asleep(&helper);
-    (0..100).for_each(|_| rig.settle());
-    assert_eq!(sleeps(&helper), before);
+    work();
+    sleeps_once_asleep(&helper) == before
+}
+
+fn a_backlog_wakes_a_helper_and_lone_frames_do_not() {
+    let rig = Rig::new(&[FAST, "speed: 1M, burst: 100KB"], "dataplane: {threads: 2}");
+    assert!(helper_rests(&rig, || (0..100).for_each(|_| rig.settle())));
+    rig.send(2, &pfc(&[3], u16::MAX), 1);
+    rig.send(1, &udp(1, 2, LOSSLESS, 100), 50);
+    assert!(!helper_rests(&rig, || {
+        rig.place.sh("$WEIR set ports.p2.speed=unlimited");
+        rig.send(2, &pfc(&[3], 0), 1);
+        (0..50).for_each(|_| drop(rig.host(2).receive()));
+    }));
+}
+
+fn a_loaded_port_that_goes_down_keeps_no_helper_awake() {
+    let rig = Rig::new(&[FAST; 2], "dataplane: {threads: 2}");
+    rig.switch.signal("STOP");
+    (0..1000).for_each(|_| rig.host(1).send(&udp(1, 2, LOSSLESS, 200)));
+    rig.place.sh("ip link set p2 down");
+    rig.switch.signal("CONT");
+    wait_until("the helper rests", || helper_rests(&rig, || (0..20).for_each(|_| rig.settle())));
+
+    rig.place.sh("$WEIR set ports.p2=null 'static_macs.02:00:00:00:00:02=null'");
+    let summary = rig.stop();
+    assert_eq!(summary.drops().iter().map(|(_, frames)| frames).sum::<u64>(), 1000);
+    summary.assert_every_buffer_is_back();
 }
 
 fn busy_polling_never_sleeps() {

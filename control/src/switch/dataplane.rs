@@ -14,11 +14,24 @@ pub struct DataplaneFile {
     /// One runs the pipeline, and all of them send. The default is 1, or one for each of `cores`.
     threads: Option<u32>,
     /// Pins each thread to one of these. The first runs the pipeline.
-    cores: Vec<Text<Ranges<0, 1023>>>,
+    cores: Vec<Text<Cores>>,
     /// Whether idle threads spin rather than sleep, which takes their cores whole.
     pub busy_poll: bool,
     /// Their SCHED_FIFO priority, 1 to 99, or `off`.
     realtime_priority: OrWord<Text<RealtimePriority>, Off>,
+}
+
+/// Numbers and ranges, in the order written.
+#[derive(Clone, Debug, PartialEq)]
+struct Cores(Vec<u16>);
+
+impl FromText for Cores {
+    const EXPECTED: &str = "a core's number, or a range such as 2-3";
+
+    fn from_text(text: &str) -> Result<Self, String> {
+        let ranges = text.split(',').take(MAX_THREADS + 1).map(Ranges::<0, 1023>::from_text);
+        Ok(Self(ranges.map(|it| Ok(it?.0)).collect::<Result<Vec<_>, String>>()?.concat()))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,8 +51,12 @@ impl DataplaneFile {
     pub fn cores(&self) -> Vec<Option<usize>> {
         match self.cores[..] {
             [] => vec![None; self.threads.unwrap_or(1) as usize],
-            _ => Ranges::flatten(&self.cores).map(|core| Some(core.into())).collect(),
+            _ => self.listed().map(Some).collect(),
         }
+    }
+
+    fn listed(&self) -> impl Iterator<Item = usize> {
+        self.cores.iter().flat_map(|Text(Cores(cores))| cores).map(|&core| core.into())
     }
 
     pub fn realtime_priority(&self) -> Option<u8> {
@@ -48,7 +65,7 @@ impl DataplaneFile {
 
     pub(super) fn check(&self, tree: &Node) -> Result<(), Error> {
         let fail = |key, message: String| Err(tree.error(&["dataplane", key], message));
-        let cores: Vec<_> = Ranges::flatten(&self.cores).take(MAX_THREADS + 1).collect();
+        let cores: Vec<_> = self.listed().take(MAX_THREADS + 1).collect();
         let threads = self.threads.map_or(cores.len().max(1), |count| count as usize);
         if !(1..=MAX_THREADS).contains(&threads) || cores.len() > MAX_THREADS {
             let key = if cores.len() > MAX_THREADS { "cores" } else { "threads" };

@@ -97,6 +97,7 @@ fn errors_name_the_line_the_key_and_the_cause() {
         ("dataplane: {threads: 0}", "dataplane.threads: a switch has 1 to 64 threads"),
         ("dataplane: {cores: 0-99}", "dataplane.cores: a switch has 1 to 64 threads"),
         ("dataplane: {cores: [0-2, 1]}", "dataplane.cores: core 1 is listed twice"),
+        ("dataplane: {cores: '2,2'}", "dataplane.cores: core 2 is listed twice"),
         ("dataplane: {threads: 3, cores: [4, 5]}", "one core for each thread: 3, not 2"),
         ("dataplane: {realtime_priority: 0}", "`0` is not a priority from 1 to 99; `off` also"),
         (
@@ -106,6 +107,15 @@ fn errors_name_the_line_the_key_and_the_cause() {
     ] {
         let message = refusal(&format!("{TWO_PORTS}{rest}\n"));
         assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[test]
+fn cores_keep_the_order_that_they_were_written_in() {
+    for cores in ["[5, 1-2]", "5,1-2", "'5, 1, 2'"] {
+        let text = format!("{TWO_PORTS}dataplane:\n  cores: {cores}");
+        let config = SwitchConfig::new(Node::from_text("sw.yaml", &text).unwrap()).unwrap();
+        assert_eq!(config.file.dataplane.cores(), [5, 1, 2].map(Some));
     }
 }
 

@@ -12,11 +12,9 @@ use crossbeam_queue::ArrayQueue;
 
 use crate::rings::Kicker;
 
-/// The descriptors that the first thread sends itself in each round. So a lone frame never waits
-/// for a helper to wake, and helpers sleep until one thread falls behind.
+/// The descriptors that the first thread sends itself in each round. So helpers sleep until one
+/// thread falls behind, and a light load never waits for them to wake.
 const OWN_SHARE: u32 = 8;
-/// How long a helper looks for more work before it sleeps.
-const LINGER: Duration = Duration::from_micros(200);
 const MOST_WAITING: usize = 512;
 
 /// Without helpers, it takes no work.
@@ -50,12 +48,12 @@ impl Shared {
         true
     }
 
-    fn help(&self, is_busy_polling: bool) {
+    fn help(&self, linger: Duration) {
         let mut last_work = Instant::now();
         while !self.is_dismissed.load(Ordering::Relaxed) {
             if self.kick_next() {
                 last_work = Instant::now();
-            } else if is_busy_polling || last_work.elapsed() < LINGER {
+            } else if last_work.elapsed() < linger {
                 // The thread with the work may be waiting for this very core.
                 std::thread::yield_now();
             } else {
@@ -66,11 +64,11 @@ impl Shared {
 }
 
 impl Crew {
-    /// Starts one more helper.
-    pub(crate) fn hire(&mut self, is_busy_polling: bool) -> io::Result<&JoinHandle<()>> {
+    /// Starts one more helper, which looks for more work for `linger` before it sleeps.
+    pub(crate) fn hire(&mut self, linger: Duration) -> io::Result<&JoinHandle<()>> {
         let (shared, number) = (self.shared.clone(), self.helpers.len() + 1);
         let thread = std::thread::Builder::new().name(format!("weir-send-{number}"));
-        Ok(self.helpers.push_mut(thread.spawn(move || shared.help(is_busy_polling))?))
+        Ok(self.helpers.push_mut(thread.spawn(move || shared.help(linger))?))
     }
 
     /// Returns whether the crew will see to sending these descriptors.

@@ -59,7 +59,7 @@ impl RealTime {
     /// Starts the helpers. Call it once, on the thread that is to [`Self::run`].
     pub fn employ(&mut self, threads: &Threads) -> Result<(), Error> {
         for index in 1..threads.cores.len() {
-            let helper = self.crew.hire(threads.busy_poll).doing("start a thread")?;
+            let helper = self.crew.hire(threads.linger()).doing("start a thread")?;
             threads.place(index, helper.as_pthread_t())?;
         }
         // SAFETY: it takes no arguments and cannot fail.

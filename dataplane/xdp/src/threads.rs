@@ -1,6 +1,7 @@
 //! How many threads move frames, and how the kernel schedules them.
 
 use std::io;
+use std::time::Duration;
 
 use rustix::thread::{CpuSet, sched_getaffinity};
 
@@ -17,6 +18,16 @@ pub struct Threads {
 }
 
 impl Threads {
+    /// How long a helper looks for more work before it sleeps.
+    pub(crate) fn linger(&self) -> Duration {
+        match (self.busy_poll, self.realtime_priority) {
+            (true, _) => Duration::MAX,
+            // The kernel throttles a real-time thread that is never idle.
+            (false, Some(_)) => Duration::ZERO,
+            (false, None) => Duration::from_micros(200),
+        }
+    }
+
     /// Gives the running `thread` the core and priority of the one at `index`.
     pub(crate) fn place(&self, index: usize, thread: libc::pthread_t) -> Result<(), Error> {
         self.cores[index].map(|core| pin(thread, core)).transpose()?;

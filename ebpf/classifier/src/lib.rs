@@ -69,6 +69,14 @@ pub struct Verdict {
 /// Classifies one frame by its port's table. Truncated frames get the default priority.
 #[inline(always)]
 pub fn classify<B: FrameBytes + ?Sized>(frame: &B, table: &PortTable) -> Verdict {
+    // In the kernel each read is a call, so the usual frame takes one: untagged IPv4, no options.
+    if let Some([0x08, 0x00, packet @ ..]) = frame.read::<31>(12)
+        && packet[0] == 0x45
+    {
+        let (kind, dscp) = ipv4(&packet[..], 0);
+        return verdict(table, kind, dscp, UNCLAIMED);
+    }
+
     let mut ether_type = word(frame, 12);
     let mut offset = 14;
     let mut by_pcp = UNCLAIMED;
@@ -99,7 +107,11 @@ pub fn classify<B: FrameBytes + ?Sized>(frame: &B, table: &PortTable) -> Verdict
         ether_type::IPV6 => ipv6(frame, offset),
         _ => (Kind::Other, None),
     };
+    verdict(table, kind, dscp, by_pcp)
+}
 
+#[inline(always)]
+fn verdict(table: &PortTable, kind: Kind, dscp: Option<u8>, by_pcp: u8) -> Verdict {
     let mut priority = match dscp {
         Some(dscp) if table.trust_pcp == 0 => table.dscp[usize::from(dscp & 63)],
         _ => by_pcp,

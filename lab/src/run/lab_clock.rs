@@ -8,11 +8,10 @@
 
 use std::collections::VecDeque;
 
-use weir_classifier::ether_type::MAC_CONTROL;
 use weir_control::Failure;
 use weir_pipeline::counters::{DriverCounts, DropReason};
 use weir_pipeline::units::{Duration, PortId, Time};
-use weir_pipeline::wire::ethernet::MIN_FRAME;
+use weir_pipeline::wire::pause::is_mac_control;
 use weir_pipeline::{FramePool, HeapFrame, Node, Room};
 
 use super::Engine;
@@ -68,6 +67,8 @@ pub(super) struct LabClock<M: Medium> {
     now: Time,
     /// Pause frames aside.
     frames_on_cables: u64,
+    /// When the last of those arrives. The lab may end there, so no node runs ahead of it.
+    busy_until: Time,
 }
 
 impl<M: Medium> LabClock<M> {
@@ -88,6 +89,7 @@ impl<M: Medium> LabClock<M> {
             agenda: Agenda::new(topology.nodes.len()),
             now: Time::ZERO,
             frames_on_cables: 0,
+            busy_until: Time::ZERO,
         }
     }
 
@@ -96,11 +98,13 @@ impl<M: Medium> LabClock<M> {
     fn visit(&mut self, node: usize, horizon: Time, budget: &mut usize) -> Result<(), Failure> {
         let Station { ports, bytes_read, .. } = &self.stations[node];
         let (count, firsts) = (ports.len(), ports.iter().filter_map(|jack| jack.incoming.front()));
-        if horizon.since(self.agenda.first().0) > LONG_VISIT {
+        let start = self.agenda.first().0;
+        if horizon.since(start) > LONG_VISIT {
             firsts.for_each(|first| self.medium.on_cables().warm(&first.frame, *bytes_read));
         }
         while let (now, slot) = self.stations[node].agenda.first()
             && now < horizon
+            && (now < self.busy_until || now == start)
             && *budget > 0
         {
             *budget -= 1;
@@ -166,8 +170,7 @@ impl<M: Medium> LabClock<M> {
         let Some(at) = self.network.cables.carry(cable, bytes, now) else {
             return self.medium.discard(frame);
         };
-        // The length first: a frame that has waited is no longer in the cache.
-        let is_pause = bytes.len() == MIN_FRAME && bytes[12..14] == MAC_CONTROL.to_be_bytes();
+        let is_pause = is_mac_control(bytes);
         self.frames_on_cables += u64::from(!is_pause);
         let station = &mut self.stations[peer.node];
         let incoming = &mut station.ports[peer.port.index()].incoming;
@@ -182,6 +185,9 @@ impl<M: Medium> LabClock<M> {
             }
         }
         incoming.push_back(InFlight { arrives, frame, is_pause });
+        if !is_pause {
+            self.busy_until = self.busy_until.max(at);
+        }
     }
 
     /// Gives the port its link's state. A cable that is down loses its frames.
@@ -230,6 +236,8 @@ impl<M: Medium> Engine for LabClock<M> {
 
     fn apply(&mut self, stage: &Stage) -> Result<(), Failure> {
         self.network.configure(stage, self.now);
+        // A cable that goes down loses the frame that it was waiting for.
+        self.busy_until = self.now;
         for node in 0..self.stations.len() {
             let (station, cables) = (&mut self.stations[node], &self.network.cables);
             let crossings =

@@ -35,7 +35,7 @@ impl Kicker {
         self.is_handed_over.load(Ordering::Acquire)
     }
 
-    /// The ring's owner makes no kick until [`Self::kick_and_hand_back`], which would block it.
+    /// Until [`Self::kick_and_hand_back`] the ring's owner kicks only for a pause, as it may block.
     #[inline]
     pub(crate) fn hand_over(self: &Arc<Self>) -> Arc<Self> {
         self.is_handed_over.store(true, Ordering::Relaxed);

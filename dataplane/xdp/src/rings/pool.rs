@@ -68,6 +68,17 @@ pub struct UmemPool {
     scratch: Vec<u8>,
 }
 
+#[inline]
+#[cfg(target_arch = "x86_64")]
+fn prefetch(address: usize) {
+    use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+    // SAFETY: a prefetch reads nothing and cannot fault.
+    unsafe { _mm_prefetch::<_MM_HINT_T1>(std::ptr::without_provenance(address)) };
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn prefetch(_: usize) {}
+
 impl UmemPool {
     pub(super) fn new(
         config: UmemConfig,
@@ -149,16 +160,14 @@ impl UmemPool {
     /// Starts to bring the frame at this UMEM address into the cache.
     #[inline]
     pub(super) fn prefetch(&self, address: usize) {
-        #[cfg(target_arch = "x86_64")]
-        for line in [0, 64] {
-            use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-            // SAFETY: a prefetch reads nothing and cannot fault.
-            unsafe {
-                _mm_prefetch::<_MM_HINT_T1>(std::ptr::without_provenance(
-                    self.base + address + line,
-                ))
-            };
-        }
+        [0, 64].into_iter().for_each(|line| prefetch(self.base + address + line));
+    }
+
+    /// Starts to bring what [`Self::stand_in`] reads for this address into the cache.
+    #[inline]
+    pub(super) fn prefetch_state(&self, address: u64) {
+        let state = self.chunks.as_ptr().wrapping_add(self.chunk_at(address as usize) as usize);
+        prefetch(state.addr() + std::mem::offset_of!(Chunk, place));
     }
 
     /// Takes one descriptor from an RX ring, and returns the frame if it is now whole.

@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
 
-use weir_pipeline::Room;
 use weir_pipeline::memory::TX_RING;
+use weir_pipeline::wire::pause::is_mac_control;
+use weir_pipeline::{FramePool, Room};
 use xsk_rs::{CompQueue, FrameDesc, TxQueue};
 
 use super::pool::{UmemFrame, UmemPool};
@@ -25,6 +26,9 @@ pub(crate) struct Sender {
     /// Each descriptor that has not completed, staged ones included.
     pending: VecDeque<FrameDesc>,
     pending_bytes: u64,
+    /// Descriptors put in the ring since the last kick.
+    fresh: u32,
+    has_staged_pause: bool,
     batch: Box<[FrameDesc; BATCH]>,
 }
 
@@ -42,6 +46,8 @@ impl Sender {
             staged: Vec::with_capacity(TX_RING as usize),
             pending: VecDeque::with_capacity(TX_RING as usize),
             pending_bytes: 0,
+            fresh: 0,
+            has_staged_pause: false,
             batch: Box::new([FrameDesc::default(); BATCH]),
         }
     }
@@ -74,6 +80,7 @@ impl Sender {
     #[inline]
     pub(crate) fn stage(&mut self, pool: &UmemPool, frame: UmemFrame) {
         let first = self.staged.len();
+        self.has_staged_pause |= is_mac_control(pool.head(&frame));
         pool.describe(frame, &mut self.staged);
         for descriptor in &self.staged[first..] {
             self.pending.push_back(*descriptor);
@@ -94,11 +101,16 @@ impl Sender {
         }
         // SAFETY: the descriptors hold references to chunks of this UMEM until they complete.
         if unsafe { self.ring.produce(&self.staged) } > 0 {
+            self.fresh += self.staged.len() as u32;
             self.staged.clear();
         }
-        if !self.kicker.is_handed_over() {
+        // A pause does not wait for a helper to be given a core.
+        let is_urgent = std::mem::take(&mut self.has_staged_pause);
+        if is_urgent || !self.kicker.is_handed_over() {
             let waiting = self.unkicked();
-            if waiting > 0 && !offer(&self.kicker, waiting) {
+            // What a kick left behind waits for the device, and would keep a helper spinning.
+            let fresh = std::mem::take(&mut self.fresh).min(waiting);
+            if is_urgent || fresh == 0 || !offer(&self.kicker, fresh) {
                 self.kick(waiting);
             }
         }

@@ -17,6 +17,9 @@ use weir_pipeline::memory::WARM_WINDOW;
 
 use super::pool::UmemPool;
 
+/// How many entries ahead their chunks' states are fetched.
+const AHEAD: usize = 16;
+
 /// A second mapping of a fill ring, since xsk-rs only appends to it.
 pub(super) struct WarmWindow {
     mapping: NonNull<[u8]>,
@@ -65,7 +68,9 @@ impl WarmWindow {
             self.next = end.wrapping_sub(with_kernel);
         }
         while self.open < WARM_WINDOW && self.next != end {
-            let entry = &entries[self.next as usize & (entries.len() - 1)];
+            let [entry, later] =
+                [0, AHEAD].map(|step| &entries[(self.next as usize + step) & (entries.len() - 1)]);
+            pool.prefetch_state(later.load(Ordering::Relaxed));
             if let Some(warm) = pool.stand_in(entry.load(Ordering::Relaxed), self.place(self.next))
             {
                 entry.store(warm, Ordering::Release);
