@@ -6,6 +6,27 @@ use std::time::Duration;
 pub(crate) const ROUNDS: usize = 5;
 pub(crate) const WARM_UP: Duration = Duration::from_millis(300);
 pub(crate) const MEASURED: Duration = Duration::from_secs(1);
+pub(crate) const SLICE: Duration = Duration::from_millis(40);
+
+/// Works for a [`SLICE`], and returns how much it did and in how many seconds.
+pub(crate) type Worker = Box<dyn FnMut() -> [f64; 2]>;
+
+/// Each worker's rate in each round. A shared machine's speed changes from one second to the next,
+/// so they take turns in far shorter slices.
+pub(crate) fn race(start: impl Fn() -> Vec<Worker>) -> Vec<Spread> {
+    let round = |_| {
+        let mut workers: Vec<_> = start().into_iter().map(|it| (it, 0.0, 0.0)).collect();
+        for _ in 0..MEASURED.as_millis() / SLICE.as_millis() {
+            for (work, count, seconds) in &mut workers {
+                let [more, longer] = work();
+                (*count, *seconds) = (*count + more, *seconds + longer);
+            }
+        }
+        workers.iter().map(|(_, count, seconds)| count / seconds).collect()
+    };
+    let rounds: Vec<Vec<f64>> = (0..ROUNDS).map(round).collect();
+    (0..rounds[0].len()).map(|worker| Spread::of(&rounds, |rates| rates[worker])).collect()
+}
 
 /// Each case's samples. The cases take turns, so that a slow spell of the machine hits them all.
 pub(crate) fn interleave<C, S>(cases: &[C], mut sample: impl FnMut(&C) -> S) -> Vec<Vec<S>> {
@@ -22,6 +43,10 @@ pub(crate) struct Spread(Vec<f64>);
 impl Spread {
     pub(crate) fn of<S>(samples: &[S], value: impl Fn(&S) -> f64) -> Self {
         Self(samples.iter().map(value).collect())
+    }
+
+    pub(crate) fn map(&self, change: impl Fn(f64) -> f64) -> Self {
+        Self::of(&self.0, |value| change(*value))
     }
 
     /// The ratios, round by round.

@@ -37,7 +37,7 @@ fn megabytes(file: &str, rows: &[&str]) -> f64 {
     kibibytes.sum::<f64>() * 1024.0 / 1e6
 }
 
-fn life_cycle() -> [f64; 4] {
+fn life_cycle() -> [f64; 5] {
     let in_kernel = || megabytes("/proc/meminfo", &["VmallocUsed", "SUnreclaim", "PageTables"]);
     let place = cables();
     // The kernel frees the last switch's memory in the background.
@@ -46,11 +46,11 @@ fn life_cycle() -> [f64; 4] {
     let switch = start(&place, "");
     let ready = started.elapsed().as_secs_f64();
     let [busy] = rates(|| [cores::run_seconds(switch.id(), "")]);
-    let memory =
-        megabytes(&format!("/proc/{}/status", switch.id()), &["VmHWM"]) + in_kernel() - before;
+    let resident = megabytes(&format!("/proc/{}/status", switch.id()), &["VmHWM"]);
+    let kernel = in_kernel() - before;
     let stopped = Instant::now();
     switch.stop();
-    [ready, stopped.elapsed().as_secs_f64(), memory, 100.0 * busy]
+    [ready, stopped.elapsed().as_secs_f64(), resident, kernel, 100.0 * busy]
 }
 
 fn data_frames_sent(place: &Place) -> usize {
@@ -106,18 +106,19 @@ fn lost_at_speed() -> [f64; 2] {
         cores::on(cores::far(), || af_xdp::start(&place, &format!("obey e1 {FRAME_RATE}")));
     let [rate, _] = rates(|| frames_sent(&place, "e"));
     drop(generator);
-    [rate / 1e3, missing(&place, frames_sent(&place, "e")[0] as usize)]
+    [rate / 1e3, missing(&place, frames_sent(&place, "e").iter().sum::<f64>() as usize)]
 }
 
 pub(crate) fn of_eight_ports() {
     table(&format!("{PORTS} ports of 1G, with the default profile"), &["Measure", "Figure"]);
     let samples =
         interleave(&[()], |()| (life_cycle(), lost_in_a_stall(), lost_at_speed())).remove(0);
-    let [ready, gone, memory, idle] =
-        [0, 1, 2, 3].map(|which| Spread::of(&samples, |it| it.0[which]));
+    let [ready, gone, resident, kernel, idle] =
+        [0, 1, 2, 3, 4].map(|which| Spread::of(&samples, |it| it.0[which]));
     let [rate, lost] = [0, 1].map(|which| Spread::of(&samples, |it| it.2[which]));
     println!("| Ready, s | {ready:.2} |\n| Gone, s | {gone:.2} |");
-    println!("| Memory, the kernel's included, MB | {memory} |\n| Idle, % of a core | {idle:.2} |");
+    println!("| Resident memory, MB | {resident} |\n| The kernel's memory for it, MB | {kernel} |");
+    println!("| Idle, % of a core | {idle:.2} |");
     let in_a_stall = Spread::of(&samples, |it| it.1);
     println!("| 64 B frames lost, with {IN_REACTION} on each port after its XOFF | {in_a_stall} |");
     println!("| 64 B frames lost, from one host at {rate} kframes/s | {lost} |");

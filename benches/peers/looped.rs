@@ -6,34 +6,69 @@ use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
 use crate::cores;
-use crate::figures::{MEASURED, Spread, WARM_UP, interleave, table};
-use crate::forwarder::{Forwarder, LENGTHS, cabled, frames_sent, rates, unpaced_switch};
-use crate::support::Place;
+use crate::figures::{SLICE, Spread, WARM_UP, Worker, interleave, race, table};
+use crate::forwarder::{Forwarder, LENGTHS, cabled, frames_sent, unpaced_switch};
 use crate::support::frames::{LOSSLESS, udp};
+use crate::support::{Place, Process};
 use crate::workload::{Traffic, Workload};
 
 /// No more than a veth's own ring holds.
 const CIRCLING: usize = 256;
+/// One NAPI batch. The bridge runs in the sender's system call, so each frame is slow to put in.
+const CIRCLING_IN_A_BRIDGE: usize = 64;
 const LOOPS: usize = 4;
 
 /// Puts frames for `host` into the loop that `interface` sends on.
-fn set_circling(place: &Place, interface: &str, host: usize, length: usize) {
+fn set_circling(place: &Place, interface: &str, host: usize, length: usize, frames: usize) {
     let (socket, frame) = (place.socket(interface), udp(host - 1, host, LOSSLESS, length));
-    // A link that has just come up drops frames for a moment.
-    std::thread::sleep(WARM_UP);
-    cores::on(cores::near(), || (0..CIRCLING).for_each(|_| socket.send(&frame)));
+    cores::on(cores::near(), || (0..frames).for_each(|_| socket.send(&frame)));
 }
 
-/// Frames a second in one loop.
-fn circle(forwarder: Forwarder, length: usize) -> f64 {
+/// The frames that circle in a slice, and its seconds.
+fn count_a_slice(place: &Place) -> [f64; 2] {
+    std::thread::sleep(SLICE / 10);
+    cores::on(cores::far(), || {
+        let ([before, _], start) = (frames_sent(place, "b"), Instant::now());
+        std::thread::sleep(SLICE);
+        let [after, dropped] = frames_sent(place, "b");
+        assert!(before > 0.0 && dropped == 0.0, "the loop lost frames");
+        [after - before, start.elapsed().as_secs_f64()]
+    })
+}
+
+/// The process is stopped outside its slices.
+fn worker(place: Place, process: Process) -> Worker {
+    std::thread::sleep(WARM_UP);
+    process.signal("STOP");
+    Box::new(move || {
+        process.signal("CONT");
+        let slice = count_a_slice(&place);
+        process.signal("STOP");
+        slice
+    })
+}
+
+fn one_loop(forwarder: Forwarder, length: usize) -> Worker {
     let place = cabled(&[("a", "b")], length);
-    let _process = forwarder.start(&place, length);
-    set_circling(&place, "b", 2, length);
-    let [rate, _] = rates(|| frames_sent(&place, "b"));
-    assert!(rate > 0.0 && frames_sent(&place, "b")[1] == 0.0, "{} lost frames", forwarder.name());
-    // A bridge would go on until the kernel gets round to the namespace.
-    place.sh("ip link set dev a down");
-    rate
+    let process = forwarder.start(&place, length);
+    // A link that has just come up drops frames for a moment.
+    std::thread::sleep(WARM_UP);
+    let Some(process) = process else {
+        // A bridge cannot be stopped, but a port that does not flood lets its frames go.
+        return Box::new(move || {
+            place.sh("bridge link set dev b flood on");
+            set_circling(&place, "b", 2, length, CIRCLING_IN_A_BRIDGE);
+            let slice = count_a_slice(&place);
+            place.sh("bridge link set dev b flood off");
+            slice
+        });
+    };
+    set_circling(&place, "b", 2, length, CIRCLING);
+    worker(place, process)
+}
+
+fn thousands(rate: &Spread) -> Spread {
+    rate.map(|rate| rate / 1e3)
 }
 
 pub(crate) fn beside_peers() {
@@ -41,31 +76,29 @@ pub(crate) fn beside_peers() {
     table("The loop, on one core", &columns);
     for length in LENGTHS {
         let forwarders = Forwarder::all_for(length);
-        let samples = interleave(&forwarders, |&it| circle(it, length));
-        let thousands = |samples: &Vec<f64>| Spread::of(samples, |rate| rate / 1e3);
-        let weir = thousands(samples.last().unwrap());
-        for (forwarder, own) in forwarders.iter().zip(samples.iter().map(thousands)) {
-            let ratio = format!("{:.2}", weir.over(&own));
+        let rates = race(|| forwarders.iter().map(|&it| one_loop(it, length)).collect());
+        for (forwarder, own) in forwarders.iter().zip(&rates) {
+            let ratio = format!("{:.2}", rates.last().unwrap().over(own));
             let ratio = if *forwarder == Forwarder::Weir { "" } else { &ratio };
-            let (name, nanos) = (forwarder.name(), 1e6 / own.median());
-            println!("| {length} B | {name} | {own} | {nanos:.0} | {ratio} |");
+            let (name, nanos) = (forwarder.name(), 1e9 / own.median());
+            println!("| {length} B | {name} | {} | {nanos:.0} | {ratio} |", thousands(own));
         }
     }
 }
 
-/// Frames a second in several loops through one switch.
-fn circle_several(cores: &[usize], length: usize) -> f64 {
+fn several_loops(cores: &[usize], length: usize) -> Worker {
     let names: Vec<_> = (1..=LOOPS).map(|n| (format!("a{n}"), format!("b{n}"))).collect();
     let place = cabled(&names.iter().map(|(a, b)| (&**a, &**b)).collect::<Vec<_>>(), length);
     let each = |text: &dyn Fn(usize) -> String| (1..=LOOPS).map(text).collect::<String>();
-    let _switch = place.switch(&format!(
+    let switch = place.switch(&format!(
         "port_defaults: {{speed: unlimited}}\nports: {{{}}}\nstatic_macs: {{{}}}
 dataplane: {{cores: {cores:?}}}",
         each(&|n| format!("a{n}: {{}}, b{n}: {{}}, ")),
         each(&|n| format!("'02:00:00:00:00:{:02x}': b{n}, ", 2 * n)),
     ));
-    (1..=LOOPS).for_each(|n| set_circling(&place, &format!("b{n}"), 2 * n, length));
-    rates(|| frames_sent(&place, "b"))[0]
+    std::thread::sleep(WARM_UP);
+    (1..=LOOPS).for_each(|n| set_circling(&place, &format!("b{n}"), 2 * n, length, CIRCLING));
+    worker(place, switch)
 }
 
 pub(crate) fn on_two_cores() {
@@ -74,41 +107,44 @@ pub(crate) fn on_two_cores() {
     table(&format!("{LOOPS} loops through one switch"), &columns);
     let both = [cores::near(), cores::far()];
     for length in [64, 1500] {
-        let has_testpmd = Forwarder::all_for(length).contains(&Forwarder::Testpmd);
-        let cases = &[Some(1), Some(2), None][..2 + usize::from(has_testpmd)];
-        let samples = interleave(cases, |threads| match *threads {
-            Some(threads) => circle_several(&both[..threads], length),
-            None => circle(Forwarder::Testpmd, length),
+        let testpmd = Forwarder::all_for(length).into_iter().find(|it| *it == Forwarder::Testpmd);
+        let rates = race(|| {
+            let own = [1, 2].map(|threads| several_loops(&both[..threads], length));
+            own.into_iter().chain(testpmd.map(|it| one_loop(it, length))).collect()
         });
-        let all: Vec<_> = samples.iter().map(|it| Spread::of(it, |rate| rate / 1e3)).collect();
+        let all: Vec<_> = rates.iter().map(thousands).collect();
         let (one, two) = (&all[0], &all[1]);
         let peer = all.get(2).map_or("no testpmd".into(), |it| format!("{:.2}", two.over(it)));
         println!("| {length} B | {one} | {two} | {:.2} | {peer} |", two.over(one));
     }
 }
 
-fn nanos_in_the_pipeline(traffic: Traffic, ports: u8) -> f64 {
-    let (mut workload, start, mut frames) = (Workload::new(traffic, ports), Instant::now(), 0);
-    while start.elapsed() < MEASURED {
-        (0..100).for_each(|_| workload.round());
-        frames += 100 * workload.frames_in_a_round();
-    }
-    let nanos = start.elapsed().as_nanos() as f64 / frames as f64;
-    assert_eq!(workload.snapshot().drops().total(), 0);
-    nanos
+fn pipeline_alone(traffic: Traffic, ports: u8) -> Worker {
+    let mut workload = Workload::new(traffic, ports);
+    Box::new(move || {
+        cores::on(cores::near(), || {
+            let (start, mut frames) = (Instant::now(), 0);
+            while start.elapsed() < SLICE {
+                (0..10).for_each(|_| workload.round());
+                frames += 10 * workload.frames_in_a_round();
+            }
+            let seconds = start.elapsed().as_secs_f64();
+            assert_eq!(workload.snapshot().drops().total(), 0);
+            [frames as f64, seconds]
+        })
+    })
 }
 
 pub(crate) fn beside_the_pipeline() {
     let columns = ["Traffic", "Ports", "ns a frame", "% of the bare forwarder's", "Over 2 ports"];
     table("The pipeline alone, with PFC and ECN at work", &columns);
     for traffic in [Traffic::Plain, Traffic::Mixed] {
-        let samples = interleave(&[Some(2), Some(32), None], |ports| match *ports {
-            Some(ports) => cores::on(cores::near(), || nanos_in_the_pipeline(traffic, ports)),
-            None => 1e9 / circle(Forwarder::Bare, 64),
+        let rates = race(|| {
+            let own = [2, 32].map(|ports| pipeline_alone(traffic, ports));
+            own.into_iter().chain([one_loop(Forwarder::Bare, 64)]).collect()
         });
-        let [few, many] = [0, 1].map(|case| Spread::of(&samples[case], |nanos| *nanos));
-        let one_percent = Spread::of(&samples[2], |nanos| nanos / 100.0);
-        let [share_of_few, share] = [&few, &many].map(|it| it.over(&one_percent));
+        let [few, many, bare] = [0, 1, 2].map(|case| rates[case].map(|rate| 1e9 / rate));
+        let [share_of_few, share] = [&few, &many].map(|it| it.over(&bare).map(|it| 100.0 * it));
         println!("| {traffic:?} | 2 | {few} | {share_of_few:.1} | |");
         println!("| {traffic:?} | 32 | {many} | {share:.1} | {:.2} |", many.over(&few));
     }
@@ -122,7 +158,7 @@ pub(crate) fn while_scraped() {
     let place = cabled(&[("a", "b")], 64);
     place.sh("ip link set lo up");
     let switch = place.switch_with(&unpaced_switch(""), "--listen 9600");
-    set_circling(&place, "b", 2, 64);
+    set_circling(&place, "b", 2, 64, CIRCLING);
     let read = || (cores::run_seconds(switch.id(), "weir-dataplane"), frames_sent(&place, "b")[0]);
     let samples = interleave(&[false, true], |&is_scraped| {
         let before = read();
