@@ -40,6 +40,10 @@ pub(crate) fn run(task: &[&str]) -> ! {
     }
 }
 
+fn umem() -> (Umem, Vec<FrameDesc>) {
+    Umem::new(UmemConfig::default(), CHUNKS.try_into().unwrap(), false).unwrap()
+}
+
 fn bind_flags(length: usize) -> BindFlags {
     let mut flags = BindFlags::XDP_USE_NEED_WAKEUP;
     flags.set(BindFlags::XDP_USE_SG, length > SEGMENT);
@@ -48,8 +52,7 @@ fn bind_flags(length: usize) -> BindFlags {
 
 /// Passes RX descriptors straight to TX.
 fn forward(from: &str, to: &str, length: usize) -> ! {
-    let (umem, chunks) =
-        Umem::new(UmemConfig::default(), CHUNKS.try_into().unwrap(), false).unwrap();
+    let (umem, chunks) = umem();
     // A veth with a large MTU refuses libxdp's program in native mode.
     let mode = if length > SEGMENT { XdpFlags::XDP_FLAGS_SKB_MODE } else { XdpFlags::empty() };
     let config = SocketConfig::builder().bind_flags(bind_flags(length)).xdp_flags(mode).build();
@@ -79,8 +82,7 @@ fn forward(from: &str, to: &str, length: usize) -> ! {
 
 /// Sends lossless frames from host 1 to host 2 as fast as it can, and ignores PFC.
 fn generate(interface: &str, length: usize) -> ! {
-    let (umem, mut chunks) =
-        Umem::new(UmemConfig::default(), CHUNKS.try_into().unwrap(), false).unwrap();
+    let (umem, mut chunks) = umem();
     let config = SocketConfig::builder()
         .bind_flags(bind_flags(length))
         .libxdp_flags(LibxdpFlags::XSK_LIBXDP_FLAGS_INHIBIT_PROG_LOAD)
@@ -107,8 +109,7 @@ fn generate(interface: &str, length: usize) -> ! {
 
 /// Sends 64 B lossless frames from host 1 to host 2, at `rate` at most, and stops from XOFF to XON.
 fn obey(interface: &str, rate: u32) -> ! {
-    let (umem, mut chunks) =
-        Umem::new(UmemConfig::default(), CHUNKS.try_into().unwrap(), false).unwrap();
+    let (umem, mut chunks) = umem();
     let config = SocketConfig::builder().bind_flags(bind_flags(64)).build();
     let (frames, stock) = chunks.split_at_mut(BATCH);
     let (mut batch, mut is_paused, mut due) =

@@ -59,6 +59,15 @@ impl HeapPool {
         &self.blocks[block][range]
     }
 
+    /// Says that the frame's first `length` bytes will soon be read.
+    #[inline]
+    pub fn warm(&self, frame: &HeapFrame, length: usize) {
+        let bytes = self.bytes(frame);
+        (0..length.min(bytes.len()))
+            .step_by(LINE as usize)
+            .for_each(|at| prefetch_index(bytes, at));
+    }
+
     #[inline]
     fn bytes_mut(&mut self, frame: &HeapFrame) -> &mut [u8] {
         let (block, range) = frame.place();
@@ -150,13 +159,5 @@ impl FramePool for HeapPool {
         }
         frame.start = frame.start.wrapping_add_signed(by as i16);
         frame.length = frame.length.wrapping_add_signed(-by as i32);
-    }
-
-    #[inline]
-    fn warm(&self, frame: &HeapFrame, length: usize) {
-        let bytes = self.bytes(frame);
-        (0..length.min(bytes.len()))
-            .step_by(LINE as usize)
-            .for_each(|at| prefetch_index(bytes, at));
     }
 }

@@ -65,20 +65,19 @@ impl MacTable {
 
     #[inline(always)]
     pub(crate) fn learn(&mut self, vlan: u16, mac: Mac, port: PortId, now: Time) -> Learned {
-        let (key, until) = self.recent[port.index()];
-        if key == self::key(vlan, mac) && now <= until {
+        let (key, (recent, until)) = (key(vlan, mac), self.recent[port.index()]);
+        if key == recent && now <= until {
             return Learned::Yes;
         }
-        self.learn_afresh(vlan, mac, port, now)
+        self.learn_afresh(key, mac, port, now)
     }
 
-    fn learn_afresh(&mut self, vlan: u16, mac: Mac, port: PortId, now: Time) -> Learned {
+    fn learn_afresh(&mut self, key: u64, mac: Mac, port: PortId, now: Time) -> Learned {
         let expires = now + self.ageing;
-        if let Some(entry) = self.learned.get_mut(&key(vlan, mac)) {
+        if let Some(entry) = self.learned.get_mut(&key) {
             let moved = entry.port != port && entry.expires > now;
             self.recent[entry.port.index()] = NOTHING;
-            self.recent[port.index()] =
-                (key(vlan, mac), now + Duration(self.ageing.0 / REFRESHES_PER_AGEING));
+            self.recent[port.index()] = (key, now + Duration(self.ageing.0 / REFRESHES_PER_AGEING));
             (entry.port, entry.expires) = (port, expires);
             if !moved {
                 return Learned::Yes;
@@ -87,7 +86,7 @@ impl MacTable {
             return if is_flap { Learned::Flapped } else { Learned::Moved };
         }
         if self.fixed.contains_key(&mac.to_bits()) || mac == Mac::default() {
-            self.recent[port.index()] = (key(vlan, mac), Time::NEVER);
+            self.recent[port.index()] = (key, Time::NEVER);
             return Learned::Yes;
         }
         if self.learned.len() >= self.capacity && now >= self.next_sweep {
@@ -98,7 +97,7 @@ impl MacTable {
         if self.learned.len() >= self.capacity {
             return Learned::TableFull;
         }
-        self.learned.insert(key(vlan, mac), Entry { port, expires, settles: Time::ZERO });
+        self.learned.insert(key, Entry { port, expires, settles: Time::ZERO });
         Learned::Yes
     }
 

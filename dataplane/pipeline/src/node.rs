@@ -26,9 +26,6 @@ pub trait FramePool {
     /// Moves the frame's start by a VLAN tag's length or less: backwards to make room, if negative.
     fn move_start(&mut self, frame: &mut Self::Frame, by: isize);
 
-    /// Says that the frame's first `length` bytes will soon be read.
-    fn warm(&self, _frame: &Self::Frame, _length: usize) {}
-
     /// The whole frame in one piece, gathered in `scratch` if it has several.
     fn contiguous<'a>(&'a self, frame: &'a Self::Frame, scratch: &'a mut Vec<u8>) -> &'a [u8] {
         if self.chunks(frame) == 1 {

@@ -12,7 +12,7 @@ use weir_control::Failure;
 use weir_pipeline::counters::{DriverCounts, DropReason};
 use weir_pipeline::units::{Duration, PortId, Time};
 use weir_pipeline::wire::pause::is_mac_control;
-use weir_pipeline::{FramePool, HeapFrame, Node, Room};
+use weir_pipeline::{HeapFrame, Node, Room};
 
 use super::Engine;
 use super::agenda::Agenda;
@@ -93,12 +93,17 @@ impl<M: Medium> LabClock<M> {
         }
     }
 
-    /// Takes the node's events before `horizon`, and at most `budget` of them.
+    /// Takes the node's events from `start` to `horizon`, and at most `budget` of them.
     #[inline]
-    fn visit(&mut self, node: usize, horizon: Time, budget: &mut usize) -> Result<(), Failure> {
+    fn visit(
+        &mut self,
+        node: usize,
+        start: Time,
+        horizon: Time,
+        budget: &mut usize,
+    ) -> Result<(), Failure> {
         let Station { ports, bytes_read, .. } = &self.stations[node];
         let (count, firsts) = (ports.len(), ports.iter().filter_map(|jack| jack.incoming.front()));
-        let start = self.agenda.first().0;
         if horizon.since(start) > LONG_VISIT {
             firsts.for_each(|first| self.medium.on_cables().warm(&first.frame, *bytes_read));
         }
@@ -226,7 +231,7 @@ impl<M: Medium> Engine for LabClock<M> {
                 self.now = until;
                 break;
             }
-            self.visit(node, until.min(at + self.stations[node].lookahead), &mut budget)?;
+            self.visit(node, at, until.min(at + self.stations[node].lookahead), &mut budget)?;
             if self.is_quiet() {
                 break;
             }

@@ -37,9 +37,14 @@ impl Review {
         interfaces: &[Interface],
     ) -> Result<Self, Error> {
         let subject = Subject::new(config, clock, interfaces)?;
-        let rules = [lossless::warnings, buffer::warnings, classes::warnings, pauses::warnings];
-        let of_threads = threads::warning(config.dataplane()).filter(|_| clock == Clock::Real);
-        let warnings = rules.iter().flat_map(|rule| rule(&subject)).chain(of_threads).collect();
+        let rules = [
+            lossless::warnings,
+            buffer::warnings,
+            classes::warnings,
+            pauses::warnings,
+            threads::warnings,
+        ];
+        let warnings = rules.iter().flat_map(|rule| rule(&subject)).collect();
         Ok(Self { derived: Derived::new(&subject), warnings })
     }
 }

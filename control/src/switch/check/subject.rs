@@ -15,7 +15,7 @@ use crate::switch::{Clock, Interface, SwitchConfig, port};
 use crate::yaml::Error;
 
 pub(super) struct Subject<'a> {
-    config: &'a SwitchConfig,
+    pub(super) config: &'a SwitchConfig,
     pub(super) clock: Clock,
     pub(super) settings: Settings,
     pub(super) memory: MemoryPlan,

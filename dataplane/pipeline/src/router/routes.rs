@@ -46,23 +46,31 @@ impl<Bits: Copy + Ord + TryFrom<u128>> Runs<Bits> {
     fn new(mut prefixes: Vec<(u128, u128, u32)>) -> Self {
         prefixes.sort_by_key(|&(first, last, _)| (first, Reverse(last)));
         let mut runs = Self { starts: Vec::new(), hops: Vec::new() };
-        let mut start = |at: Option<u128>, hop| {
-            if let Some(Ok(at)) = at.map(Bits::try_from) {
-                runs.starts.push(at);
-                runs.hops.push(hop);
-            }
-        };
-        let mut around = Vec::<(u128, u32)>::new();
-        for next in prefixes.into_iter().map(Some).chain([None]) {
-            while let Some((last, _)) =
-                around.pop_if(|(last, _)| next.is_none_or(|it| *last < it.0))
-            {
-                start(last.checked_add(1), around.last().map_or(NO_HOP, |outer| outer.1));
-            }
-            next.inspect(|&(first, _, hop)| start(Some(first), hop));
-            around.extend(next.map(|(_, last, hop)| (last, hop)));
+        let mut around = Vec::new();
+        for (first, last, hop) in prefixes {
+            runs.leave(&mut around, |last| last < first);
+            runs.start(first, hop);
+            around.push((last, hop));
         }
+        runs.leave(&mut around, |_| true);
         runs
+    }
+
+    /// `around` has the last address and the hop of each open prefix, the innermost last.
+    fn leave(&mut self, around: &mut Vec<(u128, u32)>, has_ended: impl Fn(u128) -> bool) {
+        while let Some((last, _)) = around.pop_if(|(last, _)| has_ended(*last)) {
+            if let Some(next) = last.checked_add(1) {
+                self.start(next, around.last().map_or(NO_HOP, |outer| outer.1));
+            }
+        }
+    }
+
+    /// No run starts past the family's last address.
+    fn start(&mut self, at: u128, hop: u32) {
+        if let Ok(at) = Bits::try_from(at) {
+            self.starts.push(at);
+            self.hops.push(hop);
+        }
     }
 
     #[inline]
