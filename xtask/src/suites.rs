@@ -5,8 +5,9 @@ use std::process::Command;
 use crate::shell::{Elevation, build, cargo, root, run};
 use crate::{Result, packages};
 
-/// The crates that need no C library, tested with overflow checks on.
-const PORTABLE: &str = "-p weir-classifier -p weir-pipeline -p weir-control -p weir-lab";
+/// The crates that are tested with overflow checks on. The daemon's tests exist only with `wire`.
+const LIBRARIES: &str =
+    "-p weir-classifier -p weir-pipeline -p weir-control -p weir-lab --all-features";
 
 fn set_up() -> Result {
     if !packages::ensure(packages::BUILD)? {
@@ -22,8 +23,8 @@ pub(crate) fn test(long: bool, filters: &[&str]) -> Result {
     variables.extend(std::env::var("CI").map(|value| format!("CI={value}")));
     let cases = if long { "10000" } else { "256" };
 
-    let mut portable = cargo(&format!("test --locked --no-fail-fast {PORTABLE} --"));
-    let portable = run(portable.args(filters).env("PROPTEST_CASES", cases));
+    let mut libraries = cargo(&format!("test --locked --no-fail-fast {LIBRARIES} --"));
+    let libraries = run(libraries.args(filters).env("PROPTEST_CASES", cases));
     let release = "test --locked --release -p weir -p weir-xdp";
     let unprivileged = run(cargo(&format!(
         "{release} --no-fail-fast --lib --bins --test check --test cli --test labs --test sonic --"
@@ -32,7 +33,7 @@ pub(crate) fn test(long: bool, filters: &[&str]) -> Result {
     let wire = build(&mut cargo(&format!("{release} --test wire --no-run")), "wire")?;
     let elevation = Elevation::find("to run the tests that use network namespaces");
     let wire = run(elevation.command(wire, &variables).args(filters));
-    portable.and(unprivileged).and(wire)
+    libraries.and(unprivileged).and(wire)
 }
 
 pub(crate) fn bench(sections: &[&str]) -> Result {
