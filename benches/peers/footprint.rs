@@ -79,7 +79,7 @@ fn lost_in_a_stall() -> f64 {
         }
         std::thread::sleep(Duration::from_micros(200));
     }
-    switch.signal("STOP");
+    switch.freeze();
     for (socket, frame) in &hosts {
         (0..IN_REACTION).for_each(|_| socket.send(frame));
         socket.send(&pfc(&[3], u16::MAX));

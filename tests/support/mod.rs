@@ -117,6 +117,17 @@ impl Process {
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     }
 
+    /// Stalls it until `CONT`. The signal alone leaves its threads running for a while.
+    pub(crate) fn freeze(&self) {
+        self.signal("STOP");
+        wait_until("every thread has stopped", || {
+            let threads = std::fs::read_dir(format!("/proc/{}/task", self.id())).unwrap().flatten();
+            threads
+                .filter_map(|thread| std::fs::read_to_string(thread.path().join("status")).ok())
+                .all(|status| status.contains("State:\tT"))
+        });
+    }
+
     /// Waits for the end, and returns the exit status and what was printed since the start's sign.
     pub(crate) fn finish(mut self) -> (Option<i32>, String) {
         let mut rest = String::new();

@@ -67,7 +67,7 @@ fn captures_choose_by_port_direction_class_and_reason() {
 fn a_slow_reader_loses_counted_frames_and_no_traffic() {
     let rig = Rig::new(&["speed: unlimited", "speed: unlimited"], "");
     let capture = rig.place.start("$WEIR capture --port p1 -w /dev/null", "capturing");
-    capture.signal("STOP");
+    capture.freeze();
     rig.send(1, &udp(1, 2, LOSSLESS, 1500), 20_000);
     let lost = rig.place.show("ports p1")["ports"][0]["capture_lost_frames"].as_u64().unwrap();
     assert!(lost > 0 && rig.host(2).drain().len() == 20_000);

@@ -25,7 +25,7 @@ fn kinds(rig: &Rig) -> Vec<String> {
 fn a_stall_is_blamed_on_the_machine_and_not_on_the_peer() {
     let rig = Rig::new(&["speed: 10M", "speed: unlimited"], "");
     for (frames, expected) in [(200, &[][..]), (400, &["p1 host_too_slow"])] {
-        rig.switch.signal("STOP");
+        rig.switch.freeze();
         for _ in 0..frames {
             rig.host(1).send(&udp(1, 2, LOSSY, 1000));
             std::thread::sleep(Duration::from_millis(1));

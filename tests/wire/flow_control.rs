@@ -181,7 +181,7 @@ fn a_blocked_backlog_blocks_an_input_fifo() {
 
 fn a_stall_loses_no_lossless_frame_even_in_a_lossy_flood() {
     let rig = Rig::new(&["speed: 1G", "speed: 1G"], "");
-    rig.switch.signal("STOP");
+    rig.switch.freeze();
     let stat = format!("/proc/{}/stat", rig.switch.id());
     crate::support::wait_until("it stops", || {
         std::fs::read_to_string(&stat).unwrap().contains(") T ")

@@ -53,7 +53,7 @@ fn helpers_lose_and_reorder_nothing_while_ports_come_and_go() {
     rig.place.sh("ip link add new type veth peer name far; ip link set far up");
     for change in ["ports.new.speed=1G", "ports.new=null"].repeat(5) {
         // A stall makes the backlog that helpers are for.
-        rig.switch.signal("STOP");
+        rig.switch.freeze();
         for number in 0..FRAMES {
             (1..=4).for_each(|host| rig.host(host).send(&numbered(host, number)));
         }
@@ -89,7 +89,7 @@ fn a_backlog_wakes_a_helper_and_lone_frames_do_not() {
 
 fn a_loaded_port_that_goes_down_keeps_no_helper_awake() {
     let rig = Rig::new(&[FAST; 2], "dataplane: {threads: 2}");
-    rig.switch.signal("STOP");
+    rig.switch.freeze();
     (0..1000).for_each(|_| rig.host(1).send(&udp(1, 2, LOSSLESS, 200)));
     rig.place.sh("ip link set p2 down");
     rig.switch.signal("CONT");
@@ -97,7 +97,8 @@ fn a_loaded_port_that_goes_down_keeps_no_helper_awake() {
 
     rig.place.sh("$WEIR set ports.p2=null 'static_macs.02:00:00:00:00:02=null'");
     let summary = rig.stop();
-    assert_eq!(summary.drops().iter().map(|(_, frames)| frames).sum::<u64>(), 1000);
+    let dropped: u64 = summary.drops().iter().map(|(_, frames)| frames).sum();
+    assert_eq!(dropped, 1000, "{}", summary.0);
     summary.assert_every_buffer_is_back();
 }
 
