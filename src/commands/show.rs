@@ -6,7 +6,7 @@ use clap::ValueEnum;
 use serde_json::Value;
 use weir_control::Failure;
 use weir_control::api::Client;
-use weir_control::yaml::unknown_name;
+use weir_control::yaml::{to_yaml, unknown_name};
 
 use super::Outcome;
 use crate::arguments::control::{Asking, Show, Topic};
@@ -23,11 +23,7 @@ pub(super) fn show(Show { topic, ports, asking }: &Show) -> Outcome {
     }
     match topic {
         _ if asking.json || *topic == Topic::Counters => print::json(&answer),
-        Topic::Config => {
-            let yaml = serde_saphyr::to_string(&answer)
-                .map_err(|cause| Failure::Run(cause.to_string()))?;
-            print::line(yaml.trim_end());
-        }
+        Topic::Config => print::line(to_yaml(&answer).trim_end()),
         _ => print::line(print::topics::text(*topic, &answer)),
     }
     Ok(ExitCode::SUCCESS)

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Map, Value as Json};
 
 use super::{SwitchConfig, profiles};
-use crate::yaml::{Error, Node, Origin, Value, split_path, unknown_name};
+use crate::yaml::{Error, Node, Origin, Value, inline, split_path, unknown_name};
 
 /// A valid document that needs no file: its profile is a built-in one.
 #[derive(Clone, Debug)]
@@ -142,12 +142,7 @@ fn check_removable(whole: &Node, path: &[String]) -> Result<(), Error> {
 /// and everywhere if `has_profile`.
 fn to_json(node: &Node, path: &[&str], has_profile: bool) -> Json {
     match &node.value {
-        Value::Null => Json::Null,
-        Value::Empty => Map::new().into(),
-        Value::Scalar(text) => {
-            let plain = text.parse::<Json>().ok().filter(|it| it.is_u64() || it.is_boolean());
-            plain.filter(|it| it.to_string().eq(text)).unwrap_or_else(|| text.as_str().into())
-        }
+        Value::Null | Value::Empty | Value::Scalar(_) => node.to_json(),
         Value::List(items) => items.iter().map(|item| to_json(item, path, has_profile)).collect(),
         Value::Map(entries) => {
             let is_kept = |(_, node): &(_, &Node)| match node.value {
@@ -172,15 +167,5 @@ fn visit_leaves(value: &Json, path: &str, visit: &mut impl FnMut(String, String)
     for (key, value) in entries {
         let key = if key.contains('.') { format!("\"{key}\"") } else { key.clone() };
         visit_leaves(value, &if path.is_empty() { key } else { format!("{path}.{key}") }, visit);
-    }
-}
-
-fn inline(value: &Json) -> String {
-    match value {
-        Json::String(text) => text.clone(),
-        Json::Array(items) => {
-            format!("[{}]", items.iter().map(inline).collect::<Vec<_>>().join(", "))
-        }
-        _ => value.to_string(),
     }
 }

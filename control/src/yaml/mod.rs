@@ -4,6 +4,7 @@
 mod error;
 mod parse;
 mod read;
+mod write;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use indexmap::IndexMap;
 
 use error::Source;
 pub use error::{Error, Origin, nearest, unknown_name};
+pub use write::{inline, to_yaml};
 
 /// Longer files are refused unread.
 const MAX_FILE_BYTES: u64 = 64_000_000;
@@ -184,7 +186,7 @@ impl Node {
     }
 
     /// The value at the end of these keys.
-    pub(crate) fn at(&self, path: &[String]) -> Option<&Self> {
+    pub fn at(&self, path: &[String]) -> Option<&Self> {
         path.iter().try_fold(self, |node, key| node.get(key))
     }
 

@@ -115,16 +115,23 @@ pub struct Lab {
     pub(crate) expectations: Vec<Expectation>,
 }
 
-impl Lab {
-    pub fn load(request: &Request) -> Result<Self, Failure> {
-        let path = Path::new(&request.lab);
-        let is_file = path.is_file() || request.lab.contains(['/', '.']);
-        let tree = if is_file {
+impl Request {
+    /// The lab's name, and its document as it is written.
+    pub fn read(&self) -> Result<(String, Node), Failure> {
+        let path = Path::new(&self.lab);
+        let tree = if path.is_file() || self.lab.contains(['/', '.']) {
             Node::from_file(path)?
         } else {
-            Node::from_text(&request.lab, crate::built_in(&request.lab)?)?
+            Node::from_text(&self.lab, crate::built_in(&self.lab)?)?
         };
-        Self::new(&path.file_stem().unwrap_or_default().to_string_lossy(), tree, request)
+        Ok((path.file_stem().unwrap_or_default().to_string_lossy().into(), tree))
+    }
+}
+
+impl Lab {
+    pub fn load(request: &Request) -> Result<Self, Failure> {
+        let (name, tree) = request.read()?;
+        Self::new(&name, tree, request)
     }
 
     /// Makes a lab of a document. The request's `lab` is not used.
