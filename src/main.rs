@@ -4,6 +4,7 @@ mod arguments;
 mod commands;
 mod print;
 mod signals;
+mod top;
 
 use std::io::Write;
 use std::process::ExitCode;

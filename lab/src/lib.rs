@@ -1,16 +1,20 @@
 //! Labs: a whole RoCE network from one file, in virtual time or on the wire.
 //!
 //! `file` reads the document and `plan` makes a [`Lab`] of it. `run` drives its switches and `host`s
-//! on one of three engines, into [`results`], which `expect` judges.
+//! on one of three engines, into [`results`], which `expect` judges. [`live`] shows and
+//! changes a lab while it runs, and [`course`] teaches with that.
 #![forbid(unsafe_code)]
 
 mod built_in;
 pub mod check;
+pub mod course;
 mod expect;
 mod file;
 mod host;
+pub mod live;
 pub mod ns3;
 mod plan;
+mod report;
 pub mod results;
 pub mod roce;
 mod run;

@@ -9,16 +9,19 @@ use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde::{Deserialize, Serialize};
-use weir_control::Failure;
+use weir_control::socket::Socket;
 use weir_control::yaml::unknown_name;
+use weir_control::{Failure, api, http};
 use weir_xdp::host::{self, Privilege};
 
+use crate::Observer;
+use crate::live::{Session, Source};
 use crate::results::Results;
-use crate::{Lab, Observer};
 
 const ROOT: &str = "/run/weir/labs";
 /// How long a lab gets to end when asked, and again when killed.
@@ -149,19 +152,28 @@ impl Standing {
         }
     }
 
-    /// Keeps `lab` standing in this process until `observer` ends it. `ready` is told once it stands.
+    /// Where its API is.
+    pub fn socket(&self) -> PathBuf {
+        self.file("api.sock")
+    }
+
+    /// Keeps the lab standing in this process until `observer` ends it. `ready` is told once it stands.
     pub fn serve(
         &self,
         _: &Lock,
-        lab: &Lab,
+        source: Source,
+        tcp: Option<http::Door>,
         ready: impl FnOnce(&Doors),
         observer: &mut Observer,
     ) -> Result<Results, Failure> {
+        let (lab, socket) = (Arc::clone(&source.lab), Socket::bind(&self.socket())?);
+        let (remote, orders) = crate::run::remote();
+        let _server = api::serve_aside(Session::new(source, remote)?, &socket, tcp)?;
         let announce = |doors: Doors| {
             let write = || fs::write(self.file("doors.json"), serde_json::to_vec(&doors)?);
             write().map(|()| ready(&doors)).map_err(|cause| self.failed(cause))
         };
-        let results = lab.stand(announce, observer);
+        let results = lab.stand(orders, announce, observer);
         let _ = fs::remove_file(self.file("doors.json"));
         results
     }

@@ -8,6 +8,8 @@ use clap::{Args, Subcommand};
 pub(crate) enum LabCommand {
     /// Run a lab, print its results and check its `expect:`
     Run(LabRun),
+    /// Play a lab in a browser, in virtual time, with every control
+    Open(super::learn::LabOpen),
     /// Name the built-in labs
     List {
         #[arg(long)]
@@ -76,6 +78,9 @@ pub(crate) struct LabRun {
     /// Write the expectations as a JUnit report
     #[arg(long, value_name = "FILE")]
     pub(crate) junit: Option<PathBuf>,
+    /// Write one HTML file with the plots, the findings and the settings
+    #[arg(long, value_name = "FILE")]
+    pub(crate) report: Option<PathBuf>,
     /// Write the results and time series as CSV files
     #[arg(long, value_name = "FOLDER")]
     pub(crate) csv: Option<PathBuf>,
@@ -97,6 +102,8 @@ pub(crate) struct LabUp {
     /// Stay in this terminal until Ctrl-C
     #[arg(long)]
     pub(crate) foreground: bool,
+    #[command(flatten)]
+    pub(crate) listening: super::Listening,
     /// Print the hosts as JSON
     #[arg(long)]
     pub(crate) json: bool,

@@ -5,6 +5,7 @@ pub(crate) mod control;
 pub(crate) mod doctor;
 pub(crate) mod import;
 pub(crate) mod lab;
+pub(crate) mod learn;
 
 use std::net::IpAddr;
 use std::path::PathBuf;
@@ -28,10 +29,14 @@ pub(crate) struct Arguments {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Learn PFC and ECN in a browser, with no privileges
+    Learn(learn::Learn),
     /// Switch frames between interfaces until stopped
     Run(Run),
     /// Look at a running switch
     Show(control::Show),
+    /// Watch and tune a switch or a lab in the terminal
+    Top(learn::Top),
     /// Start a running switch's counters and watermarks afresh
     Clear(control::Asking),
     /// Make a running switch follow a file, all at once or not at all
@@ -81,7 +86,16 @@ pub(crate) struct Serving {
     /// Where to listen for other commands [default: in /run/weir]
     #[arg(long, value_name = "PATH")]
     pub(crate) socket: Option<PathBuf>,
-    /// Serve the API and /metrics on TCP too, at ADDRESS:PORT; a bare port is on loopback
+    #[command(flatten)]
+    pub(crate) listening: Listening,
+    /// Print the closing summary as JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Listening {
+    /// Serve the page and the API on TCP, at ADDRESS:PORT; a bare port is on loopback
     #[arg(long, value_name = "ADDR")]
     pub(crate) listen: Option<String>,
     /// The token that changes over TCP need [default: $WEIR_TOKEN, or a new one, printed]
@@ -90,9 +104,6 @@ pub(crate) struct Serving {
     /// A DNS name by which clients reach --listen; may be repeated
     #[arg(long, value_name = "NAME", requires = "listen")]
     pub(crate) allow_host: Vec<String>,
-    /// Print the closing summary as JSON
-    #[arg(long)]
-    pub(crate) json: bool,
 }
 
 #[derive(Args)]

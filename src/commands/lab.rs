@@ -15,24 +15,28 @@ use crate::arguments::lab::{LabChoice, LabRun};
 use crate::print::progress::Meter;
 use crate::{print, signals};
 
-pub(super) fn load(choice: &LabChoice, mode: Mode, wants_series: bool) -> Result<Lab, Failure> {
-    let LabChoice { lab, set, seed, force } = choice;
-    Lab::load(&Request {
-        lab: lab.clone(),
-        overrides: set.clone(),
+pub(super) fn request(LabChoice { lab, set, seed, force }: &LabChoice, mode: Mode) -> Request {
+    let (lab, overrides) = (lab.clone(), set.clone());
+    Request {
+        lab,
+        overrides,
         seed: *seed,
         mode,
-        wants_series,
         takes_busy_interfaces: *force,
-    })
+        ..Request::default()
+    }
 }
 
 pub(super) fn run(arguments: &LabRun) -> Outcome {
     let mode = if arguments.wire { Mode::Wire } else { Mode::Virtual };
-    let lab = load(&arguments.choice, mode, arguments.csv.is_some())?;
+    let lab = Lab::load(&Request {
+        wants_series: arguments.csv.is_some(),
+        wants_report: arguments.report.is_some(),
+        ..request(&arguments.choice, mode)
+    })?;
     lab.notes().iter().for_each(|note| print::note(format_args!("note: {note}")));
     // A long run must not end in finding that its results have nowhere to go.
-    let files = arguments.junit.iter().chain(&arguments.pcap);
+    let files = arguments.junit.iter().chain(&arguments.pcap).chain(&arguments.report);
     files
         .map(|file| check_file(file))
         .chain(arguments.csv.iter().map(|folder| check_folder(folder)))
@@ -65,6 +69,9 @@ pub(super) fn run(arguments: &LabRun) -> Outcome {
             .junit()
             .and_then(|report| fs::write(file, report))
             .map_err(|cause| unwritten(file, cause))?;
+    }
+    if let Some(file) = &arguments.report {
+        fs::write(file, lab.report(&results)?).map_err(|cause| unwritten(file, cause))?;
     }
     if let Some(folder) = &arguments.csv {
         results.write_csv(folder).map_err(|cause| unwritten(folder, cause))?;

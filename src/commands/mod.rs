@@ -9,6 +9,9 @@ mod check;
 mod doctor;
 mod import;
 mod lab;
+mod learn;
+#[cfg(feature = "wire")]
+mod listen;
 #[cfg(feature = "wire")]
 mod nic;
 #[cfg(feature = "wire")]
@@ -20,6 +23,7 @@ mod send;
 mod show;
 #[cfg(feature = "wire")]
 mod standing;
+mod top;
 #[cfg(feature = "wire")]
 mod wait;
 
@@ -35,6 +39,9 @@ type Outcome = Result<ExitCode, Failure>;
 pub(crate) fn dispatch(command: Command) -> Outcome {
     match command {
         Command::Check(arguments) => check::run(&arguments),
+        Command::Learn(arguments) => learn::run(&arguments),
+        Command::Lab(LabCommand::Open(arguments)) => learn::open(&arguments),
+        Command::Top(arguments) => top::run(&arguments),
         Command::Schema(arguments) => schema::run(&arguments),
         #[cfg(feature = "wire")]
         Command::Doctor(arguments) => doctor::run(&arguments),

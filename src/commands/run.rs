@@ -1,19 +1,18 @@
 //! `weir run`
 
-use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use weir_control::Failure;
-use weir_control::api::{self, Doors, Guard, Reload};
+use weir_control::api::{self, Doors, Reload};
 use weir_control::daemon::Daemon;
 use weir_control::socket::Socket;
 use weir_control::switch::{Document, ports_named};
-use weir_control::yaml::{Node, read_text};
+use weir_control::yaml::Node;
 use weir_pipeline::counters::Snapshot;
 use weir_pipeline::units::PortId;
 
-use super::Outcome;
+use super::{Outcome, listen};
 use crate::arguments::{Run, Serving};
 use crate::{print, signals};
 
@@ -51,8 +50,7 @@ pub(super) fn serve(
     reload: Option<Reload>,
 ) -> Result<Snapshot, Failure> {
     let stop = signals::socket(reload.is_none())?;
-    let (tcp, about_tcp) =
-        arguments.listen.as_deref().map(|it| listen(it, arguments)).transpose()?.unzip();
+    let (tcp, about_tcp) = listen::open(&arguments.listening)?.unzip();
     let daemon = start()?;
     let socket = match &arguments.socket {
         Some(path) => Some(Socket::bind(path)?),
@@ -80,30 +78,6 @@ pub(super) fn serve(
     }
 
     api::serve(daemon, Doors { socket: socket.as_ref(), tcp, stop, reload })?.totals()
-}
-
-/// Opens the TCP port, and says how to use it.
-fn listen(address: &str, arguments: &Serving) -> Result<((TcpListener, Guard), String), Failure> {
-    let given = arguments.token_file.as_deref().map(read_text).transpose()?;
-    let given = given.or_else(|| std::env::var("WEIR_TOKEN").ok()).map(|it| it.trim().to_owned());
-    let guard = Guard::new(given.clone(), &arguments.allow_host)?;
-    let whole = match address.strip_prefix(':') {
-        Some(port) if !port.contains(':') => format!("0.0.0.0:{port}"),
-        _ if !address.contains(':') => format!("127.0.0.1:{address}"),
-        _ => address.into(),
-    };
-    let bound = TcpListener::bind(whole).and_then(|it| Ok((it.local_addr()?, it)));
-    let (address, listener) = bound.map_err(|cause| {
-        let message = format!("cannot listen on `{address}`: {cause}");
-        match cause.kind() {
-            std::io::ErrorKind::InvalidInput => {
-                Failure::Input(format!("{message}; write ADDRESS:PORT"))
-            }
-            _ => Failure::Machine(message),
-        }
-    })?;
-    let token = given.map_or(format!("the token {}", guard.token()), |_| "your token".into());
-    Ok(((listener, guard), format!("listening on http://{address}; changes need {token}")))
 }
 
 fn file_named(words: &[String]) -> Result<Option<PathBuf>, Failure> {

@@ -9,10 +9,11 @@ use std::sync::atomic::Ordering;
 
 use serde_json::json;
 use weir_control::Failure;
+use weir_lab::Mode;
+use weir_lab::live::Source;
 use weir_lab::standing::{self, Doors, Standing};
-use weir_lab::{Lab, Mode};
 
-use super::{Outcome, lab};
+use super::{Outcome, lab, listen};
 use crate::arguments::lab::LabUp;
 use crate::{print, signals};
 
@@ -23,10 +24,12 @@ const RESULTS: &str = "results.json";
 const STANDS: &str = "the lab stands";
 
 pub(super) fn up(arguments: &LabUp) -> Outcome {
-    let lab = lab::load(&arguments.choice, Mode::Standing, false)?;
-    let standing = Standing::named(arguments.name.as_deref().unwrap_or(lab.name()))?;
+    let request = lab::request(&arguments.choice, Mode::Standing);
+    let (name, document) = request.read()?;
+    let source = Source::new(&name, document, &request)?;
+    let standing = Standing::named(arguments.name.as_deref().unwrap_or(&name))?;
     if arguments.foreground || arguments.detached {
-        return serve(&lab, &standing, arguments);
+        return serve(source, &standing, arguments);
     }
     let failed = |cause| Failure::Machine(format!("cannot start the lab's process: {cause}"));
     let mut command = Command::new(std::env::current_exe().map_err(failed)?);
@@ -74,13 +77,15 @@ fn announce(standing: &Standing, doors: &Doors, json: bool) -> ExitCode {
     ExitCode::SUCCESS
 }
 
-fn serve(lab: &Lab, standing: &Standing, arguments: &LabUp) -> Outcome {
+fn serve(source: Source, standing: &Standing, arguments: &LabUp) -> Outcome {
     if arguments.detached {
         standing::detach();
     }
     let (is_stopped, lock) = (signals::flag()?, standing.lock()?);
     [SUMMARY, RESULTS].into_iter().for_each(|name| _ = fs::remove_file(standing.file(name)));
+    let (tcp, about_tcp) = listen::open(&arguments.listening)?.unzip();
     let ready = |doors: &Doors| {
+        about_tcp.into_iter().for_each(print::note);
         if arguments.detached {
             print::note(STANDS)
         } else {
@@ -94,8 +99,9 @@ fn serve(lab: &Lab, standing: &Standing, arguments: &LabUp) -> Outcome {
             ControlFlow::Continue(())
         }
     };
-    let results =
-        standing.serve(&lock, lab, ready, observer).inspect_err(|_| _ = standing.remove())?;
+    let results = standing
+        .serve(&lock, source, tcp, ready, observer)
+        .inspect_err(|_| _ = standing.remove())?;
 
     let summary = print::lab::report(&results, false);
     if arguments.detached {

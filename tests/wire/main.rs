@@ -15,12 +15,14 @@ mod lifecycle;
 mod linux_hosts;
 mod lldp;
 mod metrics;
+mod page;
 mod programs;
 mod rig;
 mod roce;
 #[path = "../support/mod.rs"]
 mod support;
 mod threads;
+mod top;
 
 use std::process::{Command, ExitCode};
 
@@ -91,6 +93,8 @@ fn main() -> ExitCode {
         programs::tests(),
         roce::tests(),
         threads::tests(),
+        top::tests(),
+        page::tests(),
     ];
     let trials = modules.into_iter().flatten().map(|Test { name, needs, run }| {
         Trial::ignorable_test(name, move || match obstacle(needs) {

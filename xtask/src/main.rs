@@ -5,6 +5,7 @@ mod ebpf;
 #[path = "../../ebpf/fingerprint.rs"]
 mod fingerprint;
 mod packages;
+mod page;
 mod shell;
 mod suites;
 

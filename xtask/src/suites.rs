@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use crate::shell::{Elevation, build, cargo, root, run};
-use crate::{Result, packages};
+use crate::{Result, packages, page};
 
 /// The crates that are tested with overflow checks on. The daemon's tests exist only with `wire`.
 const LIBRARIES: &str =
@@ -19,6 +19,9 @@ fn set_up() -> Result {
 
 pub(crate) fn test(long: bool, filters: &[&str]) -> Result {
     set_up()?;
+    if let Err(cause) = page::install_browser().and_then(|()| page::install_tools()) {
+        eprintln!("The page cannot be tested: {cause}");
+    }
     let mut variables = vec![format!("WEIR_LONG={}", u8::from(long))];
     variables.extend(std::env::var("CI").map(|value| format!("CI={value}")));
     let cases = if long { "10000" } else { "256" };
@@ -27,7 +30,7 @@ pub(crate) fn test(long: bool, filters: &[&str]) -> Result {
     let libraries = run(libraries.args(filters).env("PROPTEST_CASES", cases));
     let release = "test --locked --release -p weir -p weir-xdp";
     let unprivileged = run(cargo(&format!(
-        "{release} --no-fail-fast --lib --bins --test check --test cli --test labs --test sonic --"
+        "{release} --no-fail-fast --lib --bins --test check --test cli --test labs --test learn --test sonic --"
     ))
     .args(filters));
     let wire = build(&mut cargo(&format!("{release} --test wire --no-run")), "wire")?;
@@ -49,6 +52,8 @@ pub(crate) fn bench(sections: &[&str]) -> Result {
 pub(crate) fn lint() -> Result {
     packages::ensure(&[packages::BUILD, &["shellcheck"]].concat())?;
     run(Command::new("shellcheck").arg(root().join(".ci/run")))?;
+    page::install_tools()?;
+    run(&mut page::npm("run lint"))?;
     run(&mut cargo("fmt --all --check"))?;
     run(&mut cargo("clippy --locked --workspace --all-targets -- -D warnings"))?;
     run(&mut cargo("clippy --locked --package weir --no-default-features -- -D warnings"))

@@ -9,11 +9,14 @@ use axum::http::{Method, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 use tokio::time::timeout;
 
-use super::routes::{CAPTURE, CAPTURE_KEY};
+use super::routes::CAPTURE_KEY;
+use crate::http::CAPTURE;
+use crate::view::{Cursor, View, Watched};
 use crate::{Failure, socket};
 
 /// A change that adds a NIC waits for its link.
@@ -116,10 +119,12 @@ impl Client {
             status if status.is_client_error() => Failure::Input,
             _ => Failure::Run,
         };
-        Err(failure(self.read(response)?["error"].as_str().unwrap_or("the switch refused").into()))
+        Err(failure(
+            self.read::<Value>(response)?["error"].as_str().unwrap_or("the switch refused").into(),
+        ))
     }
 
-    fn read(&self, response: Response<Incoming>) -> Result<Value, Failure> {
+    fn read<T: DeserializeOwned>(&self, response: Response<Incoming>) -> Result<T, Failure> {
         self.wait_for(async {
             Ok(serde_json::from_slice(&response.into_body().collect().await?.to_bytes())?)
         })
@@ -130,6 +135,19 @@ impl Client {
         outcome.map_err(|cause| {
             Failure::Run(format!("no answer from the switch at {}: {cause}", self.path.display()))
         })
+    }
+}
+
+impl Watched for Client {
+    fn view(&mut self, Cursor { run, revision, samples }: Cursor) -> Result<View, Failure> {
+        let [run, revision, samples] = [run.into(), revision, samples].map(|it| it.to_string());
+        let keys = [("run", &*run), ("revision", &revision), ("samples", &samples)];
+        self.read(self.ask(Method::GET, "/v1/view", &keys, String::new())?)
+    }
+
+    fn set(&mut self, assignments: &[String]) -> Result<(), Failure> {
+        self.json(Method::PATCH, "/v1/config", &[], json!({"set": assignments}).to_string())
+            .map(drop)
     }
 }
 

@@ -1,11 +1,11 @@
-//! The HTTP API: `server` runs a daemon behind `routes`, `guard` watches the TCP side, and
-//! [`Client`] is how the commands reach it.
+//! The HTTP API: `server` runs a daemon behind `routes`, `watched` does as much for a standing
+//! lab, and [`Client`] is how the commands reach either.
 
 mod client;
-mod guard;
 mod routes;
 mod server;
+mod watched;
 
 pub use client::Client;
-pub use guard::Guard;
 pub use server::{Doors, Reload, serve};
+pub use watched::serve_aside;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::body::{Body, Bytes};
 use axum::extract::rejection::{BytesRejection, QueryRejection};
 use axum::extract::{DefaultBodyLimit, Path, Query, RawQuery, State};
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{delete, get, post};
 use axum::{Json, Router};
@@ -15,11 +15,12 @@ use serde_json::{Value, json};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::daemon::{Applied, Capture, CaptureFilter, Daemon, Topic};
+use crate::http::{self, Assignments, CAPTURE, Refusal};
 use crate::switch::Document;
+use crate::view::{Cursor, View};
 use crate::yaml::{Node, Origin};
 use crate::{Failure, metrics};
 
-pub(super) const CAPTURE: &str = "/v1/capture";
 pub(super) const CAPTURE_KEY: &str = "weir-capture";
 const MOST_CAPTURES: usize = 8;
 const LARGEST_REQUEST: usize = 16_000_000;
@@ -42,15 +43,12 @@ impl Shared {
         }
     }
 
-    /// Runs `job` off the runtime's thread, and to its end even if the client leaves.
     pub(super) async fn with<T: Send + 'static>(
         &self,
         job: impl FnOnce(&mut Daemon) -> Result<T, Failure> + Send + 'static,
     ) -> Result<T, Failure> {
         let own = self.clone();
-        tokio::task::spawn_blocking(move || own.here(job))
-            .await
-            .map_err(|cause| Failure::Run(cause.to_string()))?
+        http::aside(move || own.here(job)).await
     }
 
     pub(super) fn here<T>(
@@ -66,62 +64,16 @@ impl Shared {
     }
 }
 
-/// An error as the API gives it.
-pub(super) struct Refusal(pub(super) StatusCode, pub(super) String);
-
-impl IntoResponse for Refusal {
-    fn into_response(self) -> Response {
-        let mut response = (self.0, Json(json!({"error": self.1}))).into_response();
-        if self.0 == StatusCode::UNAUTHORIZED {
-            response
-                .headers_mut()
-                .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
-        }
-        response
-    }
-}
-
-impl From<Failure> for Refusal {
-    fn from(failure: Failure) -> Self {
-        let status = match failure {
-            Failure::Input(_) => StatusCode::BAD_REQUEST,
-            Failure::Machine(_) => StatusCode::CONFLICT,
-            Failure::Run(_) => StatusCode::INTERNAL_SERVER_ERROR,
-        };
-        Self(status, failure.to_string())
-    }
-}
-
-impl From<QueryRejection> for Refusal {
-    fn from(rejection: QueryRejection) -> Self {
-        Self(rejection.status(), rejection.body_text())
-    }
-}
-
-impl From<BytesRejection> for Refusal {
-    fn from(rejection: BytesRejection) -> Self {
-        Self(rejection.status(), rejection.body_text())
-    }
-}
-
-fn bad(message: impl ToString) -> Refusal {
-    Refusal(StatusCode::BAD_REQUEST, message.to_string())
-}
-
 pub(super) fn router(shared: Shared) -> Router {
-    Router::new()
+    let router = Router::new()
         .route("/metrics", get(scrape))
         .route("/v1/config", get(config).put(apply).patch(set))
         .route("/v1/clear", post(clear))
         .route(CAPTURE, get(capture))
         .route("/v1/capture/{key}", delete(end_capture))
-        .route("/v1/{topic}", get(show))
-        .fallback(async || {
-            Refusal(StatusCode::NOT_FOUND, "no such route; try /v1/status or /metrics".into())
-        })
-        .method_not_allowed_fallback(async || {
-            Refusal(StatusCode::METHOD_NOT_ALLOWED, "this route does not take that method".into())
-        })
+        .route("/v1/view", get(view))
+        .route("/v1/{topic}", get(show));
+    Refusal::for_the_rest(router, "try /v1/status or /metrics")
         .layer(DefaultBodyLimit::max(LARGEST_REQUEST))
         .with_state(shared)
 }
@@ -142,12 +94,20 @@ async fn show(
     RawQuery(query): RawQuery,
 ) -> Result<Json<Value>, Refusal> {
     if query.is_some_and(|query| !query.is_empty()) {
-        return Err(bad("a topic takes no parameters"));
+        return Err(Refusal::bad("a topic takes no parameters"));
     }
     let topic: Topic = Node::scalar(name, &Origin::nowhere("/v1"))
         .read()
         .map_err(|error| Refusal(StatusCode::NOT_FOUND, error.to_string()))?;
     Ok(Json(shared.with(move |daemon| daemon.show(topic)).await?))
+}
+
+async fn view(
+    State(shared): State<Shared>,
+    cursor: Result<Query<Cursor>, QueryRejection>,
+) -> Result<Json<View>, Refusal> {
+    let Query(cursor) = cursor?;
+    Ok(Json(shared.with(move |daemon| daemon.view(cursor)).await?))
 }
 
 async fn config(State(shared): State<Shared>) -> Result<Json<Value>, Refusal> {
@@ -169,19 +129,13 @@ struct Manner {
     name: Option<String>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Assignments {
-    set: Vec<String>,
-}
-
 async fn apply(
     State(shared): State<Shared>,
     manner: Result<Query<Manner>, QueryRejection>,
     body: Result<Bytes, BytesRejection>,
 ) -> Result<Json<Applied>, Refusal> {
     let (Query(Manner { dry_run, name }), text) =
-        (manner?, String::from_utf8(body?.into()).map_err(bad)?);
+        (manner?, String::from_utf8(body?.into()).map_err(Refusal::bad)?);
     let job = move |daemon: &mut Daemon| {
         let tree =
             Node::from_text(name.as_deref().unwrap_or("the request"), &crate::yaml::plain(&text))?;
@@ -196,7 +150,7 @@ async fn set(
     body: Result<Bytes, BytesRejection>,
 ) -> Result<Json<Applied>, Refusal> {
     let (dry_run, Assignments { set }) =
-        (manner?.dry_run, serde_json::from_slice(&body?).map_err(bad)?);
+        (manner?.dry_run, serde_json::from_slice(&body?).map_err(Refusal::bad)?);
     let job = move |daemon: &mut Daemon| daemon.apply(daemon.document().with(&set)?, dry_run);
     Ok(Json(shared.with(job).await?))
 }

@@ -71,6 +71,7 @@ impl Daemon {
         Claim::check(new_names(), force)?;
         let mut resolved = self.resolve(&document, &interfaces, &places)?;
 
+        let mut before = Snapshot::default();
         if !is_dry_run {
             let seats: Vec<_> = Seat::of_each(Claim::new(new_names(), force)?).collect();
             // A NIC that was down has only now told its speed.
@@ -80,9 +81,9 @@ impl Daemon {
             }
             resolved = self.resolve(&document, &interfaces, &places)?;
             let seats = newcomers.iter().map(|(_, place)| *place).zip(seats).collect();
-            let before = self.totals()?;
+            before = self.totals()?;
             self.switch_over(&resolved, seats)?;
-            self.judge_afresh(&resolved.settings, before)?;
+            self.judge_afresh(&resolved.settings, &before)?;
         }
         let warnings =
             check::warnings(document.config(), Clock::Real, &interfaces).unwrap_or_default();
@@ -95,19 +96,20 @@ impl Daemon {
         if !is_dry_run {
             (self.document, self.resolved, self.warnings) = (document, resolved, warnings);
             self.changes_applied += 1;
+            self.mark_change(&applied.changes, &before);
         }
         Ok(applied)
     }
 
     /// What a port did under other settings is no evidence against `new`.
-    fn judge_afresh(&mut self, new: &Settings, before: Snapshot) -> Result<(), Failure> {
+    fn judge_afresh(&mut self, new: &Settings, before: &Snapshot) -> Result<(), Failure> {
         let (old, mut changed) = (&self.resolved.settings, Vec::new());
         self.judged_from.ports.resize_with(before.ports.len(), Default::default);
-        for (id, port) in PortId::range(old.ports.len()).zip(before.ports) {
+        for (id, port) in PortId::range(old.ports.len()).zip(&before.ports) {
             if old.ports[id.index()] != new.ports[id.index()]
                 || old.buffer.headroom_pool != new.buffer.headroom_pool
             {
-                self.judged_from.ports[id.index()] = port;
+                self.judged_from.ports[id.index()] = port.clone();
                 changed.push(id);
             }
         }

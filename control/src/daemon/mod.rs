@@ -9,6 +9,7 @@ mod capture_filter;
 mod change;
 mod neighbors;
 mod topics;
+mod view;
 
 use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
@@ -26,6 +27,7 @@ use weir_xdp::{Keeper, Options, PortMode, RealTime, Threads, XdpMode};
 use crate::Failure;
 use crate::switch::check::{self, Warning};
 use crate::switch::{Clock, DataplaneFile, Document, Interface, MAX_PORTS, Resolved, XdpChoice};
+use crate::view::History;
 use bridge::{Bridge, Core};
 pub(crate) use capture::Capture;
 pub(crate) use capture_filter::CaptureFilter;
@@ -47,6 +49,7 @@ pub struct Daemon {
     /// Likewise, or for each port at the last change to its settings: what findings count from.
     judged_from: Snapshot,
     neighbors: Neighbors,
+    history: History,
     manner: Manner,
     /// How many frames each running capture has chosen.
     captures: BTreeMap<u64, Arc<AtomicU64>>,
@@ -146,7 +149,7 @@ impl Daemon {
         let mut bridge = Bridge::start(Core { switch, driver: RealTime::new(vec![dataplane]) })?;
         let threads = threads(document.config().dataplane());
         bridge.call(move |core| core.driver.employ(&threads))??;
-        Ok(Self {
+        let mut daemon = Self {
             bridge,
             keeper,
             seats,
@@ -157,12 +160,15 @@ impl Daemon {
             baseline: Snapshot::default(),
             judged_from: Snapshot::default(),
             neighbors: Neighbors::default(),
+            history: History::default(),
             manner,
             captures: BTreeMap::new(),
             captures_started: 0,
             changes_applied: 0,
             started: Instant::now(),
-        })
+        };
+        daemon.describe();
+        Ok(daemon)
     }
 
     pub fn settings(&self) -> &Settings {

@@ -178,7 +178,7 @@ impl Daemon {
         rows.collect()
     }
 
-    fn findings(&self, snapshot: &Snapshot) -> Vec<Finding> {
+    pub(super) fn findings(&self, snapshot: &Snapshot) -> Vec<Finding> {
         let mismatched = self.neighbors.iter().filter_map(|(id, neighbor, _)| {
             let port = &self.settings().ports[id.index()];
             let mismatches = Some(neighbor.dcbx.mismatches(port)).filter(|all| !all.is_empty())?;

@@ -28,8 +28,7 @@ pub struct Difference {
 impl Document {
     /// Merges `layers`, and any profile that is a file.
     pub fn new(layers: Vec<Node>) -> Result<Self, Error> {
-        let mut whole = profiles::lay_under(layers.clone())?;
-        whole.merge(Node::scalar(profiles::BOTTOM, &whole.origin).under("profile"));
+        let whole = profiles::write_out(layers.clone())?;
         let merged = layers.into_iter().reduce(|mut all, layer| {
             all.merge(layer);
             all
@@ -82,6 +81,11 @@ impl Document {
 
     pub fn config(&self) -> &SwitchConfig {
         &self.config
+    }
+
+    #[cfg(feature = "wire")]
+    pub(crate) fn tree(&self) -> &Node {
+        &self.whole
     }
 
     /// Every setting, the profile's included.

@@ -29,7 +29,7 @@ pub use file::XdpChoice;
 use file::{QueueingName, SwitchFile};
 pub(crate) use headroom::standard_quanta;
 pub use live::{Running, consequences};
-pub use profiles::PROFILES;
+pub use profiles::{PROFILES, write_out};
 
 pub const MAX_PORTS: usize = 512;
 const MAX_BUFFER: Bytes = Bytes(100_000_000_000);

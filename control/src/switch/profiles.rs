@@ -49,6 +49,13 @@ pub(super) fn lay_under(mut layers: Vec<Node>) -> Result<Node, Error> {
     Err(profile.error(&["profile"], "the profiles name each other in a circle"))
 }
 
+/// `layers` with their profile's settings written out, so that they need no other.
+pub fn write_out(layers: Vec<Node>) -> Result<Node, Error> {
+    let mut whole = lay_under(layers)?;
+    whole.merge(Node::scalar(BOTTOM, &whole.origin).under("profile"));
+    Ok(whole)
+}
+
 pub(super) fn names_a_file(layer: &Node) -> bool {
     let name = layer.get("profile").and_then(Node::as_str);
     name.is_some_and(|name| PROFILES.iter().all(|(each, _)| *each != name.trim()))

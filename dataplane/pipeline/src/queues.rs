@@ -110,7 +110,6 @@ pub(crate) struct Queues<F> {
     classes: Vec<PerPriority<ClassQueue>>,
     backlogs: Vec<Priorities>,
     fifos: Vec<Fifo>,
-    behind_heads: usize,
 }
 
 impl<F> Queues<F> {
@@ -122,7 +121,6 @@ impl<F> Queues<F> {
             classes: Vec::new(),
             backlogs: Vec::new(),
             fifos: Vec::new(),
-            behind_heads: 0,
         }
     }
 
@@ -155,15 +153,12 @@ impl<F> Queues<F> {
     }
 
     #[inline(always)]
-    pub(crate) fn push(&mut self, frame: F, mut ticket: Ticket) {
+    pub(crate) fn push(&mut self, frame: F, ticket: Ticket) {
         let Ticket { group, egress, .. } = ticket;
         let depth = &mut self.classes[egress.index()][group.priority].depth;
         depth.frames += 1;
         depth.bytes += u64::from(ticket.length);
         depth.cells += u64::from(ticket.cost.cells);
-        // A FIFO that still drains after a change to VoQs must not be overtaken.
-        ticket.is_in_fifo |=
-            self.behind_heads > 0 && !self.fifos[group.index()].behind_head.is_empty();
 
         self.length += 1;
         let (mut key, slot) = (self.first_free, Slot { frame: Some(frame), ticket, next: END });
@@ -175,7 +170,6 @@ impl<F> Queues<F> {
             }
         }
         if ticket.is_in_fifo && std::mem::replace(&mut self.fifos[group.index()].has_head, true) {
-            self.behind_heads += 1;
             self.fifos[group.index()].behind_head.push(&mut self.slots, key);
         } else {
             self.push_voq(key, group, egress);
@@ -234,6 +228,25 @@ impl<F> Queues<F> {
         Some((frame, ticket))
     }
 
+    /// Moves what waits behind the FIFOs' heads to its VoQ, in order. A frame for a queue that is not
+    /// `open` stays, to be dropped when it comes to the head.
+    pub(crate) fn dissolve_fifos(&mut self, open: &[Priorities]) {
+        for fifo in 0..self.fifos.len() {
+            let mut key = std::mem::take(&mut self.fifos[fifo].behind_head).head;
+            while let Some(slot) = self.slots.get_mut(key as usize) {
+                let (next, Ticket { group, egress, .. }) =
+                    (std::mem::replace(&mut slot.next, END), slot.ticket);
+                if open[egress.index()].contains(group.priority) {
+                    slot.ticket.is_in_fifo = false;
+                    self.push_voq(key, group, egress);
+                } else {
+                    self.fifos[fifo].behind_head.push(&mut self.slots, key);
+                }
+                key = next;
+            }
+        }
+    }
+
     /// Lets a FIFO's next frame stand for its egress port, which is returned.
     pub(crate) fn advance_fifo(&mut self, group: GroupId) -> Option<PortId> {
         let fifo = &mut self.fifos[group.index()];
@@ -241,7 +254,6 @@ impl<F> Queues<F> {
         let key = fifo.behind_head.head;
         let slot = self.slots.get_mut(key as usize)?;
         fifo.behind_head.head = std::mem::replace(&mut slot.next, END);
-        self.behind_heads -= 1;
         let egress = slot.ticket.egress;
         self.push_voq(key, group, egress);
         Some(egress)

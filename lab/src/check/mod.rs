@@ -10,15 +10,23 @@ use weir_control::switch::check::derived::Derived;
 use weir_control::switch::check::{Concern, Report, Warning, gather, path_key};
 use weir_control::yaml::Node;
 
-use crate::plan::{Lab, Purpose, Request, Role, Setup, Topology};
+use crate::course::Lesson;
+use crate::plan::{Lab, Mode, Purpose, Request, Role, Setup, Topology};
 
 /// Checks a lab's document under its `KEY=VALUE` overrides. It asks nothing of the machine.
 pub fn report(mut document: Node, overrides: &[String]) -> Result<Report, Failure> {
     for assignment in overrides {
         document.merge(Node::from_assignment(assignment)?);
     }
+    if document.get("lesson").is_some() {
+        Lesson::new("", document.clone(), &Request::default())?;
+    }
+    report_for(document, Mode::Virtual)
+}
+
+pub(crate) fn report_for(document: Node, mode: Mode) -> Result<Report, Failure> {
     let are_set_alike = document.get("switches").is_none();
-    let lab = Lab::plan("", document, &Request::default(), Purpose::Check)?;
+    let lab = Lab::plan("", document, &Request { mode, ..Request::default() }, Purpose::Check)?;
     let topology = lab.topology();
 
     let mut notes = lab.notes().to_vec();

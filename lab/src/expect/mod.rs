@@ -112,6 +112,10 @@ impl Expectation {
         read().map_err(|message: String| Error::new(message).or_at(origin).within("expect"))
     }
 
+    pub(crate) fn text(&self) -> &str {
+        &self.text
+    }
+
     fn evaluate(&self, tree: &mut Tree) -> Result<Verdict, String> {
         let Found { unit, values } = self.query.find(tree)?;
         let (wanted, expected) = match &self.wanted {

@@ -122,6 +122,11 @@ impl HostFile {
         faults.into_iter().find(|fault| fault.0).map(|(_, keys, message)| (keys, message))
     }
 
+    /// DCQCN's parameters, whether or not it is on.
+    pub(crate) fn dcqcn_parameters(&self) -> DcqcnSettings {
+        self.dcqcn.settings()
+    }
+
     pub(crate) fn dcqcn(&self) -> Option<DcqcnSettings> {
         (self.congestion_control == CongestionControl::Dcqcn).then(|| self.dcqcn.settings())
     }

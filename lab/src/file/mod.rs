@@ -1,6 +1,7 @@
 //! The keys of a lab's document. Their comments become the schema's descriptions.
 
 mod host;
+mod lesson;
 mod topology;
 mod traffic;
 
@@ -13,6 +14,7 @@ use weir_control::switch::schema::SwitchKeys;
 use weir_pipeline::units::{Duration, Rate};
 
 pub(crate) use host::{HostFile, Retransmit};
+pub(crate) use lesson::{ControlFile, LessonFile};
 pub(crate) use topology::{EndFile, LinkFile, Loss, LossRule, TopologyFile};
 pub(crate) use traffic::{IpVersion, OperationName, Pattern, TrafficFile};
 
@@ -74,8 +76,10 @@ pub(crate) struct LabFile {
     /// Seeds everything that is random.
     pub(crate) seed: Option<u64>,
     /// Claims about the results, such as `totals.drops == 0`.
-    #[serde(default)]
-    pub(crate) expect: Vec<String>,
+    #[serde(default, rename = "expect")]
+    _expect: Vec<String>,
+    /// Makes the lab a lesson of `weir learn`.
+    pub(crate) lesson: Option<LessonFile>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

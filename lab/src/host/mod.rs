@@ -223,6 +223,19 @@ impl Host {
         stream.is_stopped = true;
     }
 
+    /// The new rate holds from the next frame but one.
+    pub(crate) fn limit_source(&mut self, index: u32, rate: Option<Rate>) {
+        self.sources[index as usize].rate_limit = rate;
+    }
+
+    pub(crate) fn limit_stream(&mut self, index: u32, rate: Option<Rate>) {
+        self.streams[index as usize].rate = rate;
+    }
+
+    pub(crate) fn retransmitted(&self) -> u64 {
+        self.sources.iter().map(|source| source.counters.retransmitted).sum()
+    }
+
     /// Whether it has traffic of its own still to finish.
     pub(crate) fn has_work(&self) -> bool {
         self.busy > 0

@@ -34,7 +34,7 @@ pub(super) struct Source {
     /// Where a READ that was asked for again starts its response.
     resumed_at: u64,
     timeout_at: Time,
-    rate_limit: Option<Rate>,
+    pub(super) rate_limit: Option<Rate>,
     dcqcn: Option<Box<Dcqcn>>,
     pace: Pace,
 }

@@ -38,7 +38,7 @@ pub(crate) enum Content {
 pub(super) struct Stream {
     content: Content,
     start: Time,
-    rate: Option<Rate>,
+    pub(super) rate: Option<Rate>,
     pace: Pace,
     pub(super) sent: u64,
     pub(super) is_stopped: bool,

@@ -202,7 +202,7 @@ fn edited<'a>(
 }
 
 /// Refuses to change what frames in flight and memory already depend on.
-fn check_fixed(first: &Setup, later: &Setup) -> Result<(), &'static str> {
+pub(crate) fn check_fixed(first: &Setup, later: &Setup) -> Result<(), &'static str> {
     let cell = |settings: &NodeSettings| match settings {
         NodeSettings::Switch(settings) => Some(settings.buffer.cell),
         _ => None,

@@ -19,12 +19,13 @@ use weir_control::Failure;
 use weir_control::quantity::{FromText, Text};
 use weir_control::switch::{Clock, Interface, check_version};
 use weir_control::yaml::Node;
+use weir_pipeline::memory::MemoryPlan;
 use weir_pipeline::units::{Bytes, Duration, Rate};
 
 use crate::expect::Expectation;
 use crate::file::{IpVersion, LabFile};
 pub(crate) use addresses::Addresses;
-pub(crate) use events::Stage;
+pub(crate) use events::{Stage, check_fixed};
 pub(crate) use paths::Paths;
 pub(crate) use replay::readdress;
 pub(crate) use setup::{LinkSetup, NodeSettings, Setup};
@@ -67,6 +68,8 @@ pub struct Request {
     pub mode: Mode,
     /// Record time series even if the file does not ask for them.
     pub wants_series: bool,
+    /// Record what [`Lab::report`] plots.
+    pub wants_report: bool,
     /// Take a link's `interface` even if it looks in use.
     pub takes_busy_interfaces: bool,
 }
@@ -99,6 +102,8 @@ pub(crate) struct Ground {
 /// A lab that is ready to run.
 pub struct Lab {
     pub(crate) name: String,
+    /// With its overrides.
+    pub(crate) document: Node,
     pub(crate) ground: Ground,
     pub(crate) stages: Vec<Stage>,
     pub(crate) traffic: Traffic,
@@ -112,6 +117,7 @@ pub struct Lab {
     pub(crate) takes_busy_interfaces: bool,
     pub(crate) measure_from: Duration,
     pub(crate) sample: Option<Duration>,
+    pub(crate) wants_report: bool,
     pub(crate) expectations: Vec<Expectation>,
 }
 
@@ -149,7 +155,7 @@ impl Lab {
             tree.merge(Node::from_assignment(assignment)?);
         }
         if request.mode == Mode::Standing {
-            ["traffic", "expect", "duration", "measure_from", "sample"]
+            ["traffic", "expect", "lesson", "duration", "measure_from", "sample"]
                 .into_iter()
                 .for_each(|key| drop(tree.take(key)));
         }
@@ -201,10 +207,11 @@ impl Lab {
                 .into());
         }
 
-        let origins =
-            tree.get("expect").map_or(&[][..], Node::items).iter().map(|node| &node.origin);
+        let goal = tree.at(&["lesson".into(), "goal".into()]).into_iter().flat_map(Node::entries);
+        let lines =
+            goal.map(|(_, line)| line).chain(tree.get("expect").map_or(&[][..], Node::items));
         let expectations =
-            file.expect.iter().zip(origins).map(|(text, origin)| Expectation::parse(text, origin));
+            lines.map(|line| Expectation::parse(&line.read::<String>()?, &line.origin));
         let expectations = expectations.collect::<Result<_, _>>()?;
         let lab = Self {
             name: name.into(),
@@ -217,7 +224,9 @@ impl Lab {
             takes_busy_interfaces: request.takes_busy_interfaces,
             measure_from: file.measure_from.0,
             sample,
+            wants_report: request.wants_report,
             expectations,
+            document: tree,
         };
         lab.check_expectations()?;
         Ok(lab)
@@ -240,6 +249,28 @@ impl Lab {
     pub(crate) fn ends_with_traffic(&self) -> bool {
         !self.traffic.flows.is_empty()
             || self.traffic.commands.iter().any(|command| !command.is_background)
+    }
+
+    /// Rings and chunks are made once, so they must do for whatever the events set.
+    pub(crate) fn memory_of(&self, node: usize) -> MemoryPlan {
+        let mut all = self.stages[0].setup.nodes[node].memory.clone();
+        self.stages[1..].iter().for_each(|stage| all.cover(&stage.setup.nodes[node].memory));
+        all
+    }
+
+    /// What a node is given. A standing lab has a little more, so that its cables can grow.
+    pub(crate) fn memory_for(&self, node: usize) -> MemoryPlan {
+        let mut plan = self.memory_of(node);
+        for port in plan.ports.iter_mut().filter(|_| self.mode() == Mode::Standing) {
+            let spare = port.stock / 64;
+            port.stock += spare;
+            plan.chunks += spare * u64::from(port.queues);
+        }
+        plan
+    }
+
+    pub(crate) fn stage_at(&self, at: Duration) -> &Stage {
+        self.stages.iter().rfind(|stage| stage.at <= at).unwrap_or(&self.stages[0])
     }
 
     pub(crate) fn topology(&self) -> &Topology {

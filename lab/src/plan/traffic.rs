@@ -31,7 +31,7 @@ const UDP_KEYS: &str = "op to pattern size rate frame class dscp ecn ip stop";
 const ROCE_KEYS: &str = "op to pattern size message qps rate class dscp ecn ip stop";
 const POISSON_KEYS: &str = "op to load sizes message qps rate class dscp ecn ip stop";
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Flow {
     /// The entry that it came from.
     pub(crate) name: Arc<str>,
@@ -63,6 +63,10 @@ impl Flow {
         }
     }
 
+    pub(crate) fn differs_only_in_rate(&self, other: &Self) -> bool {
+        *self == Self { rate: self.rate, ..other.clone() }
+    }
+
     pub(crate) fn rate_for_each(&self, queue_pairs: u32) -> Option<Rate> {
         self.rate.map(|rate| Rate((rate.0 / u64::from(queue_pairs)).max(1)))
     }
@@ -80,7 +84,7 @@ impl Kind {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) enum Kind {
     Roce { operation: Operation, message: Option<u64>, queue_pairs: u16 },
     Udp { frame_length: usize },

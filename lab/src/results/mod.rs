@@ -8,6 +8,7 @@ mod nodes;
 
 use serde::Serialize;
 use weir_control::findings::Finding;
+use weir_control::view::Sample;
 use weir_pipeline::counters::{DropReason, Drops, Snapshot};
 use weir_pipeline::units::Duration;
 
@@ -44,6 +45,9 @@ pub struct Results {
     pub switches: Vec<SwitchResult>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub series: Option<Series>,
+    /// For a report.
+    #[serde(skip)]
+    pub(crate) samples: Vec<Sample>,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -163,6 +167,7 @@ impl Results {
             hosts: Vec::new(),
             switches: Vec::new(),
             series: None,
+            samples: Vec::new(),
         };
         for (index, command) in lab.traffic.commands.iter().enumerate() {
             results.commands.push(CommandResult {

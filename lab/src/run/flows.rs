@@ -129,6 +129,15 @@ impl Place {
         }
     }
 
+    pub(super) fn set_rate<F>(self, flow: &Flow, network: &mut Network<F>) {
+        let host = network.host(flow.from);
+        match self {
+            Self::QueuePairs { source, count, .. } => (0..count)
+                .for_each(|each| host.limit_source(source + each, flow.rate_for_each(count))),
+            Self::Stream { stream, .. } => host.limit_stream(stream, flow.rate),
+        }
+    }
+
     pub(super) fn read<F>(self, flow: &Flow, network: &mut Network<F>) -> FlowReading {
         match self {
             Self::QueuePairs { source, sink, count, are_reads } => {

@@ -5,7 +5,7 @@ use weir_control::Failure;
 use weir_pipeline::counters::DriverCounts;
 use weir_pipeline::{FramePool, HeapFrame, HeapPool, Ring};
 
-use crate::plan::{CableId, Lab, Plug, Topology};
+use crate::plan::{CableId, Lab, Plug};
 
 pub(super) type FrameOf<M> = <<M as Medium>::Pool as FramePool>::Frame;
 
@@ -33,25 +33,30 @@ pub(super) trait Medium {
 }
 
 /// Virtual time: frames stay in this process, and the XDP program's classifier is called directly.
-pub(super) struct Memory<'a> {
-    topology: &'a Topology,
+pub(super) struct Memory {
+    /// For each node, the cable that comes to each port.
+    incoming: Vec<Vec<CableId>>,
     pool: HeapPool,
     /// What has come by each cable.
     tallies: Vec<Tally>,
 }
 
-impl<'a> Memory<'a> {
-    pub(super) fn new(lab: &'a Lab) -> Self {
+impl Memory {
+    pub(super) fn new(lab: &Lab) -> Self {
         let topology = lab.topology();
         Self {
-            topology,
+            incoming: topology
+                .nodes
+                .values()
+                .map(|node| node.cables.iter().map(|it| it.reverse()).collect())
+                .collect(),
             pool: HeapPool::default(),
             tallies: topology.cables().map(|_| Tally::default()).collect(),
         }
     }
 }
 
-impl Medium for Memory<'_> {
+impl Medium for Memory {
     type Pool = HeapPool;
 
     #[inline]
@@ -86,8 +91,8 @@ impl Medium for Memory<'_> {
     }
 
     fn counts(&mut self, plug: Plug) -> Result<DriverCounts, Failure> {
-        let cable = self.topology.nodes[plug.node].cables.get(plug.port.index());
-        let tally = cable.map(|cable| self.tallies[cable.reverse().index()]).unwrap_or_default();
+        let cable = self.incoming[plug.node].get(plug.port.index());
+        let tally = cable.map(|cable| self.tallies[cable.index()]).unwrap_or_default();
         Ok(DriverCounts { tally, ..DriverCounts::default() })
     }
 }

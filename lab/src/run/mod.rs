@@ -6,24 +6,30 @@
 mod agenda;
 mod cable;
 mod capture;
+mod change;
 mod flows;
 mod lab_clock;
 mod medium;
+mod meters;
 mod network;
 #[cfg(feature = "wire")]
 mod programs;
+#[cfg(feature = "wire")]
+mod remote;
 mod runner;
 mod series;
 #[cfg(feature = "wire")]
 mod site;
+mod stepped;
 #[cfg(feature = "wire")]
 mod veth;
 #[cfg(feature = "wire")]
 mod wall_clock;
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
-use weir_control::Failure;
+use weir_control::{Failure, view};
 use weir_pipeline::counters::DriverCounts;
 use weir_pipeline::units::{Duration, Time};
 
@@ -34,8 +40,11 @@ pub(crate) use flows::FlowReading;
 use lab_clock::LabClock;
 use medium::Memory;
 use network::Network;
+#[cfg(feature = "wire")]
+pub(crate) use remote::{Orders, remote};
 use runner::Runner;
 pub(crate) use runner::{NodeReading, Reading};
+pub(crate) use stepped::VirtualRun;
 
 /// How far a run has come.
 #[derive(Clone, Copy, Debug)]
@@ -47,6 +56,13 @@ pub struct Progress {
 
 /// Is told of a run's progress many times a second, and may end it early.
 pub type Observer<'a> = dyn FnMut(Progress) -> ControlFlow<()> + 'a;
+
+/// A run that someone watches and changes.
+pub(crate) trait Driven {
+    fn read(&mut self) -> Result<view::Reading, Failure>;
+    /// Returns the counters as they were just before.
+    fn change(&mut self, lab: Arc<Lab>) -> Result<view::Reading, Failure>;
+}
 
 /// What moves frames between the nodes, and keeps the time.
 trait Engine {
@@ -101,13 +117,14 @@ impl Lab {
     /// Runs a standing lab until `observer` ends it. `announce` is told the way in once it stands.
     #[cfg(feature = "wire")]
     pub(crate) fn stand(
-        &self,
+        self: &Arc<Self>,
+        orders: Orders,
         announce: impl FnOnce(crate::standing::Doors) -> Result<(), Failure>,
         observer: &mut Observer,
     ) -> Result<Results, Failure> {
         let engine = wall_clock::WallClock::new(self, || Ok(None))?;
         announce(engine.doors())?;
-        Runner::new(self, engine).run(observer)
+        Runner::new(Arc::clone(self), engine).run_with(observer, |runner| orders.serve(runner))
     }
 
     /// Refuses an expectation that names nothing, by trying it on the results of no run at all.

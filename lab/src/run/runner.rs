@@ -1,6 +1,7 @@
 //! Takes a lab through its schedule on an engine, and reads it at the end.
 
 use std::cmp::Reverse;
+use std::ops::Deref;
 
 use weir_control::Failure;
 use weir_pipeline::counters::{DriverCounts, Drops, PauseCounters, Snapshot};
@@ -8,7 +9,7 @@ use weir_pipeline::units::{Duration, PerPriority, PortId, Time};
 
 use super::flows::{self, FlowReading, Place};
 use super::network::Element;
-use super::series::Sampler;
+use super::series::{ReportSampler, SeriesSampler};
 use super::{Engine, Observer, Progress};
 use crate::host::HostCounters;
 use crate::plan::{Lab, Mode, Plug};
@@ -16,7 +17,7 @@ use crate::results::{CommandOutcome, Results};
 
 /// At one moment they happen in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Action {
+pub(super) enum Action {
     Stage(usize),
     Stop(usize),
     Measure,
@@ -47,98 +48,147 @@ pub(crate) struct Reading {
 }
 
 #[derive(Clone, Copy, Default)]
-struct FlowState {
-    place: Option<Place>,
+pub(super) struct FlowState {
+    pub(super) place: Option<Place>,
     at_measure: Option<FlowReading>,
     at_stop: Option<FlowReading>,
 }
 
-pub(super) struct Runner<'a, E> {
-    lab: &'a Lab,
-    engine: E,
+/// A lab that is borrowed, or one that is shared, and so can be changed for another.
+pub(super) trait HoldsLab: Deref<Target = Lab> {}
+impl<L: Deref<Target = Lab>> HoldsLab for L {}
+
+pub(super) struct Runner<L, E> {
+    pub(super) lab: L,
+    pub(super) engine: E,
+    end: Time,
     /// The next is last.
-    schedule: Vec<(Time, Action)>,
-    flows: Vec<FlowState>,
-    unstarted: usize,
+    pub(super) schedule: Vec<(Time, Action)>,
+    pub(super) flows: Vec<FlowState>,
+    pub(super) unstarted: usize,
     /// Each cable's busy time when measuring began.
     busy_before: Vec<Duration>,
-    sampler: Option<Sampler>,
+    series: Option<SeriesSampler>,
+    report: Option<ReportSampler>,
 }
 
-impl<'a, E: Engine> Runner<'a, E> {
-    pub(super) fn new(lab: &'a Lab, engine: E) -> Self {
-        let flows = &lab.traffic.flows;
-        let stages =
-            lab.stages.iter().enumerate().map(|(index, stage)| (stage.at, Action::Stage(index)));
-        let starts =
-            flows.iter().enumerate().map(|(index, flow)| (flow.start, Action::Start(index)));
-        let stops = flows
-            .iter()
-            .enumerate()
-            .filter_map(|(index, flow)| Some((flow.stop?, Action::Stop(index))));
-        let all = stages.chain(starts).chain(stops).chain([(lab.measure_from, Action::Measure)]);
-        let mut schedule: Vec<_> = all.map(|(at, action)| (Time::ZERO + at, action)).collect();
-        schedule.sort_unstable_by_key(|&entry| Reverse(entry));
+pub(super) fn schedule(lab: &Lab) -> Vec<(Time, Action)> {
+    let flows = lab.traffic.flows.iter().enumerate();
+    let stages =
+        lab.stages.iter().enumerate().map(|(index, stage)| (stage.at, Action::Stage(index)));
+    let starts = flows.clone().map(|(index, flow)| (flow.start, Action::Start(index)));
+    let stops = flows.filter_map(|(index, flow)| Some((flow.stop?, Action::Stop(index))));
+    let all = stages.chain(starts).chain(stops).chain([(lab.measure_from, Action::Measure)]);
+    let mut schedule: Vec<_> = all.map(|(at, action)| (Time::ZERO + at, action)).collect();
+    schedule.sort_unstable_by_key(|&entry| Reverse(entry));
+    schedule
+}
+
+impl<L: HoldsLab, E: Engine> Runner<L, E> {
+    pub(super) fn new(lab: L, engine: E) -> Self {
+        let flows = lab.traffic.flows.len();
         Self {
-            lab,
             engine,
-            schedule,
-            flows: vec![FlowState::default(); flows.len()],
-            unstarted: flows.len(),
+            end: Time::ZERO + lab.end,
+            schedule: schedule(&lab),
+            flows: vec![FlowState::default(); flows],
+            unstarted: flows,
             busy_before: Vec::new(),
-            sampler: lab.sample.map(|interval| Sampler::new(lab, interval)),
+            series: lab.sample.map(SeriesSampler::new),
+            report: lab.wants_report.then(|| ReportSampler::new(lab.expected_end)),
+            lab,
         }
     }
 
-    pub(super) fn run(mut self, observer: &mut Observer) -> Result<Results, Failure> {
-        let end = Time::ZERO + self.lab.end;
+    /// For a run whose owner reads it, and which need not end when its file says.
+    pub(super) fn unsampled_until(self, end: Time) -> Self {
+        Self { end, series: None, report: None, ..self }
+    }
+
+    pub(super) fn run(self, observer: &mut Observer) -> Result<Results, Failure> {
+        self.run_with(observer, |_| {})
+    }
+
+    /// `attend` has a turn as often as `observer`.
+    pub(super) fn run_with(
+        mut self,
+        observer: &mut Observer,
+        mut attend: impl FnMut(&mut Self),
+    ) -> Result<Results, Failure> {
         loop {
-            let now = self.engine.now();
-            if self.sampler.as_ref().is_some_and(|sampler| sampler.next_at() <= now) {
-                self.sample();
-            }
-            while let Some((_, action)) = self.schedule.pop_if(|(at, _)| *at <= now && now < end) {
-                self.act(action)?;
-            }
-            let is_over = now >= end
-                || self.lab.ends_with_traffic() && self.unstarted == 0 && self.engine.is_quiet();
-            let lab_time = now.since(Time::ZERO);
+            self.catch_up()?;
+            attend(&mut self);
+            let (is_over, lab_time) = (self.is_over(), self.engine.now().since(Time::ZERO));
             let share =
                 self.lab.expected_end.map(|end| (lab_time.0 as f64 / end.0 as f64).min(1.0));
             if observer(Progress { lab_time, share }).is_break() || is_over {
                 let was_cut_short = !is_over && self.lab.mode() != Mode::Standing;
                 return self.finish(was_cut_short);
             }
-            let next = self
-                .schedule
-                .last()
-                .map(|(at, _)| *at)
-                .into_iter()
-                .chain(self.sampler.as_ref().map(Sampler::next_at));
-            self.engine.advance(next.fold(end, Time::min))?;
+            self.advance(self.end)?;
         }
     }
 
+    /// Takes the samples and actions that are due.
+    pub(super) fn catch_up(&mut self) -> Result<(), Failure> {
+        let (now, end) = (self.engine.now(), self.end);
+        if let Some(mut series) = self.series.take_if(|it| it.next_at() <= now) {
+            let reading = self.read()?;
+            series.take(self.lab.topology(), reading, now);
+            self.series = Some(series);
+        }
+        self.sample_for_report(|it| it.next_at() <= now)?;
+        while let Some((_, action)) = self.schedule.pop_if(|(at, _)| *at <= now && now < end) {
+            self.act(action)?;
+        }
+        Ok(())
+    }
+
+    fn sample_for_report(
+        &mut self,
+        is_due: impl FnOnce(&mut ReportSampler) -> bool,
+    ) -> Result<(), Failure> {
+        if let Some(mut report) = self.report.take_if(is_due) {
+            report.take(self.read()?, self.engine.now());
+            self.report = Some(report);
+        }
+        Ok(())
+    }
+
+    pub(super) fn is_over(&mut self) -> bool {
+        self.engine.now() >= self.end
+            || self.lab.ends_with_traffic() && self.unstarted == 0 && self.engine.is_quiet()
+    }
+
+    /// Runs towards `until`, and no further than the next sample or action.
+    pub(super) fn advance(&mut self, until: Time) -> Result<(), Failure> {
+        let due = [
+            self.schedule.last().map(|(at, _)| *at),
+            self.series.as_ref().map(SeriesSampler::next_at),
+            self.report.as_ref().map(ReportSampler::next_at),
+        ];
+        self.engine.advance(due.into_iter().flatten().fold(until.min(self.end), Time::min))
+    }
+
     fn act(&mut self, action: Action) -> Result<(), Failure> {
-        let (flows, now) = (&self.lab.traffic.flows, self.engine.now());
+        let now = self.engine.now();
         match action {
             Action::Stage(index) => self.engine.apply(&self.lab.stages[index])?,
             Action::Start(index) => {
                 self.flows[index].place =
-                    Some(flows::start(self.lab, index, self.engine.network(), now));
+                    Some(flows::start(&self.lab, index, self.engine.network(), now));
                 self.unstarted -= 1;
-                self.engine.stir(flows[index].from);
-                self.engine.stir(flows[index].to);
+                self.engine.stir(self.lab.traffic.flows[index].from);
+                self.engine.stir(self.lab.traffic.flows[index].to);
             }
             Action::Stop(index) => {
                 self.flows[index].at_stop = Some(self.read_flow(index));
-                self.flows[index]
-                    .place
-                    .into_iter()
-                    .for_each(|place| place.stop(&flows[index], self.engine.network()));
+                self.flows[index].place.into_iter().for_each(|place| {
+                    place.stop(&self.lab.traffic.flows[index], self.engine.network())
+                });
             }
             Action::Measure => {
-                (0..flows.len())
+                (0..self.flows.len())
                     .for_each(|index| self.flows[index].at_measure = Some(self.read_flow(index)));
                 self.busy_before = self.busy_times();
             }
@@ -146,7 +196,7 @@ impl<'a, E: Engine> Runner<'a, E> {
         Ok(())
     }
 
-    fn read_flow(&mut self, index: usize) -> FlowReading {
+    pub(super) fn read_flow(&mut self, index: usize) -> FlowReading {
         let flow = &self.lab.traffic.flows[index];
         self.flows[index]
             .place
@@ -154,13 +204,12 @@ impl<'a, E: Engine> Runner<'a, E> {
             .unwrap_or_default()
     }
 
-    fn busy_times(&mut self) -> Vec<Duration> {
+    pub(super) fn busy_times(&mut self) -> Vec<Duration> {
         let now = self.engine.now();
         self.engine.network().cables.each.iter().map(|cable| cable.busy(now)).collect()
     }
 
-    /// The nodes' own counters, without their drivers'.
-    fn read_nodes(&mut self) -> Vec<NodeReading> {
+    pub(super) fn read_nodes(&mut self) -> Result<Vec<NodeReading>, Failure> {
         let now = self.engine.now();
         let read = |element: &Element<_>| match element {
             Element::Switch(switch) => NodeReading::Switch(switch.snapshot(now)),
@@ -170,21 +219,7 @@ impl<'a, E: Engine> Runner<'a, E> {
                 pauses: PerPriority::from_fn(|priority| host.pauses(priority, now)).into(),
             },
         };
-        self.engine.network().elements.iter().map(read).collect()
-    }
-
-    fn sample(&mut self) {
-        let delivered: Vec<_> =
-            (0..self.flows.len()).map(|index| self.read_flow(index).delivered).collect();
-        let (nodes, busy) = (self.read_nodes(), self.busy_times());
-        if let Some(sampler) = &mut self.sampler {
-            sampler.take(self.lab.topology(), self.engine.now(), &delivered, &nodes, &busy);
-        }
-    }
-
-    pub(super) fn finish(mut self, was_cut_short: bool) -> Result<Results, Failure> {
-        let (now, frames_in_flight, mut nodes) =
-            (self.engine.now(), self.engine.frames_in_flight(), self.read_nodes());
+        let mut nodes: Vec<_> = self.engine.network().elements.iter().map(read).collect();
         for (node, reading) in nodes.iter_mut().enumerate() {
             let mut counts = |port| self.engine.driver_counts(Plug { node, port });
             match reading {
@@ -199,6 +234,13 @@ impl<'a, E: Engine> Runner<'a, E> {
                 }
             }
         }
+        Ok(nodes)
+    }
+
+    pub(super) fn finish(mut self, was_cut_short: bool) -> Result<Results, Failure> {
+        self.sample_for_report(|_| true)?;
+        let (now, frames_in_flight, nodes) =
+            (self.engine.now(), self.engine.frames_in_flight(), self.read_nodes()?);
         let flows = (0..self.flows.len()).map(|index| {
             let (FlowState { at_measure, at_stop, .. }, at_end) =
                 (self.flows[index], self.read_flow(index));
@@ -226,9 +268,10 @@ impl<'a, E: Engine> Runner<'a, E> {
             commands: self.engine.end_commands(),
         };
 
-        let mut results = Results::new(self.lab, reading);
+        let mut results = Results::new(&self.lab, reading);
         results.interrupted = was_cut_short;
-        results.series = self.sampler.map(Sampler::into_series);
+        results.series = self.series.map(SeriesSampler::into_series);
+        results.samples = self.report.map(|it| it.samples).unwrap_or_default();
         results.errors.extend(
             self.engine.network().cables.recorder.take().and_then(|recorder| recorder.close()),
         );

@@ -1,150 +1,134 @@
-//! Samples rates, depths and pauses at a fixed interval.
+//! Samples a run as it goes: at a fixed interval for its time series, and for its report.
 
 use std::collections::BTreeMap;
 
-use indexmap::IndexSet;
+use weir_control::view::{Reading, Sample};
 use weir_pipeline::units::{Duration, Time};
 
-use super::NodeReading;
-use crate::plan::{Lab, Topology};
+use crate::plan::Topology;
 use crate::results::{Line, Series};
 
-/// With more flows than this, those of one traffic entry make one line.
-const MAX_FLOW_LINES: usize = 256;
 /// The series ends here, so that a run without an end does not fill the memory.
 const MAX_VALUES: usize = 50_000_000;
+/// A report's interval doubles after this many samples, and again after each quarter as many.
+const EVEN_SAMPLES: usize = 400;
+
+/// Reads at the multiples of an interval.
+struct Beat {
+    interval: Duration,
+    last: Reading,
+    last_at: Time,
+}
+
+impl Beat {
+    fn new(interval: Duration) -> Self {
+        Self { interval, last: Reading::default(), last_at: Time::ZERO }
+    }
+
+    fn next_at(&self) -> Time {
+        let interval = u128::from(self.interval.0);
+        Time((self.last_at.0 / interval + 1) * interval)
+    }
+
+    fn take(&mut self, reading: Reading, now: Time) -> Sample {
+        let sample = Sample::between(&self.last, &reading);
+        (self.last, self.last_at) = (reading, now);
+        sample
+    }
+}
 
 /// What a line is about. The lines come out in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Subject {
     Flow(usize),
     Link(usize),
-    Queue { node: usize, port: usize, priority: u8 },
+    Queue([usize; 3]),
 }
 
-/// How a reading becomes a value.
-#[derive(Clone, Copy)]
-enum Rule {
-    Level,
-    /// Its growth since the last sample, times this.
-    Growth(f64),
+pub(super) struct SeriesSampler {
+    beat: Beat,
+    time_ns: Vec<u64>,
+    /// A line starts at its first value above zero.
+    lines: BTreeMap<(Subject, &'static str), Line>,
 }
 
-pub(super) struct Sampler {
-    interval: Duration,
-    times: Vec<Time>,
-    flow_names: IndexSet<String>,
-    /// Each flow's place among those names.
-    flow_lines: Vec<usize>,
-    /// Each line with its last reading. A line starts at its first reading above zero.
-    lines: BTreeMap<(Subject, &'static str), (u64, Line)>,
-}
-
-impl Sampler {
-    pub(super) fn new(lab: &Lab, interval: Duration) -> Self {
-        let (flows, topology, mut flow_names) =
-            (&lab.traffic.flows, lab.topology(), IndexSet::new());
-        let names = flows.iter().map(|flow| match flows.len() {
-            ..=MAX_FLOW_LINES => {
-                format!("{} {}>{}", flow.name, topology.name(flow.from), topology.name(flow.to))
-            }
-            _ => flow.name.to_string(),
-        });
-        let flow_lines = names.map(|name| flow_names.insert_full(name).0).collect();
-        Self { interval, times: Vec::new(), flow_names, flow_lines, lines: BTreeMap::new() }
+impl SeriesSampler {
+    pub(super) fn new(interval: Duration) -> Self {
+        Self { beat: Beat::new(interval), time_ns: Vec::new(), lines: BTreeMap::new() }
     }
 
     pub(super) fn next_at(&self) -> Time {
-        let (last, interval) =
-            (self.times.last().map_or(0, |last| last.0), u128::from(self.interval.0));
-        let is_full = self.times.len() * (self.lines.len() + 1) > MAX_VALUES;
-        if is_full { Time::NEVER } else { Time((last / interval + 1) * interval) }
+        let is_full = self.time_ns.len() * (self.lines.len() + 1) > MAX_VALUES;
+        if is_full { Time::NEVER } else { self.beat.next_at() }
     }
 
-    pub(super) fn take(
-        &mut self,
-        topology: &Topology,
-        now: Time,
-        delivered: &[u64],
-        nodes: &[NodeReading],
-        busy: &[Duration],
-    ) {
-        let seconds = now.since(self.times.last().copied().unwrap_or_default()).as_secs_f64();
-        let (lines, earlier) = (&mut self.lines, self.times.len());
-        let mut put = |subject, name: &dyn Fn() -> String, metric, rule, reading: u64| {
-            if reading == 0 && !lines.contains_key(&(subject, metric)) {
-                return;
-            }
+    pub(super) fn take(&mut self, topology: &Topology, reading: Reading, now: Time) {
+        let (sample, earlier) = (self.beat.take(reading, now), self.time_ns.len());
+        let mut put = |subject, name: &dyn Fn() -> String, metric, value: f64| {
             let kind = match subject {
                 Subject::Flow(_) => "flow",
                 Subject::Link(_) => "link",
-                Subject::Queue { .. } => "queue",
+                Subject::Queue(_) => "queue",
             };
-            let new = || (0, Line { kind, name: name(), metric, values: vec![0.0; earlier] });
-            let (last, line) = lines.entry((subject, metric)).or_insert_with(new);
-            let growth = reading.saturating_sub(std::mem::replace(last, reading));
-            line.values.push(match rule {
-                Rule::Level => reading as f64,
-                Rule::Growth(scale) => (growth as f64 * scale * 1e4).round() / 1e4,
-            });
+            if value > 0.0 {
+                let new = || Line { kind, name: name(), metric, values: vec![0.0; earlier] };
+                self.lines.entry((subject, metric)).or_insert_with(new).values.push(value);
+            }
         };
-
-        let mut totals = vec![0; self.flow_names.len()];
-        self.flow_lines.iter().zip(delivered).for_each(|(&line, bytes)| totals[line] += bytes);
-        for (index, (name, total)) in self.flow_names.iter().zip(totals).enumerate() {
-            put(
-                Subject::Flow(index),
-                &|| name.clone(),
-                "goodput_bps",
-                Rule::Growth(8.0 / seconds),
-                total,
-            );
+        for (index, (name, &rate)) in sample.flows.iter().enumerate() {
+            put(Subject::Flow(index), &|| name.clone(), "goodput_bps", rate);
         }
-        for (cable, busy) in topology.cables().zip(busy) {
-            put(
-                Subject::Link(cable.index()),
-                &|| topology.cable_name(cable),
-                "utilisation",
-                Rule::Growth(1e-12 / seconds),
-                busy.0,
-            );
+        for (cable, link) in topology.cables().zip(&sample.links) {
+            let name = || topology.cable_name(cable);
+            put(Subject::Link(cable.index()), &name, "utilisation", link.utilisation);
         }
-        for (node, reading) in nodes.iter().enumerate() {
-            let NodeReading::Switch(snapshot) = reading else { continue };
-            for (port, each) in snapshot.ports.iter().enumerate() {
-                for class in &each.classes {
-                    let subject = Subject::Queue { node, port, priority: class.priority.get() };
-                    let name = || format!("{}:{} {}", topology.name(node), each.name, class.name);
-                    let usage = &class.usage;
-                    let (share, count) = (Rule::Growth(1e-9 / seconds), Rule::Growth(1.0));
-                    for (metric, rule, reading) in [
-                        ("depth_bytes", Rule::Level, class.egress.depth_bytes),
-                        (
-                            "ingress_bytes",
-                            Rule::Level,
-                            usage.reserved_used_bytes
-                                + usage.shared_used_bytes
-                                + usage.headroom_used_bytes,
-                        ),
-                        ("paused_share", share, class.pause.paused_ns),
-                        ("pausing_share", share, class.pause.pausing_ns),
-                        ("ecn_marks", count, class.egress.ecn_marks),
-                        ("drops", count, class.drops_by_reason.total()),
-                    ] {
-                        put(subject, &name, metric, rule, reading);
-                    }
-                }
+        for queue in &sample.queues {
+            let name =
+                || format!("{}:{} {}", topology.name(queue.place[0]), queue.port, queue.class);
+            for (metric, value) in [
+                ("depth_bytes", queue.depth_bytes as f64),
+                ("ingress_bytes", queue.held() as f64),
+                ("paused_share", queue.paused_share),
+                ("pausing_share", queue.pausing_share),
+                ("ecn_marks", queue.ecn_marks as f64),
+                ("drops", queue.drops as f64),
+            ] {
+                put(Subject::Queue(queue.place), &name, metric, value);
             }
         }
-        self.times.push(now);
-        // A class that an event has removed has no reading.
-        self.lines.values_mut().for_each(|(_, line)| line.values.resize(earlier + 1, 0.0));
+        self.time_ns.push(sample.at_ns);
+        self.lines.values_mut().for_each(|line| line.values.resize(earlier + 1, 0.0));
     }
 
     pub(super) fn into_series(self) -> Series {
-        Series {
-            time_ns: self.times.iter().map(|at| at.since(Time::ZERO).as_nanos()).collect(),
-            lines: self.lines.into_values().map(|(_, line)| line).collect(),
+        Series { time_ns: self.time_ns, lines: self.lines.into_values().collect() }
+    }
+}
+
+pub(super) struct ReportSampler {
+    beat: Beat,
+    pub(super) samples: Vec<Sample>,
+}
+
+impl ReportSampler {
+    /// `length` is roughly how long the run will be, if that can be told.
+    pub(super) fn new(length: Option<Duration>) -> Self {
+        let interval = length.map(|it| Duration((it.0 / EVEN_SAMPLES as u64).max(1000)));
+        Self { beat: Beat::new(interval.unwrap_or(Duration::from_millis(50))), samples: Vec::new() }
+    }
+
+    pub(super) fn next_at(&self) -> Time {
+        self.beat.next_at()
+    }
+
+    pub(super) fn take(&mut self, reading: Reading, now: Time) {
+        // A sliver at the end would show rates that mean nothing.
+        if self.samples.is_empty() || now.since(self.beat.last_at).0 >= self.beat.interval.0 / 4 {
+            self.samples.push(self.beat.take(reading, now).abridged());
+        }
+        let count = self.samples.len();
+        if count >= EVEN_SAMPLES && count.is_multiple_of(EVEN_SAMPLES / 4) {
+            self.beat.interval = self.beat.interval + self.beat.interval;
         }
     }
 }

@@ -36,8 +36,7 @@ pub(super) struct Site {
 impl Site {
     pub(super) fn build(lab: &Lab) -> Result<Self, Failure> {
         let (topology, setup) = (lab.topology(), &lab.stages[0].setup);
-        let plans: Vec<_> =
-            (0..setup.nodes.len()).map(|node| memory_for_every_stage(lab, node)).collect();
+        let plans: Vec<_> = (0..setup.nodes.len()).map(|node| lab.memory_for(node)).collect();
         check_size(setup.links.len(), &plans)?;
         host::require(Privilege::Lab)?;
         host::raise_file_limit();
@@ -142,15 +141,6 @@ fn address_host(addresses: &Addresses, host: usize) -> Result<(), weir_xdp::Erro
     addresses.gateway(host).0[..families]
         .iter()
         .try_for_each(|gateway| netlink.add_default_route(gateway.addr()))
-}
-
-/// Rings and chunks are made once, so they must do for whatever the events set.
-fn memory_for_every_stage(lab: &Lab, node: usize) -> MemoryPlan {
-    let mut all = lab.stages[0].setup.nodes[node].memory.clone();
-    for stage in &lab.stages[1..] {
-        all.cover(&stage.setup.nodes[node].memory);
-    }
-    all
 }
 
 fn check_size(links: usize, plans: &[MemoryPlan]) -> Result<(), Failure> {

@@ -7,7 +7,7 @@ use super::port::Port;
 use crate::FramePool;
 use crate::counters::DropReason;
 use crate::router::Routes;
-use crate::settings::Settings;
+use crate::settings::{Queueing, Settings};
 use crate::units::{PortId, Priorities, Priority, Time};
 
 impl<F> Switch<F> {
@@ -24,6 +24,11 @@ impl<F> Switch<F> {
             if old.vlan != new.vlan {
                 self.macs.forget_port(id);
             }
+        }
+        if (old.queueing, self.settings.queueing) == (Queueing::InputFifo, Queueing::Voq) {
+            let open = |id| Priorities::ALL.filter(|&it| self.closure(id, it).is_none()).collect();
+            let open: Vec<_> = PortId::range(self.ports.len()).map(open).collect();
+            self.queues.dissolve_fifos(&open);
         }
         old
     }

@@ -70,3 +70,18 @@ fn a_removed_port_loses_what_waits_for_it_and_not_what_came_from_it() {
     bench.give(3, &udp(3, 2, LOSSLESS, 1024));
     assert_eq!((delivered(&mut bench), bench.drops()), (8, vec![]));
 }
+
+#[test]
+fn a_change_to_voqs_frees_what_a_blocked_head_held_back_in_order() {
+    let ports = "ports: {p1: {}, p2: {}, p3: {}}
+static_macs: {'02:00:00:00:00:02': p2, '02:00:00:00:00:03': p3}";
+    let mut bench = blocked(&format!("{ports}\nqueueing: input_fifo"), 1);
+    [200, 201].into_iter().for_each(|length| bench.give(1, &udp(1, 3, LOSSLESS, length)));
+    assert!(bench.run(100).is_empty());
+
+    bench.change(ports, &[1, 2, 3]);
+    bench.give(1, &udp(1, 3, LOSSLESS, 202));
+    let lengths: Vec<_> = bench.run(100).iter().map(|sent| sent.frame.len()).collect();
+    assert_eq!(lengths, [200, 201, 202]);
+    assert_eq!((delivered(&mut bench), bench.drops()), (1, vec![]));
+}

@@ -10,11 +10,12 @@ use axum::middleware::Next;
 use axum::response::Response;
 use subtle::ConstantTimeEq;
 
-use super::routes::{CAPTURE, Refusal};
+use super::{CAPTURE, Refusal};
 use crate::Failure;
 
 pub struct Guard {
-    token: String,
+    /// None where anyone may do anything.
+    token: Option<String>,
     /// The names, besides addresses, by which clients may call this machine.
     hosts: Vec<String>,
 }
@@ -31,12 +32,18 @@ impl Guard {
         if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(Failure::Input("a token is one word of letters, digits and signs".into()));
         }
-        let own = rustix::system::uname().nodename().to_string_lossy().into_owned();
-        Ok(Self { token, hosts: hosts.iter().cloned().chain(["localhost".into(), own]).collect() })
+        Ok(Self { token: Some(token), ..Self::without_token(hosts) })
+    }
+
+    pub fn without_token(hosts: &[String]) -> Self {
+        Self {
+            token: None,
+            hosts: hosts.iter().cloned().chain(["localhost".into(), host_name()]).collect(),
+        }
     }
 
     pub fn token(&self) -> &str {
-        &self.token
+        self.token.as_deref().unwrap_or_default()
     }
 
     fn check(&self, headers: &HeaderMap, needs_token: bool) -> Result<(), Refusal> {
@@ -44,7 +51,7 @@ impl Guard {
         let host = text(header::HOST.as_str());
         // Another site can point a name of its own at this address, and is then its own origin.
         if host.is_some_and(|host| !self.is_own(host)) {
-            let message = "this switch does not go by that name; use its address, or start it with --allow-host NAME";
+            let message = "this server does not go by that name; use its address, or start it with --allow-host NAME";
             return Err(Refusal(StatusCode::FORBIDDEN, message.into()));
         }
         let is_foreign = text(header::ORIGIN.as_str())
@@ -59,9 +66,9 @@ impl Guard {
         let given = text(header::AUTHORIZATION.as_str()).and_then(|it| it.split_once(' '));
         let is_right = given.is_some_and(|(scheme, token)| {
             scheme.eq_ignore_ascii_case("bearer")
-                && token.trim().as_bytes().ct_eq(self.token.as_bytes()).into()
+                && token.trim().as_bytes().ct_eq(self.token().as_bytes()).into()
         });
-        if needs_token && !is_right {
+        if needs_token && self.token.is_some() && !is_right {
             return Err(Refusal(
                 StatusCode::UNAUTHORIZED,
                 "this needs the header `Authorization: Bearer TOKEN`".into(),
@@ -77,6 +84,10 @@ impl Guard {
                 || self.hosts.iter().any(|own| own.eq_ignore_ascii_case(name))
         })
     }
+}
+
+pub(super) fn host_name() -> String {
+    gethostname::gethostname().to_string_lossy().into_owned()
 }
 
 /// Changes need the token, and so do captures, which show other people's traffic.

@@ -1,0 +1,82 @@
+// Asks the server that the page came from.
+
+const PATIENCE_MS = 90_000;
+
+/** The server answered, and said no. */
+export class Refusal extends Error {
+  /**
+   * @param {string} message
+   * @param {number} status
+   */
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/**
+ * @param {string} method
+ * @param {string} path
+ * @param {unknown} [body]
+ * @param {string | null} [token]
+ * @returns {Promise<unknown>}
+ */
+export async function ask(method, path, body, token) {
+  // Not `AbortSignal.timeout`, whose timers would pile up at many requests a second.
+  const request = new AbortController();
+  const timer = setTimeout(() => request.abort(), PATIENCE_MS);
+  try {
+    const response = await fetch(path, {
+      method,
+      body: JSON.stringify(body),
+      headers: token ? { authorization: `Bearer ${token}` } : {},
+      cache: "no-store",
+      keepalive: method === "DELETE",
+      signal: request.signal,
+    });
+    const answer = await response.json();
+    if (!response.ok) throw new Refusal(answer.error, response.status);
+    return answer;
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** @param {unknown} error */
+export function explain(error) {
+  return error instanceof Refusal ? error.message : "Weir does not answer.";
+}
+
+/** Runs `round` again and again while the page can be seen, one at a time. */
+export class Poller {
+  #wake = () => {};
+  /** @type {(() => void)[]} */
+  #waiting = [];
+
+  /**
+   * @param {() => Promise<number>} round Returns the milliseconds from its start to the next
+   * @param {AbortSignal} signal
+   */
+  async run(round, signal) {
+    document.addEventListener("visibilitychange", () => this.#wake(), { signal });
+    while (!signal.aborted) {
+      const [start, served] = [performance.now(), this.#waiting.splice(0)];
+      const period = document.hidden && !served.length ? 1000 : await round();
+      served.forEach((resolve) => resolve());
+      if (this.#waiting.length) continue;
+      await new Promise((resolve) => {
+        this.#wake = () => resolve(undefined);
+        setTimeout(resolve, Math.max(5, start + period - performance.now()));
+      });
+    }
+  }
+
+  /**
+   * Has a round begin as soon as it can, and waits for its end.
+   * @returns {Promise<void>}
+   */
+  again() {
+    this.#wake();
+    return new Promise((resolve) => this.#waiting.push(resolve));
+  }
+}

@@ -1,0 +1,135 @@
+// Sliders and switches. They move at once, and are sent one change at a time.
+
+import { explain } from "#client";
+import { fill, html, set, write } from "#dom";
+
+/** @typedef {{ element: HTMLElement, move: (control: Control) => void }} Widget */
+
+export class Controls {
+  #list = html("div");
+  #refusal = html("p", { class: "refusal", role: "alert" });
+  element = html("div", { class: "controls" }, this.#list);
+  /** @type {Control[]} */
+  #controls = [];
+  /** @type {Map<string, Widget>} */
+  #widgets = new Map();
+  #shape = "";
+  /**
+   * The stops that have been chosen and not yet sent, by key.
+   * @type {Map<string, number>}
+   */
+  #wishes = new Map();
+  #isSending = false;
+
+  /** @param {(set: string[]) => Promise<void>} send Resolves once the change has been shown */
+  constructor(send) {
+    this.send = send;
+  }
+
+  /** @param {Control[]} controls */
+  show(controls) {
+    this.#controls = controls;
+    const shape = JSON.stringify(
+      controls.map((it) => [it.key, it.stops.length > 2 || it.stops.map((stop) => stop.label)]),
+    );
+    if (shape !== this.#shape) this.#build(controls);
+    this.#shape = shape;
+    // A slider that is being dragged is ahead of the server.
+    if (!this.#isSending) controls.forEach((it) => this.#widgets.get(it.key)?.move(it));
+  }
+
+  /** @param {Control[]} controls */
+  #build(controls) {
+    const hasRoom = controls.length <= 4;
+    this.#widgets = new Map(
+      controls.map((it, index) => [it.key, this.#widget(it, `control-${index}`, hasRoom)]),
+    );
+    const rows = controls.flatMap((it, index) => [
+      it.group !== (controls[index - 1]?.group ?? "") && html("h3", {}, it.group),
+      this.#widgets.get(it.key)?.element,
+    ]);
+    fill(
+      this.#list,
+      ...rows,
+      !controls.length && html("p", { class: "empty" }, "Nothing here can be changed."),
+    );
+  }
+
+  /**
+   * @param {Control} control
+   * @param {string} id
+   * @param {boolean} showsHelp
+   * @returns {Widget}
+   */
+  #widget({ key, label, help, stops }, id, showsHelp) {
+    const about = html("small", { id: `${id}-help`, hidden: !showsHelp }, help);
+    const attributes = { class: "control", "data-key": key, title: `${help} (${key})` };
+    if (stops.length === 2) {
+      const inputs = stops.map((_, index) =>
+        html("input", { type: "radio", name: id, input: () => this.#wish(key, index) }),
+      );
+      const choices = inputs.map((input, index) =>
+        html("label", {}, input, html("span", {}, stops[index]?.label)),
+      );
+      const group = {
+        role: "radiogroup",
+        "aria-labelledby": id,
+        "aria-describedby": about.id,
+        class: "choices",
+      };
+      return {
+        element: html(
+          "div",
+          attributes,
+          html("span", { id }, label),
+          html("div", group, ...choices),
+          about,
+        ),
+        move: ({ at, is_enabled }) =>
+          inputs.forEach((input, index) =>
+            Object.assign(input, { checked: index === at, disabled: !is_enabled }),
+          ),
+      };
+    }
+    const reading = html("output", { for: id, "aria-hidden": "true" });
+    const slider = html("input", { id, type: "range", min: 0, "aria-describedby": about.id });
+    const read = (/** @type {string} */ text) => {
+      write(reading, text);
+      set(slider, { "aria-valuetext": text });
+    };
+    slider.addEventListener("input", () => {
+      read(this.#controls.find((it) => it.key === key)?.stops[slider.valueAsNumber]?.label ?? "");
+      this.#wish(key, slider.valueAsNumber);
+    });
+    return {
+      element: html("div", attributes, html("label", { for: id }, label), reading, slider, about),
+      move: ({ stops, at, is_enabled }) => {
+        Object.assign(slider, { max: stops.length - 1, value: at ?? 0, disabled: !is_enabled });
+        read((is_enabled && stops[at ?? -1]?.label) || "–");
+      },
+    };
+  }
+
+  /**
+   * @param {string} key
+   * @param {number} at
+   */
+  async #wish(key, at) {
+    this.#wishes.delete(key);
+    this.#wishes.set(key, at);
+    if (this.#isSending) return;
+    this.#isSending = true;
+    for (const [key, at] of this.#wishes) {
+      this.#wishes.delete(key);
+      try {
+        await this.send(this.#controls.find((it) => it.key === key)?.stops[at]?.set ?? []);
+        this.#refusal.remove();
+      } catch (error) {
+        write(this.#refusal, `Not changed: ${explain(error)}`);
+        this.#widgets.get(key)?.element.after(this.#refusal);
+      }
+    }
+    this.#isSending = false;
+    this.show(this.#controls);
+  }
+}

@@ -1,0 +1,64 @@
+// A running switch or a standing lab.
+
+import { Poller, Refusal, ask, explain } from "#client";
+import { alarm, fill, html, part, write } from "#dom";
+import { Workbench } from "#workbench";
+
+const PERIOD_MS = 100;
+const RETRY_MS = 500;
+const SPAN_NS = 30e9;
+
+/** Takes a token out of the address, where a projector would show it. */
+function adoptToken() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (token) sessionStorage.setItem("token", token);
+  history.replaceState(null, "", location.pathname);
+}
+
+function tokenForm() {
+  const field = html("input", { type: "password", autocomplete: "off" });
+  const submit = (/** @type {Event} */ event) => event.preventDefault();
+  field.addEventListener("input", () => sessionStorage.setItem("token", field.value.trim()));
+  return html("form", { class: "token", submit }, html("label", {}, "Token for changes", field));
+}
+
+export function watchLive() {
+  const [signal, poller, form] = [new AbortController().signal, new Poller(), tokenForm()];
+  adoptToken();
+  addEventListener("hashchange", adoptToken);
+  form.hidden = sessionStorage.getItem("token") !== null;
+
+  const bench = new Workbench(async (set) => {
+    try {
+      await ask("PATCH", "v1/config", { set }, sessionStorage.getItem("token"));
+    } catch (error) {
+      if (!(error instanceof Refusal && error.status === 401)) throw error;
+      form.hidden = false;
+      throw new Refusal("enter the token that Weir printed, or was given, when it started", 401);
+    }
+    await poller.again();
+  }, signal);
+  bench.controls.element.before(form);
+  const state = html("span", { class: "clock", role: "status" });
+  fill(part("transport"), state);
+  fill(part("main"), bench.stage, bench.side).className = "bench";
+
+  poller.run(async () => {
+    try {
+      const query = new URLSearchParams(
+        Object.entries(bench.cursor).map(([key, it]) => [key, String(it)]),
+      );
+      const view = /** @type {View} */ (await ask("GET", `v1/view?${query}`));
+      bench.show(view, SPAN_NS, false);
+      if (view.setup)
+        write(part("title"), (document.title = `${view.setup.title} on ${location.host}`));
+      write(state, "● live");
+      alarm();
+      return PERIOD_MS;
+    } catch (error) {
+      write(state, "○ no answer");
+      alarm(`${explain(error)} Trying again…`);
+      return RETRY_MS;
+    }
+  }, signal);
+}

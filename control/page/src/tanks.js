@@ -1,0 +1,195 @@
+// The queues as tanks. PFC goes by what a port has brought in, and ECN by what waits to go out.
+
+import { fill, html, set, write } from "#dom";
+import { bytes, roundUp } from "#format";
+import { heldBy, keyOf } from "#recording";
+
+/** @typedef {import("#recording").Recording} Recording */
+/** @typedef {{ queue: QueueSample, isOut: boolean, peak: number }} Side */
+/** @typedef {[label: string, at: number]} Line */
+
+const MOST_TANKS = 10;
+/** The share of a tank's height that a label takes. */
+const LABEL_HEIGHT = 0.11;
+
+class Tank {
+  #name = html("b");
+  #amount = html("span", { class: "amount" });
+  #state = html("span", { class: "state" });
+  #spare = html("i", { class: "spare" });
+  #layers = ["reserved", "shared", "headroom"].map((it) => html("i", { class: it }));
+  #lines = [0, 1].map(() => ({ rule: html("hr"), label: html("span", { class: "label" }) }));
+  #vessel = html(
+    "div",
+    { class: "vessel" },
+    this.#spare,
+    ...this.#layers,
+    ...this.#lines.map((it) => it.rule),
+  );
+  element = html(
+    "figure",
+    { class: "tank" },
+    this.#state,
+    html("div", { class: "body" }, this.#vessel, ...this.#lines.map((it) => it.label)),
+    html("figcaption", {}, this.#name, this.#amount),
+  );
+
+  /**
+   * @param {string} name
+   * @param {Side} side
+   * @param {number} full
+   */
+  show(name, { queue, isOut }, full) {
+    const layers = isOut ? [0, queue.depth_bytes, 0] : queue.held_bytes;
+    /** @type {(element: HTMLElement, from: number, size: number) => void} */
+    const place = (element, from, size) => {
+      element.style.bottom = `${((from / full) * 100).toFixed(1)}%`;
+      element.style.height = `${((size / full) * 100).toFixed(1)}%`;
+    };
+    let level = 0;
+    this.#layers.forEach((element, index) => {
+      place(element, level, layers[index] ?? 0);
+      level += layers[index] ?? 0;
+    });
+    place(this.#spare, queue.limit_bytes, isOut ? 0 : queue.headroom_bytes);
+
+    const lines = linesOf(queue, isOut);
+    let ceiling = 1;
+    this.#lines.forEach(({ rule, label }, index) => {
+      const [text, at] = lines[index] ?? ["", 0];
+      rule.hidden = !text || at > full;
+      rule.style.bottom = `${((at / full) * 100).toFixed(1)}%`;
+      // Lines that are close together keep their labels apart.
+      const floor = 2 * LABEL_HEIGHT * (lines.length - 1 - index);
+      const middle = Math.max(at / full - LABEL_HEIGHT, floor);
+      ceiling = Math.min(ceiling - 2 * LABEL_HEIGHT, middle);
+      label.style.bottom = `${(ceiling * 100).toFixed(1)}%`;
+      write(label, text && `${text}${at > full ? "↑" : ""}\n${bytes(at)}`);
+    });
+
+    const state = stateOf(queue, isOut);
+    set(this.element, {
+      class: `tank ${isOut ? "out" : "in"} ${state.split(" ").at(-1)}`,
+      title: name,
+    });
+    write(this.#name, name);
+    write(this.#amount, bytes(level));
+    write(this.#state, state);
+  }
+}
+
+/**
+ * From the top down.
+ * @param {QueueSample} queue
+ * @param {boolean} isOut
+ * @returns {Line[]}
+ */
+function linesOf({ ecn_bytes: ecn, xon_bytes: xon, limit_bytes: limit }, isOut) {
+  if (isOut)
+    return ecn
+      ? [
+          ["ECN max", ecn[1]],
+          ["ECN min", ecn[0]],
+        ]
+      : [];
+  return xon === null
+    ? [["limit", limit]]
+    : [
+        ["XOFF", limit],
+        ["XON", xon],
+      ];
+}
+
+/**
+ * @param {QueueSample} queue
+ * @param {boolean} isOut
+ */
+function stateOf(queue, isOut) {
+  if (queue.drops > 0 && (queue.is_busy[isOut ? 1 : 0] || !queue.is_busy[isOut ? 0 : 1]))
+    return "✕ dropping";
+  if (isOut) return queue.paused_share > 0 ? "❚❚ paused" : queue.ecn_marks > 0 ? "◆ marking" : "";
+  return queue.pausing_share > 0 ? "❚❚ pausing" : "";
+}
+
+/**
+ * The level at the top of a tank. It changes seldom, so that a line is seen to move.
+ * @param {Side} side
+ * @param {number} before
+ */
+function scaleFor({ queue, isOut }, before) {
+  const room = isOut
+    ? (queue.ecn_bytes?.[1] ?? 0)
+    : queue.limit_bytes + Math.min(queue.headroom_bytes, 4 * queue.limit_bytes);
+  const needed = Math.max(room, isOut ? queue.depth_bytes : heldBy(queue), 10_000);
+  return needed <= before && (isOut || needed > before / 4) ? before : roundUp(needed * 1.05);
+}
+
+export class Tanks {
+  #empty = html("p", { class: "empty" }, "A tank appears here for each queue that carries data.");
+  element = html("div", { class: "tanks" }, this.#empty);
+  /** @type {Map<string, { tank: Tank, full: number }>} */
+  #shown = new Map();
+  /** @type {Recording | undefined} */
+  #recording;
+  /** How many tanks fit side by side. */
+  room = MOST_TANKS;
+  /** Busy queues that have no tank. */
+  omitted = 0;
+
+  /**
+   * @param {Recording} recording
+   * @param {Sample | undefined} sample
+   * @param {number | undefined} chosen The one switch to show
+   */
+  show(recording, sample, chosen) {
+    if (recording !== this.#recording) this.#shown.forEach((it) => (it.full = 0));
+    this.#recording = recording;
+    const sides = this.#pick(recording, sample, chosen);
+    const keys = sides.map((it) => `${keyOf(it.queue)} ${it.isOut}`);
+    if (keys.join() !== [...this.#shown.keys()].join()) {
+      this.#shown = new Map(
+        keys.map((key) => [key, this.#shown.get(key) ?? { tank: new Tank(), full: 0 }]),
+      );
+      const tanks = [...this.#shown.values()].map((it) => it.tank.element);
+      fill(this.element, ...tanks, !tanks.length && this.#empty);
+    }
+    const hasSwitches = recording.setup.nodes.filter((it) => it.role === "switch").length > 1;
+    const { hasClasses } = recording;
+    [...this.#shown.values()].forEach((shown, index) => {
+      const side = /** @type {Side} */ (sides[index]);
+      const { queue, isOut } = side;
+      const owner = hasSwitches ? `${recording.nameOf(queue.place[0])} ` : "";
+      const name = `${owner}${isOut ? "to" : "from"} ${queue.port}${hasClasses ? ` ${queue.class}` : ""}`;
+      shown.full = scaleFor(side, shown.full);
+      shown.tank.show(name, side, shown.full);
+    });
+  }
+
+  /**
+   * The fullest, in the order in which frames meet them.
+   * @param {Recording} recording
+   * @param {Sample | undefined} sample
+   * @param {number | undefined} chosen
+   */
+  #pick({ peaks, setup }, sample, chosen) {
+    const isWanted = (/** @type {number} */ node) =>
+      chosen === undefined ? setup.nodes[node]?.role === "switch" : node === chosen;
+    const queues = sample?.queues.filter((it) => isWanted(it.place[0])) ?? [];
+    const sides = queues.flatMap((queue) =>
+      [false, true].map((isOut) => ({
+        queue,
+        isOut,
+        peak: peaks.get(keyOf(queue))?.[isOut ? 1 : 0] ?? -1,
+      })),
+    );
+    const most = Math.min(MOST_TANKS, Math.max(4, Math.floor(this.room)));
+    // A tank keeps its place until another is clearly fuller.
+    const rank = (/** @type {Side} */ it) =>
+      it.peak * (this.#shown.has(`${keyOf(it.queue)} ${it.isOut}`) ? 2 : 1);
+    const busy = sides.filter((it) => it.peak >= 0).sort((a, b) => rank(b) - rank(a));
+    this.omitted = Math.max(0, busy.length - most);
+    const kept = new Set(busy.slice(0, most));
+    const order = (/** @type {Side} */ it) => it.queue.place[0] * 2 + Number(it.isOut);
+    return sides.filter((it) => kept.has(it)).sort((a, b) => order(a) - order(b));
+  }
+}

@@ -1,0 +1,164 @@
+// What the server sends. `control/src/view` has the originals and their meanings.
+
+interface Cursor {
+  run: number;
+  revision: number;
+  samples: number;
+}
+interface Counts {
+  drops: number;
+  retransmitted_frames: number;
+  pause_frames: number;
+  ecn_marks: number;
+  cnps: number;
+}
+interface Vertex {
+  name: string;
+  role: "switch" | "sender" | "host";
+}
+interface Link {
+  from: number;
+  to: number;
+  speed_bps: number;
+}
+interface Mark {
+  at_ns: number;
+  text: string;
+}
+interface Advice {
+  kind: string;
+  places: string[];
+  class: string | null;
+  text: string;
+  fix: string;
+}
+interface Stop {
+  label: string;
+  set: string[];
+}
+
+interface Control {
+  key: string;
+  group: string;
+  label: string;
+  help: string;
+  stops: Stop[];
+  at: number | null;
+  is_enabled: boolean;
+}
+
+interface Setup {
+  title: string;
+  nodes: Vertex[];
+  links: Link[];
+  controls: Control[];
+  warnings: Advice[];
+  marks: Mark[];
+  yaml: string;
+  set: string[];
+}
+
+interface LinkSample {
+  up: boolean;
+  utilisation: number;
+  paused_share: number;
+}
+
+interface QueueSample {
+  place: [node: number, port: number, priority: number];
+  port: string;
+  class: string;
+  is_busy: [wayIn: boolean, wayOut: boolean];
+  held_bytes: [reserved: number, shared: number, headroom: number];
+  reserved_bytes: number;
+  limit_bytes: number;
+  xon_bytes: number | null;
+  headroom_bytes: number;
+  depth_bytes: number;
+  ecn_bytes: [min: number, max: number] | null;
+  paused_share: number;
+  pausing_share: number;
+  ecn_marks: number;
+  drops: number;
+}
+
+interface Sample {
+  at_ns: number;
+  length_ns: number;
+  links: LinkSample[];
+  queues: QueueSample[];
+  flows: Record<string, number>;
+  counts: Counts;
+}
+
+interface View {
+  cursor: Cursor;
+  setup: Setup | null;
+  samples: Sample[];
+  counts: Counts;
+  counts_since_change: Counts;
+  findings: Advice[];
+  notes: string[];
+  has_ended: boolean;
+}
+
+interface Verdict {
+  expectation: string;
+  passed: boolean;
+  expected: string;
+  actual: string;
+}
+interface Check extends Verdict {
+  goal: string;
+}
+
+interface Lesson {
+  id: string;
+  name: string;
+  title: string;
+  description: string;
+  text: string;
+  goal: string[];
+  hints: string[];
+  solution: { set: string[]; why: string } | null;
+  speed_ns: number;
+}
+
+interface FlowResult {
+  name: string;
+  from: string;
+  to: string;
+  goodput_bps: number;
+  completion_ns: number | null;
+  retransmitted_frames: number;
+  cnps: number;
+}
+
+interface RunReport {
+  mode: "report";
+  version: string;
+  setup: Setup;
+  switch_yaml: string;
+  samples: Sample[];
+  findings: Advice[];
+  results: {
+    mode: string;
+    seed: number;
+    passed: boolean;
+    interrupted: boolean;
+    duration_ns: number;
+    remarks: string[];
+    totals: Counts & { goodput_bps: number; flows: number; findings: number };
+    expectations: Verdict[];
+    flows: FlowResult[];
+    drops: { at: string; class: string | null; frames: number; reason: string; cause: string }[];
+  };
+}
+
+/** What the page is to be. */
+type Start = { mode: "live" } | { mode: "course"; lessons: Lesson[] } | RunReport;
+
+interface Point {
+  x: number;
+  y: number;
+}

@@ -1,0 +1,194 @@
+// A lab in virtual time. The tab owns its clock: the server only runs as far as it is asked to.
+
+import { Poller, Refusal, ask, explain } from "#client";
+import { alarm, button, fill, html, part, set, write } from "#dom";
+import { time, timeUnit } from "#format";
+import { Workbench } from "#workbench";
+
+const SAMPLES_A_SECOND = 30;
+const SECONDS_SHOWN = 12;
+const PERIOD_MS = 1000 / SAMPLES_A_SECOND;
+const IDLE_MS = 1000;
+/** After a stall it goes on from where it was, and does not rush. */
+const MOST_STEPS = 8;
+const SPEEDS = [1 / 100, 1 / 30, 1 / 10, 1 / 3, 1, 3, 10, 30];
+
+export class Player {
+  #poller = new Poller();
+  /**
+   * The run's address on the server.
+   * @type {string | undefined}
+   */
+  #run;
+  #isPlaying = !matchMedia("(prefers-reduced-motion: reduce)").matches;
+  #hasEnded = false;
+  /** Samples that play or Step has earned. */
+  #owed = 1;
+  #playedAt = performance.now();
+  #playButton = button("", () => this.#play(!this.#isPlaying), { id: "play", title: "Space" });
+  #clock = html("span", { class: "clock" });
+  #speed = html("select", { "aria-label": "Lab time in each second of play" });
+  /** Is told whenever the run or its settings are new. */
+  onChange = () => {};
+
+  /**
+   * @param {Lesson} lesson
+   * @param {AbortSignal} signal
+   */
+  constructor(lesson, signal) {
+    this.lesson = lesson;
+    /** @type {string[]} The changes that outlive a restart, a reload and the server. */
+    this.set = JSON.parse(sessionStorage.getItem(lesson.id) ?? "[]");
+    this.bench = new Workbench((assignments) => this.#change(assignments), signal);
+
+    const speeds = SPEEDS.map((it) => it * lesson.speed_ns).filter(
+      (it) => it >= 1000 || it === lesson.speed_ns,
+    );
+    fill(
+      this.#speed,
+      ...speeds.map((it) =>
+        html("option", { value: it, selected: it === lesson.speed_ns }, `${time(it)} a second`),
+      ),
+    );
+    this.#speed.addEventListener("change", () => this.#poller.again());
+    const step = button("Step", () => this.#step(), { title: "Full stop (.)" });
+    const restart = button("Restart", () => this.restart(this.set), {
+      title: "R: from the start, with these settings",
+    });
+    fill(part("transport"), this.#playButton, step, restart, this.#speed, this.#clock);
+    this.#label();
+
+    addEventListener("keydown", (event) => this.#press(event), { signal });
+    addEventListener("pagehide", () => this.#close(), { signal });
+    signal.addEventListener("abort", () => this.#close());
+    this.#poller.run(() => this.#round(signal), signal);
+  }
+
+  /** @param {string[]} assignments To the lesson's own settings */
+  restart(assignments) {
+    this.set = assignments;
+    this.#close();
+    this.#owed = 1;
+    this.#poller.again();
+  }
+
+  /** Runs the lab from the start with the present settings. Null if they have changed since. */
+  async checkGoal() {
+    return /** @type {Check[] | null} */ (await ask("POST", `${this.#run}/goal`));
+  }
+
+  #close() {
+    if (this.#run) ask("DELETE", this.#run).catch(() => {});
+    this.#run = undefined;
+  }
+
+  /** @param {string[]} assignments */
+  async #change(assignments) {
+    // The server may have forgotten a run that was left paused.
+    if (!this.#run || !this.#isPlaying) await this.#poller.again();
+    await ask("PATCH", `${this.#run}/config`, { set: assignments });
+    // A paused lab moves a little, so that the tanks show their new lines.
+    this.#owed = Math.max(this.#owed, 1);
+    await this.#poller.again();
+    if (this.#hasEnded) this.restart(this.set);
+  }
+
+  /** @param {boolean} isPlaying */
+  #play(isPlaying) {
+    if (this.#hasEnded) this.restart(this.set);
+    [this.#isPlaying, this.#playedAt] = [isPlaying || this.#hasEnded, performance.now()];
+    this.#label();
+    this.#poller.again();
+  }
+
+  #step() {
+    this.#owed = 1;
+    this.#play(false);
+  }
+
+  #label() {
+    const label = this.#hasEnded ? "↻ Again" : this.#isPlaying ? "❚❚ Pause" : "▶ Play";
+    write(this.#playButton, label);
+  }
+
+  /** @param {KeyboardEvent} event */
+  #press(event) {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const takesSpace =
+      event.target instanceof Element &&
+      event.target.matches("button, select, summary, [type=radio]");
+    if (event.key === " " && !takesSpace) this.#play(!this.#isPlaying);
+    else if (event.key === ".") this.#step();
+    else if (event.key === "r") this.restart(this.set);
+    else return;
+    event.preventDefault();
+  }
+
+  /**
+   * @param {AbortSignal} signal
+   * @returns {Promise<number>}
+   */
+  async #round(signal) {
+    try {
+      const run = (this.#run ??= await this.#open());
+      const [speed, now] = [Number(this.#speed.value), performance.now()];
+      if (this.#isPlaying) this.#owed += (now - this.#playedAt) / PERIOD_MS;
+      const steps = Math.min(Math.round(this.#owed), MOST_STEPS);
+      [this.#owed, this.#playedAt] = [Math.min(this.#owed - steps, 0.49), now];
+      const request = {
+        cursor: this.bench.cursor,
+        step_ns: Math.round(speed / SAMPLES_A_SECOND),
+        steps,
+      };
+      const view = /** @type {View} */ (await ask("POST", `${run}/view`, request));
+      if (signal.aborted) this.#close();
+      else if (run === this.#run) this.#show(view, speed);
+      return this.#isPlaying && !this.#hasEnded ? PERIOD_MS : 10 * IDLE_MS;
+    } catch (error) {
+      if (error instanceof Refusal && error.status === 404) {
+        this.#run = undefined;
+        return this.#round(signal);
+      }
+      if (!signal.aborted) alarm(`${explain(error)} Trying again…`);
+      return IDLE_MS / 2;
+    }
+  }
+
+  async #open() {
+    try {
+      const { key } = /** @type {{ key: string }} */ (
+        await ask("POST", "runs", { id: this.lesson.id, set: this.set })
+      );
+      return `runs/${key}`;
+    } catch (error) {
+      // The lesson's file may have been edited since these were saved.
+      if (error instanceof Refusal) this.set = [];
+      throw error;
+    }
+  }
+
+  /**
+   * @param {View} view
+   * @param {number} speed
+   */
+  #show(view, speed) {
+    const isStill = !this.#isPlaying || view.has_ended;
+    if (view.samples.length || view.setup || isStill)
+      this.bench.show(view, speed * SECONDS_SHOWN, isStill);
+    const now = this.bench.recording?.now ?? 0;
+    const [unit, length] = timeUnit(now);
+    const digits = Math.max(0, Math.ceil(Math.log10((length * SAMPLES_A_SECOND) / speed)));
+    write(
+      set(this.#clock, { "data-ns": now }),
+      `${(now / length).toFixed(digits)} ${unit}${view.has_ended ? ", ended" : ""}`,
+    );
+    this.#hasEnded = view.has_ended;
+    this.#label();
+    alarm();
+    if (view.setup) {
+      this.set = view.setup.set;
+      sessionStorage.setItem(this.lesson.id, JSON.stringify(this.set));
+      this.onChange();
+    }
+  }
+}

@@ -1,0 +1,237 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import {
+  browse,
+  choose,
+  clock,
+  control,
+  counter,
+  downloaded,
+  file,
+  goalIs,
+  plotted,
+  sh,
+  slide,
+  start,
+  until,
+} from "./support.js";
+
+const CLASS = "switch.classes.roce";
+const press = (page, name) => page.getByRole("button", { name }).click();
+
+test("moving the controls changes the counters and the plots, and meets the goal", async (t) => {
+  const page = await (await browse(t))((await start(t, "$WEIR learn")).url);
+  await page.getByText("Pause and resume").click();
+  await goalIs(page, "unmet");
+  await until(
+    () => counter(page, "drops"),
+    (it) => it > 0,
+  );
+  await until(
+    () => plotted(page, "Drops", "y6"),
+    (it) => it.some((drops) => drops > 0),
+  );
+  assert.equal(await counter(page, "pause_frames"), 0);
+
+  await choose(page, `${CLASS}.lossless`, "on");
+  await page.locator(".lane.paused").waitFor({ state: "attached" });
+  await page.locator(".tank.pausing", { hasText: "from h1" }).waitFor();
+  await until(
+    () => counter(page, "pause_frames"),
+    (it) => it > 0,
+  );
+  await page.locator(".change", { hasText: "lossless=true" }).waitFor({ state: "attached" });
+
+  await slide(page, `${CLASS}.limit.static`, "Right", "80KB");
+  await slide(page, `${CLASS}.resume_offset`, "Right", "60KB");
+  await goalIs(page, "met");
+  await page.locator(".tank", { hasText: /XOFF\s80\.?\d*KB.*XON\s20/s }).waitFor();
+  await until(
+    () => plotted(page, "s1 → h2", "y"),
+    (it) => Math.max(...it) > 65_000,
+  );
+  await until(
+    () => plotted(page, "h1 → s1", "y3"),
+    (it) => it.some((paused) => paused > 0),
+  );
+  assert.equal(await counter(page, "drops"), 0);
+  await page.getByText("Why it works").waitFor();
+
+  file("answer.yaml", await downloaded(page));
+  assert.match(sh("$WEIR learn pfc --grade answer.yaml"), /meets the goal/);
+  sh("$WEIR lab run answer.yaml 2>&1");
+  await page.getByRole("link", { name: "Weir" }).click();
+  await page.locator("li", { hasText: "Pause and resume" }).getByText("solved").waitFor();
+});
+
+test("every lesson's hints lead to a solution that the page finds met", async (t) => {
+  const page = await (await browse(t))((await start(t, "$WEIR learn 1")).url);
+  for (const { title } of JSON.parse(sh("$WEIR learn --list --json"))) {
+    await page.getByRole("heading", { name: title, level: 1 }).waitFor();
+    await goalIs(page, "unmet");
+    await page.locator(".tank").first().waitFor();
+    while (await page.getByRole("button", { name: /hint/i }).count()) await press(page, /hint/i);
+    await press(page, "Show the solution");
+    await goalIs(page, "met");
+    await page.getByRole("link", { name: /Next lesson|All lessons/ }).click();
+  }
+  await until(
+    () => page.locator(".solved").count(),
+    (it) => it >= 12,
+  );
+});
+
+test("each tab has its own lab, which it pauses, steps, pins and restarts", async (t) => {
+  const [open, { url }] = [await browse(t), await start(t, "$WEIR learn loss")];
+  const [other, page] = [await open(url), await open(url)];
+  await until(
+    () => counter(page, "drops"),
+    (it) => it > 0,
+  );
+  await page.keyboard.press("Space");
+  await page.getByRole("button", { name: "Play" }).waitFor();
+  await page.locator(".canvas .draglayer rect").first().waitFor({ state: "attached" });
+  const [paused, step] = [await clock(page), Math.round(400_000 / 30)];
+  await page.keyboard.press(".");
+  assert.equal(
+    await until(
+      () => clock(page),
+      (it) => it > paused,
+    ),
+    paused + step,
+  );
+  await page.getByRole("combobox").selectOption({ label: "4 ms a second" });
+  await press(page, "Step");
+  assert.equal(
+    await until(
+      () => clock(page),
+      (it) => it > paused + step,
+    ),
+    paused + step + 133_333,
+  );
+
+  await press(page, "Pin");
+  await choose(page, `${CLASS}.lossless`, "on");
+  await page.getByRole("row", { name: "PFC off on" }).waitFor();
+  await press(page, "Restart");
+  await until(
+    () => clock(page),
+    (it) => it === 133_333,
+  );
+  await until(
+    () => plotted(page, "pinned", "y6"),
+    (it) => it.some((drops) => drops > 0),
+  );
+  assert.equal(await counter(page, "drops"), 0);
+
+  await other.bringToFront();
+  await until(
+    () => counter(other, "drops"),
+    (it) => it > 0,
+  );
+  assert.equal(await counter(other, "pause_frames"), 0);
+  assert.ok(await control(other, `${CLASS}.lossless`).getByLabel("off").isChecked());
+});
+
+test("a tab keeps its settings when the server restarts, and when it is reloaded", async (t) => {
+  const server = await start(t, "$WEIR learn loss --listen 9600");
+  const page = await (await browse(t))(server.url);
+  await choose(page, `${CLASS}.lossless`, "on");
+  await goalIs(page, "met");
+  await server.stop();
+  await page.getByText("Weir does not answer").waitFor();
+  await start(t, "$WEIR learn --listen 9600");
+  await page.locator("#trouble").waitFor({ state: "hidden" });
+  for (const act of [() => {}, () => page.reload()]) {
+    await act();
+    await until(
+      () => counter(page, "pause_frames"),
+      (it) => it > 0,
+    );
+    assert.equal(await counter(page, "drops"), 0);
+  }
+  await press(page, "Reset");
+  await goalIs(page, "unmet");
+});
+
+test("traffic, DCQCN and ECN change in a lab that is playing, with check's warnings", async (t) => {
+  const lab = "incast-dcqcn --set link.speed=10G --set duration=12ms --set measure_from=0ms";
+  const page = await (await browse(t))((await start(t, `$WEIR lab open ${lab}`)).url);
+  await until(
+    () => counter(page, "cnps"),
+    (it) => it > 0,
+  );
+  await choose(page, "host.congestion_control", "off");
+  await slide(page, "traffic.incast.from", "Left", "2");
+  await slide(page, "traffic.incast.rate", "Left", "2G");
+  // Two flows of 2G on the line, of which 92.6% is payload.
+  await until(
+    () => counter(page, "rate"),
+    (it) => Math.abs(it - 3.7) < 0.02,
+  );
+
+  await slide(page, `${CLASS}.ecn.min`, "Right", "500KB");
+  await control(page, `${CLASS}.ecn.max`).getByText("500KB").waitFor();
+  await choose(page, `${CLASS}.ecn`, "off");
+  await control(page, `${CLASS}.ecn.min`).locator("input:disabled").waitFor();
+  await choose(page, `${CLASS}.ecn`, "on");
+  await control(page, `${CLASS}.ecn.min`).getByText("500KB").waitFor();
+  await slide(page, `${CLASS}.headroom`, "Left", "0B");
+  await page.locator(".warning[data-kind=headroom-short]").waitFor();
+});
+
+test("names stay text in the page and in a report, which needs no other file", async (t) => {
+  const [host, flow] = ["<b>h&amp;</b>", "</script><img src=x onerror=alert(1)>"];
+  const lab = {
+    description: flow,
+    topology: {
+      switches: ["<i>s"],
+      hosts: [host, "h2", "h3"],
+      links: [host, "h2", "h3"].map((it) => [it, "<i>s"]),
+    },
+    switch: { classes: { roce: { limit: { static: "50KB" }, headroom: "1KB" } } },
+    traffic: { [flow]: { from: ["h2", "h3"], to: [host] } },
+    duration: "300us",
+    expect: ["totals.drops == 0"],
+  };
+  file("<u>lab.yaml", JSON.stringify(lab));
+  sh(
+    "$WEIR lab run '<u>lab.yaml' --seed 7 --set link.cable=100m --report report.html --json > results.json 2>&1 || test $? = 1",
+  );
+  const open = await browse(t);
+  const { url } = await start(t, "$WEIR lab open '<u>lab.yaml'");
+  for (const address of [url, `file://${file("report.html")}`]) {
+    const page = await open(address);
+    await page.locator(".key", { hasText: `<i>s → ${host}` }).waitFor();
+    await page.locator(".key", { hasText: flow }).waitFor();
+    await page.locator(".tank", { hasText: `to ${host}` }).waitFor();
+    await page.locator(".finding").first().waitFor();
+    assert.match(await page.locator("h1").textContent(), /<u>lab/);
+    assert.equal(await page.locator("img, u").count(), 0);
+    if (address === url) continue;
+
+    const { totals } = JSON.parse(sh("sed 1d results.json | sed '/^}/q'"));
+    assert.equal(await counter(page, "drops"), totals.drops);
+    await page.getByRole("heading", { name: "Failed" }).waitFor();
+    await page.locator(".canvas").hover();
+    await page.locator(".hovertext", { hasText: `<i>s → ${host}` }).waitFor();
+    file("again.yaml", await page.locator("#settings pre").first().textContent());
+    assert.deepEqual(
+      JSON.parse(sh("$WEIR lab run again.yaml --json 2>/dev/null || true")).totals,
+      totals,
+    );
+  }
+});
+
+test("the theme follows the system, and can be changed", async (t) => {
+  const page = await (
+    await browse(t, { colorScheme: "dark" })
+  )((await start(t, "$WEIR learn")).url);
+  const brightness = () =>
+    page.evaluate(() => parseInt(getComputedStyle(document.body).backgroundColor.slice(4)));
+  await page.getByRole("button", { name: "Light" }).waitFor();
+  assert.ok((await brightness()) < 50);
+  await press(page, "Light");
+  assert.ok((await brightness()) > 200);
+});

@@ -1,0 +1,124 @@
+//! What every HTTP server of Weir's has: a runtime, bounded clients, errors as JSON and a guard.
+
+mod guard;
+mod refusal;
+
+use std::io;
+use std::net::{SocketAddr, TcpListener};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::serve::Listener;
+use axum::{Router, middleware};
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
+use tokio::runtime::Runtime;
+use tokio::sync::Semaphore;
+
+use crate::Failure;
+pub use guard::Guard;
+pub use refusal::Refusal;
+
+/// The one route that needs the token to be read.
+pub(crate) const CAPTURE: &str = "/v1/capture";
+/// A connection that asks nothing for this long is closed.
+const IDLE_LIMIT: Duration = Duration::from_secs(120);
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'/').remove(b'=');
+
+/// The body of a change.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Assignments {
+    pub set: Vec<String>,
+}
+
+/// A TCP port, and who may do what on it.
+pub struct Door {
+    listener: TcpListener,
+    pub address: SocketAddr,
+    pub guard: Guard,
+}
+
+impl Door {
+    /// `address` is `ADDRESS:PORT`, `:PORT` for every IPv4 address, or a port on loopback.
+    pub fn open(address: &str, guard: Guard) -> Result<Self, Failure> {
+        let whole = match address.strip_prefix(':') {
+            Some(port) if !port.contains(':') => format!("0.0.0.0:{port}"),
+            _ if !address.contains(':') => format!("127.0.0.1:{address}"),
+            _ => address.into(),
+        };
+        let bound = TcpListener::bind(whole).and_then(|listener| {
+            listener.set_nonblocking(true)?;
+            Ok(Self { address: listener.local_addr()?, listener, guard })
+        });
+        bound.map_err(|cause| {
+            let message = format!("cannot listen on `{address}`: {cause}");
+            match cause.kind() {
+                io::ErrorKind::InvalidInput => {
+                    Failure::Input(format!("{message}; write ADDRESS:PORT"))
+                }
+                _ => Failure::Machine(message),
+            }
+        })
+    }
+
+    /// Where a browser finds the page. The page reads the `fragment`, which no server is sent.
+    pub fn url(&self, fragment: Option<&str>) -> String {
+        let fragment =
+            fragment.map(|it| format!("#{}", utf8_percent_encode(it, ESCAPED))).unwrap_or_default();
+        if self.address.ip().is_unspecified() {
+            format!("http://{}:{}/{fragment}", guard::host_name(), self.address.port())
+        } else {
+            format!("http://{}/{fragment}", self.address)
+        }
+    }
+
+    /// Starts to serve `api` behind the guard, and `page`, which holds no secret and which a link
+    /// on any site may open. Call it within a runtime.
+    pub fn serve(self, api: Router, page: Router, most_clients: usize) -> io::Result<()> {
+        let guarded = api.layer(middleware::from_fn_with_state(Arc::new(self.guard), guard::watch));
+        let listener = tokio::net::TcpListener::from_std(self.listener)?;
+        let listener = axum::serve::ListenerExt::tap_io(listener, |it| drop(it.set_nodelay(true)));
+        tokio::spawn(accept(listener, page.merge(guarded), most_clients));
+        Ok(())
+    }
+}
+
+pub fn runtime(workers: usize) -> Result<Runtime, Failure> {
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    builder.max_blocking_threads(workers).thread_name("weir-control");
+    builder.enable_all().build().map_err(unserved)
+}
+
+pub fn unserved(cause: io::Error) -> Failure {
+    Failure::Machine(format!("cannot serve the API: {cause}"))
+}
+
+/// Runs `job` off the runtime's thread, and to its end even if the client leaves.
+pub async fn aside<T: Send + 'static>(
+    job: impl FnOnce() -> Result<T, Failure> + Send + 'static,
+) -> Result<T, Failure> {
+    tokio::task::spawn_blocking(job).await.map_err(|cause| Failure::Run(cause.to_string()))?
+}
+
+pub(crate) async fn accept(mut listener: impl Listener, router: Router, most_clients: usize) {
+    let places = Arc::new(Semaphore::new(most_clients));
+    while let Ok(place) = Arc::clone(&places).acquire_owned().await {
+        let (client, service) =
+            (TokioIo::new(listener.accept().await.0), TowerToHyperService::new(router.clone()));
+        tokio::spawn(async move {
+            let mut http = http1::Builder::new();
+            let served = http
+                .timer(TokioTimer::new())
+                .header_read_timeout(IDLE_LIMIT)
+                .serve_connection(client, service)
+                .await;
+            let _ = served.inspect_err(|cause| log::debug!("an API client: {cause}"));
+            drop(place);
+        });
+    }
+}

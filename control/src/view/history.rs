@@ -1,0 +1,107 @@
+//! The recent past of what is watched, in bounded memory.
+
+use std::collections::VecDeque;
+use std::hash::{BuildHasher, RandomState};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Advice, Control, Counts, Mark, Reading, Sample, Setup, View};
+use crate::yaml::Node;
+
+const MOST_SAMPLES: usize = 400;
+const MOST_MARKS: usize = 100;
+/// A viewer that asks sooner than this after the last sample shares it.
+const FRESH_NS: u64 = 60_000_000;
+
+/// What a viewer has already. The default is nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Cursor {
+    /// Differs after a restart.
+    pub run: u32,
+    pub revision: u64,
+    pub samples: u64,
+}
+
+pub struct History {
+    cursor: Cursor,
+    setup: Setup,
+    changes: VecDeque<Mark>,
+    samples: VecDeque<Sample>,
+    last: Reading,
+    at_change: Counts,
+    has_changed: bool,
+}
+
+impl Default for History {
+    fn default() -> Self {
+        Self {
+            cursor: Cursor { run: RandomState::new().hash_one(0) as u32 | 1, ..Cursor::default() },
+            setup: Setup::default(),
+            changes: VecDeque::new(),
+            samples: VecDeque::new(),
+            last: Reading::default(),
+            at_change: Counts::default(),
+            has_changed: true,
+        }
+    }
+}
+
+impl History {
+    pub fn setup(&self) -> &Setup {
+        &self.setup
+    }
+
+    pub fn last(&self) -> &Reading {
+        &self.last
+    }
+
+    /// Takes a new setup, whose controls are yet to be moved to where `settings` has them.
+    pub fn revise(&mut self, mut setup: Setup, settings: &Node) {
+        Control::follow_all(&mut setup.controls, &self.setup.controls, settings);
+        setup.marks.extend(self.changes.iter().cloned());
+        self.setup = setup;
+        self.cursor.revision += 1;
+    }
+
+    /// Notes a change, which [`Self::revise`] then shows.
+    pub fn mark(&mut self, at_ns: u64, text: String, counts: Counts) {
+        push_bounded(&mut self.changes, Mark { at_ns, text }, MOST_MARKS);
+        (self.at_change, self.has_changed) = (counts, true);
+    }
+
+    /// In real time: whether a viewer who asks now should cause a reading.
+    pub fn is_due(&self, now_ns: u64) -> bool {
+        self.has_changed || now_ns >= self.last.at_ns + FRESH_NS
+    }
+
+    pub fn record(&mut self, reading: Reading) {
+        let sample = Sample::between(&self.last, &reading).abridged();
+        push_bounded(&mut self.samples, sample, MOST_SAMPLES);
+        (self.last, self.has_changed) = (reading, false);
+        self.cursor.samples += 1;
+    }
+
+    pub fn view(&self, seen: Cursor, findings: Vec<Advice>, notes: Vec<String>) -> View {
+        let seen = if seen.run == self.cursor.run { seen } else { Cursor::default() };
+        let lacking = self.cursor.samples.saturating_sub(seen.samples) as usize;
+        let known = self.samples.len().saturating_sub(lacking);
+        View {
+            cursor: self.cursor,
+            setup: (seen.revision != self.cursor.revision).then(|| self.setup.clone()),
+            samples: self.samples.iter().skip(known).cloned().collect(),
+            counts: self.last.counts,
+            counts_since_change: self.last.counts.since(self.at_change),
+            findings,
+            notes,
+            has_ended: false,
+        }
+    }
+}
+
+fn push_bounded<T>(all: &mut VecDeque<T>, newest: T, most: usize) {
+    if all.len() == most {
+        all.pop_front();
+    }
+    all.push_back(newest);
+}

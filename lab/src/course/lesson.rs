@@ -1,0 +1,212 @@
+//! One lesson. A lab without a `lesson` is one too: it has every control, and `expect` is its goal.
+
+use std::ops::ControlFlow;
+
+use serde::Serialize;
+use weir_control::Failure;
+use weir_control::view::{Control, Stop, standard_control};
+use weir_control::yaml::{Error, Node, Value, inline, unknown_name};
+use weir_pipeline::units::Duration;
+
+use crate::file::{ControlFile, LabFile, LessonFile};
+use crate::live::{Playback, Source, standard_controls, written_out};
+use crate::plan::{Lab, Mode, Request};
+use crate::results::Verdict;
+
+/// Without a `speed`, a lab's own length takes this many seconds to play.
+const SECONDS_OF_PLAY: u64 = 12;
+
+/// The fields that are serialised are the page's `Lesson`.
+#[derive(Serialize)]
+pub struct Lesson {
+    /// Its part of the page's address. A lab and a lesson may have the same name.
+    pub id: String,
+    pub name: String,
+    pub title: String,
+    pub description: String,
+    text: String,
+    /// The words for each of the lab's expectations.
+    goal: Vec<String>,
+    hints: Vec<String>,
+    solution: Option<Solution>,
+    /// Lab time in a second of play.
+    pub speed_ns: u64,
+    #[serde(skip)]
+    pub(super) source: Source,
+    #[serde(skip)]
+    pub(super) controls: Vec<Control>,
+}
+
+#[derive(Serialize)]
+struct Solution {
+    set: Vec<String>,
+    why: String,
+}
+
+/// How one part of a goal came out.
+#[derive(Debug, Serialize)]
+pub struct Check {
+    pub goal: String,
+    #[serde(flatten)]
+    pub verdict: Verdict,
+}
+
+impl Lesson {
+    pub fn load(request: &Request) -> Result<Self, Failure> {
+        let (name, document) = request.read()?;
+        Self::new(&name, document, request)
+    }
+
+    pub(crate) fn new(name: &str, document: Node, request: &Request) -> Result<Self, Failure> {
+        let source = Source::new(name, document, request)?;
+        let (lab, document) = (source.lab(), &source.lab().document);
+        if lab.mode() != Mode::Virtual {
+            return Err(Failure::Input(format!(
+                "`{name}` has programs or interfaces, and so cannot play in virtual time; \
+                 `weir lab up --listen` shows a lab in real time"
+            )));
+        }
+        let length = lab.expected_end.unwrap_or(Duration::from_millis(10));
+        let mut lesson = Self {
+            id: format!(
+                "{}/{name}",
+                if document.get("lesson").is_some() { "lesson" } else { "lab" }
+            ),
+            name: name.into(),
+            title: name.into(),
+            description: document.get("description").and_then(Node::as_str).unwrap_or("").into(),
+            text: String::new(),
+            goal: lab.expectations.iter().map(|it| it.text().into()).collect(),
+            hints: Vec::new(),
+            solution: None,
+            speed_ns: (length.as_nanos() / SECONDS_OF_PLAY).max(1000),
+            controls: standard_controls(lab)?,
+            source: source.clone(),
+        };
+        if let (Some(file), Some(node)) =
+            (document.read::<LabFile>()?.lesson, document.get("lesson"))
+        {
+            lesson.teach(file, node)?;
+        } else {
+            Control::follow_all(&mut lesson.controls, &[], &written_out(document)?);
+        }
+        Ok(lesson)
+    }
+
+    fn teach(&mut self, file: LessonFile, node: &Node) -> Result<(), Failure> {
+        let fail = |path: &[&str], message: &str| node.error(path, message).within("lesson");
+        if file.goal.is_empty() {
+            return Err(fail(&["goal"], "a lesson needs a goal").into());
+        }
+        if let Some(speed) = file.speed {
+            self.speed_ns = Some(speed.0.as_nanos())
+                .filter(|it| (1000..=1_000_000_000).contains(it))
+                .ok_or_else(|| fail(&["speed"], "it is 1us to 1s"))?;
+        }
+        self.goal.splice(..file.goal.len(), file.goal.into_keys());
+        (self.title, self.text, self.hints) = (file.title, file.text, file.hints);
+
+        let written = node.get("controls").map_or(&[][..], Node::items);
+        let controls = written.iter().map(|it| control(it, &self.controls));
+        let controls = controls.collect::<Result<_, _>>();
+        self.controls = controls.map_err(|error| error.within("controls").within("lesson"))?;
+        Control::follow_all(&mut self.controls, &[], &written_out(&self.source.lab().document)?);
+        for (control, node) in self.controls.iter().zip(written).filter(|(it, _)| it.is_enabled) {
+            for stop in &control.stops {
+                let cannot =
+                    |cause| node.error(&[], format!("this control cannot be moved: {cause}"));
+                self.source.with(&stop.set).map_err(cannot)?;
+            }
+        }
+
+        let mut set = Vec::new();
+        for (key, value) in
+            node.at(&["solution".into(), "set".into()]).into_iter().flat_map(all_entries)
+        {
+            let value =
+                self.offer(key, value).map_err(|it| fail(&["solution", "set", key], &it))?;
+            set.push(format!("{key}={}", inline(&value)));
+        }
+        self.source.with(&set)?;
+        self.solution = Some(Solution { set, why: file.solution.why });
+        Ok(())
+    }
+
+    /// What the control for `key` makes of a wish for `value`.
+    fn offer(&self, key: &str, value: &Node) -> Result<serde_json::Value, String> {
+        let keys = self.controls.iter().map(|it| it.key.as_str());
+        let control = self.controls.iter().find(|it| it.key == key);
+        let control = control.ok_or_else(|| unknown_name("control", key, keys))?;
+        let value = value.to_json();
+        control.offer(&value, &self.controls).ok_or_else(|| out_of_reach(key, &value))
+    }
+
+    /// Refuses what the controls cannot do.
+    pub(super) fn check_offered(&self, assignments: &[String]) -> Result<(), Failure> {
+        assignments.iter().try_for_each(|assignment| {
+            let (key, value) = assignment.split_once('=').unwrap_or((assignment, ""));
+            self.offer(key, &Node::from_text(key, value)?).map(drop).map_err(Failure::Input)
+        })
+    }
+
+    /// A run of its own, from the start, with these changes to its controls.
+    pub fn play(&self, set: &[String]) -> Result<Playback, Failure> {
+        self.check_offered(set)?;
+        Playback::new(self.source.with(set)?, self.controls.clone())
+    }
+
+    /// The lab as it is when it has been solved.
+    pub fn solution_yaml(&self) -> Result<String, Failure> {
+        let none = || Failure::Input(format!("`{}` is a lab with no `lesson`", self.name));
+        Ok(self.source.with(&self.solution.as_ref().ok_or_else(none)?.set)?.lab().yaml())
+    }
+
+    /// Runs `lab`, which is this lesson's with some changes. None if `is_wanted` ended it.
+    pub(super) fn judge(
+        &self,
+        lab: &Lab,
+        is_wanted: impl Fn() -> bool,
+    ) -> Result<Option<Vec<Check>>, Failure> {
+        let observer =
+            &mut |_| if is_wanted() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
+        let results = lab.run(None, observer)?;
+        let checks = self.goal.iter().cloned().zip(results.expectations);
+        Ok((!results.interrupted)
+            .then(|| checks.map(|(goal, verdict)| Check { goal, verdict }).collect()))
+    }
+}
+
+pub(super) fn out_of_reach(key: &str, value: &serde_json::Value) -> String {
+    format!("the control for `{key}` does not reach {}", inline(value))
+}
+
+/// Those that are `null` too.
+fn all_entries(node: &Node) -> impl Iterator<Item = (&String, &Node)> {
+    if let Value::Map(entries) = &node.value { Some(entries) } else { None }.into_iter().flatten()
+}
+
+fn control(node: &Node, standard: &[Control]) -> Result<Control, Error> {
+    let file = match node.as_str() {
+        Some(key) => ControlFile { key: key.into(), ..ControlFile::default() },
+        None => node.read()?,
+    };
+    let known = standard.iter().find(|it| it.key == file.key).cloned();
+    let mut control = known.unwrap_or_else(|| standard_control(&file.key));
+    control.group.clear();
+    control.help = file.help.unwrap_or(control.help);
+    let own_label = Some(control.label).filter(|it| !it.is_empty());
+    control.label = file.label.or(own_label).unwrap_or(file.key);
+    control.stops = match node.get("values") {
+        Some(values @ Node { value: Value::Map(_), .. }) => {
+            all_entries(values).map(|(label, it)| Stop::named(label, it.to_json())).collect()
+        }
+        Some(values) => values.items().iter().map(|it| Stop::of(it.to_json())).collect(),
+        None => control.stops,
+    };
+    if control.stops.len() < 2 {
+        return Err(
+            node.error(&["values"], format!("`{}` needs at least two `values`", control.key))
+        );
+    }
+    Ok(control)
+}

@@ -1,0 +1,103 @@
+//! A lab that is watched and tuned while it runs.
+//!
+//! A [`Source`] is its file with the changes so far. A session applies each change to the run, and
+//! keeps the history that viewers see. [`Playback`] is a session in virtual time.
+
+mod controls;
+mod picture;
+mod playback;
+mod source;
+
+use std::sync::Arc;
+
+use weir_control::view::{Advice, Control, Cursor, History, Setup, View, Watched};
+use weir_control::{Failure, findings};
+use weir_pipeline::counters::Snapshot;
+use weir_pipeline::units::Duration;
+
+use crate::plan::NodeSettings;
+use crate::run::Driven;
+pub(crate) use controls::standard_controls;
+pub(crate) use picture::setup_of;
+pub use playback::Playback;
+pub use source::Source;
+pub(crate) use source::written_out;
+
+pub(crate) struct Session<D> {
+    source: Source,
+    /// As they were offered at the start.
+    controls: Vec<Control>,
+    history: History,
+    /// Each switch at the last change, which is what findings count from.
+    judged_from: Vec<Snapshot>,
+    run: D,
+}
+
+impl<D: Driven> Session<D> {
+    #[cfg_attr(
+        not(feature = "wire"),
+        expect(dead_code, reason = "a playback is given its controls")
+    )]
+    pub(crate) fn new(source: Source, run: D) -> Result<Self, Failure> {
+        let controls = standard_controls(&source.lab)?;
+        Self::with_controls(source, controls, run)
+    }
+
+    fn with_controls(source: Source, controls: Vec<Control>, run: D) -> Result<Self, Failure> {
+        let (history, judged_from) = Default::default();
+        let mut session = Self { source, controls, history, judged_from, run };
+        let setup = setup_of(&session.source.lab)?;
+        session.show(setup).map(|()| session)
+    }
+
+    fn show(&mut self, setup: Setup) -> Result<(), Failure> {
+        let (controls, set) = (self.controls.clone(), self.source.changes.clone());
+        let settings = written_out(&self.source.lab.document)?;
+        self.history.revise(Setup { controls, set, ..setup }, &settings);
+        Ok(())
+    }
+
+    fn sample(&mut self) -> Result<(), Failure> {
+        self.run.read().map(|reading| self.history.record(reading))
+    }
+
+    fn look(&self, cursor: Cursor) -> View {
+        let (lab, last) = (&self.source.lab, self.history.last());
+        let setup = &lab.stage_at(Duration::from_nanos(last.at_ns)).setup;
+        let (mut found, mut notes) = (Vec::new(), Vec::new());
+        for (node, (reading, setup)) in last.switches.iter().zip(&setup.nodes).enumerate() {
+            let NodeSettings::Switch(settings) = &setup.settings else { continue };
+            let (mut counted, name) = (reading.snapshot.clone(), lab.topology().name(node));
+            self.judged_from.get(node).inspect(|earlier| counted.subtract(earlier));
+            found.extend(findings::find(settings, &counted).into_iter().map(|mut finding| {
+                finding.port = format!("{name}:{}", finding.port);
+                Advice::from(finding)
+            }));
+            // Among several switches, some are always quiet.
+            if lab.topology().switches().count() == 1 {
+                notes = findings::explain_silence(&counted);
+            }
+        }
+        self.history.view(cursor, found, notes)
+    }
+}
+
+impl<D: Driven> Watched for Session<D> {
+    fn view(&mut self, cursor: Cursor) -> Result<View, Failure> {
+        let reading = self.run.read()?;
+        if self.history.is_due(reading.at_ns) {
+            self.history.record(reading);
+        }
+        Ok(self.look(cursor))
+    }
+
+    fn set(&mut self, assignments: &[String]) -> Result<(), Failure> {
+        let source = self.source.with(assignments)?;
+        let setup = setup_of(&source.lab)?;
+        let before = self.run.change(Arc::clone(&source.lab))?;
+        self.source = source;
+        self.history.mark(before.at_ns, assignments.join(" "), before.counts);
+        self.judged_from = before.switches.into_iter().map(|it| it.snapshot).collect();
+        self.show(setup)
+    }
+}

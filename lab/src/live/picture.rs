@@ -1,0 +1,64 @@
+//! What a page shows of a lab before it runs: its network, its events, its warnings and its file.
+
+use weir_control::Failure;
+use weir_control::view::{Link, Mark, Role, Setup, Vertex};
+use weir_control::yaml::{Node, inline, to_yaml};
+use weir_pipeline::units::Duration;
+
+use crate::check;
+use crate::file::EventFile;
+use crate::plan::Lab;
+
+pub(crate) fn setup_of(lab: &Lab) -> Result<Setup, Failure> {
+    let (topology, links) = (lab.topology(), &lab.stages[0].setup.links);
+    let vertex = |name: &String| Vertex { name: name.clone(), role: Role::Host };
+    let mut nodes: Vec<_> = topology.nodes.keys().map(vertex).collect();
+    topology.switches().for_each(|switch| nodes[switch].role = Role::Switch);
+    lab.traffic.flows.iter().for_each(|flow| nodes[flow.from].role = Role::Sender);
+    lab.traffic.flows.iter().for_each(|flow| nodes[flow.to].role = Role::Host);
+    let links = topology.cables().map(|cable| Link {
+        from: topology.start(cable).node,
+        to: topology.end(cable).node,
+        speed_bps: links[cable.link()].speed.0,
+    });
+    let warnings = check::report_for(lab.document.clone(), lab.mode())?.warnings;
+    Ok(Setup {
+        title: lab.name.clone(),
+        nodes,
+        links: links.collect(),
+        warnings: warnings.into_iter().map(Into::into).collect(),
+        marks: event_marks(&lab.document),
+        yaml: lab.yaml(),
+        ..Setup::default()
+    })
+}
+
+fn event_marks(document: &Node) -> Vec<Mark> {
+    let mut marks = Vec::new();
+    for node in document.get("events").map_or(&[][..], Node::items) {
+        let action = node.entries().find(|(key, _)| !matches!(key.as_str(), "at" | "for"));
+        let (Ok(EventFile { at, length, .. }), Some((key, value))) = (node.read(), action) else {
+            continue;
+        };
+        let mark = |at: Duration, text| Mark { at_ns: at.as_nanos(), text };
+        marks.push(mark(at.0, format!("{key} {}", inline(&value.to_json()))));
+        marks.extend(length.map(|length| mark(at.0 + length.0, format!("end of {key}"))));
+    }
+    marks
+}
+
+impl Lab {
+    /// A file that runs as this lab does. A lesson keeps only its goal, as `expect`.
+    pub fn yaml(&self) -> String {
+        let mut document = self.document.clone();
+        if document.take("lesson").is_some() {
+            let lines =
+                self.expectations.iter().map(|it| Node::scalar(it.text(), &document.origin));
+            document.merge(Node::list(lines, &document.origin).under("expect"));
+        }
+        if self.ground.seed != 1 || document.get("seed").is_some() {
+            document.merge(Node::scalar(self.ground.seed, &document.origin).under("seed"));
+        }
+        to_yaml(&document.to_json())
+    }
+}

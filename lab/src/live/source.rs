@@ -1,0 +1,115 @@
+//! A lab's file, the changes made to it since it started, and the plan that they come to.
+
+use std::sync::Arc;
+
+use weir_control::Failure;
+use weir_control::switch::write_out;
+use weir_control::yaml::{Error, Node, split_path, unknown_name};
+
+use crate::file::{HostFile, SETTINGS};
+use crate::plan::{Lab, Mode, Request, check_fixed};
+
+#[derive(Clone)]
+pub struct Source {
+    /// As it was planned at the start. A standing lab's memory is for this one.
+    first: Arc<Lab>,
+    request: Request,
+    /// `KEY=VALUE`, each key once.
+    pub(super) changes: Vec<String>,
+    pub(crate) lab: Arc<Lab>,
+}
+
+impl Source {
+    pub fn new(name: &str, document: Node, request: &Request) -> Result<Self, Failure> {
+        let lab = Arc::new(Lab::new(name, document, request)?);
+        let request = Request { overrides: Vec::new(), ..request.clone() };
+        Ok(Self { first: Arc::clone(&lab), request, changes: Vec::new(), lab })
+    }
+
+    pub(crate) fn lab(&self) -> &Lab {
+        &self.lab
+    }
+
+    /// With more changes, if a run can take them.
+    pub(crate) fn with(&self, assignments: &[String]) -> Result<Self, Failure> {
+        let mut changes = self.changes.clone();
+        for assignment in assignments {
+            self.check_changeable(assignment)?;
+            changes.retain(|earlier| !path_of(earlier).starts_with(&path_of(assignment)));
+            changes.push(assignment.clone());
+        }
+        let request = Request { overrides: changes.clone(), ..self.request.clone() };
+        let lab = Lab::new(&self.first.name, self.first.document.clone(), &request)?;
+        check_fixed(&self.first.stages[0].setup, &lab.stages[0].setup)
+            .map_err(|message| Failure::Input(message.into()))?;
+        if lab.mode() != self.first.mode() {
+            return Err(Failure::Input("a lab in virtual time runs no programs".into()));
+        }
+        if lab.mode() == Mode::Standing {
+            self.check_fits(&lab)?;
+        }
+        Ok(Self { changes, lab: lab.into(), ..self.clone() })
+    }
+
+    fn check_changeable(&self, assignment: &str) -> Result<(), Error> {
+        let change = Node::from_assignment(assignment)?;
+        let traffic = (self.first.mode() != Mode::Standing).then_some("traffic");
+        let (known, first) = (SETTINGS.into_iter().chain(traffic), &path_of(assignment)[0]);
+        if known.clone().all(|key| key != first) {
+            return Err(change.error(&[], unknown_name("live setting", first, known)));
+        }
+        // Whoever may change a lab may not make it read the machine's files.
+        match file_named_in(&change) {
+            Some(key) => {
+                Err(change.error(&[], format!("`{key}` cannot change while the lab runs")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn check_fits(&self, lab: &Lab) -> Result<(), Failure> {
+        let is_short = |node: &usize| {
+            let has = self.first.memory_for(*node);
+            let mut needs = has.clone();
+            needs.cover(&lab.memory_of(*node));
+            needs != has
+        };
+        (0..lab.stages[0].setup.nodes.len()).find(is_short).map_or(Ok(()), |node| {
+            Err(Failure::Input(format!(
+                "with this, {} needs more frame memory than it has; bring the lab up with this \
+                 setting, and it can be lowered and raised again",
+                lab.topology().name(node)
+            )))
+        })
+    }
+}
+
+fn path_of(assignment: &str) -> Vec<String> {
+    split_path(assignment.split('=').next().unwrap_or_default().trim())
+}
+
+fn file_named_in(node: &Node) -> Option<&str> {
+    node.entries().find_map(|(key, value)| match key.as_str() {
+        "profile" | "pcap" | "sizes" if value.as_str().is_some() => Some(key.as_str()),
+        _ => file_named_in(value),
+    })
+}
+
+/// A lab's document with what its controls show filled in: the profile's and the preset's values.
+pub(crate) fn written_out(document: &Node) -> Result<Node, Error> {
+    let host: HostFile =
+        document.get("host").map_or_else(|| Ok(HostFile::default()), Node::read)?;
+    let dcqcn = host.dcqcn_parameters();
+    let preset = [
+        ("g", dcqcn.g.to_string()),
+        ("additive_increase", dcqcn.additive_increase.to_string()),
+        ("increase_period", dcqcn.increase_period.to_string()),
+        ("cnp_interval", dcqcn.cnp_interval.to_string()),
+    ];
+    let preset = preset.map(|(key, text)| (key.into(), Node::scalar(text, &document.origin)));
+    let mut whole = Node::map(preset, &document.origin).under("host.dcqcn");
+    whole.merge(document.clone());
+    let switch = write_out(whole.take("switch").into_iter().collect())?;
+    whole.merge(switch.under("switch"));
+    Ok(whole)
+}

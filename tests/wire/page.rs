@@ -1,0 +1,26 @@
+//! The page in a real browser. The tests themselves are in `control/page/tests`.
+
+use crate::IPERF;
+use crate::support::Place;
+
+crate::tests![the_course[BROWSER, DRIVER], a_switch_and_a_standing_lab[BROWSER, DRIVER, IPERF]];
+
+const BROWSER: &str =
+    "command -v chromium || command -v chromium-browser || command -v google-chrome";
+const DRIVER: &str = "node control/page/node_modules/playwright-core/cli.js --version";
+
+fn browser_tests(name: &str) {
+    let place = Place::new().silenced();
+    let report = place.sh(&format!(
+        "ip link set lo up; node --test --test-reporter tap control/page/tests/{name}.test.js"
+    ));
+    assert!(report.contains("# fail 0") && !report.contains("# pass 0"), "{report}");
+}
+
+fn the_course() {
+    browser_tests("course");
+}
+
+fn a_switch_and_a_standing_lab() {
+    browser_tests("live");
+}

@@ -1,0 +1,31 @@
+//! What lints and tests the page. Building Weir needs none of it.
+
+use std::process::Command;
+
+use crate::shell::{output, root, run};
+use crate::{Result, packages};
+
+fn is_present(program: &str) -> bool {
+    output(Command::new(program).arg("--version")).is_some()
+}
+
+/// `npm` with these words, in the page's folder.
+pub(crate) fn npm(words: &str) -> Command {
+    let mut command = Command::new("npm");
+    command.current_dir(root().join("control/page")).args(words.split_whitespace());
+    command
+}
+
+pub(crate) fn install_tools() -> Result {
+    if !is_present("npm") {
+        packages::ensure(&["nodejs", "npm"])?;
+    }
+    run(&mut npm("ci --ignore-scripts --no-audit --no-fund --prefer-offline"))
+}
+
+pub(crate) fn install_browser() -> Result {
+    if ["chromium", "chromium-browser", "google-chrome"].into_iter().any(is_present) {
+        return Ok(());
+    }
+    packages::ensure(&["chromium", "fonts-dejavu-core"]).map(drop)
+}
