@@ -12,6 +12,7 @@ macro_rules! labs {
 pub const BUILT_IN: &[(&str, &str)] = labs![
     "incast",
     "incast-dcqcn",
+    "incast-untuned",
     "parking-lot",
     "parking-lot-dcqcn",
     "victim-flow",

@@ -68,6 +68,8 @@ pub struct Totals {
     /// The most shared buffer that any one switch had in use.
     pub buffer_peak_bytes: u64,
     pub queue_peak_bytes: u64,
+    /// The worst queue's, over the whole run.
+    pub delay_p99_ns: u64,
     pub delivered_bytes: u64,
     pub goodput_bps: u64,
     /// The busiest link's.

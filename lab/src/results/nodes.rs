@@ -117,6 +117,7 @@ impl Results {
             totals.ecn_marks += class.egress.ecn_marks;
             totals.storms_detected += class.egress.storms_detected;
             totals.queue_peak_bytes = totals.queue_peak_bytes.max(class.egress.depth_peak_bytes);
+            totals.delay_p99_ns = totals.delay_p99_ns.max(class.delay.delay_p99_ns);
         }
         self.switches.push(SwitchResult {
             name: name.into(),
