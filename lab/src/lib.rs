@@ -7,6 +7,7 @@
 mod built_in;
 pub mod check;
 mod expect;
+pub mod explore;
 mod file;
 mod host;
 pub mod ns3;

@@ -8,6 +8,10 @@ use clap::{Args, Subcommand};
 pub(crate) enum LabCommand {
     /// Run a lab, print its results and check its `expect:`
     Run(LabRun),
+    /// Run a lab at every combination of some settings, and tabulate the results
+    Sweep(super::explore::LabSweep),
+    /// Search some settings for the best value of a result that keeps the lab's `expect:`
+    Tune(super::explore::LabTune),
     /// Name the built-in labs
     List {
         #[arg(long)]

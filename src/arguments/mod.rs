@@ -3,6 +3,7 @@
 pub(crate) mod check;
 pub(crate) mod control;
 pub(crate) mod doctor;
+pub(crate) mod explore;
 pub(crate) mod import;
 pub(crate) mod lab;
 

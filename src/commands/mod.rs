@@ -7,6 +7,7 @@ mod capture;
 mod check;
 #[cfg(feature = "wire")]
 mod doctor;
+mod explore;
 mod import;
 mod lab;
 #[cfg(feature = "wire")]
@@ -50,6 +51,8 @@ pub(crate) fn dispatch(command: Command) -> Outcome {
         Command::Show(arguments) => show::show(&arguments),
         Command::Import(what) => import::run(&what),
         Command::Lab(LabCommand::Run(arguments)) => lab::run(&arguments),
+        Command::Lab(LabCommand::Sweep(arguments)) => explore::sweep(&arguments),
+        Command::Lab(LabCommand::Tune(arguments)) => explore::tune(&arguments),
         Command::Lab(LabCommand::List { json }) => lab::list(json),
         Command::Lab(LabCommand::Show { name }) => lab::show(&name),
         #[cfg(feature = "wire")]

@@ -1,7 +1,9 @@
 //! Output. A closed pipe or terminal ends the output, never the clean-up that follows it.
 
+pub(crate) mod explore;
 pub(crate) mod lab;
 pub(crate) mod progress;
+pub(crate) mod runs;
 pub(crate) mod switch;
 #[cfg(feature = "wire")]
 pub(crate) mod topics;
@@ -44,9 +46,13 @@ pub(crate) fn table<const N: usize>(
     headings: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> String {
+    table_of_any_width(&headings, rows.into_iter().map(Vec::from))
+}
+
+fn table_of_any_width(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = Table::new();
     table.load_style(TableStyle::new().header_separator(LineStyle::none().fill('-')));
-    table.set_header(headings.map(|heading| heading.trim_start_matches('>'))).add_rows(rows);
+    table.set_header(headings.iter().map(|heading| heading.trim_start_matches('>'))).add_rows(rows);
     for (index, (column, heading)) in table.column_iter_mut().zip(headings).enumerate() {
         column.set_padding((if index == 0 { 0 } else { 2 }, 0));
         if heading.starts_with('>') {

@@ -1,5 +1,6 @@
 //! `expect:` lines: a result, a comparison, and a value in the result's units or another result.
 
+mod metric;
 mod select;
 #[cfg(test)]
 mod tests;
@@ -9,11 +10,14 @@ use weir_control::quantity::{FromText, Ratio};
 use weir_control::yaml::{Error, Origin};
 
 use crate::results::{Results, Verdict};
+pub(crate) use metric::Metric;
 use select::{Found, Query, Tree};
 use unit::Unit;
 
 /// How many of the values that fail are named.
 const MOST_SHOWN: usize = 4;
+/// The shortfall of a result that has no value: as if it were a million times out.
+const NO_VALUE_SHORTFALL: f64 = 14.0;
 const FORM: &str = "write a result, a comparison and a value, as in `totals.drops == 0` or `flows.goodput_bps within 5% of 10G`";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -130,7 +134,9 @@ impl Expectation {
         };
         let failing: Vec<_> = values.iter().filter(|(_, value)| !holds(*value)).collect();
         let actual = describe(unit, &values, &failing);
+        let shortfalls = failing.iter().map(|(_, value)| shortfall(*value, wanted));
         Ok(Verdict {
+            shortfall: shortfalls.sum::<f64>() / values.len().max(1) as f64,
             expectation: self.text.clone(),
             passed: failing.is_empty(),
             expected: format!("{} {expected}", self.relation),
@@ -167,6 +173,14 @@ impl Wanted {
         }
         Ok(Self::Result { query, factor: factor * scale })
     }
+}
+
+/// Relative, and on a log scale, so that lines in different units can be added up.
+fn shortfall(actual: Option<f64>, wanted: Option<f64>) -> f64 {
+    actual.zip(wanted).map_or(NO_VALUE_SHORTFALL, |(actual, wanted)| {
+        let scale = if wanted == 0.0 { 1.0 } else { wanted.abs() };
+        ((actual - wanted).abs() / scale).ln_1p()
+    })
 }
 
 /// The one value, the range of several, or those among them that fail.
@@ -211,6 +225,7 @@ pub(crate) fn judge(expectations: &[Expectation], results: &Results) -> Vec<Verd
     let failed = |it: &Expectation, actual| Verdict {
         expectation: it.text.clone(),
         passed: false,
+        shortfall: NO_VALUE_SHORTFALL,
         expected: "a value".into(),
         actual,
     };

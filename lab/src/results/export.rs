@@ -102,7 +102,7 @@ fn write_rows(path: &Path, rows: impl IntoIterator<Item = impl Serialize>) -> io
     writer.flush()
 }
 
-fn cell(value: &Value) -> String {
+pub(crate) fn cell(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         // A spreadsheet would run it as a formula.

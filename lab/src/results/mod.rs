@@ -14,6 +14,7 @@ use weir_pipeline::units::Duration;
 use crate::expect::{self, Expectation};
 use crate::plan::{Lab, Mode};
 use crate::run::Reading;
+pub(crate) use export::cell as csv_cell;
 pub use flows::{FlowResult, SlowdownBin};
 pub use nodes::{DropEntry, HostResult, LinkResult};
 
@@ -124,6 +125,9 @@ pub struct Verdict {
     pub passed: bool,
     pub expected: String,
     pub actual: String,
+    /// How far it is from holding, so that a search can tell which of two failures is nearer.
+    #[serde(skip)]
+    pub(crate) shortfall: f64,
 }
 
 #[derive(Debug, Serialize)]

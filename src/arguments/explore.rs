@@ -1,0 +1,85 @@
+//! The arguments of `weir lab sweep` and `weir lab tune`.
+
+use std::path::PathBuf;
+
+use clap::builder::RangedU64ValueParser;
+use clap::{ArgGroup, Args};
+use weir_control::quantity::FromText;
+use weir_pipeline::units::Duration;
+
+fn up_to(most: u64) -> RangedU64ValueParser<usize> {
+    (1..=most).into()
+}
+
+#[derive(Args)]
+pub(crate) struct Exploring {
+    /// A file, or the name of a built-in lab
+    pub(crate) lab: String,
+    /// A setting and its values: a list such as 25G,100G, or a range such as 10KB..1MB, to which
+    /// :STEPS, :linear or :log may be added; may be repeated
+    #[arg(long, required = true, value_name = "KEY=VALUES")]
+    pub(crate) vary: Vec<String>,
+    /// A result to show, named as in `expect:`; may be repeated [default: delay, utilisation,
+    /// goodput, fairness, drops and pauses]
+    #[arg(long, value_name = "QUERY")]
+    pub(crate) metric: Vec<String>,
+    /// Override a setting in every run
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub(crate) set: Vec<String>,
+    /// The first seed [default: the lab's, or 1]
+    #[arg(long, value_name = "N")]
+    pub(crate) seed: Option<u64>,
+    /// How many runs at once, which changes no result [default: one for each core]
+    #[arg(long, short, value_name = "N", value_parser = up_to(1024))]
+    pub(crate) jobs: Option<usize>,
+    /// Print the results as JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+}
+
+#[derive(Args)]
+#[command(after_help = "A sweep has at most 10000 runs: its points times its seeds.")]
+pub(crate) struct LabSweep {
+    #[command(flatten)]
+    pub(crate) exploring: Exploring,
+    /// Run each point on this many seeds, and show the means
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = up_to(10_000))]
+    pub(crate) seeds: usize,
+    /// Write a row for each point as CSV
+    #[arg(long, value_name = "FILE")]
+    pub(crate) csv: Option<PathBuf>,
+    /// Write the heat maps, table and settings as one HTML page
+    #[arg(long, value_name = "FILE")]
+    pub(crate) report: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("objective").required(true))]
+pub(crate) struct LabTune {
+    #[command(flatten)]
+    pub(crate) exploring: Exploring,
+    /// The result to make least, as in totals.delay_p99_ns
+    #[arg(long, alias = "minimise", group = "objective", value_name = "QUERY")]
+    pub(crate) minimize: Option<String>,
+    /// The result to make greatest, as in 'min(flows.goodput_bps)'
+    #[arg(long, alias = "maximise", group = "objective", value_name = "QUERY")]
+    pub(crate) maximize: Option<String>,
+    /// The most runs that the search takes
+    #[arg(long, value_name = "RUNS", default_value_t = 120, value_parser = up_to(100_000))]
+    pub(crate) budget: usize,
+    /// End the search after this long, as in 30s. The result then depends on the machine
+    #[arg(long, value_name = "TIME", value_parser = Duration::from_text)]
+    pub(crate) time_limit: Option<Duration>,
+    /// On how many seeds the winner must meet `expect:` in the search
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = up_to(1000))]
+    pub(crate) seeds: usize,
+    /// On how many other seeds to compare before and after
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = up_to(1000))]
+    pub(crate) check_seeds: usize,
+    /// Then compare them on real frames too. Needs root
+    #[arg(long)]
+    pub(crate) wire: bool,
+    /// Write the profile here too, if it holds up
+    #[arg(long, short, value_name = "FILE")]
+    pub(crate) output: Option<PathBuf>,
+}

@@ -1,0 +1,92 @@
+//! `weir lab sweep` and `weir lab tune`
+
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Duration;
+use std::{fs, io};
+
+use weir_control::Failure;
+use weir_lab::Request;
+use weir_lab::explore::{Brief, Goal, Pool, Sweep, Tuner};
+
+use super::Outcome;
+use crate::arguments::explore::{Exploring, LabSweep, LabTune};
+use crate::print::runs::RunMeter;
+use crate::{print, signals};
+
+pub(super) fn sweep(arguments: &LabSweep) -> Outcome {
+    let LabSweep { exploring, seeds, csv, report } = arguments;
+    csv.iter().chain(report).try_for_each(|file| check_writable(file))?;
+    let sweep = Sweep::new(&request(exploring), &exploring.vary, &exploring.metric, *seeds)?;
+    let swept = with_pool(exploring, |pool| sweep.run(pool))?;
+
+    if exploring.json {
+        print::json(&swept);
+        print::note(swept.conclusion());
+    } else {
+        print::line(print::explore::sweep(&swept, exploring.metric.len().max(1)));
+    }
+    csv.iter().try_for_each(|file| write(file, swept.csv()))?;
+    report.iter().try_for_each(|file| write(file, Ok(swept.html())))?;
+    Ok(if swept.passed() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+pub(super) fn tune(arguments: &LabTune) -> Outcome {
+    let LabTune { exploring, minimize, maximize, output, .. } = arguments;
+    output.iter().try_for_each(|file| check_writable(file))?;
+    let brief = Brief {
+        vary: exploring.vary.clone(),
+        goal: if minimize.is_some() { Goal::Minimize } else { Goal::Maximize },
+        objective: minimize.clone().or(maximize.clone()).unwrap_or_default(),
+        metrics: exploring.metric.clone(),
+        budget: arguments.budget,
+        time_limit: arguments.time_limit.map(|limit| Duration::from_nanos(limit.as_nanos())),
+        search_seeds: arguments.seeds,
+        check_seeds: arguments.check_seeds,
+        confirms_on_wire: arguments.wire,
+    };
+    let tuner = Tuner::new(&request(exploring), brief)?;
+    let tuned = with_pool(exploring, |pool| tuner.run(pool))??;
+
+    let text = print::explore::tune(&tuned);
+    if exploring.json {
+        print::json(&tuned);
+    } else {
+        print::line(&text);
+    }
+    if !tuned.passed() {
+        let unwritten =
+            output.as_ref().map(|file| format!("\n{} was not written.", file.display()));
+        return Err(Failure::Run(tuned.conclusion() + &unwritten.unwrap_or_default()));
+    }
+    output.iter().try_for_each(|file| write(file, Ok(format!("{text}\n"))))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn request(Exploring { lab, set, seed, .. }: &Exploring) -> Request {
+    Request { lab: lab.clone(), overrides: set.clone(), seed: *seed, ..Request::default() }
+}
+
+/// Gives `work` a pool that shows its progress, and that Ctrl-C stops.
+fn with_pool<T>(exploring: &Exploring, work: impl FnOnce(&Pool) -> T) -> Result<T, Failure> {
+    let (is_stopped, meter) = (signals::flag()?, RunMeter::new());
+    let outcome = work(&Pool::new(exploring.jobs, &is_stopped, &|tally| meter.update(tally)));
+    meter.finish();
+    Ok(outcome)
+}
+
+/// Long work must not end in finding that its results have nowhere to go.
+fn check_writable(file: &Path) -> Result<(), Failure> {
+    let opened = match fs::metadata(file) {
+        // Opening a pipe would end its reader.
+        Ok(kind) if !kind.is_file() && !kind.is_dir() => Ok(()),
+        Ok(_) => fs::File::options().append(true).open(file).map(drop),
+        Err(_) => fs::File::create_new(file).and_then(|_| fs::remove_file(file)),
+    };
+    opened.map_err(|cause| Failure::Input(format!("cannot write {}: {cause}", file.display())))
+}
+
+fn write(file: &Path, contents: io::Result<impl AsRef<[u8]>>) -> Result<(), Failure> {
+    let written = contents.and_then(|contents| fs::write(file, contents));
+    written.map_err(|cause| Failure::Run(format!("{}: {cause}", file.display())))
+}

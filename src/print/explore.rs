@@ -1,0 +1,62 @@
+//! The results of a sweep and of a search, as text.
+
+use weir_lab::explore::{HeatCell, HeatMap, Swept, Table, Tuned};
+
+use super::{paragraphs, table_of_any_width};
+
+/// From the least value to the greatest. They need no colour.
+const SHADES: [&str; 5] = ["··", "░░", "▒▒", "▓▓", "██"];
+
+/// With heat maps of the first `mapped_metrics`, if just two settings vary.
+pub(crate) fn sweep(swept: &Swept, mapped_metrics: usize) -> String {
+    let maps = swept.heat_maps().into_iter().take(mapped_metrics).filter(|maps| maps.len() == 1);
+    let parts = [swept.title(), table(&swept.table())].into_iter();
+    paragraphs(parts.chain(maps.flatten().map(|map| heat_map(&map))).chain([swept.conclusion()]))
+}
+
+/// All of it is YAML: the evidence as comments, and then the profile.
+pub(crate) fn tune(tuned: &Tuned) -> String {
+    let tables = tuned.tables().into_iter().map(|it| table(&it));
+    let evidence =
+        paragraphs([tuned.title()].into_iter().chain(tables).chain([tuned.conclusion()]));
+    let comment =
+        |line: &str| format!("# {}", line.replace(char::is_control, " ")).trim_end().into();
+    let comments: Vec<String> = evidence.lines().map(comment).collect();
+    paragraphs([
+        comments.join("\n"),
+        tuned.profile.as_deref().unwrap_or_default().trim_end().into(),
+    ])
+}
+
+fn table(Table { columns, rows }: &Table) -> String {
+    let aligned =
+        columns.iter().map(|it| format!("{}{}", if it.is_numeric { ">" } else { "" }, it.heading));
+    draw(aligned.collect(), rows.iter().cloned())
+}
+
+fn draw(headings: Vec<String>, rows: impl Iterator<Item = Vec<String>>) -> String {
+    table_of_any_width(&headings.iter().map(String::as_str).collect::<Vec<_>>(), rows)
+}
+
+fn heat_map(map: &HeatMap) -> String {
+    let cell = |cell: &HeatCell| {
+        let shade =
+            |heat: f64| SHADES[((heat * SHADES.len() as f64) as usize).min(SHADES.len() - 1)];
+        let mark = if cell.has_failed { "!" } else { "" };
+        format!("{mark}{} {}", cell.text, cell.heat.map_or("  ", shade))
+    };
+    let headings = map.columns.iter().map(|value| format!(">{value}   "));
+    let rows = map
+        .rows
+        .iter()
+        .map(|(name, cells)| [name.clone()].into_iter().chain(cells.iter().map(cell)).collect());
+    let has_failures = map.rows.iter().flat_map(|(_, cells)| cells).any(|cell| cell.has_failed);
+    format!(
+        "{}\n{}\n{} {}{}",
+        map.title,
+        draw([map.corner.clone()].into_iter().chain(headings).collect(), rows),
+        SHADES.concat(),
+        map.scale,
+        if has_failures { "; ! failed `expect:`" } else { "" }
+    )
+}
