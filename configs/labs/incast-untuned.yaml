@@ -1,6 +1,6 @@
 description: Default marking lets a 16:1 incast queue for milliseconds. One to tune.
 # The hosts have the firmware's DCQCN, and the switch has SONiC's marking, which starts too late and
-# too gently for 25G. Nothing is lost and the link is full, so only the delay shows it. To do better:
+# too gently for 25G. Nothing is lost and the link is full, yet frames wait and PFC fires. To tune it:
 #   weir lab tune incast-untuned --minimize totals.delay_p99_ns \
 #     --vary switch.classes.roce.ecn.min=5KB..1MB \
 #     --vary switch.classes.roce.ecn.max=20KB..2MB \

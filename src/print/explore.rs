@@ -10,7 +10,7 @@ const SHADES: [&str; 5] = ["··", "░░", "▒▒", "▓▓", "██"];
 /// With heat maps of the first `mapped_metrics`, if just two settings vary.
 pub(crate) fn sweep(swept: &Swept, mapped_metrics: usize) -> String {
     let maps = swept.heat_maps().into_iter().take(mapped_metrics).filter(|maps| maps.len() == 1);
-    let parts = [swept.title(), table(&swept.table())].into_iter();
+    let parts = [swept.title(), with_short_rule(&table(&swept.table()))].into_iter();
     paragraphs(parts.chain(maps.flatten().map(|map| heat_map(&map))).chain([swept.conclusion()]))
 }
 
@@ -32,6 +32,15 @@ fn table(Table { columns, rows }: &Table) -> String {
     let aligned =
         columns.iter().map(|it| format!("{}{}", if it.is_numeric { ">" } else { "" }, it.heading));
     draw(aligned.collect(), rows.iter().cloned())
+}
+
+/// One long reason in the last column would make the rule wrap.
+fn with_short_rule(table: &str) -> String {
+    let mut lines: Vec<_> = table.lines().collect();
+    if let [heading, rule, ..] = &mut lines[..] {
+        *rule = rule.get(..heading.chars().count()).unwrap_or(rule);
+    }
+    lines.join("\n")
 }
 
 fn draw(headings: Vec<String>, rows: impl Iterator<Item = Vec<String>>) -> String {

@@ -29,7 +29,7 @@ impl Swept {
              <h2>Settings</h2>\n<section>\n{settings}</section>\n\
              <h2>The lab</h2>\n<pre>{document}</pre>\n</body>\n</html>\n",
             title = escape(self.title()),
-            conclusion = escape(self.conclusion().replace('`', "")),
+            conclusion = escape(self.conclusion()),
             points = self.table().html(),
             settings = self.settings().html(),
             document = escape(&self.document),

@@ -42,7 +42,8 @@ impl Goal {
 #[derive(Debug)]
 pub(super) struct Candidate {
     pub(super) point: Point,
-    /// On the first seeds, in their order. The objective is each one's first value.
+    first_seed: u64,
+    /// On that seed, and perhaps the others. The objective is each one's first value.
     pub(super) trials: Vec<Trial>,
 }
 
@@ -65,6 +66,8 @@ pub(super) type Evaluate<'a> = dyn FnMut(&[(Point, u64)]) -> Vec<Option<Trial>> 
 pub(super) struct Search<'a> {
     goal: Goal,
     seeds: &'a [u64],
+    /// The last to fail a leader. New points meet it first, or the same luck would lead again.
+    hardest_seed: u64,
     budget: usize,
     evaluate: &'a mut Evaluate<'a>,
     /// The best first.
@@ -88,7 +91,16 @@ impl<'a> Search<'a> {
         budget: usize,
         evaluate: &'a mut Evaluate<'a>,
     ) -> Self {
-        Self { goal, seeds, budget, evaluate, candidates: Vec::new(), runs: 0, is_cut_short: false }
+        Self {
+            goal,
+            seeds,
+            hardest_seed: seeds[0],
+            budget,
+            evaluate,
+            candidates: Vec::new(),
+            runs: 0,
+            is_cut_short: false,
+        }
     }
 
     pub(super) fn run(
@@ -128,9 +140,13 @@ impl<'a> Search<'a> {
     }
 
     fn try_points(&mut self, points: Vec<Point>) {
-        let jobs: Vec<_> = points.into_iter().map(|point| (point, self.seeds[0])).collect();
-        for (trial, (point, _)) in self.spend(&jobs).into_iter().zip(jobs) {
-            self.candidates.extend(trial.map(|trial| Candidate { point, trials: vec![trial] }));
+        let jobs: Vec<_> = points.into_iter().map(|point| (point, self.hardest_seed)).collect();
+        for (trial, (point, first_seed)) in self.spend(&jobs).into_iter().zip(jobs) {
+            self.candidates.extend(trial.map(|trial| Candidate {
+                point,
+                first_seed,
+                trials: vec![trial],
+            }));
         }
         self.sort();
     }
@@ -139,12 +155,17 @@ impl<'a> Search<'a> {
     fn test_leaders(&mut self, most: usize) {
         for _ in 0..most {
             let Some(leader) = self.candidates.first().filter(|it| it.passes()) else { return };
-            let seeds = &self.seeds[leader.trials.len()..];
-            if seeds.is_empty() || self.runs + seeds.len() > self.budget || self.is_cut_short {
+            let seeds = self.seeds.iter().filter(|&&seed| seed != leader.first_seed);
+            let jobs: Vec<_> = seeds.map(|&seed| (leader.point.clone(), seed)).collect();
+            let is_tested = leader.trials.len() == self.seeds.len();
+            if is_tested || self.runs + jobs.len() > self.budget || self.is_cut_short {
                 return;
             }
-            let jobs: Vec<_> = seeds.iter().map(|&seed| (leader.point.clone(), seed)).collect();
             let trials = self.spend(&jobs);
+            let fails = |it: &Option<Trial>| it.as_ref().is_some_and(|it| !it.faults.is_empty());
+            if let Some(place) = trials.iter().position(fails) {
+                self.hardest_seed = jobs[place].1;
+            }
             self.candidates[0].trials.extend(trials.into_iter().flatten());
             self.sort();
         }
@@ -157,7 +178,7 @@ impl<'a> Search<'a> {
         trials
     }
 
-    /// Among equals the earlier stays ahead, so a setting that makes no difference is left alone.
+    /// Among equals the earlier stays ahead, and the earliest is the nearest to the lab as it was.
     fn sort(&mut self) {
         self.candidates.sort_by(|a, b| {
             let (a, b) = (a.rank(self.goal), b.rank(self.goal));

@@ -72,9 +72,9 @@ impl Subject {
     pub(super) fn check_keys(&self, axes: &[Axis]) -> Result<(), Failure> {
         for axis in axes {
             self.check_traffic_name(axis)?;
-            // The values of a range are alike, and those of a list may be maps with keys of their own.
-            let places = 0..if axis.is_ordered { 1 } else { axis.values.len() };
-            for place in places {
+            // A map or a list may have keys of its own.
+            let has_keys = |place: &usize| *place == 0 || axis.values[*place].contains('{');
+            for place in (0..axis.values.len()).filter(has_keys) {
                 match self.draft(&[axis.assignment(place)]) {
                     Ok(lab) => self.refuse_real_time(&lab)?,
                     Err(failure) if failure.to_string().contains("unknown key") => {

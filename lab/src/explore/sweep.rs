@@ -186,7 +186,7 @@ impl Swept {
             others.map(|(it, word)| format!(", {} {word}", self.count(it))).collect();
         let start =
             if self.interrupted { "interrupted, so these results are partial: " } else { "" };
-        format!("{start}{} met `expect:`{others}", counted(self.count(Status::Passed), "point"))
+        format!("{start}{} passed{others}", counted(self.count(Status::Passed), "point"))
     }
 
     /// A row for each point that was reached.

@@ -94,6 +94,7 @@ impl Tuner {
             settings: best.as_ref().map_or(Vec::new(), |best| self.changes(&best.point)),
             check: None,
             wire: None,
+            wire_error: None,
             profile: None,
             metrics: Vec::new(),
         };
@@ -105,11 +106,15 @@ impl Tuner {
             tuned.check = self.compare(pool, &after, &held_out, Mode::Virtual)?;
             tuned.outcome = tuned.check.as_ref().map_or(Outcome::Interrupted, |it| it.outcome);
             if tuned.passed() && self.brief.confirms_on_wire {
-                tuned.wire = self.compare(pool, &after, &held_out[..1], Mode::Wire)?;
+                // If the machine fails now, what the search found is still worth printing.
+                match self.compare(pool, &after, &held_out[..1], Mode::Wire) {
+                    Ok(wire) => tuned.wire = wire,
+                    Err(failure) => tuned.wire_error = Some(failure.to_string()),
+                }
                 tuned.outcome = match &tuned.wire {
                     Some(wire) if wire.outcome == Outcome::Improved => Outcome::Improved,
-                    Some(_) => Outcome::NotConfirmedOnWire,
-                    None => Outcome::Interrupted,
+                    None if tuned.wire_error.is_none() => Outcome::Interrupted,
+                    _ => Outcome::NotConfirmedOnWire,
                 };
             }
             tuned.profile =
@@ -175,7 +180,7 @@ impl Tuner {
         let trials: Option<Result<Vec<_>, _>> = jobs.chunks(at_once).flat_map(run).collect();
         Ok(trials.transpose()?.map(|trials| {
             let (before, after) = trials.split_at(seeds.len());
-            Comparison::new(self.brief.goal, seeds, before, after, &self.metrics)
+            Comparison::new(self.brief.goal, mode, seeds, before, after, &self.metrics)
         }))
     }
 }

@@ -7,6 +7,7 @@ use super::table::{Column, Table};
 use super::trial::{Summary, Trial};
 use super::{counted, name_seeds};
 use crate::expect::Metric;
+use crate::plan::Mode;
 
 #[derive(Debug, Serialize)]
 pub struct Tuned {
@@ -19,6 +20,7 @@ pub struct Tuned {
     pub(super) settings: Vec<Change>,
     pub(super) check: Option<Comparison>,
     pub(super) wire: Option<Comparison>,
+    pub(super) wire_error: Option<String>,
     /// The lab with those settings, as YAML. There is none for settings that failed.
     pub profile: Option<String>,
     /// The objective is first.
@@ -59,6 +61,7 @@ pub(super) struct Change {
 
 #[derive(Debug, Serialize)]
 pub(super) struct Comparison {
+    mode: Mode,
     seeds: Vec<u64>,
     before: Summary,
     after: Summary,
@@ -71,6 +74,7 @@ pub(super) struct Comparison {
 impl Comparison {
     pub(super) fn new(
         goal: Goal,
+        mode: Mode,
         seeds: &[u64],
         before: &[Trial],
         after: &[Trial],
@@ -90,7 +94,7 @@ impl Comparison {
             true if wins || !before.passed() && objective(&after).is_some() => Outcome::Improved,
             true => Outcome::NoBetter,
         };
-        Self { seeds: seeds.into(), before, after, seeds_better, outcome }
+        Self { mode, seeds: seeds.into(), before, after, seeds_better, outcome }
     }
 
     fn table(&self, heading: &str, metrics: &[Metric]) -> Table {
@@ -192,7 +196,7 @@ impl Tuned {
             (Outcome::FailsExpect, _) => {
                 Some("More --seeds make the search leave a wider margin.".into())
             }
-            _ => None,
+            _ => self.wire_error.as_ref().map(|it| format!("It did not run on the wire: {it}")),
         };
         checks.chain(end).collect::<Vec<_>>().join("\n")
     }
