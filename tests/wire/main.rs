@@ -21,6 +21,7 @@ mod roce;
 #[path = "../support/mod.rs"]
 mod support;
 mod threads;
+mod tuning;
 
 use std::process::{Command, ExitCode};
 
@@ -91,6 +92,7 @@ fn main() -> ExitCode {
         programs::tests(),
         roce::tests(),
         threads::tests(),
+        tuning::tests(),
     ];
     let trials = modules.into_iter().flatten().map(|Test { name, needs, run }| {
         Trial::ignorable_test(name, move || match obstacle(needs) {

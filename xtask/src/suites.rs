@@ -27,7 +27,7 @@ pub(crate) fn test(long: bool, filters: &[&str]) -> Result {
     let libraries = run(libraries.args(filters).env("PROPTEST_CASES", cases));
     let release = "test --locked --release -p weir -p weir-xdp";
     let unprivileged = run(cargo(&format!(
-        "{release} --no-fail-fast --lib --bins --test check --test cli --test labs --test sonic --"
+        "{release} --no-fail-fast --lib --bins --test check --test cli --test explore --test labs --test sonic --"
     ))
     .args(filters));
     let wire = build(&mut cargo(&format!("{release} --test wire --no-run")), "wire")?;

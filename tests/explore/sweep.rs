@@ -1,0 +1,124 @@
+//! Sweeps, held against single runs of the same settings.
+
+use serde_json::{Value, json};
+
+use super::{DELAY, Desk, ECN, SMALL, assert_has, mean};
+
+/// Six points, of which one has its `min` above its `max`.
+fn grid() -> String {
+    format!("sweep it.yaml --vary {ECN}.min=1KB..100KB:3 --vary {ECN}.max=50KB,500KB")
+}
+
+fn statuses(swept: &Value) -> Vec<&str> {
+    swept["points"].as_array().unwrap().iter().map(|it| it["status"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn each_point_is_the_mean_of_its_own_runs() {
+    let desk = Desk::with(SMALL);
+    let swept = desk.json(0, &format!("{} --seed 7 --seeds 2 --metric totals.ecn_marks", grid()));
+    assert_eq!(swept["axes"][0]["values"], json!(["1KB", "10KB", "100KB"]));
+    assert_eq!(statuses(&swept), ["passed", "passed", "passed", "passed", "invalid", "passed"]);
+    assert_has(&swept["points"][4]["faults"].to_string(), &["(100KB) is above `max` (50KB)"]);
+    for point in swept["points"].as_array().unwrap().iter().filter(|it| it["status"] == "passed") {
+        let settings = point["settings"].as_object().unwrap().iter();
+        let set: String =
+            settings.map(|(key, it)| format!(" --set {key}={}", it.as_str().unwrap())).collect();
+        let marks = [7, 8].map(|seed| {
+            let results = desk.json(0, &format!("run it.yaml --seed {seed} {set}"));
+            results["totals"]["ecn_marks"].as_f64().unwrap()
+        });
+        assert!(marks[0] > 0.0 && mean(point, "totals.ecn_marks") == (marks[0] + marks[1]) / 2.0);
+    }
+}
+
+#[test]
+fn the_total_delay_is_the_worst_queues() {
+    let queues = "max(switches.ports.classes.delay_p99_ns)";
+    let sweep = format!("sweep it.yaml --vary link.speed=10G --metric {DELAY} --metric {queues}");
+    let point = &Desk::with(SMALL).json(0, &sweep)["points"][0];
+    assert!(mean(point, DELAY) > 0.0 && mean(point, DELAY) == mean(point, queues), "{point}");
+}
+
+#[test]
+fn the_output_is_the_same_whatever_the_jobs() {
+    let desk = Desk::with(SMALL);
+    let outputs = [1, 5].map(|jobs| {
+        let sweep = format!("{} --seeds 3 --jobs {jobs} --csv it.csv --report it.html", grid());
+        (desk.expect(0, &sweep).0, desk.read("it.csv"), desk.read("it.html"))
+    });
+    assert_eq!(outputs[0], outputs[1]);
+    assert_eq!(outputs[0].1.lines().count(), 7);
+}
+
+#[test]
+fn the_heat_map_needs_no_colour() {
+    let desk = Desk::with(SMALL);
+    let (text, _) = desk.expect(0, &format!("{} --set expect=[{DELAY}<240us]", grid()));
+    let map: Vec<_> = text.lines().skip_while(|it| !it.starts_with("ecn.min \\ ecn.max")).collect();
+    assert_has(map[0], &["50KB", "500KB"]);
+    assert!(map[2].starts_with("1KB") && map[2].contains("us ··"), "{text}");
+    assert_has(map[4], &["100KB", "invalid", "!", "██"]);
+    assert!(!text.contains('\x1b'));
+}
+
+#[test]
+fn values_may_be_maps_lists_and_ranges_of_hosts() {
+    let last = "flows[from=h4].delivered_bytes";
+    let swept = Desk::with(SMALL).json(
+        0,
+        &format!(
+            "sweep it.yaml --vary traffic.incast.from=h1..h2,[h1,h3,h4] \
+             --vary {ECN}={{min:~5KB,~max:~50KB}},off \
+             --metric totals.flows --metric totals.ecn_marks --metric {last}"
+        ),
+    );
+    let points = swept["points"].as_array().unwrap();
+    let found =
+        points.iter().map(|it| (mean(it, "totals.flows"), mean(it, "totals.ecn_marks") > 0.0));
+    assert_eq!(found.collect::<Vec<_>>(), [(2.0, true), (2.0, false), (3.0, true), (3.0, false)]);
+    assert!(points[0]["metrics"][last].is_null() && mean(&points[2], last) == 500_000.0);
+}
+
+#[test]
+fn a_sweep_fails_only_if_no_point_meets_the_expectations() {
+    let desk = Desk::with(SMALL);
+    let sweep = "sweep it.yaml --set expect=[totals.goodput_bps>2G] --vary link.speed=";
+    assert_eq!(statuses(&desk.json(0, &format!("{sweep}1G,100G"))), ["failed", "passed"]);
+    assert_has(&desk.expect(1, &format!("{sweep}1G,2G")).0, &["FAILED totals.goodput_bps>2G (got"]);
+}
+
+#[test]
+fn a_users_text_stays_text_in_the_files() {
+    let desk = Desk::with("");
+    desk.write("<b>.yaml", &SMALL.replace("incast:", "<i>:"));
+    desk.expect(
+        0,
+        "sweep <b>.yaml --vary description=<script>,plain --vary traffic.<i>.qps=1,2 \
+         --metric flows[name=<i>,from=h1].goodput_bps --report it.html",
+    );
+    let page = desk.read("it.html");
+    assert_has(&page, &["&lt;b&gt;", "&lt;i&gt;", "&lt;script&gt;", "prefers-color-scheme: dark"]);
+    for markup in ["<script", "<i>", "<b>:", "src=", "href=", "url("] {
+        assert!(!page.contains(markup), "{markup}");
+    }
+    assert_eq!(page.matches("<td style=\"--heat:").count(), 4);
+
+    desk.expect(0, "sweep <b>.yaml --vary description==1+1,-2,plain --csv it.csv");
+    let csv = desk.read("it.csv");
+    // Their quotes are YAML's, and keep a spreadsheet from running them.
+    assert_has(&csv, &["\n\"\"\"=1+1\"\"\",", "\n\"\"\"-2\"\"\",", "\nplain,"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn ctrl_c_keeps_the_points_so_far() {
+    let desk = Desk::with("");
+    let swept = desk.interrupt(&format!(
+        "sweep incast-untuned --vary {ECN}.min=1KB..1MB:1000:linear --csv it.csv"
+    ));
+    let statuses = statuses(&swept);
+    assert!(swept["interrupted"] == true && statuses[0] == "passed" && statuses[999] == "not_run");
+    assert!(mean(&swept["points"][0], DELAY) > 0.0);
+    assert_has(&desk.read("it.csv"), &[",passed,", ",not_run,"]);
+}
