@@ -9,6 +9,7 @@ mod built_in;
 pub mod check;
 pub mod course;
 mod expect;
+pub mod explore;
 mod file;
 mod host;
 pub mod live;

@@ -10,6 +10,10 @@ pub(crate) enum LabCommand {
     Run(LabRun),
     /// Play a lab in a browser, in virtual time, with every control
     Open(super::learn::LabOpen),
+    /// Run a lab at every combination of some settings, and tabulate the results
+    Sweep(super::explore::LabSweep),
+    /// Search some settings for the best value of a result that keeps the lab's `expect:`
+    Tune(super::explore::LabTune),
     /// Name the built-in labs
     List {
         #[arg(long)]

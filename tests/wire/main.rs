@@ -23,6 +23,7 @@ mod roce;
 mod support;
 mod threads;
 mod top;
+mod tuning;
 
 use std::process::{Command, ExitCode};
 
@@ -95,6 +96,7 @@ fn main() -> ExitCode {
         threads::tests(),
         top::tests(),
         page::tests(),
+        tuning::tests(),
     ];
     let trials = modules.into_iter().flatten().map(|Test { name, needs, run }| {
         Trial::ignorable_test(name, move || match obstacle(needs) {

@@ -15,6 +15,7 @@ use weir_pipeline::units::Duration;
 use crate::expect::{self, Expectation};
 use crate::plan::{Lab, Mode};
 use crate::run::Reading;
+pub(crate) use export::cell as csv_cell;
 pub use flows::{FlowResult, SlowdownBin};
 pub use nodes::{DropEntry, HostResult, LinkResult};
 
@@ -72,6 +73,8 @@ pub struct Totals {
     /// The most shared buffer that any one switch had in use.
     pub buffer_peak_bytes: u64,
     pub queue_peak_bytes: u64,
+    /// The worst queue's, over the whole run.
+    pub delay_p99_ns: u64,
     pub delivered_bytes: u64,
     pub goodput_bps: u64,
     /// The busiest link's.
@@ -126,6 +129,9 @@ pub struct Verdict {
     pub passed: bool,
     pub expected: String,
     pub actual: String,
+    /// How far it is from holding, so that a search can tell which of two failures is nearer.
+    #[serde(skip)]
+    pub(crate) shortfall: f64,
 }
 
 #[derive(Debug, Serialize)]
