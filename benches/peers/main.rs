@@ -10,6 +10,7 @@ mod generated;
 mod latency;
 mod looped;
 mod pacing;
+mod page;
 #[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/support/mod.rs"]
 mod support;
@@ -19,7 +20,9 @@ mod workload;
 
 use std::process::ExitCode;
 
-const SECTIONS: [(&str, fn()); 9] = [
+/// It takes an hour, and so runs only when it is named.
+const SOAK: &str = "soak";
+const SECTIONS: [(&str, fn()); 11] = [
     ("loop", looped::beside_peers),
     ("threads", looped::on_two_cores),
     ("pipeline", looped::beside_the_pipeline),
@@ -29,6 +32,8 @@ const SECTIONS: [(&str, fn()); 9] = [
     ("pacing", pacing::at_each_speed),
     ("footprint", footprint::of_eight_ports),
     ("virtual", virtual_time::at_two_sizes),
+    ("page", page::latency),
+    (SOAK, page::soak),
 ];
 
 fn main() -> ExitCode {
@@ -50,7 +55,8 @@ fn main() -> ExitCode {
         "Each figure is the median of {} interleaved runs, with their range.",
         figures::ROUNDS
     );
-    for (_, run) in SECTIONS.iter().filter(|it| arguments.is_empty() || arguments.contains(&it.0)) {
+    let is_wanted = |name| arguments.contains(&name) || arguments.is_empty() && name != SOAK;
+    for (_, run) in SECTIONS.iter().filter(|it| is_wanted(it.0)) {
         run();
     }
     ExitCode::SUCCESS

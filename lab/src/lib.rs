@@ -8,6 +8,7 @@
 mod built_in;
 pub mod check;
 pub mod course;
+mod document;
 mod expect;
 pub mod explore;
 mod file;

@@ -5,7 +5,8 @@ use weir_control::view::Advice;
 use weir_control::yaml::to_yaml;
 use weir_control::{Failure, page};
 
-use crate::live::{setup_of, written_out};
+use crate::document::written_out;
+use crate::live::setup_of;
 use crate::plan::Lab;
 use crate::results::{Results, SwitchFinding};
 

@@ -1,15 +1,14 @@
 //! `weir lab sweep` and `weir lab tune`
 
-use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
-use std::{fs, io};
 
 use weir_control::Failure;
 use weir_lab::Request;
 use weir_lab::explore::{Brief, Goal, Pool, Sweep, Tuner};
 
 use super::Outcome;
+use super::files::{check_writable, write};
 use crate::arguments::explore::{Exploring, LabSweep, LabTune};
 use crate::print::runs::RunMeter;
 use crate::{print, signals};
@@ -73,20 +72,4 @@ fn with_pool<T>(exploring: &Exploring, work: impl FnOnce(&Pool) -> T) -> Result<
     let outcome = work(&Pool::new(exploring.jobs, &is_stopped, &|tally| meter.update(tally)));
     meter.finish();
     Ok(outcome)
-}
-
-/// Long work must not end in finding that its results have nowhere to go.
-fn check_writable(file: &Path) -> Result<(), Failure> {
-    let opened = match fs::metadata(file) {
-        // Opening a pipe would end its reader.
-        Ok(kind) if !kind.is_file() && !kind.is_dir() => Ok(()),
-        Ok(_) => fs::File::options().append(true).open(file).map(drop),
-        Err(_) => fs::File::create_new(file).and_then(|_| fs::remove_file(file)),
-    };
-    opened.map_err(|cause| Failure::Input(format!("cannot write {}: {cause}", file.display())))
-}
-
-fn write(file: &Path, contents: io::Result<impl AsRef<[u8]>>) -> Result<(), Failure> {
-    let written = contents.and_then(|contents| fs::write(file, contents));
-    written.map_err(|cause| Failure::Run(format!("{}: {cause}", file.display())))
 }

@@ -1,16 +1,13 @@
 //! `weir lab run`, `list` and `show`
 
-use std::fs;
 use std::ops::ControlFlow;
-use std::path::Path;
 use std::process::ExitCode;
 use std::sync::atomic::Ordering;
 
 use serde_json::json;
-use weir_control::Failure;
 use weir_lab::{BUILT_IN, Capture, Lab, Mode, Request};
 
-use super::Outcome;
+use super::{Outcome, files};
 use crate::arguments::lab::{LabChoice, LabRun};
 use crate::print::progress::Meter;
 use crate::{print, signals};
@@ -35,12 +32,13 @@ pub(super) fn run(arguments: &LabRun) -> Outcome {
         ..request(&arguments.choice, mode)
     })?;
     lab.notes().iter().for_each(|note| print::note(format_args!("note: {note}")));
-    // A long run must not end in finding that its results have nowhere to go.
-    let files = arguments.junit.iter().chain(&arguments.pcap).chain(&arguments.report);
-    files
-        .map(|file| check_file(file))
-        .chain(arguments.csv.iter().map(|folder| check_folder(folder)))
-        .collect::<Result<(), _>>()?;
+    arguments
+        .junit
+        .iter()
+        .chain(&arguments.pcap)
+        .chain(&arguments.report)
+        .try_for_each(|file| files::check_writable(file))?;
+    arguments.csv.iter().try_for_each(|folder| files::check_folder(folder))?;
 
     let capture =
         arguments.pcap.clone().map(|file| Capture { file, links: arguments.link.clone() });
@@ -63,43 +61,16 @@ pub(super) fn run(arguments: &LabRun) -> Outcome {
     } else {
         print::line(print::lab::report(&results, arguments.all));
     }
-    let unwritten = |path: &Path, cause| Failure::Run(format!("{}: {cause}", path.display()));
     if let Some(file) = &arguments.junit {
-        results
-            .junit()
-            .and_then(|report| fs::write(file, report))
-            .map_err(|cause| unwritten(file, cause))?;
+        files::write(file, results.junit())?;
     }
     if let Some(file) = &arguments.report {
-        fs::write(file, lab.report(&results)?).map_err(|cause| unwritten(file, cause))?;
+        files::write(file, Ok(lab.report(&results)?))?;
     }
     if let Some(folder) = &arguments.csv {
-        results.write_csv(folder).map_err(|cause| unwritten(folder, cause))?;
+        results.write_csv(folder).map_err(|cause| files::unwritten(folder, &cause))?;
     }
     Ok(if results.passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
-
-fn check_file(file: &Path) -> Result<(), Failure> {
-    let folder =
-        file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    match (file.is_dir(), folder.is_dir()) {
-        (true, _) => Err(Failure::Input(format!("{} is a folder; name a file", file.display()))),
-        (_, false) => Err(Failure::Input(format!(
-            "cannot write {}: there is no folder {}",
-            file.display(),
-            folder.display()
-        ))),
-        _ => Ok(()),
-    }
-}
-
-fn check_folder(folder: &Path) -> Result<(), Failure> {
-    match folder.ancestors().find(|path| path.exists()).filter(|path| !path.is_dir()) {
-        Some(file) => {
-            Err(Failure::Input(format!("--csv names a folder, and {} is a file", file.display())))
-        }
-        None => Ok(()),
-    }
 }
 
 pub(super) fn list(json: bool) -> Outcome {

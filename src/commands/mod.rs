@@ -8,6 +8,7 @@ mod check;
 #[cfg(feature = "wire")]
 mod doctor;
 mod explore;
+mod files;
 mod import;
 mod lab;
 mod learn;

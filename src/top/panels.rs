@@ -117,7 +117,7 @@ pub(super) fn advice(state: &State, width: usize) -> Vec<Line<'static>> {
             .collect::<Vec<_>>()
     };
     let lines: Vec<_> = paragraphs.chain(state.notes.iter().cloned()).flat_map(wrapped).collect();
-    if lines.is_empty() { vec!["Nothing looks wrong.".into()] } else { lines }
+    if lines.is_empty() { vec!["No findings or warnings so far.".into()] } else { lines }
 }
 
 pub(super) struct ControlLines {

@@ -23,7 +23,14 @@ pub(crate) fn install_tools() -> Result {
     run(&mut npm("ci --ignore-scripts --no-audit --no-fund --prefer-offline"))
 }
 
-pub(crate) fn install_browser() -> Result {
+/// Without them, what needs a browser is reported as skipped.
+pub(crate) fn prepare() {
+    if let Err(cause) = install_browser().and_then(|()| install_tools()) {
+        eprintln!("The page cannot be tested: {cause}");
+    }
+}
+
+fn install_browser() -> Result {
     if ["chromium", "chromium-browser", "google-chrome"].into_iter().any(is_present) {
         return Ok(());
     }

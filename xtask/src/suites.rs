@@ -19,9 +19,7 @@ fn set_up() -> Result {
 
 pub(crate) fn test(long: bool, filters: &[&str]) -> Result {
     set_up()?;
-    if let Err(cause) = page::install_browser().and_then(|()| page::install_tools()) {
-        eprintln!("The page cannot be tested: {cause}");
-    }
+    page::prepare();
     let mut variables = vec![format!("WEIR_LONG={}", u8::from(long))];
     variables.extend(std::env::var("CI").map(|value| format!("CI={value}")));
     let cases = if long { "10000" } else { "256" };
@@ -42,6 +40,7 @@ pub(crate) fn test(long: bool, filters: &[&str]) -> Result {
 pub(crate) fn bench(sections: &[&str]) -> Result {
     set_up()?;
     packages::ensure(packages::BENCH)?;
+    page::prepare();
     let bench = build(&mut cargo("bench --locked --bench peers --no-run"), "peers")?;
     match Elevation::find("to run the benchmark in a network namespace") {
         Elevation::Unavailable => Err("the benchmark needs root".into()),

@@ -68,7 +68,9 @@ export class AdviceList {
       fill(this.#items, ...items);
     write(
       this.#notes,
-      items.length ? "" : ["Nothing looks wrong.", ...notes].join(" ").replaceAll("`", ""),
+      items.length
+        ? ""
+        : ["No findings or warnings so far.", ...notes].join(" ").replaceAll("`", ""),
     );
   }
 }

@@ -13,10 +13,13 @@ export const isSolved = (lesson) => localStorage.getItem(`solved ${lesson.id}`) 
 /** @param {Lesson} lesson */
 export const addressOf = (lesson) => `#${encodeURI(lesson.id)}`;
 
+/** @param {string} comparison */
+const signs = (comparison) => comparison.replace("== ", "").replace(">=", "≥").replace("<=", "≤");
+
 class Goal {
   #state = html("span", { class: "verdict", role: "status" });
   #list = html("ul");
-  element = html("section", { id: "goal" }, html("h2", {}, "Goal", this.#state), this.#list);
+  element = html("details", { id: "goal" }, html("summary", {}, "Goal", this.#state), this.#list);
   /** The settings that were last judged. */
   #judged = "";
   /** @type {ReturnType<typeof setTimeout> | undefined} */
@@ -27,6 +30,7 @@ class Goal {
    * @param {(isMet: boolean) => void} onVerdict
    */
   constructor(player, onVerdict) {
+    this.element.open = player.lesson.solution !== null;
     this.element.title = "Checked by running the whole lab from the start, with your settings";
     fill(
       this.#list,
@@ -62,13 +66,13 @@ class Goal {
 
   /** @param {Check[]} checks */
   #show(checks) {
-    const items = checks.map(({ goal, expectation, passed, actual }) =>
+    const items = checks.map(({ goal, expectation, passed, actual, expected }) =>
       html(
         "li",
         { class: passed ? "met" : "unmet", title: expectation },
         html("i", {}, passed ? "✓" : "✕"),
         html("span", {}, goal),
-        html("small", {}, actual),
+        html("small", {}, `${actual}; needs ${signs(expected)}`),
       ),
     );
     fill(this.#list, ...items);
@@ -108,7 +112,7 @@ export function openLesson(lesson, following, signal) {
   });
   const { solution } = lesson;
   if (!solution) {
-    side.prepend(panel("This lab", { id: "about" }, html("p", {}, lesson.description)));
+    side.prepend(html("section", { id: "about" }, html("p", {}, lesson.description)));
     if (lesson.goal.length)
       side.querySelector("#about")?.append(new Goal(player, () => {}).element);
     part("tools").prepend(reset);

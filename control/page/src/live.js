@@ -48,7 +48,7 @@ export function watchLive() {
       const query = new URLSearchParams(
         Object.entries(bench.cursor).map(([key, it]) => [key, String(it)]),
       );
-      const view = /** @type {View} */ (await ask("GET", `v1/view?${query}`));
+      const view = /** @type {View} */ (await ask("GET", `view?${query}`));
       bench.show(view, SPAN_NS, false);
       if (view.setup)
         write(part("title"), (document.title = `${view.setup.title} on ${location.host}`));

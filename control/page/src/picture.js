@@ -10,7 +10,6 @@ import { Topology } from "#topology";
 /** Plots are slow to draw, and get no more than this share of the time. */
 const PLOTS_SHARE = 0.3;
 const LEAST_PLOT_GAP_MS = 50;
-const TANK_WIDTH_REM = 5.4;
 
 /**
  * @param {string} kind
@@ -53,7 +52,7 @@ export class Picture {
     const watcher = new ResizeObserver(() => {
       const { clientWidth: width, clientHeight: height } = this.#topology.element;
       this.#size = { width, height };
-      this.#tanks.room = this.#tanks.element.clientWidth / rem() / TANK_WIDTH_REM;
+      this.#tanks.widthInRem = this.#tanks.element.clientWidth / rem();
       this.redraw();
     });
     [this.#topology.element, this.#plots.element].forEach((it) => watcher.observe(it));

@@ -31,6 +31,17 @@ const plain = (text) =>
  */
 const shortKeys = (assignments) => assignments.replace(/(^| )[^ =]*\.([^. =]+\.[^. =]+=)/g, "$1$2");
 
+/**
+ * A sample holds only a few frames of each flow, so its rate is taken over the last five.
+ * @param {number[]} values
+ */
+const smoothed = (values) =>
+  values.map((_, index) =>
+    values
+      .slice(Math.max(0, index - 4), index + 1)
+      .reduce((sum, it, _, all) => sum + it / all.length, 0),
+  );
+
 /** Collects one drawing's traces and decorations. */
 class Figure {
   /** @type {Partial<Plotly.PlotData>[]} */
@@ -85,9 +96,13 @@ class Figure {
     const axis = /** @type {"y"} */ (`y${suffix}`);
     const ghosts = row.hasLanes || !scene.pin ? [] : row.lines;
     const pinned = scene.pin?.samples ?? [];
+    const read = (
+      /** @type {Sample[]} */ all,
+      /** @type {import("#traces").Line} */ { measure },
+    ) => (row.isRate ? smoothed(all.map(measure)) : all.map(measure));
     const values = [
-      ...row.lines.flatMap((it) => samples.map(it.measure)),
-      ...ghosts.flatMap((it) => pinned.map(it.measure)),
+      ...row.lines.flatMap((it) => read(samples, it)),
+      ...ghosts.flatMap((it) => read(pinned, it)),
     ];
     const peak = values.reduce((a, b) => Math.max(a, b), 0);
     const full = row.hasLanes ? Math.max(1, row.lines.length) : peak > 0 ? roundUp(peak * 1.02) : 1;
@@ -104,13 +119,13 @@ class Figure {
     this.label("title", (top + bottom) / 2, html("b", {}, row.title), scale);
 
     const x = samples.map((it) => it.at_ns / this.unitLength);
-    for (const { measure } of ghosts) {
+    for (const ghost of ghosts) {
       const shift = scene.range[0] - (scene.pin?.range[0] ?? 0);
       const times = pinned.map((it) => (it.at_ns + shift) / this.unitLength);
       const line = { color: this.colour("ghost"), width: rem() / 4, simplify: false };
       this.data.push({
         x: times,
-        y: pinned.map(measure),
+        y: read(pinned, ghost),
         yaxis: axis,
         mode: "lines",
         line,
@@ -118,8 +133,8 @@ class Figure {
         hoverinfo: "skip",
       });
     }
-    row.lines.forEach(({ name, measure }, index) => {
-      const y = samples.map(measure);
+    row.lines.forEach((line, index) => {
+      const [name, y] = [line.name, read(samples, line)];
       const hover = this.isStill && {
         text: y.map((it) => plain(`${name}: ${row.format(it)}`)),
         hoverinfo: /** @type {const} */ ("text"),
@@ -254,7 +269,7 @@ export class Plots {
       },
       paper_bgcolor: "transparent",
       plot_bgcolor: "transparent",
-      font: { color: figure.colour("faint"), size: rem() * 0.85, family: "inherit" },
+      font: { color: figure.colour("faint"), size: rem() * 0.85, family: "system-ui, sans-serif" },
       hoverlabel: { bgcolor: figure.colour("paper"), font: { color: figure.colour("ink") } },
       showlegend: false,
       hovermode: "x",

@@ -66,9 +66,7 @@ function details({ setup, switch_yaml, findings, results: { flows, drops, totals
     panel(
       "Findings and warnings",
       { id: "advice" },
-      advice.length
-        ? html("ul", { class: "advice" }, ...advice)
-        : html("p", {}, "Nothing looks wrong."),
+      advice.length ? html("ul", { class: "advice" }, ...advice) : html("p", {}, "None."),
       rest(findings.length, totals.findings),
     ),
     drops.length > 0 &&

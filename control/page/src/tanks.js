@@ -8,12 +8,13 @@ import { heldBy, keyOf } from "#recording";
 /** @typedef {{ queue: QueueSample, isOut: boolean, peak: number }} Side */
 /** @typedef {[label: string, at: number]} Line */
 
-const MOST_TANKS = 10;
-/** The share of a tank's height that a label takes. */
-const LABEL_HEIGHT = 0.11;
+const MOST_TANKS = 14;
+/** The share of a tank's height that a line's label takes. */
+const LABEL_HEIGHT = 0.22;
 
 class Tank {
   #name = html("b");
+  #detail = html("span");
   #amount = html("span", { class: "amount" });
   #state = html("span", { class: "state" });
   #spare = html("i", { class: "spare" });
@@ -24,22 +25,22 @@ class Tank {
     { class: "vessel" },
     this.#spare,
     ...this.#layers,
-    ...this.#lines.map((it) => it.rule),
+    ...this.#lines.flatMap((it) => [it.rule, it.label]),
   );
   element = html(
     "figure",
     { class: "tank" },
     this.#state,
-    html("div", { class: "body" }, this.#vessel, ...this.#lines.map((it) => it.label)),
-    html("figcaption", {}, this.#name, this.#amount),
+    this.#vessel,
+    html("figcaption", {}, this.#name, this.#detail, this.#amount),
   );
 
   /**
-   * @param {string} name
+   * @param {[name: string, detail: string]} caption
    * @param {Side} side
    * @param {number} full
    */
-  show(name, { queue, isOut }, full) {
+  show([name, detail], { queue, isOut }, full) {
     const layers = isOut ? [0, queue.depth_bytes, 0] : queue.held_bytes;
     /** @type {(element: HTMLElement, from: number, size: number) => void} */
     const place = (element, from, size) => {
@@ -59,20 +60,20 @@ class Tank {
       const [text, at] = lines[index] ?? ["", 0];
       rule.hidden = !text || at > full;
       rule.style.bottom = `${((at / full) * 100).toFixed(1)}%`;
-      // Lines that are close together keep their labels apart.
-      const floor = 2 * LABEL_HEIGHT * (lines.length - 1 - index);
-      const middle = Math.max(at / full - LABEL_HEIGHT, floor);
-      ceiling = Math.min(ceiling - 2 * LABEL_HEIGHT, middle);
+      // The upper line's label is above it and the lower one's below, as far as there is room.
+      const floor = LABEL_HEIGHT * (lines.length - 1 - index);
+      ceiling = Math.min(ceiling - LABEL_HEIGHT, Math.max(at / full - index * LABEL_HEIGHT, floor));
       label.style.bottom = `${(ceiling * 100).toFixed(1)}%`;
       write(label, text && `${text}${at > full ? "↑" : ""}\n${bytes(at)}`);
     });
 
     const state = stateOf(queue, isOut);
     set(this.element, {
-      class: `tank ${isOut ? "out" : "in"} ${state.split(" ").at(-1)}`,
-      title: name,
+      class: `tank ${isOut ? "out" : "in"} ${state}`,
+      title: `${detail} ${name}`,
     });
     write(this.#name, name);
+    write(this.#detail, detail);
     write(this.#amount, bytes(level));
     write(this.#state, state);
   }
@@ -106,9 +107,9 @@ function linesOf({ ecn_bytes: ecn, xon_bytes: xon, limit_bytes: limit }, isOut) 
  */
 function stateOf(queue, isOut) {
   if (queue.drops > 0 && (queue.is_busy[isOut ? 1 : 0] || !queue.is_busy[isOut ? 0 : 1]))
-    return "✕ dropping";
-  if (isOut) return queue.paused_share > 0 ? "❚❚ paused" : queue.ecn_marks > 0 ? "◆ marking" : "";
-  return queue.pausing_share > 0 ? "❚❚ pausing" : "";
+    return "dropping";
+  if (isOut) return queue.paused_share > 0 ? "paused" : queue.ecn_marks > 0 ? "marking" : "";
+  return queue.pausing_share > 0 ? "pausing" : "";
 }
 
 /**
@@ -131,8 +132,7 @@ export class Tanks {
   #shown = new Map();
   /** @type {Recording | undefined} */
   #recording;
-  /** How many tanks fit side by side. */
-  room = MOST_TANKS;
+  widthInRem = 0;
   /** Busy queues that have no tank. */
   omitted = 0;
 
@@ -158,10 +158,10 @@ export class Tanks {
     [...this.#shown.values()].forEach((shown, index) => {
       const side = /** @type {Side} */ (sides[index]);
       const { queue, isOut } = side;
-      const owner = hasSwitches ? `${recording.nameOf(queue.place[0])} ` : "";
-      const name = `${owner}${isOut ? "to" : "from"} ${queue.port}${hasClasses ? ` ${queue.class}` : ""}`;
+      const detail = [hasSwitches && recording.nameOf(queue.place[0]), hasClasses && queue.class];
       shown.full = scaleFor(side, shown.full);
-      shown.tank.show(name, side, shown.full);
+      const name = `${isOut ? "to" : "from"} ${queue.port}`;
+      shown.tank.show([name, detail.filter(Boolean).join(" ")], side, shown.full);
     });
   }
 
@@ -182,7 +182,11 @@ export class Tanks {
         peak: peaks.get(keyOf(queue))?.[isOut ? 1 : 0] ?? -1,
       })),
     );
-    const most = Math.min(MOST_TANKS, Math.max(4, Math.floor(this.room)));
+    const longest = Math.max(2, ...queues.map((it) => Math.min(it.port.length, 10)));
+    const most = Math.min(
+      MOST_TANKS,
+      Math.max(3, Math.floor(this.widthInRem / (2.75 + 0.48 * longest))),
+    );
     // A tank keeps its place until another is clearly fuller.
     const rank = (/** @type {Side} */ it) =>
       it.peak * (this.#shown.has(`${keyOf(it.queue)} ${it.isOut}`) ? 2 : 1);

@@ -48,9 +48,9 @@ export class Topology {
       const { up = true, utilisation = 0, paused_share: paused = 0 } = sample?.links[index] ?? {};
       const [load, state] = [Math.min(utilisation, 1), !up ? "down" : paused > 0 ? "paused" : ""];
       if (hasMoved) lane.travelled = (lane.travelled + 3 * load) % 1000;
-      set(lane.group, { class: `lane ${state}` });
+      set(lane.group, { class: `lane ${state} ${load < 0.1 ? "idle" : ""}` });
       set(lane.stream, {
-        "stroke-width": (this.#scale * (state === "paused" ? 0.3 : 0.04 + 0.3 * load)).toFixed(1),
+        "stroke-width": (this.#scale * (state === "paused" ? 0.3 : 0.05 + 0.35 * load)).toFixed(1),
         "stroke-dashoffset": state === "paused" ? 0 : -Math.round(lane.travelled),
       });
       const speed = rate(links[index]?.speed_bps ?? 0);

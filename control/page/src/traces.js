@@ -14,6 +14,7 @@ import { keyOf } from "#recording";
  * @property {[label: string, at: number][]} [rules] Levels to draw across it
  * @property {boolean} [hasLanes] Each line has a strip of its own, from 0 to 1
  * @property {boolean} [isCount]
+ * @property {boolean} [isRate]
  */
 
 const MOST_QUEUES = 4;
@@ -39,7 +40,7 @@ export function rowsOf(recording, samples, span) {
   const lanes = pauseLanes(recording, samples);
   return [
     depthRow(recording, samples),
-    { title: "Flow rates", weight: 2.6, format: rate, lines: flowLines(samples) },
+    { title: "Flow rates", weight: 2.6, format: rate, lines: flowLines(samples), isRate: true },
     {
       title: "Pauses",
       weight: Math.max(1, 0.5 * lanes.length),

@@ -107,7 +107,7 @@ export class Player {
   }
 
   #label() {
-    const label = this.#hasEnded ? "↻ Again" : this.#isPlaying ? "❚❚ Pause" : "▶ Play";
+    const label = this.#hasEnded ? "Again" : this.#isPlaying ? "Pause" : "Play";
     write(this.#playButton, label);
   }
 

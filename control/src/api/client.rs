@@ -142,7 +142,7 @@ impl Watched for Client {
     fn view(&mut self, Cursor { run, revision, samples }: Cursor) -> Result<View, Failure> {
         let [run, revision, samples] = [run.into(), revision, samples].map(|it| it.to_string());
         let keys = [("run", &*run), ("revision", &revision), ("samples", &samples)];
-        self.read(self.ask(Method::GET, "/v1/view", &keys, String::new())?)
+        self.read(self.ask(Method::GET, "/view", &keys, String::new())?)
     }
 
     fn set(&mut self, assignments: &[String]) -> Result<(), Failure> {

@@ -71,7 +71,7 @@ pub(super) fn router(shared: Shared) -> Router {
         .route("/v1/clear", post(clear))
         .route(CAPTURE, get(capture))
         .route("/v1/capture/{key}", delete(end_capture))
-        .route("/v1/view", get(view))
+        .route("/view", get(view))
         .route("/v1/{topic}", get(show));
     Refusal::for_the_rest(router, "try /v1/status or /metrics")
         .layer(DefaultBodyLimit::max(LARGEST_REQUEST))

@@ -25,8 +25,9 @@ pub fn serve_aside(
     tcp: Option<Door>,
 ) -> Result<oneshot::Sender<()>, Failure> {
     let shared: Shared = Arc::new(Mutex::new(watched));
-    let router = Router::new().route("/v1/view", get(view)).route("/v1/config", patch(set));
-    let router = Refusal::for_the_rest(router, "a lab has only /v1/view").with_state(shared);
+    let router = Router::new().route("/view", get(view)).route("/v1/config", patch(set));
+    let router = Refusal::for_the_rest(router, "a lab has only the page, and PATCH /v1/config")
+        .with_state(shared);
     let (runtime, (sender, end)) = (http::runtime(1)?, oneshot::channel());
     runtime.block_on(async { open_doors(&router, Some(socket), tcp) }).map_err(http::unserved)?;
     std::thread::Builder::new().spawn(move || runtime.block_on(end)).map_err(http::unserved)?;

@@ -10,7 +10,7 @@ use crate::quantity::Ranges;
 use crate::yaml::{Error, Node};
 
 /// The class that takes whatever no other matches.
-pub(super) const DEFAULT_CLASS: &str = "default";
+pub(crate) const DEFAULT_CLASS: &str = "default";
 pub(super) const DEFAULT_WEIGHT: u32 = 50;
 
 /// Checks the classes that are written at `path` in `tree`.

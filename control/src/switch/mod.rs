@@ -23,6 +23,7 @@ use weir_pipeline::wire::ethernet::{self, Mac};
 
 use crate::quantity::FromText;
 use crate::yaml::{Error, Node, Origin, unknown_name};
+pub(crate) use class::DEFAULT_CLASS;
 pub use dataplane::DataplaneFile;
 pub use document::{Difference, Document};
 pub use file::XdpChoice;

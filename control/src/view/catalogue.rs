@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Control, Stop};
+use crate::switch::DEFAULT_CLASS;
 use crate::switch::check::path_key;
 use crate::yaml::{Node, split_path};
 
@@ -16,8 +17,8 @@ const SIZES: &str =
 const ENTRIES: &[Entry] = &[
     ("lossless", "PFC", "At its limit the class pauses its sender. Without PFC it drops.", "false", "false true"),
     ("limit.alpha", "Alpha", "A port may hold this multiple of the shared buffer that is still free.", "", "1/512 1/256 1/128 1/64 1/32 1/16 1/8 1/4 1/2 1 2 4 8"),
-    ("limit.static", "Limit", "What a port may hold of the shared buffer.", "", SIZES),
-    ("resume_offset", "XON below XOFF by", "How far a paused port must drain before its sender may go on.", "3KB", "1KB 3KB 10KB 20KB 40KB 70KB 100KB 200KB 500KB"),
+    ("limit.static", "Limit", "What a port may hold of the shared buffer. With PFC, this sets XOFF.", "", SIZES),
+    ("resume_offset", "Resume offset", "How far XON is below XOFF.", "3KB", "1KB 3KB 10KB 20KB 40KB 70KB 100KB 200KB 500KB"),
     ("headroom", "Headroom", "Room for what is still on its way after an XOFF.", "auto", "0B 5KB 10KB 20KB 40KB 70KB 100KB 200KB 300KB 500KB 1MB 2MB 5MB auto"),
     ("ecn", "ECN", "Marks frames in a deep queue, so that their senders can slow down.", "off", ""),
     ("ecn.min", "ECN min", "The depth at which marking begins.", "", SIZES),
@@ -89,7 +90,9 @@ pub fn standard_control(key: &str) -> Control {
 /// The controls of a switch whose whole document is `switch`. Their keys start with `prefix`.
 pub fn switch_controls(prefix: &str, switch: &Node) -> Vec<Control> {
     let mut keys = Vec::new();
-    for (name, class) in switch.get("classes").into_iter().flat_map(Node::entries) {
+    let mut classes: Vec<_> = switch.get("classes").into_iter().flat_map(Node::entries).collect();
+    classes.sort_by_key(|(name, _)| *name == DEFAULT_CLASS);
+    for (name, class) in classes {
         let is_static = class.get("limit").is_some_and(|it| it.get("static").is_some());
         let endings: &[&str] = match ["lossless", "ecn", "strict"].map(|key| class.get(key)) {
             [None, None, Some(_)] => &[],

@@ -154,13 +154,19 @@ impl Sample {
 
     /// Leaves out what a page has no room for, so that a large lab's samples stay small.
     pub fn abridged(mut self) -> Self {
-        const MOST_QUEUES: usize = 64;
+        const MOST_QUEUES: usize = 40;
         const MOST_LINKS: usize = 768;
         if self.links.len() > MOST_LINKS {
             self.links = Vec::new();
         }
         if self.queues.len() > MOST_QUEUES {
-            self.queues.sort_by_key(|it| std::cmp::Reverse((it.drops, it.held() + it.depth_bytes)));
+            self.queues.sort_by_key(|it| {
+                std::cmp::Reverse((
+                    it.drops,
+                    it.held() + it.depth_bytes,
+                    it.is_busy.contains(&true),
+                ))
+            });
             self.queues.truncate(MOST_QUEUES);
             self.queues.shrink_to_fit();
             self.queues.sort_by_key(|it| it.place);

@@ -9,7 +9,7 @@ use weir_control::yaml::{Node, inline};
 
 use super::lesson::out_of_reach;
 use super::{Check, Lesson};
-use crate::live::written_out;
+use crate::document::written_out;
 
 /// A student's own words and claims make no difference.
 const IGNORED: [&str; 4] = ["version", "description", "expect", "lesson"];

@@ -8,8 +8,9 @@ use weir_control::view::{Control, Stop, standard_control};
 use weir_control::yaml::{Error, Node, Value, inline, unknown_name};
 use weir_pipeline::units::Duration;
 
+use crate::document::written_out;
 use crate::file::{ControlFile, LabFile, LessonFile};
-use crate::live::{Playback, Source, standard_controls, written_out};
+use crate::live::{Playback, Source, standard_controls};
 use crate::plan::{Lab, Mode, Request};
 use crate::results::Verdict;
 

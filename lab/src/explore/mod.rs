@@ -6,7 +6,6 @@
 mod axis;
 mod heat;
 mod pool;
-mod profile;
 mod proposer;
 mod range;
 mod report;

@@ -3,15 +3,17 @@
 use std::time::{Duration, Instant};
 
 use weir_control::Failure;
+use weir_control::yaml::Node;
 
 use super::axis::{Axis, Point, assignments};
 use super::pool::Pool;
 use super::proposer::Proposer;
 use super::search::{Found, Goal, Search};
+use super::seeds_from;
 use super::subject::{Subject, start_and_stop};
 use super::trial::{Summary, Trial, queries};
 use super::tuned::{Change, Comparison, Effort, Outcome, Tuned};
-use super::{profile, seeds_from};
+use crate::document::{portable_yaml, present_value};
 use crate::expect::Metric;
 use crate::plan::{Mode, Request};
 
@@ -147,7 +149,7 @@ impl Tuner {
     fn changes(&self, point: &Point) -> Vec<Change> {
         let change = |(axis, &place): (&Axis, &usize)| Change {
             key: axis.key.clone(),
-            before: profile::present_value(&self.subject.document, &axis.path()),
+            before: present_value(&self.subject.document, &axis.path()),
             after: axis.values[place].clone(),
             is_at_range_end: axis.is_ordered && (place == 0 || place + 1 == axis.values.len()),
         };
@@ -157,7 +159,9 @@ impl Tuner {
     fn profile(&self, point: &Point) -> Result<String, Failure> {
         let (name, verb) = (&self.subject.name, self.brief.goal.verb());
         let description = format!("{name}, tuned to {verb} {}.", self.metrics[0].text());
-        Ok(profile::write(self.subject.with(&assignments(&self.axes, point))?, &description))
+        let mut document = self.subject.with(&assignments(&self.axes, point))?;
+        document.merge(Node::scalar(description, &document.origin).under("description"));
+        Ok(portable_yaml(document))
     }
 
     /// Runs the lab as it was and as it is `after`, on the same seeds. None if it is interrupted.
@@ -188,7 +192,7 @@ impl Tuner {
 /// The point nearest to the lab's own settings.
 fn start(subject: &Subject, axes: &[Axis]) -> Point {
     let place = |axis: &Axis| {
-        let present = profile::present_value(&subject.document, &axis.path());
+        let present = present_value(&subject.document, &axis.path());
         present.and_then(|value| axis.nearest(&value)).unwrap_or(axis.values.len() / 2)
     };
     axes.iter().map(place).collect()

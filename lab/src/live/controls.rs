@@ -7,7 +7,7 @@ use weir_control::switch::check::path_key;
 use weir_control::view::{Control, Stop, standard_control, switch_controls};
 use weir_pipeline::units::Rate;
 
-use super::written_out;
+use crate::document::written_out;
 use crate::plan::{Flow, Lab, Mode};
 
 const OF_HOSTS: [&str; 5] = [

@@ -15,13 +15,13 @@ use weir_control::{Failure, findings};
 use weir_pipeline::counters::Snapshot;
 use weir_pipeline::units::Duration;
 
+use crate::document::written_out;
 use crate::plan::NodeSettings;
 use crate::run::Driven;
 pub(crate) use controls::standard_controls;
 pub(crate) use picture::setup_of;
 pub use playback::Playback;
 pub use source::Source;
-pub(crate) use source::written_out;
 
 pub(crate) struct Session<D> {
     source: Source,

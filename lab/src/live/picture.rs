@@ -2,7 +2,7 @@
 
 use weir_control::Failure;
 use weir_control::view::{Link, Mark, Role, Setup, Vertex};
-use weir_control::yaml::{Node, inline, to_yaml};
+use weir_control::yaml::{Node, inline};
 use weir_pipeline::units::Duration;
 
 use crate::check;
@@ -45,20 +45,4 @@ fn event_marks(document: &Node) -> Vec<Mark> {
         marks.extend(length.map(|length| mark(at.0 + length.0, format!("end of {key}"))));
     }
     marks
-}
-
-impl Lab {
-    /// A file that runs as this lab does. A lesson keeps only its goal, as `expect`.
-    pub fn yaml(&self) -> String {
-        let mut document = self.document.clone();
-        if document.take("lesson").is_some() {
-            let lines =
-                self.expectations.iter().map(|it| Node::scalar(it.text(), &document.origin));
-            document.merge(Node::list(lines, &document.origin).under("expect"));
-        }
-        if self.ground.seed != 1 || document.get("seed").is_some() {
-            document.merge(Node::scalar(self.ground.seed, &document.origin).under("seed"));
-        }
-        to_yaml(&document.to_json())
-    }
 }

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use weir_control::Failure;
-use weir_control::switch::write_out;
 use weir_control::yaml::{Error, Node, split_path, unknown_name};
 
-use crate::file::{HostFile, SETTINGS};
+use crate::file::SETTINGS;
 use crate::plan::{Lab, Mode, Request, check_fixed};
 
 #[derive(Clone)]
@@ -93,23 +92,4 @@ fn file_named_in(node: &Node) -> Option<&str> {
         "profile" | "pcap" | "sizes" if value.as_str().is_some() => Some(key.as_str()),
         _ => file_named_in(value),
     })
-}
-
-/// A lab's document with what its controls show filled in: the profile's and the preset's values.
-pub(crate) fn written_out(document: &Node) -> Result<Node, Error> {
-    let host: HostFile =
-        document.get("host").map_or_else(|| Ok(HostFile::default()), Node::read)?;
-    let dcqcn = host.dcqcn_parameters();
-    let preset = [
-        ("g", dcqcn.g.to_string()),
-        ("additive_increase", dcqcn.additive_increase.to_string()),
-        ("increase_period", dcqcn.increase_period.to_string()),
-        ("cnp_interval", dcqcn.cnp_interval.to_string()),
-    ];
-    let preset = preset.map(|(key, text)| (key.into(), Node::scalar(text, &document.origin)));
-    let mut whole = Node::map(preset, &document.origin).under("host.dcqcn");
-    whole.merge(document.clone());
-    let switch = write_out(whole.take("switch").into_iter().collect())?;
-    whole.merge(switch.under("switch"));
-    Ok(whole)
 }

@@ -1,0 +1,113 @@
+// Measures the page against a lesson and against a switch on veth. `cargo xtask bench` runs it.
+//   latency: from a slider's key press to the frame that shows the change
+//   soak:    memory in the browser and in Weir, over $WEIR_SOAK_MINUTES
+
+import { readFileSync } from "node:fs";
+
+import { SWITCH, browse, cable, choose, control, flood, start } from "../tests/support.js";
+
+const CHANGES = 60;
+const cleanUps = [];
+const scope = { after: (work) => cleanUps.push(work) };
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+/** Each has a slider whose stop at the start and the one after it differ in a tank's XOFF. */
+const SUBJECTS = {
+  async lesson(open) {
+    const server = await start(scope, "$WEIR learn pfc");
+    const page = await open(server.url);
+    await choose(page, "switch.classes.roce.lossless", "on");
+    return { page, server, key: "switch.classes.roce.limit.static" };
+  },
+  async switch(open) {
+    cable();
+    const server = await start(scope, SWITCH);
+    flood(scope);
+    return { page: await open(server.url), server, key: "classes.roce.limit.static" };
+  },
+};
+
+/** Runs in the page. Resolves with the milliseconds from the next key to the paint of a new XOFF. */
+function timeNextChange() {
+  const label = document.querySelector(".tank.in .label");
+  window.timed = new Promise((resolve) => {
+    addEventListener(
+      "keydown",
+      ({ timeStamp }) => {
+        const observer = new MutationObserver(() => {
+          observer.disconnect();
+          requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - timeStamp)));
+        });
+        observer.observe(label, { childList: true });
+      },
+      { once: true },
+    );
+  });
+}
+
+async function change({ page, key }, turn) {
+  await page.evaluate(timeNextChange);
+  await control(page, key)
+    .locator("input")
+    .press(turn % 2 ? "ArrowLeft" : "ArrowRight");
+  return page.evaluate(() => window.timed);
+}
+
+async function latency() {
+  for (const [name, begin] of Object.entries(SUBJECTS)) {
+    const subject = await begin(await browse(scope));
+    // The plots fill up first.
+    await sleep(15_000);
+    const times = [];
+    for (let turn = 0; turn < CHANGES; turn++) {
+      times.push(await change(subject, turn));
+      await sleep(500 + 300 * Math.random());
+    }
+    const at = (share) =>
+      Math.round(times.sort((a, b) => a - b)[Math.floor((CHANGES - 1) * share)]);
+    console.log(`${name}: p50 ${at(0.5)} ms, p95 ${at(0.95)} ms, most ${at(1)} ms`);
+    await cleanUp();
+  }
+}
+
+const resident = (id) =>
+  readFileSync(`/proc/${id}/status`, "utf8").match(/VmRSS:\s+(\d+)/)[1] / 1000;
+
+async function memory({ page, server }) {
+  const session = await page.context().newCDPSession(page);
+  await session.send("HeapProfiler.collectGarbage");
+  const { usedSize } = await session.send("Runtime.getHeapUsage");
+  const { nodes, jsEventListeners } = await session.send("Memory.getDOMCounters");
+  await session.detach();
+  const whole = await page.context().browser().newBrowserCDPSession();
+  const { processInfo } = await whole.send("SystemInfo.getProcessInfo");
+  await whole.detach();
+  const tab = Math.max(
+    ...processInfo.filter((it) => it.type === "renderer").map((it) => resident(it.id)),
+  );
+  return `Weir ${resident(server.id).toFixed(1)} MB; heap ${(usedSize / 1e6).toFixed(1)} MB, ${nodes} nodes, ${jsEventListeners} listeners, tab ${Math.round(tab)} MB`;
+}
+
+async function soak() {
+  const subjects = [];
+  for (const [name, begin] of Object.entries(SUBJECTS))
+    subjects.push([name, await begin(await browse(scope))]);
+  const began = Date.now();
+  for (let minute = 1; minute <= (process.env.WEIR_SOAK_MINUTES ?? 60); minute++) {
+    await sleep(began + 60_000 * minute - Date.now());
+    for (const [name, subject] of subjects) {
+      await change(subject, minute - 1);
+      if (minute % 5 === 0) console.log(`${name}, minute ${minute}: ${await memory(subject)}`);
+    }
+  }
+}
+
+async function cleanUp() {
+  for (const work of cleanUps.splice(0).reverse()) await work();
+}
+
+try {
+  await { latency, soak }[process.argv[2]]();
+} finally {
+  await cleanUp();
+}

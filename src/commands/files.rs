@@ -1,0 +1,39 @@
+//! The files that commands write.
+
+use std::path::Path;
+use std::{fs, io};
+
+use weir_control::Failure;
+
+/// Long work must not end in finding that its results have nowhere to go.
+pub(super) fn check_writable(file: &Path) -> Result<(), Failure> {
+    let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty());
+    let opened = match fs::metadata(file) {
+        // Opening a pipe would end its reader.
+        Ok(kind) if !kind.is_file() && !kind.is_dir() => Ok(()),
+        Ok(_) => fs::File::options().append(true).open(file).map(drop),
+        Err(_) if folder.is_some_and(|it| !it.is_dir()) => Err(io::Error::other(format!(
+            "there is no folder {}",
+            folder.unwrap_or(file).display()
+        ))),
+        Err(_) => fs::File::create_new(file).and_then(|_| fs::remove_file(file)),
+    };
+    opened.map_err(|cause| Failure::Input(format!("cannot write {}: {cause}", file.display())))
+}
+
+pub(super) fn check_folder(folder: &Path) -> Result<(), Failure> {
+    match folder.ancestors().find(|path| path.exists()).filter(|path| !path.is_dir()) {
+        Some(file) => {
+            Err(Failure::Input(format!("--csv names a folder, and {} is a file", file.display())))
+        }
+        None => Ok(()),
+    }
+}
+
+pub(super) fn write(file: &Path, contents: io::Result<impl AsRef<[u8]>>) -> Result<(), Failure> {
+    contents.and_then(|contents| fs::write(file, contents)).map_err(|cause| unwritten(file, &cause))
+}
+
+pub(super) fn unwritten(path: &Path, cause: &io::Error) -> Failure {
+    Failure::Run(format!("{}: {cause}", path.display()))
+}
