@@ -81,7 +81,7 @@ fn an_answer_cannot_change_the_question() {
     for (answer, refusal) in [
         ("switch: {classes: {roce: {lossless: true}}}\nduration: 6ms", "`duration` differs"),
         ("traffic: {senders: {from: h1}}", "`traffic.senders.from` differs"),
-        ("traffic: {mine: {on: h1, run: touch ran}}", "`traffic.mine` differs"),
+        ("traffic: {mine: {on: h1, run: touch ran}}", "`traffic.mine.on` differs"),
         ("switch: {profile: answer.yaml}", "`switch.profile` differs"),
         ("switch: {classes: {roce: {limit: {static: 12MB}}}}", "does not reach 12MB"),
     ] {
@@ -135,7 +135,7 @@ fn an_instructor_s_mistake_is_named_with_its_line() {
             );
         }
     }
-    assert!(desk.weir("learn pcf", 2).contains("did you mean `pfc`"));
+    assert!(desk.weir("learn hedroom", 2).contains("did you mean `headroom`"));
     assert!(desk.weir("lab open iperf", 2).contains("cannot play in virtual time"));
 }
 

@@ -37,7 +37,8 @@ fn bar(width: usize, full: u64, layers: &[(u64, char)], lines: &[(u64, char)]) -
 
 fn way_in(queue: &QueueSample, width: usize) -> (String, u64, &'static str) {
     let [reserved, shared, headroom] = queue.held_bytes;
-    let full = (queue.limit_bytes + queue.headroom_bytes).max(queue.held());
+    let full =
+        (queue.limit_bytes + queue.headroom_bytes.min(4 * queue.limit_bytes)).max(queue.held());
     let lines: Vec<_> =
         queue.xon_bytes.map(|it| (it, '[')).into_iter().chain([(queue.limit_bytes, ']')]).collect();
     let word = if queue.pausing_share > 0.0 { "XOFF" } else { "" };

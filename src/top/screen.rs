@@ -64,7 +64,7 @@ fn heading(state: &State) -> Vec<Line<'static>> {
     let (it, advice) = (state.counts, state.findings.len() + state.setup.warnings.len());
     vec![
         Line::from(format!(
-            "weir top  {}  {now}  {manner}  {advice} to look at",
+            "weir top  {}  {now}  {manner}  findings and warnings: {advice}",
             state.setup.title
         ))
         .bold(),

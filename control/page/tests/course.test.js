@@ -182,16 +182,19 @@ test("traffic, DCQCN and ECN change in a lab that is playing, with check's warni
 });
 
 test("names stay text in the page and in a report, which needs no other file", async (t) => {
-  const [host, flow] = ["<b>h&amp;</b>", "</script><img src=x onerror=alert(1)>"];
+  const [name, flow] = ["<u>c&amp;</u>", "</script><img src=x onerror=alert(1)>"];
+  const own = {
+    priority: 4,
+    match: { dscp: [32] },
+    lossless: true,
+    limit: { static: "50KB" },
+    headroom: "1KB",
+  };
   const lab = {
     description: flow,
-    topology: {
-      switches: ["<i>s"],
-      hosts: [host, "h2", "h3"],
-      links: [host, "h2", "h3"].map((it) => [it, "<i>s"]),
-    },
-    switch: { classes: { roce: { limit: { static: "50KB" }, headroom: "1KB" } } },
-    traffic: { [flow]: { from: ["h2", "h3"], to: [host] } },
+    topology: { star: { hosts: 3 } },
+    switch: { classes: { [name]: own } },
+    traffic: { [flow]: { from: "h1", to: "h3", class: name }, other: { from: "h2", to: "h3" } },
     duration: "300us",
     expect: ["totals.drops == 0"],
   };
@@ -203,9 +206,9 @@ test("names stay text in the page and in a report, which needs no other file", a
   const { url } = await start(t, "$WEIR lab open '<u>lab.yaml'");
   for (const address of [url, `file://${file("report.html")}`]) {
     const page = await open(address);
-    await page.locator(".key", { hasText: `<i>s → ${host}` }).waitFor();
+    await page.locator(".key", { hasText: `s1 → h3 ${name}` }).waitFor();
     await page.locator(".key", { hasText: flow }).waitFor();
-    await page.locator(".tank", { hasText: `to ${host}` }).waitFor();
+    await page.locator(".tank", { hasText: name }).first().waitFor();
     await page.locator(".finding").first().waitFor();
     assert.match(await page.locator("h1").textContent(), /<u>lab/);
     assert.equal(await page.locator("img, u").count(), 0);
@@ -215,7 +218,7 @@ test("names stay text in the page and in a report, which needs no other file", a
     assert.equal(await counter(page, "drops"), totals.drops);
     await page.getByRole("heading", { name: "Failed" }).waitFor();
     await page.locator(".canvas").hover();
-    await page.locator(".hovertext", { hasText: `<i>s → ${host}` }).waitFor();
+    await page.locator(".hovertext", { hasText: `s1 → h3 ${name}` }).waitFor();
     file("again.yaml", await page.locator("#settings pre").first().textContent());
     assert.deepEqual(
       JSON.parse(sh("$WEIR lab run again.yaml --json 2>/dev/null || true")).totals,

@@ -25,6 +25,7 @@ const ENTRIES: &[Entry] = &[
     ("ecn.max", "ECN max", "Above this depth every frame is marked.", "", SIZES),
     ("ecn.probability", "Marks at max", "The chance of a mark rises to this between min and max.", "100%", "1% 2% 5% 10% 20% 50% 100%"),
     ("weight", "Weight", "The class's share of a full link, against the other weights.", "50", "1 5 10 20 30 40 50 60 70 80 90 100"),
+    ("strict", "Strict", "The class goes ahead of all that have a weight.", "false", "false true"),
     ("queueing", "Queues", "One queue for each input, or a virtual output queue for each output.", "voq", "input_fifo voq"),
     ("watchdog", "PFC watchdog", "Empties a queue that has been paused for too long.", "off", ""),
     ("buffer.shared", "Shared buffer", "What all ports draw on.", "", "250KB 500KB 1MB 2MB 4MB 8MB 12MB 16MB 32MB"),

@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use indexmap::IndexSet;
 use serde_json::Value;
 use weir_pipeline::units::{Bytes, Duration, Rate};
 
@@ -37,13 +38,14 @@ pub(super) fn is_same(a: &Value, b: &Value) -> bool {
 /// The dotted paths at which two documents differ. What is absent is as `null`.
 pub fn differing_keys(a: &Value, b: &Value) -> Vec<String> {
     let is_equal = match (a, b) {
-        (Value::Object(first), Value::Object(second)) => {
-            let keys = first.keys().chain(second.keys().filter(|key| !first.contains_key(*key)));
+        (Value::Object(_) | Value::Null, Value::Object(_) | Value::Null) => {
+            let keys: IndexSet<_> =
+                [a, b].into_iter().flat_map(Value::as_object).flat_map(|it| it.keys()).collect();
             let within = |key: &String| {
                 let (inner, key) = (differing_keys(&a[key], &b[key]), path_key(key));
                 inner.into_iter().map(move |it| format!("{key}.{it}").trim_end_matches('.').into())
             };
-            return keys.flat_map(within).collect();
+            return keys.into_iter().flat_map(within).collect();
         }
         (Value::Array(_), _) | (_, Value::Array(_)) => {
             let (a, b) = (items(a), items(b));

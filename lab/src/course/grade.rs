@@ -4,8 +4,8 @@
 use serde::Serialize;
 use serde_json::Value;
 use weir_control::Failure;
-use weir_control::view::{Control, differing_keys};
-use weir_control::yaml::{Node, inline};
+use weir_control::view::differing_keys;
+use weir_control::yaml::{Node, inline, split_path};
 
 use super::lesson::out_of_reach;
 use super::{Check, Lesson};
@@ -44,65 +44,49 @@ impl Lesson {
         }
 
         let wanted = written_out(&whole)?;
-        let mut grade = self.positions(&written_out(start)?, &wanted);
+        let (mut grade, reached) = self.move_controls(written_out(start)?, &wanted)?;
+        // A control's default is the same whether or not it is written.
+        let is_control = |key: &String| self.controls.iter().any(|it| it.key == *key);
         if grade.refusals.is_empty() {
-            let source = self.source.with(&grade.set)?;
-            let reached = written_out(&source.lab().document)?;
-            let others = differing_keys(&self.compared(reached), &self.compared(wanted));
-            grade.refusals.extend(others.iter().map(|key| not_offered(key)));
-            if grade.refusals.is_empty() {
-                grade.checks = self.judge(source.lab(), || true)?.unwrap_or_default();
-                grade.passed = grade.checks.iter().all(|check| check.verdict.passed);
-            }
+            let others = differing_keys(&what_matters(reached), &what_matters(wanted));
+            grade
+                .refusals
+                .extend(others.iter().filter(|key| !is_control(key)).map(|key| not_offered(key)));
+        }
+        if grade.refusals.is_empty() {
+            grade.checks =
+                self.judge(self.source.with(&grade.set)?.lab(), || true)?.unwrap_or_default();
+            grade.passed = grade.checks.iter().all(|check| check.verdict.passed);
         }
         Ok(grade)
     }
 
-    /// Moves each control from where `start` has it to where `wanted` has.
-    fn positions(&self, start: &Node, wanted: &Node) -> Grade {
-        let (mut grade, mut controls) = (Grade::default(), self.controls.clone());
-        // `ecn` must be on before `ecn.min` is set.
-        controls.sort_by_key(|control| control.key.len());
-        for control in &controls {
+    /// Moves each control of `settings` to where `wanted` has it, and returns what that makes.
+    fn move_controls(&self, mut settings: Node, wanted: &Node) -> Result<(Grade, Node), Failure> {
+        let (mut grade, mut controls) = (Grade::default(), Vec::from_iter(&self.controls));
+        // `ecn` comes before `ecn.min`, and a key that is gone after the one that may have removed it.
+        controls.sort_by_key(|it| (wanted.at(&split_path(&it.key)).is_none(), it.key.len()));
+        for control in controls {
             let value = control.value_in(wanted);
-            let is_moved = !differing_keys(&control.value_in(start), &value).is_empty();
-            let is_within_what_is_off =
-                value.is_null() && controls.iter().any(|it| is_part_of(control, it));
-            if !is_moved && !grade.set.iter().any(|it| sets_the_whole_of(it, control))
-                || is_within_what_is_off
-            {
+            if differing_keys(&control.value_in(&settings), &value).is_empty() {
                 continue;
             }
-            match control.offer(&value, &controls) {
-                Some(value) => grade.set.push(format!("{}={}", control.key, inline(&value))),
+            match control.offer(&value, &self.controls) {
+                Some(value) => {
+                    let assignment = format!("{}={}", control.key, inline(&value));
+                    settings.merge(Node::from_assignment(&assignment)?);
+                    grade.set.push(assignment);
+                }
                 None => grade.refusals.push(out_of_reach(&control.key, &value)),
             }
         }
-        grade
-    }
-
-    /// The settings that matter. A control's default is the same whether or not it is written.
-    fn compared(&self, mut settings: Node) -> Value {
-        IGNORED.into_iter().for_each(|key| drop(settings.take(key)));
-        for control in &self.controls {
-            let value = control.value_in(&settings);
-            if let Ok(written) =
-                Node::from_assignment(&format!("{}={}", control.key, inline(&value)))
-                && !value.is_null()
-            {
-                settings.merge(written);
-            }
-        }
-        settings.to_json()
+        Ok((grade, settings))
     }
 }
 
-fn is_part_of(part: &Control, whole: &Control) -> bool {
-    part.key.starts_with(&format!("{}.", whole.key))
-}
-
-fn sets_the_whole_of(assignment: &str, part: &Control) -> bool {
-    assignment.split_once('=').is_some_and(|(key, _)| part.key.starts_with(&format!("{key}.")))
+fn what_matters(mut settings: Node) -> Value {
+    IGNORED.into_iter().for_each(|key| drop(settings.take(key)));
+    settings.to_json()
 }
 
 fn not_offered(key: &str) -> String {
