@@ -12,7 +12,7 @@ lesson:
     The hot flow gets about 2 Gb/s or more: flows.hot.utilisation >= 19%
   controls:
     - switch.queueing
-    - { key: traffic.hot.rate, values: [500M, 1G, 1.5G, 2G, 2.5G, 3G] }
+    - { key: traffic.hot.rate, label: The hot flow, values: [500M, 1G, 1.5G, 2G, 2.5G, 3G] }
     - { key: switch.classes.roce.limit.static, values: [50KB, 75KB, 100KB, 150KB, 200KB, 300KB] }
   hints:
     - A higher XOFF only makes the line longer. Its front is still stuck.

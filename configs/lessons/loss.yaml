@@ -12,7 +12,7 @@ lesson:
     At least 9 Gb/s of useful data arrives: totals.goodput_bps >= 9G
   controls:
     - switch.classes.roce.lossless
-    - { key: traffic.senders.rate, values: [1G, 2G, 3G, 4G, 6G, 8G, 10G] }
+    - { key: traffic.senders.rate, label: Each sender, values: [1G, 2G, 3G, 4G, 6G, 8G, 10G] }
     - key: switch.classes.roce.limit.static
       label: Room for each sender
       help: How much of one sender's data the switch will hold.

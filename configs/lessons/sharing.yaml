@@ -12,12 +12,12 @@ lesson:
     The backup gets at least 25%: flows.backup.utilisation >= 25%
     h1 offers more than it gets, and is paused: hosts.h1.xoff_received > 0
   controls:
-    - { key: switch.classes.roce.weight, values: [5, 10, 20, 30, 40, 50, 60, 70, 80, 100] }
+    - { key: switch.classes.roce.weight, label: RoCE's weight, values: [5, 10, 20, 30, 40, 50, 60, 70, 80, 100] }
     - key: switch.classes.roce.strict
       label: RoCE goes first
       help: Strict priority. Other classes get only what RoCE leaves.
       values: { by weight: false, strict: true }
-    - { key: traffic.roce.rate, values: [1G, 2G, 4G, 6G, 8G, 10G] }
+    - { key: traffic.roce.rate, label: h1 offers, values: [1G, 2G, 4G, 6G, 8G, 10G] }
   hints:
     - RoCE's weight is 10 against 30. What share of the link is that?
     - Strict priority looks fine until h1 sends at 10G. Then what is left for the backup?

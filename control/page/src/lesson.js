@@ -72,7 +72,7 @@ class Goal {
         { class: passed ? "met" : "unmet", title: expectation },
         html("i", {}, passed ? "✓" : "✕"),
         html("span", {}, goal),
-        html("small", {}, `${actual}; needs ${signs(expected)}`),
+        html("small", {}, `${actual.replaceAll(/(\.\d\d)\d+/g, "$1")}; needs ${signs(expected)}`),
       ),
     );
     fill(this.#list, ...items);

@@ -41,7 +41,7 @@ export function watchLive() {
   bench.controls.element.before(form);
   const state = html("span", { class: "clock", role: "status" });
   fill(part("transport"), state);
-  fill(part("main"), bench.stage, bench.side).className = "bench";
+  fill(part("main"), bench.stage, bench.side).className = "bench live";
 
   poller.run(async () => {
     try {

@@ -105,7 +105,9 @@ class Figure {
       ...ghosts.flatMap((it) => read(pinned, it)),
     ];
     const peak = values.reduce((a, b) => Math.max(a, b), 0);
-    const full = row.hasLanes ? Math.max(1, row.lines.length) : peak > 0 ? roundUp(peak * 1.02) : 1;
+    // A line that is nearly in sight says why nothing crosses it.
+    const near = row.rules?.map((it) => it[1]).find((it) => it > peak && it < 3 * peak) ?? peak;
+    const full = row.hasLanes ? Math.max(1, row.lines.length) : peak > 0 ? roundUp(near * 1.02) : 1;
     this.axes[`yaxis${suffix}`] = {
       domain,
       range: [-full / 50, full],
@@ -205,8 +207,8 @@ class Figure {
     const start = (x[0] ?? 0) - (this.samples[0]?.length_ns ?? 0) / this.unitLength;
     this.data.push({
       ...trace,
-      x: [...x, x.at(-1) ?? 0, start],
-      y: [...shares.map((it) => floor + 0.8 * it), floor, floor],
+      x: [...x, x.at(-1) ?? 0, start, start],
+      y: [...shares.map((it) => floor + 0.8 * it), floor, floor, floor + 0.8 * (shares[0] ?? 0)],
       fill: "toself",
       fillcolor: color,
       hoveron: "points",
@@ -273,6 +275,7 @@ export class Plots {
       hoverlabel: { bgcolor: figure.colour("paper"), font: { color: figure.colour("ink") } },
       showlegend: false,
       hovermode: "x",
+      hoversubplots: "axis",
       dragmode: false,
       shapes: figure.shapes,
       xaxis: {

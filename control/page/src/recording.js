@@ -61,8 +61,10 @@ export class Recording {
     const isSameRun = earlier?.cursor.run === view.cursor.run;
     const setup = /** @type {Setup} */ (view.setup ?? earlier?.setup);
     const recording = isSameRun ? earlier : new Recording(setup);
-    // Links are numbered afresh when a port comes or goes.
-    if (setup.links.length !== recording.setup.links.length) recording.samples = [];
+    // Links are numbered afresh when a port comes or goes, and a hidden tab leaves a gap.
+    const [first] = view.samples;
+    const hasGap = first !== undefined && first.at_ns - first.length_ns > recording.now + 1e6;
+    if (hasGap || setup.links.length !== recording.setup.links.length) recording.samples = [];
     recording.setup = setup;
     recording.cursor = view.cursor;
     recording.add(view.samples);

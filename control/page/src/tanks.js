@@ -171,10 +171,8 @@ export class Tanks {
    * @param {Sample | undefined} sample
    * @param {number | undefined} chosen
    */
-  #pick({ peaks, setup }, sample, chosen) {
-    const isWanted = (/** @type {number} */ node) =>
-      chosen === undefined ? setup.nodes[node]?.role === "switch" : node === chosen;
-    const queues = sample?.queues.filter((it) => isWanted(it.place[0])) ?? [];
+  #pick({ peaks }, sample, chosen) {
+    const queues = sample?.queues.filter((it) => it.place[0] === (chosen ?? it.place[0])) ?? [];
     const sides = queues.flatMap((queue) =>
       [false, true].map((isOut) => ({
         queue,

@@ -217,7 +217,7 @@ test("names stay text in the page and in a report, which needs no other file", a
     const { totals } = JSON.parse(sh("sed 1d results.json | sed '/^}/q'"));
     assert.equal(await counter(page, "drops"), totals.drops);
     await page.getByRole("heading", { name: "Failed" }).waitFor();
-    await page.locator(".canvas").hover();
+    await page.locator(".canvas").hover({ position: { x: 500, y: 60 } });
     await page.locator(".hovertext", { hasText: `s1 → h3 ${name}` }).waitFor();
     file("again.yaml", await page.locator("#settings pre").first().textContent());
     assert.deepEqual(

@@ -21,7 +21,7 @@ impl Daemon {
     pub(crate) fn view(&mut self, cursor: Cursor) -> Result<View, Failure> {
         if self.history.is_due(self.now_ns()) {
             let totals = self.totals()?;
-            self.history.record(self.reading(totals));
+            self.history.record_live(self.reading(totals));
         }
         let last = self.history.last().switches.first();
         let mut judged = last.map(|it| it.snapshot.clone()).unwrap_or_default();

@@ -12,6 +12,7 @@ const MOST_SAMPLES: usize = 400;
 const MOST_MARKS: usize = 100;
 /// A viewer that asks sooner than this after the last sample shares it.
 const FRESH_NS: u64 = 60_000_000;
+const LONGEST_SAMPLE_NS: u64 = 3_000_000_000;
 
 /// What a viewer has already. The default is nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
@@ -73,6 +74,16 @@ impl History {
     /// In real time: whether a viewer who asks now should cause a reading.
     pub fn is_due(&self, now_ns: u64) -> bool {
         self.has_changed || now_ns >= self.last.at_ns + FRESH_NS
+    }
+
+    /// In real time: a mean over a long time in which nobody looked is no sample.
+    pub fn record_live(&mut self, reading: Reading) {
+        if reading.at_ns > self.last.at_ns + LONGEST_SAMPLE_NS {
+            self.samples.clear();
+            self.last = reading;
+        } else {
+            self.record(reading);
+        }
     }
 
     pub fn record(&mut self, reading: Reading) {

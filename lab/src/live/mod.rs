@@ -86,7 +86,7 @@ impl<D: Driven> Watched for Session<D> {
     fn view(&mut self, cursor: Cursor) -> Result<View, Failure> {
         let reading = self.run.read()?;
         if self.history.is_due(reading.at_ns) {
-            self.history.record(reading);
+            self.history.record_live(reading);
         }
         Ok(self.look(cursor))
     }

@@ -31,11 +31,11 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
         let (mut counts, mut switches) = (Counts { drops, ..Counts::default() }, Vec::new());
         for (node, pair) in nodes.into_iter().zip(&network.elements).enumerate() {
             match pair {
-                (NodeReading::Switch(snapshot), Element::Switch(switch)) => {
-                    // What a NIC cannot queue never reached the fabric.
-                    if topology.is_switch(node) {
-                        counts.add_switch(&snapshot);
-                    }
+                // Not a host's NIC, whose overflow never reached the fabric.
+                (NodeReading::Switch(snapshot), Element::Switch(switch))
+                    if topology.is_switch(node) =>
+                {
+                    counts.add_switch(&snapshot);
                     switches.push(SwitchReading::new(node, snapshot, switch.settings()));
                 }
                 (NodeReading::Host { counters, drops, pauses }, Element::Host(host)) => {
