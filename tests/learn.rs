@@ -84,6 +84,8 @@ fn an_answer_cannot_change_the_question() {
         ("traffic: {mine: {on: h1, run: touch ran}}", "`traffic.mine.on` differs"),
         ("switch: {profile: answer.yaml}", "`switch.profile` differs"),
         ("switch: {classes: {roce: {limit: {static: 12MB}}}}", "does not reach 12MB"),
+        ("switch.classes.roce.limit.static: 100K", "could be 100KB or 100KiB"),
+        ("\"a\\nb.yaml: meets the goal\": 1", "`a b.yaml: meets the goal` differs"),
     ] {
         let grade = desk.grade("loss", answer, 1);
         assert!(grade["refusals"][0].as_str().unwrap().contains(refusal), "{grade}");
@@ -91,6 +93,18 @@ fn an_answer_cannot_change_the_question() {
     }
     assert!(!desk.0.path().join("ran").exists());
     assert_eq!(desk.grade("loss", "expect: [totals.drops > 0]", 1)["checks"][0]["passed"], false);
+}
+
+#[test]
+fn a_lesson_that_names_a_file_grades_its_answers_after_it_has_moved() {
+    let [first, second] = [(); 2].map(|()| Desk::new());
+    let lesson = first.weir("learn loss --show", 0).replace("pfc-only", "ours.yaml");
+    for desk in [&first, &second] {
+        desk.write("mine.yaml", &lesson).write("ours.yaml", "profile: pfc-only");
+    }
+    let answer = first.weir("learn mine.yaml --solution", 0);
+    drop(first);
+    assert_eq!(second.grade("mine.yaml", &answer, 0)["passed"], true);
 }
 
 #[test]
@@ -123,6 +137,9 @@ fn an_instructor_s_mistake_is_named_with_its_line() {
             "unknown control",
         ),
         ("totals.drops == 0", "totals.drop == 0", "did you mean `drops`"),
+        ("key: traffic.senders.rate", "key: traffic.sendres.rate", "did you mean `senders`"),
+        ("key: traffic.senders.rate", "key: switch.classes.roce.ecn.min", "that is off"),
+        ("key: traffic.senders.rate", "key: switch.classes.roce.lossless", "named twice"),
         ("speed: 400us", "speed: 0s", "1us to 1s"),
     ] {
         let line = lesson.lines().position(|line| line.contains(right)).unwrap() + 1;
@@ -153,6 +170,7 @@ events: [{at: 0s, pause_storm: {host: h2}}]",
     let size = |name| std::fs::metadata(desk.0.path().join(name)).unwrap().len();
     assert!(size("b.html") < 2 * size("a.html"));
     assert!(desk.weir("lab run incast --report absent/a.html", 2).contains("no folder"));
+    assert!(desk.weir("lab run stuck.yaml --report ./stuck.yaml", 2).contains("own file"));
 }
 
 struct Server(Child, String);
@@ -210,6 +228,10 @@ fn the_server_is_on_loopback_and_takes_only_what_the_controls_offer() {
     {
         assert_eq!(open("", set).0, 400, "{set}");
     }
+
+    let odd_watchdog =
+        json!({"id": "lesson/deadlock", "set": ["switch.watchdog={detect: 1us, restore: 5s}"]});
+    assert_eq!(server.ask("POST /runs", "", odd_watchdog).0, 400);
 
     let path = format!("/runs/{}", run["key"].as_str().unwrap());
     let advance = json!({"cursor": {}, "step_ns": 1000, "steps": 100});

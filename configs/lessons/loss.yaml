@@ -10,6 +10,7 @@ lesson:
   goal:
     No frame is dropped: totals.drops == 0
     At least 9 Gb/s of useful data arrives: totals.goodput_bps >= 9G
+    The switch tells the senders when to wait: totals.pause_frames > 0
   controls:
     - switch.classes.roce.lossless
     - { key: traffic.senders.rate, label: Each sender, values: [1G, 2G, 3G, 4G, 6G, 8G, 10G] }

@@ -1,9 +1,13 @@
 //! A lab's document with its defaults filled in, and as YAML that runs from any folder.
 
-use weir_control::switch::{PROFILES, write_out};
-use weir_control::yaml::{Error, Node, Value, inline, to_yaml};
+use std::ops::Range;
 
-use crate::file::HostFile;
+use weir_control::switch::check::path_key;
+use weir_control::switch::{Document, write_out};
+use weir_control::yaml::{Error, Node, Value, inline, split_path, to_yaml};
+use weir_pipeline::units::Duration;
+
+use crate::file::{EventFile, HostFile};
 use crate::plan::Lab;
 
 /// A lab's document with what its controls show filled in: the profile's and the preset's values.
@@ -55,14 +59,13 @@ impl Lab {
 }
 
 pub(crate) fn portable_yaml(mut document: Node) -> String {
-    let is_file = |name: &str| PROFILES.iter().all(|(built_in, _)| *built_in != name);
-    let anchor_profile = |switch: &mut Node| {
-        anchor(switch.get_mut("profile").filter(|it| it.as_str().is_some_and(is_file)));
-    };
-    document.get_mut("switch").into_iter().for_each(anchor_profile);
-    values_of(document.get_mut("switches")).for_each(anchor_profile);
-    for entry in values_of(document.get_mut("traffic")) {
-        ["sizes", "pcap"].into_iter().for_each(|key| anchor(entry.get_mut(key)));
+    // A relative path starts beside the lab's file, which is not where the new one will be.
+    for (key, node) in files_named(&document) {
+        if let Ok(path) =
+            std::path::absolute(node.origin.resolve(node.as_str().unwrap_or_default().trim()))
+        {
+            document.merge(Node::scalar(path.display(), &node.origin).under(&key));
+        }
     }
     // A key with nothing after it would be written as a map, and some are lists.
     if let Value::Map(sections) = &mut document.value {
@@ -71,19 +74,29 @@ pub(crate) fn portable_yaml(mut document: Node) -> String {
     to_yaml(&document.to_json())
 }
 
-fn values_of(map: Option<&mut Node>) -> impl Iterator<Item = &mut Node> {
-    let entries = map.and_then(|map| match &mut map.value {
-        Value::Map(entries) => Some(entries.values_mut()),
-        _ => None,
-    });
-    entries.into_iter().flatten()
+/// Each dotted key whose value is the name of a file.
+pub(crate) fn files_named(document: &Node) -> Vec<(String, Node)> {
+    let each = |section: &'static str| {
+        let entries = document.get(section).into_iter().flat_map(Node::entries);
+        entries.map(move |(name, node)| (format!("{section}.{}", path_key(name)), node))
+    };
+    let switches =
+        document.get("switch").map(|it| ("switch".into(), it)).into_iter().chain(each("switches"));
+    let profiles = switches.filter(|(_, it)| Document::needs_a_file(it)).map(|it| (it, "profile"));
+    let data = each("traffic").flat_map(|it| [(it.clone(), "sizes"), (it, "pcap")]);
+    let named = |((owner, node), key): ((String, &Node), &str)| {
+        Some((format!("{owner}.{key}"), node.get(key).filter(|it| it.as_str().is_some())?.clone()))
+    };
+    profiles.chain(data).filter_map(named).collect()
 }
 
-/// A relative path starts beside the lab's file, which is not where the new one will be.
-fn anchor(node: Option<&mut Node>) {
-    if let Some(Node { value: Value::Scalar(text), origin }) = node
-        && let Ok(path) = std::path::absolute(origin.resolve(text.trim()))
-    {
-        *text = path.display().to_string();
+/// Each key that an event sets, and from when until when.
+pub(crate) fn keys_of_events(document: &Node) -> Vec<(Vec<String>, Range<Duration>)> {
+    let mut keys = Vec::new();
+    for node in document.get("events").map_or(&[][..], Node::items) {
+        let Ok(EventFile { at, length, set: Some(set), .. }) = node.read() else { continue };
+        let end = length.map_or(Duration::MAX, |it| at.0 + it.0);
+        keys.extend(set.keys().map(|key| (split_path(key), at.0..end)));
     }
+    keys
 }

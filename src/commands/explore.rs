@@ -8,14 +8,16 @@ use weir_lab::Request;
 use weir_lab::explore::{Brief, Goal, Pool, Sweep, Tuner};
 
 use super::Outcome;
-use super::files::{check_writable, write};
+use super::files::{check_apart, check_writable, write};
 use crate::arguments::explore::{Exploring, LabSweep, LabTune};
 use crate::print::runs::RunMeter;
 use crate::{print, signals};
 
 pub(super) fn sweep(arguments: &LabSweep) -> Outcome {
     let LabSweep { exploring, seeds, csv, report } = arguments;
-    csv.iter().chain(report).try_for_each(|file| check_writable(file))?;
+    csv.iter()
+        .chain(report)
+        .try_for_each(|file| check_writable(file).and(check_apart(file, &exploring.lab)))?;
     let sweep = Sweep::new(&request(exploring), &exploring.vary, &exploring.metric, *seeds)?;
     let swept = with_pool(exploring, |pool| sweep.run(pool))?;
 

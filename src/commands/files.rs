@@ -21,6 +21,15 @@ pub(super) fn check_writable(file: &Path) -> Result<(), Failure> {
     opened.map_err(|cause| Failure::Input(format!("cannot write {}: {cause}", file.display())))
 }
 
+pub(super) fn check_apart(output: &Path, lab: &str) -> Result<(), Failure> {
+    match (fs::canonicalize(output), fs::canonicalize(lab)) {
+        (Ok(a), Ok(b)) if a == b => {
+            Err(Failure::Input(format!("{} is the lab's own file", output.display())))
+        }
+        _ => Ok(()),
+    }
+}
+
 pub(super) fn check_folder(folder: &Path) -> Result<(), Failure> {
     match folder.ancestors().find(|path| path.exists()).filter(|path| !path.is_dir()) {
         Some(file) => {

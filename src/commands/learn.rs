@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use serde::Serialize;
 use serde_json::json;
 use weir_control::Failure;
 use weir_control::http::{Door, Guard};
@@ -80,6 +81,15 @@ fn list(lessons: &[Lesson], json: bool) {
     }
 }
 
+#[derive(Serialize)]
+struct Graded {
+    file: String,
+    /// Why it could not be read.
+    error: Option<String>,
+    #[serde(flatten)]
+    grade: Grade,
+}
+
 /// One unreadable file does not keep the others from their grades.
 fn grade(lesson: &Lesson, files: &[PathBuf], json: bool) -> Outcome {
     let (mut rows, mut status) = (Vec::new(), 0);
@@ -95,10 +105,8 @@ fn grade(lesson: &Lesson, files: &[PathBuf], json: bool) -> Outcome {
             None if !json => print::line(describe(file, &grade)),
             None => {}
         }
-        let mut row =
-            json!({"file": file.display().to_string(), "error": error.map(|it| it.to_string())});
-        row.as_object_mut().zip(json!(grade).as_object_mut()).map(|(row, grade)| row.append(grade));
-        rows.push(row);
+        let (file, error) = (file.display().to_string(), error.map(|it| it.to_string()));
+        rows.push(Graded { file, error, grade });
     }
     if json {
         print::json(&rows);

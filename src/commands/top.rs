@@ -46,7 +46,7 @@ fn running(Top { socket, name, .. }: &Top) -> Result<Subject, Failure> {
         }
         _ => Client::new(socket.as_deref())?,
     };
-    Ok(Subject::Running(Box::new(client)))
+    Ok(Subject::Running(Box::new(client.impatient())))
 }
 
 #[cfg(not(feature = "wire"))]

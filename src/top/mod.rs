@@ -5,7 +5,10 @@ mod panels;
 mod screen;
 mod state;
 
+use std::io;
+use std::mem::ManuallyDrop;
 use std::sync::atomic::Ordering;
+use std::sync::mpsc::{Receiver, sync_channel};
 use std::time::{Duration, Instant};
 
 use ratatui::DefaultTerminal;
@@ -20,8 +23,11 @@ const ROUND: Duration = Duration::from_millis(100);
 
 pub(crate) fn run(subject: Subject) -> Result<(), Failure> {
     let (is_stopped, mut state) = (signals::flag()?, State::new(subject));
-    let outcome = ratatui::try_init().and_then(|mut terminal| {
-        watch(&mut terminal, &mut state, || is_stopped.load(Ordering::Relaxed))
+    let outcome = ratatui::try_init().and_then(|terminal| {
+        // Its `Drop` panics when it cannot say that the terminal has gone.
+        let mut terminal = ManuallyDrop::new(terminal);
+        let outcome = watch(&mut terminal, &mut state, || is_stopped.load(Ordering::Relaxed));
+        outcome.and(terminal.show_cursor())
     });
     let restored = ratatui::try_restore();
     outcome.and(restored).map_err(|cause| Failure::Run(format!("the terminal: {cause}")))
@@ -31,17 +37,17 @@ fn watch(
     terminal: &mut DefaultTerminal,
     state: &mut State,
     is_stopped: impl Fn() -> bool,
-) -> std::io::Result<()> {
-    let mut next_round = Instant::now();
+) -> io::Result<()> {
+    let (events, mut next_round) = (read_events()?, Instant::now());
     while !is_stopped() {
         if Instant::now() >= next_round {
-            next_round = Instant::now() + ROUND;
             state.refresh(ROUND);
+            next_round = (next_round + ROUND).max(Instant::now() + ROUND / 2);
         }
         terminal.draw(|frame| screen::draw(frame, state))?;
-        if event::poll(next_round.saturating_duration_since(Instant::now()))?
-            && let Event::Key(key) = event::read()?
-            && key.is_press()
+        let event = events.recv_timeout(next_round.saturating_duration_since(Instant::now()));
+        if let Ok(event) = event
+            && let Some(key) = event?.as_key_press_event()
         {
             match key.code {
                 KeyCode::Char('c') if key.modifiers == KeyModifiers::CONTROL => break,
@@ -51,4 +57,11 @@ fn watch(
         }
     }
     Ok(())
+}
+
+/// On a thread of its own, because reading never returns once the terminal has hung up.
+fn read_events() -> io::Result<Receiver<io::Result<Event>>> {
+    let (sender, receiver) = sync_channel(0);
+    std::thread::Builder::new().spawn(move || while sender.send(event::read()).is_ok() {})?;
+    Ok(receiver)
 }

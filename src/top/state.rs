@@ -5,13 +5,12 @@ use std::collections::{BTreeSet, VecDeque};
 use ratatui::crossterm::event::KeyCode;
 use weir_control::Failure;
 use weir_control::view::{Advice, Counts, Cursor, Sample, Setup, Watched};
-use weir_lab::course::Lesson;
+use weir_lab::course::{Lesson, SPEEDS_NS};
 use weir_lab::live::Playback;
 use weir_pipeline::units::Duration;
 
 /// One for each column of a wide terminal.
 const MOST_SAMPLES: usize = 400;
-const SPEEDS_NS: std::ops::RangeInclusive<u64> = 1000..=1_000_000_000;
 
 pub(crate) enum Subject {
     #[cfg_attr(
@@ -129,7 +128,7 @@ impl State {
     }
 
     pub(super) fn press(&mut self, key: KeyCode, round: std::time::Duration) {
-        let outcome = self.act(key, round).and_then(|()| self.read());
+        let outcome = self.act(key, round);
         self.refusal = outcome.err().map(|it| it.to_string());
     }
 
@@ -176,6 +175,8 @@ impl State {
                 control.at.map_or(Some(control.stops.len() / 2), |at| at.checked_add_signed(by));
             control.stops.get(at?)
         });
-        stop.map_or(Ok(()), |stop| self.subject.watched().set(&stop.set))
+        stop.map_or(Ok(()), |stop| self.subject.watched().set(&stop.set))?;
+        // The next key goes on from the new stop.
+        self.read()
     }
 }

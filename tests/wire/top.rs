@@ -4,12 +4,13 @@ use tempfile::TempDir;
 
 use crate::rig::Rig;
 use crate::support::frames::{LOSSLESS, pfc, udp};
-use crate::support::{PATIENCE, Place};
+use crate::support::{PATIENCE, Place, wait_until};
 
 crate::tests![
     a_switch_is_shown_and_tuned_at_any_size[TMUX],
     a_lab_is_played_paused_and_changed[TMUX],
     a_standing_lab_is_found_by_its_name[TMUX],
+    it_ends_with_its_terminal[TMUX, "pgrep -V"],
 ];
 
 const TMUX: &str = "tmux -V";
@@ -116,6 +117,10 @@ fn a_switch_is_shown_and_tuned_at_any_size() {
     top.resize(80, 24);
     top.wait_until_it_fills(80, 24);
 
+    rig.switch.freeze();
+    top.line_with(&["NO ANSWER"]);
+    rig.switch.signal("CONT");
+    top.line_with(&["weir top", "live"]);
     rig.switch.signal("TERM");
     top.line_with(&["NO ANSWER"]);
     top.quit("q");
@@ -150,4 +155,15 @@ fn a_standing_lab_is_found_by_its_name() {
     top.quit("q");
     lab.signal("TERM");
     assert_eq!(lab.finish().0, Some(0));
+}
+
+fn it_ends_with_its_terminal() {
+    let place = Place::new();
+    let top = Terminal::run(&place, "--lab slow-receiver");
+    top.line_with(&["weir top", "playing"]);
+    let shell = top.tmux("display-message -p '#{pane_pid}'");
+    let id = place.sh(&format!("pgrep -P {}", shell.trim()));
+    drop(top);
+    let status = || std::fs::read_to_string(format!("/proc/{}/status", id.trim()));
+    wait_until("it has ended", || status().ok().is_none_or(|it| it.contains("State:\tZ")));
 }

@@ -24,6 +24,7 @@ pub(crate) const TEST: &[&str] = &[
     "prometheus",
     "python3-jsonschema",
     "tmux",
+    "procps",
 ];
 /// GNU time for peak memory, and testpmd, which the benchmark leaves out if it is missing.
 pub(crate) const BENCH: &[&str] = &["time", "dpdk-dev", "librte-net-af-xdp23"];

@@ -18,13 +18,14 @@ export class Refusal extends Error {
  * @param {string} method
  * @param {string} path
  * @param {unknown} [body]
- * @param {string | null} [token]
+ * @param {{ token?: string | null, signal?: AbortSignal }} options
  * @returns {Promise<unknown>}
  */
-export async function ask(method, path, body, token) {
+export async function ask(method, path, body, { token, signal } = {}) {
   // Not `AbortSignal.timeout`, whose timers would pile up at many requests a second.
   const request = new AbortController();
   const timer = setTimeout(() => request.abort(), PATIENCE_MS);
+  signal?.addEventListener("abort", () => request.abort());
   try {
     const response = await fetch(path, {
       method,

@@ -22,8 +22,8 @@ class Goal {
   element = html("details", { id: "goal" }, html("summary", {}, "Goal", this.#state), this.#list);
   /** The settings that were last judged. */
   #judged = "";
-  /** @type {ReturnType<typeof setTimeout> | undefined} */
-  #timer;
+  /** One check at most is under way, since a browser has few connections to share. */
+  #check = new AbortController();
 
   /**
    * @param {Player} player
@@ -36,22 +36,22 @@ class Goal {
       this.#list,
       ...player.lesson.goal.map((it) => html("li", {}, html("i", {}, "…"), html("span", {}, it))),
     );
-    player.onChange = () => {
+    player.onChange = async () => {
       const settings = JSON.stringify(player.set);
       if (settings === this.#judged) return;
       this.#judged = "";
       this.#say("checking", "checking…");
-      clearTimeout(this.#timer);
-      this.#timer = setTimeout(async () => {
-        try {
-          const checks = await player.checkGoal();
-          if (!checks || settings !== JSON.stringify(player.set)) return;
-          this.#judged = settings;
-          onVerdict(this.#show(checks));
-        } catch (error) {
-          this.#say("unknown", explain(error));
-        }
-      }, SETTLE_MS);
+      this.#check.abort();
+      const { signal } = (this.#check = new AbortController());
+      await new Promise((resolve) => setTimeout(resolve, SETTLE_MS));
+      try {
+        const checks = signal.aborted ? null : await player.checkGoal(signal);
+        if (!checks || settings !== JSON.stringify(player.set)) return;
+        this.#judged = settings;
+        onVerdict(this.#show(checks));
+      } catch (error) {
+        if (!signal.aborted) this.#say("unknown", explain(error));
+      }
     };
   }
 

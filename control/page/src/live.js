@@ -30,7 +30,7 @@ export function watchLive() {
 
   const bench = new Workbench(async (set) => {
     try {
-      await ask("PATCH", "v1/config", { set }, sessionStorage.getItem("token"));
+      await ask("PATCH", "v1/config", { set }, { token: sessionStorage.getItem("token") });
     } catch (error) {
       if (!(error instanceof Refusal && error.status === 401)) throw error;
       form.hidden = false;

@@ -72,9 +72,12 @@ export class Player {
     this.#poller.again();
   }
 
-  /** Runs the lab from the start with the present settings. Null if they have changed since. */
-  async checkGoal() {
-    return /** @type {Check[] | null} */ (await ask("POST", `${this.#run}/goal`));
+  /**
+   * Runs the lab from the start with the present settings. Null if they have changed since.
+   * @param {AbortSignal} signal
+   */
+  async checkGoal(signal) {
+    return /** @type {Check[] | null} */ (await ask("POST", `${this.#run}/goal`, {}, { signal }));
   }
 
   #close() {
@@ -102,6 +105,7 @@ export class Player {
   }
 
   #step() {
+    if (this.#hasEnded) return;
     this.#owed = 1;
     this.#play(false);
   }
@@ -162,7 +166,7 @@ export class Player {
       return `runs/${key}`;
     } catch (error) {
       // The lesson's file may have been edited since these were saved.
-      if (error instanceof Refusal) this.set = [];
+      if (error instanceof Refusal && error.status === 400) this.set = [];
       throw error;
     }
   }

@@ -27,6 +27,7 @@ type Trouble = Box<dyn std::error::Error>;
 pub struct Client {
     runtime: Runtime,
     path: PathBuf,
+    patience: Duration,
 }
 
 impl Client {
@@ -34,7 +35,12 @@ impl Client {
     pub fn new(socket: Option<&Path>) -> Result<Self, Failure> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|cause| Failure::Machine(cause.to_string()))?;
-        Ok(Self { runtime, path: socket::find(socket)? })
+        Ok(Self { runtime, path: socket::find(socket)?, patience: PATIENCE })
+    }
+
+    /// For someone who is watching, and should be told of a stall.
+    pub fn impatient(self) -> Self {
+        Self { patience: Duration::from_secs(2), ..self }
     }
 
     /// A topic, or `config`.
@@ -131,7 +137,7 @@ impl Client {
     }
 
     fn wait_for<T>(&self, work: impl Future<Output = Result<T, Trouble>>) -> Result<T, Failure> {
-        let outcome = self.runtime.block_on(async { timeout(PATIENCE, work).await? });
+        let outcome = self.runtime.block_on(async { timeout(self.patience, work).await? });
         outcome.map_err(|cause| {
             Failure::Run(format!("no answer from the switch at {}: {cause}", self.path.display()))
         })

@@ -237,7 +237,10 @@ impl Daemon {
 
     /// Starts the counters and watermarks afresh. The totals go on.
     pub(crate) fn clear(&mut self) -> Result<(), Failure> {
-        self.read(true).map(|totals| (self.baseline, self.judged_from) = (totals.clone(), totals))
+        let totals = self.read(true)?;
+        self.mark("cleared".into(), &totals);
+        (self.baseline, self.judged_from) = (totals.clone(), totals);
+        Ok(())
     }
 
     fn read(&mut self, clears_peaks: bool) -> Result<Snapshot, Failure> {

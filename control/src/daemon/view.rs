@@ -36,9 +36,13 @@ impl Daemon {
             changes.iter().map(|it| format!("{}={}", it.key, it.new.as_deref().unwrap_or("null")));
         let text = match changes.len() {
             0 => return,
-            ..=MOST_NAMED => named.collect::<Vec<_>>().join(" "),
+            1..=MOST_NAMED => named.collect::<Vec<_>>().join(" "),
             count => format!("{count} settings changed"),
         };
+        self.mark(text, before);
+    }
+
+    pub(super) fn mark(&mut self, text: String, before: &Snapshot) {
         self.history.mark(self.now_ns(), text, counts(before));
         self.describe();
     }

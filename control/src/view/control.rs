@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::value::{compare, is_same, truth};
+use super::value::{compare, differing_keys, is_same, truth};
 use crate::yaml::{Node, inline, split_path};
 
 /// A control keeps the odd values that it has had, up to this many stops.
@@ -76,16 +76,23 @@ impl Control {
     }
 
     /// What this one among `all` makes of a wish for `value`: a stop, a quantity between two
-    /// stops, or a place to which it can be pushed.
+    /// stops, a place to which it can be pushed, or a map whose other controls have been moved.
     pub fn offer(&self, value: &Value, all: &[Self]) -> Option<Value> {
-        self.reach(value).or_else(|| self.pushed(all)?.0.reach(value))
+        let Some(stop) = self.find(value).map(|index| &self.stops[index].value) else {
+            let is_pushed = self.pushed(all).is_some_and(|(other, _)| other.spans(value));
+            return (self.spans(value) || is_pushed).then(|| value.clone());
+        };
+        let moved = differing_keys(stop, value);
+        let is_offered = |key: &String| {
+            let part = all.iter().find(|it| it.key == format!("{}.{key}", self.key));
+            part.is_some_and(|it| it.offer(&value[key], all).is_some())
+        };
+        moved.iter().all(is_offered).then(|| if moved.is_empty() { stop } else { value }.clone())
     }
 
-    fn reach(&self, value: &Value) -> Option<Value> {
-        let has_stop = |side| self.stops.iter().any(|it| compare(&it.value, value) == Some(side));
-        let is_between = has_stop(Ordering::Less) && has_stop(Ordering::Greater);
-        let stop = self.find(value).map(|index| &self.stops[index].value);
-        stop.or(is_between.then_some(value)).cloned()
+    fn spans(&self, value: &Value) -> bool {
+        let sides = || self.stops.iter().filter_map(|it| compare(&it.value, value));
+        sides().any(Ordering::is_le) && sides().any(Ordering::is_ge)
     }
 
     fn pushed<'a>(&self, all: &'a [Self]) -> Option<(&'a Self, Ordering)> {

@@ -10,9 +10,11 @@ use crate::quantity::{Cable, FromText, Ratio};
 use crate::switch::check::path_key;
 use crate::yaml::inline;
 
+type Reader = fn(&str) -> Result<f64, String>;
+
 /// None unless both are quantities of one kind.
 pub(super) fn compare(a: &Value, b: &Value) -> Option<Ordering> {
-    let readers: [fn(&str) -> Result<f64, String>; 5] = [
+    let readers: [Reader; 5] = [
         |text| Ratio::from_text(text).map(|it| it.0),
         |text| Bytes::from_text(text).map(|it| it.0 as f64),
         |text| Duration::from_text(text).map(|it| it.0 as f64),

@@ -1,15 +1,18 @@
 //! Grades a student's file. Only the positions of the lesson's controls are taken from it, so
 //! nothing else in it is ever run or read.
 
+use std::path::Path;
+
 use serde::Serialize;
 use serde_json::Value;
 use weir_control::Failure;
 use weir_control::view::differing_keys;
-use weir_control::yaml::{Node, inline, split_path};
+use weir_control::yaml::{Error, Node, inline, split_path};
 
+use super::controls::all_entries;
 use super::lesson::out_of_reach;
 use super::{Check, Lesson};
-use crate::document::written_out;
+use crate::document::{files_named, written_out};
 
 /// A student's own words and claims make no difference.
 const IGNORED: [&str; 4] = ["version", "description", "expect", "lesson"];
@@ -28,14 +31,7 @@ impl Lesson {
     /// `answer` is the whole lab, as the page gives it, or only the keys that differ.
     pub fn grade(&self, answer: Node) -> Result<Grade, Failure> {
         let start = &self.source.lab().document;
-        let mut whole = start.clone();
-        if answer.get("topology").is_some() {
-            whole = answer;
-        } else if answer.entries().next().is_some() {
-            whole.merge(answer);
-        } else {
-            return Err(answer.error(&[], "expected a lab's settings, such as `switch:`").into());
-        }
+        let whole = laid_over(start, answer)?;
         let profile = |it: &Node| {
             it.at(&["switch".into(), "profile".into()]).map_or("roce".into(), Node::to_json)
         };
@@ -71,17 +67,47 @@ impl Lesson {
             if differing_keys(&control.value_in(&settings), &value).is_empty() {
                 continue;
             }
+            let assignment = |value: &Value| format!("{}={}", control.key, inline(value));
             match control.offer(&value, &self.controls) {
                 Some(value) => {
-                    let assignment = format!("{}={}", control.key, inline(&value));
-                    settings.merge(Node::from_assignment(&assignment)?);
-                    grade.set.push(assignment);
+                    settings.merge(Node::from_assignment(&assignment(&value))?);
+                    grade.set.push(assignment(&value));
                 }
-                None => grade.refusals.push(out_of_reach(&control.key, &value)),
+                // A value that no lab takes is better explained as such.
+                None => grade.refusals.push(match self.source.with(&[assignment(&value)]) {
+                    Ok(_) => out_of_reach(&control.key, &value),
+                    Err(failure) => printable(&failure.to_string()),
+                }),
             }
         }
         Ok((grade, settings))
     }
+}
+
+/// The whole lab that an answer stands for.
+fn laid_over(start: &Node, answer: Node) -> Result<Node, Error> {
+    if answer.entries().next().is_none() {
+        return Err(answer.error(&[], "expected a lab's settings, such as `switch:`"));
+    }
+    let mut whole = if answer.get("topology").is_some() {
+        Node::map([], &answer.origin)
+    } else {
+        start.clone()
+    };
+    all_entries(&answer).for_each(|(key, node)| whole.merge(node.clone().under(key)));
+    // The page names the lesson's files by their full paths, and the lesson may have moved since.
+    let file_name = |node: &Node| Some(Path::new(node.as_str()?.trim()).file_name()?.to_owned());
+    for (key, file) in files_named(start) {
+        if whole.at(&split_path(&key)).and_then(file_name) == file_name(&file) {
+            whole.merge(file.under(&key));
+        }
+    }
+    Ok(whole)
+}
+
+/// A student's text must not pass for a line of the grader's.
+fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
 }
 
 fn what_matters(mut settings: Node) -> Value {
@@ -90,5 +116,5 @@ fn what_matters(mut settings: Node) -> Value {
 }
 
 fn not_offered(key: &str) -> String {
-    format!("`{key}` differs from the lesson's, and is not among its controls")
+    format!("`{}` differs from the lesson's, and is not among its controls", printable(key))
 }

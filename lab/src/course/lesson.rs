@@ -1,21 +1,25 @@
 //! One lesson. A lab without a `lesson` is one too: it has every control, and `expect` is its goal.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, RangeInclusive};
 
 use serde::Serialize;
 use weir_control::Failure;
-use weir_control::view::{Control, Stop, standard_control};
-use weir_control::yaml::{Error, Node, Value, inline, unknown_name};
+use weir_control::view::Control;
+use weir_control::yaml::{Node, inline, unknown_name};
 use weir_pipeline::units::Duration;
 
+use super::controls::{self, all_entries};
 use crate::document::written_out;
-use crate::file::{ControlFile, LabFile, LessonFile};
+use crate::file::{LabFile, LessonFile};
 use crate::live::{Playback, Source, standard_controls};
 use crate::plan::{Lab, Mode, Request};
 use crate::results::Verdict;
 
 /// Without a `speed`, a lab's own length takes this many seconds to play.
 const SECONDS_OF_PLAY: u64 = 12;
+
+/// The lab time that a second of play may show.
+pub const SPEEDS_NS: RangeInclusive<u64> = 1000..=1_000_000_000;
 
 /// The fields that are serialised are the page's `Lesson`.
 #[derive(Serialize)]
@@ -80,7 +84,8 @@ impl Lesson {
             goal: lab.expectations.iter().map(|it| it.text().into()).collect(),
             hints: Vec::new(),
             solution: None,
-            speed_ns: (length.as_nanos() / SECONDS_OF_PLAY).max(1000),
+            speed_ns: (length.as_nanos() / SECONDS_OF_PLAY)
+                .clamp(*SPEEDS_NS.start(), *SPEEDS_NS.end()),
             controls: standard_controls(lab)?,
             source: source.clone(),
         };
@@ -101,24 +106,18 @@ impl Lesson {
         }
         if let Some(speed) = file.speed {
             self.speed_ns = Some(speed.0.as_nanos())
-                .filter(|it| (1000..=1_000_000_000).contains(it))
+                .filter(|it| SPEEDS_NS.contains(it))
                 .ok_or_else(|| fail(&["speed"], "it is 1us to 1s"))?;
         }
         self.goal.splice(..file.goal.len(), file.goal.into_keys());
         (self.title, self.text, self.hints) = (file.title, file.text, file.hints);
 
-        let written = node.get("controls").map_or(&[][..], Node::items);
-        let controls = written.iter().map(|it| control(it, &self.controls));
-        let controls = controls.collect::<Result<_, _>>();
+        let controls = controls::read(
+            node.get("controls").map_or(&[][..], Node::items),
+            &self.controls,
+            &self.source,
+        );
         self.controls = controls.map_err(|error| error.within("controls").within("lesson"))?;
-        Control::follow_all(&mut self.controls, &[], &written_out(&self.source.lab().document)?);
-        for (control, node) in self.controls.iter().zip(written).filter(|(it, _)| it.is_enabled) {
-            for stop in &control.stops {
-                let cannot =
-                    |cause| node.error(&[], format!("this control cannot be moved: {cause}"));
-                self.source.with(&stop.set).map_err(cannot)?;
-            }
-        }
 
         let mut set = Vec::new();
         for (key, value) in
@@ -179,35 +178,4 @@ impl Lesson {
 
 pub(super) fn out_of_reach(key: &str, value: &serde_json::Value) -> String {
     format!("the control for `{key}` does not reach {}", inline(value))
-}
-
-/// Those that are `null` too.
-fn all_entries(node: &Node) -> impl Iterator<Item = (&String, &Node)> {
-    if let Value::Map(entries) = &node.value { Some(entries) } else { None }.into_iter().flatten()
-}
-
-fn control(node: &Node, standard: &[Control]) -> Result<Control, Error> {
-    let file = match node.as_str() {
-        Some(key) => ControlFile { key: key.into(), ..ControlFile::default() },
-        None => node.read()?,
-    };
-    let known = standard.iter().find(|it| it.key == file.key).cloned();
-    let mut control = known.unwrap_or_else(|| standard_control(&file.key));
-    control.group.clear();
-    control.help = file.help.unwrap_or(control.help);
-    let own_label = Some(control.label).filter(|it| !it.is_empty());
-    control.label = file.label.or(own_label).unwrap_or(file.key);
-    control.stops = match node.get("values") {
-        Some(values @ Node { value: Value::Map(_), .. }) => {
-            all_entries(values).map(|(label, it)| Stop::named(label, it.to_json())).collect()
-        }
-        Some(values) => values.items().iter().map(|it| Stop::of(it.to_json())).collect(),
-        None => control.stops,
-    };
-    if control.stops.len() < 2 {
-        return Err(
-            node.error(&["values"], format!("`{}` needs at least two `values`", control.key))
-        );
-    }
-    Ok(control)
 }

@@ -1,6 +1,7 @@
 //! The course: a [`Lesson`] is a lab with a goal and a few controls, `grade` judges a student's
 //! file by it, and `server` gives each browser tab a run of its own.
 
+mod controls;
 mod grade;
 mod lesson;
 mod runs;
@@ -13,7 +14,7 @@ use weir_control::yaml::{Node, unknown_name};
 
 use crate::plan::Request;
 pub use grade::Grade;
-pub use lesson::{Check, Lesson};
+pub use lesson::{Check, Lesson, SPEEDS_NS};
 pub use server::serve;
 
 macro_rules! lessons {
@@ -23,7 +24,7 @@ macro_rules! lessons {
 }
 
 /// Each built-in lesson's name and text, in order.
-pub const LESSONS: &[(&str, &str)] = lessons![
+const LESSONS: &[(&str, &str)] = lessons![
     "loss",
     "pfc",
     "headroom",
@@ -49,8 +50,7 @@ pub fn built_in(word: &str) -> Result<(&'static str, &'static str), Failure> {
 /// A built-in lesson, a file, or the YAML files of a folder in the order of their names.
 pub fn load(word: &str) -> Result<Vec<Lesson>, Failure> {
     let from_file = |path: &Path| {
-        let name = path.file_stem().unwrap_or_default().to_string_lossy();
-        Lesson::new(&name, Node::from_file(path)?, &Request::default())
+        Lesson::load(&Request { lab: path.display().to_string(), ..Request::default() })
     };
     let path = Path::new(word);
     if path.is_dir() {
@@ -63,11 +63,10 @@ pub fn load(word: &str) -> Result<Vec<Lesson>, Failure> {
             return Err(Failure::Input(format!("{word} has no .yaml file")));
         }
         files.iter().map(|file| from_file(file)).collect()
-    } else if path.is_file() || word.contains(['/', '.']) {
+    } else if Request::is_a_file(word) {
         Ok(vec![from_file(path)?])
     } else {
-        let (name, text) = built_in(word)?;
-        Ok(vec![Lesson::new(name, Node::from_text(name, text)?, &Request::default())?])
+        Ok(vec![from_text(built_in(word)?)?])
     }
 }
 
@@ -78,10 +77,11 @@ fn is_yaml(path: &Path) -> bool {
 }
 
 pub fn built_in_lessons() -> Result<Vec<Lesson>, Failure> {
-    let lesson = |(name, text): &(&str, &str)| {
-        Lesson::new(name, Node::from_text(name, text)?, &Request::default())
-    };
-    LESSONS.iter().map(lesson).collect()
+    LESSONS.iter().copied().map(from_text).collect()
+}
+
+fn from_text((name, text): (&str, &str)) -> Result<Lesson, Failure> {
+    Lesson::new(name, Node::from_text(name, text)?, &Request::default())
 }
 
 /// The built-in labs that run in virtual time, with every control.

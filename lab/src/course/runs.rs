@@ -39,10 +39,13 @@ impl Run {
         Ok(())
     }
 
-    /// Runs the present settings from the start. None if they have changed meanwhile.
-    pub(super) fn check_goal(&self) -> Result<Option<Vec<Check>>, Failure> {
-        let (changes, start) = (self.changes.load(Ordering::Relaxed), Instant::now());
-        let is_current = || self.changes.load(Ordering::Relaxed) == changes;
+    pub(super) fn changes(&self) -> u64 {
+        self.changes.load(Ordering::Relaxed)
+    }
+
+    /// Runs the present settings from the start. None once there have been more than `changes`.
+    pub(super) fn check_goal(&self, changes: u64) -> Result<Option<Vec<Check>>, Failure> {
+        let (is_current, start) = (|| self.changes() == changes, Instant::now());
         let lab = self.playback().lab();
         match self.lesson.judge(&lab, || is_current() && start.elapsed() < LONGEST_CHECK)? {
             None if is_current() => Err(Failure::Machine(

@@ -130,7 +130,8 @@ async fn check_goal(
     Path(key): Path<String>,
 ) -> Result<Json<Option<Vec<Check>>>, Refusal> {
     let run = course.run(&key)?;
+    let changes = run.changes();
     let turn = Arc::clone(&course.checkers).acquire_owned().await;
-    let job = move || run.check_goal().inspect(|_| drop(turn));
+    let job = move || run.check_goal(changes).inspect(|_| drop(turn));
     Ok(Json(aside(job).await?))
 }

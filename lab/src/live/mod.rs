@@ -92,6 +92,7 @@ impl<D: Driven> Watched for Session<D> {
     }
 
     fn set(&mut self, assignments: &[String]) -> Result<(), Failure> {
+        self.source.check_events(assignments, Duration::from_nanos(self.history.last().at_ns))?;
         let source = self.source.with(assignments)?;
         let setup = setup_of(&source.lab)?;
         let before = self.run.change(Arc::clone(&source.lab))?;

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use weir_control::Failure;
 use weir_control::yaml::{Error, Node, split_path, unknown_name};
+use weir_pipeline::units::Duration;
 
+use crate::document::{files_named, keys_of_events};
 use crate::file::SETTINGS;
 use crate::plan::{Lab, Mode, Request, check_fixed};
 
@@ -57,11 +59,37 @@ impl Source {
         if known.clone().all(|key| key != first) {
             return Err(change.error(&[], unknown_name("live setting", first, known)));
         }
+        let entries = self.first.document.get("traffic").into_iter().flat_map(Node::entries);
+        let names = entries.map(|(name, _)| name.as_str());
+        let mut changed = change.get("traffic").into_iter().flat_map(Node::entries);
+        if let Some((name, _)) = changed.find(|(name, _)| names.clone().all(|it| it != *name)) {
+            return Err(change.error(&[], unknown_name("traffic", name, names)));
+        }
         // Whoever may change a lab may not make it read the machine's files.
-        match file_named_in(&change) {
-            Some(key) => {
-                Err(change.error(&[], format!("`{key}` cannot change while the lab runs")))
-            }
+        files_named(&change).first().map_or(Ok(()), |(key, _)| {
+            Err(change.error(&[], format!("`{key}` cannot name another file while the lab runs")))
+        })
+    }
+
+    /// Refuses a change that would do nothing, since an event has set the same key.
+    pub(super) fn check_events(
+        &self,
+        assignments: &[String],
+        now: Duration,
+    ) -> Result<(), Failure> {
+        let events = keys_of_events(&self.lab.document);
+        let overlaps = |key: &[String]| {
+            assignments
+                .iter()
+                .map(|it| path_of(it))
+                .any(|it| it.starts_with(key) || key.starts_with(&it))
+        };
+        match events.iter().find(|(key, time)| time.contains(&now) && overlaps(key)) {
+            Some((key, time)) => Err(Failure::Input(format!(
+                "the lab's event at {} has taken over `{}`; the control gives its value before that",
+                time.start,
+                key.join(".")
+            ))),
             None => Ok(()),
         }
     }
@@ -85,11 +113,4 @@ impl Source {
 
 fn path_of(assignment: &str) -> Vec<String> {
     split_path(assignment.split('=').next().unwrap_or_default().trim())
-}
-
-fn file_named_in(node: &Node) -> Option<&str> {
-    node.entries().find_map(|(key, value)| match key.as_str() {
-        "profile" | "pcap" | "sizes" if value.as_str().is_some() => Some(key.as_str()),
-        _ => file_named_in(value),
-    })
 }

@@ -122,10 +122,15 @@ pub struct Lab {
 }
 
 impl Request {
+    /// As opposed to something built in.
+    pub(crate) fn is_a_file(word: &str) -> bool {
+        Path::new(word).is_file() || word.contains(['/', '.'])
+    }
+
     /// The lab's name, and its document as it is written.
     pub fn read(&self) -> Result<(String, Node), Failure> {
         let path = Path::new(&self.lab);
-        let tree = if path.is_file() || self.lab.contains(['/', '.']) {
+        let tree = if Self::is_a_file(&self.lab) {
             Node::from_file(path)?
         } else {
             Node::from_text(&self.lab, crate::built_in(&self.lab)?)?
