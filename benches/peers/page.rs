@@ -10,7 +10,7 @@ pub(crate) fn latency() {
 }
 
 pub(crate) fn soak() {
-    println!("\nMemory with a page open, and a change each minute");
+    println!("\nMemory with a page open, and a change every five minutes");
     measure("soak");
 }
 

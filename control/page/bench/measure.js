@@ -2,9 +2,24 @@
 //   latency: from a slider's key press to the frame that shows the change
 //   soak:    memory in the browser and in Weir, over $WEIR_SOAK_MINUTES
 
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
 
-import { SWITCH, browse, cable, choose, control, flood, start } from "../tests/support.js";
+import { chromium } from "playwright-core";
+
+import {
+  SWITCH,
+  browse,
+  cable,
+  choose,
+  control,
+  file,
+  findBrowser,
+  flood,
+  start,
+  until,
+} from "../tests/support.js";
 
 const CHANGES = 60;
 const cleanUps = [];
@@ -77,27 +92,49 @@ async function memory({ page, server }) {
   const session = await page.context().newCDPSession(page);
   await session.send("HeapProfiler.collectGarbage");
   const { usedSize } = await session.send("Runtime.getHeapUsage");
-  const { nodes, jsEventListeners } = await session.send("Memory.getDOMCounters");
-  await session.detach();
+  const { nodes } = await session.send("Memory.getDOMCounters");
   const whole = await page.context().browser().newBrowserCDPSession();
   const { processInfo } = await whole.send("SystemInfo.getProcessInfo");
-  await whole.detach();
-  const tab = Math.max(
-    ...processInfo.filter((it) => it.type === "renderer").map((it) => resident(it.id)),
-  );
-  return `Weir ${resident(server.id).toFixed(1)} MB; heap ${(usedSize / 1e6).toFixed(1)} MB, ${nodes} nodes, ${jsEventListeners} listeners, tab ${Math.round(tab)} MB`;
+  const tabs = processInfo.filter((it) => it.type === "renderer").map((it) => resident(it.id));
+  return `Weir ${resident(server.id).toFixed(1)} MB; heap ${(usedSize / 1e6).toFixed(1)} MB, ${nodes} nodes, tab ${Math.round(Math.max(...tabs))} MB`;
+}
+
+/** A browser that is visited only now and then, since an attached debugger keeps every request. */
+function unattendedBrowser(port) {
+  const flags = `--headless --no-first-run --disable-background-networking --disable-component-update
+    --window-size=1280,800 --remote-debugging-port=${port} ${process.getuid() ? "" : "--no-sandbox"}`;
+  const words = [
+    ...flags.trim().split(/\s+/),
+    `--user-data-dir=${file(`browser-${port}`)}`,
+    "about:blank",
+  ];
+  const child = spawn(findBrowser(), words, { stdio: "ignore" });
+  scope.after(() => child.kill() && once(child, "exit"));
+  return async (work) => {
+    const connect = () =>
+      chromium.connectOverCDP(`http://127.0.0.1:${port}`).catch(() => undefined);
+    const browser = await until(connect, Boolean);
+    const result = await work(browser.contexts()[0].pages()[0]);
+    await browser.close();
+    return result;
+  };
 }
 
 async function soak() {
   const subjects = [];
-  for (const [name, begin] of Object.entries(SUBJECTS))
-    subjects.push([name, await begin(await browse(scope))]);
+  for (const [name, begin] of Object.entries(SUBJECTS)) {
+    const visit = unattendedBrowser(9222 + subjects.length);
+    const subject = await visit((page) => begin((url) => page.goto(url).then(() => page)));
+    subjects.push({ ...subject, name, visit });
+  }
   const began = Date.now();
-  for (let minute = 1; minute <= (process.env.WEIR_SOAK_MINUTES ?? 60); minute++) {
+  for (let minute = 5; minute <= (process.env.WEIR_SOAK_MINUTES ?? 60); minute += 5) {
     await sleep(began + 60_000 * minute - Date.now());
-    for (const [name, subject] of subjects) {
-      await change(subject, minute - 1);
-      if (minute % 5 === 0) console.log(`${name}, minute ${minute}: ${await memory(subject)}`);
+    for (const { name, visit, ...subject } of subjects) {
+      await visit(async (page) => {
+        await change({ ...subject, page }, minute / 5 - 1);
+        console.log(`${name}, minute ${minute}: ${await memory({ ...subject, page })}`);
+      });
     }
   }
 }

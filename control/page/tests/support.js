@@ -13,7 +13,7 @@ import { chromium } from "playwright-core";
 
 const PATIENCE_MS = 60_000;
 const folder = mkdtempSync(join(tmpdir(), "weir-page-"));
-process.on("exit", () => rmSync(folder, { recursive: true }));
+process.on("exit", () => rmSync(folder, { recursive: true, maxRetries: 5 }));
 
 export const sh = (script) =>
   execFileSync("sh", ["-ec", script], { encoding: "utf8", cwd: folder });
@@ -40,12 +40,12 @@ export async function start(t, command) {
   assert.fail(`${command}: ${printed}`);
 }
 
+export const findBrowser = () =>
+  sh("command -v chromium || command -v chromium-browser || command -v google-chrome").trim();
+
 /** A browser, in which a script's error or a request to another host fails the test. */
 export async function browse(t, options = {}) {
-  const executablePath = sh(
-    "command -v chromium || command -v chromium-browser || command -v google-chrome",
-  ).trim();
-  const browser = await chromium.launch({ executablePath, args: ["--js-flags=--expose-gc"] });
+  const browser = await chromium.launch({ executablePath: findBrowser() });
   const context = await browser.newContext({ viewport: { width: 1280, height: 720 }, ...options });
   context.setDefaultTimeout(PATIENCE_MS);
   const faults = [];
