@@ -40,6 +40,12 @@ const MODULES: &[(&str, &str)] = modules!(
     "virtual",
     "workbench"
 );
+/// The last has the rules for small screens and reports, which override the others'.
+const STYLE: &str = concat!(
+    include_str!("../page/src/bench.css"),
+    include_str!("../page/src/picture.css"),
+    include_str!("../page/src/page.css"),
+);
 const PLOTLY: &str = include_str!(concat!(env!("OUT_DIR"), "/plotly.js"));
 /// The page reaches nothing but its own server, and no other site may frame it.
 const POLICY: &str = "default-src 'none'; script-src 'self' 'unsafe-inline' data:; \
@@ -58,7 +64,7 @@ static IMPORT_MAP: LazyLock<String> = LazyLock::new(|| {
 fn html(start: &Value, plotly: &str) -> String {
     format!(
         include_str!("../page/src/page.html"),
-        style = include_str!("../page/src/page.css"),
+        style = STYLE,
         import_map = *IMPORT_MAP,
         // Users' text must not end the script that holds it.
         start = start.to_string().replace('<', "\\u003c"),

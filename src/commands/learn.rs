@@ -101,7 +101,7 @@ fn grade(lesson: &Lesson, files: &[PathBuf], json: bool) -> Outcome {
         };
         status = status.max(error.as_ref().map_or(u8::from(!grade.passed), Failure::exit_status));
         match &error {
-            Some(failure) => print::note(format_args!("error: {}: {failure}", file.display())),
+            Some(failure) => print::note(format_args!("error: {failure}")),
             None if !json => print::line(describe(file, &grade)),
             None => {}
         }

@@ -106,7 +106,8 @@ class Figure {
     ];
     const peak = values.reduce((a, b) => Math.max(a, b), 0);
     // A line that is nearly in sight says why nothing crosses it.
-    const near = row.rules?.map((it) => it[1]).find((it) => it > peak && it < 3 * peak) ?? peak;
+    const lowest = row.rules?.[0]?.[1] ?? 0;
+    const near = lowest < 3 * peak ? Math.max(lowest, peak) : peak;
     const full = row.hasLanes ? Math.max(1, row.lines.length) : peak > 0 ? roundUp(near * 1.02) : 1;
     this.axes[`yaxis${suffix}`] = {
       domain,
@@ -272,7 +273,10 @@ export class Plots {
       paper_bgcolor: "transparent",
       plot_bgcolor: "transparent",
       font: { color: figure.colour("faint"), size: rem() * 0.85, family: "system-ui, sans-serif" },
-      hoverlabel: { bgcolor: figure.colour("paper"), font: { color: figure.colour("ink") } },
+      hoverlabel: {
+        bgcolor: figure.colour("paper"),
+        font: { color: figure.colour("ink"), size: rem() * 0.8 },
+      },
       showlegend: false,
       hovermode: "x",
       hoversubplots: "axis",

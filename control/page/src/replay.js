@@ -60,7 +60,7 @@ function details({ setup, switch_yaml, findings, results: { flows, drops, totals
     it.class ?? "",
     count(it.frames),
     it.reason,
-    it.cause,
+    it.cause.replaceAll("`", ""),
   ]);
   return [
     panel(

@@ -60,9 +60,13 @@ class Tank {
       const [text, at] = lines[index] ?? ["", 0];
       rule.hidden = !text || at > full;
       rule.style.bottom = `${((at / full) * 100).toFixed(1)}%`;
-      // The upper line's label is above it and the lower one's below, as far as there is room.
+      // A label is above its line, or the lower one's below if it then hides no shallow fill.
+      const isBelow = index > 0 && at / full > 1.5 * LABEL_HEIGHT;
       const floor = LABEL_HEIGHT * (lines.length - 1 - index);
-      ceiling = Math.min(ceiling - LABEL_HEIGHT, Math.max(at / full - index * LABEL_HEIGHT, floor));
+      ceiling = Math.min(
+        ceiling - LABEL_HEIGHT,
+        Math.max(at / full - (isBelow ? LABEL_HEIGHT : 0), floor),
+      );
       label.style.bottom = `${(ceiling * 100).toFixed(1)}%`;
       write(label, text && `${text}${at > full ? "↑" : ""}\n${bytes(at)}`);
     });

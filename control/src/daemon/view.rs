@@ -19,7 +19,7 @@ const MOST_NAMED: usize = 3;
 
 impl Daemon {
     pub(crate) fn view(&mut self, cursor: Cursor) -> Result<View, Failure> {
-        if self.history.is_due(self.now_ns()) {
+        if self.history.is_due() {
             let totals = self.totals()?;
             self.history.record_live(self.reading(totals));
         }

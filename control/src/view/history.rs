@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::hash::{BuildHasher, RandomState};
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +12,7 @@ use crate::yaml::Node;
 const MOST_SAMPLES: usize = 400;
 const MOST_MARKS: usize = 100;
 /// A viewer that asks sooner than this after the last sample shares it.
-const FRESH_NS: u64 = 60_000_000;
+const FRESH: Duration = Duration::from_millis(60);
 const LONGEST_SAMPLE_NS: u64 = 3_000_000_000;
 
 /// What a viewer has already. The default is nothing.
@@ -31,7 +32,8 @@ pub struct History {
     samples: VecDeque<Sample>,
     last: Reading,
     at_change: Counts,
-    has_changed: bool,
+    /// None after a change, which must be shown at once.
+    recorded_at: Option<Instant>,
 }
 
 impl Default for History {
@@ -43,16 +45,12 @@ impl Default for History {
             samples: VecDeque::new(),
             last: Reading::default(),
             at_change: Counts::default(),
-            has_changed: true,
+            recorded_at: None,
         }
     }
 }
 
 impl History {
-    pub fn setup(&self) -> &Setup {
-        &self.setup
-    }
-
     pub fn last(&self) -> &Reading {
         &self.last
     }
@@ -68,16 +66,17 @@ impl History {
     /// Notes a change, which [`Self::revise`] then shows.
     pub fn mark(&mut self, at_ns: u64, text: String, counts: Counts) {
         push_bounded(&mut self.changes, Mark { at_ns, text }, MOST_MARKS);
-        (self.at_change, self.has_changed) = (counts, true);
+        (self.at_change, self.recorded_at) = (counts, None);
     }
 
     /// In real time: whether a viewer who asks now should cause a reading.
-    pub fn is_due(&self, now_ns: u64) -> bool {
-        self.has_changed || now_ns >= self.last.at_ns + FRESH_NS
+    pub fn is_due(&self) -> bool {
+        self.recorded_at.is_none_or(|at| at.elapsed() >= FRESH)
     }
 
     /// In real time: a mean over a long time in which nobody looked is no sample.
     pub fn record_live(&mut self, reading: Reading) {
+        self.recorded_at = Some(Instant::now());
         if reading.at_ns > self.last.at_ns + LONGEST_SAMPLE_NS {
             self.samples.clear();
             self.last = reading;
@@ -89,7 +88,7 @@ impl History {
     pub fn record(&mut self, reading: Reading) {
         let sample = Sample::between(&self.last, &reading).abridged();
         push_bounded(&mut self.samples, sample, MOST_SAMPLES);
-        (self.last, self.has_changed) = (reading, false);
+        self.last = reading;
         self.cursor.samples += 1;
     }
 

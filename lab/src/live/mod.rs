@@ -84,9 +84,8 @@ impl<D: Driven> Session<D> {
 
 impl<D: Driven> Watched for Session<D> {
     fn view(&mut self, cursor: Cursor) -> Result<View, Failure> {
-        let reading = self.run.read()?;
-        if self.history.is_due(reading.at_ns) {
-            self.history.record_live(reading);
+        if self.history.is_due() {
+            self.history.record_live(self.run.read()?);
         }
         Ok(self.look(cursor))
     }
