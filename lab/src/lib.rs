@@ -11,6 +11,7 @@ pub mod course;
 mod document;
 mod expect;
 pub mod explore;
+mod fabric;
 mod file;
 mod host;
 pub mod live;

@@ -40,7 +40,9 @@ impl Lab {
                 "remarks": results.errors.iter().chain(&results.notes).collect::<Vec<_>>(),
                 "totals": results.totals,
                 "expectations": results.expectations,
-                "flows": first(&results.flows),
+                "jobs": results.jobs,
+        "reads": results.reads,
+        "flows": first(&results.flows),
                 "drops": first(&results.drops),
             },
         })))

@@ -44,6 +44,7 @@ fn a_live_change_does_what_the_same_event_does() {
             pause_frames: totals.pause_frames,
             ecn_marks: totals.ecn_marks,
             cnps: totals.cnps,
+            ..Counts::default()
         };
         assert_eq!(play_until(&mut playback, 4000), expected, "{key}");
     }

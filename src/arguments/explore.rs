@@ -1,4 +1,4 @@
-//! The arguments of `weir lab sweep` and `weir lab tune`.
+//! The arguments of `weir lab sweep`, `compare` and `tune`.
 
 use std::path::PathBuf;
 
@@ -15,12 +15,8 @@ fn up_to(most: u64) -> RangedU64ValueParser<usize> {
 pub(crate) struct Exploring {
     /// A file, or the name of a built-in lab
     pub(crate) lab: String,
-    /// A setting and its values: a list such as 25G,100G, or a range such as 10KB..1MB, to which
-    /// :STEPS, :linear or :log may be added; may be repeated
-    #[arg(long, required = true, value_name = "KEY=VALUES")]
-    pub(crate) vary: Vec<String>,
-    /// A result to show, named as in `expect:`; may be repeated [default: delay, utilisation,
-    /// goodput, fairness, drops and pauses]
+
+    /// A result to show, named as in `expect:`; may be repeated [default: the usual ones]
     #[arg(long, value_name = "QUERY")]
     pub(crate) metric: Vec<String>,
     /// Override a setting in every run
@@ -38,8 +34,18 @@ pub(crate) struct Exploring {
 }
 
 #[derive(Args)]
+pub(crate) struct Varying {
+    /// A setting and its values: a list such as 25G,100G, or a range such as 10KB..1MB, to which
+    /// :STEPS, :linear or :log may be added; may be repeated
+    #[arg(long, required = true, value_name = "KEY=VALUES")]
+    pub(crate) vary: Vec<String>,
+}
+
+#[derive(Args)]
 #[command(after_help = "A sweep has at most 10000 runs: its points times its seeds.")]
 pub(crate) struct LabSweep {
+    #[command(flatten)]
+    pub(crate) varying: Varying,
     #[command(flatten)]
     pub(crate) exploring: Exploring,
     /// Run each point on this many seeds, and show the means
@@ -54,8 +60,31 @@ pub(crate) struct LabSweep {
 }
 
 #[derive(Args)]
+pub(crate) struct LabCompare {
+    /// The fabrics, of roce, credit, spray and scheduled [default: all, unless there is --profile]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub(crate) fabric: Vec<String>,
+    /// Profiles for the switches, built in or files
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub(crate) profile: Vec<String>,
+    #[command(flatten)]
+    pub(crate) exploring: Exploring,
+    /// Run each on this many seeds, and show the means
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = up_to(2500))]
+    pub(crate) seeds: usize,
+    /// Write a row for each as CSV
+    #[arg(long, value_name = "FILE")]
+    pub(crate) csv: Option<PathBuf>,
+    /// Write bar charts, the table and the settings as one HTML page
+    #[arg(long, value_name = "FILE")]
+    pub(crate) report: Option<PathBuf>,
+}
+
+#[derive(Args)]
 #[command(group = ArgGroup::new("objective").required(true))]
 pub(crate) struct LabTune {
+    #[command(flatten)]
+    pub(crate) varying: Varying,
     #[command(flatten)]
     pub(crate) exploring: Exploring,
     /// The result to make least, as in totals.delay_p99_ns

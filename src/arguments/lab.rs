@@ -12,6 +12,8 @@ pub(crate) enum LabCommand {
     Open(super::learn::LabOpen),
     /// Run a lab at every combination of some settings, and tabulate the results
     Sweep(super::explore::LabSweep),
+    /// Run a lab on each fabric, or under several profiles, and put the results side by side
+    Compare(super::explore::LabCompare),
     /// Search some settings for the best value of a result that keeps the lab's `expect:`
     Tune(super::explore::LabTune),
     /// Name the built-in labs

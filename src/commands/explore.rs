@@ -1,4 +1,4 @@
-//! `weir lab sweep` and `weir lab tune`
+//! `weir lab sweep`, `compare` and `tune`
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -9,16 +9,16 @@ use weir_lab::explore::{Brief, Goal, Pool, Sweep, Tuner};
 
 use super::Outcome;
 use super::files::{check_apart, check_writable, write};
-use crate::arguments::explore::{Exploring, LabSweep, LabTune};
+use crate::arguments::explore::{Exploring, LabCompare, LabSweep, LabTune};
 use crate::print::runs::RunMeter;
 use crate::{print, signals};
 
 pub(super) fn sweep(arguments: &LabSweep) -> Outcome {
-    let LabSweep { exploring, seeds, csv, report } = arguments;
+    let LabSweep { varying, exploring, seeds, csv, report } = arguments;
     csv.iter()
         .chain(report)
         .try_for_each(|file| check_writable(file).and(check_apart(file, &exploring.lab)))?;
-    let sweep = Sweep::new(&request(exploring), &exploring.vary, &exploring.metric, *seeds)?;
+    let sweep = Sweep::new(&request(exploring), &varying.vary, &exploring.metric, *seeds)?;
     let swept = with_pool(exploring, |pool| sweep.run(pool))?;
 
     if exploring.json {
@@ -32,11 +32,30 @@ pub(super) fn sweep(arguments: &LabSweep) -> Outcome {
     Ok(if swept.passed() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
+pub(super) fn compare(arguments: &LabCompare) -> Outcome {
+    let LabCompare { fabric, profile, exploring, seeds, csv, report } = arguments;
+    csv.iter()
+        .chain(report)
+        .try_for_each(|file| check_writable(file).and(check_apart(file, &exploring.lab)))?;
+    let sweep =
+        Sweep::comparing(&request(exploring), (fabric, profile), &exploring.metric, *seeds)?;
+    let swept = with_pool(exploring, |pool| sweep.run(pool))?;
+
+    if exploring.json {
+        print::json(&swept);
+    } else {
+        print::line(print::explore::comparison(&swept));
+    }
+    csv.iter().try_for_each(|file| write(file, swept.csv()))?;
+    report.iter().try_for_each(|file| write(file, Ok(swept.comparison_html())))?;
+    Ok(if swept.passed() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
 pub(super) fn tune(arguments: &LabTune) -> Outcome {
     let LabTune { exploring, minimize, maximize, output, .. } = arguments;
     output.iter().try_for_each(|file| check_writable(file))?;
     let brief = Brief {
-        vary: exploring.vary.clone(),
+        vary: arguments.varying.vary.clone(),
         goal: if minimize.is_some() { Goal::Minimize } else { Goal::Maximize },
         objective: minimize.clone().or(maximize.clone()).unwrap_or_default(),
         metrics: exploring.metric.clone(),

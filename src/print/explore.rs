@@ -1,4 +1,4 @@
-//! The results of a sweep and of a search, as text.
+//! The results of a sweep, a comparison and a search, as text.
 
 use weir_lab::explore::{HeatCell, HeatMap, Swept, Table, Tuned};
 
@@ -12,6 +12,10 @@ pub(crate) fn sweep(swept: &Swept, mapped_metrics: usize) -> String {
     let maps = swept.heat_maps().into_iter().take(mapped_metrics).filter(|maps| maps.len() == 1);
     let parts = [swept.title(), with_short_rule(&table(&swept.table()))].into_iter();
     paragraphs(parts.chain(maps.flatten().map(|map| heat_map(&map))).chain([swept.conclusion()]))
+}
+
+pub(crate) fn comparison(swept: &Swept) -> String {
+    paragraphs([swept.comparison_title(), table(&swept.side_by_side()), swept.faults().join("\n")])
 }
 
 /// All of it is YAML: the evidence as comments, and then the profile.

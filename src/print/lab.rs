@@ -63,6 +63,8 @@ pub(crate) fn report(results: &Results, shows_all: bool) -> String {
             nanos(results.duration_ns),
             results.seed
         ),
+        jobs(results),
+        reads(results),
         tables.flows(),
         tables.slowdown(),
         tables.commands(),
@@ -96,6 +98,42 @@ fn or_dash<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {
     value.map_or("-".into(), show)
 }
 
+fn jobs(results: &Results) -> String {
+    let rate = |bps| or_dash(bps, |it| format!("{} ({}/s)", Rate(it), Bytes(it / 8)));
+    let rows = results.jobs.iter().map(|job| {
+        [
+            job.name.clone(),
+            if job.groups > 1 {
+                format!("{} x {}", job.groups, job.ranks)
+            } else {
+                job.ranks.to_string()
+            },
+            job.time_ns.map_or("unfinished".into(), nanos),
+            rate(job.algorithm_bandwidth_bps),
+            rate(job.bus_bandwidth_bps),
+            or_dash(job.waiting_share, percent),
+        ]
+    });
+    table(["Job", ">Ranks", ">Time", ">Algorithm bandwidth", ">Bus bandwidth", ">Waiting"], rows)
+}
+
+fn reads(results: &Results) -> String {
+    let rows = results.reads.iter().map(|it| {
+        let [p50, p99, p999, max] =
+            [it.p50_ns, it.p99_ns, it.p999_ns, it.max_ns].map(|it| or_dash(it, nanos));
+        [
+            it.name.clone(),
+            it.reads.to_string(),
+            it.unfinished_reads.to_string(),
+            p50,
+            p99,
+            p999,
+            max,
+        ]
+    });
+    table(["Reads", ">Answered", ">Unanswered", ">Latency p50", ">p99", ">p99.9", ">Longest"], rows)
+}
+
 fn totals(results: &Results) -> String {
     let it = &results.totals;
     let mut traffic = vec![format!("goodput {}", Rate(it.goodput_bps))];
@@ -105,8 +143,19 @@ fn totals(results: &Results) -> String {
     traffic.extend(it.missing_frames.map(|frames| format!("{frames} frames missing at the hosts")));
     traffic.push(format!("{} sent again", it.retransmitted_frames));
     traffic.extend((it.corrupt_frames > 0).then(|| format!("{} CORRUPT", it.corrupt_frames)));
+    let others = [
+        (it.trims, "trims"),
+        (it.credit_updates, "credit updates"),
+        (it.grants, "grants"),
+        (it.cells, "cells"),
+    ];
+    let others: String = others
+        .iter()
+        .filter(|it| it.0 > 0)
+        .map(|(count, name)| format!("{count} {name}, "))
+        .collect();
     let fabric = format!(
-        "{} drops, {} pause frames, {} ECN marks, {} CNPs, peak shared buffer {}",
+        "{} drops, {} pause frames, {} ECN marks, {} CNPs, {others}peak shared buffer {}",
         it.drops,
         it.pause_frames,
         it.ecn_marks,

@@ -19,7 +19,12 @@ pub(crate) fn ports<'a>(
         let classes = port.priorities.map(|priority| (priority, &port.classes[priority]));
         let lossless = classes.filter(|(_, class)| class.lossless);
         let lossless = lossless.map(|(priority, it)| {
-            format!("{} (priority {priority}, headroom {})", it.name, it.headroom)
+            let (what, size) = if it.has_credit {
+                ("credit", port.link.credits[priority])
+            } else {
+                ("headroom", it.headroom)
+            };
+            format!("{} (priority {priority}, {what} {size})", it.name)
         });
         let speed = if port.link.paced { port.link.speed.to_string() } else { "unlimited".into() };
         [

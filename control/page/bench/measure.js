@@ -9,6 +9,7 @@ import { readFileSync } from "node:fs";
 import { chromium } from "playwright-core";
 
 import {
+  PATIENCE_MS,
   SWITCH,
   browse,
   cable,
@@ -114,7 +115,10 @@ function unattendedBrowser(port) {
     const connect = () =>
       chromium.connectOverCDP(`http://127.0.0.1:${port}`).catch(() => undefined);
     const browser = await until(connect, Boolean);
-    const result = await work(browser.contexts()[0].pages()[0]);
+    const [page] = browser.contexts()[0].pages();
+    page.setDefaultTimeout(PATIENCE_MS);
+    await page.bringToFront();
+    const result = await work(page);
     await browser.close();
     return result;
   };

@@ -15,7 +15,13 @@ const TILES = [
   ["pause_frames", "Pauses", count],
   ["ecn_marks", "ECN marks", count],
   ["cnps", "CNPs", count],
+["credit_updates", "Credits", count],
+["trims", "Trims", count],
+["grants", "Grants", count],
 ];
+
+/** @type {(keyof Counts)[]} What only some fabrics have. While one counts, idle CNPs make way. */
+const SIGNALS = ["credit_updates", "trims", "grants"];
 
 /**
  * @param {Sample[]} samples Those to take the means of
@@ -47,7 +53,11 @@ export class Counters {
    */
   show(figures, period, pinnedFigures) {
     write(this.#period, period);
-    for (const { key, format, value, pinned, tile } of this.#tiles) {
+    const counts = (/** @type {keyof Figures} */ key) => figures[key] > 0 || (pinnedFigures?.[key] ?? 0) > 0;
+/** @type {(keyof Figures)[]} */
+const optional = SIGNALS.some(counts) ? [...SIGNALS, "cnps"] : SIGNALS;
+for (const { key, format, value, pinned, tile } of this.#tiles) {
+tile.hidden = optional.includes(key) && !counts(key);
       write(value, format(figures[key]));
       write(pinned, pinnedFigures ? `pinned ${format(pinnedFigures[key])}` : "");
       set(tile, { class: key === "drops" && figures.drops > 0 && "bad" });

@@ -3,7 +3,7 @@
 import { adviceItem } from "#advice";
 import { Counters, figuresOf } from "#counters";
 import { button, download, fill, html, panel, part, set, table, write } from "#dom";
-import { count, rate, time } from "#format";
+import { count, percent, rate, time } from "#format";
 import { Picture } from "#picture";
 import { Recording, deepest } from "#recording";
 import { themeButton } from "#theme";
@@ -40,8 +40,11 @@ function summary({ version, results }) {
   );
 }
 
+/** @type {(value: number | null, format: (value: number) => string) => string} */
+const orDash = (value, format) => (value === null ? "–" : format(value));
+
 /** @param {RunReport} report */
-function details({ setup, switch_yaml, findings, results: { flows, drops, totals } }) {
+function details({ setup, switch_yaml, findings, results: { jobs, reads, flows, drops, totals } }) {
   const advice = [
     ...findings.map((it) => adviceItem("Finding", it)),
     ...setup.warnings.map((it) => adviceItem("Warning", it)),
@@ -51,11 +54,13 @@ function details({ setup, switch_yaml, findings, results: { flows, drops, totals
     it.from,
     it.to,
     rate(it.goodput_bps),
-    it.completion_ns === null ? "–" : time(it.completion_ns),
+    orDash(it.completion_ns, time),
     count(it.retransmitted_frames),
     count(it.cnps),
   ]);
-  const dropRows = drops.map((it) => [
+  const jobRows = jobs.map((it) => [it.name, orDash(it.time_ns, time), orDash(it.bus_bandwidth_bps, rate), orDash(it.waiting_share, percent)]);
+const readRows = reads.map((it) => [it.name, count(it.reads), ...[it.p50_ns, it.p99_ns, it.max_ns].map((ns) => orDash(ns, time))]);
+const dropRows = drops.map((it) => [
     it.at,
     it.class ?? "",
     count(it.frames),
@@ -69,7 +74,9 @@ function details({ setup, switch_yaml, findings, results: { flows, drops, totals
       advice.length ? html("ul", { class: "advice" }, ...advice) : html("p", {}, "None."),
       rest(findings.length, totals.findings),
     ),
-    drops.length > 0 &&
+    jobs.length > 0 && panel("Jobs", {}, table(["Job", "Time", "Bus bandwidth", "Waiting"], jobRows)),
+reads.length > 0 && panel("Reads", {}, table(["Reads", "Answered", "p50", "p99", "Longest"], readRows)),
+drops.length > 0 &&
       panel("Drops", {}, table(["At", "Class", "Frames", "Reason", "Cause"], dropRows)),
     flows.length > 0 &&
       panel(

@@ -89,16 +89,12 @@ class Tank {
  * @param {boolean} isOut
  * @returns {Line[]}
  */
-function linesOf({ ecn_bytes: ecn, xon_bytes: xon, limit_bytes: limit }, isOut) {
-  if (isOut)
-    return ecn
-      ? [
-          ["ECN max", ecn[1]],
-          ["ECN min", ecn[0]],
-        ]
-      : [];
-  return xon === null
-    ? [["limit", limit]]
+function linesOf(queue, isOut) {
+const { ecn_bytes: ecn, xon_bytes: xon, limit_bytes: limit, credit_bytes: credit } = queue;
+if (isOut && ecn) return [["ECN max", ecn[1]], ["ECN min", ecn[0]]];
+if (isOut && credit) return [["credit", credit[0]]];
+if (isOut) return queue.granted_bytes + queue.grants > 0 ? [["granted", queue.granted_bytes]] : [];
+return xon === null ? [[credit ? "room" : "limit", limit]]
     : [
         ["XOFF", limit],
         ["XON", xon],
@@ -110,9 +106,11 @@ function linesOf({ ecn_bytes: ecn, xon_bytes: xon, limit_bytes: limit }, isOut) 
  * @param {boolean} isOut
  */
 function stateOf(queue, isOut) {
-  if (queue.drops > 0 && (queue.is_busy[isOut ? 1 : 0] || !queue.is_busy[isOut ? 0 : 1]))
+  if (isOut && queue.trims > 0) return "trimming";
+if (queue.drops > queue.trims && (queue.is_busy[isOut ? 1 : 0] || !queue.is_busy[isOut ? 0 : 1]))
     return "dropping";
-  if (isOut) return queue.paused_share > 0 ? "paused" : queue.ecn_marks > 0 ? "marking" : "";
+  if (isOut && queue.paused_share > 0) return queue.credit_bytes ? "starved" : "paused";
+if (isOut) return queue.ecn_marks > 0 ? "marking" : queue.grants > 0 ? "granting" : "";
   return queue.pausing_share > 0 ? "pausing" : "";
 }
 
@@ -123,7 +121,7 @@ function stateOf(queue, isOut) {
  */
 function scaleFor({ queue, isOut }, before) {
   const room = isOut
-    ? (queue.ecn_bytes?.[1] ?? 0)
+    ? (queue.ecn_bytes?.[1] ?? queue.credit_bytes?.[1] ?? queue.granted_bytes)
     : queue.limit_bytes + Math.min(queue.headroom_bytes, 4 * queue.limit_bytes);
   const needed = Math.max(room, isOut ? queue.depth_bytes : heldBy(queue), 10_000);
   return needed <= before && (isOut || needed > before / 4) ? before : roundUp(needed * 1.05);

@@ -38,19 +38,22 @@ export function rowsOf(recording, samples, span) {
     lines: [{ name, measure: (it) => (it.counts[key] * length) / (it.length_ns || 1) }],
   });
   const lanes = pauseLanes(recording, samples);
+const signals = [counted("CNPs", "cnps"), counted("Credits", "credit_updates"), counted("Trims", "trims"), counted("Grants", "grants")];
+const seen = signals.filter((row) => row.lines.some((line) => samples.some(line.measure)));
+const hasCredit = samples.at(-1)?.queues.some((it) => it.credit_bytes);
   return [
     depthRow(recording, samples),
     { title: "Flow rates", weight: 2.6, format: rate, lines: flowLines(samples), isRate: true },
     {
-      title: "Pauses",
+      title: hasCredit ? "No credit" : "Pauses",
       weight: Math.max(1, 0.5 * lanes.length),
       format: percent,
       lines: lanes,
       hasLanes: true,
     },
     counted("Marks", "ecn_marks"),
-    counted("CNPs", "cnps"),
-    counted("Drops", "drops"),
+    ...(seen.length ? seen : signals.slice(0, 1)),
+counted("Drops", "drops"),
   ];
 }
 

@@ -11,7 +11,7 @@ import { createInterface } from "node:readline";
 
 import { chromium } from "playwright-core";
 
-const PATIENCE_MS = 60_000;
+export const PATIENCE_MS = 60_000;
 const folder = mkdtempSync(join(tmpdir(), "weir-page-"));
 process.on("exit", () => rmSync(folder, { recursive: true, maxRetries: 5 }));
 

@@ -66,7 +66,7 @@ impl Daemon {
                 let levels = json!({
                     "lossless": it.lossless,
                     "held_peak_bytes": usage.reserved_peak_bytes + usage.shared_peak_bytes,
-                    "xoff_at_bytes": it.lossless.then_some(usage.reserved_bytes + usage.limit_at_peak_bytes),
+                    "xoff_at_bytes": it.uses_pfc().then_some(usage.reserved_bytes + usage.limit_at_peak_bytes),
                 });
                 (it.lossless || it.pause != Default::default()).then(|| joined([levels, json!(it.pause)]))
             })}),

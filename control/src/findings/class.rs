@@ -1,7 +1,7 @@
 //! What one class's counters on one port can show.
 
 use weir_pipeline::counters::{ClassSnapshot, DropReason};
-use weir_pipeline::settings::PortSettings;
+use weir_pipeline::settings::{ClassSettings, Multipath, PortSettings};
 use weir_pipeline::units::{Bytes, Duration};
 
 use super::{Sign, nanos};
@@ -19,6 +19,7 @@ pub(super) fn signs(port: &PortSettings, class: &ClassSnapshot) -> Vec<Sign> {
         pause_ignored,
         pause_storm,
         stuck_in_pause,
+        no_credit,
     ];
     tests.into_iter().filter_map(|test| test(port, class)).chain(lossless_drops(class)).collect()
 }
@@ -40,7 +41,15 @@ fn roce_in_lossy_class(port: &PortSettings, class: &ClassSnapshot) -> Option<Sig
     };
     let message =
         format!("{frames} RoCE frames landed in a lossy class{dscp}; PFC does not protect them");
-    (frames > 0).then_some(Sign("roce_in_lossy_class", message, fix))
+    // Only a transport that resends selectively can be sprayed or trimmed, and it needs no PFC.
+    let is_meant = |it: &ClassSettings| {
+        it.trims || matches!(it.multipath, Multipath::Spray | Multipath::SprayByLoad)
+    };
+    (frames > 0 && port.classes.select(is_meant).is_empty()).then_some(Sign(
+        "roce_in_lossy_class",
+        message,
+        fix,
+    ))
 }
 
 fn not_ecn_capable(_: &PortSettings, class: &ClassSnapshot) -> Option<Sign> {
@@ -130,6 +139,15 @@ fn stuck_in_pause(port: &PortSettings, class: &ClassSnapshot) -> Option<Sign> {
     ))
 }
 
+fn no_credit(_: &PortSettings, class: &ClassSnapshot) -> Option<Sign> {
+    let (pause, frames) = (&class.pause, class.egress.queued_frames);
+    (frames > 0 && pause.credit_buffer_bytes > 0 && pause.credit_updates_received == 0 && pause.credit_bytes == 0).then(|| Sign(
+    "no_credit",
+    format!("{frames} frames wait for credit, and the peer has given none"),
+    "give the class `credit` at both ends of the link; a Linux host needs `weir nic` for that".into(),
+))
+}
+
 pub(super) fn lossless_drops(class: &ClassSnapshot) -> impl Iterator<Item = Sign> {
     let drops = class
         .drops_by_reason
@@ -139,6 +157,12 @@ pub(super) fn lossless_drops(class: &ClassSnapshot) -> impl Iterator<Item = Sign
         let fix = match reason {
             DropReason::HeadroomPoolFull => "raise `buffer.headroom_pool`",
             DropReason::NoChunk => "raise `max_frame_rate` or `buffer.memory`",
+            DropReason::CreditOverrun => "give the class `credit` at both ends of the link",
+            DropReason::NoGrant => "look for a stalled receiver, or for a leaf without `scheduled`",
+            DropReason::Reassembly => {
+                "look for drops on the fabric's links, or raise `scheduled.timeout`"
+            }
+            DropReason::Partition => "send with a P_Key that both ports' `partitions` have",
             DropReason::Oversize => {
                 "give every port on the path an `mtu` that holds the senders' path MTU"
             }
@@ -147,10 +171,11 @@ pub(super) fn lossless_drops(class: &ClassSnapshot) -> impl Iterator<Item = Sign
             | DropReason::EgressLimit
             | DropReason::Wred
             | DropReason::NoLongerLossless => return None,
-            _ => "PFC prevents only the drops that come from congestion",
+            _ => "flow control prevents only the drops that come from congestion",
         };
         let message = format!(
-            "{frames} frames were dropped despite PFC, as `{}`. {}",
+            "{frames} frames were dropped despite {}, as `{}`. {}",
+            if class.uses_pfc() { "PFC" } else { "credits" },
             reason.name(),
             reason.help().trim_end_matches('.')
         );

@@ -68,10 +68,11 @@ pub fn explain_silence(snapshot: &Snapshot) -> Vec<String> {
 type Row<'a> = (&'a PortSnapshot, &'a ClassSnapshot);
 
 fn why_no_pause(all: &[Row]) -> String {
-    let lossless = all.iter().filter(|(_, class)| class.lossless);
+    let lossless = all.iter().filter(|(_, class)| class.uses_pfc());
     let held =
         |class: &ClassSnapshot| class.usage.reserved_peak_bytes + class.usage.shared_peak_bytes;
     match lossless.max_by_key(|(_, class)| (held(class), class.ingress.rx_frames)) {
+        None if all.iter().any(|(_, class)| class.lossless) => "credits stand in for it".into(),
         None => "no class is lossless".into(),
         Some((_, class)) if class.ingress.rx_frames == 0 => {
             "no frame has come in a lossless class".into()

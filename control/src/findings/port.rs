@@ -12,8 +12,24 @@ const FLAPS: u64 = 2;
 const NOTABLY_LATE: Duration = Duration::from_millis(200);
 
 pub(super) fn signs(port: &PortSettings, counted: &PortSnapshot) -> Vec<Sign> {
-    let tests = [peer_too_fast, mac_flapping, host_too_slow, device_drops, link_pause_ignored];
+    let tests =
+        [peer_too_fast, mac_flapping, host_too_slow, device_drops, link_pause_ignored, link_silent];
     tests.into_iter().filter_map(|test| test(port, counted)).collect()
+}
+
+fn link_silent(_: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
+    let failures = counted.counters.keepalive_failures;
+    let state = if counted.up { "is back in use" } else { "is still out of use" };
+    (failures > 0).then(|| {
+        Sign(
+            "link_silent",
+            format!(
+                "keepalives stopped while the carrier was up (times: {failures}); the link {state}"
+            ),
+            "look at the cable and the peer, whose port needs `fabric_link` and `keepalive` too"
+                .into(),
+        )
+    })
 }
 
 fn peer_too_fast(port: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {

@@ -55,7 +55,7 @@ pub(crate) struct Application {
 impl Dcbx {
     /// Weir is never willing: its settings are its operator's.
     pub(crate) fn of(port: &PortSettings) -> Self {
-        let lossless = port.priorities.filter(|&it| port.classes[it].lossless);
+        let lossless = port.priorities.filter(|&it| port.classes[it].uses_pfc());
         let named = port.priorities.into_iter().find(|&it| port.classes[it].name == "roce");
         let roce = Some(port.table.roce).filter(|&it| it != UNCLAIMED);
         let roce = roce.or(named.or(lossless.clone().next()).map(Priority::get));

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use weir_classifier::PortTable;
 use weir_pipeline::settings::{ClassSettings, Service, Watchdog};
 
+use super::fabric::Discard;
 use super::file::{ClassFile, Trust, UnknownUnicast};
 use super::{MAX_BUFFER, check_name};
 use crate::quantity::Ranges;
@@ -62,13 +63,15 @@ pub(super) fn check_set(
     Ok(())
 }
 
-/// The class's settings, but for headroom, which depends on the port.
+/// The class's settings, but for headroom and credit, which depend on the port.
 pub(super) fn settings(name: &str, class: &ClassFile, watchdog: Option<Watchdog>) -> ClassSettings {
     let defaults = ClassSettings::default();
     let weight = Service::Weight(class.weight.unwrap_or(DEFAULT_WEIGHT));
     ClassSettings {
         name: name.into(),
         lossless: class.lossless,
+        trims: class.discard == Discard::Trim && !class.lossless,
+        multipath: class.multipath.into(),
         reserved: class.reserved.0,
         limit: class.limit.map_or(defaults.limit, |limit| limit.0),
         resume_offset: class.resume_offset.map_or(defaults.resume_offset, |size| size.0),

@@ -12,6 +12,7 @@ use weir_pipeline::units::{Bytes, Duration, Rate};
 use weir_pipeline::wire::ethernet::Mac;
 
 use super::dataplane::DataplaneFile;
+use super::fabric::{Discard, MultipathName, ScheduledFile, TrimmingFile};
 use crate::quantity::{Auto, Cable, Off, OrWord, Probability, Ranges, Ratio, Text, Unlimited};
 
 /// What most switches' watchdogs are set to.
@@ -54,6 +55,14 @@ pub(super) struct SwitchFile {
     /// What picks among equal next hops.
     #[serde(default)]
     pub(super) ecmp: EcmpFile,
+    /// The time between keepalives on each `fabric_link`, or `off`. The default is 25ms.
+    pub(super) keepalive: Option<OrWord<Text<Duration>, Off>>,
+    /// What is sent in place of a frame, in a class with `discard: trim`.
+    #[serde(default)]
+    pub(super) trimming: TrimmingFile,
+    /// Makes the switches behind each `fabric_link` act as one with this, or `off`.
+    #[serde(default)]
+    pub(super) scheduled: OrWord<ScheduledFile, Off>,
     /// The buffer that all ports share.
     pub(super) buffer: BufferFile,
     /// The classes by name, one for each priority. `default` takes what no other matches.
@@ -104,6 +113,11 @@ pub(super) struct PortFile {
     #[serde(default, alias = "address")]
     #[schemars(extend("x-aliases" = ["address"]))]
     pub(super) addresses: Vec<Text<IpNet>>,
+    /// Says that this routed port leads to another Weir switch. A lab sets it.
+    #[serde(default)]
+    pub(super) fabric_link: bool,
+    /// The only P_Keys with which RoCEv2 frames may come or go, without their membership bit.
+    pub(super) partitions: Option<Vec<Text<Ranges<1, 0x7fff>>>>,
     /// The classes that a received PFC frame stops.
     #[serde(default)]
     pub(super) obey_pfc: ObeyPfc,
@@ -136,6 +150,8 @@ pub(super) struct VlanFile {
 pub(super) struct EcmpFile {
     /// Whether to hash the RoCE queue pair as well as the five-tuple.
     pub(super) destination_qp: bool,
+    /// The pause in a flow after which `multipath: flowlet` may move it. The default is 100us.
+    pub(super) flowlet_gap: Option<Text<Duration>>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -180,6 +196,16 @@ pub(super) struct ClassFile {
     /// At its limit a lossless class sends XOFF, and a lossy one drops.
     #[serde(default)]
     pub(super) lossless: bool,
+    /// Makes a lossless class use credits for this much room on each port, in place of PFC: a size,
+    /// `auto` or `off`.
+    #[serde(default)]
+    pub(super) credit: OrWord<OrWord<Text<Bytes>, Auto>, Off>,
+    /// How its frames are spread over equal next hops.
+    #[serde(default)]
+    pub(super) multipath: MultipathName,
+    /// What becomes of a lossy frame that there is no room for.
+    #[serde(default)]
+    pub(super) discard: Discard,
     /// Space that each ingress port has to itself.
     #[serde(default)]
     pub(super) reserved: Text<Bytes>,

@@ -95,11 +95,14 @@ fn fixed_chunks(settings: &Settings, plan: &MemoryPlan, clock: Clock) -> u64 {
             classes.clone().map(|class| settings.buffer.cells(class.reserved)).sum();
         let headroom: u64 = classes.map(|class| class.headroom_chunks).sum();
         let outside_stock = if clock == Clock::Lab { headroom } else { 0 };
+        // A port's window, once as cells and once as frames.
+        let granted = settings.scheduled.map_or(0, |it| 2 * it.window(&port.link).0 / it.cell.0);
         let stand_ins = if rings.needs_warming() { WARM_WINDOW.into() } else { 0 };
         // The TX ring twice: its frames, and copies made to mark or tag flooded ones.
         (rings.stock + stand_ins) * u64::from(rings.queues)
             + reserved
             + outside_stock
+            + granted
             + 2 * u64::from(TX_RING)
     };
     settings.ports.iter().zip(&plan.ports).filter(|(port, _)| !port.is_removed).map(of_port).sum()

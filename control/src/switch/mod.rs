@@ -4,6 +4,7 @@ pub mod check;
 mod class;
 mod dataplane;
 mod document;
+mod fabric;
 mod file;
 mod headroom;
 mod live;
@@ -179,7 +180,10 @@ impl SwitchConfig {
             .zip(interfaces)
             .map(|((name, port), it)| context.port(name, port, it));
         let (ports, needs) = ports.collect::<Result<(Vec<_>, Vec<_>), _>>()?;
+        let delays =
+            file.ports.values().zip(interfaces).map(|(port, it)| port::link(port, it, clock).1);
         let settings = Settings {
+            scheduled: fabric::scheduled(self, &ports, &delays.collect::<Vec<_>>())?,
             ports,
             buffer: BufferSettings {
                 cell: file.buffer.cell.0,

@@ -48,7 +48,7 @@ pub(crate) fn layers(
                 queue * (classes.len() as u64 + 2)
             ),
         )?,
-        for_each_class("{ecn: off, egress_limit: off, watchdog: off, unknown_unicast: flood}")?.under("classes"),
+        for_each_class("{ecn: off, egress_limit: off, watchdog: off, discard: drop, unknown_unicast: flood}")?.under("classes"),
         for_each_class(&format!("{{lossless: false, limit: {{static: {queue}}}}}"))?.under("ports.host.classes"),
     ]);
     Ok(layers)

@@ -1,14 +1,16 @@
 //! One port's settings, from its keys, its classes and its interface.
 
 use weir_pipeline::memory::Chunking;
-use weir_pipeline::settings::{LinkSettings, PortSettings, VlanMode, routed_domain};
+use weir_pipeline::settings::{
+    CREDIT_BLOCK, ClassSettings, LinkSettings, PortSettings, VlanMode, routed_domain,
+};
 use weir_pipeline::units::{Bytes, Duration, PerPriority, PortId, Priorities, Priority, Rate};
 use weir_pipeline::wire::ethernet;
 
 use super::file::{ObeyPfc, PortFile, Trust, VlanFile};
 use super::headroom::{Delays, standard_reaction};
 use super::memory::PortNeeds;
-use super::{Clock, Interface, MAX_BUFFER, SwitchConfig, class};
+use super::{Clock, Interface, MAX_BUFFER, SwitchConfig, class, fabric};
 use crate::quantity::Ranges;
 use crate::yaml::{Error, Node, unknown_name};
 
@@ -54,17 +56,28 @@ impl Context<'_> {
     ) -> Result<(PortSettings, PortNeeds), Error> {
         let SwitchConfig { tree, file } = self.config;
         self.check(name, port, interface)?;
-        let (link, delays) = link(port, interface, self.clock);
+        let (mut link, delays) = link(port, interface, self.clock);
         let frame_rate = port.max_frame_rate.or(file.buffer.max_frame_rate);
         let frame_rate = frame_rate.or((self.clock == Clock::Real).then_some(MAX_FRAME_RATE));
         let reaction_chunks = delays.chunks(self.chunking, frame_rate);
         let cell = file.buffer.cell.0;
 
         let class_files = port.classes.as_ref().unwrap_or(&file.classes);
-        let mut classes = PerPriority::default();
+        let mut classes = PerPriority::<ClassSettings>::default();
         for (class_name, class) in class_files {
             let mut settings = class::settings(class_name, class, file.watchdog.0.map(|it| it.0));
-            if class.lossless {
+            let place =
+                if port.classes.is_some() { &["ports", name, "classes"][..] } else { &["classes"] };
+            let credit = fabric::credit(class, &delays).map_err(|message| {
+                tree.error(&[place, &[class_name, "credit"]].concat(), message)
+            })?;
+            if let Some(credit) = credit {
+                link.credits[Priority::new(class.priority)] = credit;
+                settings.has_credit = true;
+                settings.reserved = fabric::reserved_for(credit, cell);
+                // What the peer has credit for waits in the RX ring while the switch is stalled.
+                settings.headroom_chunks = reaction_chunks.min(credit.0 / CREDIT_BLOCK.0);
+            } else if class.lossless {
                 let size = class.headroom.0.map(|size| size.0);
                 settings.headroom = size.unwrap_or_else(|| delays.headroom(cell));
                 settings.headroom_chunks =
@@ -78,6 +91,9 @@ impl Context<'_> {
             priority_tags: port.trust == Trust::Pcp,
         });
         let vlan = port.vlan.as_ref().map(vlan_mode).transpose().map(|vlan| vlan.or(routed));
+        let table = class::table(class_files, port.trust);
+        let priorities = class_files.values().map(|class| Priority::new(class.priority)).collect();
+        let trims = !classes.select(|class| class.trims).is_empty();
         let settings = PortSettings {
             name: name.into(),
             link,
@@ -85,9 +101,9 @@ impl Context<'_> {
             vlan: vlan
                 .map_err(|message| tree.error(&["ports", name, "vlan"], message))?
                 .unwrap_or_default(),
-            table: class::table(class_files, port.trust),
+            table,
             obey_pfc: match port.obey_pfc {
-                ObeyPfc::Lossless => classes.select(|class| class.lossless),
+                ObeyPfc::Lossless => classes.select(ClassSettings::uses_pfc),
                 ObeyPfc::All => Priorities::ALL,
                 ObeyPfc::None => Priorities::NONE,
             },
@@ -96,9 +112,15 @@ impl Context<'_> {
                 .finish_checksums
                 .unwrap_or(interface.is_virtual && self.clock == Clock::Real),
             lldp: port.lldp.or(file.lldp).unwrap_or(true),
+            is_fabric_link: port.fabric_link,
+            keepalive: fabric::keepalive(self.config, port, &link)?,
+            partitions: port.partitions.as_ref().map(|keys| Ranges::flatten(keys).collect()),
+            trimming: trims
+                .then(|| fabric::trimming(self.config, &table, priorities))
+                .transpose()?,
             pause_delay: delays.total(),
             is_removed: false,
-            priorities: class_files.values().map(|class| Priority::new(class.priority)).collect(),
+            priorities,
             classes,
         };
         let needs =
@@ -137,6 +159,9 @@ impl Context<'_> {
                 &["addresses"],
                 "a routed port is in no VLAN; give the VLAN an address under `gateways`",
             );
+        }
+        if port.fabric_link && port.addresses.is_empty() {
+            return fail(&["fabric_link"], "a fabric link is a routed port; give it `addresses`");
         }
         let Some(classes) = &port.classes else { return Ok(()) };
         for (class_name, class) in classes {
@@ -180,6 +205,8 @@ pub(super) fn link(port: &PortFile, interface: &Interface, clock: Clock) -> (Lin
         paced: paced_at.is_some(),
         burst,
         pause_quanta: port.pause_quanta.unwrap_or(u16::MAX),
+        max_frame,
+        credits: PerPriority::default(),
     };
     (link, Delays { speed, cable: port.cable.0.0, reaction, burst, max_frame })
 }

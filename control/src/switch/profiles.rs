@@ -9,8 +9,18 @@ macro_rules! profiles {
 }
 
 /// The built-in profiles, by name.
-pub const PROFILES: &[(&str, &str)] =
-    profiles!("roce", "sonic", "dcqcn-paper", "pfc-only", "lossy", "long-haul", "none");
+pub const PROFILES: &[(&str, &str)] = profiles!(
+    "roce",
+    "sonic",
+    "dcqcn-paper",
+    "pfc-only",
+    "lossy",
+    "long-haul",
+    "credit",
+    "spray",
+    "scheduled",
+    "none"
+);
 /// The profile of a switch that names none.
 const DEFAULT: &str = "roce";
 /// The profile under every other.

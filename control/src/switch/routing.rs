@@ -7,6 +7,7 @@ use ipnet::IpNet;
 use weir_pipeline::settings::{Gateway, Route, RoutingSettings, routed_domain};
 use weir_pipeline::units::PortId;
 
+use super::fabric::FLOWLET_GAP;
 use super::{Interface, SwitchConfig};
 use crate::quantity::{FromText, Text, parse_count};
 use crate::yaml::Error;
@@ -21,6 +22,7 @@ pub(super) fn settings(
         mac: file.router_mac.map(|mac| mac.0).or(first_port).unwrap_or_default(),
         gateways: gateways(config)?,
         hash_queue_pair: file.ecmp.destination_qp,
+        flowlet_gap: file.ecmp.flowlet_gap.map_or(FLOWLET_GAP, |gap| gap.0),
         ..RoutingSettings::default()
     };
     if routing.mac.is_group() {

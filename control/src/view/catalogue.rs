@@ -20,6 +20,9 @@ const ENTRIES: &[Entry] = &[
     ("limit.static", "Limit", "What a port may hold of the shared buffer. With PFC, this sets XOFF.", "", SIZES),
     ("resume_offset", "Resume offset", "How far XON is below XOFF.", "3KB", "1KB 3KB 10KB 20KB 40KB 70KB 100KB 200KB 500KB"),
     ("headroom", "Headroom", "Room for what is still on its way after an XOFF.", "auto", "0B 5KB 10KB 20KB 40KB 70KB 100KB 200KB 300KB 500KB 1MB 2MB 5MB auto"),
+    ("credit", "Credit", "The room on each port for which the peer is given credit.", "off", "10KB 20KB 50KB 100KB 200KB 300KB 500KB 1MB 2MB 5MB auto"),
+    ("multipath", "Paths", "How frames are spread over equal paths.", "hash", "hash flowlet spray spray_by_load"),
+    ("discard", "With no room", "A trimmed frame's headers go on, and tell the receiver at once.", "drop", "drop trim"),
     ("ecn", "ECN", "Marks frames in a deep queue, so that their senders can slow down.", "off", ""),
     ("ecn.min", "ECN min", "The depth at which marking begins.", "", SIZES),
     ("ecn.max", "ECN max", "Above this depth every frame is marked.", "", SIZES),
@@ -50,6 +53,9 @@ const OF_LOSSLESS: [&str; 9] = [
     "ecn.probability",
     "weight",
 ];
+
+const OF_CREDIT: [&str; 3] = ["credit", "multipath", "weight"];
+const OF_TRIMMING: [&str; 6] = ["discard", "multipath", "ecn", "ecn.min", "ecn.max", "weight"];
 
 /// The control for `key`, which has no label or stops unless the key is a well-known one.
 pub fn standard_control(key: &str) -> Control {
@@ -99,6 +105,8 @@ pub fn switch_controls(prefix: &str, switch: &Node) -> Vec<Control> {
             [None, None, Some(_)] => &[],
             [None, None, None] => &["limit", "weight"],
             [.., Some(_)] => &OF_LOSSLESS[..OF_LOSSLESS.len() - 1],
+            _ if class.get("credit").is_some_and(|it| it.as_str() != Some("off")) => &OF_CREDIT,
+            _ if class.get("discard").is_some() => &OF_TRIMMING,
             _ => &OF_LOSSLESS,
         };
         keys.extend(endings.iter().map(|&ending| match ending {

@@ -53,6 +53,9 @@ pub struct Counts {
     pub pause_frames: u64,
     pub ecn_marks: u64,
     pub cnps: u64,
+    pub trims: u64,
+    pub grants: u64,
+    pub credit_updates: u64,
 }
 
 impl Counts {
@@ -62,6 +65,9 @@ impl Counts {
         for class in snapshot.classes() {
             self.pause_frames += class.pause.xoff_sent;
             self.ecn_marks += class.egress.ecn_marks;
+            self.trims += class.egress.trims;
+            self.grants += class.egress.grants_sent;
+            self.credit_updates += class.pause.credit_updates_sent;
         }
     }
 
@@ -73,6 +79,9 @@ impl Counts {
             pause_frames: growth(|it| it.pause_frames),
             ecn_marks: growth(|it| it.ecn_marks),
             cnps: growth(|it| it.cnps),
+            trims: growth(|it| it.trims),
+            grants: growth(|it| it.grants),
+            credit_updates: growth(|it| it.credit_updates),
         }
     }
 }
@@ -111,12 +120,19 @@ pub struct QueueSample {
     pub reserved_bytes: u64,
     /// Where a lossless class sends XOFF and a lossy one drops, reserved space included.
     pub limit_bytes: u64,
-    /// None for a lossy class.
+    /// None for a class with no PFC.
     pub xon_bytes: Option<u64>,
     pub headroom_bytes: u64,
     pub depth_bytes: u64,
     /// `min` and `max`, if the class marks.
     pub ecn_bytes: Option<[u64; 2]>,
+    /// With credits: what the port may send, and the room that it offers its own peer.
+    pub credit_bytes: Option<[u64; 2]>,
+    /// In a scheduled fabric: what it has granted and not yet sent, and how many grants it gave.
+    pub granted_bytes: u64,
+    pub grants: u64,
+    pub trims: u64,
+    /// Of the time, for how much it was paused or out of credit.
     pub paused_share: f64,
     pub pausing_share: f64,
     pub ecn_marks: u64,
@@ -206,6 +222,8 @@ impl SwitchReading {
                 let (usage, egress) = (&class.usage, &class.egress);
                 let (offset, floor) = self.resumes[index][class.priority];
                 let resume = usage.limit_bytes.saturating_sub(offset.0).max(floor.0);
+                let room = class.pause.credit_buffer_bytes;
+                let credit = (room > 0).then_some([class.pause.credit_bytes, room]);
                 queues.push(QueueSample {
                     place: [self.node, index, class.priority.get().into()],
                     port: port.name.clone(),
@@ -217,12 +235,17 @@ impl SwitchReading {
                         usage.headroom_used_bytes,
                     ],
                     reserved_bytes: usage.reserved_bytes,
-                    limit_bytes: usage.reserved_bytes + usage.limit_bytes,
-                    xon_bytes: class.lossless.then_some(usage.reserved_bytes + resume),
+                    limit_bytes: usage.reserved_bytes
+                        + if credit.is_some() { 0 } else { usage.limit_bytes },
+                    xon_bytes: class.uses_pfc().then_some(usage.reserved_bytes + resume),
                     headroom_bytes: if class.lossless { usage.headroom_bytes } else { 0 },
                     depth_bytes: egress.depth_bytes,
                     ecn_bytes: class.ecn.then_some([egress.ecn_min_bytes, egress.ecn_max_bytes]),
-                    paused_share: length.share(class.pause.paused_ns as f64),
+                    credit_bytes: credit,
+                    granted_bytes: egress.granted_bytes,
+                    grants: egress.grants_sent,
+                    trims: egress.trims,
+                    paused_share: length.share(class.pause.stopped_ns() as f64),
                     pausing_share: length.share(class.pause.pausing_ns as f64),
                     ecn_marks: egress.ecn_marks,
                     drops: class.drops_by_reason.total(),

@@ -90,6 +90,9 @@ pub trait Node<P: FramePool> {
     /// Says that the port has been given every frame that had arrived by `now`.
     fn caught_up(&mut self, _port: PortId, _now: Time) {}
 
+    /// Says that the port has been given every data frame that came before its last control frame.
+    fn settle(&mut self, port: PortId);
+
     /// Chunks held in the port's headroom. Until then they wait in its fill ring.
     fn headroom_chunks_used(&self, _port: PortId) -> u64 {
         0

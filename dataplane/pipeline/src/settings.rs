@@ -5,9 +5,14 @@ use std::collections::BTreeMap;
 use weir_classifier::PortTable;
 
 pub use crate::router::{Gateway, Route, RoutingSettings};
-use crate::units::{Bytes, Duration, PerPriority, PortId, Priorities, Rate};
+use crate::units::{Bytes, Duration, PerPriority, PortId, Priorities, Priority, Rate};
 pub use crate::vlan::{DEFAULT_VLAN, VlanMode, VlanSet, routed_domain, routed_port};
 use crate::wire::ethernet::{self, Mac};
+
+/// Credits count blocks of this size.
+pub const CREDIT_BLOCK: Bytes = Bytes(64);
+/// A port returns credit when this much has been freed, or a quarter of a smaller buffer.
+pub const CREDIT_STEP: Bytes = Bytes(4096);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
@@ -16,6 +21,7 @@ pub struct Settings {
     pub queueing: Queueing,
     pub macs: MacSettings,
     pub routing: RoutingSettings,
+    pub scheduled: Option<Scheduled>,
     /// Seeds ECN marking, WRED and ECMP.
     pub seed: u64,
 }
@@ -38,6 +44,28 @@ impl Settings {
             ports.insert(place, port);
         }
         self.ports.extend(ports.into_values());
+    }
+}
+
+/// Makes the switch part of a scheduled fabric.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Scheduled {
+    /// The most of a packet that one cell carries.
+    pub cell: Bytes,
+    /// The most that one grant lets through.
+    pub grant: Bytes,
+    /// From a grant to the last cell that it brings.
+    pub round_trip: Duration,
+    /// How long a grant or a cell is waited for.
+    pub timeout: Duration,
+    /// A VoQ that has had no grant for this long is emptied.
+    pub watchdog: Duration,
+}
+
+impl Scheduled {
+    /// The most that one class of a port may have been granted and not yet sent.
+    pub fn window(&self, link: &LinkSettings) -> Bytes {
+        link.speed.bytes_in(self.round_trip) + Bytes(8 * self.grant.max(link.max_frame).0)
     }
 }
 
@@ -94,6 +122,13 @@ pub struct PortSettings {
     pub finish_checksums: bool,
     /// Whether the daemon advertises the port's settings by LLDP.
     pub lldp: bool,
+    /// It leads to another switch of the same fabric.
+    pub is_fabric_link: bool,
+    /// The time between its keepalives.
+    pub keepalive: Option<Duration>,
+    /// The only P_Keys with which RoCEv2 frames may come or go, without their membership bit.
+    pub partitions: Option<Vec<u16>>,
+    pub trimming: Option<Trimming>,
     /// How long frames may go on arriving after the port decides to send XOFF.
     pub pause_delay: Duration,
     /// The port has left a running switch, which keeps its place and its counters.
@@ -115,6 +150,14 @@ impl PortSettings {
     }
 }
 
+/// What is sent by a port in place of a frame that there was no room for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Trimming {
+    pub size: Bytes,
+    pub dscp: u8,
+    pub priority: Priority,
+}
+
 /// What a [`crate::Transmitter`] needs to know.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct LinkSettings {
@@ -127,6 +170,9 @@ pub struct LinkSettings {
     pub burst: Bytes,
     /// The length of the pauses it sends.
     pub pause_quanta: u16,
+    pub max_frame: Bytes,
+    /// The room for which the port gives its peer credit. Zero for a class that has none.
+    pub credits: PerPriority<Bytes>,
 }
 
 /// One class on one port.
@@ -134,6 +180,11 @@ pub struct LinkSettings {
 pub struct ClassSettings {
     pub name: String,
     pub lossless: bool,
+    /// It is lossless by the link's credits, and not by PFC.
+    pub has_credit: bool,
+    /// What finds no room is trimmed, if the port has `trimming`.
+    pub trims: bool,
+    pub multipath: Multipath,
     pub reserved: Bytes,
     pub limit: Limit,
     pub resume_offset: Bytes,
@@ -148,11 +199,20 @@ pub struct ClassSettings {
     pub watchdog: Option<Watchdog>,
 }
 
+impl ClassSettings {
+    pub fn uses_pfc(&self) -> bool {
+        self.lossless && !self.has_credit
+    }
+}
+
 impl Default for ClassSettings {
     fn default() -> Self {
         Self {
             name: String::new(),
             lossless: false,
+            has_credit: false,
+            trims: false,
+            multipath: Multipath::Hash,
             reserved: Bytes(0),
             limit: Limit::Dynamic(Alpha::new(1.0)),
             resume_offset: Bytes(3000),
@@ -166,6 +226,20 @@ impl Default for ClassSettings {
             watchdog: None,
         }
     }
+}
+
+/// How a class's frames are spread over equal next hops.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Multipath {
+    /// Each flow keeps to the one that its hash picks.
+    #[default]
+    Hash,
+    /// Each burst of a flow takes the least loaded.
+    Flowlet,
+    /// Each frame takes one at random.
+    Spray,
+    /// Each frame takes the least loaded.
+    SprayByLoad,
 }
 
 /// A cap on the use of the shared buffer.

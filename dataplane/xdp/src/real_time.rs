@@ -175,6 +175,7 @@ impl Seat {
                 }
             } else {
                 node.caught_up(port, now);
+                node.settle(port);
             }
             self.dataplane.refill(port, node.headroom_chunks_used(port));
         }

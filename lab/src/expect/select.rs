@@ -9,8 +9,18 @@ use weir_pipeline::counters::DropReason;
 use super::unit::Unit;
 use crate::results::Results;
 
-const SECTIONS: [&str; 8] =
-    ["totals", "flows", "slowdown", "commands", "links", "hosts", "switches", "duration_ns"];
+const SECTIONS: [&str; 10] = [
+    "totals",
+    "flows",
+    "slowdown",
+    "jobs",
+    "reads",
+    "commands",
+    "links",
+    "hosts",
+    "switches",
+    "duration_ns",
+];
 /// What an item may be picked by. None depends on how the run goes.
 const SELECTORS: [&str; 8] =
     ["name", "from", "to", "host", "op", "priority", "lossless", "background"];
@@ -33,6 +43,8 @@ impl<'a> Tree<'a> {
             "totals" => json!(results.totals),
             "flows" => json!(results.flows),
             "slowdown" => json!(results.slowdown),
+            "jobs" => json!(results.jobs),
+            "reads" => json!(results.reads),
             "commands" => json!(results.commands),
             "links" => json!(results.links),
             "hosts" => json!(results.hosts),

@@ -28,7 +28,7 @@ impl Unit {
             Some("bps") => Self::Rate,
             Some("bytes") => Self::Size,
             Some("ns") => Self::Time,
-            Some("utilisation" | "fairness") => Self::Share,
+            Some("utilisation" | "fairness" | "share") => Self::Share,
             _ => Self::Number,
         }
     }

@@ -1,9 +1,10 @@
-//! Many runs of one lab: a [`Sweep`] of a grid of settings, and a [`Tuner`]'s search among them.
+//! Many runs of one lab: a [`Sweep`] of a grid of settings or of fabrics, and a [`Tuner`]'s search.
 //!
 //! Each `axis` holds the values of one setting, and `subject` plans the lab at a choice of them. A
 //! [`Pool`] runs those labs on all cores, each to a `trial`, and the trials make a [`Table`].
 
 mod axis;
+mod compare;
 mod heat;
 mod pool;
 mod proposer;

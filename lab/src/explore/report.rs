@@ -20,36 +20,53 @@ impl Swept {
                  failed <code>expect:</code>.</p>\n<div class=\"maps\">\n{maps}</div>\n"
             )
         };
+        let body = format!(
+            "<p>{}</p>\n{maps}<h2>Points</h2>\n<section>\n{}</section>\n",
+            escape(self.conclusion()),
+            self.table().html()
+        );
+        let varied = self
+            .axes
+            .iter()
+            .map(|it| ("--vary".into(), format!("{}={}", it.key, it.values.join(","))));
+        self.page(&self.title(), &body, varied)
+    }
+
+    /// `options` are those that chose the points.
+    pub(super) fn page(
+        &self,
+        title: &str,
+        body: &str,
+        options: impl Iterator<Item = (String, String)>,
+    ) -> String {
         format!(
             "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
              <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
              <title>{title}</title>\n<style>\n{STYLE}</style>\n</head>\n<body>\n\
-             <h1>{title}</h1>\n<p>{conclusion}</p>\n{maps}\
-             <h2>Points</h2>\n<section>\n{points}</section>\n\
+             <h1>{title}</h1>\n{body}\
              <h2>Settings</h2>\n<section>\n{settings}</section>\n\
              <h2>The lab</h2>\n<pre>{document}</pre>\n</body>\n</html>\n",
-            title = escape(self.title()),
-            conclusion = escape(self.conclusion()),
-            points = self.table().html(),
-            settings = self.settings().html(),
+            title = escape(title),
+            settings = self.settings(options).html(),
             document = escape(&self.document),
         )
     }
 
-    /// All that it takes to run the sweep again.
-    fn settings(&self) -> Table {
-        let varied = self
-            .axes
+    /// All that it takes to run it again.
+    fn settings(&self, options: impl Iterator<Item = (String, String)>) -> Table {
+        let rows = self
+            .set
             .iter()
-            .map(|axis| ("--vary", format!("{}={}", axis.key, axis.values.join(","))));
-        let rows = varied
-            .chain(self.set.iter().map(|setting| ("--set", setting.clone())))
+            .map(|setting| ("--set", setting.clone()))
             .chain(self.metrics.iter().map(|metric| ("--metric", metric.text().into())))
             .chain([("--seed, --seeds", name_seeds(&self.seeds))])
             .chain([("Weir", env!("CARGO_PKG_VERSION").into())]);
         Table {
             columns: vec![Column::text("Option"), Column::text("Value")],
-            rows: rows.map(|(option, value)| vec![option.into(), value]).collect(),
+            rows: options
+                .chain(rows.map(|(option, value)| (option.into(), value)))
+                .map(|(option, value)| vec![option, value])
+                .collect(),
         }
     }
 }

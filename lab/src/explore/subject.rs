@@ -7,6 +7,7 @@ use weir_control::yaml::{Node, unknown_name};
 
 use super::axis::{Axis, Point, assignments};
 use crate::expect::Metric;
+use crate::fabric::Fabric;
 use crate::plan::{Lab, Mode, Purpose, Request};
 use crate::results::Results;
 
@@ -18,26 +19,39 @@ pub(super) struct Subject {
     /// With the request's overrides.
     pub(super) document: Node,
     seed: Option<u64>,
+    /// Another fabric than the lab's own then overrides what the lab wrote for that one.
+    imposes_fabrics: bool,
 }
 
 impl Subject {
     pub(super) fn read(request: &Request) -> Result<Self, Failure> {
         let (name, document) = request.read()?;
-        let mut subject = Self { name, document, seed: request.seed };
+        let mut subject = Self { name, document, seed: request.seed, imposes_fabrics: false };
         subject.document = subject.with(&request.overrides)?;
         Ok(subject)
+    }
+
+    pub(super) fn imposing_fabrics(self) -> Self {
+        Self { imposes_fabrics: true, ..self }
     }
 
     /// The same lab from another text.
     pub(super) fn rewritten(&self, text: &str) -> Result<Self, Failure> {
         let document = Node::from_text("the tuned profile", text)?;
-        Ok(Self { name: self.name.clone(), document, seed: self.seed })
+        Ok(Self { name: self.name.clone(), document, ..*self })
     }
 
     pub(super) fn with(&self, settings: &[String]) -> Result<Node, Failure> {
         let mut document = self.document.clone();
         for setting in settings {
+            let before = self.imposes_fabrics.then(|| Fabric::of(&document)).transpose()?;
             document.merge(Node::from_assignment(setting)?);
+            if let Some(before) = before
+                && let fabric = Fabric::of(&document)?
+                && fabric != before
+            {
+                document.merge(fabric.defaults()?);
+            }
         }
         Ok(document)
     }
@@ -49,7 +63,7 @@ impl Subject {
     }
 
     /// Plans it without asking for the machine's interfaces.
-    fn draft(&self, settings: &[String]) -> Result<Lab, Failure> {
+    pub(super) fn draft(&self, settings: &[String]) -> Result<Lab, Failure> {
         let request = Request { seed: self.seed, ..Request::default() };
         Lab::plan(&self.name, self.with(settings)?, &request, Purpose::Check)
     }
@@ -59,7 +73,7 @@ impl Subject {
             return Ok(());
         }
         Err(Failure::Input(format!(
-            "{}: a lab with programs or outside interfaces runs in real time, and sweep and tune need virtual time",
+            "{}: a lab with programs or outside interfaces runs in real time, and sweep, compare and tune need virtual time",
             self.name
         )))
     }

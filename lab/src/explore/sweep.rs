@@ -56,7 +56,7 @@ pub(super) enum Status {
 pub(super) struct Row {
     #[serde(skip)]
     pub(super) point: Point,
-    settings: IndexMap<String, String>,
+    pub(super) settings: IndexMap<String, String>,
     pub(super) status: Status,
     #[serde(flatten)]
     pub(super) summary: Summary,
@@ -71,6 +71,16 @@ impl Sweep {
         seeds: usize,
     ) -> Result<Self, Failure> {
         let (subject, axes) = (Subject::read(request)?, Axis::parse_all(vary, USUAL_STEPS)?);
+        Self::of(subject, axes, request, &queries(None, metrics), seeds)
+    }
+
+    pub(super) fn of(
+        subject: Subject,
+        axes: Vec<Axis>,
+        request: &Request,
+        queries: &[String],
+        seeds: usize,
+    ) -> Result<Self, Failure> {
         if !(1..=MOST_RUNS).contains(&grid_size(&axes).saturating_mul(seeds)) {
             let sizes: Vec<_> = axes.iter().map(|axis| axis.values.len().to_string()).collect();
             return Err(Failure::Input(format!(
@@ -83,7 +93,7 @@ impl Sweep {
         // A metric may name a host that only some points have, so they are asked from all over.
         let mut points: Vec<_> = grid(&axes).collect();
         fastrand::Rng::with_seed(0).shuffle(&mut points[1..]);
-        let (seed, metrics) = subject.survey(&axes, points.into_iter(), &queries(None, metrics))?;
+        let (seed, metrics) = subject.survey(&axes, points.into_iter(), queries)?;
         let swept = Swept {
             lab: subject.name.clone(),
             set: request.overrides.clone(),
@@ -142,7 +152,7 @@ impl Row {
         Self { settings: axes.iter().zip(&point).map(setting).collect(), point, status, summary }
     }
 
-    fn verdict(&self, seeds: usize) -> String {
+    pub(super) fn verdict(&self, seeds: usize) -> String {
         let Summary { runs, runs_passed, faults, .. } = &self.summary;
         let faults = faults.join("; ");
         match self.status {

@@ -10,13 +10,13 @@ use crate::host::{DcqcnSettings, Variant};
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct HostFile {
-    /// How a sender answers CNPs.
+    /// How a sender answers congestion.
     congestion_control: CongestionControl,
     /// DCQCN's parameters.
     dcqcn: DcqcnFile,
     /// The payload of a full frame, 64 to 4096.
     pub(crate) path_mtu: Option<Text<Bytes>>,
-    /// Where a sender starts again after a loss.
+    /// What a sender sends again after a loss.
     pub(crate) retransmit: Retransmit,
     /// How long a sender waits for an ACK, or `auto`.
     pub(crate) timeout: OrWord<Text<Duration>, Auto>,
@@ -44,6 +44,7 @@ enum CongestionControl {
     #[serde(alias = "off")]
     None,
     Dcqcn,
+    Window,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -53,6 +54,8 @@ pub(crate) enum Retransmit {
     GoBackN,
     #[serde(rename = "go_back_0")]
     GoBack0,
+    #[serde(rename = "selective")]
+    Selective,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
@@ -106,7 +109,12 @@ impl HostFile {
         let dcqcn = self.dcqcn.settings();
         let (short, unit) = (Duration::from_nanos(100), "it is from 0 to 1");
         let is_power_of_two = matches!(self.path_mtu(), 64 | 128 | 256 | 512 | 1024 | 2048 | 4096);
-        let faults: [(bool, &[&str], &str); 11] = [
+        let faults: [(bool, &[&str], &str); 12] = [
+            (
+                self.adapts_window() && self.retransmit != Retransmit::Selective,
+                &["congestion_control"],
+                "`window` needs `retransmit: selective`",
+            ),
             (!is_power_of_two, &["path_mtu"], "it is 64, 128, 256, 512, 1024, 2048 or 4096"),
             (self.timeout.0.is_some_and(|it| it.0 < short), &["timeout"], "the least is 100ns"),
             (self.ack_every == Some(0), &["ack_every"], "the least is 1"),
@@ -120,6 +128,10 @@ impl HostFile {
             (self.queue.is_some_and(|it| it.0.0 < 16_384), &["queue"], "the least is 16KiB"),
         ];
         faults.into_iter().find(|fault| fault.0).map(|(_, keys, message)| (keys, message))
+    }
+
+    pub(crate) fn adapts_window(&self) -> bool {
+        self.congestion_control == CongestionControl::Window
     }
 
     /// DCQCN's parameters, whether or not it is on.

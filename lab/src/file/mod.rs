@@ -13,10 +13,11 @@ use weir_control::quantity::{OrWord, Text, Unlimited};
 use weir_control::switch::schema::SwitchKeys;
 use weir_pipeline::units::{Duration, Rate};
 
+use crate::fabric::Fabric;
 pub(crate) use host::{HostFile, Retransmit};
 pub(crate) use lesson::{ControlFile, LessonFile};
-pub(crate) use topology::{EndFile, LinkFile, Loss, LossRule, TopologyFile};
-pub(crate) use traffic::{IpVersion, OperationName, Pattern, TrafficFile};
+pub(crate) use topology::{EndFile, LinkFile, Loss, LossRule, LostFrames, TopologyFile};
+pub(crate) use traffic::{Collective, IpVersion, OperationName, Pattern, TrafficFile};
 
 /// The keys that hold settings, as opposed to traffic or expectations. An event may change these.
 pub(crate) const SETTINGS: [&str; 7] =
@@ -30,7 +31,7 @@ pub(crate) struct LabFile {
     /// A line that says what the lab shows.
     #[serde(rename = "description")]
     _description: Option<String>,
-    /// The kind of fabric.
+    /// Picks defaults for switches, hosts and links.
     #[serde(rename = "fabric")]
     _fabric: Option<Fabric>,
     /// The switches, hosts and links.
@@ -83,12 +84,6 @@ pub(crate) struct LabFile {
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-enum Fabric {
-    Roce,
-}
-
-#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct EventFile {
     /// When it happens.
@@ -98,6 +93,8 @@ pub(crate) struct EventFile {
     pub(crate) length: Option<Text<Duration>>,
     /// The two ends of a link that fails.
     pub(crate) link_down: Option<Vec<String>>,
+    /// The two ends of a link that loses every frame, and keeps its carrier.
+    pub(crate) link_cut: Option<Vec<String>>,
     /// The two ends of a link that returns.
     pub(crate) link_up: Option<Vec<String>>,
     /// A host pauses its switch port without end.

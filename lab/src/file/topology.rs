@@ -7,7 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, Deserializer, MapAccess, Visitor};
-use weir_control::quantity::{Cable, FromText, Off, OrWord, Probability, Text};
+use weir_control::quantity::{Cable, FromText, Off, OrWord, Probability, Ratio, Text};
 use weir_pipeline::units::Rate;
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -19,6 +19,8 @@ pub(crate) struct TopologyFile {
     pub(crate) leaf_spine: Option<LeafSpine>,
     /// Three tiers: edge, agg and core.
     pub(crate) fat_tree: Option<FatTree>,
+    /// Servers with several NICs, each NIC on the leaf of its own rail.
+    pub(crate) rail: Option<Rail>,
     /// The names of your own switches.
     #[serde(default)]
     pub(crate) switches: Vec<String>,
@@ -53,6 +55,21 @@ pub(crate) struct LeafSpine {
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+pub(crate) struct Rail {
+    /// How many servers.
+    pub(crate) servers: u16,
+    /// How many NICs each has. Each is a host, and a server's are numbered in a row.
+    pub(crate) rails: u16,
+    /// How many spines join the rails.
+    #[serde(default)]
+    pub(crate) spines: u16,
+    /// The links between rails and spines.
+    #[serde(default)]
+    pub(crate) uplink: LinkFile,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct FatTree {
     /// The ports of each switch, an even number.
     pub(crate) k: u16,
@@ -70,6 +87,8 @@ pub(crate) struct LinkFile {
     pub(crate) interface: Option<String>,
     /// The default is 100G, or 1G in real time.
     pub(crate) speed: Option<Text<Rate>>,
+    /// A link between two switches is this many times its `speed`, 1 to 4.
+    pub(crate) speedup: Option<Text<Ratio>>,
     /// A length or a one-way delay. The default is 5m.
     pub(crate) cable: Option<Text<Cable>>,
     /// The IP MTU. The default fits the hosts' path MTU.
@@ -88,6 +107,7 @@ impl LinkFile {
     /// Takes the settings that `other` has.
     pub(crate) fn update(&mut self, other: &Self) {
         self.speed = other.speed.or(self.speed);
+        self.speedup = other.speedup.or(self.speedup);
         self.cable = other.cable.or(self.cable);
         self.mtu = other.mtu.or(self.mtu);
         self.loss = other.loss.or(self.loss);
@@ -133,8 +153,7 @@ pub(crate) enum EndFile {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Loss {
     pub(crate) rule: LossRule,
-    /// Whether ACKs, CNPs and pause frames are lost too.
-    pub(crate) takes_all: bool,
+    pub(crate) frames: LostFrames,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -150,14 +169,15 @@ struct LossKeys {
     rate: Option<Text<Probability>>,
     /// Loses one frame in this many.
     every: Option<u64>,
-    /// With `all`, ACKs, CNPs and pause frames are lost too.
+    /// `control` is pause frames, credit updates and keepalives. `all` adds data, ACKs and CNPs.
     frames: Option<LostFrames>,
 }
 
-#[derive(Deserialize, JsonSchema, PartialEq)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq)]
 #[serde(rename_all = "snake_case")]
-enum LostFrames {
+pub(crate) enum LostFrames {
     Data,
+    Control,
     All,
 }
 
@@ -173,7 +193,7 @@ impl<'de> Deserialize<'de> for Loss {
 
             fn visit_str<E: de::Error>(self, text: &str) -> Result<Loss, E> {
                 let Probability(share) = Probability::from_text(text).map_err(E::custom)?;
-                Ok(Loss { rule: LossRule::Random(share), takes_all: false })
+                Ok(Loss { rule: LossRule::Random(share), frames: LostFrames::Data })
             }
 
             fn visit_map<A: MapAccess<'de>>(self, keys: A) -> Result<Loss, A::Error> {
@@ -187,7 +207,7 @@ impl<'de> Deserialize<'de> for Loss {
                         ));
                     }
                 };
-                Ok(Loss { rule, takes_all: keys.frames == Some(LostFrames::All) })
+                Ok(Loss { rule, frames: keys.frames.unwrap_or(LostFrames::Data) })
             }
         }
         deserializer.deserialize_any(Reader)

@@ -1,8 +1,8 @@
 //! The keys of one entry under `traffic`.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 use weir_control::quantity::{Probability, Text};
 use weir_pipeline::units::{Bytes, Duration, Rate};
 
@@ -17,12 +17,26 @@ pub(crate) struct TrafficFile {
     pub(crate) to: Option<Vec<String>>,
     /// Which senders send to which receivers.
     pub(crate) pattern: Option<Pattern>,
+    /// Makes a job of the hosts in `from`, each with a buffer of `size`.
+    pub(crate) collective: Option<Collective>,
+    /// How many times a job computes and then runs its collective.
+    pub(crate) iterations: Option<u32>,
+    /// How long each of its ranks computes before each collective.
+    #[serde(default)]
+    pub(crate) compute: Text<Duration>,
+    /// Deals a job's hosts into this many groups, each with a collective of its own.
+    pub(crate) stride: Option<u16>,
+    /// Whether a job's ranks are placed at random.
+    #[serde(default)]
+    pub(crate) shuffle: bool,
     /// The RDMA operation, or `udp`, which nobody acknowledges.
     pub(crate) op: Option<OperationName>,
     /// Of each flow. Without it, a flow has no end.
     pub(crate) size: Option<Text<Bytes>>,
     /// The size of each message.
     pub(crate) message: Option<Text<Bytes>>,
+    /// Issues one READ each time that this has passed, and reports their latency.
+    pub(crate) every: Option<Text<Duration>>,
     /// Splits a flow over this many QPs.
     pub(crate) qps: Option<u16>,
     /// A cap on each flow, in bytes on the line.
@@ -33,6 +47,8 @@ pub(crate) struct TrafficFile {
     pub(crate) class: Option<String>,
     /// The DSCP to send with, in place of `class`.
     pub(crate) dscp: Option<u8>,
+    /// The P_Key to send with, 1 to 0x7fff. The default is 0x7fff.
+    pub(crate) partition: Option<u16>,
     /// Whether frames are ECN-capable.
     pub(crate) ecn: Option<bool>,
     /// The IP version.
@@ -85,4 +101,13 @@ pub(crate) enum IpVersion {
     V4,
     #[serde(alias = "6", alias = "ipv6")]
     V6,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Collective {
+    AllReduce,
+    AllGather,
+    ReduceScatter,
+    AllToAll,
 }

@@ -6,8 +6,12 @@
 mod dcqcn;
 mod nic;
 mod pace;
+mod probe;
 mod queues;
+mod rank;
 mod receiver;
+mod report;
+mod selective;
 mod settings;
 mod sink;
 mod source;
@@ -19,12 +23,14 @@ use std::collections::BinaryHeap;
 
 use serde::Serialize;
 use weir_pipeline::counters::{Drops, PauseCounters};
-use weir_pipeline::units::{Priorities, Priority, Rate, Time};
+use weir_pipeline::units::{Bytes, Priorities, Priority, Rate, Time};
 use weir_pipeline::{ClassScheduler, Transmitter};
 
 use crate::roce::{Envelope, Operation, Packet};
 pub(crate) use dcqcn::{DcqcnSettings, Variant};
+pub(crate) use probe::Probe;
 use queues::{Queues, Turn};
+use rank::Rank;
 use receiver::Receiver;
 pub(crate) use settings::HostSettings;
 use sink::Sink;
@@ -100,6 +106,8 @@ impl Connection {
 pub struct HostCounters {
     pub sent_frames: u64,
     pub received_frames: u64,
+    /// What was left of frames that a switch had trimmed.
+    pub trimmed_frames: u64,
     /// Frames with a bad checksum or ICRC.
     pub corrupt_frames: u64,
     /// Frames that belong to none of the host's flows.
@@ -120,6 +128,7 @@ pub(crate) struct Host {
     sinks: Vec<Sink>,
     streams: Vec<Stream>,
     tallies: Vec<StreamTally>,
+    ranks: Vec<Rank>,
     timers: BinaryHeap<Reverse<(Time, End)>>,
     /// Requesters and streams that have not finished.
     busy: usize,
@@ -134,7 +143,7 @@ impl Host {
         let mut scheduler = ClassScheduler::default();
         scheduler.configure(&settings.services);
         Self {
-            link: Transmitter::new(settings.link),
+            link: Transmitter::new(settings.link, Time::ZERO),
             settings,
             is_up: true,
             scheduler,
@@ -145,6 +154,7 @@ impl Host {
             sinks: Vec::new(),
             streams: Vec::new(),
             tallies: Vec::new(),
+            ranks: Vec::new(),
             timers: BinaryHeap::new(),
             busy: 0,
             is_stirred: false,
@@ -162,7 +172,7 @@ impl Host {
         if (&settings, storm) == (&self.settings, self.storm) {
             return;
         }
-        self.link.reconfigure(settings.link);
+        self.link.reconfigure(settings.link, now);
         self.scheduler.configure(&settings.services);
         self.receiver.reconfigure(&self.settings, &settings, now);
         (self.settings, self.storm) = (settings, storm);
@@ -181,20 +191,22 @@ impl Host {
         (self.sources.len() as u32, self.sinks.len() as u32, self.tallies.len() as u32)
     }
 
+    /// `window` is what keeps the path full.
     pub(crate) fn add_source(
         &mut self,
         connection: Connection,
         rate_limit: Option<Rate>,
+        window: Bytes,
         now: Time,
     ) {
         self.busy += usize::from(connection.transfer.operation != Operation::Read);
-        self.sources.push(Source::new(connection, rate_limit));
+        self.sources.push(Source::new(connection, rate_limit, window));
         self.attend(End::Source(self.sources.len() as u32 - 1), now);
     }
 
-    pub(crate) fn add_sink(&mut self, connection: Connection, now: Time) {
+    pub(crate) fn add_sink(&mut self, connection: Connection, probe: Option<Probe>, now: Time) {
         self.busy += usize::from(connection.transfer.operation == Operation::Read);
-        self.sinks.push(Sink::new(connection));
+        self.sinks.push(Sink::new(connection, probe));
         self.attend(End::Sink(self.sinks.len() as u32 - 1), now);
     }
 
@@ -247,6 +259,10 @@ impl Host {
 
     pub(crate) fn sink(&self, index: u32) -> SinkCounters {
         self.sinks[index as usize].counters()
+    }
+
+    pub(crate) fn probe(&self, sink: u32) -> Option<&Probe> {
+        self.sinks[sink as usize].probe.as_deref()
     }
 
     /// How many frames a stream has sent, and whether that is all of them.
@@ -303,12 +319,12 @@ impl Host {
             }
             End::Sink(index) => {
                 let sink = &mut self.sinks[index as usize];
+                let urgent = || self.settings.priority_of(self.settings.cnp_dscp, true);
                 if sink.take_cnp(now) {
-                    self.queues.push(
-                        self.settings.priority_of(self.settings.cnp_dscp, true),
-                        Turn::Cnp(index),
-                        now,
-                    );
+                    self.queues.push(urgent(), Turn::Cnp(index), now);
+                }
+                if sink.queue_report(now) {
+                    self.queues.push(urgent(), Turn::Report(index), now);
                 }
                 let wants_turn = !sink.connection.is_queued && sink.has_reply(&self.settings);
                 (wants_turn.then_some((Turn::Reply(index), now)), sink.deadline())
@@ -347,6 +363,7 @@ impl Host {
                 self.attend(end, now);
             }
         }
+        self.finish_computing(now);
         if self.receiver.deadline() <= now {
             self.update_pauses(now);
         }

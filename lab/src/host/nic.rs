@@ -5,6 +5,7 @@ use weir_pipeline::counters::DropReason;
 use weir_pipeline::units::{Bytes, PortId, Priorities, Priority, Time};
 use weir_pipeline::wire::ethernet::wire_length;
 use weir_pipeline::wire::ip::{self, Codepoint};
+use weir_pipeline::wire::link_message::LinkMessage;
 use weir_pipeline::wire::pause::MacControl;
 use weir_pipeline::{FramePool, Node, Ring, Room};
 
@@ -27,7 +28,10 @@ impl<P: FramePool> Node<P> for Host {
         let mut scratch = std::mem::take(&mut self.scratch);
         let bytes = pool.contiguous(&frame, &mut scratch);
         match ring {
-            Ring::Data(priority) => self.receive_data(bytes, priority, now),
+            Ring::Data(priority) => {
+                self.link.count_arrival(priority, bytes.len());
+                self.receive_data(bytes, priority, now)
+            }
             Ring::Control => {
                 if let Some(MacControl::Pfc(pfc)) = MacControl::parse(bytes, self.settings.link.mac)
                 {
@@ -35,6 +39,8 @@ impl<P: FramePool> Node<P> for Host {
                         if self.settings.obey_pfc { Priorities::ALL } else { Priorities::NONE };
                     self.link.receive_pfc(&pfc, obey, now);
                     self.link.rest();
+                } else if let Some(LinkMessage::Credit(update)) = LinkMessage::parse(bytes) {
+                    self.link.receive_credit(update, now);
                 }
             }
         }
@@ -48,7 +54,7 @@ impl<P: FramePool> Node<P> for Host {
         if !self.is_up || !self.link.is_free(now) {
             return None;
         }
-        let frame = self.link.pause_frame(pool, now);
+        let frame = self.link.pause_frame(pool, now).or_else(|| self.link.credit_frame(pool, now));
         let frame =
             if frame.is_none() && room == Room::Any { self.next_frame(pool, now) } else { frame };
         self.is_stirred = false;
@@ -58,6 +64,7 @@ impl<P: FramePool> Node<P> for Host {
     fn deadline(&self, _: PortId) -> Time {
         let timers =
             self.timers.peek().map_or(Time::NEVER, |it| it.0.0).min(self.receiver.deadline());
+        let timers = timers.min(self.computed_at());
         if !self.is_up {
             return timers;
         }
@@ -70,6 +77,10 @@ impl<P: FramePool> Node<P> for Host {
 
     fn next_stirred(&mut self) -> Option<PortId> {
         std::mem::take(&mut self.is_stirred).then_some(PortId(0))
+    }
+
+    fn settle(&mut self, _: PortId) {
+        self.is_stirred |= self.link.settle();
     }
 
     fn set_link(&mut self, _: &mut P, _: PortId, up: bool, now: Time) {
@@ -94,6 +105,15 @@ impl Host {
             if !fits {
                 return self.drops.add(DropReason::ReceiverFull, 1);
             }
+        }
+        if let Some(packet) = Packet::parse_trimmed(frame, ip).filter(|_| Packet::is_in(frame, ip))
+        {
+            self.counters.trimmed_frames += 1;
+            if let Some(end @ End::Sink(index)) = self.end_for(&packet) {
+                self.sinks[index as usize].receive_trimmed(&packet, &self.settings, now);
+                self.attend(end, now);
+            }
+            return;
         }
         match self.deliver(frame, ip, now) {
             Ok(true) => self.counters.received_frames += 1,
@@ -120,25 +140,34 @@ impl Host {
             return Ok(false);
         }
         let (packet, payload) = Packet::parse(frame, ip)?;
-        let exists = |end: &End| match *end {
-            End::Source(index) => (index as usize) < self.sources.len(),
-            End::Sink(index) => (index as usize) < self.sinks.len(),
-        };
-        let Some(end) = End::from_number(packet.queue_pair).filter(exists) else {
+        let Some(end) = self.end_for(&packet) else {
             return Ok(false);
         };
         let was_busy = self.is_busy(end);
         match end {
             End::Source(index) => {
-                self.sources[index as usize].receive(&packet, &self.settings, now)
+                self.sources[index as usize].receive(&packet, payload, &self.settings, now)
             }
             End::Sink(index) => {
-                self.sinks[index as usize].receive(&packet, payload, is_marked, &self.settings, now)
+                let sink = &mut self.sinks[index as usize];
+                let before = sink.rank.map(|rank| (rank, sink.messages()));
+                sink.receive(&packet, payload, is_marked, &self.settings, now);
+                if let Some((rank, _)) = before.filter(|&(_, messages)| sink.messages() > messages)
+                {
+                    self.advance_rank(rank as usize, now);
+                }
             }
         }
         self.busy -= usize::from(was_busy && !self.is_busy(end));
         self.attend(end, now);
         Ok(true)
+    }
+
+    fn end_for(&self, packet: &Packet) -> Option<End> {
+        End::from_number(packet.queue_pair).filter(|end| match *end {
+            End::Source(index) => (index as usize) < self.sources.len(),
+            End::Sink(index) => (index as usize) < self.sinks.len(),
+        })
     }
 
     fn next_frame<P: FramePool>(&mut self, pool: &mut P, now: Time) -> Option<P::Frame> {
@@ -157,7 +186,7 @@ impl Host {
                 continue;
             };
             let length = pool.length(&frame);
-            self.link.send(length, now);
+            self.link.send_data(priority, length, now);
             self.scheduler.charge(priority, wire_length(length));
             if ready(self).is_empty() {
                 self.link.rest();
@@ -209,6 +238,19 @@ impl Host {
                     &connection.packet(opcode::CNP, 0),
                     0,
                 ))
+            }
+            Turn::Report(index) => {
+                let sink = &mut self.sinks[index as usize];
+                let ((packet, entries), envelope) =
+                    (sink.next_report()?, &mut sink.connection.envelope);
+                let frame = pool.create(envelope.frame_length(&packet), |bytes| {
+                    let class = self.settings.cnp_dscp << 2 | ECT_0;
+                    envelope.write_roce(bytes, class, &packet, |payload| {
+                        payload.copy_from_slice(&entries)
+                    })
+                });
+                self.attend(End::Sink(index), now);
+                Some(frame)
             }
             Turn::Stream(index) => {
                 let stream = &mut self.streams[index as usize];

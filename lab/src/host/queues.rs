@@ -12,6 +12,7 @@ pub(super) enum Turn {
     Stream(u32),
     Reply(u32),
     Cnp(u32),
+    Report(u32),
 }
 
 #[derive(Default)]
@@ -44,7 +45,9 @@ impl Queues {
         self.waiting.set(priority, true);
         self.arrivals += 1;
         match turn {
-            Turn::Reply(_) | Turn::Cnp(_) => self.queues[priority].short.push_back(turn),
+            Turn::Reply(_) | Turn::Cnp(_) | Turn::Report(_) => {
+                self.queues[priority].short.push_back(turn)
+            }
             _ => self.queues[priority].paced.push(Reverse((at, self.arrivals, turn))),
         }
     }

@@ -5,6 +5,7 @@ use weir_pipeline::settings::{LinkSettings, Service};
 use weir_pipeline::units::{Bytes, Duration, PerPriority, Priorities, Priority, Rate};
 
 use super::dcqcn::DcqcnSettings;
+use crate::file::Retransmit;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct HostSettings {
@@ -16,7 +17,9 @@ pub(crate) struct HostSettings {
     pub(crate) lossless: Priorities,
     pub(crate) obey_pfc: bool,
     pub(crate) path_mtu: u32,
-    pub(crate) go_back_to_start: bool,
+    pub(crate) retransmit: Retransmit,
+    /// Whether marks and trims drive a window.
+    pub(crate) adapts_window: bool,
     pub(crate) timeout: Duration,
     pub(crate) ack_every: u64,
     pub(crate) window: Option<Bytes>,

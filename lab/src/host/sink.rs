@@ -2,7 +2,9 @@
 
 use weir_pipeline::units::Time;
 
-use super::{Connection, HostSettings, Transfer};
+use super::report::{Fate, Reporter};
+use super::{Connection, HostSettings, Probe, Transfer};
+use crate::file::Retransmit;
 use crate::roce::{Aeth, Operation, Packet, Position, opcode};
 
 /// READs that may await their response.
@@ -17,6 +19,7 @@ pub(crate) struct SinkCounters {
     pub(crate) naks: u64,
     pub(crate) timeouts: u64,
     pub(crate) marked: u64,
+    pub(crate) trimmed: u64,
     pub(crate) corrupt: u64,
     pub(crate) finished_at: Option<Time>,
 }
@@ -34,11 +37,19 @@ pub(super) struct Sink {
     timeout_at: Time,
     last_cnp: Option<Time>,
     cnp_at: Time,
+    reporter: Option<Box<Reporter>>,
+    pub(super) probe: Option<Box<Probe>>,
+    /// Its place among the host's ranks, if it is in a job.
+    pub(super) rank: Option<u32>,
 }
 
 impl Sink {
-    pub(super) fn new(connection: Connection) -> Self {
+    pub(super) fn new(connection: Connection, probe: Option<Probe>) -> Self {
+        let is_selective = connection.transfer.retransmit == Retransmit::Selective;
         Self {
+            reporter: is_selective.then(|| Reporter::new().into()),
+            probe: probe.map(Box::new),
+            rank: None,
             connection,
             counters: SinkCounters::default(),
             expected: 0,
@@ -63,11 +74,15 @@ impl Sink {
         self.counters.finished_at.is_some()
     }
 
+    pub(super) fn messages(&self) -> u64 {
+        self.transfer().messages_before(self.expected)
+    }
+
     /// Under go-back-0 a message may yet be thrown away, so it counts only when whole.
     pub(super) fn counters(&self) -> SinkCounters {
         SinkCounters {
             delivered: self.transfer().bytes_before(self.transfer().restart_point(self.expected)),
-            messages: self.transfer().messages_before(self.expected),
+            messages: self.messages(),
             ..self.counters
         }
     }
@@ -83,8 +98,13 @@ impl Sink {
         if is_marked {
             self.notice_congestion(settings, now);
         }
-        match packet.sequence_near(self.expected).filter(|&psn| psn < self.transfer().packets()) {
-            Some(psn) if psn == self.expected && self.is_right(packet, payload) => {
+        match self.sequence_of(packet) {
+            Some(psn) if self.reporter.is_some() && self.is_right(psn, packet, payload) => {
+                let fate = if is_marked { Fate::Marked } else { Fate::Arrived };
+                self.place(psn, fate, packet.ack_request, settings, now)
+            }
+            _ if self.reporter.is_some() => self.counters.corrupt += 1,
+            Some(psn) if psn == self.expected && self.is_right(psn, packet, payload) => {
                 self.accept(packet, settings, now)
             }
             Some(psn) if psn > self.expected => self.report_gap(),
@@ -97,27 +117,58 @@ impl Sink {
         }
     }
 
-    fn is_right(&self, packet: &Packet, payload: &[u8]) -> bool {
-        let (transfer, (position, _)) = (self.transfer(), self.transfer().piece(self.expected));
+    /// Only a selective sender can be told. Any other learns of the gap as of any loss.
+    pub(super) fn receive_trimmed(&mut self, packet: &Packet, settings: &HostSettings, now: Time) {
+        self.counters.trimmed += 1;
+        if let (Some(psn), Some(reporter)) = (self.sequence_of(packet), &mut self.reporter) {
+            reporter.note(psn, Fate::Trimmed, true, settings, now);
+        }
+    }
+
+    fn sequence_of(&self, packet: &Packet) -> Option<u64> {
+        packet.sequence_near(self.expected).filter(|&psn| psn < self.transfer().packets())
+    }
+
+    fn place(&mut self, psn: u64, fate: Fate, is_urgent: bool, settings: &HostSettings, now: Time) {
+        let Some(reporter) = &mut self.reporter else { return };
+        reporter.note(psn, fate, is_urgent, settings, now);
+        if let Some(ahead) = psn.checked_sub(self.expected) {
+            let in_order = reporter.place(ahead as usize);
+            self.advance(in_order, settings, now);
+        }
+    }
+
+    fn is_right(&self, psn: u64, packet: &Packet, payload: &[u8]) -> bool {
+        let (transfer, (position, _)) = (self.transfer(), self.transfer().piece(psn));
         let is_at = |position| packet.opcode == transfer.operation.data_opcode(position);
         // The response to a READ that was asked for again starts in the middle of the message.
         let is_placed =
             is_at(position) || self.is_reader() && is_at(Position { is_first: true, ..position });
-        is_placed && transfer.is_payload(self.expected, payload)
+        is_placed && transfer.is_payload(psn, payload)
     }
 
     fn accept(&mut self, packet: &Packet, settings: &HostSettings, now: Time) {
-        self.expected += 1;
+        self.advance(1, settings, now);
         self.is_gap_reported = false;
+        if !self.is_reader() && (packet.ack_request || self.reply.is_some()) {
+            self.reply = Some(Aeth::ACK);
+        }
+    }
+
+    fn advance(&mut self, packets: u64, settings: &HostSettings, now: Time) {
+        if let Some(probe) = &mut self.probe {
+            let [before, after] =
+                [0, packets].map(|it| self.connection.transfer.messages_before(self.expected + it));
+            (before..after).for_each(|read| probe.complete(read, now));
+        }
+        self.expected += packets;
         if self.is_reader() {
             self.requested = self.requested.max(self.expected);
             self.timeout_at =
                 if self.requested > self.expected { now + settings.timeout } else { Time::NEVER };
             if self.expected == self.transfer().packets() {
-                self.counters.finished_at = Some(now);
+                self.counters.finished_at.get_or_insert(now);
             }
-        } else if packet.ack_request || self.reply.is_some() {
-            self.reply = Some(Aeth::ACK);
         }
     }
 
@@ -153,11 +204,28 @@ impl Sink {
         is_due
     }
 
+    /// Whether a report is due, and has no turn yet. It then counts as having one.
+    pub(super) fn queue_report(&mut self, now: Time) -> bool {
+        self.reporter
+            .as_mut()
+            .is_some_and(|it| it.report_at <= now && !std::mem::replace(&mut it.is_queued, true))
+    }
+
+    pub(super) fn next_report(&mut self) -> Option<(Packet, Vec<u8>)> {
+        let entries = self.reporter.as_mut()?.take();
+        let packet = self.connection.packet(opcode::REPORT, self.expected);
+        Some((Packet { payload_length: entries.len(), ..packet }, entries))
+    }
+
     fn may_read(&self, settings: &HostSettings) -> bool {
         let transfer = self.transfer();
         self.is_reader()
             && !self.connection.is_stopped
-            && self.requested < transfer.packets()
+            && self.requested
+                < self
+                    .probe
+                    .as_ref()
+                    .map_or(transfer.packets(), |it| transfer.packets_in(it.issued))
             && transfer.messages_before(self.requested) - transfer.messages_before(self.expected)
                 < MAX_READS
             && self.requested - self.expected < 1 << 22
@@ -192,10 +260,26 @@ impl Sink {
     }
 
     pub(super) fn deadline(&self) -> Time {
-        if self.connection.is_stopped { Time::NEVER } else { self.timeout_at.min(self.cnp_at) }
+        if self.connection.is_stopped {
+            return Time::NEVER;
+        }
+        let report = self.reporter.as_ref().filter(|it| !it.is_queued).map(|it| it.report_at);
+        let probe = self.probe.as_ref().filter(|it| it.issued < self.reads());
+        report
+            .into_iter()
+            .chain(probe.map(|it| it.due_at(it.issued)))
+            .fold(self.timeout_at.min(self.cnp_at), Time::min)
+    }
+
+    fn reads(&self) -> u64 {
+        self.transfer().size.div_ceil(self.transfer().message)
     }
 
     pub(super) fn run_timer(&mut self, now: Time) {
+        if let Some(mut probe) = self.probe.take_if(|_| !self.connection.is_stopped) {
+            probe.issue(self.reads(), now);
+            self.probe = Some(probe);
+        }
         if self.timeout_at <= now {
             self.counters.timeouts += 1;
             self.go_back();

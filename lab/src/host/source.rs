@@ -1,11 +1,14 @@
 //! The end of a queue pair that sends the data: the requester of a SEND or WRITE, or the responder
 //! to a READ.
 
-use weir_pipeline::units::{Duration, Rate, Time};
+use weir_pipeline::units::{Bytes, Duration, Rate, Time};
 
 use super::dcqcn::Dcqcn;
 use super::pace::Pace;
+use super::report;
+use super::selective::Selective;
 use super::{Connection, HostSettings, Transfer};
+use crate::file::Retransmit;
 use crate::roce::{Aeth, Operation, Packet, opcode};
 
 /// Half the PSN space may be unacknowledged at most; this leaves a margin.
@@ -22,7 +25,7 @@ pub(crate) struct SourceCounters {
 pub(super) struct Source {
     pub(super) connection: Connection,
     pub(super) counters: SourceCounters,
-    /// The PSN after the last that may be sent: all of them, or those that a READ has asked for.
+    /// The PSN after the last that may be sent: all, or what a READ or a job has come to.
     limit: u64,
     next: u64,
     /// The PSN after the highest ever sent.
@@ -36,13 +39,18 @@ pub(super) struct Source {
     timeout_at: Time,
     pub(super) rate_limit: Option<Rate>,
     dcqcn: Option<Box<Dcqcn>>,
+    selective: Option<Box<Selective>>,
     pace: Pace,
 }
 
 impl Source {
-    pub(super) fn new(connection: Connection, rate_limit: Option<Rate>) -> Self {
+    /// `window` is the largest that marks and trims may drive.
+    pub(super) fn new(connection: Connection, rate_limit: Option<Rate>, window: Bytes) -> Self {
         let transfer = &connection.transfer;
+        let is_selective = transfer.retransmit == Retransmit::Selective;
         Self {
+            selective: is_selective
+                .then(|| Selective::new(window.0.div_ceil(transfer.path_mtu)).into()),
             limit: if transfer.operation == Operation::Read { 0 } else { transfer.packets() },
             connection,
             counters: SourceCounters::default(),
@@ -66,7 +74,18 @@ impl Source {
         self.transfer().operation != Operation::Read
     }
 
+    /// Lets no more than this many messages go.
+    pub(super) fn allow(&mut self, messages: u64) {
+        self.limit = self.transfer().packets_in(messages);
+    }
+
     pub(super) fn has_data(&self, settings: &HostSettings) -> bool {
+        if let Some(selective) = &self.selective {
+            let has_new = self.next < self.limit && self.next - self.acked < MAX_OUTSTANDING;
+            return !self.connection.is_stopped
+                && (selective.has_lost() || has_new)
+                && self.is_window_open(settings);
+        }
         // A window that has shrunk lets one more packet go, if nothing has asked for an ACK.
         let may_send = || self.asked == self.acked || self.is_window_open(settings);
         !self.connection.is_stopped
@@ -75,6 +94,11 @@ impl Source {
     }
 
     fn is_window_open(&self, settings: &HostSettings) -> bool {
+        if let Some(selective) = &self.selective {
+            let in_flight = selective.in_flight() * self.transfer().path_mtu;
+            return settings.window.is_none_or(|it| in_flight < it.0)
+                && (!settings.adapts_window || selective.is_window_open());
+        }
         let in_flight =
             || self.transfer().bytes_before(self.next) - self.transfer().bytes_before(self.acked);
         self.next - self.acked < MAX_OUTSTANDING
@@ -102,10 +126,11 @@ impl Source {
         slack: Duration,
         now: Time,
     ) -> (Packet, u64) {
-        let (transfer, psn) = (*self.transfer(), self.next);
+        let transfer = *self.transfer();
+        let psn = self.selective.as_mut().map_or(self.next, |selective| selective.send(now));
         let (mut position, payload_length) = transfer.piece(psn);
         position.is_first |= psn == self.resumed_at;
-        self.next += 1;
+        self.next = self.next.max(psn + 1);
         self.counters.retransmitted += u64::from(psn < self.highest);
         self.highest = self.highest.max(self.next);
 
@@ -113,9 +138,15 @@ impl Source {
         let half_window =
             settings.window.map_or(u64::MAX, |window| window.0 / transfer.path_mtu / 2);
         let is_due = self.next - self.asked >= settings.ack_every.min(half_window);
-        let ack_request =
-            self.is_requester() && (is_due || position.is_last || !self.is_window_open(settings));
-        if ack_request {
+        let ack_request = match self.selective {
+            // Every packet is reported, and this only hurries it.
+            Some(_) => position.is_last,
+            None => {
+                self.is_requester()
+                    && (is_due || position.is_last || !self.is_window_open(settings))
+            }
+        };
+        if ack_request || self.selective.is_some() {
             self.asked = self.next;
             self.timeout_at = self.timeout_at.min(now + settings.timeout);
         }
@@ -138,7 +169,13 @@ impl Source {
         (packet, psn)
     }
 
-    pub(super) fn receive(&mut self, packet: &Packet, settings: &HostSettings, now: Time) {
+    pub(super) fn receive(
+        &mut self,
+        packet: &Packet,
+        payload: &[u8],
+        settings: &HostSettings,
+        now: Time,
+    ) {
         match (packet.opcode, &settings.dcqcn) {
             (opcode::CNP, Some(dcqcn)) => {
                 self.counters.cnps += 1;
@@ -147,7 +184,10 @@ impl Source {
                     .get_or_insert_with(|| Dcqcn::new(dcqcn, line, now).into())
                     .on_cnp(dcqcn, line, now);
             }
-            (opcode::ACK, _) if self.is_requester() => self.acknowledge(packet, settings, now),
+            (opcode::REPORT, _) => self.hear_report(packet, payload, settings, now),
+            (opcode::ACK, _) if self.is_requester() && self.selective.is_none() => {
+                self.acknowledge(packet, settings, now)
+            }
             (opcode::READ_REQUEST, _) if !self.is_requester() => self.serve_read(packet),
             _ => {}
         }
@@ -167,14 +207,31 @@ impl Source {
             self.asked = self.asked.max(self.acked);
             self.timeout_at =
                 if self.asked > self.acked { now + settings.timeout } else { Time::NEVER };
-            if self.acked == self.limit {
+            if self.acked == self.transfer().packets() {
                 self.counters.finished_at.get_or_insert(now);
             }
         }
     }
 
+    fn hear_report(&mut self, report: &Packet, payload: &[u8], settings: &HostSettings, now: Time) {
+        let Some(selective) = &mut self.selective else { return };
+        report::entries(payload, self.acked).for_each(|(psn, fate)| selective.hear(psn, fate, now));
+        selective.hear_all_before(report.sequence_near(self.acked).unwrap_or(0), now);
+        self.acked = selective.first_missing();
+        self.timeout_at =
+            if selective.in_flight() > 0 { now + settings.timeout } else { Time::NEVER };
+        if self.acked == self.transfer().packets() {
+            self.counters.finished_at.get_or_insert(now);
+        }
+    }
+
     /// A request beyond the limit follows a lost one, and will come again after its timeout.
     fn serve_read(&mut self, packet: &Packet) {
+        if self.selective.is_some() {
+            // Requests may overtake each other, and each stands for all before it.
+            let end = packet.sequence_near(self.limit).map(|psn| self.transfer().message_end(psn));
+            return self.limit = self.limit.max(end.unwrap_or(0));
+        }
         let is_known = |&psn: &u64| psn <= self.limit && psn < self.transfer().packets();
         let Some(psn) = packet.sequence_near(self.limit).filter(is_known) else { return };
         if psn < self.next {
@@ -194,7 +251,11 @@ impl Source {
     pub(super) fn run_timer(&mut self, now: Time) {
         if self.deadline() <= now {
             self.counters.timeouts += 1;
-            self.go_back(self.transfer().restart_point(self.acked));
+            self.timeout_at = Time::NEVER;
+            match &mut self.selective {
+                Some(selective) => selective.lose_all_sent_before(Time::NEVER),
+                None => self.go_back(self.transfer().restart_point(self.acked)),
+            }
         }
     }
 }

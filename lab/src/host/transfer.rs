@@ -1,5 +1,6 @@
 //! What both ends of a queue pair agree on: how its bytes are cut into messages and packets.
 
+use crate::file::Retransmit;
 use crate::roce::{Operation, Position, Reth};
 
 /// Where the receiver's buffer is said to be.
@@ -14,8 +15,7 @@ pub(crate) struct Transfer {
     pub(crate) size: u64,
     pub(crate) message: u64,
     pub(crate) path_mtu: u64,
-    /// After a loss, start the message again (go-back-0) instead of going back to the lost packet.
-    pub(crate) go_back_to_start: bool,
+    pub(crate) retransmit: Retransmit,
     /// Makes this transfer's payload unlike any other's.
     pub(crate) key: u64,
 }
@@ -48,6 +48,11 @@ impl Transfer {
         }
     }
 
+    /// The PSN after the first `messages`.
+    pub(crate) fn packets_in(&self, messages: u64) -> u64 {
+        messages.saturating_mul(self.packets_per_message()).min(self.packets())
+    }
+
     fn message_start(&self, psn: u64) -> u64 {
         if psn == self.packets() { psn } else { psn - psn % self.packets_per_message() }
     }
@@ -58,7 +63,7 @@ impl Transfer {
 
     /// Where to go on from if `psn` was lost.
     pub(crate) fn restart_point(&self, psn: u64) -> u64 {
-        if self.go_back_to_start { self.message_start(psn) } else { psn }
+        if self.retransmit == Retransmit::GoBack0 { self.message_start(psn) } else { psn }
     }
 
     /// The packet's place in its message, and the length of its payload.

@@ -34,7 +34,10 @@ pub(crate) fn standard_controls(lab: &Lab) -> Result<Vec<Control>, Failure> {
     for stop in watchdog.flat_map(|it| it.stops.last_mut()) {
         stop.value = json!({"detect": "1ms", "restore": "1ms"});
     }
-    controls.extend(OF_HOSTS.map(|key| standard_control(&format!("host.{key}"))));
+    let control = settings.at(&["host", "congestion_control"].map(String::from));
+    if control.and_then(|it| it.as_str()) != Some("window") {
+        controls.extend(OF_HOSTS.map(|key| standard_control(&format!("host.{key}"))));
+    }
 
     let mut entries = IndexMap::<_, Vec<&Flow>>::new();
     lab.traffic.flows.iter().for_each(|flow| entries.entry(&*flow.name).or_default().push(flow));

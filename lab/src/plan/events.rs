@@ -19,15 +19,23 @@ const MAX_EVENTS: usize = 1000;
 pub(crate) struct Stage {
     pub(crate) at: Duration,
     pub(crate) setup: Arc<Setup>,
-    pub(crate) links_down: BTreeSet<usize>,
+    /// Each link that carries nothing.
+    pub(crate) links_down: BTreeMap<usize, Outage>,
     /// The priorities that each storming host pauses.
     pub(crate) storms: BTreeMap<usize, Priorities>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Outage {
+    Down,
+    /// Its ends still have a carrier.
+    Cut,
 }
 
 enum Change {
     Links {
         links: Vec<usize>,
-        up: bool,
+        outage: Option<Outage>,
     },
     Storm {
         host: usize,
@@ -75,14 +83,16 @@ pub(super) fn stages(
     let mut stages = Vec::new();
     for at in moments {
         let (mut links_down, mut storms, mut edits) =
-            (BTreeSet::new(), BTreeMap::<_, Priorities>::new(), Vec::new());
+            (BTreeMap::new(), BTreeMap::<_, Priorities>::new(), Vec::new());
         for (index, event) in
             events.iter().enumerate().filter(|(_, it)| (it.start..it.end).contains(&at))
         {
             match &event.change {
-                Change::Links { links, up: false } => links_down.extend(links),
-                Change::Links { links, up: true } => {
-                    links_down.retain(|link| !links.contains(link))
+                Change::Links { links, outage: Some(outage) } => {
+                    links_down.extend(links.iter().map(|&link| (link, *outage)))
+                }
+                Change::Links { links, outage: None } => {
+                    links_down.retain(|link, _| !links.contains(link))
                 }
                 Change::Storm { host, priorities } => {
                     storms.entry(*host).or_default().0 |= priorities.0
@@ -108,18 +118,20 @@ fn change(
 ) -> Result<Change, Error> {
     let mut actions = node.entries().filter(|(key, _)| !matches!(key.as_str(), "at" | "for"));
     let (Some((key, action)), None) = (actions.next(), actions.next()) else {
-        let choices = "link_down, link_up, link, loss, pause_storm, slow_receiver or set";
+        let choices = "link_down, link_cut, link_up, link, loss, pause_storm, slow_receiver or set";
         return Err(node.error(&[], format!("an event does exactly one of {choices}")));
     };
     let fail = |message| node.error(&[key], message);
-    if let Some(ends) = event.link_down.as_ref().or(event.link_up.as_ref()) {
+    let outages = [
+        (&event.link_down, Some(Outage::Down)),
+        (&event.link_cut, Some(Outage::Cut)),
+        (&event.link_up, None),
+    ];
+    if let Some((Some(ends), outage)) = outages.into_iter().find(|(ends, _)| ends.is_some()) {
         let [a, b] = &ends[..] else {
             return Err(fail("name the link's two ends, as in [s1, s2]".into()));
         };
-        Ok(Change::Links {
-            links: topology.links_between(a, b).map_err(fail)?,
-            up: event.link_up.is_some(),
-        })
+        Ok(Change::Links { links: topology.links_between(a, b).map_err(fail)?, outage })
     } else if let Some(storm) = &event.pause_storm {
         storm_change(topology, setup, storm).map_err(fail)
     } else if let (Some(slow), Some(rate)) = (&event.slow_receiver, action.get("rate")) {

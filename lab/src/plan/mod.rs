@@ -2,6 +2,8 @@
 
 mod addresses;
 mod events;
+mod flow;
+mod job;
 mod paths;
 mod replay;
 mod setup;
@@ -23,16 +25,19 @@ use weir_pipeline::memory::MemoryPlan;
 use weir_pipeline::units::{Bytes, Duration, Rate};
 
 use crate::expect::Expectation;
+use crate::fabric::Fabric;
 use crate::file::{IpVersion, LabFile};
 pub(crate) use addresses::Addresses;
-pub(crate) use events::{Stage, check_fixed};
+pub(crate) use events::{Outage, Stage, check_fixed};
+pub(crate) use flow::{Flow, Kind, Timing};
+pub(crate) use job::Job;
 pub(crate) use paths::Paths;
 pub(crate) use replay::readdress;
 pub(crate) use setup::{LinkSetup, NodeSettings, Setup};
 pub(crate) use topology::{CableId, Plug, Role, Topology};
 #[cfg(feature = "wire")]
 pub(crate) use traffic::Command;
-pub(crate) use traffic::{Flow, Kind, Traffic};
+pub(crate) use traffic::Traffic;
 
 const MAX_SAMPLES: u64 = 100_000;
 
@@ -159,6 +164,7 @@ impl Lab {
         for assignment in &request.overrides {
             tree.merge(Node::from_assignment(assignment)?);
         }
+        Fabric::fill_in(&mut tree)?;
         if request.mode == Mode::Standing {
             ["traffic", "expect", "lesson", "duration", "measure_from", "sample"]
                 .into_iter()
@@ -354,6 +360,7 @@ fn shortest_frame(file: &LabFile, tree: &Node) -> Option<u64> {
         .flatten()
         .map(|it| it.0);
     let is_known = file.events.is_empty()
+        && file.traffic.values().all(|entry| entry.collective.is_none())
         && file.traffic.values().all(|entry| entry.pcap.is_none() && entry.load.is_none());
     is_known
         .then(|| sizes.chain(path_mtus).fold(1024, |shortest, size| size.0.min(shortest)) + HEADERS)
@@ -376,7 +383,7 @@ fn expected_end(traffic: &Traffic, setup: &Setup) -> Duration {
             let total = busy.entry(end).or_default();
             *total = *total + length;
         }
-        latest = latest.max(flow.stop.unwrap_or(flow.start));
+        latest = latest.max(flow.stop.unwrap_or(flow.start + flow.least_wait()));
     }
     latest + busy.into_values().max().unwrap_or_default()
 }

@@ -13,7 +13,7 @@ use weir_pipeline::wire::ethernet;
 use super::addresses::Addresses;
 use super::topology::Topology;
 use super::{Ground, Purpose};
-use crate::file::{HostFile, LabFile, LinkFile, Loss, Retransmit};
+use crate::file::{HostFile, LabFile, LinkFile, Loss};
 use crate::host::HostSettings;
 
 /// IPv6, UDP, BTH, RETH and ICRC, with room to spare: a path MTU of 4096 needs an MTU of 4200.
@@ -156,12 +156,19 @@ impl Builder<'_> {
                 );
                 return Err(self.tree.error(&["link", "mtu"], message));
             }
+            let mut speed =
+                file.speed.map(|it| it.0).or(outside.and_then(|it| it.speed)).unwrap_or(speed);
+            match file.speedup.map(|it| it.0.0) {
+                Some(speedup) if !(1.0..=4.0).contains(&speedup) => {
+                    return Err(self.tree.error(&["link", "speedup"], "a speed-up is from 1 to 4"));
+                }
+                Some(speedup) if ends.iter().all(|&node| topology.is_switch(node)) => {
+                    speed = Rate((speed.0 as f64 * speedup).round() as u64)
+                }
+                _ => {}
+            }
             Ok(LinkSetup {
-                speed: file
-                    .speed
-                    .map(|it| it.0)
-                    .or(outside.and_then(|it| it.speed))
-                    .unwrap_or(speed),
+                speed,
                 delay: file.cable.map_or(Cable::default(), |it| it.0).0,
                 mtu,
                 loss: file.loss.and_then(|it| it.0),
@@ -206,6 +213,7 @@ impl Builder<'_> {
         let port = setup.uplink(&self.ground.topology, host);
         let link = &setup.links[self.ground.topology.nodes[host].cables[0].link()];
         let frames = Bytes(4 * port.max_frame().0) + port.link.burst + port.link.burst;
+        let credit = Bytes(port.priorities.map(|priority| port.link.credits[priority].0).sum());
         let settings = HostSettings {
             link: LinkSettings { mac: Addresses::mac(host), ..port.link },
             table: {
@@ -217,7 +225,8 @@ impl Builder<'_> {
             lossless: port.classes.select(|class| class.lossless),
             obey_pfc: file.obey_pfc.unwrap_or(true),
             path_mtu: file.path_mtu() as u32,
-            go_back_to_start: file.retransmit == Retransmit::GoBack0,
+            retransmit: file.retransmit,
+            adapts_window: file.adapts_window(),
             timeout: file.timeout.0.map_or(timeout, |it| it.0),
             ack_every: file.ack_every.unwrap_or(16).into(),
             window: file.window.0.map(|it| it.0),
@@ -225,7 +234,7 @@ impl Builder<'_> {
             cnp_dscp: file.cnp_dscp.or(dscp_of(port, "cnp")).unwrap_or(DEFAULT_CNP_DSCP),
             receive_rate: file.receive_rate.0.map(|it| it.0),
             receive_buffer: file.receive_buffer.map_or(Bytes(128_000), |it| it.0),
-            receive_headroom: link.speed.bytes_in(link.delay + link.delay) + frames,
+            receive_headroom: link.speed.bytes_in(link.delay + link.delay) + frames + credit,
         };
         let ring = if self.ground.mode.clock() == Clock::Real { 1024 } else { 16 };
         let memory = host_memory(port.priorities, link.mtu, ring);

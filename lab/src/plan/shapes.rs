@@ -13,18 +13,21 @@ pub(super) struct Shape {
 impl Shape {
     pub(super) fn new(file: &TopologyFile) -> Result<Self, String> {
         let mut shape = Self::default();
-        match (&file.star, &file.leaf_spine, &file.fat_tree) {
-            (None, None, None) => {}
-            (Some(star), None, None) => shape.add_tier("s", 1, star.hosts.into())?,
-            (None, Some(it), None) => {
+        match (&file.star, &file.leaf_spine, &file.fat_tree, &file.rail) {
+            (None, None, None, None) => {}
+            (Some(star), None, None, None) => shape.add_tier("s", 1, star.hosts.into())?,
+            (None, Some(it), None, None) => {
                 shape.add_tier("leaf", it.leaves.into(), it.hosts_per_leaf.into())?;
-                shape.add_tier("spine", it.spines.into(), 0)?;
-                for (leaf, spine) in grid(it.leaves.into(), it.spines.into()) {
-                    shape.join(("leaf", leaf), ("spine", spine), it.uplink.clone());
-                }
+                shape.add_spines("leaf", it.spines.into(), &it.uplink)?;
             }
-            (None, None, Some(it)) => shape.fat_tree(it.k.into())?,
-            _ => return Err("write only one of `star`, `leaf_spine` and `fat_tree`".into()),
+            (None, None, Some(it), None) => shape.fat_tree(it.k.into())?,
+            (None, None, None, Some(it)) => {
+                shape.add_switches("rail", it.rails.into(), it.servers.into())?;
+                grid(it.servers.into(), it.rails.into())
+                    .for_each(|(_, rail)| shape.add_host(("rail", rail)));
+                shape.add_spines("rail", it.spines.into(), &it.uplink)?;
+            }
+            _ => return Err("write only one of `star`, `leaf_spine`, `fat_tree` and `rail`".into()),
         }
         Ok(shape)
     }
@@ -46,16 +49,38 @@ impl Shape {
         Ok(())
     }
 
+    /// Links each of them to every switch so far.
+    fn add_spines(&mut self, leaf: &str, spines: usize, uplink: &LinkFile) -> Result<(), String> {
+        let leaves = self.switches.len();
+        self.add_tier("spine", spines, 0)?;
+        for (index, spine) in grid(leaves, spines) {
+            self.join((leaf, index), ("spine", spine), uplink.clone());
+        }
+        Ok(())
+    }
+
     fn add_tier(&mut self, prefix: &str, switches: usize, hosts_each: usize) -> Result<(), String> {
+        self.add_switches(prefix, switches, hosts_each)?;
+        grid(switches, hosts_each).for_each(|(switch, _)| self.add_host((prefix, switch)));
+        Ok(())
+    }
+
+    fn add_switches(
+        &mut self,
+        prefix: &str,
+        switches: usize,
+        hosts_each: usize,
+    ) -> Result<(), String> {
         if self.switches.len() + switches > MAX_SWITCHES || switches * hosts_each > MAX_HOSTS {
             return Err(format!("a lab has at most {MAX_SWITCHES} switches and {MAX_HOSTS} hosts"));
         }
         self.switches.extend((1..=switches).map(|number| format!("{prefix}{number}")));
-        for (switch, _) in grid(switches, hosts_each) {
-            self.join(("h", self.hosts.len()), (prefix, switch), LinkFile::default());
-            self.hosts.push(format!("h{}", self.hosts.len() + 1));
-        }
         Ok(())
+    }
+
+    fn add_host(&mut self, switch: (&str, usize)) {
+        self.join(("h", self.hosts.len()), switch, LinkFile::default());
+        self.hosts.push(format!("h{}", self.hosts.len() + 1));
     }
 
     /// Names count from 1.

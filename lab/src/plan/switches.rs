@@ -104,6 +104,7 @@ impl Builder<'_> {
             let peer_addresses = match topology.nodes[peer].role {
                 Role::Switch => {
                     port.push(("addresses", list(Addresses::transit(cable))));
+                    port.push(("fabric_link", text(&true)));
                     Some(Addresses::transit(cable.reverse()))
                 }
                 Role::Host => {

@@ -3,22 +3,21 @@
 use std::sync::Arc;
 
 use weir_control::yaml::{Error, Node, unknown_name};
-use weir_pipeline::units::{Bytes, Duration, Rate};
+use weir_pipeline::units::{Bytes, Duration};
 use weir_pipeline::wire::ethernet::HEADER_LENGTH;
 
+use super::flow::{Flow, Kind, MAX_MESSAGE, Timing};
 use super::setup::{Setup, dscp_of};
 use super::sizes::Sizes;
 use super::topology::Topology;
-use super::{Ground, replay};
-use crate::file::{IpVersion, LabFile, OperationName, Pattern, TrafficFile};
-use crate::host::{Captured, Transfer};
+use super::{Ground, Job, replay};
+use crate::file::{Collective, IpVersion, LabFile, OperationName, Pattern, TrafficFile};
+
 use crate::roce::Operation;
 
 const MAX_QUEUE_PAIRS: usize = 2_000_000;
-/// With the smallest path MTU, a message still fits a quarter of the PSN space.
-const MAX_MESSAGE: u64 = 256 << 20;
-/// The messages of a flow that has no size.
-const ENDLESS_MESSAGE: u64 = 1 << 20;
+const MAX_JOB_FLOW: u64 = 1 << 50;
+const DEFAULT_PARTITION: u16 = 0x7fff;
 const ROCE_DSCP: u8 = 26;
 const ECT_0: u8 = 0b10;
 const UNTAGGED: &str =
@@ -28,68 +27,11 @@ const UNTAGGED: &str =
 const COMMAND_KEYS: &str = "run background on host";
 const REPLAY_KEYS: &str = "pcap to pattern rate stop";
 const UDP_KEYS: &str = "op to pattern size rate frame class dscp ecn ip stop";
-const ROCE_KEYS: &str = "op to pattern size message qps rate class dscp ecn ip stop";
-const POISSON_KEYS: &str = "op to load sizes message qps rate class dscp ecn ip stop";
-
-#[derive(Clone, PartialEq)]
-pub(crate) struct Flow {
-    /// The entry that it came from.
-    pub(crate) name: Arc<str>,
-    pub(crate) from: usize,
-    pub(crate) to: usize,
-    pub(crate) start: Duration,
-    pub(crate) stop: Option<Duration>,
-    pub(crate) size: Option<u64>,
-    pub(crate) rate: Option<Rate>,
-    pub(crate) traffic_class: u8,
-    pub(crate) is_v6: bool,
-    pub(crate) kind: Kind,
-}
-
-impl Flow {
-    /// How a queue pair cuts up `size` bytes of this flow, or bytes without end.
-    pub(crate) fn transfer(&self, size: Option<u64>, path_mtu: u32) -> Transfer {
-        let (operation, message) = match self.kind {
-            Kind::Roce { operation, message, .. } => (operation, message),
-            _ => (Operation::Send, None),
-        };
-        Transfer {
-            operation,
-            size: size.unwrap_or(Transfer::ENDLESS),
-            message: message.unwrap_or(size.map_or(ENDLESS_MESSAGE, |size| size.min(MAX_MESSAGE))),
-            path_mtu: path_mtu.into(),
-            go_back_to_start: false,
-            key: 0,
-        }
-    }
-
-    pub(crate) fn differs_only_in_rate(&self, other: &Self) -> bool {
-        *self == Self { rate: self.rate, ..other.clone() }
-    }
-
-    pub(crate) fn rate_for_each(&self, queue_pairs: u32) -> Option<Rate> {
-        self.rate.map(|rate| Rate((rate.0 / u64::from(queue_pairs)).max(1)))
-    }
-}
-
-impl Kind {
-    pub(crate) fn name(&self) -> &'static str {
-        match self {
-            Self::Roce { operation: Operation::Write, .. } => "write",
-            Self::Roce { operation: Operation::Send, .. } => "send",
-            Self::Roce { operation: Operation::Read, .. } => "read",
-            Self::Udp { .. } => "udp",
-            Self::Replay(_) => "replay",
-        }
-    }
-}
-
-#[derive(Clone, PartialEq)]
-pub(crate) enum Kind {
-    Roce { operation: Operation, message: Option<u64>, queue_pairs: u16 },
-    Udp { frame_length: usize },
-    Replay(Arc<[Captured]>),
-}
+const ROCE_KEYS: &str =
+    "op to pattern size message every qps rate class dscp partition ecn ip stop";
+const JOB_KEYS: &str =
+    "collective size iterations compute stride shuffle qps rate class dscp partition ecn ip";
+const POISSON_KEYS: &str = "op to load sizes message qps rate class dscp partition ecn ip stop";
 
 #[cfg_attr(not(feature = "wire"), expect(dead_code, reason = "only real time runs commands"))]
 pub(crate) struct Command {
@@ -104,6 +46,7 @@ pub(crate) struct Command {
 #[derive(Default)]
 pub(crate) struct Traffic {
     pub(crate) flows: Vec<Flow>,
+    pub(crate) jobs: Vec<Arc<Job>>,
     pub(crate) commands: Vec<Command>,
     pub(crate) notes: Vec<String>,
     queue_pairs: usize,
@@ -175,8 +118,12 @@ impl Entry<'_> {
                 .node
                 .error(&[], "this makes no flow: a flow needs two different hosts"));
         }
-        let kind = self.kind(traffic)?;
-        let mut add = |entry: &Self, from, to, start, size, stop| {
+        let job =
+            keys.collective.map(|collective| self.job(collective, from.clone())).transpose()?;
+        traffic.jobs.extend(job.clone());
+        let kind = self.kind(traffic, job.as_deref())?;
+        let timing = job.clone().map(Timing::Job).or(keys.every.map(|it| Timing::Every(it.0)));
+        let mut add = |entry: &Self, from, to, start, size: Option<u64>, stop| {
             traffic.queue_pairs += usize::from(keys.qps.unwrap_or(1));
             if traffic.queue_pairs > MAX_QUEUE_PAIRS {
                 return Err(entry.node.error(
@@ -189,9 +136,15 @@ impl Entry<'_> {
                 traffic.notes.push(UNTAGGED.into());
             }
             entry.flow(from, to, &kind).map(|flow| {
-                traffic.flows.push(Flow { start, stop, size: flow.size.or(size), ..flow })
+                let timing = timing.clone().unwrap_or(Timing::AtOnce);
+                traffic.flows.push(Flow { start, stop, size: size.or(flow.size), timing, ..flow })
             })
         };
+        if let Some(job) = &job {
+            return job.pairs().try_for_each(|(from, to)| {
+                add(self, from, to, job.start, Some(job.flow_size()), None)
+            });
+        }
         if keys.load.is_some() {
             return self.arrivals(&from, &to, |entry, from, to, start, size| {
                 add(entry, from, to, start, Some(size), None)
@@ -207,6 +160,7 @@ impl Entry<'_> {
         let keys = self.keys;
         let (what, allowed) = match keys {
             TrafficFile { run: Some(_), .. } => ("a command", COMMAND_KEYS),
+            TrafficFile { collective: Some(_), .. } => ("a collective", JOB_KEYS),
             TrafficFile { pcap: Some(_), .. } => ("a replay", REPLAY_KEYS),
             TrafficFile { op: Some(OperationName::Udp), .. } => ("UDP", UDP_KEYS),
             _ if keys.load.is_some() || keys.sizes.is_some() => ("Poisson arrivals", POISSON_KEYS),
@@ -234,6 +188,28 @@ impl Entry<'_> {
                 "a message is 1B to 256MiB",
             ),
             (matches!(keys.qps, Some(0 | 1025..)), "qps", "a flow has 1 to 1024 QPs"),
+            (
+                keys.collective.is_some() && keys.size.is_none(),
+                "collective",
+                "give it a `size`: each rank's buffer",
+            ),
+            (keys.iterations == Some(0), "iterations", "the least is 1"),
+            (
+                keys.every.is_some()
+                    && (keys.op != Some(OperationName::Read) || keys.message.is_none()),
+                "every",
+                "this needs `op: read` and a `message`",
+            ),
+            (
+                keys.every.is_some_and(|it| it.0 < Duration::from_nanos(10)),
+                "every",
+                "the least is 10ns",
+            ),
+            (
+                matches!(keys.partition, Some(0 | 0x8000..)),
+                "partition",
+                "a P_Key is 1 to 0x7fff, without its membership bit",
+            ),
             (keys.dscp > Some(63), "dscp", "a DSCP is 0 to 63"),
             (keys.dscp.is_some() && keys.class.is_some(), "dscp", "write either `dscp` or `class`"),
             (keys.stop.is_some_and(|it| it.0 <= keys.start.0), "stop", "it must be after `start`"),
@@ -259,7 +235,38 @@ impl Entry<'_> {
             .map_err(|it| self.node.error(&[key], it))
     }
 
-    fn kind(&self, traffic: &mut Traffic) -> Result<Kind, Error> {
+    fn job(&mut self, collective: Collective, mut hosts: Vec<usize>) -> Result<Arc<Job>, Error> {
+        let keys = self.keys;
+        if keys.shuffle {
+            self.random.shuffle(&mut hosts);
+        }
+        let groups = Job::deal(&hosts, keys.stride.unwrap_or(1).into());
+        let job = Job {
+            name: self.name.into(),
+            collective,
+            groups: groups.map_err(|it| {
+                self.node.error(&[if keys.stride.is_some() { "stride" } else { "from" }], it)
+            })?,
+            size: keys.size.map_or(0, |it| it.0.0),
+            iterations: keys.iterations.unwrap_or(1).into(),
+            compute: keys.compute.0,
+            queue_pairs: keys.qps.unwrap_or(1).into(),
+            start: keys.start.0,
+        };
+        if job.message() > MAX_MESSAGE {
+            return Err(self
+                .node
+                .error(&["size"], "a QP carries at most 256MiB in one step; use more `qps`"));
+        }
+        if job.flow_size() > MAX_JOB_FLOW {
+            return Err(self
+                .node
+                .error(&["iterations"], "a rank would send one peer more than a petabyte"));
+        }
+        Ok(job.into())
+    }
+
+    fn kind(&self, traffic: &mut Traffic, job: Option<&Job>) -> Result<Kind, Error> {
         let mtu = self.setup.links.iter().map(|link| link.mtu).min().unwrap_or(0);
         if let (Some(name), Some(node)) = (&self.keys.pcap, self.node.get("pcap")) {
             let (frames, others) = replay::read(&node.origin.resolve(name), mtu)
@@ -288,7 +295,7 @@ impl Entry<'_> {
         };
         Ok(Kind::Roce {
             operation,
-            message: self.keys.message.map(|it| it.0.0),
+            message: job.map(Job::message).or(self.keys.message.map(|it| it.0.0)),
             queue_pairs: self.keys.qps.unwrap_or(1),
         })
     }
@@ -405,6 +412,8 @@ impl Entry<'_> {
             traffic_class: dscp << 2 | if keys.ecn.unwrap_or(is_roce) { ECT_0 } else { 0 },
             is_v6: keys.ip == IpVersion::V6,
             kind: kind.clone(),
+            partition: keys.partition.unwrap_or(DEFAULT_PARTITION),
+            timing: Timing::AtOnce,
         })
     }
 }

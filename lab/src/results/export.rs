@@ -17,6 +17,8 @@ impl Results {
         write_rows(&file("totals"), [&self.totals])?;
         write_rows(&file("flows"), &self.flows)?;
         write_rows(&file("slowdown"), &self.slowdown)?;
+        write_rows(&file("jobs"), &self.jobs)?;
+        write_rows(&file("reads"), &self.reads)?;
         write_rows(&file("links"), &self.links)?;
         write_rows(&file("hosts"), &self.hosts)?;
         write_rows(&file("drops"), &self.drops)?;

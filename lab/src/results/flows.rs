@@ -4,7 +4,7 @@ use serde::Serialize;
 use weir_pipeline::units::{Bytes, Duration, Rate, Time};
 
 use super::{Results, rounded};
-use crate::plan::{Flow, Kind, Lab, LinkSetup, NodeSettings};
+use crate::plan::{Flow, Kind, Lab, LinkSetup, NodeSettings, Timing};
 use crate::roce::Operation;
 use crate::run::{FlowReading, Reading};
 
@@ -40,6 +40,7 @@ pub struct FlowResult {
     pub naks: u64,
     pub timeouts: u64,
     pub marked_frames: u64,
+    pub trimmed_frames: u64,
     pub cnps: u64,
     /// For UDP and replays: sent, and lost or still on the way.
     pub undelivered_frames: u64,
@@ -138,7 +139,7 @@ impl<'a> Measured<'a> {
         let completion = finished_at.map(|at| Duration(at.0.saturating_sub(flow.start.0)));
         let ideal = flow
             .size
-            .filter(|_| matches!(flow.kind, Kind::Roce { .. }))
+            .filter(|_| matches!(flow.kind, Kind::Roce { .. }) && flow.timing == Timing::AtOnce)
             .map(|size| self.ideal_time(size));
         FlowResult {
             name: flow.name.to_string(),
@@ -160,6 +161,7 @@ impl<'a> Measured<'a> {
             naks: last.naks,
             timeouts: last.timeouts,
             marked_frames: last.marked,
+            trimmed_frames: last.trimmed,
             cnps: last.cnps,
             undelivered_frames: last.undelivered,
         }
@@ -194,7 +196,9 @@ impl Results {
         totals.fairness = jain(&goodputs);
         [totals.slowdown_p50, totals.slowdown_p95, totals.slowdown_p99] =
             percentiles(self.flows.iter());
-        self.slowdown = bins(&self.flows);
+        let timed = lab.traffic.flows.iter().zip(&self.flows);
+        self.slowdown =
+            bins(timed.filter(|(flow, _)| flow.timing == Timing::AtOnce).map(|it| it.1));
     }
 }
 
@@ -213,9 +217,9 @@ fn percentiles<'a>(flows: impl Iterator<Item = &'a FlowResult>) -> [Option<f64>;
     })
 }
 
-fn bins(flows: &[FlowResult]) -> Vec<SlowdownBin> {
+fn bins<'a>(flows: impl Iterator<Item = &'a FlowResult> + Clone) -> Vec<SlowdownBin> {
     let bin = |(low, high): (u64, u64)| {
-        let inside = flows.iter().filter(|flow| {
+        let inside = flows.clone().filter(|flow| {
             flow.op != "udp" && flow.size_bytes.is_some_and(|size| low < size && size <= high)
         });
         let [p50, p95, p99] = percentiles(inside.clone());

@@ -5,6 +5,7 @@
 mod export;
 mod flows;
 mod nodes;
+mod workloads;
 
 use serde::Serialize;
 use weir_control::findings::Finding;
@@ -18,6 +19,7 @@ use crate::run::Reading;
 pub(crate) use export::cell as csv_cell;
 pub use flows::{FlowResult, SlowdownBin};
 pub use nodes::{DropEntry, HostResult, LinkResult};
+pub use workloads::{JobResult, ReadsResult};
 
 #[derive(Debug, Serialize)]
 pub struct Results {
@@ -40,6 +42,8 @@ pub struct Results {
     pub drops: Vec<DropEntry>,
     pub flows: Vec<FlowResult>,
     pub slowdown: Vec<SlowdownBin>,
+    pub jobs: Vec<JobResult>,
+    pub reads: Vec<ReadsResult>,
     pub commands: Vec<CommandResult>,
     pub links: Vec<LinkResult>,
     pub hosts: Vec<HostResult>,
@@ -68,6 +72,15 @@ pub struct Totals {
     pub pause_frames: u64,
     pub ecn_marks: u64,
     pub cnps: u64,
+    /// Drops of which a trimmed copy went on.
+    pub trims: u64,
+    pub credit_updates: u64,
+    pub grants: u64,
+    pub cells: u64,
+    /// Credit updates and keepalives that cables lost. They are not among the drops.
+    pub lost_link_messages: u64,
+    /// When a frame was last sent into a link that had been cut.
+    pub last_cut_loss_ns: Option<u64>,
     pub storms_detected: u64,
     pub findings: u64,
     /// The most shared buffer that any one switch had in use.
@@ -168,6 +181,8 @@ impl Results {
             drops: Vec::new(),
             flows: Vec::new(),
             slowdown: Vec::new(),
+            jobs: Vec::new(),
+            reads: Vec::new(),
             commands: Vec::new(),
             links: Vec::new(),
             hosts: Vec::new(),
@@ -185,6 +200,7 @@ impl Results {
         }
         results.explain_end(lab, reading.end);
         results.add_flows(lab, &reading);
+        results.add_workloads(lab, &reading);
         results.add_links(lab, &reading);
         results.add_nodes(lab, reading.nodes, reading.frames_in_flight);
         results.add_findings(lab, reading.end);

@@ -4,7 +4,7 @@ use serde::Serialize;
 use weir_control::findings;
 use weir_control::switch::nic;
 use weir_pipeline::counters::{DropReason, Drops, PauseCounters, Snapshot};
-use weir_pipeline::units::{Duration, Priorities};
+use weir_pipeline::units::{Duration, Priorities, Time};
 
 use super::{Results, SwitchFinding, SwitchResult, rounded};
 use crate::host::HostCounters;
@@ -32,6 +32,8 @@ pub struct HostResult {
     pub xoff_received: u64,
     /// For the priority that was paused longest.
     pub paused_ns: u64,
+    /// The same, for a lack of credit.
+    pub starved_ns: u64,
     pub nic_overflow: u64,
     pub drops_by_reason: Drops,
 }
@@ -55,7 +57,10 @@ impl Results {
             let utilisation = rounded(cable.busy.0 as f64 / measured as f64);
             self.totals.utilisation = self.totals.utilisation.max(utilisation);
             self.totals.frame_hops += cable.frames;
-            cable.drops.iter().for_each(|(reason, frames)| {
+            self.totals.lost_link_messages += cable.losses.link_messages;
+            let cut_at = cable.losses.last_cut_at.map(|at| at.since(Time::ZERO).as_nanos());
+            self.totals.last_cut_loss_ns = self.totals.last_cut_loss_ns.max(cut_at);
+            cable.losses.drops.iter().for_each(|(reason, frames)| {
                 self.add_drops(topology.cable_name(id), None, reason, frames)
             });
             self.links.push(LinkResult {
@@ -65,7 +70,7 @@ impl Results {
                 speed_bps: lab.stages[0].setup.links[id.link()].speed.0,
                 utilisation,
                 frames: cable.frames,
-                drops: cable.drops.total(),
+                drops: cable.losses.drops.total(),
             });
         }
     }
@@ -86,7 +91,9 @@ impl Results {
                 NodeReading::Switch(snapshot) => self.add_nic(name, &snapshot),
                 NodeReading::Host { counters, drops, pauses } => {
                     sent += counters.sent_frames;
-                    received += counters.received_frames + counters.corrupt_frames;
+                    received += counters.received_frames
+                        + counters.trimmed_frames
+                        + counters.corrupt_frames;
                     self.add_host(
                         name,
                         counters,
@@ -97,8 +104,10 @@ impl Results {
                 }
             }
         }
-        self.totals.missing_frames =
-            frames_in_flight.map(|in_flight| sent.saturating_sub(received + in_flight));
+        // A cell on its way is not a frame.
+        let in_flight = frames_in_flight.filter(|&frames| frames == 0 || self.totals.grants == 0);
+        self.totals.missing_frames = in_flight
+            .map(|in_flight| (sent + self.totals.trims).saturating_sub(received + in_flight));
     }
 
     fn add_switch(&mut self, name: &str, counters: Snapshot) {
@@ -112,7 +121,11 @@ impl Results {
         }
         let totals = &mut self.totals;
         totals.buffer_peak_bytes = totals.buffer_peak_bytes.max(counters.buffer.shared_peak_bytes);
+        totals.cells += counters.ports.iter().map(|port| port.counters.cells_sent).sum::<u64>();
         for class in counters.classes() {
+            totals.trims += class.egress.trims;
+            totals.grants += class.egress.grants_sent;
+            totals.credit_updates += class.pause.credit_updates_sent;
             totals.pause_frames += class.pause.xoff_sent;
             totals.ecn_marks += class.egress.ecn_marks;
             totals.storms_detected += class.egress.storms_detected;
@@ -142,7 +155,9 @@ impl Results {
     fn add_nic(&mut self, name: &str, snapshot: &Snapshot) {
         let (wire, host) = (&snapshot.ports[nic::WIRE.index()], &snapshot.ports[nic::HOST.index()]);
         let counters = HostCounters {
-            sent_frames: wire.counters.tx_frames - wire.counters.pfc_frames_sent,
+            sent_frames: wire.counters.tx_frames
+                - wire.counters.pfc_frames_sent
+                - wire.counters.link_messages_sent,
             received_frames: host.counters.tx_frames,
             ..HostCounters::default()
         };
@@ -170,10 +185,13 @@ impl Results {
             xoff_sent: 0,
             xoff_received: 0,
             paused_ns: 0,
+            starved_ns: 0,
             nic_overflow,
             drops_by_reason: drops,
         };
         for pause in pauses {
+            self.totals.credit_updates += pause.credit_updates_sent;
+            host.starved_ns = host.starved_ns.max(pause.starved_ns);
             host.xoff_sent += pause.xoff_sent;
             host.xoff_received += pause.xoff_received;
             host.paused_ns = host.paused_ns.max(pause.paused_ns);

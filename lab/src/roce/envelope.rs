@@ -25,6 +25,8 @@ pub struct Envelope {
     ip: ip::Header,
     /// IPv4's ID, which counts frames.
     identification: u16,
+    /// The P_Key, with its membership bit.
+    partition: u16,
 }
 
 impl Envelope {
@@ -48,7 +50,17 @@ impl Envelope {
         let mut headers = [0; _];
         let written = network.udp(source_port, destination_port).write_to_slice(&mut headers, &[]);
         let end = written.expect("the array holds the longest headers") - UDP_LENGTH;
-        Self { headers, ip: ip::Header { is_v6, start: HEADER_LENGTH, end }, identification: 0 }
+        Self {
+            headers,
+            ip: ip::Header { is_v6, start: HEADER_LENGTH, end },
+            identification: 0,
+            partition: u16::MAX,
+        }
+    }
+
+    /// As a full member.
+    pub(crate) fn in_partition(self, key: u16) -> Self {
+        Self { partition: key | 0x8000, ..self }
     }
 
     /// The length of the headers.
@@ -91,7 +103,7 @@ impl Envelope {
         fill: impl FnOnce(&mut [u8]),
     ) {
         self.write(frame, traffic_class);
-        fill(packet.emit(&mut frame[self.length()..]));
+        fill(packet.emit(&mut frame[self.length()..], self.partition));
         write_icrc(frame, self.ip, frame.len());
     }
 }

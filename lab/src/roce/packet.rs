@@ -6,13 +6,15 @@ use weir_pipeline::wire::ip;
 use super::icrc::{ICRC_LENGTH, icrc};
 
 const BTH_LENGTH: usize = 12;
-const DEFAULT_PARTITION: [u8; 2] = [0xff, 0xff];
+
 const BECN: u8 = 0x40;
 const LOW_24: u32 = 0xff_ffff;
 
 pub(crate) mod opcode {
     pub(crate) const READ_REQUEST: u8 = 0x0c;
     pub(crate) const ACK: u8 = 0x11;
+    /// A selective ACK. It is Weir's own, from the range that is left to manufacturers.
+    pub(crate) const REPORT: u8 = 0xc0;
     pub(crate) use weir_classifier::CNP_OPCODE as CNP;
 }
 
@@ -130,8 +132,27 @@ impl Packet {
         Self::is_in(frame, ip)
             && matches!(
                 frame.get(ip.end + 8),
-                Some(&(opcode::ACK | opcode::READ_REQUEST | opcode::CNP))
+                Some(&(opcode::ACK | opcode::REPORT | opcode::READ_REQUEST | opcode::CNP))
             )
+    }
+
+    /// The BTH of a RoCEv2 frame that a switch has trimmed, as its UDP length shows.
+    pub(crate) fn parse_trimmed(frame: &[u8], ip: ip::Header) -> Option<Self> {
+        let (udp, rest) = frame.get(ip.end..)?.split_first_chunk::<8>()?;
+        let is_short =
+            usize::from(u16::from_be_bytes([udp[4], udp[5]])) > ip.payload_length(frame)?;
+        rest.first_chunk().filter(|_| is_short).map(Self::from_bth)
+    }
+
+    fn from_bth(bth: &[u8; BTH_LENGTH]) -> Self {
+        let word = |at: usize| u32::from_be_bytes(bth.as_chunks().0[at]);
+        Self {
+            opcode: bth[0],
+            queue_pair: word(1) & LOW_24,
+            psn: word(2) & LOW_24,
+            ack_request: bth[8] & 0x80 != 0,
+            ..Self::default()
+        }
     }
 
     /// Reads a RoCEv2 frame and checks its ICRC. Returns its headers and its payload.
@@ -146,14 +167,7 @@ impl Packet {
             let word = |bytes: &[u8], at: usize| {
                 bytes.as_chunks().0.get(at).map_or(0, |&it| u32::from_be_bytes(it))
             };
-            let mut packet = Self {
-                opcode: bth[0],
-                queue_pair: word(bth, 1) & LOW_24,
-                psn: word(bth, 2) & LOW_24,
-                ack_request: bth[8] & 0x80 != 0,
-                payload_length: payload.len(),
-                ..Self::default()
-            };
+            let mut packet = Self { payload_length: payload.len(), ..Self::from_bth(bth) };
             if extensions.has_reth {
                 let address = u64::from(word(rest, 0)) << 32 | u64::from(word(rest, 1));
                 packet.reth = Reth { address, key: word(rest, 2), length: word(rest, 3) };
@@ -174,13 +188,13 @@ impl Packet {
     }
 
     /// Writes the headers and the padding into `bytes`, of [`Self::length`], and returns the payload.
-    pub(super) fn emit<'a>(&self, bytes: &'a mut [u8]) -> &'a mut [u8] {
+    pub(super) fn emit<'a>(&self, bytes: &'a mut [u8], partition: u16) -> &'a mut [u8] {
         let extensions = Extensions::of(self.opcode);
         let (headers, rest) = bytes.split_at_mut(BTH_LENGTH + extensions.length);
         headers.fill(0);
         headers[0] = self.opcode;
         headers[1] = (self.payload_length.wrapping_neg() as u8 & 3) << 4;
-        headers[2..4].copy_from_slice(&DEFAULT_PARTITION);
+        headers[2..4].copy_from_slice(&partition.to_be_bytes());
         headers[4..8].copy_from_slice(&(self.queue_pair & LOW_24).to_be_bytes());
         headers[4] = if self.opcode == opcode::CNP { BECN } else { 0 };
         headers[8..12].copy_from_slice(
@@ -201,7 +215,11 @@ impl Packet {
 
     /// The full sequence number nearest to `reference` that has this packet's 24 bits.
     pub(crate) fn sequence_near(&self, reference: u64) -> Option<u64> {
-        let ahead = (self.psn.wrapping_sub(reference as u32) << 8) as i32 >> 8;
-        reference.checked_add_signed(ahead.into())
+        sequence_near(self.psn, reference)
     }
+}
+
+pub(crate) fn sequence_near(psn: u32, reference: u64) -> Option<u64> {
+    let ahead = (psn.wrapping_sub(reference as u32) << 8) as i32 >> 8;
+    reference.checked_add_signed(ahead.into())
 }

@@ -4,10 +4,12 @@ use weir_pipeline::counters::{DropReason, Drops};
 use weir_pipeline::units::{Bytes, Duration, Time};
 use weir_pipeline::wire::ethernet::wire_length;
 use weir_pipeline::wire::ip;
+use weir_pipeline::wire::link_message::LinkMessage;
+use weir_pipeline::wire::pause::is_mac_control;
 
 use super::capture::Recorder;
-use crate::file::LossRule;
-use crate::plan::{CableId, Lab, LinkSetup, Stage};
+use crate::file::{LossRule, LostFrames};
+use crate::plan::{CableId, Lab, LinkSetup, Outage, Stage};
 use crate::roce::Packet;
 
 /// A frame's time on the line comes from the time for 2^16 bytes, which saves a division.
@@ -15,7 +17,7 @@ const SCALE_BITS: u32 = 16;
 
 pub(super) struct Cable {
     pub(super) setup: LinkSetup,
-    pub(super) is_up: bool,
+    pub(super) outage: Option<Outage>,
     scaled_byte_time: u64,
     /// Picoseconds of all the frames so far, the last of which ends at `busy_until`.
     busy: u128,
@@ -24,7 +26,16 @@ pub(super) struct Cable {
     /// Frames that the loss rule has looked at.
     candidates: u64,
     random: fastrand::Rng,
-    pub(super) drops: Box<Drops>,
+    pub(super) losses: Box<Losses>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Losses {
+    pub(crate) drops: Drops,
+    /// Credit updates and keepalives, which no host misses.
+    pub(crate) link_messages: u64,
+    /// When a frame was last sent into a cut, and was neither of those.
+    pub(crate) last_cut_at: Option<Time>,
 }
 
 pub(super) struct Cables {
@@ -36,14 +47,14 @@ impl Cables {
     pub(super) fn new(lab: &Lab, recorder: Option<Recorder>) -> Self {
         let cable = |id: CableId| Cable {
             setup: lab.stages[0].setup.links[id.link()],
-            is_up: true,
+            outage: None,
             scaled_byte_time: 0,
             busy: 0,
             busy_until: Time::ZERO,
             frames: 0,
             candidates: 0,
             random: fastrand::Rng::with_seed(!lab.ground.seed ^ u64::from(id.0) << 24),
-            drops: Box::default(),
+            losses: Box::default(),
         };
         Self { each: lab.topology().cables().map(cable).collect(), recorder }
     }
@@ -52,7 +63,7 @@ impl Cables {
         for (link, pair) in self.each.chunks_mut(2).enumerate() {
             for cable in pair {
                 cable.setup = stage.setup.links[link];
-                cable.is_up = !stage.links_down.contains(&link);
+                cable.outage = stage.links_down.get(&link).copied();
                 cable.scaled_byte_time = cable.setup.speed.time_for(Bytes(1 << SCALE_BITS)).0;
             }
         }
@@ -69,10 +80,8 @@ impl Cables {
         cable.frames += 1;
         cable.busy += length;
         cable.busy_until = Time(now.0 + length);
-        if !cable.is_up || cable.loses(frame) {
-            cable
-                .drops
-                .add(if cable.is_up { DropReason::Injected } else { DropReason::LinkDown }, 1);
+        if cable.outage.is_some() || cable.loses(frame) {
+            cable.lose(frame, now);
             return None;
         }
         Some(cable.busy_until + cable.setup.delay)
@@ -80,6 +89,26 @@ impl Cables {
 }
 
 impl Cable {
+    pub(super) fn has_carrier(&self) -> bool {
+        self.outage != Some(Outage::Down)
+    }
+
+    #[cold]
+    pub(super) fn lose(&mut self, frame: &[u8], now: Time) {
+        if LinkMessage::parse(frame).is_some() {
+            return self.losses.link_messages += 1;
+        }
+        let reason = match self.outage {
+            None => DropReason::Injected,
+            Some(Outage::Down) => DropReason::LinkDown,
+            Some(Outage::Cut) => {
+                self.losses.last_cut_at = Some(now);
+                DropReason::LinkCut
+            }
+        };
+        self.losses.drops.add(reason, 1);
+    }
+
     #[inline]
     fn line_time(&self, length: usize) -> u128 {
         (u128::from(wire_length(length)) * u128::from(self.scaled_byte_time)) >> SCALE_BITS
@@ -92,8 +121,14 @@ impl Cable {
 
     #[inline]
     fn loses(&mut self, frame: &[u8]) -> bool {
-        let is_data = || ip::Header::find(frame).is_some_and(|ip| !Packet::is_signal(frame, ip));
-        let Some(loss) = self.setup.loss.filter(|loss| loss.takes_all || is_data()) else {
+        let takes = |frames| match frames {
+            LostFrames::Data => {
+                ip::Header::find(frame).is_some_and(|ip| !Packet::is_signal(frame, ip))
+            }
+            LostFrames::Control => is_mac_control(frame),
+            LostFrames::All => true,
+        };
+        let Some(loss) = self.setup.loss.filter(|loss| takes(loss.frames)) else {
             return false;
         };
         self.candidates += 1;

@@ -1,14 +1,18 @@
 //! Starts and stops a lab's flows on their hosts, and reads what each has done.
 
-use weir_pipeline::units::Time;
+use hdrhistogram::Histogram;
+use weir_pipeline::units::{Bytes, Duration, Time};
 
 use super::network::Network;
-use crate::host::{Connection, Content, End, Transfer, UDP_PORT, replay_address};
-use crate::plan::{Addresses, Flow, Kind, Lab, readdress};
+use crate::file::Retransmit;
+use crate::host::{Connection, Content, End, Probe, Transfer, UDP_PORT, replay_address};
+use crate::plan::{Addresses, Flow, Kind, Lab, Timing, readdress};
 use crate::roce::{Envelope, Operation, Station};
 
 /// RoCE picks its source port, and so its ECMP path, from the dynamic range.
 const FIRST_SOURCE_PORT: u16 = 0xc000;
+/// What a window has beyond its path, for the packets that await a report.
+const SPARE_PACKETS: u64 = 16;
 
 /// Where on its two hosts a flow that has started is.
 #[derive(Clone, Copy)]
@@ -35,6 +39,7 @@ pub(crate) struct FlowReading {
     pub(crate) naks: u64,
     pub(crate) timeouts: u64,
     pub(crate) marked: u64,
+    pub(crate) trimmed: u64,
     pub(crate) cnps: u64,
     pub(crate) corrupt: u64,
     /// Frames of a stream that were sent and have not arrived.
@@ -42,6 +47,18 @@ pub(crate) struct FlowReading {
     /// Frames of a stream that have.
     pub(crate) stream_frames: u64,
     pub(crate) finished_at: Option<Time>,
+}
+
+/// The timed READs of one traffic entry.
+pub(crate) struct Reads {
+    pub(crate) latencies: Histogram<u64>,
+    pub(crate) unfinished: u64,
+}
+
+impl Default for Reads {
+    fn default() -> Self {
+        Self { latencies: Probe::no_latencies(), unfinished: 0 }
+    }
 }
 
 /// The two ends of a frame from one host to another.
@@ -67,19 +84,37 @@ pub(super) fn start<F>(lab: &Lab, index: usize, network: &mut Network<F>, now: T
                 let end = |from, to, peer| {
                     Connection::new(
                         transfer,
-                        Envelope::roce(from, to, port),
+                        Envelope::roce(from, to, port).in_partition(flow.partition),
                         flow.traffic_class,
                         peer,
                     )
                 };
+                let window = if transfer.retransmit == Retransmit::Selective {
+                    full_window(lab, flow, transfer.path_mtu, now)
+                } else {
+                    Bytes(0)
+                };
                 network.host(flow.from).add_source(
                     end(sender, receiver, End::Sink(sink + each)),
                     flow.rate_for_each(count),
+                    window,
                     now,
                 );
-                network
-                    .host(flow.to)
-                    .add_sink(end(back_from, back_to, End::Source(source + each)), now);
+                let probe = match flow.timing {
+                    Timing::Every(every) => {
+                        Some(Probe::new(every, Time::ZERO + lab.measure_from, now))
+                    }
+                    _ => None,
+                };
+                network.host(flow.to).add_sink(
+                    end(back_from, back_to, End::Source(source + each)),
+                    probe,
+                    now,
+                );
+                if let Timing::Job(job) = &flow.timing {
+                    network.host(flow.from).join(job, End::Source(source + each), now);
+                    network.host(flow.to).join(job, End::Sink(sink + each), now);
+                }
             }
             return Place::QueuePairs {
                 source,
@@ -107,13 +142,25 @@ pub(super) fn start<F>(lab: &Lab, index: usize, network: &mut Network<F>, now: T
     Place::Stream { stream: network.host(flow.from).add_stream(content, flow.rate, now), tally }
 }
 
+/// Half as much again as the sender's link carries in the round trip of an empty path.
+fn full_window(lab: &Lab, flow: &Flow, path_mtu: u64, now: Time) -> Bytes {
+    let links = &lab.stage_at(now.since(Time::ZERO)).setup.links;
+    let path = lab.ground.paths.between(lab.topology(), flow.from, flow.to).unwrap_or_default();
+    let hops = path.iter().map(|cable| links[cable.link()]);
+    let round_trip = hops.clone().fold(Duration::ZERO, |sum, it| {
+        sum + it.delay + it.delay + it.speed.time_for(Bytes(path_mtu))
+    });
+    let carried = hops.take(1).map(|first| first.speed.bytes_in(round_trip).0).sum::<u64>();
+    Bytes((carried + SPARE_PACKETS * path_mtu) * 3 / 2)
+}
+
 /// The part of a flow that queue pair `each` of `count` carries.
 fn transfer<F>(flow: &Flow, network: &mut Network<F>, each: u32, count: u32) -> Transfer {
     let path_mtu =
         network.host(flow.from).settings().path_mtu.min(network.host(flow.to).settings().path_mtu);
     let size = flow.size.map(|size| (size + u64::from(each)) / u64::from(count));
     Transfer {
-        go_back_to_start: network.host(flow.from).settings().go_back_to_start,
+        retransmit: network.host(flow.from).settings().retransmit,
         ..flow.transfer(size, path_mtu)
     }
 }
@@ -138,6 +185,18 @@ impl Place {
         }
     }
 
+    /// Adds the flow's timed READs to those of its entry.
+    pub(super) fn add_reads<F>(self, flow: &Flow, network: &mut Network<F>, reads: &mut Reads) {
+        let (Self::QueuePairs { sink, count, .. }, host) = (self, network.host(flow.to)) else {
+            return;
+        };
+        for sink in sink..sink + count {
+            let Some(probe) = host.probe(sink) else { continue };
+            reads.unfinished += probe.issued.saturating_sub(host.sink(sink).messages);
+            reads.latencies += &probe.latencies;
+        }
+    }
+
     pub(super) fn read<F>(self, flow: &Flow, network: &mut Network<F>) -> FlowReading {
         match self {
             Self::QueuePairs { source, sink, count, are_reads } => {
@@ -154,6 +213,7 @@ impl Place {
                     all.naks += sink.naks;
                     all.timeouts += source.timeouts + sink.timeouts;
                     all.marked += sink.marked;
+                    all.trimmed += sink.trimmed;
                     all.cnps += source.cnps;
                     all.corrupt += sink.corrupt;
                     let finished_at = if are_reads { sink.finished_at } else { source.finished_at };

@@ -9,7 +9,7 @@
 use std::collections::VecDeque;
 
 use weir_control::Failure;
-use weir_pipeline::counters::{DriverCounts, DropReason};
+use weir_pipeline::counters::DriverCounts;
 use weir_pipeline::units::{Duration, PortId, Time};
 use weir_pipeline::wire::pause::is_mac_control;
 use weir_pipeline::{HeapFrame, Node, Room};
@@ -65,7 +65,7 @@ pub(super) struct LabClock<M: Medium> {
     agenda: Agenda,
     /// The latest that any node has reached.
     now: Time,
-    /// Pause frames aside.
+    /// Pause frames and link messages aside.
     frames_on_cables: u64,
     /// When the last of those arrives. The lab may end there, so no node runs ahead of it.
     busy_until: Time,
@@ -139,6 +139,9 @@ impl<M: Medium> LabClock<M> {
         let table = Node::<M::Pool>::table(element, port);
         if let Some((frame, ring)) = self.medium.land(jack.cable.reverse(), frame, table)? {
             element.receive(self.medium.pool(node), port, frame, ring, now);
+            if is_pause {
+                Node::<M::Pool>::settle(element, port);
+            }
         }
         Ok(())
     }
@@ -199,15 +202,15 @@ impl<M: Medium> LabClock<M> {
     fn plug(&mut self, Plug { node, port }: Plug) -> Result<(), Failure> {
         let jack = &mut self.stations[node].ports[port.index()];
         let cable = &mut self.network.cables.each[jack.cable.reverse().index()];
-        while let Some(lost) = jack.incoming.pop_front_if(|_| !cable.is_up) {
+        while let Some(lost) = jack.incoming.pop_front_if(|_| cable.outage.is_some()) {
             self.frames_on_cables -= u64::from(!lost.is_pause);
-            cable.drops.add(DropReason::LinkDown, 1);
+            cable.lose(self.medium.on_cables().bytes(&lost.frame), self.now);
             self.medium.discard(lost.frame);
         }
         let next = jack.incoming.front().map_or(Time::NEVER, InFlight::arrives);
         self.stations[node].agenda.set(port.index(), next);
         let element = &mut self.network.elements[node];
-        element.set_link(self.medium.pool(node), port, cable.is_up, self.now);
+        element.set_link(self.medium.pool(node), port, cable.has_carrier(), self.now);
         self.medium.set_table(Plug { node, port }, Node::<M::Pool>::table(element, port))
     }
 }

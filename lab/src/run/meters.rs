@@ -20,14 +20,14 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
         let (flows, topology) = (self.read_flow_lines(&nodes), self.lab.topology());
         let network = self.engine.network();
         let link = |((id, cable), busy): ((_, &Cable), Duration)| LinkReading {
-            is_up: cable.is_up,
+            is_up: cable.outage.is_none(),
             carried: busy.0,
             capacity: 1000.0,
             paused_ns: paused_ns(&nodes, topology.start(id), topology.end(id)),
         };
         let links = topology.cables().zip(&network.cables.each).zip(busy).map(link).collect();
 
-        let drops = network.cables.each.iter().map(|cable| cable.drops.total()).sum();
+        let drops = network.cables.each.iter().map(|cable| cable.losses.drops.total()).sum();
         let (mut counts, mut switches) = (Counts { drops, ..Counts::default() }, Vec::new());
         for (node, pair) in nodes.into_iter().zip(&network.elements).enumerate() {
             match pair {
@@ -41,6 +41,8 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
                 (NodeReading::Host { counters, drops, pauses }, Element::Host(host)) => {
                     counts.drops += drops.total();
                     counts.cnps += counters.cnps_sent;
+                    counts.credit_updates +=
+                        Priorities::ALL.map(|it| pauses[it].credit_updates_sent).sum::<u64>();
                     counts.retransmitted_frames += host.retransmitted();
                     counts.pause_frames +=
                         Priorities::ALL.map(|it| pauses[it].xoff_sent).sum::<u64>();
@@ -76,14 +78,14 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
     }
 }
 
-/// For how long a cable's sender was paused. Of one outside the lab, only its peer knows.
+/// For how long a cable's sender was paused or out of credit. Of one outside the lab, only its peer knows.
 fn paused_ns(nodes: &[NodeReading], from: Plug, to: Plug) -> u64 {
     match (nodes.get(from.node), nodes.get(to.node)) {
         (Some(NodeReading::Host { pauses, .. }), _) => {
-            Priorities::ALL.map(|priority| pauses[priority].paused_ns).sum()
+            Priorities::ALL.map(|priority| pauses[priority].stopped_ns()).sum()
         }
         (Some(NodeReading::Switch(it)), _) => {
-            it.ports[from.port.index()].classes.iter().map(|class| class.pause.paused_ns).sum()
+            it.ports[from.port.index()].classes.iter().map(|class| class.pause.stopped_ns()).sum()
         }
         (None, Some(NodeReading::Switch(it))) => {
             it.ports[to.port.index()].classes.iter().map(|class| class.pause.pausing_ns).sum()

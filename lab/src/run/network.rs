@@ -128,6 +128,11 @@ impl<P: FramePool> Node<P> for Element<P::Frame> {
     }
 
     #[inline]
+    fn settle(&mut self, port: PortId) {
+        either!(self, node => Node::<P>::settle(&mut **node, port))
+    }
+
+    #[inline]
     fn headroom_chunks_used(&self, port: PortId) -> u64 {
         either!(self, node => Node::<P>::headroom_chunks_used(&**node, port))
     }

@@ -2,17 +2,20 @@
 
 use std::cmp::Reverse;
 use std::ops::Deref;
+use std::sync::Arc;
 
+use indexmap::IndexMap;
 use weir_control::Failure;
 use weir_pipeline::counters::{DriverCounts, Drops, PauseCounters, Snapshot};
 use weir_pipeline::units::{Duration, PerPriority, PortId, Time};
 
-use super::flows::{self, FlowReading, Place};
+use super::cable::Losses;
+use super::flows::{self, FlowReading, Place, Reads};
 use super::network::Element;
 use super::series::{ReportSampler, SeriesSampler};
 use super::{Engine, Observer, Progress};
 use crate::host::HostCounters;
-use crate::plan::{Lab, Mode, Plug};
+use crate::plan::{Lab, Mode, Plug, Timing};
 use crate::results::{CommandOutcome, Results};
 
 /// At one moment they happen in this order.
@@ -33,7 +36,7 @@ pub(crate) struct CableReading {
     pub(crate) frames: u64,
     /// Since measuring began.
     pub(crate) busy: Duration,
-    pub(crate) drops: Drops,
+    pub(crate) losses: Losses,
 }
 
 /// The whole lab at the end of its run.
@@ -43,6 +46,7 @@ pub(crate) struct Reading {
     pub(crate) cables: Vec<CableReading>,
     /// Each flow at the start of measuring, at its `stop` or else the end, and at the end.
     pub(crate) flows: Vec<[FlowReading; 3]>,
+    pub(crate) reads: IndexMap<Arc<str>, Reads>,
     pub(crate) frames_in_flight: Option<u64>,
     pub(crate) commands: Vec<CommandOutcome>,
 }
@@ -204,6 +208,16 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
             .unwrap_or_default()
     }
 
+    fn read_reads(&mut self) -> IndexMap<Arc<str>, Reads> {
+        let mut all = IndexMap::<_, Reads>::new();
+        let flows = self.lab.traffic.flows.iter().zip(&self.flows);
+        for (flow, state) in flows.filter(|(flow, _)| matches!(flow.timing, Timing::Every(_))) {
+            let reads = all.entry(Arc::clone(&flow.name)).or_default();
+            state.place.into_iter().for_each(|it| it.add_reads(flow, self.engine.network(), reads));
+        }
+        all
+    }
+
     pub(super) fn busy_times(&mut self) -> Vec<Duration> {
         let now = self.engine.now();
         self.engine.network().cables.each.iter().map(|cable| cable.busy(now)).collect()
@@ -255,7 +269,7 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
                         .get(index)
                         .map_or(0, |before| cable.busy(now).0.saturating_sub(before.0)),
                 ),
-                drops: (*cable.drops).clone(),
+                losses: (*cable.losses).clone(),
             }
         });
         let cables = cables.collect();
@@ -264,6 +278,7 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
             nodes,
             cables,
             flows,
+            reads: self.read_reads(),
             frames_in_flight,
             commands: self.engine.end_commands(),
         };

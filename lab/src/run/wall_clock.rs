@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use weir_classifier::PortTable;
 use weir_control::Failure;
-use weir_pipeline::counters::{DriverCounts, DropReason};
+use weir_pipeline::counters::DriverCounts;
 use weir_pipeline::units::{Bytes, Duration, PortId, Time};
 use weir_pipeline::{FramePool, Node, Ring, Room};
 use weir_xdp::host::Claim;
@@ -125,10 +125,15 @@ impl Engine for WallClock<'_> {
                 self.keepers.0[node].set_table(port, Node::<UmemPool>::table(element, port))?;
                 let Some(line) = lines.get_mut(port.index()) else { continue };
                 let cable = &mut self.network.cables.each[line.cable.index()];
-                if !cable.is_up {
-                    cable.drops.add(DropReason::LinkDown, line.delayed.drain(..).count() as u64);
+                if cable.outage.is_some() {
+                    line.delayed.drain(..).for_each(|(_, frame)| cable.lose(&frame, now));
                 }
-                element.set_link(dataplane.pool(), port, cable.is_up && line.has_carrier, now);
+                element.set_link(
+                    dataplane.pool(),
+                    port,
+                    cable.has_carrier() && line.has_carrier,
+                    now,
+                );
             }
         }
         Ok(())
@@ -232,13 +237,17 @@ impl Node<UmemPool> for Station<'_, '_> {
     fn set_link(&mut self, pool: &mut UmemPool, port: PortId, up: bool, now: Time) {
         let is_plugged = self.lines.get_mut(port.index()).is_none_or(|line| {
             line.has_carrier = up;
-            self.cables.borrow().each[line.cable.index()].is_up
+            self.cables.borrow().each[line.cable.index()].has_carrier()
         });
         self.element.set_link(pool, port, up && is_plugged, now);
     }
 
     fn caught_up(&mut self, port: PortId, now: Time) {
         Node::<UmemPool>::caught_up(self.element, port, now);
+    }
+
+    fn settle(&mut self, port: PortId) {
+        Node::<UmemPool>::settle(self.element, port);
     }
 
     fn headroom_chunks_used(&self, port: PortId) -> u64 {

@@ -106,7 +106,10 @@ fn class(class: &Class) -> [String; 7] {
         class.name.clone(),
         class.priority.to_string(),
         matches.join("; "),
-        if class.lossless { "lossless" } else { "lossy" }.into(),
+        match class.credit_bytes {
+            Some(credit) => format!("{} of credit", Bytes(credit)),
+            None => if class.lossless { "lossless" } else { "lossy" }.into(),
+        },
         class.weight.map_or("strict".into(), |weight| format!("weight {weight}")),
         ecn.unwrap_or("off".into()),
         egress_limit.unwrap_or("off".into()),

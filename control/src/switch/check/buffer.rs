@@ -38,7 +38,7 @@ fn mark_below(class: Class, depth: Bytes, warning: Warning) -> Warning {
 
 fn pfc_before_ecn(class: Class) -> Option<Warning> {
     let min = class.settings.ecn?.min;
-    let senders = class.elsewhere().filter(|sender| sender.lossless);
+    let senders = class.elsewhere().filter(|sender| sender.uses_pfc());
     let xoff = senders.map(|sender| class.port.switch.fill([sender]).full(sender)).min()?;
     let depth = in_full_frames(class, xoff);
     (min > depth).then(|| {

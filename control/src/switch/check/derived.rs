@@ -89,6 +89,8 @@ pub struct Class {
     pub dscp: Vec<u16>,
     pub pcp: Vec<u16>,
     pub lossless: bool,
+    /// The room for which it gives credit, if it has credits in place of PFC.
+    pub credit_bytes: Option<u64>,
     /// None for a strict class.
     pub weight: Option<u32>,
     pub reserved_bytes: u64,
@@ -204,7 +206,7 @@ impl Port {
             burst_bytes: delays.burst.0,
             pause_quanta: link.pause_quanta,
             pause_ps: link.speed.quanta(link.pause_quanta).0,
-            headroom: port.has_lossless().then(|| Headroom {
+            headroom: port.has_pfc().then(|| Headroom {
                 cable_bytes: terms.cable.0,
                 reaction_bytes: terms.reaction.0,
                 full_frames_bytes: terms.frames.0,
@@ -238,8 +240,8 @@ impl Class {
                 switch.in_whole_cells(own.headroom).0.min(pool.0 / pausing.max(1) as u64);
             Points {
                 shared_bytes: fill.shared(own.limit).0,
-                xoff_bytes: own.lossless.then(|| fill.full(own).0),
-                xon_bytes: own.lossless.then(|| fill.resume(own).0),
+                xoff_bytes: own.uses_pfc().then(|| fill.full(own).0),
+                xon_bytes: own.uses_pfc().then(|| fill.resume(own).0),
                 drop_bytes: fill.full(own).0 + headroom,
             }
         };
@@ -250,6 +252,9 @@ impl Class {
             dscp: claimed(&table.dscp),
             pcp: claimed(&table.pcp),
             lossless: own.lossless,
+            credit_bytes: own
+                .has_credit
+                .then_some(class.port.settings.link.credits[class.priority].0),
             weight: match own.service {
                 Service::Strict => None,
                 Service::Weight(weight) => Some(weight),
@@ -261,7 +266,7 @@ impl Class {
             resume_floor_bytes: own.resume_floor.0,
             headroom_bytes: switch.in_whole_cells(own.headroom).0,
             ecn: own.ecn.map(Ecn::from),
-            watchdog: own.watchdog.filter(|_| own.lossless).map(Watchdog::from),
+            watchdog: own.watchdog.filter(|_| own.uses_pfc()).map(Watchdog::from),
             longest_pause_ps: class.drain().map(|drain| drain.time().0),
             one_congested: points(switch.fill([own]), 1),
             all_congested: points(switch.fill(all.clone()), all.filter(|it| it.lossless).count()),

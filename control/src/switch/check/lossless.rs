@@ -9,7 +9,7 @@ use crate::switch::file::ObeyPfc;
 pub(super) fn warnings(switch: &Subject) -> Vec<Warning> {
     let by_class =
         switch.classes().flat_map(|class| [headroom_short(class), partly_lossless(class)]);
-    let ports = switch.ports().filter(|port| port.has_lossless());
+    let ports = switch.ports().filter(|port| port.has_pfc());
     let by_port = ports.flat_map(|port| [unpaced(port), pfc_ignored(port), mtu_mismatch(port)]);
     by_class.chain(by_port).chain([headroom_pool_short(switch)]).flatten().collect()
 }
@@ -17,7 +17,7 @@ pub(super) fn warnings(switch: &Subject) -> Vec<Warning> {
 fn headroom_short(class: Class) -> Option<Warning> {
     let Port { switch, delays, .. } = class.port;
     let (headroom, needed) = (class.settings.headroom, class.needed_headroom());
-    if !class.settings.lossless || switch.in_whole_cells(headroom) >= needed {
+    if !class.settings.uses_pfc() || switch.in_whole_cells(headroom) >= needed {
         return None;
     }
     let cell = switch.settings.buffer.cell;
@@ -37,7 +37,7 @@ fn headroom_short(class: Class) -> Option<Warning> {
 
 fn headroom_pool_short(switch: &Subject) -> Option<Warning> {
     let pool = switch.settings.buffer.headroom_pool?;
-    let lossless = switch.classes().filter(|class| class.settings.lossless);
+    let lossless = switch.classes().filter(|class| class.settings.uses_pfc());
     let needs =
         lossless.map(|it| switch.in_whole_cells(it.settings.headroom).min(it.needed_headroom()).0);
     let (count, total) = (needs.clone().count(), Bytes(needs.fold(0, u64::saturating_add)));

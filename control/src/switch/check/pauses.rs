@@ -26,7 +26,7 @@ fn pause_expires(port: Port) -> Option<Warning> {
     let (link, reaction) = (port.settings.link, port.delays.reaction);
     let left = slack(link.speed, link.pause_quanta);
     // Nothing stalls on a lab's clock.
-    if port.switch.clock == Clock::Lab || !port.has_lossless() || left >= reaction {
+    if port.switch.clock == Clock::Lab || !port.has_pfc() || left >= reaction {
         return None;
     }
     let problem = format!(

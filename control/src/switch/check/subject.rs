@@ -109,8 +109,8 @@ impl<'a> Port<'a> {
         ports[..self.index].iter().chain(&ports[self.index + 1..])
     }
 
-    pub(super) fn has_lossless(self) -> bool {
-        self.classes().any(|class| class.settings.lossless)
+    pub(super) fn has_pfc(self) -> bool {
+        self.classes().any(|class| class.settings.uses_pfc())
     }
 
     pub(super) fn warn(
@@ -145,7 +145,7 @@ impl<'a> Class<'a> {
     pub(super) fn drain(self) -> Option<Drain> {
         let Self { port, settings, .. } = self;
         let speed =
-            port.others().map(|other| other.link.speed).min().filter(|_| settings.lossless)?;
+            port.others().map(|other| other.link.speed).min().filter(|_| settings.uses_pfc())?;
         // Whoever sizes headroom for an outside peer expects it to fill.
         let is_sized = self.file.headroom.0.is_some() && port.switch.clock == Clock::Real;
         let headroom = if is_sized {

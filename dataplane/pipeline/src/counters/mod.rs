@@ -89,7 +89,15 @@ counters! {
         pause_frames_received: Total,
         /// LLDP frames received.
         lldp_frames_received: Total,
-        /// TCP and UDP checksums completed for a sender that offloads them.
+        /// Credit updates, keepalives and lost routes received.
+link_messages_received: Total,
+/// Credit updates, keepalives and lost routes sent.
+link_messages_sent: Total,
+/// Times that the link was taken out of use because keepalives had stopped.
+keepalive_failures: Total,
+/// Cells that the switch cut frames into and gave to this port.
+cells_sent: Total,
+/// TCP and UDP checksums completed for a sender that offloads them.
         checksums_finished: Total,
         /// Learned addresses that moved to this port from another.
         mac_moves: Total,
@@ -171,7 +179,13 @@ counters! {
         ecn_marks: Total,
         /// Frames that the curve chose but that were not ECN-capable.
         congested_not_ect: Total,
-        /// Pause storms that the watchdog detected.
+        /// Frames dropped for want of room, of which a trimmed copy was made.
+trims: Total,
+/// Grants that this queue's scheduler sent into the fabric.
+grants_sent: Total,
+/// Line bytes that it has granted and that have yet to leave.
+granted_bytes: Level,
+/// Pause storms that the watchdog detected.
         storms_detected: Total,
         /// Pause storms that ended.
         storms_restored: Total,
@@ -181,7 +195,7 @@ counters! {
 }
 
 counters! {
-    /// PFC for one priority on one port.
+    /// PFC or credits for one priority on one port.
     PauseCounters {
         /// Pauses sent, refreshes included.
         xoff_sent: Total,
@@ -201,6 +215,16 @@ counters! {
         pausing_ns: Total,
         /// The longest after an XOFF that the peer was still sending.
         overrun_peak_ns: Peak,
+/// The room for which this port gives its peer credit.
+credit_buffer_bytes: Level,
+/// What this port has credit to send.
+credit_bytes: Level,
+/// Time for which it lacked the credit for a full frame.
+starved_ns: Total,
+/// Credit updates sent.
+credit_updates_sent: Total,
+/// Credit updates received.
+credit_updates_received: Total,
     }
 }
 
@@ -229,11 +253,18 @@ counters! {
         headroom_used_bytes: Level,
         /// The most headroom in use on all ports.
         headroom_peak_bytes: Peak,
-        /// Frames that wait outside the queues: for a next hop's address, or the switch's own.
+        /// Frames that wait outside the queues: for a next hop's address or a grant, or the switch's own.
         held_frames: Level,
         /// Chunks held by queued frames.
         chunks_used: Level,
         /// Chunks that the driver has given to frames, queued or being sent. Zero when idle.
         chunks_out: Level,
+    }
+}
+
+impl PauseCounters {
+    /// For how long the port could not send, whichever its peer used to stop it.
+    pub fn stopped_ns(&self) -> u64 {
+        self.paused_ns + self.starved_ns
     }
 }

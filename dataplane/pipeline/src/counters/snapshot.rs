@@ -113,6 +113,10 @@ impl DriverCounts {
 }
 
 impl ClassSnapshot {
+    pub fn uses_pfc(&self) -> bool {
+        self.lossless && self.pause.credit_buffer_bytes == 0
+    }
+
     /// The class's name, or its priority if it has none.
     pub fn label(&self) -> String {
         if self.name.is_empty() { format!("priority {}", self.priority) } else { self.name.clone() }

@@ -1,9 +1,11 @@
-//! The sending half of an Ethernet MAC: pacing, pauses obeyed and pauses sent.
+//! The sending half of an Ethernet MAC: pacing, pauses obeyed and sent, and credits.
 
+mod credits;
 mod pacer;
 mod pause_sender;
 mod pause_timers;
 
+use credits::Credits;
 use pacer::Pacer;
 use pause_sender::PauseSender;
 use pause_timers::PauseTimers;
@@ -13,6 +15,7 @@ use crate::counters::PauseCounters;
 use crate::settings::LinkSettings;
 use crate::units::{PerPriority, Priorities, Priority, Time};
 use crate::wire::ethernet::MIN_FRAME;
+use crate::wire::link_message::{CreditUpdate, LinkMessage};
 use crate::wire::pause::Pfc;
 
 /// Decides when one port may send, and which priorities. Switch ports and hosts both have one.
@@ -21,24 +24,42 @@ pub struct Transmitter {
     pacer: Pacer,
     obeyed: PauseTimers,
     sender: PauseSender,
+    /// Kept, with its counts, once a class has had credits.
+    credits: Option<Box<Credits>>,
     counters: PerPriority<PauseCounters>,
 }
 
 impl Transmitter {
-    pub fn new(settings: LinkSettings) -> Self {
-        Self {
+    pub fn new(settings: LinkSettings, now: Time) -> Self {
+        let mut link = Self {
             settings,
             pacer: Pacer::new(&settings),
             obeyed: PauseTimers::default(),
             sender: PauseSender::default(),
+            credits: None,
             counters: PerPriority::default(),
+        };
+        link.configure_credits(now);
+        link
+    }
+
+    fn configure_credits(&mut self, now: Time) {
+        if self.credits.is_some() || self.settings.credits != PerPriority::default() {
+            self.credits.get_or_insert_default().configure(&self.settings, now);
         }
     }
 
-    pub fn reconfigure(&mut self, settings: LinkSettings) {
+    /// The credits, if this class has them.
+    #[inline]
+    fn credits_of(&mut self, priority: Priority) -> Option<&mut Credits> {
+        self.credits.as_deref_mut().filter(|credits| credits.covers(priority))
+    }
+
+    pub fn reconfigure(&mut self, settings: LinkSettings, now: Time) {
         if settings != self.settings {
             self.settings = settings;
             self.pacer.reconfigure(&settings);
+            self.configure_credits(now);
             // The peer times quanta at the new speed, so what it holds may run out early.
             self.sender.repeat();
         }
@@ -65,10 +86,15 @@ impl Transmitter {
         self.obeyed.set(priority, now, now + self.settings.speed.quanta(quanta));
     }
 
-    /// The priorities that the peer has paused.
+    /// The priorities that the peer has paused, or has left without credit.
     #[inline]
     pub fn paused(&mut self, now: Time) -> Priorities {
-        self.obeyed.expire(now)
+        Priorities(self.obeyed.expire(now).0 | self.starved().0)
+    }
+
+    #[inline]
+    fn starved(&self) -> Priorities {
+        self.credits.as_ref().map_or(Priorities::NONE, |credits| credits.starved())
     }
 
     /// When the priority's present pause began, if it had one when last looked at.
@@ -76,10 +102,50 @@ impl Transmitter {
         self.obeyed.since(priority)
     }
 
-    /// Starts or stops pausing the peer.
+    /// Starts or stops pausing the peer, or else keeping credit from it.
     #[inline]
     pub fn hold_peer(&mut self, priority: Priority, hold: bool, now: Time) {
-        self.sender.set(priority, hold, now);
+        let by_credit = self.credits_of(priority).map(|it| it.withhold(priority, hold)).is_some();
+        self.sender.set(priority, hold && !by_credit, now);
+    }
+
+    pub fn receive_credit(&mut self, update: CreditUpdate, now: Time) {
+        self.counters[update.priority].credit_updates_received += 1;
+        if self.starved().contains(update.priority) {
+            self.pacer.rest();
+        }
+        if let Some(credits) = self.credits_of(update.priority) {
+            credits.receive(update, now);
+        }
+    }
+
+    /// Says that every frame sent before the last credit update has been counted. Returns whether the
+    /// port has credits, and so may now have an update due.
+    #[inline]
+    pub fn settle(&mut self) -> bool {
+        self.credits.as_mut().map(|credits| credits.settle()).is_some()
+    }
+
+    /// Counts a received frame against the peer's credit, whether or not it will be kept.
+    #[inline]
+    pub fn count_arrival(&mut self, priority: Priority, length: usize) {
+        if let Some(credits) = self.credits_of(priority) {
+            credits.count_arrival(priority, length);
+        }
+    }
+
+    /// Whether the frame that was last counted came without credit, and does not fit.
+    pub(crate) fn is_overrun(&mut self, priority: Priority, length: usize) -> bool {
+        self.credits_of(priority).is_some_and(|credits| credits.is_overrun(priority, length))
+    }
+
+    /// Keeps a frame's credit from the peer while the frame is in the buffer.
+    pub(crate) fn set_buffered(&mut self, priority: Priority, length: usize, is_buffered: bool) {
+        match self.credits_of(priority) {
+            Some(credits) if is_buffered => credits.hold(priority, length),
+            Some(credits) => credits.free(priority, length),
+            None => {}
+        }
     }
 
     /// Notes that a frame has come although its priority is held.
@@ -119,9 +185,41 @@ impl Transmitter {
         Some(frame)
     }
 
-    /// Takes the line for a frame of `length` bytes.
+    /// Like [`Self::pause_frame`], for a credit update.
     #[inline]
-    pub fn send(&mut self, length: usize, now: Time) {
+    pub fn credit_frame<P: FramePool>(&mut self, pool: &mut P, now: Time) -> Option<P::Frame> {
+        let update = self.credits.as_ref()?.due(now)?;
+        let frame = self.message_frame(pool, LinkMessage::Credit(update), now)?;
+        self.credits.as_mut()?.told(update, now);
+        self.counters[update.priority].credit_updates_sent += 1;
+        Some(frame)
+    }
+
+    /// Makes the message's frame, and takes the line for it.
+    pub(crate) fn message_frame<P: FramePool>(
+        &mut self,
+        pool: &mut P,
+        message: LinkMessage,
+        now: Time,
+    ) -> Option<P::Frame> {
+        let bytes = message.emit(self.settings.mac);
+        let frame = pool.create(MIN_FRAME, |frame| frame.copy_from_slice(&bytes))?;
+        self.pacer.send(MIN_FRAME, now);
+        Some(frame)
+    }
+
+    /// Takes the line, and any credit, for a class's frame of `length` bytes.
+    #[inline]
+    pub fn send_data(&mut self, priority: Priority, length: usize, now: Time) {
+        self.pacer.send(length, now);
+        if let Some(credits) = self.credits_of(priority) {
+            credits.spend(priority, length, now);
+        }
+    }
+
+    /// Takes the line for a frame of no class.
+    #[inline]
+    pub(crate) fn send(&mut self, length: usize, now: Time) {
         self.pacer.send(length, now);
     }
 
@@ -134,7 +232,11 @@ impl Transmitter {
     /// When there is next something to send, given the priorities that hold frames.
     #[inline]
     pub fn deadline(&self, backlog: Priorities) -> Time {
-        self.obeyed.first_free(backlog).min(self.sender.deadline()).max(self.pacer.free_at())
+        let due = match &self.credits {
+            None => self.obeyed.first_free(backlog),
+            Some(it) => self.obeyed.first_free(backlog.without(it.starved())).min(it.deadline()),
+        };
+        due.min(self.sender.deadline()).max(self.pacer.free_at())
     }
 
     /// When the frame being sent ends.
@@ -147,15 +249,18 @@ impl Transmitter {
     pub fn reset(&mut self, now: Time) {
         Priorities::ALL.for_each(|priority| self.pause(priority, 0, now));
         self.sender.repeat();
+        self.credits.iter_mut().for_each(|credits| credits.repeat());
         self.pacer.rest();
     }
 
     pub fn counters(&self, priority: Priority, now: Time) -> PauseCounters {
-        PauseCounters {
+        let mut counters = PauseCounters {
             paused_ns: self.obeyed.total_nanos(priority, now),
             paused_now_ns: self.obeyed.unbroken(priority, now).as_nanos(),
             pausing_ns: self.sender.total_nanos(priority, now),
             ..self.counters[priority]
-        }
+        };
+        self.credits.iter().for_each(|credits| credits.count(priority, now, &mut counters));
+        counters
     }
 }

@@ -68,7 +68,16 @@ mod tests {
     /// 976 B frames take 8 µs, and the burst is ten of them.
     fn pacer() -> Pacer {
         let (mac, speed, burst) = (Mac::default(), Rate::GIGABIT, Bytes(10_000));
-        Pacer::new(&LinkSettings { mac, speed, paced: true, burst, pause_quanta: 1 })
+        let (max_frame, credits) = Default::default();
+        Pacer::new(&LinkSettings {
+            mac,
+            speed,
+            paced: true,
+            burst,
+            pause_quanta: 1,
+            max_frame,
+            credits,
+        })
     }
 
     fn drain(pacer: &mut Pacer, micros: u64) -> usize {

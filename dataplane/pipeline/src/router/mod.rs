@@ -2,6 +2,7 @@
 //!
 //! A gateway address belongs to a domain: a VLAN, or a routed port, which is a domain of its own.
 
+mod balancer;
 mod neighbors;
 mod routes;
 
@@ -9,7 +10,9 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
+use crate::units::Duration;
 use crate::wire::ethernet::Mac;
+pub(crate) use balancer::Balancer;
 pub(crate) use neighbors::{Neighbors, Resolution};
 pub(crate) use routes::{Hop, NextHop, Routes, flow_hash};
 
@@ -23,6 +26,8 @@ pub struct RoutingSettings {
     pub neighbors: Vec<(IpAddr, Mac)>,
     /// Whether ECMP also hashes RoCE's destination QP.
     pub hash_queue_pair: bool,
+    /// The pause in a flow after which `Multipath::Flowlet` may move it.
+    pub flowlet_gap: Duration,
 }
 
 /// One of the switch's own addresses, with the subnet that it is on.

@@ -7,7 +7,7 @@ use ipnet::IpNet;
 use rustc_hash::FxHashMap;
 use weir_classifier::ROCE_UDP_PORT;
 
-use super::RoutingSettings;
+use super::{Route, RoutingSettings};
 use crate::vlan::{VlanSet, routed_port};
 use crate::wire::ethernet::Mac;
 use crate::wire::ip;
@@ -29,6 +29,8 @@ pub(crate) struct NextHop {
     pub(crate) address: IpAddr,
     /// If it is a static neighbour.
     pub(crate) mac: Option<Mac>,
+    /// The neighbour has said that it cannot reach the prefix.
+    pub(crate) is_withdrawn: bool,
 }
 
 /// One family's addresses, cut into runs that have the same longest prefix.
@@ -90,16 +92,20 @@ pub(crate) struct Routes {
 }
 
 impl Routes {
-    pub(crate) fn new(settings: &RoutingSettings) -> Self {
+    /// `is_withdrawn` is asked of each route and the domain of each of its next hops.
+    pub(crate) fn new(
+        settings: &RoutingSettings,
+        is_withdrawn: impl Fn(&Route, u16) -> bool,
+    ) -> Self {
         let macs: FxHashMap<_, _> = settings.neighbors.iter().copied().collect();
-        let next_hop = |&address: &IpAddr| {
+        let next_hop = |route: &Route, address: IpAddr| {
             let domain = settings.gateway_towards(address)?.domain;
-            Some(NextHop { domain, address, mac: macs.get(&address).copied() })
+            let (mac, is_withdrawn) = (macs.get(&address).copied(), is_withdrawn(route, domain));
+            Some(NextHop { domain, address, mac, is_withdrawn })
         };
-        let via = settings
-            .routes
-            .iter()
-            .map(|it| (it.prefix, Hop::Via(it.via.iter().filter_map(next_hop).collect())));
+        let via = settings.routes.iter().map(|it| {
+            (it.prefix, Hop::Via(it.via.iter().filter_map(|&hop| next_hop(it, hop)).collect()))
+        });
         let connected = settings.gateways.iter().map(|it| (it.address, Hop::Connected(it.domain)));
         let local = settings.gateways.iter().map(|it| (it.address.addr().into(), Hop::Local));
 

@@ -6,9 +6,9 @@ use super::Switch;
 use super::port::Port;
 use crate::FramePool;
 use crate::counters::DropReason;
-use crate::router::Routes;
+use crate::scheduled::Fabric;
 use crate::settings::{Queueing, Settings};
-use crate::units::{PortId, Priorities, Priority, Time};
+use crate::units::{PerPriority, PortId, Priorities, Priority, Time};
 
 impl<F> Switch<F> {
     /// Takes new settings, keeps what is queued and counted, and returns the old ones. Ports may be
@@ -35,7 +35,8 @@ impl<F> Switch<F> {
 
     pub(super) fn configure(&mut self, now: Time) {
         let count = self.settings.ports.len();
-        self.ports.extend(self.settings.ports[self.ports.len()..].iter().map(Port::new));
+        let added = self.settings.ports[self.ports.len()..].iter();
+        self.ports.extend(added.map(|port| Port::new(port, now)));
         self.own_frames.resize_with(count, VecDeque::new);
         self.flood_targets.reserve(count);
         self.queues.grow(count);
@@ -43,12 +44,21 @@ impl<F> Switch<F> {
 
         self.buffer.configure(&self.settings);
         self.macs.configure(&self.settings.macs, count);
-        self.routes = Routes::new(&self.settings.routing);
+
         self.neighbors.set_fixed(&self.settings.routing.neighbors);
         for id in PortId::range(count) {
             self.ports[id.index()].configure(&self.settings.ports[id.index()], &self.buffer, now);
             self.stirred.add(id);
         }
+        self.reroute(now);
+        self.has_credit =
+            self.settings.ports.iter().any(|port| port.link.credits != PerPriority::default());
+        if let Some(scheduled) = self.settings.scheduled {
+            self.fabric.get_or_insert_with(|| Fabric::new(scheduled, self.settings.seed).into());
+        }
+        self.fabric
+            .iter_mut()
+            .for_each(|it| it.configure(self.settings.scheduled, &self.settings.ports));
         self.resume_peers(now);
     }
 

@@ -1,7 +1,7 @@
 //! A frame's way out: pause frames first, then scheduling, marking and tagging.
 
 use super::Switch;
-use crate::buffer::GroupId;
+use crate::buffer::{Cost, GroupId};
 use crate::counters::{DropReason, EgressCounters};
 use crate::queues::Ticket;
 use crate::settings::MarkAt;
@@ -22,6 +22,11 @@ impl<F> Switch<F> {
     ) -> Option<(F, Option<Priority>)> {
         self.ports[id.index()].link.paused(now);
         self.run_watchdog(pool, id, now);
+        if self.ports[id.index()].keepalive.is_some()
+            && let Some(frame) = self.keep_alive(pool, id, now)
+        {
+            return Some((frame, None));
+        }
         let port = &mut self.ports[id.index()];
         if !port.link.is_free(now) {
             return None;
@@ -38,6 +43,10 @@ impl<F> Switch<F> {
         let frame = if let Some(frame) = port.link.pause_frame(pool, now) {
             port.counters.generated_frames += 1;
             port.counters.pfc_frames_sent += 1;
+            Some((frame, None))
+        } else if let Some(frame) = port.link.credit_frame(pool, now) {
+            port.counters.generated_frames += 1;
+            port.counters.link_messages_sent += 1;
             Some((frame, None))
         } else if room == Room::PauseOnly {
             None
@@ -80,7 +89,7 @@ impl<F> Switch<F> {
 
             let (port, length) = (&mut self.ports[id.index()], pool.length(&frame));
             port.serving_fifo = ticket.is_in_fifo.then_some(ticket.group);
-            port.link.send(length, now);
+            port.link.send_data(priority, length, now);
             port.scheduler.charge(priority, wire_length(length));
             port.egress[priority].tx_frames += 1;
             port.egress[priority].tx_bytes += length as u64;
@@ -134,8 +143,25 @@ impl<F> Switch<F> {
             }
             self.floods.remove(key);
         }
-        self.buffer.release(ticket.group, ticket.cost);
+        if ticket.cost.cells > 0 {
+            self.repay(ticket.group, ticket.cost, ticket.length as usize, now);
+        } else if let Some(fabric) =
+            self.fabric.as_mut().filter(|_| ticket.group.port != ticket.egress)
+        {
+            // A frame rebuilt from cells. A cell itself is said to come from the port that it leaves by.
+            fabric.drained(ticket.egress, ticket.group.priority, ticket.length as usize);
+            self.stirred.add(ticket.egress);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn repay(&mut self, group: GroupId, cost: Cost, length: usize, now: Time) {
+        self.buffer.release(group, cost);
         self.resume_peers(now);
+        if self.has_credit {
+            self.ports[group.port.index()].link.set_buffered(group.priority, length, false);
+            self.stirred.add(group.port);
+        }
     }
 
     /// Why the port takes no frames of this class at all, if so.

@@ -13,8 +13,8 @@ use crate::buffer::{Cost, GroupId};
 use crate::counters::DropReason;
 use crate::mac_table::Learned;
 use crate::queues::Ticket;
-use crate::settings::{MarkAt, Queueing};
-use crate::units::{PortId, Time};
+use crate::settings::{MarkAt, PortSettings, Queueing};
+use crate::units::{PortId, Priority, Time};
 use crate::vlan::routed_port;
 use crate::wire::ethernet::Mac;
 use crate::wire::ip::Codepoint;
@@ -25,16 +25,34 @@ use crate::wire::{checksum, ethernet, ip};
 pub(super) struct Arrival {
     pub(super) group: GroupId,
     /// Its outer VLAN tag, and the length of what follows its tags.
-    tag: Option<u16>,
+    pub(super) tag: Option<u16>,
     pub(super) payload: usize,
     /// The VLAN or routed port in which it is to leave.
     pub(super) vlan: u16,
     pub(super) length: usize,
     pub(super) cost: Cost,
     pub(super) now: Time,
-    is_lossless: bool,
-    is_ecn_capable: bool,
-    is_routed: bool,
+    pub(super) is_lossless: bool,
+    pub(super) is_ecn_capable: bool,
+    pub(super) is_routed: bool,
+}
+
+impl Arrival {
+    /// For an untagged frame of the switch's own making, which no limit is to refuse.
+    pub(super) fn uncharged(group: GroupId, vlan: u16, length: usize, now: Time) -> Self {
+        Self {
+            group,
+            tag: None,
+            payload: length - ethernet::HEADER_LENGTH,
+            vlan,
+            length,
+            cost: Cost { cells: 0, chunks: 0 },
+            now,
+            is_lossless: true,
+            is_ecn_capable: true,
+            is_routed: true,
+        }
+    }
 }
 
 pub(super) enum Destination {
@@ -57,6 +75,10 @@ impl<F> Switch<F> {
         let counters = &mut self.ports[group.port.index()].ingress[group.priority];
         counters.rx_frames += 1;
         counters.rx_bytes += pool.length(&frame) as u64;
+        if self.has_credit {
+            self.ports[group.port.index()].link.count_arrival(group.priority, pool.length(&frame));
+            self.stirred.add(group.port);
+        }
 
         let (mut arrival, ethernet, ip) = match self.inspect(pool, group, &frame, now) {
             Ok(headers) => headers,
@@ -94,6 +116,9 @@ impl<F> Switch<F> {
         }
         if port.watchdog.is_dropping(group.priority) {
             return Err(DropReason::Watchdog);
+        }
+        if settings.bars(head) {
+            return Err(DropReason::Partition);
         }
         let ip = ip::Header::locate(head, &ethernet);
         let arrival = Arrival {
@@ -190,18 +215,53 @@ impl<F> Switch<F> {
     }
 
     #[inline(always)]
-    fn unicast<P: FramePool<Frame = F>>(
+    pub(super) fn unicast<P: FramePool<Frame = F>>(
         &mut self,
         pool: &mut P,
-        frame: F,
+        mut frame: F,
         arrival: &Arrival,
         egress: PortId,
     ) {
+        if self.fabric.is_some() {
+            let Some(other) = self.cross_fabric(pool, frame, *arrival, egress) else { return };
+            frame = other;
+        }
         if self.egress_accepts(pool, &frame, arrival, egress) && self.admit(pool, &frame, arrival) {
             self.enqueue(pool, frame, arrival, egress, None);
         } else {
-            pool.free(frame);
+            self.discard(pool, frame, *arrival, egress);
         }
+    }
+
+    /// Makes a frame, and queues it as if it had arrived. Returns whether it was taken.
+    #[inline(never)]
+    pub(super) fn enqueue_own<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        bytes: &[u8],
+        arrival: Arrival,
+        egress: PortId,
+    ) -> bool {
+        let Some(frame) = pool.create(bytes.len(), |frame| frame.copy_from_slice(bytes)) else {
+            self.lose_own(egress, arrival.group.priority, DropReason::NoChunk);
+            return false;
+        };
+        self.ports[egress.index()].counters.generated_frames += 1;
+        let is_taken = self.egress_accepts(pool, &frame, &arrival, egress)
+            && (arrival.cost.cells == 0 || self.admit(pool, &frame, &arrival));
+        if is_taken {
+            self.enqueue(pool, frame, &arrival, egress, None)
+        } else {
+            pool.free(frame)
+        }
+        is_taken
+    }
+
+    /// Counts a frame that the switch should have made, and could not.
+    pub(super) fn lose_own(&mut self, id: PortId, priority: Priority, reason: DropReason) {
+        let port = &mut self.ports[id.index()];
+        port.counters.generated_frames += 1;
+        port.drops[priority].add(reason, 1);
     }
 
     #[cold]
@@ -265,10 +325,8 @@ impl<F> Switch<F> {
         let priority = arrival.group.priority;
         let depth = self.queues.depth(egress, priority);
         let cells = depth.cells + u64::from(arrival.cost.cells);
-        let reason = if let Some(reason) = self.closure(egress, priority) {
+        let reason = if let Some(reason) = self.barrier(pool.head(frame), arrival, egress) {
             reason
-        } else if arrival.payload > settings.mtu as usize {
-            DropReason::Oversize
         } else if arrival.is_lossless {
             return true;
         } else if port.egress_limits[priority].is_some_and(|at| !self.buffer.is_within(at, cells)) {
@@ -285,6 +343,20 @@ impl<F> Switch<F> {
         false
     }
 
+    /// Why the port would not take the frame however much room it had, if so.
+    #[inline(always)]
+    pub(super) fn barrier(
+        &self,
+        head: &[u8],
+        arrival: &Arrival,
+        egress: PortId,
+    ) -> Option<DropReason> {
+        let settings = &self.settings.ports[egress.index()];
+        self.closure(egress, arrival.group.priority)
+            .or((arrival.payload > settings.mtu as usize).then_some(DropReason::Oversize))
+            .or_else(|| settings.bars(head).then_some(DropReason::Partition))
+    }
+
     #[inline(always)]
     fn for_want_of_room(&self, arrival: &Arrival, reason: DropReason) -> DropReason {
         if self.buffer.was_lossless(arrival.group) { DropReason::NoLongerLossless } else { reason }
@@ -292,10 +364,19 @@ impl<F> Switch<F> {
 
     /// Charges the frame and sends XOFF if that is due. A refusal is counted at the ingress port.
     #[inline(always)]
-    fn admit<P: FramePool<Frame = F>>(&mut self, pool: &P, frame: &F, arrival: &Arrival) -> bool {
+    pub(super) fn admit<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &P,
+        frame: &F,
+        arrival: &Arrival,
+    ) -> bool {
         let Arrival { group, cost, now, .. } = *arrival;
         let was_holding = self.buffer.is_holding(group);
-        let outcome = self.buffer.charge(group, cost);
+        let outcome = if self.has_credit {
+            self.charge_credit(*arrival)
+        } else {
+            self.buffer.charge(group, cost)
+        };
         if was_holding {
             self.ports[group.port.index()].link.note_overrun(group.priority, now);
         } else if self.buffer.is_holding(group) {
@@ -308,6 +389,20 @@ impl<F> Switch<F> {
                 self.count_drop(pool, frame, group, self.for_want_of_room(arrival, reason), now)
             })
             .is_ok()
+    }
+
+    #[inline(never)]
+    fn charge_credit(
+        &mut self,
+        Arrival { group, length, cost, .. }: Arrival,
+    ) -> Result<(), DropReason> {
+        let link = &mut self.ports[group.port.index()].link;
+        if link.is_overrun(group.priority, length) {
+            return Err(DropReason::CreditOverrun);
+        }
+        self.buffer
+            .charge(group, cost)
+            .inspect(|()| link.set_buffered(group.priority, length, true))
     }
 
     #[inline(always)]
@@ -338,5 +433,16 @@ impl<F> Switch<F> {
         let counters = &mut self.ports[egress.index()].egress[group.priority];
         counters.depth_peak_bytes = counters.depth_peak_bytes.max(depth);
         self.stirred.add(egress);
+    }
+}
+
+impl PortSettings {
+    /// Whether the frame is RoCEv2 in a partition that the port is not in.
+    #[inline(always)]
+    fn bars(&self, head: &[u8]) -> bool {
+        self.partitions.as_ref().is_some_and(|keys| {
+            let key = ip::Header::find(head).and_then(|ip| ip.partition(head));
+            key.is_some_and(|key| !keys.contains(&key))
+        })
     }
 }

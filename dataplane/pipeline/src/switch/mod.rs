@@ -3,26 +3,33 @@
 mod change;
 mod control;
 mod egress;
+mod fabric;
+mod failover;
 mod gateway;
 mod ingress;
 mod port;
 mod routing;
 mod snapshot;
 mod taps;
+mod trim;
 
 use std::collections::VecDeque;
 
+use ipnet::IpNet;
 use slab::Slab;
 use weir_classifier::PortTable;
 
 use crate::buffer::{Buffer, GroupId};
 use crate::mac_table::MacTable;
 use crate::queues::Queues;
-use crate::router::{Neighbors, Routes};
+use crate::router::{Balancer, Neighbors, Routes};
+use crate::scheduled::Fabric;
 use crate::settings::Settings;
 use crate::tap::Fate;
 use crate::units::{Bytes, PortId, Priority, Time};
+use crate::wire::link_message::LinkMessage;
 use crate::{FramePool, Node, Ring, Room};
+use fabric::Waiting;
 use ingress::Arrival;
 use port::{Port, Stirred};
 use routing::TIMER_PORT;
@@ -49,6 +56,13 @@ pub struct Switch<F> {
     flood_targets: Vec<PortId>,
     macs: MacTable,
     routes: Routes,
+    balancer: Balancer,
+    /// The prefixes whose every next hop is dead.
+    unreachable: Vec<IpNet>,
+    /// Whether any class of any port has credits.
+    has_credit: bool,
+    /// Kept once the switch has been in a scheduled fabric, for what is still on its way.
+    fabric: Option<Box<Fabric<Waiting<F>>>>,
     neighbors: Neighbors<(F, Arrival)>,
     /// For each port, the frames that the switch made itself.
     own_frames: Vec<VecDeque<F>>,
@@ -70,6 +84,10 @@ impl<F> Switch<F> {
             flood_targets: Vec::new(),
             macs: MacTable::default(),
             routes: Routes::default(),
+            balancer: Balancer::new(settings.seed),
+            unreachable: Vec::new(),
+            has_credit: false,
+            fabric: None,
             neighbors: Neighbors::new(),
             own_frames: Vec::new(),
             icmp_spent_until: Time::ZERO,
@@ -124,7 +142,10 @@ impl<P: FramePool> Node<P> for Switch<P::Frame> {
             }
             Ring::Control => {
                 self.show(pool, &frame, (port, None), Fate::Received, now);
-                self.receive_control(port, pool.head(&frame), now);
+                match LinkMessage::parse(pool.head(&frame)) {
+                    Some(message) => self.receive_link_message(pool, port, message, now),
+                    None => self.receive_control(port, pool.head(&frame), now),
+                }
                 pool.free(frame);
             }
         }
@@ -134,6 +155,9 @@ impl<P: FramePool> Node<P> for Switch<P::Frame> {
     fn transmit(&mut self, pool: &mut P, port: PortId, room: Room, now: Time) -> Option<P::Frame> {
         if port == TIMER_PORT {
             self.expire_awaited(pool, now);
+        }
+        if self.fabric.is_some() {
+            self.run_fabric(pool, port, now);
         }
         let (frame, priority) = self.next_frame(pool, port, room, now)?;
         self.show(pool, &frame, (port, priority), Fate::Sent, now);
@@ -146,6 +170,13 @@ impl<P: FramePool> Node<P> for Switch<P::Frame> {
         let (port, backlog) = (&self.ports[id.index()], self.queues.backlog(id));
         let has_own = !self.own_frames[id.index()].is_empty();
         let deadline = port.deadline(&self.settings.ports[id.index()], backlog, has_own);
+        let deadline = match &self.fabric {
+            Some(fabric) if id == TIMER_PORT => {
+                deadline.min(fabric.grant_at(id)).min(fabric.tick_at())
+            }
+            Some(fabric) => deadline.min(fabric.grant_at(id)),
+            None => deadline,
+        };
         if id == TIMER_PORT { deadline.min(self.neighbors.deadline()) } else { deadline }
     }
 
@@ -155,15 +186,13 @@ impl<P: FramePool> Node<P> for Switch<P::Frame> {
     }
 
     fn set_link(&mut self, pool: &mut P, id: PortId, up: bool, now: Time) {
-        let port = &mut self.ports[id.index()];
-        let up = up && !self.settings.ports[id.index()].is_removed;
-        if std::mem::replace(&mut port.up, up) == up {
-            return;
-        }
-        port.link.reset(now);
-        self.stirred.add(id);
-        if !up {
-            self.close(pool, id, now);
+        self.set_carrier(pool, id, up && !self.settings.ports[id.index()].is_removed, now);
+    }
+
+    #[inline]
+    fn settle(&mut self, port: PortId) {
+        if self.has_credit && self.ports[port.index()].link.settle() {
+            self.stirred.add(port);
         }
     }
 

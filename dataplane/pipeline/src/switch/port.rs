@@ -4,6 +4,7 @@ use hdrhistogram::Histogram;
 
 use crate::buffer::{Buffer, GroupId, Threshold};
 use crate::counters::{Drops, EgressCounters, IngressCounters, PortCounters};
+use crate::keepalive::Keepalive;
 use crate::link::Transmitter;
 use crate::scheduler::ClassScheduler;
 use crate::settings::{LinkSettings, PortSettings};
@@ -17,6 +18,8 @@ const LONGEST_DELAY_NANOS: u64 = 1000 * 1_000_000_000;
 
 pub(super) struct Port {
     pub(super) up: bool,
+    pub(super) has_carrier: bool,
+    pub(super) keepalive: Option<Box<Keepalive>>,
     pub(super) link: Transmitter,
     pub(super) scheduler: ClassScheduler,
     pub(super) watchdog: PortWatchdog,
@@ -38,10 +41,12 @@ pub(super) struct Port {
 }
 
 impl Port {
-    pub(super) fn new(settings: &PortSettings) -> Self {
+    pub(super) fn new(settings: &PortSettings, now: Time) -> Self {
         Self {
             up: true,
-            link: Transmitter::new(settings.link),
+            has_carrier: true,
+            keepalive: None,
+            link: Transmitter::new(settings.link, now),
             scheduler: ClassScheduler::default(),
             watchdog: PortWatchdog::default(),
             serving_fifo: None,
@@ -60,7 +65,18 @@ impl Port {
 
     pub(super) fn configure(&mut self, settings: &PortSettings, buffer: &Buffer, now: Time) {
         let classes = &settings.classes;
-        self.link.reconfigure(settings.link);
+        self.link.reconfigure(settings.link, now);
+        match (&mut self.keepalive, settings.keepalive) {
+            (Some(keepalive), Some(interval)) if keepalive.interval != interval => {
+                keepalive.interval = interval;
+                keepalive.repeat(now);
+            }
+            (Some(_), Some(_)) => {}
+            (_, interval) => {
+                self.keepalive = interval.map(|interval| Keepalive::new(interval, now).into());
+                self.up = self.has_carrier;
+            }
+        }
         self.arrivals.1 = Time::ZERO;
         self.scheduler.configure(&PerPriority::from_fn(|priority| classes[priority].service));
         self.watchdog.configure(settings);
@@ -140,6 +156,12 @@ impl Port {
             self.link.deadline(backlog)
         } else {
             Time::NEVER
+        };
+        let line = match &self.keepalive {
+            Some(keepalive) if self.has_carrier => {
+                keepalive.deadline(self.link.free_at()).min(line)
+            }
+            _ => line,
         };
         let storm = self.watchdog.next_change(settings, &self.link, backlog);
         storm.map_or(line, |(at, _)| at.min(line))

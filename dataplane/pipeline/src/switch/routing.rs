@@ -4,10 +4,12 @@ use std::net::IpAddr;
 
 use super::Switch;
 use super::ingress::{Arrival, Destination};
+use super::port::Port;
 use crate::FramePool;
 use crate::counters::DropReason;
 use crate::router::{Hop, NextHop, Resolution, flow_hash};
-use crate::units::{PortId, Time};
+use crate::settings::Multipath;
+use crate::units::{Bytes, PortId, Priority, Time};
 use crate::vlan::routed_port;
 use crate::wire::ethernet::Mac;
 use crate::wire::icmp::Problem;
@@ -36,19 +38,35 @@ impl<F> Switch<F> {
             Some(Hop::Local) => {
                 self.hear_neighbor(pool, frame, *arrival);
                 self.answer_echo(pool, frame, *arrival, ip);
+                self.hear_grant(pool, frame, *arrival, ip);
                 return Ok(Destination::Consume);
             }
             _ if !is_routable(destination) => return Err(DropReason::NoRoute),
             _ if ip.ttl(head) <= 1 => Err((Problem::TtlExpired, DropReason::TtlExpired)),
             None => Err((Problem::NoRoute, DropReason::NoRoute)),
             Some(&Hop::Connected(domain)) => {
-                Ok(NextHop { domain, address: destination, mac: self.neighbors.fixed(destination) })
+                let mac = self.neighbors.fixed(destination);
+                Ok(NextHop { domain, address: destination, mac, is_withdrawn: false })
             }
             Some(Hop::Via(hops)) => {
-                self.choose(hops, head, ip).ok_or((Problem::NoRoute, DropReason::LinkDown))
+                let Arrival { group, now, .. } = *arrival;
+                let hop = match (
+                    &hops[..],
+                    self.settings.ports[group.port.index()].classes[group.priority].multipath,
+                ) {
+                    ([only], _) => Some(*only),
+                    (_, Multipath::Hash) => self.choose(hops, self.hash(head, ip)),
+                    (_, multipath) => self.balance(
+                        multipath,
+                        destination,
+                        (self.hash(head, ip), group.priority),
+                        now,
+                    ),
+                };
+                hop.ok_or((Problem::NoRoute, DropReason::LinkDown))
             }
         };
-        let NextHop { domain, address: next_hop, mac } = hop.map_err(|(problem, reason)| {
+        let NextHop { domain, address: next_hop, mac, .. } = hop.map_err(|(problem, reason)| {
             self.report(pool, frame, *arrival, ip, problem);
             reason
         })?;
@@ -73,15 +91,41 @@ impl<F> Switch<F> {
         egress.map_or_else(|| self.unknown_unicast(arrival), |port| Ok(Destination::Port(port)))
     }
 
-    /// One of the next hops whose link is up. Only the flows of a dead one move.
     #[inline(always)]
-    fn choose(&self, hops: &[NextHop], frame: &[u8], ip: ip::Header) -> Option<NextHop> {
-        if let [only] = hops {
-            return Some(*only);
-        }
-        let hash = flow_hash(frame, ip, self.settings.routing.hash_queue_pair, self.settings.seed);
-        let is_up =
-            |hop: &&NextHop| routed_port(hop.domain).is_none_or(|it| self.ports[it.index()].up);
+    fn hash(&self, frame: &[u8], ip: ip::Header) -> u64 {
+        flow_hash(frame, ip, self.settings.routing.hash_queue_pair, self.settings.seed)
+    }
+
+    #[inline(always)]
+    pub(super) fn is_usable(&self, hop: &NextHop) -> bool {
+        is_usable(hop, &self.ports)
+    }
+
+    /// One of the usable next hops, for a class that does not go by the hash alone.
+    #[inline(never)]
+    fn balance(
+        &mut self,
+        multipath: Multipath,
+        destination: IpAddr,
+        (hash, priority): (u64, Priority),
+        now: Time,
+    ) -> Option<NextHop> {
+        let Hop::Via(hops) = self.routes.find(destination)? else { return None };
+        let wait = |id: PortId| {
+            let queued = Bytes(self.queues.depth(id, priority).bytes);
+            let draining = self.settings.ports[id.index()].link.speed.time_for(queued);
+            self.ports[id.index()].link.free_at().since(now) + draining
+        };
+        let living = hops.iter().filter(|hop| is_usable(hop, &self.ports));
+        let living =
+            living.map(|hop| (*hop, routed_port(hop.domain).map(wait).unwrap_or_default()));
+        self.balancer.choose(multipath, living, (hash, self.settings.routing.flowlet_gap), now)
+    }
+
+    /// One of the usable next hops. Only the flows of a dead one move.
+    #[inline(always)]
+    fn choose(&self, hops: &[NextHop], hash: u64) -> Option<NextHop> {
+        let is_up = |hop: &&NextHop| self.is_usable(hop);
         let scaled =
             |bits: u64, count: usize| (((bits & 0xffff_ffff) * count as u64) >> 32) as usize;
         let first = hops.get(scaled(hash, hops.len())).filter(is_up);
@@ -90,7 +134,7 @@ impl<F> Switch<F> {
     }
 
     /// The next hop's MAC, or `None` while an answer may be coming.
-    fn learned_mac<P: FramePool<Frame = F>>(
+    pub(super) fn learned_mac<P: FramePool<Frame = F>>(
         &mut self,
         pool: &mut P,
         domain: u16,
@@ -134,13 +178,17 @@ impl<F> Switch<F> {
     ) {
         let ip = ip::Header::find(pool.head(&frame)).ok_or(DropReason::Malformed);
         match ip.and_then(|ip| self.readdress(pool, &mut frame, ip, mac)) {
+            Ok(()) if self.fabric.is_some() => {
+                self.repay(arrival.group, arrival.cost, arrival.length, now);
+                return self.unicast(pool, frame, &Arrival { now, ..arrival }, port);
+            }
             Ok(()) if self.egress_accepts(pool, &frame, &arrival, port) => {
                 return self.enqueue(pool, frame, &arrival, port, None);
             }
             Ok(()) => {}
             Err(reason) => self.count_drop(pool, &frame, arrival.group, reason, now),
         }
-        self.discard_awaited(pool, frame, &arrival, now);
+        self.discard_charged(pool, frame, &arrival, now);
     }
 
     /// Drops the frames whose next hop has not answered in time.
@@ -148,12 +196,13 @@ impl<F> Switch<F> {
         while let Some(frames) = self.neighbors.expire(now) {
             for (frame, arrival) in frames {
                 self.count_drop(pool, &frame, arrival.group, DropReason::Unresolved, now);
-                self.discard_awaited(pool, frame, &arrival, now);
+                self.discard_charged(pool, frame, &arrival, now);
             }
         }
     }
 
-    fn discard_awaited<P: FramePool<Frame = F>>(
+    /// Frees a frame that was waiting outside the queues.
+    pub(super) fn discard_charged<P: FramePool<Frame = F>>(
         &mut self,
         pool: &mut P,
         frame: F,
@@ -161,12 +210,16 @@ impl<F> Switch<F> {
         now: Time,
     ) {
         pool.free(frame);
-        self.buffer.release(arrival.group, arrival.cost);
-        self.resume_peers(now);
+        self.repay(arrival.group, arrival.cost, arrival.length, now);
     }
 }
 
-/// The port whose deadline also stands for the router's timers.
+#[inline(always)]
+fn is_usable(hop: &NextHop, ports: &[Port]) -> bool {
+    !hop.is_withdrawn && routed_port(hop.domain).is_none_or(|it| ports[it.index()].up)
+}
+
+/// The port whose deadline also stands for the router's and the fabric's timers.
 pub(super) const TIMER_PORT: PortId = PortId(0);
 
 #[inline]

@@ -54,8 +54,9 @@ impl<F> Switch<F> {
     }
 
     fn held_frames(&self) -> u64 {
-        (self.neighbors.waiting() + self.own_frames.iter().map(|queue| queue.len()).sum::<usize>())
-            as u64
+        let own: usize = self.own_frames.iter().map(|queue| queue.len()).sum();
+        let in_fabric = self.fabric.as_ref().map_or(0, |fabric| fabric.held_frames());
+        (self.neighbors.waiting() + own + in_fabric) as u64
     }
 
     fn port_snapshot(&self, id: PortId, now: Time) -> PortSnapshot {
@@ -103,6 +104,10 @@ impl<F> Switch<F> {
                 depth_bytes: depth.bytes,
                 ecn_min_bytes: class.ecn.map_or(0, |ecn| ecn.min.0),
                 ecn_max_bytes: class.ecn.map_or(0, |ecn| ecn.max.0),
+                granted_bytes: self
+                    .fabric
+                    .as_ref()
+                    .map_or(0, |it| it.granted_bytes(group.port, priority)),
                 stormed: port.watchdog.is_stormed(priority).into(),
                 ..port.egress[priority]
             },

@@ -63,6 +63,27 @@ impl Header {
         Some((first >> if self.is_v6 { 6 } else { 2 }) as u8 & 63)
     }
 
+    /// The P_Key without its membership bit, if this is RoCEv2.
+    pub(crate) fn partition(self, frame: &[u8]) -> Option<u16> {
+        let is_roce =
+            self.protocol(frame) == Some(UDP) && word(frame, self.end + 2) == Some(ROCE_UDP_PORT);
+        word(frame, self.end + 10).filter(|_| is_roce).map(|key| key & 0x7fff)
+    }
+
+    /// Gives a frame that has been cut short its new length and DSCP. UDP's length stays as it was,
+    /// which tells the receiver.
+    pub(crate) fn fit_trimmed(self, frame: &mut [u8], dscp: u8) {
+        let rest = self.payload_length(frame).unwrap_or(0).min(frame.len() - self.end);
+        if self.is_v6 {
+            let (words, _) = frame[self.start..self.end].as_chunks_mut::<2>();
+            words[0] = (u16::from_be_bytes(words[0]) & 0xf03f | u16::from(dscp) << 6).to_be_bytes();
+            words[2] = (rest as u16).to_be_bytes();
+        } else {
+            self.change_v4_word(frame, 0, |word| word & 0xff03 | u16::from(dscp) << 2);
+            self.change_v4_word(frame, 2, |_| (self.end - self.start + rest) as u16);
+        }
+    }
+
     /// Sets CE. RoCE's ICRC leaves out both fields that this changes.
     pub(crate) fn mark_congested(self, frame: &mut [u8]) {
         if self.is_v6 {

@@ -1,9 +1,11 @@
 //! The headers that the switch reads and rewrites. No function here panics on any input.
 
+pub(crate) mod cell;
 pub mod checksum;
 pub mod ethernet;
 pub(crate) mod icmp;
 pub mod ip;
+pub mod link_message;
 pub(crate) mod neighbor;
 pub mod pause;
 

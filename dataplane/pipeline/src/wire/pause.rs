@@ -21,8 +21,8 @@ mod field {
     pub(super) const PFC_QUANTA: usize = 18;
 }
 
-/// Whether this is a pause frame as Weir makes them. It goes by the length first, since a frame
-/// that has waited is no longer in the cache.
+/// Whether this is a pause frame or a link message as Weir makes them. It goes by the length first,
+/// since a frame that has waited is no longer in the cache.
 #[inline]
 pub fn is_mac_control(frame: &[u8]) -> bool {
     frame.len() == MIN_FRAME

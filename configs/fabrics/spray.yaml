@@ -1,0 +1,3 @@
+switch: { profile: spray }
+host: { retransmit: selective, congestion_control: window }
+link: { speedup: 1 }

@@ -1,0 +1,103 @@
+//! Notices that a link has died although its carrier is up, and hears which routes its peer has lost.
+//!
+//! Each interval a port sends the prefixes that its switch cannot reach, and then a keepalive.
+
+use std::collections::BTreeSet;
+
+use ipnet::IpNet;
+
+use crate::units::{Duration, Time};
+use crate::wire::link_message::LinkMessage;
+
+/// A peer's longer list is cut short.
+const MOST_PREFIXES: usize = 1 << 16;
+
+/// Two keepalives in a row must be lost, and there is still half an interval to tell others.
+fn patience(interval: Duration) -> Duration {
+    interval + interval + Duration(interval.0 / 2)
+}
+
+pub(crate) struct Keepalive {
+    pub(crate) interval: Duration,
+    send_at: Time,
+    /// The prefixes that have been sent since the last keepalive.
+    told: usize,
+    /// When the peer will have been silent for too long, or never if it has.
+    silent_at: Time,
+    is_heard: bool,
+    /// What the peer cannot reach, and its next such list so far.
+    pub(crate) unreachable: BTreeSet<IpNet>,
+    incoming: BTreeSet<IpNet>,
+}
+
+impl Keepalive {
+    /// The link counts as alive until it proves otherwise.
+    pub(crate) fn new(interval: Duration, now: Time) -> Self {
+        Self {
+            interval,
+            send_at: now + interval,
+            told: 0,
+            silent_at: now + patience(interval),
+            is_heard: true,
+            unreachable: BTreeSet::new(),
+            incoming: BTreeSet::new(),
+        }
+    }
+
+    fn hears_peer(&self) -> bool {
+        self.silent_at != Time::NEVER
+    }
+
+    pub(crate) fn is_alive(&self) -> bool {
+        self.hears_peer() && self.is_heard
+    }
+
+    /// Starts its list again, at once.
+    pub(crate) fn repeat(&mut self, now: Time) {
+        (self.send_at, self.told) = (now, 0);
+    }
+
+    pub(crate) fn hear_unreachable(&mut self, prefix: IpNet) {
+        self.incoming.extend((self.incoming.len() < MOST_PREFIXES).then_some(prefix));
+    }
+
+    /// Returns whether what the peer can reach has changed.
+    pub(crate) fn hear(&mut self, peer_interval: Duration, is_heard: bool, now: Time) -> bool {
+        if !self.hears_peer() {
+            self.repeat(now);
+        }
+        (self.silent_at, self.is_heard) = (now + patience(peer_interval), is_heard);
+        let before = std::mem::replace(&mut self.unreachable, std::mem::take(&mut self.incoming));
+        before != self.unreachable
+    }
+
+    /// Returns whether the peer has just fallen silent. A stall of our own is not held against it.
+    pub(crate) fn expire(&mut self, now: Time) -> bool {
+        if now > self.send_at + Duration(self.interval.0 / 2) {
+            self.silent_at = self.silent_at.max(now + self.interval);
+        }
+        let has_expired = self.silent_at <= now;
+        if has_expired {
+            self.silent_at = Time::NEVER;
+            self.repeat(now);
+        }
+        has_expired
+    }
+
+    /// Takes the message that is due. `unreachable` is what this switch cannot reach.
+    pub(crate) fn next_message(&mut self, unreachable: &[IpNet], now: Time) -> Option<LinkMessage> {
+        if now < self.send_at {
+            return None;
+        }
+        if let Some(&prefix) = unreachable.get(self.told) {
+            (self.send_at, self.told) = (now, self.told + 1);
+            return Some(LinkMessage::Unreachable(prefix));
+        }
+        (self.send_at, self.told) = (now + self.interval, 0);
+        Some(LinkMessage::Keepalive { interval: self.interval, hears_peer: self.hears_peer() })
+    }
+
+    pub(crate) fn deadline(&self, line_free_at: Time) -> Time {
+        self.send_at.max(line_free_at).min(self.silent_at)
+    }
+}

@@ -1,0 +1,147 @@
+//! What a leaf knows of another's VoQ: how much it wants, and the cells that have come from it.
+
+use std::collections::BTreeMap;
+
+use super::{cost, near};
+use crate::units::{Bytes, PortId, Priority};
+use crate::wire::cell::{Header, Kind};
+
+/// A VoQ that waits asks again at each tick, so one that is silent for this many is idle or gone.
+const SILENT_TICKS: u32 = 8;
+
+/// How a stream's packets leave, as the switch forwarded its first request.
+#[derive(Clone, Copy)]
+pub(crate) struct Delivery {
+    /// One port stands for all the links that the cells came by, which keeps the frames in order.
+    pub(crate) ingress: PortId,
+    pub(crate) vlan: u16,
+    /// The destination and source MAC.
+    pub(crate) macs: [u8; 12],
+}
+
+struct Partial {
+    packet: Vec<u8>,
+    missing: usize,
+}
+
+pub(super) struct Demand {
+    pub(super) epoch: u16,
+    pub(super) delivery: Delivery,
+    pub(super) is_in_line: bool,
+    /// Running totals. What was `sent` a whole tick ago is `overdue`, and is not waited for.
+    asked: u64,
+    granted: u64,
+    sent: u64,
+    overdue: u64,
+    delivered: u64,
+    sent_at_tick: u64,
+    /// By the total before each.
+    partials: BTreeMap<u64, Partial>,
+    silent_ticks: u32,
+}
+
+impl Demand {
+    pub(super) fn new(request: Header, delivery: Delivery) -> Self {
+        // Far enough from zero for a stale message's total to be below it.
+        let start = 1 << 32 | u64::from(request.position);
+        Self {
+            epoch: request.epoch,
+            delivery,
+            is_in_line: false,
+            asked: start,
+            granted: start,
+            sent: start,
+            overdue: start,
+            delivered: start,
+            sent_at_tick: start,
+            partials: BTreeMap::new(),
+            silent_ticks: 0,
+        }
+    }
+
+    pub(super) fn outstanding(&self) -> u64 {
+        self.granted - self.delivered
+    }
+
+    pub(super) fn wants_grant(&self) -> bool {
+        self.asked > self.granted
+    }
+
+    pub(super) fn partial_packets(&self) -> usize {
+        self.partials.len()
+    }
+
+    /// The last frame of a grant may overdraw it.
+    fn hear(&mut self, header: Header, sent: u64) {
+        self.sent = self.sent.max(sent);
+        self.granted = self.granted.max(sent);
+        self.asked = self.asked.max(near(self.asked, header.asked));
+        self.silent_ticks = 0;
+    }
+
+    /// Returns the last grant again, if the VoQ has not had it.
+    pub(super) fn add_request(&mut self, request: Header) -> Option<Header> {
+        let sent = near(self.sent, request.position);
+        self.hear(request, sent);
+        (sent < self.granted).then(|| self.granted_so_far(request.priority))
+    }
+
+    /// Returns whether the cell is part of a packet that was granted and is still awaited.
+    pub(super) fn add_cell(&mut self, cell: Header, part: &[u8]) -> bool {
+        let (start, length) = (near(self.sent, cell.position), usize::from(cell.length));
+        if !(self.delivered..self.granted).contains(&start) {
+            return false;
+        }
+        self.hear(cell, start + cost(length));
+        let partial = self
+            .partials
+            .entry(start)
+            .or_insert_with(|| Partial { packet: vec![0; length], missing: length });
+        let place = partial
+            .packet
+            .get_mut(cell.offset.into()..)
+            .and_then(|rest| rest.get_mut(..part.len()));
+        let Some(place) = place else { return false };
+        place.copy_from_slice(part);
+        partial.missing = partial.missing.saturating_sub(part.len());
+        true
+    }
+
+    /// The next packet in order: whole, or `None` if it is overdue and is not.
+    pub(super) fn next_packet(&mut self) -> Option<Option<Vec<u8>>> {
+        let first = self.partials.first_key_value().map_or(u64::MAX, |(&start, _)| start);
+        self.delivered = self.delivered.max(self.overdue.min(first));
+        let entry = self.partials.first_entry().filter(|_| first <= self.delivered)?;
+        let is_whole = entry.get().missing == 0;
+        (is_whole || first < self.overdue).then(|| {
+            let packet = entry.remove().packet;
+            self.delivered = self.delivered.max(first + cost(packet.len())).min(self.granted);
+            is_whole.then_some(packet)
+        })
+    }
+
+    /// Also returns the bytes that the grant adds.
+    pub(super) fn grant(&mut self, priority: Priority, most: Bytes) -> (Header, Bytes) {
+        let bytes = self.asked.saturating_sub(self.granted).min(most.0);
+        self.granted += bytes;
+        self.is_in_line = false;
+        (self.granted_so_far(priority), Bytes(bytes))
+    }
+
+    fn granted_so_far(&self, priority: Priority) -> Header {
+        let (epoch, position) = (self.epoch, self.granted as u32);
+        Header { kind: Kind::Grant, priority, epoch, position, asked: 0, offset: 0, length: 0 }
+    }
+
+    /// Returns whether the demand is still worth keeping.
+    pub(super) fn tick(&mut self) -> bool {
+        self.overdue = std::mem::replace(&mut self.sent_at_tick, self.sent);
+        self.silent_ticks += 1;
+        self.silent_ticks <= SILENT_TICKS
+    }
+
+    /// Waits for nothing more.
+    pub(super) fn abandon(&mut self) {
+        (self.asked, self.overdue) = (self.granted, self.granted);
+    }
+}

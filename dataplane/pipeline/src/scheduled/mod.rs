@@ -1,0 +1,258 @@
+//! A leaf's part in a scheduled fabric, in which many switches act as one.
+//!
+//! A frame for another leaf waits in a `voq` at the leaf that it came to. The leaf that it is for
+//! keeps a `demand` for each such VoQ, grants them in turn at its port's speed, and puts their cells
+//! back in order. Both count in running totals, so any message may be lost.
+//!
+//! Nothing here touches a frame: the switch carries out each [`Task`].
+
+mod demand;
+mod outlet;
+mod voq;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::net::IpAddr;
+
+use crate::settings::{PortSettings, Scheduled};
+use crate::units::{Duration, PortId, Priority, Time};
+use crate::wire::cell::{Header, Kind};
+use crate::wire::ethernet::{HEADER_LENGTH, wire_length};
+pub(crate) use demand::Delivery;
+use demand::Demand;
+use outlet::Outlet;
+use voq::Voq;
+
+/// Further requests are ignored until some have been forgotten.
+const MOST_DEMANDS: usize = 1 << 18;
+
+/// The line time of an IP packet, in bytes.
+fn cost(length: usize) -> u64 {
+    wire_length(HEADER_LENGTH + length).into()
+}
+
+/// The total nearest to `known` that ends in these bits.
+fn near(known: u64, bits: u32) -> u64 {
+    known.saturating_add_signed((bits.wrapping_sub(known as u32) as i32).into())
+}
+
+/// A message on its way into the fabric.
+#[derive(Clone, Copy)]
+pub(crate) struct Message {
+    pub(crate) from: IpAddr,
+    pub(crate) to: IpAddr,
+    pub(crate) header: Header,
+    /// Picks its link. A frame's cells count on from here.
+    pub(crate) turn: usize,
+}
+
+/// A VoQ as the leaf that it sends to knows it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Stream {
+    pub(crate) egress: PortId,
+    pub(crate) priority: Priority,
+    pub(crate) leaf: IpAddr,
+    pub(crate) destination: IpAddr,
+}
+
+pub(crate) enum Task<T> {
+    Send(Message),
+    /// A frame has been granted, and is to go as this many cells. `depth` is its VoQ's, with it.
+    Cut {
+        frame: T,
+        first: Message,
+        cells: usize,
+        depth: u64,
+    },
+    /// The watchdog has given up on a frame.
+    Flush(T),
+    /// The next packet of a stream, or `None` if some of it never came.
+    Deliver(Stream, Delivery, Option<Vec<u8>>),
+}
+
+/// `T` is a waiting frame with whatever the switch knows of it.
+pub(crate) struct Fabric<T> {
+    settings: Scheduled,
+    voqs: BTreeMap<(IpAddr, Priority), Voq<T>>,
+    demands: BTreeMap<Stream, Demand>,
+    /// By port.
+    outlets: Vec<Outlet>,
+    tasks: VecDeque<Task<T>>,
+    waiting: usize,
+    tick_at: Time,
+    random: fastrand::Rng,
+}
+
+impl<T> Fabric<T> {
+    pub(crate) fn new(settings: Scheduled, seed: u64) -> Self {
+        Self {
+            settings,
+            voqs: BTreeMap::new(),
+            demands: BTreeMap::new(),
+            outlets: Vec::new(),
+            tasks: VecDeque::new(),
+            waiting: 0,
+            tick_at: Time::NEVER,
+            random: fastrand::Rng::with_seed(seed),
+        }
+    }
+
+    /// With no `settings` it keeps the old ones, for what is still on its way.
+    pub(crate) fn configure(&mut self, settings: Option<Scheduled>, ports: &[PortSettings]) {
+        self.settings = settings.unwrap_or(self.settings);
+        self.outlets.resize_with(ports.len(), Outlet::default);
+        for (outlet, port) in self.outlets.iter_mut().zip(ports) {
+            outlet.configure(&self.settings, &port.link);
+        }
+    }
+
+    pub(crate) fn next_task(&mut self) -> Option<Task<T>> {
+        self.tasks.pop_front()
+    }
+
+    /// The frames in VoQs, and those of which some cells have come.
+    pub(crate) fn held_frames(&self) -> usize {
+        self.waiting + self.demands.values().map(Demand::partial_packets).sum::<usize>()
+    }
+
+    /// Queues a packet of `length` bytes. Grants are to come to `home`.
+    pub(crate) fn push(
+        &mut self,
+        frame: T,
+        length: usize,
+        key: (IpAddr, Priority),
+        home: IpAddr,
+        now: Time,
+    ) {
+        let voq = self.voqs.entry(key).or_insert_with(|| Voq::new(key, home, self.random.u16(..)));
+        voq.push(frame, length, now);
+        self.waiting += 1;
+        self.tasks.extend(voq.request().map(Task::Send));
+        self.tick_at = self.tick_at.min(now + self.settings.timeout);
+    }
+
+    pub(crate) fn receive_grant(&mut self, destination: IpAddr, grant: Header, now: Time) {
+        let Some(voq) = self.voqs.get_mut(&(destination, grant.priority)) else { return };
+        voq.grant(grant, now);
+        while let Some(task) = voq.pop(self.settings.cell) {
+            self.waiting -= 1;
+            self.tasks.push_back(task);
+        }
+        self.tasks.extend(voq.request().map(Task::Send));
+    }
+
+    /// Takes a request or a cell. Returns false for a cell that is of no use.
+    pub(crate) fn receive(
+        &mut self,
+        stream: Stream,
+        delivery: Delivery,
+        (header, part): (Header, &[u8]),
+        now: Time,
+    ) -> bool {
+        let is_known = self.demands.get(&stream).is_some_and(|demand| demand.epoch == header.epoch);
+        if header.kind == Kind::Request && !is_known && self.demands.len() < MOST_DEMANDS {
+            self.forget(stream);
+            self.demands.insert(stream, Demand::new(header, delivery));
+            self.tick_at = self.tick_at.min(now + self.settings.timeout);
+        } else if !is_known {
+            return header.kind != Kind::Cell;
+        }
+        let outcome = self.change(stream, |demand| match header.kind {
+            Kind::Cell => (demand.add_cell(header, part), None),
+            _ => (true, demand.add_request(header)),
+        });
+        let (is_used, lost_grant) = outcome.unwrap_or_default();
+        lost_grant.into_iter().for_each(|grant| self.send_grant(stream, grant));
+        is_used
+    }
+
+    /// Changes a demand, and then brings its port's books up to date and delivers what is whole.
+    fn change<R>(&mut self, stream: Stream, change: impl FnOnce(&mut Demand) -> R) -> Option<R> {
+        let (demand, outlet) =
+            (self.demands.get_mut(&stream)?, &mut self.outlets[stream.egress.index()]);
+        let before = demand.outstanding();
+        let result = change(demand);
+        let mut queued = 0;
+        while let Some(packet) = demand.next_packet() {
+            queued += packet.as_ref().map_or(0, |packet| cost(packet.len()));
+            self.tasks.push_back(Task::Deliver(stream, demand.delivery, packet));
+        }
+        outlet.commit(stream.priority, demand.outstanding() + queued, before);
+        if demand.wants_grant() && !std::mem::replace(&mut demand.is_in_line, true) {
+            outlet.join(stream);
+        }
+        Some(result)
+    }
+
+    fn forget(&mut self, stream: Stream) {
+        if self.change(stream, Demand::abandon).is_some() {
+            self.demands.remove(&stream);
+            self.outlets[stream.egress.index()].leave(stream);
+        }
+    }
+
+    /// Says that a delivered frame of `length` bytes has left its port, or has been dropped.
+    pub(crate) fn drained(&mut self, port: PortId, priority: Priority, length: usize) {
+        self.outlets[port.index()].commit(priority, 0, wire_length(length).into());
+    }
+
+    /// Gives the port's next grant if one is due, and returns its class.
+    pub(crate) fn grant(&mut self, port: PortId, now: Time) -> Option<Priority> {
+        let (stream, most) = (self.outlets[port.index()].next_in_line(now)?, self.settings.grant);
+        let (grant, bytes) = self.change(stream, |demand| demand.grant(stream.priority, most))?;
+        self.outlets[port.index()].pace(bytes, now);
+        self.send_grant(stream, grant);
+        Some(stream.priority)
+    }
+
+    fn send_grant(&mut self, stream: Stream, header: Header) {
+        let turn = self.random.u16(..).into();
+        self.tasks.push_back(Task::Send(Message {
+            from: stream.destination,
+            to: stream.leaf,
+            header,
+            turn,
+        }));
+    }
+
+    pub(crate) fn grant_at(&self, port: PortId) -> Time {
+        self.outlets[port.index()].deadline()
+    }
+
+    pub(crate) fn granted_bytes(&self, port: PortId, priority: Priority) -> u64 {
+        self.outlets[port.index()].committed(priority)
+    }
+
+    pub(crate) fn tick_at(&self) -> Time {
+        self.tick_at
+    }
+
+    /// Asks again for grants that have not come, gives up on cells, and forgets what is idle.
+    pub(crate) fn tick(&mut self, now: Time) {
+        if now < self.tick_at {
+            return;
+        }
+        let Scheduled { timeout, watchdog, .. } = self.settings;
+        self.voqs.retain(|_, voq| {
+            let stalled = now.since(voq.moved_at);
+            if voq.is_empty() {
+                return stalled < Duration(timeout.0.saturating_mul(4));
+            }
+            if stalled < watchdog {
+                self.tasks.extend((stalled >= timeout).then(|| Task::Send(voq.repeat_request())));
+                return true;
+            }
+            for frame in voq.flush() {
+                self.waiting -= 1;
+                self.tasks.push_back(Task::Flush(frame));
+            }
+            false
+        });
+        for stream in self.demands.keys().copied().collect::<Vec<_>>() {
+            if self.change(stream, Demand::tick) == Some(false) {
+                self.forget(stream);
+            }
+        }
+        let is_idle = self.voqs.is_empty() && self.demands.is_empty();
+        self.tick_at = if is_idle { Time::NEVER } else { now + timeout };
+    }
+}

@@ -1,0 +1,248 @@
+//! Frames into a scheduled fabric as cells, and out of it whole.
+//!
+//! Cells and rebuilt frames are not charged to the buffer, since grants bound them.
+
+use std::net::IpAddr;
+
+use weir_classifier::ether_type;
+
+use super::Switch;
+use super::ingress::Arrival;
+use super::routing::TIMER_PORT;
+use crate::FramePool;
+use crate::counters::DropReason;
+use crate::router::{Hop, NextHop};
+use crate::scheduled::{Delivery, Message, Stream, Task};
+use crate::settings::{MarkAt, routed_port};
+use crate::units::{PortId, Priority, Time};
+use crate::wire::cell::{Header, Kind};
+use crate::wire::ethernet::Mac;
+use crate::wire::ip;
+
+/// A frame in a VoQ, with the link that routing chose for it. The VoQ's counts are that link's.
+pub(super) type Waiting<F> = (F, Arrival, PortId);
+
+impl<F> Switch<F> {
+    /// Takes a frame that enters the fabric here, or a message for a port here. Returns any other.
+    #[inline(never)]
+    pub(super) fn cross_fabric<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        frame: F,
+        arrival: Arrival,
+        egress: PortId,
+    ) -> Option<F> {
+        let Arrival { group, now, .. } = arrival;
+        let head = pool.head(&frame);
+        let Some(ip) = ip::Header::find(head).filter(|_| arrival.is_routed) else {
+            return Some(frame);
+        };
+        let (source, destination) = ip.addresses(head);
+        match [group.port, egress].map(|port| self.settings.ports[port.index()].is_fabric_link) {
+            // ICMP may be for a switch, which has no port to grant it.
+            [false, true] if matches!(ip.protocol(head), Some(ip::UDP | ip::TCP)) => {
+                let home = self.settings.scheduled.and(self.home(group.port, source));
+                let Some(home) = home else { return Some(frame) };
+                if !(self.egress_accepts(pool, &frame, &arrival, egress)
+                    && self.admit(pool, &frame, &arrival))
+                {
+                    pool.free(frame);
+                    return None;
+                }
+                let key = (destination, group.priority);
+                self.fabric.as_mut()?.push(
+                    (frame, arrival, egress),
+                    arrival.payload,
+                    key,
+                    home,
+                    now,
+                );
+            }
+            [true, false] => {
+                let Some(message) = Header::parse(head, ip) else { return Some(frame) };
+                let stream =
+                    Stream { egress, priority: message.0.priority, leaf: source, destination };
+                let delivery = Delivery {
+                    ingress: group.port,
+                    vlan: arrival.vlan,
+                    macs: *head.first_chunk()?,
+                };
+                if self.fabric.as_mut()?.receive(stream, delivery, message, now) {
+                    self.ports[group.port.index()].counters.consumed_frames += 1;
+                    pool.free(frame);
+                } else {
+                    self.refuse(pool, frame, group, DropReason::Reassembly, now);
+                }
+                self.stirred.add(egress);
+            }
+            _ => return Some(frame),
+        }
+        self.stirred.add(TIMER_PORT);
+        self.run_tasks(pool, now);
+        None
+    }
+
+    /// An address of ours that other leaves have a route to, as they must to the sender's subnet.
+    fn home(&self, port: PortId, sender: IpAddr) -> Option<IpAddr> {
+        let (routing, vlans) = (&self.settings.routing, &self.settings.ports[port.index()].vlan);
+        let mut domains =
+            routing.gateways.iter().map(|it| it.domain).filter(|&it| vlans.carries(it));
+        let on_link = routing.gateway_towards(sender).map(|it| it.address.addr());
+        on_link.or_else(|| domains.find_map(|domain| routing.source_for(domain, sender)))
+    }
+
+    /// Acts on a frame for the switch's own address, if it is a grant.
+    pub(super) fn hear_grant<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        frame: &F,
+        arrival: Arrival,
+        ip: ip::Header,
+    ) {
+        let head = pool.head(frame);
+        if self.settings.ports[arrival.group.port.index()].is_fabric_link
+            && let Some(fabric) = &mut self.fabric
+            && let Some((grant @ Header { kind: Kind::Grant, .. }, _)) = Header::parse(head, ip)
+        {
+            fabric.receive_grant(ip.addresses(head).0, grant, arrival.now);
+            self.run_tasks(pool, arrival.now);
+        }
+    }
+
+    /// Runs the fabric's timers, and gives the grants that are due for this port.
+    #[inline(never)]
+    pub(super) fn run_fabric<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        id: PortId,
+        now: Time,
+    ) {
+        let Some(fabric) = &mut self.fabric else { return };
+        if id == TIMER_PORT && fabric.tick_at() <= now {
+            fabric.tick(now);
+            // What was given up on no longer fills a port's window.
+            PortId::range(self.ports.len()).for_each(|port| self.stirred.add(port));
+        }
+        while let Some(priority) = fabric.grant(id, now) {
+            self.ports[id.index()].egress[priority].grants_sent += 1;
+        }
+        self.run_tasks(pool, now);
+    }
+
+    fn run_tasks<P: FramePool<Frame = F>>(&mut self, pool: &mut P, now: Time) {
+        while let Some(task) = self.fabric.as_mut().and_then(|fabric| fabric.next_task()) {
+            match task {
+                Task::Send(message) => self.send_message(pool, message, &[], now),
+                Task::Cut { frame, first, cells, depth } => {
+                    self.cut(pool, frame, (first, cells), depth, now)
+                }
+                Task::Flush((frame, arrival, _)) => {
+                    self.count_drop(pool, &frame, arrival.group, DropReason::NoGrant, now);
+                    self.discard_charged(pool, frame, &arrival, now);
+                }
+                Task::Deliver(stream, delivery, packet) => {
+                    self.deliver(pool, stream, delivery, packet, now)
+                }
+            }
+        }
+    }
+
+    fn cut<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        (mut frame, arrival, link): Waiting<F>,
+        (mut message, cells): (Message, usize),
+        depth: u64,
+        now: Time,
+    ) {
+        let priority = arrival.group.priority;
+        for at in [MarkAt::Enqueue, MarkAt::Dequeue] {
+            self.mark(pool, &mut frame, link.with(priority), at, depth);
+        }
+        let port = &mut self.ports[link.index()];
+        port.record_delay(priority, now.since(arrival.now).as_nanos());
+        port.egress[priority].depth_peak_bytes = port.egress[priority].depth_peak_bytes.max(depth);
+
+        let bytes: Vec<_> = pool.segments(&frame).collect::<Vec<_>>().concat();
+        self.ports[arrival.group.port.index()].counters.consumed_frames += 1;
+        self.discard_charged(pool, frame, &arrival, now);
+        // Cells of one size, or the link that got each frame's short one would get too little.
+        for part in bytes[bytes.len() - arrival.payload..].chunks(arrival.payload.div_ceil(cells)) {
+            self.send_message(pool, message, part, now);
+            message.header.offset += part.len() as u16;
+            message.turn = message.turn.wrapping_add(1);
+        }
+    }
+
+    fn send_message<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        message: Message,
+        part: &[u8],
+        now: Time,
+    ) {
+        let Message { from, to, header, turn } = message;
+        let (link, domain, mac) = match self.link_in_turn(pool, message, now) {
+            Ok(found) => found,
+            Err(reason) => return self.lose_own(TIMER_PORT, header.priority, reason),
+        };
+        let (ends, mut bytes) = (((self.settings.routing.mac, from), (mac, to)), Vec::new());
+        if header.emit(part, ends, turn as u16, &mut bytes).is_some() {
+            self.ports[link.index()].counters.cells_sent += u64::from(header.kind == Kind::Cell);
+            let priority = Priority::new(self.settings.ports[link.index()].table.default);
+            self.enqueue_own(
+                pool,
+                &bytes,
+                Arrival::uncharged(link.with(priority), domain, bytes.len(), now),
+                link,
+            );
+        }
+    }
+
+    /// The port, the domain and the neighbour of the link whose turn it is, or of the next that works.
+    fn link_in_turn<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        message: Message,
+        now: Time,
+    ) -> Result<(PortId, u16, Mac), DropReason> {
+        for skipped in 0.. {
+            let Some(Hop::Via(hops)) = self.routes.find(message.to) else {
+                return Err(DropReason::NoRoute);
+            };
+            let living = hops.iter().filter(|hop| self.is_usable(hop));
+            let count = living.clone().count();
+            let hop = (skipped < count)
+                .then(|| living.clone().nth(message.turn.wrapping_add(skipped) % count));
+            let Some(&NextHop { domain, address, mac, .. }) = hop.flatten() else {
+                return Err(if count == 0 { DropReason::LinkDown } else { DropReason::Unresolved });
+            };
+            let mac = mac.or_else(|| self.learned_mac(pool, domain, address, now).ok().flatten());
+            if let Some((port, mac)) = routed_port(domain).zip(mac) {
+                return Ok((port, domain, mac));
+            }
+        }
+        Err(DropReason::Unresolved)
+    }
+
+    fn deliver<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        stream: Stream,
+        delivery: Delivery,
+        packet: Option<Vec<u8>>,
+        now: Time,
+    ) {
+        let Stream { egress, priority, destination, .. } = stream;
+        let Some(packet) = packet else {
+            return self.lose_own(egress, priority, DropReason::Reassembly);
+        };
+        let ether_type = if destination.is_ipv6() { ether_type::IPV6 } else { ether_type::IPV4 };
+        let bytes = [&delivery.macs[..], &ether_type.to_be_bytes(), &packet].concat();
+        let arrival =
+            Arrival::uncharged(delivery.ingress.with(priority), delivery.vlan, bytes.len(), now);
+        if !self.enqueue_own(pool, &bytes, arrival, egress) {
+            self.fabric.iter_mut().for_each(|fabric| fabric.drained(egress, priority, bytes.len()));
+        }
+    }
+}

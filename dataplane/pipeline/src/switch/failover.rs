@@ -1,0 +1,132 @@
+//! Takes a dead link out of use, and tells the neighbours which routes went with it.
+
+use super::Switch;
+use crate::FramePool;
+use crate::keepalive::Keepalive;
+use crate::router::Routes;
+use crate::settings::{Route, routed_port};
+use crate::units::{PortId, Priorities, Time};
+use crate::wire::link_message::LinkMessage;
+
+impl<F> Switch<F> {
+    pub(super) fn set_carrier<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        id: PortId,
+        has_carrier: bool,
+        now: Time,
+    ) {
+        let port = &mut self.ports[id.index()];
+        if std::mem::replace(&mut port.has_carrier, has_carrier) == has_carrier {
+            return;
+        }
+        if let Some(keepalive) = &mut port.keepalive {
+            **keepalive = Keepalive::new(keepalive.interval, now);
+            keepalive.repeat(now);
+        }
+        self.update_link(pool, id, now);
+    }
+
+    /// A port is up while it has a carrier and its two ends hear each other.
+    pub(super) fn update_link<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        id: PortId,
+        now: Time,
+    ) {
+        let port = &mut self.ports[id.index()];
+        let up = port.has_carrier && port.keepalive.as_ref().is_none_or(|it| it.is_alive());
+        self.stirred.add(id);
+        if std::mem::replace(&mut port.up, up) == up {
+            return;
+        }
+        port.counters.keepalive_failures += u64::from(port.has_carrier && !up);
+        port.link.reset(now);
+        if !up {
+            self.close(pool, id, now);
+        }
+        if self.ports.iter().any(|port| port.keepalive.is_some()) {
+            self.reroute(now);
+        }
+    }
+
+    pub(super) fn receive_link_message<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        id: PortId,
+        message: LinkMessage,
+        now: Time,
+    ) {
+        let port = &mut self.ports[id.index()];
+        port.counters.consumed_frames += 1;
+        port.counters.link_messages_received += 1;
+        self.stirred.add(id);
+        match (message, &mut port.keepalive) {
+            (LinkMessage::Credit(update), _) => port.link.receive_credit(update, now),
+            (LinkMessage::Unreachable(prefix), Some(keepalive)) => {
+                keepalive.hear_unreachable(prefix)
+            }
+            (LinkMessage::Keepalive { interval, hears_peer }, Some(keepalive)) => {
+                if keepalive.hear(interval, hears_peer, now) {
+                    self.reroute(now);
+                }
+                self.update_link(pool, id, now);
+            }
+            (_, None) => {}
+        }
+    }
+
+    /// Runs the port's keepalive timers, and returns its message if one is due and the line is free.
+    #[inline(never)]
+    pub(super) fn keep_alive<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        id: PortId,
+        now: Time,
+    ) -> Option<F> {
+        let port = Some(&mut self.ports[id.index()]).filter(|port| port.has_carrier)?;
+        if port.keepalive.as_mut()?.expire(now) {
+            self.update_link(pool, id, now);
+        }
+        let port = &mut self.ports[id.index()];
+        // Headroom allows for no wait before a pause frame but that for the line.
+        if !port.link.is_free(now) || port.up && port.link.deadline(Priorities::NONE) <= now {
+            return None;
+        }
+        let message = port.keepalive.as_mut()?.next_message(&self.unreachable, now)?;
+        let frame = port.link.message_frame(pool, message, now)?;
+        port.counters.generated_frames += 1;
+        port.counters.link_messages_sent += 1;
+        if self.queues.backlog(id).without(port.link.paused(now)).is_empty() {
+            port.link.rest();
+        }
+        Some(frame)
+    }
+
+    /// Builds the routes, less what the neighbours cannot reach.
+    pub(super) fn reroute(&mut self, now: Time) {
+        let routing = &self.settings.routing;
+        let port_of = |domain| routed_port(domain).map(|id| &self.ports[id.index()]);
+        let is_withdrawn = |route: &Route, domain| {
+            let keepalive = port_of(domain).and_then(|port| port.keepalive.as_ref());
+            keepalive.is_some_and(|it| it.unreachable.contains(&route.prefix))
+        };
+        self.routes = Routes::new(routing, is_withdrawn);
+
+        let is_lost = |route: &&Route| {
+            let mut domains = route.via.iter().filter_map(|&hop| routing.gateway_towards(hop));
+            domains.all(|it| {
+                port_of(it.domain).is_some_and(|port| !port.up) || is_withdrawn(route, it.domain)
+            })
+        };
+        let unreachable: Vec<_> =
+            routing.routes.iter().filter(is_lost).map(|it| it.prefix).collect();
+        if unreachable != self.unreachable {
+            self.unreachable = unreachable;
+            for (id, port) in PortId::range(self.ports.len()).zip(&mut self.ports) {
+                port.keepalive.iter_mut().for_each(|keepalive| keepalive.repeat(now));
+                self.stirred.add(id);
+            }
+        }
+    }
+}

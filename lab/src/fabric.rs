@@ -1,0 +1,66 @@
+//! The fabrics, each of which is no more than a set of defaults for a lab.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use weir_control::yaml::{Error, Node};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Fabric {
+    #[default]
+    Roce,
+    Credit,
+    Spray,
+    Scheduled,
+}
+
+macro_rules! fabric {
+    ($name:literal) => {
+        ($name, include_str!(concat!("../../configs/fabrics/", $name, ".yaml")))
+    };
+}
+
+impl Fabric {
+    pub(crate) const ALL: [Self; 4] = [Self::Roce, Self::Credit, Self::Spray, Self::Scheduled];
+
+    /// The one that a lab's document names.
+    pub(crate) fn of(document: &Node) -> Result<Self, Error> {
+        let named = document.get("fabric").map(Node::read::<Option<Self>>).transpose();
+        Ok(named.map_err(|error| error.within("fabric"))?.flatten().unwrap_or_default())
+    }
+
+    fn file(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Roce => fabric!("roce"),
+            Self::Credit => fabric!("credit"),
+            Self::Spray => fabric!("spray"),
+            Self::Scheduled => fabric!("scheduled"),
+        }
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        self.file().0
+    }
+
+    /// Every fabric sets the same keys.
+    pub(crate) fn defaults(self) -> Result<Node, Error> {
+        Node::from_text(&format!("fabric {}", self.name()), self.file().1)
+    }
+
+    /// Gives a lab's document its fabric's value for each key that it leaves out.
+    pub(crate) fn fill_in(document: &mut Node) -> Result<(), Error> {
+        let fabric = Self::of(document)?;
+        if fabric == Self::default() {
+            return Ok(());
+        }
+        for (section, defaults) in fabric.defaults()?.entries() {
+            let mut filled = defaults.clone();
+            if let Some(own) = document.take(section) {
+                filled.origin = own.origin.clone();
+                filled.merge(own);
+            }
+            document.merge(filled.under(section));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,99 @@
+//! One flow from one host to another.
+
+use std::sync::Arc;
+
+use weir_pipeline::units::{Duration, Rate};
+
+use super::Job;
+use crate::file::Retransmit;
+use crate::host::{Captured, Transfer};
+use crate::roce::Operation;
+
+/// With the smallest path MTU, a message still fits a quarter of the PSN space.
+pub(super) const MAX_MESSAGE: u64 = 256 << 20;
+/// The messages of a flow that has no size.
+const ENDLESS_MESSAGE: u64 = 1 << 20;
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Flow {
+    /// The entry that it came from.
+    pub(crate) name: Arc<str>,
+    pub(crate) from: usize,
+    pub(crate) to: usize,
+    pub(crate) start: Duration,
+    pub(crate) stop: Option<Duration>,
+    pub(crate) size: Option<u64>,
+    pub(crate) rate: Option<Rate>,
+    pub(crate) traffic_class: u8,
+    pub(crate) is_v6: bool,
+    pub(crate) kind: Kind,
+    pub(crate) partition: u16,
+    pub(crate) timing: Timing,
+}
+
+/// When a flow's messages may go.
+#[derive(Clone, PartialEq)]
+pub(crate) enum Timing {
+    AtOnce,
+    /// Each QP issues one READ in this time.
+    Every(Duration),
+    /// When the step before has reached the sender.
+    Job(Arc<Job>),
+}
+
+impl Flow {
+    /// How a queue pair cuts up `size` bytes of this flow, or bytes without end.
+    pub(crate) fn transfer(&self, size: Option<u64>, path_mtu: u32) -> Transfer {
+        let (operation, message) = match self.kind {
+            Kind::Roce { operation, message, .. } => (operation, message),
+            _ => (Operation::Send, None),
+        };
+        Transfer {
+            operation,
+            size: size.unwrap_or(Transfer::ENDLESS),
+            message: message.unwrap_or(size.map_or(ENDLESS_MESSAGE, |size| size.min(MAX_MESSAGE))),
+            path_mtu: path_mtu.into(),
+            retransmit: Retransmit::GoBackN,
+            key: 0,
+        }
+    }
+
+    /// How long it would take on links that took no time.
+    pub(super) fn least_wait(&self) -> Duration {
+        match &self.timing {
+            Timing::AtOnce => Duration::ZERO,
+            Timing::Every(every) => {
+                let message = self.transfer(self.size, 1).message;
+                Duration(every.0.saturating_mul(self.size.unwrap_or(0) / message))
+            }
+            Timing::Job(job) => job.computing(),
+        }
+    }
+
+    pub(crate) fn differs_only_in_rate(&self, other: &Self) -> bool {
+        *self == Self { rate: self.rate, ..other.clone() }
+    }
+
+    pub(crate) fn rate_for_each(&self, queue_pairs: u32) -> Option<Rate> {
+        self.rate.map(|rate| Rate((rate.0 / u64::from(queue_pairs)).max(1)))
+    }
+}
+
+impl Kind {
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Self::Roce { operation: Operation::Write, .. } => "write",
+            Self::Roce { operation: Operation::Send, .. } => "send",
+            Self::Roce { operation: Operation::Read, .. } => "read",
+            Self::Udp { .. } => "udp",
+            Self::Replay(_) => "replay",
+        }
+    }
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Kind {
+    Roce { operation: Operation, message: Option<u64>, queue_pairs: u16 },
+    Udp { frame_length: usize },
+    Replay(Arc<[Captured]>),
+}
