@@ -1,27 +1,15 @@
 //! Small labs whose results arithmetic predicts.
 
+mod support;
+
 use std::ops::ControlFlow;
 
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
-use weir_control::yaml::Node;
-use weir_lab::results::Results;
-use weir_lab::{Lab, Request};
+use support::{load, run};
 
 const PAIR: &str = "topology: {star: {hosts: 2}}\nlink: {speed: 10G, cable: 1us}\n";
-
-fn load(text: &str) -> Result<Lab, String> {
-    let tree = Node::from_text("lab", text).map_err(|error| error.to_string())?;
-    Lab::new("lab", tree, &Request::default()).map_err(|failure| failure.to_string())
-}
-
-/// Runs a lab that must meet its expectations.
-fn run(text: &str) -> Results {
-    let results = load(text).unwrap().run(None, &mut |_| ControlFlow::Continue(())).unwrap();
-    assert!(results.passed, "{text}\n{:#?}\n{:#?}", results.expectations, results.totals);
-    results
-}
 
 #[test]
 fn a_lone_write_takes_its_bytes_and_its_round_trip() {

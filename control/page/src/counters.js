@@ -15,9 +15,9 @@ const TILES = [
   ["pause_frames", "Pauses", count],
   ["ecn_marks", "ECN marks", count],
   ["cnps", "CNPs", count],
-["credit_updates", "Credits", count],
-["trims", "Trims", count],
-["grants", "Grants", count],
+  ["credit_updates", "Credits", count],
+  ["trims", "Trims", count],
+  ["grants", "Grants", count],
 ];
 
 /** @type {(keyof Counts)[]} What only some fabrics have. While one counts, idle CNPs make way. */
@@ -53,11 +53,12 @@ export class Counters {
    */
   show(figures, period, pinnedFigures) {
     write(this.#period, period);
-    const counts = (/** @type {keyof Figures} */ key) => figures[key] > 0 || (pinnedFigures?.[key] ?? 0) > 0;
-/** @type {(keyof Figures)[]} */
-const optional = SIGNALS.some(counts) ? [...SIGNALS, "cnps"] : SIGNALS;
-for (const { key, format, value, pinned, tile } of this.#tiles) {
-tile.hidden = optional.includes(key) && !counts(key);
+    const counts = (/** @type {keyof Figures} */ key) =>
+      figures[key] > 0 || (pinnedFigures?.[key] ?? 0) > 0;
+    /** @type {(keyof Figures)[]} */
+    const optional = SIGNALS.some(counts) ? [...SIGNALS, "cnps"] : SIGNALS;
+    for (const { key, format, value, pinned, tile } of this.#tiles) {
+      tile.hidden = optional.includes(key) && !counts(key);
       write(value, format(figures[key]));
       write(pinned, pinnedFigures ? `pinned ${format(pinnedFigures[key])}` : "");
       set(tile, { class: key === "drops" && figures.drops > 0 && "bad" });

@@ -58,9 +58,18 @@ function details({ setup, switch_yaml, findings, results: { jobs, reads, flows, 
     count(it.retransmitted_frames),
     count(it.cnps),
   ]);
-  const jobRows = jobs.map((it) => [it.name, orDash(it.time_ns, time), orDash(it.bus_bandwidth_bps, rate), orDash(it.waiting_share, percent)]);
-const readRows = reads.map((it) => [it.name, count(it.reads), ...[it.p50_ns, it.p99_ns, it.max_ns].map((ns) => orDash(ns, time))]);
-const dropRows = drops.map((it) => [
+  const jobRows = jobs.map((it) => [
+    it.name,
+    orDash(it.time_ns, time),
+    orDash(it.bus_bandwidth_bps, rate),
+    orDash(it.waiting_share, percent),
+  ]);
+  const readRows = reads.map((it) => [
+    it.name,
+    count(it.reads),
+    ...[it.p50_ns, it.p99_ns, it.max_ns].map((ns) => orDash(ns, time)),
+  ]);
+  const dropRows = drops.map((it) => [
     it.at,
     it.class ?? "",
     count(it.frames),
@@ -74,9 +83,11 @@ const dropRows = drops.map((it) => [
       advice.length ? html("ul", { class: "advice" }, ...advice) : html("p", {}, "None."),
       rest(findings.length, totals.findings),
     ),
-    jobs.length > 0 && panel("Jobs", {}, table(["Job", "Time", "Bus bandwidth", "Waiting"], jobRows)),
-reads.length > 0 && panel("Reads", {}, table(["Reads", "Answered", "p50", "p99", "Longest"], readRows)),
-drops.length > 0 &&
+    jobs.length > 0 &&
+      panel("Jobs", {}, table(["Job", "Time", "Bus bandwidth", "Waiting"], jobRows)),
+    reads.length > 0 &&
+      panel("Reads", {}, table(["Reads", "Answered", "p50", "p99", "Longest"], readRows)),
+    drops.length > 0 &&
       panel("Drops", {}, table(["At", "Class", "Frames", "Reason", "Cause"], dropRows)),
     flows.length > 0 &&
       panel(

@@ -90,11 +90,17 @@ class Tank {
  * @returns {Line[]}
  */
 function linesOf(queue, isOut) {
-const { ecn_bytes: ecn, xon_bytes: xon, limit_bytes: limit, credit_bytes: credit } = queue;
-if (isOut && ecn) return [["ECN max", ecn[1]], ["ECN min", ecn[0]]];
-if (isOut && credit) return [["credit", credit[0]]];
-if (isOut) return queue.granted_bytes + queue.grants > 0 ? [["granted", queue.granted_bytes]] : [];
-return xon === null ? [[credit ? "room" : "limit", limit]]
+  const { ecn_bytes: ecn, xon_bytes: xon, limit_bytes: limit, credit_bytes: credit } = queue;
+  if (isOut && ecn)
+    return [
+      ["ECN max", ecn[1]],
+      ["ECN min", ecn[0]],
+    ];
+  if (isOut && credit) return [["credit", credit[0]]];
+  if (isOut)
+    return queue.granted_bytes + queue.grants > 0 ? [["granted", queue.granted_bytes]] : [];
+  return xon === null
+    ? [[credit ? "room" : "limit", limit]]
     : [
         ["XOFF", limit],
         ["XON", xon],
@@ -107,10 +113,10 @@ return xon === null ? [[credit ? "room" : "limit", limit]]
  */
 function stateOf(queue, isOut) {
   if (isOut && queue.trims > 0) return "trimming";
-if (queue.drops > queue.trims && (queue.is_busy[isOut ? 1 : 0] || !queue.is_busy[isOut ? 0 : 1]))
+  if (queue.drops > queue.trims && (queue.is_busy[isOut ? 1 : 0] || !queue.is_busy[isOut ? 0 : 1]))
     return "dropping";
   if (isOut && queue.paused_share > 0) return queue.credit_bytes ? "starved" : "paused";
-if (isOut) return queue.ecn_marks > 0 ? "marking" : queue.grants > 0 ? "granting" : "";
+  if (isOut) return queue.ecn_marks > 0 ? "marking" : queue.grants > 0 ? "granting" : "";
   return queue.pausing_share > 0 ? "pausing" : "";
 }
 

@@ -38,9 +38,14 @@ export function rowsOf(recording, samples, span) {
     lines: [{ name, measure: (it) => (it.counts[key] * length) / (it.length_ns || 1) }],
   });
   const lanes = pauseLanes(recording, samples);
-const signals = [counted("CNPs", "cnps"), counted("Credits", "credit_updates"), counted("Trims", "trims"), counted("Grants", "grants")];
-const seen = signals.filter((row) => row.lines.some((line) => samples.some(line.measure)));
-const hasCredit = samples.at(-1)?.queues.some((it) => it.credit_bytes);
+  const signals = [
+    counted("CNPs", "cnps"),
+    counted("Credits", "credit_updates"),
+    counted("Trims", "trims"),
+    counted("Grants", "grants"),
+  ];
+  const seen = signals.filter((row) => row.lines.some((line) => samples.some(line.measure)));
+  const hasCredit = samples.at(-1)?.queues.some((it) => it.credit_bytes);
   return [
     depthRow(recording, samples),
     { title: "Flow rates", weight: 2.6, format: rate, lines: flowLines(samples), isRate: true },
@@ -53,7 +58,7 @@ const hasCredit = samples.at(-1)?.queues.some((it) => it.credit_bytes);
     },
     counted("Marks", "ecn_marks"),
     ...(seen.length ? seen : signals.slice(0, 1)),
-counted("Drops", "drops"),
+    counted("Drops", "drops"),
   ];
 }
 

@@ -11,9 +11,9 @@ interface Counts {
   pause_frames: number;
   ecn_marks: number;
   cnps: number;
-trims: number;
-grants: number;
-credit_updates: number;
+  trims: number;
+  grants: number;
+  credit_updates: number;
 }
 interface Vertex {
   name: string;
@@ -81,10 +81,10 @@ interface QueueSample {
   ecn_bytes: [min: number, max: number] | null;
   paused_share: number;
   pausing_share: number;
-credit_bytes: [number, number] | null;
-granted_bytes: number;
-grants: number;
-trims: number;
+  credit_bytes: [number, number] | null;
+  granted_bytes: number;
+  grants: number;
+  trims: number;
   ecn_marks: number;
   drops: number;
 }
@@ -157,9 +157,20 @@ interface RunReport {
     remarks: string[];
     totals: Counts & { goodput_bps: number; flows: number; findings: number };
     expectations: Verdict[];
-    jobs: { name: string; time_ns: number | null; bus_bandwidth_bps: number | null; waiting_share: number | null }[];
-reads: { name: string; reads: number; p50_ns: number | null; p99_ns: number | null; max_ns: number | null }[];
-flows: FlowResult[];
+    jobs: {
+      name: string;
+      time_ns: number | null;
+      bus_bandwidth_bps: number | null;
+      waiting_share: number | null;
+    }[];
+    reads: {
+      name: string;
+      reads: number;
+      p50_ns: number | null;
+      p99_ns: number | null;
+      max_ns: number | null;
+    }[];
+    flows: FlowResult[];
     drops: { at: string; class: string | null; frames: number; reason: string; cause: string }[];
   };
 }

@@ -37,6 +37,9 @@ const LESSONS: &[(&str, &str)] = lessons![
     "sharing",
     "pause-storm",
     "deadlock",
+    "credits",
+    "spraying",
+    "scheduled",
 ];
 
 /// The name and text of the built-in lesson with this name or number.

@@ -48,6 +48,11 @@ pub(super) struct Selective {
     /// When the last packet was sent that is known to have got through.
     newest_answered: Time,
     longest_round_trip: Duration,
+    /// When it last sent or heard anything, and how often it has probed since it last heard.
+    active_at: Time,
+    probes: u32,
+    /// The next packet may go whatever the window.
+    is_probing: bool,
     window: Window,
 }
 
@@ -62,6 +67,9 @@ impl Selective {
             in_flight: 0,
             newest_answered: Time::ZERO,
             longest_round_trip: Duration::ZERO,
+            active_at: Time::ZERO,
+            probes: 0,
+            is_probing: false,
             window: Window { size: window as f64, largest: window as f64, clean: 0.0 },
         }
     }
@@ -79,7 +87,7 @@ impl Selective {
     }
 
     pub(super) fn is_window_open(&self) -> bool {
-        self.in_flight < self.window.size as u64
+        self.is_probing || self.in_flight < self.window.size as u64
     }
 
     /// Returns the PSN to send: a lost one before a new one.
@@ -90,7 +98,31 @@ impl Selective {
         });
         self.set(psn, State::SentAt(now));
         self.sendings.push_back((now, psn));
+        (self.active_at, self.is_probing) = (now, false);
         psn
+    }
+
+    fn patience(&self) -> Duration {
+        Duration(self.longest_round_trip.0.saturating_mul(PATIENCE))
+    }
+
+    /// When to [`Self::probe`]. Each probe that goes unanswered doubles the wait.
+    pub(super) fn probe_at(&self) -> Time {
+        match self.patience().0.saturating_mul(1 << self.probes.min(32)) {
+            wait if wait > 0 && self.in_flight > 0 => self.active_at + Duration(wait),
+            _ => Time::NEVER,
+        }
+    }
+
+    /// Nothing follows the last packets to show that they were lost, so one of them is sent again.
+    pub(super) fn probe(&mut self, now: Time) {
+        (self.active_at, self.probes, self.is_probing) = (now, self.probes.saturating_add(1), true);
+        self.lose_all_sent_before(self.newest_answered);
+        let last =
+            self.sendings.iter().rfind(|&&(at, psn)| self.state(psn) == Some(State::SentAt(at)));
+        if let Some(&(_, psn)) = last.filter(|_| self.lost.is_empty()) {
+            self.set(psn, State::Lost);
+        }
     }
 
     fn state(&self, psn: u64) -> Option<State> {
@@ -141,8 +173,8 @@ impl Selective {
             self.states.pop_front();
             self.first += 1;
         }
-        let patience = Duration(self.longest_round_trip.0.saturating_mul(PATIENCE));
-        self.lose_all_sent_before(self.newest_answered.min(now - patience));
+        (self.active_at, self.probes) = (now, 0);
+        self.lose_all_sent_before(self.newest_answered.min(now - self.patience()));
     }
 
     pub(super) fn lose_all_sent_before(&mut self, time: Time) {

@@ -225,16 +225,18 @@ impl Source {
         }
     }
 
-    /// A request beyond the limit follows a lost one, and will come again after its timeout.
+    /// A request beyond all that have been served follows a lost one, and will come again after its timeout.
     fn serve_read(&mut self, packet: &Packet) {
         if self.selective.is_some() {
             // Requests may overtake each other, and each stands for all before it.
             let end = packet.sequence_near(self.limit).map(|psn| self.transfer().message_end(psn));
             return self.limit = self.limit.max(end.unwrap_or(0));
         }
-        let is_known = |&psn: &u64| psn <= self.limit && psn < self.transfer().packets();
+        let is_known =
+            |&psn: &u64| psn <= self.limit.max(self.highest) && psn < self.transfer().packets();
         let Some(psn) = packet.sequence_near(self.limit).filter(is_known) else { return };
-        if psn < self.next {
+        // A repeated request lowers the limit, though its first answer may only have been late.
+        if psn < self.next || psn > self.limit {
             (self.next, self.resumed_at) = (psn, psn);
         }
         self.limit = self.transfer().message_end(psn);
@@ -245,11 +247,18 @@ impl Source {
     }
 
     pub(super) fn deadline(&self) -> Time {
-        if self.connection.is_stopped { Time::NEVER } else { self.timeout_at }
+        let probe_at =
+            self.selective.as_ref().map_or(Time::NEVER, |selective| selective.probe_at());
+        if self.connection.is_stopped { Time::NEVER } else { self.timeout_at.min(probe_at) }
     }
 
     pub(super) fn run_timer(&mut self, now: Time) {
-        if self.deadline() <= now {
+        if self.deadline() > now {
+            return;
+        }
+        if let Some(selective) = self.selective.as_mut().filter(|_| self.timeout_at > now) {
+            selective.probe(now);
+        } else {
             self.counters.timeouts += 1;
             self.timeout_at = Time::NEVER;
             match &mut self.selective {

@@ -3,6 +3,7 @@
 mod behaviour;
 mod bench;
 mod changes;
+mod fabrics;
 mod findings;
 mod invariants;
 mod watchdog;
