@@ -1,5 +1,7 @@
-//! `weir lab sweep` and `weir lab tune`, through the binary.
+//! `weir lab sweep`, `compare` and `tune`, through the binary.
 
+#[path = "explore/compare.rs"]
+mod compare;
 #[path = "explore/refusals.rs"]
 mod refusals;
 #[path = "explore/sweep.rs"]

@@ -61,6 +61,13 @@ fn a_capture_changes_no_result() {
 }
 
 #[test]
+fn the_job_outlives_a_silent_cut_on_every_fabric() {
+    for fabric in ["credit", "spray", "scheduled"] {
+        passing(&format!("link-cut --set fabric={fabric}"));
+    }
+}
+
+#[test]
 fn short_headroom_is_named_as_the_cause() {
     let results = passing("headroom-short");
     assert!(
@@ -80,6 +87,11 @@ fn each_lesson_fails_without_its_cure() {
         "go-back-n --set host.retransmit=go_back_0",
         "headroom-auto --set switch.classes.roce.headroom=100KB",
         "pause-storm --set switch.watchdog=off",
+        "spray-paths --set switch.classes.roce.multipath=hash",
+        "spray-incast --set switch.classes.roce.discard=drop",
+        "scheduled-paths --set link.speedup=1",
+        "scheduled-incast --set fabric=roce",
+        "link-cut --set switch.keepalive=off --set duration=200ms",
     ] {
         assert_eq!(labs::weir(&format!("lab run {lab}")).status.code(), Some(1), "{lab}");
     }

@@ -35,7 +35,10 @@ fn assert_agree(wire: &Value, virtual_time: &Value, lab: &str) {
         "{lab}"
     );
     assert_eq!(total(wire, "drops") > 0, total(virtual_time, "drops") > 0, "{lab}");
-    assert_eq!(wire["totals"]["drops"], wire["totals"]["missing_frames"], "{lab}");
+    // With cells on their way, the hosts' loss cannot be told.
+    if total(wire, "cells") == 0 || !wire["totals"]["missing_frames"].is_null() {
+        assert_eq!(wire["totals"]["drops"], wire["totals"]["missing_frames"], "{lab}");
+    }
 }
 
 /// With long tests, each lab runs 20 times beside as many busy threads as there are cores.
@@ -79,6 +82,8 @@ fn the_two_modes_agree_on_the_variations() {
         format!("incast {SMALL_PAYLOADS}"),
         senders(2),
         senders(16),
+        "link-cut --set fabric=credit".into(),
+        "link-cut --set fabric=spray".into(),
         headroom(1, 1, 64),
         headroom(800, 10_000, 4096),
     ]);

@@ -9,6 +9,7 @@ use crate::{IPERF, PING};
 
 crate::tests![
     three_iperf_senders_are_paused_and_lose_nothing[IPERF],
+    tcp_crosses_each_fabric_in_real_time_and_outlives_a_cut[IPERF],
     commands_report_their_status_and_leave_nothing_running[PING],
     a_link_may_end_at_an_existing_interface[PING],
     a_standing_lab_runs_programs_and_goes_down_after_a_crash_too[PING],
@@ -35,6 +36,26 @@ fn run(place: &Place, lab: &str) -> (Option<i32>, Value) {
         output.status.code(),
         results.unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&output.stderr))),
     )
+}
+
+fn tcp_crosses_each_fabric_in_real_time_and_outlives_a_cut() {
+    for (fabric, evidence) in [
+        ("credit", "totals.credit_updates > 100"),
+        ("spray", "'links[from=spine1|spine2, to=leaf2].frames > 100'"),
+        ("scheduled", "totals.cells > 1000"),
+    ] {
+        let lab = format!(
+        "fabric: {fabric}\ntopology: {{leaf_spine: {{leaves: 2, spines: 3, hosts_per_leaf: 1}}}}\nlink: {{speed: 100M}}
+switch: {{buffer: {{shared: 2MB}}}}\nevents: [{{at: 1s, link_cut: [leaf2, spine3]}}]\nduration: 60s
+traffic:
+  server: {{on: h2, background: true, run: iperf3 -s}}
+  client: {{on: h1, start: 2s, run: iperf3 -c h2 --dscp 26 -n 4M}}
+expect: [commands.client.exit_status == 0, totals.pause_frames == 0, totals.drops_by_reason.credit_overrun == 0,
+  switches.leaf2.ports.spine3.up == false, {evidence}]"
+    );
+        let (status, results) = run(&Place::new(), &lab);
+        assert_eq!(status, Some(0), "{fabric}: {:#}", results["expectations"]);
+    }
 }
 
 /// A command that no other process has.

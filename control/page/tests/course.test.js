@@ -82,6 +82,28 @@ test("every lesson's hints lead to a solution that the page finds met", async (t
   );
 });
 
+test("the page shows credits, trims and grants once there are any", async (t) => {
+  const open = await browse(t);
+  for (const [lesson, key, row, tank] of [
+    ["credits", "credit_updates", "Credits", /room/],
+    ["spraying", "trims", "Trims", /ECN/],
+    ["scheduled", "grants", "Grants", /granted/],
+  ]) {
+    const page = await open((await start(t, `$WEIR learn ${lesson}`)).url);
+    await goalIs(page, "unmet");
+    assert.equal(await page.locator("[data-counter=grants]").isVisible(), false);
+    while (await page.getByRole("button", { name: /hint/i }).count()) await press(page, /hint/i);
+    await press(page, "Show the solution");
+    await page.locator(`[data-counter=${key}]`).waitFor();
+    await page.locator(".tank", { hasText: tank }).first().waitFor();
+    await until(
+      () => plotted(page, row, "y5"),
+      (it) => it.some((count) => count > 0),
+    );
+    await page.close();
+  }
+});
+
 test("each tab has its own lab, which it pauses, steps, pins and restarts", async (t) => {
   const [open, { url }] = [await browse(t), await start(t, "$WEIR learn loss")];
   const [other, page] = [await open(url), await open(url)];

@@ -1,0 +1,54 @@
+use crate::{Desk, SMALL, assert_has, mean};
+
+#[test]
+fn ecmp_uses_the_share_of_spines_that_chance_predicts() {
+    let compared = Desk::with("").json(0, "compare ecmp-collisions --fabric roce --seeds 200");
+    let found = mean(&compared["points"][0], "mean(flows.pairs.utilisation)");
+    assert!((found / (1.0 - 0.875_f64.powi(8)) - 1.0).abs() < 0.05, "{found}");
+}
+
+#[test]
+fn each_column_is_the_run_of_that_fabric_and_the_labs_own_keeps_its_settings() {
+    let desk = Desk::with(&format!("{SMALL}\nswitch: {{ profile: dcqcn-paper }}"));
+    let totals = ["cnps", "credit_updates", "ecn_marks", "delay_p99_ns"];
+    let metrics = totals.map(|it| format!("--metric totals.{it}")).join(" ");
+    let compared = desk.json(0, &format!("compare it.yaml --seeds 1 {metrics}"));
+    let plain = SMALL.replace("host: { congestion_control: dcqcn }", "");
+    for (place, fabric) in ["roce", "credit", "spray", "scheduled"].into_iter().enumerate() {
+        if place > 0 {
+            desk.write("it.yaml", &format!("{plain}\nfabric: {fabric}"));
+        }
+        let (point, run) =
+            (&compared["points"][place], desk.json(0, "run it.yaml --set expect=[]"));
+        assert_eq!(point["settings"]["fabric"], fabric);
+        for total in totals {
+            assert_eq!(
+                run["totals"][total].as_f64(),
+                Some(mean(point, &format!("totals.{total}"))),
+                "{fabric}"
+            );
+        }
+    }
+}
+
+#[test]
+fn profiles_are_compared_in_a_table_and_a_report_whose_names_stay_text() {
+    let desk = Desk::with(SMALL);
+    desk.write("<b>.yaml", "profile: lossy\nbuffer: { shared: 50KB }");
+    let (table, _) =
+        desk.expect(0, "compare it.yaml --profile roce,<b>.yaml --report it.html --csv it.csv");
+    assert_has(
+        &table,
+        &["seeds 1 to 3", "max(flows.incast.completion_ns)", "3 of 3", "FAILED on 3 of 3"],
+    );
+    let report = desk.read("it.html");
+    assert_has(&report, &["class=\"bar\"", "&lt;b&gt;.yaml"]);
+    assert!(!report.contains("<b>") && desk.read("it.csv").lines().count() == 3);
+}
+
+#[test]
+fn a_misspelt_fabric_or_profile_is_refused_before_any_run() {
+    let desk = Desk::with(SMALL);
+    assert_has(&desk.expect(2, "compare it.yaml --fabric roce,sprey").1, &["spray"]);
+    assert_has(&desk.expect(2, "compare it.yaml --profile sonik").1, &["sonic"]);
+}
