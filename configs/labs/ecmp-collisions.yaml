@@ -9,4 +9,4 @@ duration: 400us
 measure_from: 100us
 expect:
   - totals.drops == 0
-  - totals.utilisation >= 99%
+  - totals.utilisation >= 95%

@@ -7,11 +7,13 @@ use weir_control::switch::{Document, write_out};
 use weir_control::yaml::{Error, Node, Value, inline, split_path, to_yaml};
 use weir_pipeline::units::Duration;
 
+use crate::fabric::Fabric;
 use crate::file::{EventFile, HostFile};
 use crate::plan::Lab;
 
-/// A lab's document with what its controls show filled in: the profile's and the preset's values.
+/// A lab's document with what its controls show filled in: the fabric's, profile's and preset's values.
 pub(crate) fn written_out(document: &Node) -> Result<Node, Error> {
+    let document = &Fabric::fill_in(document.clone())?;
     let host: HostFile =
         document.get("host").map_or_else(|| Ok(HostFile::default()), Node::read)?;
     let dcqcn = host.dcqcn_parameters();
@@ -34,6 +36,7 @@ pub(crate) fn present_value(document: &Node, path: &[String]) -> Option<String> 
     let whole = written_out(document).ok()?;
     let inherited = || match path {
         [section, _, keys @ ..] if section == "switches" => {
+            let document = Fabric::fill_in(document.clone()).ok()?;
             let layers = document.get("switch").into_iter().chain(document.at(&path[..2]));
             write_out(layers.cloned().collect()).ok()?.at(keys).cloned()
         }

@@ -48,10 +48,10 @@ impl Fabric {
     }
 
     /// Gives a lab's document its fabric's value for each key that it leaves out.
-    pub(crate) fn fill_in(document: &mut Node) -> Result<(), Error> {
-        let fabric = Self::of(document)?;
+    pub(crate) fn fill_in(mut document: Node) -> Result<Node, Error> {
+        let fabric = Self::of(&document)?;
         if fabric == Self::default() {
-            return Ok(());
+            return Ok(document);
         }
         for (section, defaults) in fabric.defaults()?.entries() {
             let mut filled = defaults.clone();
@@ -61,6 +61,6 @@ impl Fabric {
             }
             document.merge(filled.under(section));
         }
-        Ok(())
+        Ok(document)
     }
 }

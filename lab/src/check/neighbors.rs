@@ -49,6 +49,7 @@ pub(super) fn warnings(topology: &Topology, setup: &Setup) -> Vec<Warning> {
             warnings.extend(priorities(&sender, &receiver));
             for priority in receiver.port.classes.select(|class| class.lossless) {
                 warnings.extend(lossy_opposite(&sender, priority));
+                warnings.extend(pfc_opposite_credit(&sender, &receiver, priority));
                 warnings.extend(watchdog_trips(&sender, &receiver, priority));
             }
         } else if let Some(host) = setup.nodes.get(start.node) {
@@ -163,6 +164,19 @@ fn lossy_opposite(end: &End, priority: Priority) -> Option<Warning> {
             Warning::new(Concern::NeighborLossless, problem, "make it lossless at both ends");
         end.warn(warning.in_class(&class.name).setting(format!("{key}=true")))
     })
+}
+
+fn pfc_opposite_credit(sender: &End, receiver: &End, priority: Priority) -> Option<Warning> {
+    let class = &sender.port.classes[priority];
+    (class.uses_pfc() && receiver.port.classes[priority].has_credit).then(|| {
+    let problem = format!(
+        "priority {priority} has PFC here and credits on the neighbour, which will wait for credit \
+         for ever, and drop what overruns it"
+    );
+    let key = sender.port_key(&format!("classes.{}.credit", path_key(&class.name)));
+    let warning = Warning::new(Concern::NeighborLossless, problem, "use credits at both ends");
+    sender.warn(warning.in_class(&class.name).setting(format!("{key}=auto")))
+})
 }
 
 fn watchdog_trips(sender: &End, receiver: &End, priority: Priority) -> Option<Warning> {

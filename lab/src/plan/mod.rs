@@ -107,7 +107,7 @@ pub(crate) struct Ground {
 /// A lab that is ready to run.
 pub struct Lab {
     pub(crate) name: String,
-    /// With its overrides.
+    /// With its overrides, and without its fabric's defaults.
     pub(crate) document: Node,
     pub(crate) ground: Ground,
     pub(crate) stages: Vec<Stage>,
@@ -164,12 +164,13 @@ impl Lab {
         for assignment in &request.overrides {
             tree.merge(Node::from_assignment(assignment)?);
         }
-        Fabric::fill_in(&mut tree)?;
+
         if request.mode == Mode::Standing {
             ["traffic", "expect", "lesson", "duration", "measure_from", "sample"]
                 .into_iter()
                 .for_each(|key| drop(tree.take(key)));
         }
+        let (tree, document) = (Fabric::fill_in(tree.clone())?, tree);
         let file: LabFile = tree.read()?;
         check_version(file.version, &tree)?;
         let (topology, links) = Topology::new(&file, &tree)?;
@@ -237,7 +238,7 @@ impl Lab {
             sample,
             wants_report: request.wants_report,
             expectations,
-            document: tree,
+            document,
         };
         lab.check_expectations()?;
         Ok(lab)

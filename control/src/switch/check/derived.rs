@@ -230,6 +230,9 @@ impl Port {
 impl Class {
     fn new(class: subject::Class) -> Self {
         let (switch, table, own) = (class.port.switch, &class.port.settings.table, class.settings);
+        // With credits, the shared buffer holds only what was promised before they shrank.
+        let limit = if own.has_credit { settings::Limit::Static(Bytes(0)) } else { own.limit };
+        let own = &settings::ClassSettings { limit, ..own.clone() };
         let priority = class.priority.get();
         let claimed = |map: &[u8]| {
             (0..).zip(map).filter(|(_, it)| **it == priority).map(|(at, _)| at).collect()
