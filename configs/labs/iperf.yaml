@@ -13,5 +13,5 @@ traffic:
 duration: 60s
 expect:
   - commands[background=false].exit_status == 0
-  - hosts[h1|h2|h3].xoff_received > 0
+  - sum(hosts[h1|h2|h3].xoff_received) > 0
   - totals.drops == 0

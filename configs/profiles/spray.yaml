@@ -9,4 +9,8 @@ classes:
     egress_limit: { static: 100KB }
     ecn: { min: 20KB, max: 80KB, probability: 100% }
     discard: trim             # with `drop`, this is the lossy, multipath style of SRD and Falcon
-trimming: { size: 128B, dscp: 48 }   # what is left goes in the strict class, ahead of the queue
+  trimmed:                    # it passes the queue, but in a wide incast takes only a sixth of the line
+    priority: 5
+    match: { dscp: [45] }
+    weight: 10
+trimming: { size: 128B, dscp: 45 }

@@ -24,7 +24,7 @@ impl Fabric {
     pub(crate) const ALL: [Self; 4] = [Self::Roce, Self::Credit, Self::Spray, Self::Scheduled];
 
     /// The one that a lab's document names.
-    pub(crate) fn of(document: &Node) -> Result<Self, Error> {
+    fn of(document: &Node) -> Result<Self, Error> {
         let named = document.get("fabric").map(Node::read::<Option<Self>>).transpose();
         Ok(named.map_err(|error| error.within("fabric"))?.flatten().unwrap_or_default())
     }
@@ -43,8 +43,29 @@ impl Fabric {
     }
 
     /// Every fabric sets the same keys.
-    pub(crate) fn defaults(self) -> Result<Node, Error> {
+    fn defaults(self) -> Result<Node, Error> {
         Node::from_text(&format!("fabric {}", self.name()), self.file().1)
+    }
+
+    /// Lays `KEY=VALUE` settings over a lab's document. If they pick another fabric, what the document
+    /// has for a fabric's keys was written for its own, and gives way.
+    pub(crate) fn overridden<'a>(
+        mut document: Node,
+        assignments: impl IntoIterator<Item = &'a String>,
+    ) -> Result<Node, Error> {
+        let changes = assignments.into_iter().map(|it| Node::from_assignment(it));
+        let changes = changes.collect::<Result<Vec<_>, _>>()?;
+        if let Some(change) = changes.iter().rfind(|it| it.get("fabric").is_some())
+            && let fabric = Self::of(change)?
+            && Self::of(&document).ok() != Some(fabric)
+        {
+            for (section, defaults) in fabric.defaults()?.entries() {
+                let Some(own) = document.get_mut(section) else { continue };
+                defaults.entries().for_each(|(key, _)| drop(own.take(key)));
+            }
+        }
+        changes.into_iter().for_each(|change| document.merge(change));
+        Ok(document)
     }
 
     /// Gives a lab's document its fabric's value for each key that it leaves out.

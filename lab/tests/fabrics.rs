@@ -37,6 +37,39 @@ expect: [totals.drops == 0, totals.pause_frames == 0, flows.utilisation within 5
 }
 
 #[test]
+fn credit_that_shrinks_honours_what_it_had_promised() {
+    for change in
+        ["link: {between: [s1, h1], speed: 10G}", "set: {switch.classes.roce.credit: 8KB}"]
+    {
+        run(&format!(
+            "fabric: credit\ntopology: {{star: {{hosts: 4}}}}\nlink: {{cable: 500m}}
+traffic: {{incast: {{from: h1..h3, to: h4, size: 1MB}}}}\nevents: [{{at: 12us, {change}}}]
+expect: [totals.drops == 0, totals.unfinished_flows == 0]"
+        ));
+    }
+}
+
+#[test]
+fn the_watchdog_frees_a_bystander_from_a_receiver_that_gives_no_credit() {
+    run("fabric: credit\ntopology: {star: {hosts: 3}}\nswitch: {watchdog: {detect: 200us, restore: 100us}}
+traffic: {stuck: {from: h1, to: h2}, bystander: {from: h1, to: h3}}\nmeasure_from: 400us\nduration: 1500us
+events: [{at: 10us, for: 1ms, pause_storm: {host: h2}}]
+expect: [flows.bystander.utilisation > 45%, switches.s1.ports.h2.classes.roce.storms_detected == 1,
+  switches.s1.ports.h2.classes.roce.storms_restored == 1]");
+}
+
+#[test]
+fn trims_leave_the_line_to_data_however_wide_the_incast() {
+    for settings in ["", "switch: {trimming: {size: 1024B}}"] {
+        run(&format!(
+            "fabric: spray\ntopology: {{star: {{hosts: 129}}}}\n{settings}\nduration: 5ms
+traffic: {{incast: {{from: h1..h128, to: h129, size: 50KB}}}}
+expect: [totals.unfinished_flows == 0, totals.timeouts == 0, totals.goodput_bps > 70G]"
+        ));
+    }
+}
+
+#[test]
 fn each_collective_takes_its_steps_and_its_computing() {
     // Parts of 100 frames on a 10G line, and a step's latency: two cables and one more frame.
     let (part, latency) = (100.0 * 1106.0 * 0.8, 2000.0 + 1106.0 * 0.8);
@@ -169,6 +202,8 @@ fn bad_settings_are_named() {
         ("switch: {scheduled: {cell: 64B}}", "128B to 1024B"),
         ("fabric: spray\nswitch: {trimming: {size: 20B}}", "headers stay whole"),
         ("fabric: spray\nswitch: {trimming: {queue: 2}}", "no class has"),
+        ("link: {cable: 10km}\nswitch: {keepalive: 10us}", "and the cable"),
+        ("traffic: {j: {collective: all_reduce, size: 1MB, from: h1}}", "two hosts or more"),
         ("link: {speedup: 0.5}", "1 to 4"),
         ("traffic: {j: {collective: all_reduce}}", "`size`"),
         ("traffic: {j: {collective: all_reduce, size: 1MB, stride: 3}}", "3 equal groups"),

@@ -190,3 +190,18 @@ expect: [totals.drops == 0]",
     assert!(report["notes"][0].as_str().unwrap().contains("`absent0`"), "{report}");
     assert!(report["switches"][0]["real_time"] == true && !desk.0.path().join("ran").exists());
 }
+
+#[test]
+fn fabrics_that_cannot_work_are_named() {
+    let desk = Desk::with("topology: {leaf_spine: {leaves: 2, spines: 1, hosts_per_leaf: 1}}");
+    for (settings, id) in [
+        (&["switches.leaf1.profile=scheduled"][..], "partly-scheduled"),
+        (&["switches.leaf1.classes.roce.credit=auto"], "neighbor-lossless"),
+        (&["fabric=spray", "switch.trimming.dscp=48"], "strict-starves"),
+    ] {
+        assert!(!warnings(&desk, settings, id).is_empty(), "{id}");
+    }
+    for fabric in ["fabric=credit", "fabric=spray", "fabric=scheduled"] {
+        assert_eq!(desk.check(&[fabric])["warnings"], Value::Array(Vec::new()), "{fabric}");
+    }
+}

@@ -52,3 +52,18 @@ fn a_misspelt_fabric_or_profile_is_refused_before_any_run() {
     assert_has(&desk.expect(2, "compare it.yaml --fabric roce,sprey").1, &["spray"]);
     assert_has(&desk.expect(2, "compare it.yaml --profile sonik").1, &["sonic"]);
 }
+
+#[test]
+fn set_reaches_every_column_and_a_fabric_that_is_set_is_the_one_that_runs() {
+    let desk = Desk::with(&format!("{SMALL}\nswitch: {{ profile: dcqcn-paper }}"));
+    let options = "--seeds 1 --metric totals.credit_updates --metric totals.cnps --set expect=[]";
+    let set = "--set host.congestion_control=none --set fabric=credit";
+    let compared = desk.json(0, &format!("compare it.yaml --fabric roce,credit {options} {set}"));
+    let column = |place: usize, name| mean(&compared["points"][place], name);
+    let run = desk.json(0, &format!("run it.yaml --set expect=[] {set}"));
+    assert!(column(0, "totals.credit_updates") == 0.0 && column(1, "totals.credit_updates") > 0.0);
+    assert_eq!(run["totals"]["credit_updates"].as_f64(), Some(column(1, "totals.credit_updates")));
+
+    let metric = "--fabric spray --seeds 1 --metric totals.trims --set expect=[] --set host.retransmit=go_back_n";
+    assert_has(&desk.expect(2, &format!("compare it.yaml {metric}")).1, &["retransmit: selective"]);
+}

@@ -160,7 +160,7 @@ pub(super) fn lossless_drops(class: &ClassSnapshot) -> impl Iterator<Item = Sign
             DropReason::CreditOverrun => "give the class `credit` at both ends of the link",
             DropReason::NoGrant => "look for a stalled receiver, or for a leaf without `scheduled`",
             DropReason::Reassembly => {
-                "look for drops on the fabric's links, or raise `scheduled.timeout`"
+                "look for drops on the fabric's links, and if there are none, raise `scheduled.timeout`"
             }
             DropReason::Partition => "send with a P_Key that both ports' `partitions` have",
             DropReason::Oversize => {

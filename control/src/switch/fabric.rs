@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use weir_classifier::{PortTable, UNCLAIMED};
 use weir_pipeline::settings::{
-    CREDIT_BLOCK, CREDIT_STEP, LinkSettings, Multipath, PortSettings, Scheduled, Trimming,
+    CREDIT_BLOCK, CREDIT_STEP, Multipath, PortSettings, Scheduled, Trimming,
 };
 use weir_pipeline::units::{Bytes, Duration, Priorities, Priority};
 
@@ -114,16 +114,18 @@ pub(super) fn reserved_for(credit: Bytes, cell: Bytes) -> Bytes {
 pub(super) fn keepalive(
     config: &SwitchConfig,
     port: &PortFile,
-    link: &LinkSettings,
+    link: &Delays,
 ) -> Result<Option<Duration>, Error> {
-    // One may have to wait for a full frame.
-    let least = link.speed.time_for(Bytes(8 * link.max_frame.0));
+    // One may have to wait for a full frame, and the first must cross the cable in time.
+    let least = link.speed.time_for(Bytes(8 * link.max_frame.0)) + link.cable;
     match config.file.keepalive.map(|it| it.0) {
         _ if !port.fabric_link => Ok(None),
         None => Ok(Some(KEEPALIVE.max(least))),
         Some(Some(Text(interval))) if interval < least => {
-            let message =
-                format!("at {}, the least is {least}: the time of eight full frames", link.speed);
+            let message = format!(
+                "at {}, the least is {least}: the time of eight full frames and the cable",
+                link.speed
+            );
             Err(config.tree.error(&["keepalive"], message))
         }
         Some(interval) => Ok(interval.map(|it| it.0)),

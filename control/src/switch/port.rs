@@ -113,7 +113,7 @@ impl Context<'_> {
                 .unwrap_or(interface.is_virtual && self.clock == Clock::Real),
             lldp: port.lldp.or(file.lldp).unwrap_or(true),
             is_fabric_link: port.fabric_link,
-            keepalive: fabric::keepalive(self.config, port, &link)?,
+            keepalive: fabric::keepalive(self.config, port, &delays)?,
             partitions: port.partitions.as_ref().map(|keys| Ranges::flatten(keys).collect()),
             trimming: trims
                 .then(|| fabric::trimming(self.config, &table, priorities))

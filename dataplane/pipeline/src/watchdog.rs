@@ -1,4 +1,4 @@
-//! The PFC watchdog of one port: notices a queue that stays paused, and when the storm is over.
+//! The watchdog of one port: notices a queue that stays paused or without credit, and the storm's end.
 
 use crate::link::Transmitter;
 use crate::settings::{PortSettings, StormAction};
@@ -53,9 +53,13 @@ impl PortWatchdog {
             return None;
         }
         let change = |priority| {
+            let starved_since = link.starved_since(priority);
             let at = match (port.classes[priority].watchdog, self.stormed.contains(priority)) {
+                (Some(_), true) if starved_since.is_some() => return None,
                 (Some(watchdog), true) => self.last_pause[priority] + watchdog.restore,
-                (Some(watchdog), false) => link.paused_since(priority)? + watchdog.detect,
+                (Some(watchdog), false) => {
+                    link.paused_since(priority).or(starved_since)? + watchdog.detect
+                }
                 (None, _) => Time::ZERO,
             };
             Some((at, priority))

@@ -11,13 +11,12 @@ use weir_control::switch::check::{Concern, Report, Warning, gather, path_key};
 use weir_control::yaml::Node;
 
 use crate::course::Lesson;
+use crate::fabric::Fabric;
 use crate::plan::{Lab, Mode, Purpose, Request, Role, Setup, Topology};
 
 /// Checks a lab's document under its `KEY=VALUE` overrides. It asks nothing of the machine.
-pub fn report(mut document: Node, overrides: &[String]) -> Result<Report, Failure> {
-    for assignment in overrides {
-        document.merge(Node::from_assignment(assignment)?);
-    }
+pub fn report(document: Node, overrides: &[String]) -> Result<Report, Failure> {
+    let document = Fabric::overridden(document, overrides)?;
     if document.get("lesson").is_some() {
         Lesson::new("", document.clone(), &Request::default())?;
     }

@@ -40,7 +40,7 @@ impl<'a> End<'a> {
 }
 
 pub(super) fn warnings(topology: &Topology, setup: &Setup) -> Vec<Warning> {
-    let mut warnings = Vec::new();
+    let (mut warnings, mut leaves) = (Vec::new(), BTreeMap::new());
     for cable in topology.cables() {
         let Some(receiver) = End::new(topology, setup, topology.end(cable)) else { continue };
         let start = topology.start(cable);
@@ -54,9 +54,29 @@ pub(super) fn warnings(topology: &Topology, setup: &Setup) -> Vec<Warning> {
             }
         } else if let Some(host) = setup.nodes.get(start.node) {
             warnings.extend(deaf_host(topology.name(start.node), &host.settings, &receiver));
+            leaves.insert(receiver.switch, receiver.settings.scheduled.is_some());
         }
     }
+    warnings.extend(partly_scheduled(&leaves));
     warnings
+}
+
+/// `leaves` says of each switch with hosts whether it is scheduled.
+fn partly_scheduled(leaves: &BTreeMap<&str, bool>) -> Option<Warning> {
+    let first =
+        |wanted| leaves.iter().find(|(_, is_scheduled)| **is_scheduled == wanted).map(|it| *it.0);
+    let (scheduled, plain) = (first(true)?, first(false)?);
+    let problem = format!(
+        "{scheduled} is `scheduled`, and will wait for grants that this switch never gives"
+    );
+    Some(on_switch(
+        plain,
+        Warning::new(
+            Concern::PartlyScheduled,
+            problem,
+            "set `scheduled` on every leaf, or on none",
+        ),
+    ))
 }
 
 fn cable_understated(end: &End, delay: Duration) -> Option<Warning> {

@@ -51,7 +51,7 @@ impl Sweep {
         let axes = [("fabric", "fabric", fabrics), ("switch.profile", "profile", profiles)];
         let axes: Vec<_> = axes.into_iter().filter_map(axis).collect();
 
-        let subject = Subject::read(request)?.imposing_fabrics();
+        let subject = Subject::read(request)?;
         // In a sweep a bad value is a row, but here each was asked for by name.
         for point in grid(&axes) {
             subject.draft(&assignments(&axes, &point))?;

@@ -19,41 +19,37 @@ pub(super) struct Subject {
     /// With the request's overrides.
     pub(super) document: Node,
     seed: Option<u64>,
-    /// Another fabric than the lab's own then overrides what the lab wrote for that one.
-    imposes_fabrics: bool,
+    written: Node,
+    overrides: Vec<String>,
 }
 
 impl Subject {
     pub(super) fn read(request: &Request) -> Result<Self, Failure> {
-        let (name, document) = request.read()?;
-        let mut subject = Self { name, document, seed: request.seed, imposes_fabrics: false };
-        subject.document = subject.with(&request.overrides)?;
-        Ok(subject)
-    }
-
-    pub(super) fn imposing_fabrics(self) -> Self {
-        Self { imposes_fabrics: true, ..self }
+        let (name, written) = request.read()?;
+        let document = Fabric::overridden(written.clone(), &request.overrides)?;
+        Ok(Self {
+            name,
+            document,
+            seed: request.seed,
+            written,
+            overrides: request.overrides.clone(),
+        })
     }
 
     /// The same lab from another text.
     pub(super) fn rewritten(&self, text: &str) -> Result<Self, Failure> {
-        let document = Node::from_text("the tuned profile", text)?;
-        Ok(Self { name: self.name.clone(), document, ..*self })
+        let written = Node::from_text("the tuned profile", text)?;
+        Ok(Self {
+            name: self.name.clone(),
+            document: written.clone(),
+            seed: self.seed,
+            written,
+            overrides: Vec::new(),
+        })
     }
 
     pub(super) fn with(&self, settings: &[String]) -> Result<Node, Failure> {
-        let mut document = self.document.clone();
-        for setting in settings {
-            let before = self.imposes_fabrics.then(|| Fabric::of(&document)).transpose()?;
-            document.merge(Node::from_assignment(setting)?);
-            if let Some(before) = before
-                && let fabric = Fabric::of(&document)?
-                && fabric != before
-            {
-                document.merge(fabric.defaults()?);
-            }
-        }
-        Ok(document)
+        Ok(Fabric::overridden(self.written.clone(), self.overrides.iter().chain(settings))?)
     }
 
     pub(super) fn plan(&self, settings: &[String], seed: u64, mode: Mode) -> Result<Lab, Failure> {

@@ -112,7 +112,7 @@ impl Sweep {
         let (axes, seeds, metrics) = (&swept.axes, &swept.seeds, &swept.metrics);
         let jobs: Vec<_> =
             grid(axes).flat_map(|point| seeds.iter().map(move |&it| (point.clone(), it))).collect();
-        pool.begin("sweep", jobs.len());
+        pool.begin("running", jobs.len());
         let outcomes = pool.run(
             &jobs,
             None,

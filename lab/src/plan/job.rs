@@ -24,6 +24,9 @@ pub(crate) struct Job {
 impl Job {
     /// Deals `hosts` into `stride` groups, or says why they do not go.
     pub(super) fn deal(hosts: &[usize], stride: usize) -> Result<Vec<Vec<usize>>, String> {
+        if hosts.len() < 2 {
+            return Err("a collective needs two hosts or more".into());
+        }
         if stride == 0 || !hosts.len().is_multiple_of(stride) || hosts.len() < 2 * stride {
             return Err(format!(
                 "{} hosts do not make {stride} equal groups of two or more",

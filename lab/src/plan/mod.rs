@@ -157,13 +157,11 @@ impl Lab {
 
     pub(crate) fn plan(
         name: &str,
-        mut tree: Node,
+        tree: Node,
         request: &Request,
         purpose: Purpose,
     ) -> Result<Self, Failure> {
-        for assignment in &request.overrides {
-            tree.merge(Node::from_assignment(assignment)?);
-        }
+        let mut tree = Fabric::overridden(tree, &request.overrides)?;
 
         if request.mode == Mode::Standing {
             ["traffic", "expect", "lesson", "duration", "measure_from", "sample"]

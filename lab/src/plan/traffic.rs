@@ -180,7 +180,11 @@ impl Entry<'_> {
             (
                 keys.size.is_some_and(|it| it.0 == Bytes(0)),
                 "size",
-                "the least is 1B; without `size` a flow has no end",
+                if keys.collective.is_some() {
+                    "the least is 1B"
+                } else {
+                    "the least is 1B; without `size` a flow has no end"
+                },
             ),
             (
                 keys.message.is_some_and(|it| !(1..=MAX_MESSAGE).contains(&it.0.0)),

@@ -99,8 +99,10 @@ fn strict_starves(class: Class) -> Option<Warning> {
     if class.settings.service != Service::Strict {
         return None;
     }
+    let takes_trims = class.port.settings.trimming.is_some_and(|it| it.priority == class.priority);
     let carries_data = class.settings.lossless
         || class.settings.name == DEFAULT_CLASS
+        || takes_trims
         || class.file.matches.roce
         || dscps(class).first().is_some_and(|&dscp| dscp < FIRST_CONTROL_DSCP)
         || pcps(class).first().is_some_and(|&pcp| pcp < FIRST_CONTROL_PCP);
@@ -109,8 +111,9 @@ fn strict_starves(class: Class) -> Option<Warning> {
     });
     let behind: Vec<_> = behind.map(|other| format!("`{}`", other.settings.name)).collect();
     (carries_data && !behind.is_empty()).then(|| {
-        let problem = format!(
-            "the class is strict and carries data, so while it fills the port nothing is sent for {}",
+        let load = if takes_trims { "trimmed frames" } else { "data" };
+let problem = format!(
+            "the class is strict and carries {load}, so while it fills the port nothing is sent for {}",
             behind.join(", ")
         );
         class

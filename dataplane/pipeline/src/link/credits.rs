@@ -30,6 +30,8 @@ struct Lane {
     held: u32,
     /// The limit that the peer was last given.
     told: u32,
+    /// The limit that it had when the buffer shrank, until it has used that up.
+    promised: Option<u32>,
     /// The peer's own count, to be believed once all that it sent before has been seen.
     peer_sent: Option<u32>,
     has_received_since: bool,
@@ -73,7 +75,12 @@ impl Credits {
         self.full_frame = blocks(link.max_frame.0 as usize) as i32;
         self.refresh = link.speed.time_for(REFRESH);
         for priority in classes {
-            self.lanes[priority].size = (link.credits[priority].0 / CREDIT_BLOCK.0) as u32;
+            let (lane, size) =
+                (&mut self.lanes[priority], (link.credits[priority].0 / CREDIT_BLOCK.0) as u32);
+            if size < std::mem::replace(&mut lane.size, size) {
+                lane.promised =
+                    lane.promised.filter(|&it| lead(it, lane.told) > 0).or(Some(lane.told));
+            }
             self.set_available(priority, self.lanes[priority].available, now);
         }
         self.repeat();
@@ -85,6 +92,10 @@ impl Credits {
 
     pub(super) fn starved(&self) -> Priorities {
         self.starved
+    }
+
+    pub(super) fn starved_since(&self, priority: Priority) -> Option<Time> {
+        self.starved.contains(priority).then_some(self.lanes[priority].starved_since)
     }
 
     fn set_available(&mut self, priority: Priority, available: i32, now: Time) {
@@ -130,12 +141,15 @@ impl Credits {
         let lane = &mut self.lanes[priority];
         lane.received = lane.received.wrapping_add(blocks(length));
         lane.has_received_since = true;
+        lane.promised.take_if(|limit| lead(lane.received, *limit) > 0);
     }
 
     /// Whether a frame that has just been counted neither fits nor was promised room.
     pub(super) fn is_overrun(&self, priority: Priority, length: usize) -> bool {
         let lane = &self.lanes[priority];
-        lane.held + blocks(length) > lane.size && lead(lane.received, lane.told) > 0
+        lane.held + blocks(length) > lane.size
+            && lead(lane.received, lane.told) > 0
+            && lane.promised.is_none()
     }
 
     pub(super) fn hold(&mut self, priority: Priority, length: usize) {

@@ -102,6 +102,11 @@ impl Transmitter {
         self.obeyed.since(priority)
     }
 
+    /// Since when it has lacked the credit for a full frame.
+    pub(crate) fn starved_since(&self, priority: Priority) -> Option<Time> {
+        self.credits.as_ref()?.starved_since(priority)
+    }
+
     /// Starts or stops pausing the peer, or else keeping credit from it.
     #[inline]
     pub fn hold_peer(&mut self, priority: Priority, hold: bool, now: Time) {

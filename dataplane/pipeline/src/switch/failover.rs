@@ -62,7 +62,12 @@ impl<F> Switch<F> {
         port.counters.link_messages_received += 1;
         self.stirred.add(id);
         match (message, &mut port.keepalive) {
-            (LinkMessage::Credit(update), _) => port.link.receive_credit(update, now),
+            (LinkMessage::Credit(update), _) => {
+                if port.link.starved_since(update.priority).is_some() {
+                    port.watchdog.note_pause(update.priority, now);
+                }
+                port.link.receive_credit(update, now);
+            }
             (LinkMessage::Unreachable(prefix), Some(keepalive)) => {
                 keepalive.hear_unreachable(prefix)
             }
