@@ -157,7 +157,7 @@ pub(crate) fn while_scraped() {
     );
     let place = cabled(&[("a", "b")], 64);
     place.sh("ip link set lo up");
-    let switch = place.switch_with(&unpaced_switch(""), "--listen 9600");
+    let switch = place.switch_by("$WEIR run --listen 9600", &unpaced_switch(""));
     set_circling(&place, "b", 2, 64, CIRCLING);
     let read = || (cores::run_seconds(switch.id(), "weir-dataplane"), frames_sent(&place, "b")[0]);
     let samples = interleave(&[false, true], |&is_scraped| {

@@ -21,6 +21,7 @@ mod metrics;
 pub mod nic;
 pub mod page;
 pub mod pcapng;
+mod predecessor;
 pub mod quantity;
 #[cfg(feature = "wire")]
 pub mod socket;

@@ -60,7 +60,7 @@ pub fn start(request: NicRequest) -> Result<Daemon, Failure> {
             "there is an interface `{name}`; choose another --name"
         )));
     }
-    let mut claim = Claim::new([wire], force)?;
+    let mut claim = crate::daemon::claim(&[wire], force)?;
     let interface = describe(&claim.devices()[0].link);
     let document = Document::new(nic::layers(&layers, port, interface.mac, queue)?)?;
     let mtu = document.config().resolve(Clock::Real, &[interface; 2])?.settings.ports

@@ -10,6 +10,7 @@ use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType, socket
 use weir_xdp::host::Namespace;
 
 use crate::Failure;
+use crate::predecessor::outwait;
 
 const FOLDER: &str = "/run/weir";
 
@@ -33,6 +34,7 @@ fn prefix() -> Result<String, Failure> {
 impl Socket {
     /// Listens at `path`, which only its owner and group can open.
     pub fn bind(path: &Path) -> Result<Self, Failure> {
+        outwait(|| is_listening(path));
         if is_listening(path) {
             return Err(Failure::Input(format!(
                 "another switch is using {}; choose another --socket",

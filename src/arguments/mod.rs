@@ -64,6 +64,10 @@ pub(crate) enum Command {
     Schema(check::Schema),
     /// Say what this machine and its interfaces can do, and how to fix what they cannot
     Doctor(doctor::Doctor),
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write a man page for each command into a folder
+    ManPages { folder: PathBuf },
 }
 
 #[derive(Args)]

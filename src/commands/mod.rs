@@ -14,6 +14,7 @@ mod lab;
 mod learn;
 #[cfg(feature = "wire")]
 mod listen;
+mod manual;
 #[cfg(feature = "wire")]
 mod nic;
 #[cfg(feature = "wire")]
@@ -43,6 +44,8 @@ pub(crate) fn dispatch(command: Command) -> Outcome {
         Command::Check(arguments) => check::run(&arguments),
         Command::Learn(arguments) => learn::run(&arguments),
         Command::Lab(LabCommand::Open(arguments)) => learn::open(&arguments),
+        Command::Completions { shell } => manual::completions(shell),
+        Command::ManPages { folder } => manual::man_pages(&folder),
         Command::Top(arguments) => top::run(&arguments),
         Command::Schema(arguments) => schema::run(&arguments),
         #[cfg(feature = "wire")]

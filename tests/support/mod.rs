@@ -66,13 +66,13 @@ impl Place {
 
     /// Runs a switch with this document.
     pub(crate) fn switch(&self, yaml: &str) -> Process {
-        self.switch_with(yaml, "")
+        self.switch_by("$WEIR run", yaml)
     }
 
-    pub(crate) fn switch_with(&self, yaml: &str, options: &str) -> Process {
+    pub(crate) fn switch_by(&self, command: &str, yaml: &str) -> Process {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, yaml).unwrap();
-        self.start(&format!("$WEIR run --json {options} {}", file.path().display()), "ready")
+        self.start(&format!("{command} --json {}", file.path().display()), "ready:")
     }
 
     /// What `weir show` says of this namespace's switch.
@@ -110,6 +110,11 @@ impl Process {
             let length = self.output.read_line(&mut self.printed).unwrap();
             assert!(length > 0, "it ended without `{sign}`: {}", self.printed);
         }
+    }
+
+    pub(crate) fn resident_bytes(&self) -> u64 {
+        let pages = std::fs::read_to_string(format!("/proc/{}/statm", self.id())).unwrap();
+        4096 * pages.split(' ').nth(1).unwrap().parse::<u64>().unwrap()
     }
 
     pub(crate) fn signal(&self, name: &str) {

@@ -37,6 +37,11 @@ impl RawSocket {
         }
     }
 
+    /// The same socket, for another thread.
+    pub(crate) fn duplicate(&self) -> Self {
+        Self(self.0.try_clone().unwrap())
+    }
+
     /// Sends the frame, trying again while the veth's own small ring is full.
     pub(crate) fn send(&self, frame: &[u8]) {
         // SAFETY: the pointer and length are one slice's.

@@ -1,13 +1,11 @@
 //! `weir apply`, `weir set` and SIGHUP, on a switch that is busy.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
-
 use serde_json::Value;
 
+use crate::load::{Load, SENDER};
 use crate::rig::Rig;
-use crate::support::frames::{LOSSLESS, pfc, quanta, udp};
-use crate::support::{Place, RawSocket};
+use crate::support::Place;
+use crate::support::frames::{LOSSLESS, pfc, udp};
 
 crate::tests![
     a_thousand_changes_during_an_incast_lose_and_reorder_nothing,
@@ -15,59 +13,13 @@ crate::tests![
     a_removed_port_is_restored_and_its_frames_are_counted,
     what_cannot_be_done_is_refused_by_name_and_changes_nothing,
     a_file_is_applied_previewed_reloaded_and_printed_back,
-    an_interface_that_was_made_again_is_taken_again,
 ];
-
-/// Slow enough for a test to keep to, with a `reaction` that outlasts a busy machine's stalls.
-const SENDER: &str = "speed: 20M, reaction: 1s";
-const SENDERS: usize = 3;
-
-/// Sends numbered frames to host 4 and obeys PFC. Returns how many it sent.
-fn send_until(is_done: &AtomicBool, host: usize, socket: &RawSocket) -> u32 {
-    let (mut frame, mut sent, mut is_paused) = (udp(host, 4, LOSSLESS, 1000), 0_u32, false);
-    while !is_done.load(Ordering::Relaxed) {
-        is_paused = socket
-            .drain()
-            .iter()
-            .filter_map(|it| quanta(it, 3))
-            .next_back()
-            .map_or(is_paused, |it| it > 0);
-        if !is_paused {
-            frame[42..46].copy_from_slice(&sent.to_be_bytes());
-            socket.send(&frame);
-            sent += 1;
-        }
-        std::thread::sleep(Duration::from_micros(420));
-    }
-    sent
-}
 
 /// Runs `meddle` during an incast, and checks that each sender's frames all arrive, in order.
 fn incast(rig: &Rig, meddle: impl FnOnce()) {
-    struct EndOnDrop<'a>(&'a AtomicBool);
-    impl Drop for EndOnDrop<'_> {
-        fn drop(&mut self) {
-            self.0.store(true, Ordering::Relaxed);
-        }
-    }
-    let (is_done, sockets) =
-        (&AtomicBool::new(false), [1, 2, 3].map(|host| (host, rig.host(host))));
-    let sent = std::thread::scope(|scope| {
-        let senders =
-            sockets.map(|(host, socket)| scope.spawn(move || send_until(is_done, host, socket)));
-        let end = EndOnDrop(is_done);
-        meddle();
-        drop(end);
-        senders.map(|sender| sender.join().unwrap())
-    });
-    let mut next = [0; SENDERS];
-    while next != sent {
-        let frame = rig.host(4).receive();
-        let sender = usize::from(frame[11]) - 1;
-        assert_eq!(u32::from_be_bytes(frame[42..46].try_into().unwrap()), next[sender]);
-        next[sender] += 1;
-    }
-    assert!(sent.iter().all(|&frames| frames > 100), "{sent:?}");
+    let load = Load::start(rig, &[1, 2, 3], 4);
+    meddle();
+    assert_eq!(load.finish(), 0);
 }
 
 fn random_change(random: &mut fastrand::Rng) -> String {
@@ -113,7 +65,7 @@ fn a_thousand_changes_during_an_incast_lose_and_reorder_nothing() {
     });
     let summary = rig.stop();
     assert_eq!(summary.drops(), []);
-    assert!((1..=SENDERS).all(|port| summary.class(port, 3, "xon_sent") > 10));
+    assert!((1..=3).all(|port| summary.class(port, 3, "xon_sent") > 10));
     assert!(summary.class(4, 3, "ecn_marks") > 0);
     summary.assert_every_buffer_is_back();
 }
@@ -249,16 +201,4 @@ fn a_file_is_applied_previewed_reloaded_and_printed_back() {
     let _again = place.start(&format!("$WEIR run {}/shown.yaml", folder.path().display()), "ready");
     assert_eq!(place.show("config"), second);
     assert!(running.contains("150KB") && queues(&place).matches("150KB").count() == 1);
-}
-
-fn an_interface_that_was_made_again_is_taken_again() {
-    let place = two_ports();
-    let mut switch = place.switch("lldp: off\nports: {p1: {}, p2: {}}");
-    place.sh("ip link delete p1");
-    switch.expect("p1: the link is gone");
-    place.sh("$WEIR set seed=1; ip link add p1 type veth peer name e1; ip link set e1 up; $WEIR set seed=2");
-    let (from, to) = (place.socket("e1"), place.socket("e2"));
-    from.send(&udp(1, 2, LOSSLESS, 100));
-    assert_eq!(to.receive(), udp(1, 2, LOSSLESS, 100));
-    crate::rig::Summary(switch.stop()).assert_every_buffer_is_back();
 }

@@ -12,16 +12,6 @@ crate::tests![
     the_watchdog_logs_a_storm_no_sooner_than_its_times,
 ];
 
-fn kinds(rig: &Rig) -> Vec<String> {
-    let findings = rig.place.show("findings");
-    findings["findings"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|it| format!("{} {}", it["port"], it["kind"]).replace('"', ""))
-        .collect()
-}
-
 fn a_stall_is_blamed_on_the_machine_and_not_on_the_peer() {
     let rig = Rig::new(&["speed: 10M", "speed: unlimited"], "");
     for (frames, expected) in [(200, &[][..]), (400, &["p1 host_too_slow"])] {
@@ -32,7 +22,7 @@ fn a_stall_is_blamed_on_the_machine_and_not_on_the_peer() {
         }
         rig.switch.signal("CONT");
         rig.settle();
-        assert_eq!(kinds(&rig), expected);
+        assert_eq!(rig.findings(), expected);
     }
 }
 
@@ -45,7 +35,7 @@ fn an_unpaced_sender_that_ignores_pause_is_named() {
     rig.send(1, &udp(1, 2, LOSSLESS, 1000), 1000);
     std::thread::sleep(Duration::from_millis(300));
     rig.send(1, &udp(1, 2, LOSSLESS, 1000), 1);
-    assert_eq!(kinds(&rig), ["p1 peer_too_fast", "p1 peer_ignores_pause", "p2 stuck_in_pause"]);
+    assert_eq!(rig.findings(), ["p1 peer_too_fast", "p1 peer_ignores_pause", "p2 stuck_in_pause"]);
 }
 
 fn the_watchdog_logs_a_storm_no_sooner_than_its_times() {
@@ -73,10 +63,10 @@ fn findings_follow_the_device_and_forget_old_settings() {
     let rig = Rig::new(&["", ""], "");
     rig.place.sh("ip link set e2 mtu 500");
     rig.send(1, &udp(1, 2, LOSSLESS, 400), 3);
-    assert_eq!(kinds(&rig), [""; 0]);
+    assert_eq!(rig.findings(), [""; 0]);
     rig.send(1, &udp(1, 2, LOSSLESS, 1000), 3);
     rig.place.sh("$WEIR set ports.p1.cable=9m");
-    assert_eq!(kinds(&rig), ["p2 device_drops"]);
+    assert_eq!(rig.findings(), ["p2 device_drops"]);
     rig.place.sh("$WEIR set ports.p2.mtu=500");
-    assert_eq!(kinds(&rig), [""; 0]);
+    assert_eq!(rig.findings(), [""; 0]);
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use crate::rig::Rig;
+use crate::rig::{BLOCKABLE, FAST, Rig};
 use crate::support::PATIENCE;
 use crate::support::frames::{LOSSLESS, LOSSY, dscp, pfc, quanta, udp};
 
@@ -19,14 +19,6 @@ crate::tests![
     the_watchdog_ends_a_storm,
 ];
 
-/// On a port this slow a full pause lasts 34 s, so one frame blocks it for a whole test.
-const BLOCKABLE: &str = "speed: 1M";
-const FAST: &str = "speed: unlimited";
-
-fn block(rig: &Rig, host: usize, priorities: &[usize]) {
-    rig.send(host, &pfc(priorities, u16::MAX), 1);
-}
-
 /// Sends one frame at a time until host 1 is paused, and returns how many that took.
 fn send_until_xoff(rig: &Rig, frame: &[u8]) -> usize {
     let is_paused = |_: &usize| {
@@ -41,7 +33,7 @@ fn xoff_drop_and_xon_come_at_the_configured_levels() {
         let class = "reserved: 4KiB, limit: {static: 60KiB}, headroom: 32KiB, resume_offset: 8KiB";
         let rig = Rig::new(&[FAST, BLOCKABLE], &format!("classes: {{roce: {{{class}}}}}"));
         let frame = udp(1, 2, LOSSLESS, length);
-        block(&rig, 2, &[3]);
+        rig.block(2, &[3]);
 
         let until_xoff = send_until_xoff(&rig, &frame);
         assert_eq!(until_xoff, 64 * 1024 / charged + 1);
@@ -81,7 +73,7 @@ fn a_pause_lasts_its_quanta_while_other_classes_flow() {
 
 fn xoff_is_refreshed_before_it_runs_out() {
     let rig = Rig::new(&["speed: 20M", BLOCKABLE], "classes: {roce: {limit: {static: 0}}}");
-    block(&rig, 2, &[3]);
+    rig.block(2, &[3]);
     rig.send(1, &udp(1, 2, LOSSLESS, 1000), 6);
     let pauses: Vec<_> = (0..4).map(|_| rig.host(1).receive_within(PATIENCE).unwrap()).collect();
     assert!(pauses.iter().all(|(frame, _)| quanta(frame, 3) == Some(u16::MAX)));
@@ -97,7 +89,7 @@ fn congested_ports_settle_at_their_dynamic_share() {
         let settings =
             format!("buffer: {{shared: 512KiB}}\nclasses: {{roce: {{limit: {{alpha: {alpha}}}}}}}");
         let rig = Rig::new(&ports, &settings);
-        block(&rig, 1, &[3]);
+        rig.block(1, &[3]);
         for _ in 0..300 {
             (2..=senders + 1).for_each(|host| rig.send(host, &udp(host, 1, LOSSLESS, 1024), 1));
         }
@@ -115,7 +107,7 @@ fn congested_ports_settle_at_their_dynamic_share() {
 }
 
 fn pause_frames_for_lossy_classes_are_counted_and_ignored() {
-    let rig = Rig::new(&[FAST, BLOCKABLE], "");
+    let rig = Rig::new(&[FAST, "speed: 1M"], "");
     let mut global_pause = pfc(&[], 0);
     global_pause[14..18].copy_from_slice(&[0, 1, 0xff, 0xff]);
     rig.send(2, &pfc(&[0], u16::MAX), 10);
@@ -136,11 +128,11 @@ fn pause_frames_for_lossy_classes_are_counted_and_ignored() {
 fn dwrr_shares_follow_the_weights_with_mixed_sizes() {
     let classes = "classes: {roce: {weight: 70, ecn: off}, default: {weight: 30}}";
     let rig = Rig::new(&[FAST, "speed: 5M, obey_pfc: all"], classes);
-    block(&rig, 2, &[0, 3]);
+    rig.block(2, &[0, 3]);
     for _ in 0..20 {
         [1500, 64, 900].into_iter().for_each(|length| rig.send(1, &udp(1, 2, LOSSLESS, length), 8));
         [64, 200, 333].into_iter().for_each(|length| rig.send(1, &udp(1, 2, LOSSY, length), 14));
-        block(&rig, 2, &[0, 3]);
+        rig.block(2, &[0, 3]);
     }
     rig.host(2).send(&pfc(&[0, 3], 0));
 
@@ -158,7 +150,7 @@ fn dwrr_shares_follow_the_weights_with_mixed_sizes() {
 fn passes_a_backlog(queueing: &str) -> bool {
     let settings = format!("queueing: {queueing}\nclasses: {{roce: {{limit: {{static: 30KB}}}}}}");
     let rig = Rig::new(&[FAST, BLOCKABLE, FAST], &settings);
-    block(&rig, 2, &[3]);
+    rig.block(2, &[3]);
     rig.send(1, &udp(1, 2, LOSSLESS, 1000), 20);
     rig.send(1, &udp(1, 3, LOSSLESS, 1000), 1);
     let passed = rig.host(3).drain().len();
@@ -205,7 +197,7 @@ fn the_watchdog_ends_a_storm() {
     let rig =
         Rig::new(&[FAST, BLOCKABLE], "watchdog: {detect: 200ms, restore: 200ms, action: forward}");
     let start = SystemTime::UNIX_EPOCH.elapsed().unwrap();
-    block(&rig, 2, &[3]);
+    rig.block(2, &[3]);
     rig.host(1).send(&udp(1, 2, LOSSLESS, 100));
     let (_, time) = rig.host(2).receive_within(PATIENCE).unwrap();
     assert!(time - start >= Duration::from_millis(200));

@@ -6,14 +6,19 @@ mod api;
 mod capture;
 mod changes;
 mod classifier;
+mod conformance;
 mod doctor;
+mod faults;
 mod findings;
 mod flow_control;
 mod forwarding;
+mod installation;
+mod interop;
 mod labs;
 mod lifecycle;
 mod linux_hosts;
 mod lldp;
+mod load;
 mod metrics;
 mod page;
 mod programs;
@@ -24,6 +29,7 @@ mod support;
 mod threads;
 mod top;
 mod tuning;
+mod vxlan;
 
 use std::process::{Command, ExitCode};
 
@@ -68,7 +74,8 @@ fn obstacle(needs: &[&str]) -> Option<String> {
         !Command::new("sh").args(["-c", need]).output().is_ok_and(|it| it.status.success())
     };
     let machine = host::require(Privilege::Lab).and_then(|()| host::Namespace::new()).err();
-    let tool = || ["ip -V"].iter().chain(needs).find(fails).map(|need| format!("`{need}` fails"));
+    let tool =
+        || ["ip -V", SETPRIV].iter().chain(needs).find(fails).map(|need| format!("`{need}` fails"));
     machine.map(|error| error.to_string()).or_else(tool)
 }
 
@@ -97,6 +104,12 @@ fn main() -> ExitCode {
         top::tests(),
         page::tests(),
         tuning::tests(),
+        conformance::tests(),
+        faults::tests(),
+        interop::tests(),
+        installation::tests(),
+        if is_long() { installation::long_tests() } else { Vec::new() },
+        vxlan::tests(),
     ];
     let trials = modules.into_iter().flatten().map(|Test { name, needs, run }| {
         Trial::ignorable_test(name, move || match obstacle(needs) {

@@ -2,20 +2,28 @@
 
 use serde_json::Value;
 
-use crate::support::frames::{STRICT, udp};
+use crate::support::frames::{STRICT, pfc, udp};
 use crate::support::{Place, Process, RawSocket};
 
 /// The host that only takes part in [`Rig::settle`].
 const WITNESS: usize = 99;
 
+pub(crate) const LEAST_CAPABILITIES: &str =
+    "setpriv --bounding-set=-all,+net_admin,+net_raw,+bpf,+ipc_lock";
+
 /// Where the switch listens, in its own namespace.
 pub(crate) const API: &str = "127.0.0.1:9600";
+
+/// On a port this slow a full pause lasts 34 s, so one frame blocks it for a whole test.
+pub(crate) const BLOCKABLE: &str = "speed: 1M, obey_pfc: all";
+pub(crate) const FAST: &str = "speed: unlimited";
 
 pub(crate) struct Rig {
     pub(crate) place: Place,
     pub(crate) switch: Process,
     /// Host N's socket is at N - 1. The last two are the witnesses'.
     sockets: Vec<RawSocket>,
+    settings: String,
 }
 
 impl Rig {
@@ -35,12 +43,30 @@ impl Rig {
         let macs: String =
             (1..=ports.len()).map(|n| format!("  '02:00:00:00:00:{n:02x}': p{n}\n")).collect();
         place.sh("ip link set lo up");
-        let switch = place.switch_with(&format!(
+        let settings = format!(
             "lldp: off\nports:\n{}static_macs:\n{macs}  '02:00:00:00:00:{WITNESS:x}': p{}\n{rest}",
             each(&|n| format!("  p{n}: {{{}}}\n", all[n - 1])),
             all.len(),
-        ), &format!("--listen {API}"));
-        Self { place, switch, sockets }
+        );
+        Self { switch: start(&place, &settings), place, sockets, settings }
+    }
+
+    pub(crate) fn kill_and_restart(&mut self) {
+        self.switch.signal("KILL");
+        self.switch = start(&self.place, &self.settings);
+    }
+
+    /// Deletes these hosts' veths, makes them again, and waits for the switch to say `sign`.
+    pub(crate) fn remake(&mut self, hosts: &[usize], sign: &str) {
+        for n in hosts {
+            self.place.sh(&format!("ip link delete p{n}"));
+            self.switch.expect(&format!("p{n}: the link is gone"));
+        }
+        for n in hosts {
+            self.place.sh(&format!("ip link add e{n} up type veth peer name p{n}"));
+            self.sockets[n - 1] = self.place.socket(&format!("e{n}"));
+            self.switch.expect(sign);
+        }
     }
 
     pub(crate) fn host(&self, number: usize) -> &RawSocket {
@@ -67,9 +93,36 @@ impl Rig {
         }
     }
 
+    pub(crate) fn block(&self, host: usize, priorities: &[usize]) {
+        self.send(host, &pfc(priorities, u16::MAX), 1);
+    }
+
+    /// Ends a block, and returns the next `count` frames that the host gets.
+    pub(crate) fn release(&self, host: usize, priorities: &[usize], count: usize) -> Vec<Vec<u8>> {
+        self.host(host).send(&pfc(priorities, 0));
+        (0..count).map(|_| self.host(host).receive()).collect()
+    }
+
+    pub(crate) fn counters(&self) -> Summary {
+        Summary(self.place.show("counters"))
+    }
+
+    /// Each as its port and its kind.
+    pub(crate) fn findings(&self) -> Vec<String> {
+        let findings = self.place.show("findings");
+        let describe = |it: &Value| format!("{} {}", it["port"], it["kind"]).replace('"', "");
+        findings["findings"].as_array().unwrap().iter().map(describe).collect()
+    }
+
     pub(crate) fn stop(self) -> Summary {
         Summary(self.switch.stop())
     }
+}
+
+/// With only the capabilities that the manual names.
+fn start(place: &Place, settings: &str) -> Process {
+    let nice = if settings.contains("realtime_priority") { ",+sys_nice" } else { "" };
+    place.switch_by(&format!("{LEAST_CAPABILITIES}{nice} $WEIR run --listen {API}"), settings)
 }
 
 /// What `weir run --json` prints at the end.
@@ -87,6 +140,23 @@ impl Summary {
 
     pub(crate) fn class(&self, port: usize, priority: u8, counter: &str) -> u64 {
         self.class_entry(port, priority)[counter].as_u64().expect(counter)
+    }
+
+    pub(crate) fn buffer(&self, counter: &str) -> u64 {
+        self.0["buffer"][counter].as_u64().expect(counter)
+    }
+
+    pub(crate) fn dropped(&self) -> u64 {
+        self.drops().iter().map(|(_, frames)| frames).sum()
+    }
+
+    pub(crate) fn dropped_on(&self, port: usize) -> u64 {
+        let port = &self.0["ports"][port - 1];
+        port["classes"].as_array().unwrap().iter().chain([port]).map(dropped_at).sum()
+    }
+
+    pub(crate) fn class_drops(&self, port: usize, priority: u8) -> u64 {
+        dropped_at(self.class_entry(port, priority))
     }
 
     /// Every drop on every port, by reason.
@@ -109,4 +179,8 @@ impl Summary {
             assert_eq!(buffer[level], 0, "{level}");
         }
     }
+}
+
+fn dropped_at(place: &Value) -> u64 {
+    place["drops_by_reason"].as_object().unwrap().values().flat_map(Value::as_u64).sum()
 }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::SETPRIV;
-use crate::rig::Rig;
+use crate::rig::{FAST, Rig};
 use crate::support::frames::{LOSSLESS, pfc, udp};
 use crate::support::{Place, wait_until};
 
@@ -15,8 +15,6 @@ crate::tests![
     threads_take_their_core_and_priority["chrt -f 1 true"],
     a_core_or_priority_that_cannot_be_had_is_named[SETPRIV],
 ];
-
-const FAST: &str = "speed: unlimited";
 
 /// The id of the switch's thread of this name.
 fn thread(rig: &Rig, name: &str) -> String {

@@ -1,9 +1,12 @@
 //! `cargo xtask`: sets up the machine, then builds, tests, measures or shows Weir.
 
 mod demo;
+mod dist;
 mod ebpf;
 #[path = "../../ebpf/fingerprint.rs"]
 mod fingerprint;
+mod fuzz;
+mod guest;
 mod packages;
 mod page;
 mod shell;
@@ -18,6 +21,9 @@ usage: cargo xtask TASK
 
   demo                    an incast with PFC off and then on, side by side
   test [--long] [FILTER]  the tests; --long adds soaks, repeats and statistics
+  interop [--long]        of those, Soft-RoCE and DCTCP in QEMU guests
+  fuzz [SECONDS]          each parser under cargo-fuzz, for 60 s or that long
+  dist                    a .deb, in target/dist
   bench [SECTION...]      the switch beside a bare AF_XDP forwarder, testpmd and the bridge
   lint                    rustfmt and clippy, on all code
   ebpf [--check]          rebuild the XDP object, or prove that its source produces it";
@@ -30,6 +36,11 @@ fn main() -> ExitCode {
             suites::test(true, filters)
         }
         ["test", filters @ ..] => suites::test(false, filters),
+        ["interop"] => suites::interop(false),
+        ["interop", "--long"] => suites::interop(true),
+        ["fuzz"] => fuzz::run(60),
+        ["fuzz", seconds] => seconds.parse().map_err(|_| USAGE.into()).and_then(fuzz::run),
+        ["dist"] => dist::package(),
         ["bench", sections @ ..] => suites::bench(sections),
         ["lint"] => suites::lint(),
         ["ebpf"] => ebpf::rebuild(),

@@ -25,6 +25,18 @@ pub(crate) const TEST: &[&str] = &[
     "python3-jsonschema",
     "tmux",
     "procps",
+    "dpkg-dev",
+    "man-db",
+];
+/// QEMU, and what goes into its guests.
+pub(crate) const GUEST: &[&str] = &[
+    "qemu-system-x86",
+    "busybox-static",
+    "cpio",
+    "kmod",
+    "perftest",
+    "rdmacm-utils",
+    "ibverbs-providers",
 ];
 /// GNU time for peak memory, and testpmd, which the benchmark leaves out if it is missing.
 pub(crate) const BENCH: &[&str] = &["time", "dpdk-dev", "librte-net-af-xdp23"];

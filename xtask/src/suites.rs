@@ -3,11 +3,20 @@
 use std::process::Command;
 
 use crate::shell::{Elevation, build, cargo, root, run};
-use crate::{Result, packages, page};
+use crate::{Result, dist, fuzz, guest, packages, page};
 
 /// The crates that are tested with overflow checks on. The daemon's tests exist only with `wire`.
 const LIBRARIES: &str =
     "-p weir-classifier -p weir-pipeline -p weir-control -p weir-lab --all-features";
+
+const RELEASE: &str = "test --locked --release -p weir -p weir-xdp";
+const SCRIPTS: &[&str] = &[
+    ".ci/run",
+    "packaging/deb.sh",
+    "packaging/postinst",
+    "tests/wire/interop/image.sh",
+    "tests/wire/interop/init.sh",
+];
 
 fn set_up() -> Result {
     if !packages::ensure(packages::BUILD)? {
@@ -20,21 +29,37 @@ fn set_up() -> Result {
 pub(crate) fn test(long: bool, filters: &[&str]) -> Result {
     set_up()?;
     page::prepare();
-    let mut variables = vec![format!("WEIR_LONG={}", u8::from(long))];
-    variables.extend(std::env::var("CI").map(|value| format!("CI={value}")));
+    guest::prepare();
+    let is_whole_and_long = long && filters.is_empty();
+    if is_whole_and_long {
+        dist::install_from_git()?;
+    }
     let cases = if long { "10000" } else { "256" };
 
     let mut libraries = cargo(&format!("test --locked --no-fail-fast {LIBRARIES} --"));
     let libraries = run(libraries.args(filters).env("PROPTEST_CASES", cases));
-    let release = "test --locked --release -p weir -p weir-xdp";
+
     let unprivileged = run(cargo(&format!(
-        "{release} --no-fail-fast --lib --bins --test check --test cli --test explore --test labs --test learn --test sonic --"
+        "{RELEASE} --no-fail-fast --lib --bins --test check --test cli --test explore --test labs --test learn --test manual --test sonic --"
     ))
     .args(filters));
-    let wire = build(&mut cargo(&format!("{release} --test wire --no-run")), "wire")?;
+    let wire = wire(long, filters);
+    let fuzzing = if is_whole_and_long { fuzz::run(60) } else { Ok(()) };
+    libraries.and(unprivileged).and(wire).and(fuzzing)
+}
+
+pub(crate) fn interop(long: bool) -> Result {
+    set_up()?;
+    guest::prepare();
+    wire(long, &["interop::", "--nocapture"])
+}
+
+fn wire(long: bool, arguments: &[&str]) -> Result {
+    let mut variables = vec![format!("WEIR_LONG={}", u8::from(long))];
+    variables.extend(std::env::var("CI").map(|value| format!("CI={value}")));
+    let wire = build(&mut cargo(&format!("{RELEASE} --test wire --no-run")), "wire")?;
     let elevation = Elevation::find("to run the tests that use network namespaces");
-    let wire = run(elevation.command(wire, &variables).args(filters));
-    libraries.and(unprivileged).and(wire)
+    run(elevation.command(wire, &variables).args(arguments))
 }
 
 pub(crate) fn bench(sections: &[&str]) -> Result {
@@ -50,7 +75,7 @@ pub(crate) fn bench(sections: &[&str]) -> Result {
 
 pub(crate) fn lint() -> Result {
     packages::ensure(&[packages::BUILD, &["shellcheck"]].concat())?;
-    run(Command::new("shellcheck").arg(root().join(".ci/run")))?;
+    run(Command::new("shellcheck").current_dir(root()).args(SCRIPTS))?;
     page::install_tools()?;
     run(&mut page::npm("run lint"))?;
     run(&mut cargo("fmt --all --check"))?;

@@ -7,6 +7,7 @@ mod bridge;
 mod capture;
 mod capture_filter;
 mod change;
+mod links;
 mod neighbors;
 mod topics;
 mod view;
@@ -21,10 +22,11 @@ use weir_pipeline::counters::Snapshot;
 use weir_pipeline::settings::Settings;
 use weir_pipeline::units::{Bytes, PortId};
 use weir_pipeline::{Notice, Switch};
-use weir_xdp::host::{self, Claim, Device, Link, Privilege};
+use weir_xdp::host::{self, Claim, Device, Link, Netlink, Privilege};
 use weir_xdp::{Keeper, Options, PortMode, RealTime, Threads, XdpMode};
 
 use crate::Failure;
+use crate::predecessor::outwait;
 use crate::switch::check::{self, Warning};
 use crate::switch::{Clock, DataplaneFile, Document, Interface, MAX_PORTS, Resolved, XdpChoice};
 use crate::view::History;
@@ -78,12 +80,16 @@ struct Holding {
     /// As it was before it became one.
     found: Interface,
     claim: Option<Claim>,
+    noticed: links::Noticed,
 }
 
 impl Seat {
     pub(crate) fn new(device: Device, claim: Option<Claim>) -> Self {
         let (interface, found) = (device.link.name.clone(), describe(&device.link));
-        Self { interface, holding: Some(Holding { device, found, claim }) }
+        Self {
+            interface,
+            holding: Some(Holding { device, found, claim, noticed: Default::default() }),
+        }
     }
 
     pub(crate) fn of_each(claim: Claim) -> impl Iterator<Item = Self> {
@@ -93,6 +99,13 @@ impl Seat {
             .zip(claim.split())
             .map(|(device, claim)| Self::new(device, Some(claim)))
     }
+}
+
+/// Takes the interfaces that a switch or a NIC starts with.
+pub(crate) fn claim(names: &[&str], force: bool) -> Result<Claim, Failure> {
+    let netlink = Netlink::open()?;
+    outwait(|| names.iter().any(|name| netlink.link(name).is_ok_and(|link| link.has_xdp)));
+    Ok(Claim::new(names.iter().copied(), force)?)
 }
 
 /// What the settings need to know of an interface.
@@ -125,7 +138,8 @@ impl Daemon {
     pub fn start(document: Document, force: bool) -> Result<Self, Failure> {
         host::require(Privilege::Switch)?;
         host::raise_file_limit();
-        let seats = Seat::of_each(Claim::new(document.config().interface_names(), force)?);
+        let seats =
+            Seat::of_each(claim(&document.config().interface_names().collect::<Vec<_>>(), force)?);
         Self::open(document, seats.collect(), Manner::Switch { takes_busy_interfaces: force })
     }
 
@@ -201,6 +215,7 @@ impl Daemon {
     /// Sees to links, the log and LLDP. Call it several times a second.
     pub(crate) fn attend(&mut self) -> Result<(), Failure> {
         self.keeper.attend()?;
+        self.follow_interfaces()?;
         let (notices, heard, links) = self.bridge.call(|Core { switch, .. }| {
             let notices: Vec<_> = std::iter::from_fn(|| switch.next_notice()).collect();
             (notices, switch.take_lldp(), switch.links_up())

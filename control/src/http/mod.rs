@@ -19,6 +19,7 @@ use tokio::runtime::Runtime;
 use tokio::sync::Semaphore;
 
 use crate::Failure;
+use crate::predecessor::outwait;
 pub use guard::Guard;
 pub use refusal::Refusal;
 
@@ -51,6 +52,9 @@ impl Door {
             _ if !address.contains(':') => format!("127.0.0.1:{address}"),
             _ => address.into(),
         };
+        outwait(|| {
+            TcpListener::bind(&whole).is_err_and(|it| it.kind() == io::ErrorKind::AddrInUse)
+        });
         let bound = TcpListener::bind(whole).and_then(|listener| {
             listener.set_nonblocking(true)?;
             Ok(Self { address: listener.local_addr()?, listener, guard })

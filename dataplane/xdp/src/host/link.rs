@@ -28,7 +28,7 @@ pub struct Link {
     pub queues: u32,
     pub(crate) is_ethernet: bool,
     pub(crate) is_veth: bool,
-    pub(crate) has_xdp: bool,
+    pub has_xdp: bool,
     /// Where that program runs.
     pub(crate) xdp_hook: Option<XdpAttached>,
     pub(crate) flags: LinkFlags,

@@ -84,6 +84,11 @@ impl Keeper {
         self.ports[port.index()].port.as_ref().map(|port| port.mode)
     }
 
+    /// That of the port's device when [`Self::attend`] last looked. None if the device is gone.
+    pub fn mtu(&self, port: PortId) -> Option<u32> {
+        self.ports[port.index()].port.as_ref()?.mtu
+    }
+
     /// The most chunks that one RX queue's stock can ever be.
     pub fn largest_stock(&self) -> u64 {
         self.binder.largest_stock()

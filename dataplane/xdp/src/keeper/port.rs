@@ -45,6 +45,8 @@ pub(super) struct Port {
     pub(super) ring_sizes: [u32; RINGS],
     pub(super) sockets: Vec<Bound>,
     pub(super) carrier: Carrier,
+    /// As last seen. None once the device is gone.
+    pub(super) mtu: Option<u32>,
     /// As the kernel last said, if it has been asked.
     is_up: Option<bool>,
     /// As last read; the device may be gone.
@@ -62,6 +64,7 @@ impl Port {
         Self {
             attachment: Some(attachment),
             device_drops: device.link.drops,
+            mtu: Some(device.link.mtu),
             device,
             mode,
             ring_sizes: [0; RINGS],
@@ -118,6 +121,7 @@ impl Port {
     /// Returns whether the dataplane has it wrong.
     pub(super) fn look_at_link(&mut self) -> bool {
         let link = self.device.look();
+        self.mtu = link.as_ref().map(|link| link.mtu);
         let is_up = link.as_ref().is_some_and(|link| link.is_up());
         if self.is_up.replace(is_up).unwrap_or(true) != is_up {
             let state = link.map_or("is gone", |_| if is_up { "is up" } else { "is down" });

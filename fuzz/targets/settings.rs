@@ -1,0 +1,11 @@
+//! Any text is checked as a switch and as a lab, or refused. Nothing is run.
+#![no_main]
+
+use weir_control::yaml::Node;
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    if let Ok(document) = Node::from_text("fuzz", text) {
+        let _ = weir_control::switch::check::report(vec![document.clone()]);
+        let _ = weir_lab::check::report(document, &[]);
+    }
+});

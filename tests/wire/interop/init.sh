@@ -1,0 +1,17 @@
+#!/bin/busybox sh
+# shellcheck shell=dash
+# A guest's first process. It runs each line from its second serial port, and reports the status.
+/bin/busybox --install -s /bin
+mount -t proc proc /proc
+mount -t sysfs sysfs /sys
+mount -t devtmpfs devtmpfs /dev
+xargs -n 1 /programs/modprobe --quiet </modules
+export PATH=/programs:/bin
+
+exec </dev/ttyS1 >/dev/ttyS1 2>&1
+stty raw -echo
+echo "status 0"
+while read -r line; do
+    timeout 120 sh -ec "$line" </dev/null
+    echo "status $?"
+done
