@@ -122,11 +122,15 @@ fn examples_pass_the_check() {
             continue;
         }
         if lab_keys.iter().any(has) && !has(&"topology") {
-            text += "topology: {leaf_spine: {leaves: 2, spines: 2, hosts_per_leaf: 8}}\n";
+            let leaves = "leaf_spine: {leaves: 2, spines: 2, hosts_per_leaf: 8}";
+            text += &format!(
+                "topology: {{{}}}\n",
+                if text.contains("leaf1") { leaves } else { "star: {hosts: 16}" }
+            );
             text += if has(&"traffic") {
                 ""
             } else {
-                "traffic: {incast: {from: h1..h4, to: h5, size: 1MB}}\n"
+                "traffic: {near: {from: h1..h4, to: h5, size: 1MB}}\n"
             };
         }
         succeeds(&format!("cat > it.yaml <<'END'\n{text}END\nweir check it.yaml"));

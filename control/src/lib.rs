@@ -21,13 +21,14 @@ mod metrics;
 pub mod nic;
 pub mod page;
 pub mod pcapng;
-mod predecessor;
 pub mod quantity;
 #[cfg(feature = "wire")]
 pub mod socket;
 pub mod sonic;
 pub mod switch;
 pub mod view;
+mod waiting;
 pub mod yaml;
 
 pub use failure::Failure;
+pub use waiting::wait_until;

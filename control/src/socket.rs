@@ -10,7 +10,7 @@ use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType, socket
 use weir_xdp::host::Namespace;
 
 use crate::Failure;
-use crate::predecessor::outwait;
+use crate::waiting::outwait;
 
 const FOLDER: &str = "/run/weir";
 

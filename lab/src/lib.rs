@@ -6,7 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod built_in;
-pub mod check;
+mod check;
 pub mod course;
 mod document;
 mod expect;
@@ -14,11 +14,14 @@ pub mod explore;
 mod fabric;
 mod file;
 mod host;
+mod job;
 pub mod live;
 pub mod ns3;
 mod plan;
+mod reading;
 mod report;
 pub mod results;
+mod review;
 pub mod roce;
 mod run;
 pub mod schema;
@@ -27,4 +30,5 @@ pub mod standing;
 
 pub use built_in::{BUILT_IN, built_in, describe};
 pub use plan::{Lab, Mode, Request};
+pub use review::review;
 pub use run::{Capture, Observer, Progress};

@@ -6,42 +6,25 @@
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus};
+use std::process::{Child, Command};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
-use serde::{Deserialize, Serialize};
 use weir_control::socket::Socket;
 use weir_control::yaml::unknown_name;
-use weir_control::{Failure, api, http};
+use weir_control::{Failure, api, http, wait_until};
 use weir_xdp::host::{self, Privilege};
 
 use crate::Observer;
 use crate::live::{Session, Source};
 use crate::results::Results;
+pub use crate::run::doors::{Door, Doors, exit_status};
 
 const ROOT: &str = "/run/weir/labs";
 /// How long a lab gets to end when asked, and again when killed.
 const PATIENCE: Duration = Duration::from_secs(15);
-
-/// The way into a lab: descriptors of its process.
-#[derive(Debug, Deserialize, Serialize)]
-pub struct Doors {
-    pub(crate) process: u32,
-    pub(crate) process_space: i32,
-    pub(crate) hosts_file: PathBuf,
-    pub hosts: Vec<Door>,
-}
-
-#[derive(Debug, Deserialize, Serialize)]
-pub struct Door {
-    pub name: String,
-    pub addresses: Vec<String>,
-    pub(crate) descriptor: i32,
-}
 
 /// The folder of one standing lab, which need not exist.
 pub struct Standing {
@@ -51,11 +34,6 @@ pub struct Standing {
 
 /// Proof that this process is the one that the lab stands in.
 pub struct Lock(#[expect(dead_code, reason = "closing it is what unlocks")] File);
-
-/// As a shell reports it: 128 and the signal for a program that one ended.
-pub fn exit_status(status: ExitStatus) -> i32 {
-    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
-}
 
 impl Standing {
     pub fn named(name: &str) -> Result<Self, Failure> {
@@ -135,7 +113,7 @@ impl Standing {
         };
         let lock = create().map_err(|cause| self.failed(cause))?;
         // Whoever only asks whether the lab is up holds the lock for a moment.
-        if !wait(Duration::from_millis(200), || lock.try_lock().is_ok()) {
+        if !wait_until(Duration::from_millis(200), || lock.try_lock().is_ok()) {
             return Err(Failure::Input(format!(
                 "the lab `{}` is up; use `weir lab down`, or another --name",
                 self.name
@@ -207,7 +185,7 @@ impl Standing {
         let mut process = None;
         for signal in [Signal::TERM, Signal::KILL] {
             let mut is_sent = false;
-            let has_ended = wait(PATIENCE, || {
+            let has_ended = wait_until(PATIENCE, || {
                 process = process.or_else(|| Pid::from_raw(self.doors()?.process as i32));
                 is_sent = is_sent
                     || process.is_some_and(|id| self.is_up() && kill_process(id, signal).is_ok());
@@ -225,17 +203,6 @@ impl Standing {
         self.forget_doors();
         fs::remove_dir_all(&self.folder).map_err(|cause| self.failed(cause))
     }
-}
-
-fn wait(limit: Duration, mut is_done: impl FnMut() -> bool) -> bool {
-    let start = Instant::now();
-    while !is_done() {
-        if start.elapsed() > limit {
-            return false;
-        }
-        std::thread::sleep(Duration::from_millis(10));
-    }
-    true
 }
 
 /// Takes this process off its terminal, so that the lab outlives the shell that started it.

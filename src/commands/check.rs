@@ -22,7 +22,7 @@ pub(super) fn run(arguments: &Check) -> Outcome {
         || document.get("ports").is_none()
             && LAB_KEYS.iter().any(|key| document.get(key).is_some());
     let report = if is_lab {
-        weir_lab::check::report(document, &arguments.set)?
+        weir_lab::review(document, &arguments.set)?
     } else {
         let overrides = arguments.set.iter().map(|assignment| Node::from_assignment(assignment));
         switch::check::report(

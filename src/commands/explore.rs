@@ -1,5 +1,6 @@
 //! `weir lab sweep`, `compare` and `tune`
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -15,9 +16,7 @@ use crate::{print, signals};
 
 pub(super) fn sweep(arguments: &LabSweep) -> Outcome {
     let LabSweep { varying, exploring, seeds, csv, report } = arguments;
-    csv.iter()
-        .chain(report)
-        .try_for_each(|file| check_writable(file).and(check_apart(file, &exploring.lab)))?;
+    check_outputs([csv, report], exploring)?;
     let sweep = Sweep::new(&request(exploring), &varying.vary, &exploring.metric, *seeds)?;
     let swept = with_pool(exploring, |pool| sweep.run(pool))?;
 
@@ -34,9 +33,7 @@ pub(super) fn sweep(arguments: &LabSweep) -> Outcome {
 
 pub(super) fn compare(arguments: &LabCompare) -> Outcome {
     let LabCompare { fabric, profile, exploring, seeds, csv, report } = arguments;
-    csv.iter()
-        .chain(report)
-        .try_for_each(|file| check_writable(file).and(check_apart(file, &exploring.lab)))?;
+    check_outputs([csv, report], exploring)?;
     let sweep =
         Sweep::comparing(&request(exploring), (fabric, profile), &exploring.metric, *seeds)?;
     let swept = with_pool(exploring, |pool| sweep.run(pool))?;
@@ -93,4 +90,11 @@ fn with_pool<T>(exploring: &Exploring, work: impl FnOnce(&Pool) -> T) -> Result<
     let outcome = work(&Pool::new(exploring.jobs, &is_stopped, &|tally| meter.update(tally)));
     meter.finish();
     Ok(outcome)
+}
+
+fn check_outputs(files: [&Option<PathBuf>; 2], exploring: &Exploring) -> Result<(), Failure> {
+    files
+        .into_iter()
+        .flatten()
+        .try_for_each(|file| check_writable(file).and(check_apart(file, &exploring.lab)))
 }

@@ -10,6 +10,7 @@ use weir_control::Failure;
 use weir_lab::roce::{Envelope, Packet, Station};
 use weir_pipeline::units::{Bytes, Priority};
 use weir_pipeline::wire::ethernet::{HEADER_LENGTH, Mac, wire_length};
+use weir_pipeline::wire::ip;
 use weir_pipeline::wire::pause::Pfc;
 use weir_xdp::host::{Injector, Link, Netlink};
 
@@ -19,7 +20,6 @@ use crate::{print, signals};
 
 const QUEUE_PAIR: u32 = 17;
 const SOURCE_PORT: u16 = 0xc000;
-const ECT_0: u8 = 0b10;
 /// The longest sleep, so that Ctrl-C is seen.
 const NAP: Duration = Duration::from_millis(50);
 
@@ -97,7 +97,7 @@ fn roce<'a>(frame: &'a RoceFrame, source: Mac, link: &Link) -> Result<Maker<'a>,
     }
     Ok(Box::new(move |number| {
         let (mut bytes, traffic_class) =
-            (vec![0; length], frame.dscp << 2 | if frame.no_ecn { 0 } else { ECT_0 });
+            (vec![0; length], ip::traffic_class(frame.dscp, !frame.no_ecn));
         envelope.write_roce(&mut bytes, traffic_class, &packet(number as u32), |payload| {
             payload.fill(number as u8)
         });

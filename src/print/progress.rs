@@ -7,7 +7,8 @@ use weir_lab::Progress;
 
 const STEPS: u64 = 1000;
 const BAR_EVERY: Duration = Duration::from_millis(100);
-const LINE_EVERY: Duration = Duration::from_secs(10);
+pub(super) const LINE_EVERY: Duration = Duration::from_secs(10);
+pub(super) const HINT: &str = "Ctrl-C keeps the results so far";
 
 pub(crate) struct Meter {
     bar: ProgressBar,
@@ -37,8 +38,7 @@ impl Meter {
         self.shown_at = now - start;
         let share =
             progress.share.map_or(String::new(), |share| format!(", about {:.0}%", share * 100.0));
-        let message =
-            format!("{} of lab time{share}; Ctrl-C keeps the results so far", progress.lab_time);
+        let message = format!("{} of lab time{share}; {HINT}", progress.lab_time);
         if self.bar.is_hidden() {
             super::note(format_args!("{}: {message}", self.bar.prefix()));
         } else {

@@ -1,13 +1,12 @@
 //! The progress of many runs: a bar on a terminal, and now and then a line in a log.
 
 use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use weir_lab::explore::Tally;
 
-const LINE_EVERY: Duration = Duration::from_secs(10);
-const HINT: &str = "Ctrl-C keeps the results so far";
+use super::progress::{HINT, LINE_EVERY};
 
 pub(crate) struct RunMeter {
     bar: ProgressBar,

@@ -78,7 +78,7 @@ pub(super) fn rows(
 }
 
 pub(super) fn nanos(nanos: u64) -> String {
-    Duration(nanos.saturating_mul(1000)).to_string()
+    Duration::from_nanos(nanos).to_string()
 }
 
 pub(super) fn is_receiving((_, class): &Row) -> bool {

@@ -122,7 +122,7 @@ async fn clear(State(shared): State<Shared>) -> Result<Json<Value>, Refusal> {
 /// A misspelt `dry_run` must not make a change.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Manner {
+struct ChangeQuery {
     #[serde(default)]
     dry_run: bool,
     /// What errors call the document.
@@ -131,10 +131,10 @@ struct Manner {
 
 async fn apply(
     State(shared): State<Shared>,
-    manner: Result<Query<Manner>, QueryRejection>,
+    manner: Result<Query<ChangeQuery>, QueryRejection>,
     body: Result<Bytes, BytesRejection>,
 ) -> Result<Json<Applied>, Refusal> {
-    let (Query(Manner { dry_run, name }), text) =
+    let (Query(ChangeQuery { dry_run, name }), text) =
         (manner?, String::from_utf8(body?.into()).map_err(Refusal::bad)?);
     let job = move |daemon: &mut Daemon| {
         let tree =
@@ -146,7 +146,7 @@ async fn apply(
 
 async fn set(
     State(shared): State<Shared>,
-    manner: Result<Query<Manner>, QueryRejection>,
+    manner: Result<Query<ChangeQuery>, QueryRejection>,
     body: Result<Bytes, BytesRejection>,
 ) -> Result<Json<Applied>, Refusal> {
     let (dry_run, Assignments { set }) =
@@ -156,13 +156,13 @@ async fn set(
 }
 
 /// Takes its tap away when the reader leaves.
-struct Reading {
+struct OpenCapture {
     capture: Capture,
     shared: Shared,
     _place: OwnedSemaphorePermit,
 }
 
-impl Drop for Reading {
+impl Drop for OpenCapture {
     fn drop(&mut self) {
         let (shared, key) = (self.shared.clone(), self.capture.key);
         let end = move || shared.here(|daemon| daemon.end_capture(key));
@@ -184,7 +184,7 @@ async fn capture(
     let place = Arc::clone(&shared.captures).try_acquire_owned().map_err(full)?;
     let start = move |daemon: &mut Daemon| {
         let filter = CaptureFilter::new(&keys, daemon.settings()).map_err(Failure::Input)?;
-        Ok(Reading { capture: daemon.start_capture(filter)?, shared: own, _place: place })
+        Ok(OpenCapture { capture: daemon.start_capture(filter)?, shared: own, _place: place })
     };
     let reading = shared.with(start).await?;
     let headers = [

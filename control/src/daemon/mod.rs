@@ -26,10 +26,10 @@ use weir_xdp::host::{self, Claim, Device, Link, Netlink, Privilege};
 use weir_xdp::{Keeper, Options, PortMode, RealTime, Threads, XdpMode};
 
 use crate::Failure;
-use crate::predecessor::outwait;
 use crate::switch::check::{self, Warning};
 use crate::switch::{Clock, DataplaneFile, Document, Interface, MAX_PORTS, Resolved, XdpChoice};
 use crate::view::History;
+use crate::waiting::outwait;
 use bridge::{Bridge, Core};
 pub(crate) use capture::Capture;
 pub(crate) use capture_filter::CaptureFilter;

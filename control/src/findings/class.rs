@@ -4,7 +4,7 @@ use weir_pipeline::counters::{ClassSnapshot, DropReason};
 use weir_pipeline::settings::{ClassSettings, Multipath, PortSettings};
 use weir_pipeline::units::{Bytes, Duration};
 
-use super::{Sign, nanos};
+use super::Sign;
 
 /// The drops that other findings explain.
 const EXPLAINED: [DropReason; 4] =
@@ -69,7 +69,7 @@ fn not_ecn_capable(_: &PortSettings, class: &ClassSnapshot) -> Option<Sign> {
 
 /// A peer that is only slow gets the finding about headroom.
 fn is_ignoring(port: &PortSettings, class: &ClassSnapshot) -> bool {
-    nanos(class.pause.overrun_peak_ns) > port.pause_delay + port.pause_delay
+    Duration::from_nanos(class.pause.overrun_peak_ns) > port.pause_delay + port.pause_delay
 }
 
 fn peer_ignores_pause(port: &PortSettings, class: &ClassSnapshot) -> Option<Sign> {
@@ -77,7 +77,7 @@ fn peer_ignores_pause(port: &PortSettings, class: &ClassSnapshot) -> Option<Sign
         "peer_ignores_pause",
         format!(
             "the peer ignores pause: it was still sending {} after an XOFF, and should stop within {}",
-            nanos(class.pause.overrun_peak_ns), port.pause_delay
+            Duration::from_nanos(class.pause.overrun_peak_ns), port.pause_delay
         ),
         format!("turn PFC on for priority {} at the peer, or put a Linux host behind `weir nic`", class.priority),
     ))
@@ -130,7 +130,8 @@ fn pause_storm(_: &PortSettings, class: &ClassSnapshot) -> Option<Sign> {
 /// What a watchdog would fire on, where there is none.
 fn stuck_in_pause(port: &PortSettings, class: &ClassSnapshot) -> Option<Sign> {
     let four_pauses = Duration(4 * port.link.speed.quanta(u16::MAX).0.min(u64::MAX / 4));
-    let (paused, frames) = (nanos(class.pause.paused_now_ns), class.egress.queued_frames);
+    let (paused, frames) =
+        (Duration::from_nanos(class.pause.paused_now_ns), class.egress.queued_frames);
     let is_long = paused > four_pauses.clamp(Duration::from_millis(10), Duration::from_millis(200));
     (is_long && frames > 0 && port.classes[class.priority].watchdog.is_none()).then(|| Sign(
         "stuck_in_pause",

@@ -6,7 +6,7 @@ mod port;
 use serde::Serialize;
 use weir_pipeline::counters::{ClassSnapshot, PortSnapshot, Snapshot};
 use weir_pipeline::settings::Settings;
-use weir_pipeline::units::{Bytes, Duration};
+use weir_pipeline::units::Bytes;
 
 /// Something that is wrong, or that an operator would not expect.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -108,8 +108,4 @@ fn why_no_mark(all: &[Row]) -> String {
             Bytes(class.egress.ecn_max_bytes)
         ),
     }
-}
-
-fn nanos(nanos: u64) -> Duration {
-    Duration(nanos.saturating_mul(1000))
 }

@@ -4,7 +4,7 @@ use weir_pipeline::counters::{DropReason, PortSnapshot};
 use weir_pipeline::settings::PortSettings;
 use weir_pipeline::units::{Bytes, Duration};
 
-use super::{Sign, nanos};
+use super::Sign;
 
 /// A host that was moved, and moved back, is not yet flapping.
 const FLAPS: u64 = 2;
@@ -33,7 +33,7 @@ fn link_silent(_: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
 }
 
 fn peer_too_fast(port: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
-    let ahead = nanos(counted.counters.rx_ahead_peak_ns);
+    let ahead = Duration::from_nanos(counted.counters.rx_ahead_peak_ns);
     (ahead > port.pause_delay).then(|| Sign(
         "peer_too_fast",
         format!("the peer sends faster than the port's speed of {}: it got {} ahead of the line", port.link.speed, port.link.speed.bytes_in(ahead)),
@@ -57,7 +57,7 @@ fn host_too_slow(port: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
     let drops = counted.drops();
     let lost = drops.get(DropReason::RxRingFull) + drops.get(DropReason::RxNoChunk);
     let (late, busy) = (
-        nanos(counted.counters.tx_late_ns),
+        Duration::from_nanos(counted.counters.tx_late_ns),
         port.link.speed.time_for(Bytes(counted.counters.tx_wire_bytes)),
     );
     let is_late = late > NOTABLY_LATE && late.0 > busy.0 / 4;

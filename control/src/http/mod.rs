@@ -19,7 +19,7 @@ use tokio::runtime::Runtime;
 use tokio::sync::Semaphore;
 
 use crate::Failure;
-use crate::predecessor::outwait;
+use crate::waiting::outwait;
 pub use guard::Guard;
 pub use refusal::Refusal;
 

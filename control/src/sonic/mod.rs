@@ -25,8 +25,9 @@ use weir_pipeline::wire::ethernet::Mac;
 
 use crate::Failure;
 use crate::switch::{Clock, Interface, Resolved, SwitchConfig};
+use crate::yaml::printable;
 use crate::yaml::{self, Node, read_text};
-use notes::{Kind, Notes, list, printable};
+use notes::{Kind, Notes, list};
 use pools::Chip;
 use port::Port;
 use render::Settings;

@@ -1,5 +1,6 @@
 //! What the reader should know, said once however many ports it concerns.
 
+use crate::yaml::printable;
 use indexmap::{IndexMap, IndexSet};
 
 /// A longer list ends in a count.
@@ -50,9 +51,4 @@ impl Notes {
 
 pub(super) fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
-}
-
-/// Keeps a file's control characters away from the terminal.
-pub(super) fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }

@@ -87,7 +87,7 @@ impl fmt::Display for Error {
 }
 
 /// Keeps a file's control characters away from the terminal.
-fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use error::Source;
-pub use error::{Error, Origin, nearest, unknown_name};
+pub use error::{Error, Origin, nearest, printable, unknown_name};
 pub use write::{inline, to_yaml};
 
 /// Longer files are refused unread.

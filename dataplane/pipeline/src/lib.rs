@@ -3,8 +3,8 @@
 //! It has no sockets, clock or threads, so the same code runs under AF_XDP and in virtual time.
 //! A driver holds a [`Switch`] and a [`FramePool`], and calls it as a [`Node`].
 //!
-//! A frame passes `switch::ingress` (VLAN, forwarding), `buffer` (admission, XOFF), `queues` and
-//! `scheduler`, `switch::egress` (ECN, tags) and `link` (pause timers, pacing).
+//! A frame passes `switch::ingress` (VLAN, forwarding), `switch::admission` and `buffer` (XOFF),
+//! `queues` and `scheduler`, `switch::egress` (ECN, tags) and `link` (pause timers, pacing).
 #![forbid(unsafe_code)]
 
 mod buffer;

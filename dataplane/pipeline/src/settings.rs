@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use weir_classifier::PortTable;
 
-pub use crate::router::{Gateway, Route, RoutingSettings};
+pub use crate::router::{Gateway, Multipath, Route, RoutingSettings};
 use crate::units::{Bytes, Duration, PerPriority, PortId, Priorities, Priority, Rate};
 pub use crate::vlan::{DEFAULT_VLAN, VlanMode, VlanSet, routed_domain, routed_port};
 use crate::wire::ethernet::{self, Mac};
@@ -226,20 +226,6 @@ impl Default for ClassSettings {
             watchdog: None,
         }
     }
-}
-
-/// How a class's frames are spread over equal next hops.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Multipath {
-    /// Each flow keeps to the one that its hash picks.
-    #[default]
-    Hash,
-    /// Each burst of a flow takes the least loaded.
-    Flowlet,
-    /// Each frame takes one at random.
-    Spray,
-    /// Each frame takes the least loaded.
-    SprayByLoad,
 }
 
 /// A cap on the use of the shared buffer.

@@ -54,7 +54,7 @@ impl Duration {
     pub const MAX: Self = Self(u64::MAX);
 
     pub const fn from_nanos(nanos: u64) -> Self {
-        Self(nanos * 1000)
+        Self(nanos.saturating_mul(1000))
     }
 
     pub const fn from_micros(micros: u64) -> Self {

@@ -5,6 +5,7 @@
 //! [`RealTime`] drives a node by the wall's clock.
 #![expect(unsafe_code, reason = "frame memory and rings are shared with the kernel")]
 
+mod closing;
 mod crew;
 mod dataplane;
 mod error;
@@ -16,6 +17,7 @@ mod real_time;
 mod rings;
 mod threads;
 
+pub use closing::close_together;
 pub use dataplane::{Dataplane, Spent, Step};
 pub use error::Error;
 pub use keeper::{Keeper, Options, PortMode, Prepared};

@@ -10,18 +10,7 @@ use weir_control::switch::check::derived::Derived;
 use weir_control::switch::check::{Concern, Report, Warning, gather, path_key};
 use weir_control::yaml::Node;
 
-use crate::course::Lesson;
-use crate::fabric::Fabric;
 use crate::plan::{Lab, Mode, Purpose, Request, Role, Setup, Topology};
-
-/// Checks a lab's document under its `KEY=VALUE` overrides. It asks nothing of the machine.
-pub fn report(document: Node, overrides: &[String]) -> Result<Report, Failure> {
-    let document = Fabric::overridden(document, overrides)?;
-    if document.get("lesson").is_some() {
-        Lesson::new("", document.clone(), &Request::default())?;
-    }
-    report_for(document, Mode::Virtual)
-}
 
 pub(crate) fn report_for(document: Node, mode: Mode) -> Result<Report, Failure> {
     let are_set_alike = document.get("switches").is_none();

@@ -13,6 +13,7 @@ use super::controls::all_entries;
 use super::lesson::out_of_reach;
 use super::{Check, Lesson};
 use crate::document::{files_named, written_out};
+use weir_control::yaml::printable;
 
 /// A student's own words and claims make no difference.
 const IGNORED: [&str; 4] = ["version", "description", "expect", "lesson"];
@@ -103,11 +104,6 @@ fn laid_over(start: &Node, answer: Node) -> Result<Node, Error> {
         }
     }
     Ok(whole)
-}
-
-/// A student's text must not pass for a line of the grader's.
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }
 
 fn what_matters(mut settings: Node) -> Value {

@@ -238,3 +238,12 @@ pub(crate) fn judge(expectations: &[Expectation], results: &Results) -> Vec<Verd
         .map(|it| it.evaluate(&mut tree).unwrap_or_else(|message| failed(it, message)))
         .collect()
 }
+
+impl Results {
+    pub(crate) fn judge(&mut self, expectations: &[Expectation]) {
+        self.expectations = judge(expectations, self);
+        self.passed = !self.interrupted
+            && self.errors.is_empty()
+            && self.expectations.iter().all(|it| it.passed);
+    }
+}

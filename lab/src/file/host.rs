@@ -5,6 +5,7 @@ use serde::Deserialize;
 use weir_control::quantity::{Auto, Off, OrWord, Ratio, Text, Unlimited};
 use weir_pipeline::units::{Bytes, Duration, Rate};
 
+use crate::host::Retransmit;
 use crate::host::{DcqcnSettings, Variant};
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -45,17 +46,6 @@ enum CongestionControl {
     None,
     Dcqcn,
     Window,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
-pub(crate) enum Retransmit {
-    #[default]
-    #[serde(rename = "go_back_n")]
-    GoBackN,
-    #[serde(rename = "go_back_0")]
-    GoBack0,
-    #[serde(rename = "selective")]
-    Selective,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]

@@ -14,10 +14,10 @@ use weir_control::switch::schema::SwitchKeys;
 use weir_pipeline::units::{Duration, Rate};
 
 use crate::fabric::Fabric;
-pub(crate) use host::{HostFile, Retransmit};
+pub(crate) use host::HostFile;
 pub(crate) use lesson::{ControlFile, LessonFile};
 pub(crate) use topology::{EndFile, LinkFile, Loss, LossRule, LostFrames, TopologyFile};
-pub(crate) use traffic::{Collective, IpVersion, OperationName, Pattern, TrafficFile};
+pub(crate) use traffic::{IpVersion, OperationName, Pattern, TrafficFile};
 
 /// The keys that hold settings, as opposed to traffic or expectations. An event may change these.
 pub(crate) const SETTINGS: [&str; 7] =

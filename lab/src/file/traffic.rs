@@ -1,8 +1,9 @@
 //! The keys of one entry under `traffic`.
 
+use crate::job::Collective;
 use schemars::JsonSchema;
+use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
 use weir_control::quantity::{Probability, Text};
 use weir_pipeline::units::{Bytes, Duration, Rate};
 
@@ -101,13 +102,4 @@ pub(crate) enum IpVersion {
     V4,
     #[serde(alias = "6", alias = "ipv6")]
     V6,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Collective {
-    AllReduce,
-    AllGather,
-    ReduceScatter,
-    AllToAll,
 }

@@ -33,6 +33,7 @@ use queues::{Queues, Turn};
 use rank::Rank;
 use receiver::Receiver;
 pub(crate) use settings::HostSettings;
+pub(crate) use settings::Retransmit;
 use sink::Sink;
 pub(crate) use sink::SinkCounters;
 use source::Source;

@@ -13,8 +13,6 @@ use super::queues::Turn;
 use super::{End, Host, stream};
 use crate::roce::{Malformed, Packet, opcode};
 
-const ECT_0: u8 = 0b10;
-
 impl<P: FramePool> Node<P> for Host {
     fn table(&self, _: PortId) -> &PortTable {
         &self.settings.table
@@ -234,7 +232,7 @@ impl Host {
                 self.counters.cnps_sent += 1;
                 Some(connection.frame(
                     pool,
-                    self.settings.cnp_dscp << 2 | ECT_0,
+                    ip::traffic_class(self.settings.cnp_dscp, true),
                     &connection.packet(opcode::CNP, 0),
                     0,
                 ))
@@ -244,7 +242,7 @@ impl Host {
                 let ((packet, entries), envelope) =
                     (sink.next_report()?, &mut sink.connection.envelope);
                 let frame = pool.create(envelope.frame_length(&packet), |bytes| {
-                    let class = self.settings.cnp_dscp << 2 | ECT_0;
+                    let class = ip::traffic_class(self.settings.cnp_dscp, true);
                     envelope.write_roce(bytes, class, &packet, |payload| {
                         payload.copy_from_slice(&entries)
                     })

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use weir_pipeline::units::Time;
 
 use super::{End, Host};
-use crate::plan::Job;
+use crate::job::Job;
 
 pub(super) struct Rank {
     job: Arc<Job>,

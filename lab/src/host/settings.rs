@@ -1,11 +1,12 @@
 //! A host's settings, validated and complete.
 
+use schemars::JsonSchema;
+use serde::Deserialize;
 use weir_classifier::PortTable;
 use weir_pipeline::settings::{LinkSettings, Service};
 use weir_pipeline::units::{Bytes, Duration, PerPriority, Priorities, Priority, Rate};
 
 use super::dcqcn::DcqcnSettings;
-use crate::file::Retransmit;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct HostSettings {
@@ -39,4 +40,15 @@ impl HostSettings {
         let claimed = choices.into_iter().find(|&priority| priority != weir_classifier::UNCLAIMED);
         Priority::new(claimed.unwrap_or(self.table.default))
     }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+pub(crate) enum Retransmit {
+    #[default]
+    #[serde(rename = "go_back_n")]
+    GoBackN,
+    #[serde(rename = "go_back_0")]
+    GoBack0,
+    #[serde(rename = "selective")]
+    Selective,
 }

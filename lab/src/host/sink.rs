@@ -2,9 +2,9 @@
 
 use weir_pipeline::units::Time;
 
+use super::Retransmit;
 use super::report::{Fate, Reporter};
 use super::{Connection, HostSettings, Probe, Transfer};
-use crate::file::Retransmit;
 use crate::roce::{Aeth, Operation, Packet, Position, opcode};
 
 /// READs that may await their response.

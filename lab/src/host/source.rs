@@ -3,12 +3,12 @@
 
 use weir_pipeline::units::{Bytes, Duration, Rate, Time};
 
+use super::Retransmit;
 use super::dcqcn::Dcqcn;
 use super::pace::Pace;
 use super::report;
 use super::selective::Selective;
 use super::{Connection, HostSettings, Transfer};
-use crate::file::Retransmit;
 use crate::roce::{Aeth, Operation, Packet, opcode};
 
 /// Half the PSN space may be unacknowledged at most; this leaves a margin.

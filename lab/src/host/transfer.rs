@@ -1,6 +1,6 @@
 //! What both ends of a queue pair agree on: how its bytes are cut into messages and packets.
 
-use crate::file::Retransmit;
+use super::Retransmit;
 use crate::roce::{Operation, Position, Reth};
 
 /// Where the receiver's buffer is said to be.

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use weir_pipeline::units::{Duration, Rate};
 
-use super::Job;
-use crate::file::Retransmit;
+use crate::host::Retransmit;
 use crate::host::{Captured, Transfer};
+use crate::job::Job;
 use crate::roce::Operation;
 
 /// With the smallest path MTU, a message still fits a quarter of the PSN space.

@@ -3,9 +3,10 @@
 mod addresses;
 mod events;
 mod flow;
-mod job;
+mod ground;
 mod paths;
 mod replay;
+mod request;
 mod setup;
 mod shapes;
 mod sizes;
@@ -13,26 +14,26 @@ mod switches;
 mod topology;
 mod traffic;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::collections::BTreeMap;
 
-use serde::Serialize;
 use weir_control::Failure;
-use weir_control::quantity::{FromText, Text};
-use weir_control::switch::{Clock, Interface, check_version};
+use weir_control::quantity::Text;
+use weir_control::switch::{Clock, check_version};
 use weir_control::yaml::Node;
 use weir_pipeline::memory::MemoryPlan;
 use weir_pipeline::units::{Bytes, Duration, Rate};
 
 use crate::expect::Expectation;
 use crate::fabric::Fabric;
-use crate::file::{IpVersion, LabFile};
+use crate::file::LabFile;
 pub(crate) use addresses::Addresses;
 pub(crate) use events::{Outage, Stage, check_fixed};
 pub(crate) use flow::{Flow, Kind, Timing};
-pub(crate) use job::Job;
+pub(crate) use ground::Ground;
 pub(crate) use paths::Paths;
 pub(crate) use replay::readdress;
+pub(crate) use request::Purpose;
+pub use request::{Mode, Request};
 pub(crate) use setup::{LinkSetup, NodeSettings, Setup};
 pub(crate) use topology::{CableId, Plug, Role, Topology};
 #[cfg(feature = "wire")]
@@ -40,69 +41,6 @@ pub(crate) use traffic::Command;
 pub(crate) use traffic::Traffic;
 
 const MAX_SAMPLES: u64 = 100_000;
-
-/// What a lab runs on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Mode {
-    /// No frame leaves the process.
-    #[default]
-    Virtual,
-    /// Real frames, on the lab's own slow clock.
-    Wire,
-    /// Real frames, on the wall's clock. A lab with programs or outside interfaces always is.
-    RealTime,
-    /// Real time with no traffic of its own, and every host ready to run programs.
-    Standing,
-}
-
-impl Mode {
-    fn clock(self) -> Clock {
-        if matches!(self, Self::Virtual | Self::Wire) { Clock::Lab } else { Clock::Real }
-    }
-}
-
-/// Which lab to load, and how.
-#[derive(Clone, Debug, Default)]
-pub struct Request {
-    /// A file, or the name of a built-in lab.
-    pub lab: String,
-    /// `KEY=VALUE` settings that override the file's.
-    pub overrides: Vec<String>,
-    pub seed: Option<u64>,
-    pub mode: Mode,
-    /// Record time series even if the file does not ask for them.
-    pub wants_series: bool,
-    /// Record what [`Lab::report`] plots.
-    pub wants_report: bool,
-    /// Take a link's `interface` even if it looks in use.
-    pub takes_busy_interfaces: bool,
-}
-
-/// Why a lab is planned.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Purpose {
-    Run,
-    /// Asks nothing of the machine, and reviews each switch's settings.
-    Check,
-}
-
-/// What no event changes.
-pub(crate) struct Ground {
-    purpose: Purpose,
-    pub(crate) mode: Mode,
-    pub(crate) seed: u64,
-    pub(crate) topology: Topology,
-    pub(crate) addresses: Addresses,
-    pub(crate) paths: Paths,
-    /// The hosts that are a kernel behind a NIC, and not a model.
-    pub(crate) program_hosts: BTreeSet<usize>,
-    /// The machine's interfaces, by the node that stands for what is behind each.
-    outside: BTreeMap<usize, Interface>,
-    uses_v6: bool,
-    /// The wire bytes of the shortest frame that any flow is made of, where that is known.
-    shortest_frame: Option<u64>,
-}
 
 /// A lab that is ready to run.
 pub struct Lab {
@@ -124,24 +62,6 @@ pub struct Lab {
     pub(crate) sample: Option<Duration>,
     pub(crate) wants_report: bool,
     pub(crate) expectations: Vec<Expectation>,
-}
-
-impl Request {
-    /// As opposed to something built in.
-    pub(crate) fn is_a_file(word: &str) -> bool {
-        Path::new(word).is_file() || word.contains(['/', '.'])
-    }
-
-    /// The lab's name, and its document as it is written.
-    pub fn read(&self) -> Result<(String, Node), Failure> {
-        let path = Path::new(&self.lab);
-        let tree = if Self::is_a_file(&self.lab) {
-            Node::from_file(path)?
-        } else {
-            Node::from_text(&self.lab, crate::built_in(&self.lab)?)?
-        };
-        Ok((path.file_stem().unwrap_or_default().to_string_lossy().into(), tree))
-    }
 }
 
 impl Lab {
@@ -286,83 +206,6 @@ impl Lab {
     pub(crate) fn topology(&self) -> &Topology {
         &self.ground.topology
     }
-}
-
-impl Ground {
-    fn new(
-        topology: Topology,
-        file: &LabFile,
-        tree: &Node,
-        request: &Request,
-        purpose: Purpose,
-    ) -> Result<Self, Failure> {
-        let is_standing = request.mode == Mode::Standing;
-        let program_hosts: BTreeSet<_> = if is_standing {
-            topology.hosts().collect()
-        } else {
-            traffic::program_hosts(&topology, file).into_iter().collect()
-        };
-        let mut outside = BTreeMap::new();
-        for (node, vertex) in topology.nodes.values().enumerate() {
-            if let Role::Outside { interface } = &vertex.role {
-                let described = match purpose {
-                    Purpose::Run => describe_interface(interface)?,
-                    Purpose::Check => {
-                        Interface::assumed(Addresses::port_mac(vertex.cables[0].reverse()))
-                    }
-                };
-                outside.insert(node, described);
-            }
-        }
-        let needs_real_time = !is_standing && (!program_hosts.is_empty() || !outside.is_empty());
-        Ok(Self {
-            purpose,
-            mode: if needs_real_time { Mode::RealTime } else { request.mode },
-            seed: request.seed.or(file.seed).unwrap_or(1),
-            addresses: Addresses::new(&topology),
-            paths: Paths::new(&topology),
-            topology,
-            program_hosts,
-            outside,
-            uses_v6: file
-                .traffic
-                .values()
-                .any(|entry| entry.ip == IpVersion::V6 || entry.pcap.is_some()),
-            shortest_frame: shortest_frame(file, tree),
-        })
-    }
-}
-
-#[cfg(feature = "wire")]
-fn describe_interface(name: &str) -> Result<Interface, Failure> {
-    Ok(weir_control::daemon::describe(&weir_xdp::host::Netlink::open()?.link(name)?))
-}
-
-#[cfg(not(feature = "wire"))]
-fn describe_interface(_: &str) -> Result<Interface, Failure> {
-    Err(Failure::no_wire())
-}
-
-fn shortest_frame(file: &LabFile, tree: &Node) -> Option<u64> {
-    const HEADERS: u64 = 66;
-    let hosts = tree
-        .get("hosts")
-        .into_iter()
-        .flat_map(Node::entries)
-        .map(|(_, host)| host)
-        .chain(tree.get("host"));
-    let path_mtus = hosts.filter_map(|host| Bytes::from_text(host.get("path_mtu")?.as_str()?).ok());
-    let sizes = file
-        .traffic
-        .values()
-        .flat_map(|entry| [entry.size, entry.message, entry.frame])
-        .flatten()
-        .map(|it| it.0);
-    let is_known = file.events.is_empty()
-        && file.traffic.values().all(|entry| entry.collective.is_none())
-        && file.traffic.values().all(|entry| entry.pcap.is_none() && entry.load.is_none());
-    is_known
-        .then(|| sizes.chain(path_mtus).fold(1024, |shortest, size| size.0.min(shortest)) + HEADERS)
 }
 
 /// Roughly when the traffic would end if the busiest host's flows all shared the slowest link.

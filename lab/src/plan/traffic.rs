@@ -5,21 +5,22 @@ use std::sync::Arc;
 use weir_control::yaml::{Error, Node, unknown_name};
 use weir_pipeline::units::{Bytes, Duration};
 use weir_pipeline::wire::ethernet::HEADER_LENGTH;
+use weir_pipeline::wire::ip;
 
 use super::flow::{Flow, Kind, MAX_MESSAGE, Timing};
 use super::setup::{Setup, dscp_of};
 use super::sizes::Sizes;
 use super::topology::Topology;
-use super::{Ground, Job, replay};
-use crate::file::{Collective, IpVersion, LabFile, OperationName, Pattern, TrafficFile};
+use super::{Ground, replay};
+use crate::file::{IpVersion, LabFile, OperationName, Pattern, TrafficFile};
 
+use crate::job::{Collective, Job};
 use crate::roce::Operation;
 
 const MAX_QUEUE_PAIRS: usize = 2_000_000;
 const MAX_JOB_FLOW: u64 = 1 << 50;
 const DEFAULT_PARTITION: u16 = 0x7fff;
 const ROCE_DSCP: u8 = 26;
-const ECT_0: u8 = 0b10;
 const UNTAGGED: &str =
     "the lab's hosts send no VLAN tags, so a port with `trust: pcp` ignores their class";
 
@@ -413,7 +414,7 @@ impl Entry<'_> {
             stop: None,
             size: keys.size.map(|it| it.0.0),
             rate: keys.rate.map(|it| it.0),
-            traffic_class: dscp << 2 | if keys.ecn.unwrap_or(is_roce) { ECT_0 } else { 0 },
+            traffic_class: ip::traffic_class(dscp, keys.ecn.unwrap_or(is_roce)),
             is_v6: keys.ip == IpVersion::V6,
             kind: kind.clone(),
             partition: keys.partition.unwrap_or(DEFAULT_PARTITION),

@@ -5,8 +5,8 @@ use weir_pipeline::units::{Bytes, Duration, Rate, Time};
 
 use super::{Results, rounded};
 use crate::plan::{Flow, Kind, Lab, LinkSetup, NodeSettings, Timing};
+use crate::reading::{FlowReading, Reading};
 use crate::roce::Operation;
-use crate::run::{FlowReading, Reading};
 
 /// The upper ends of the sizes that slowdown is reported for.
 const SIZE_BINS: [u64; 6] = [1000, 10_000, 100_000, 1_000_000, 10_000_000, u64::MAX];

@@ -13,9 +13,9 @@ use weir_control::view::Sample;
 use weir_pipeline::counters::{DropReason, Drops, Snapshot};
 use weir_pipeline::units::Duration;
 
-use crate::expect::{self, Expectation};
 use crate::plan::{Lab, Mode};
-use crate::run::Reading;
+pub use crate::reading::CommandOutcome;
+use crate::reading::Reading;
 pub(crate) use export::cell as csv_cell;
 pub use flows::{FlowResult, SlowdownBin};
 pub use nodes::{DropEntry, HostResult, LinkResult};
@@ -119,13 +119,6 @@ pub struct SwitchFinding {
     pub finding: Finding,
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct CommandOutcome {
-    /// None if the lab ended first.
-    pub exit_status: Option<i32>,
-    pub output: String,
-}
-
 #[derive(Debug, Serialize)]
 pub struct CommandResult {
     pub name: String,
@@ -224,13 +217,6 @@ impl Results {
                 stage.at
             ));
         }
-    }
-
-    pub(crate) fn judge(&mut self, expectations: &[Expectation]) {
-        self.expectations = expect::judge(expectations, self);
-        self.passed = !self.interrupted
-            && self.errors.is_empty()
-            && self.expectations.iter().all(|it| it.passed);
     }
 
     fn add_drops(&mut self, at: String, class: Option<&str>, reason: DropReason, frames: u64) {

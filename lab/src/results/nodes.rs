@@ -9,7 +9,7 @@ use weir_pipeline::units::{Duration, Priorities, Time};
 use super::{Results, SwitchFinding, SwitchResult, rounded};
 use crate::host::HostCounters;
 use crate::plan::{Lab, NodeSettings};
-use crate::run::{NodeReading, Reading};
+use crate::reading::{NodeReading, Reading};
 
 /// One direction of a link.
 #[derive(Debug, Serialize)]

@@ -4,9 +4,9 @@ use serde::Serialize;
 use weir_pipeline::units::{Duration, Time};
 
 use super::{Results, rounded};
-use crate::file::Collective;
-use crate::plan::{Job, Lab};
-use crate::run::Reading;
+use crate::job::{Collective, Job};
+use crate::plan::Lab;
+use crate::reading::Reading;
 
 /// Its times and rates are null if it did not finish.
 #[derive(Debug, Serialize)]

@@ -1,6 +1,6 @@
 //! One direction of each link: how long frames take on it, which it loses, and what it carried.
 
-use weir_pipeline::counters::{DropReason, Drops};
+use weir_pipeline::counters::DropReason;
 use weir_pipeline::units::{Bytes, Duration, Time};
 use weir_pipeline::wire::ethernet::wire_length;
 use weir_pipeline::wire::ip;
@@ -10,6 +10,7 @@ use weir_pipeline::wire::pause::is_mac_control;
 use super::capture::Recorder;
 use crate::file::{LossRule, LostFrames};
 use crate::plan::{CableId, Lab, LinkSetup, Outage, Stage};
+use crate::reading::Losses;
 use crate::roce::Packet;
 
 /// A frame's time on the line comes from the time for 2^16 bytes, which saves a division.
@@ -27,15 +28,6 @@ pub(super) struct Cable {
     candidates: u64,
     random: fastrand::Rng,
     pub(super) losses: Box<Losses>,
-}
-
-#[derive(Clone, Default)]
-pub(crate) struct Losses {
-    pub(crate) drops: Drops,
-    /// Credit updates and keepalives, which no host misses.
-    pub(crate) link_messages: u64,
-    /// When a frame was last sent into a cut, and was neither of those.
-    pub(crate) last_cut_at: Option<Time>,
 }
 
 pub(super) struct Cables {

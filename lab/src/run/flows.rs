@@ -1,12 +1,12 @@
 //! Starts and stops a lab's flows on their hosts, and reads what each has done.
 
-use hdrhistogram::Histogram;
 use weir_pipeline::units::{Bytes, Duration, Time};
 
 use super::network::Network;
-use crate::file::Retransmit;
+use crate::host::Retransmit;
 use crate::host::{Connection, Content, End, Probe, Transfer, UDP_PORT, replay_address};
 use crate::plan::{Addresses, Flow, Kind, Lab, Timing, readdress};
+use crate::reading::{FlowReading, Reads};
 use crate::roce::{Envelope, Operation, Station};
 
 /// RoCE picks its source port, and so its ECMP path, from the dynamic range.
@@ -28,37 +28,6 @@ pub(super) enum Place {
         stream: u32,
         tally: u32,
     },
-}
-
-/// What a flow has done so far.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct FlowReading {
-    pub(crate) delivered: u64,
-    pub(crate) messages: u64,
-    pub(crate) retransmitted: u64,
-    pub(crate) naks: u64,
-    pub(crate) timeouts: u64,
-    pub(crate) marked: u64,
-    pub(crate) trimmed: u64,
-    pub(crate) cnps: u64,
-    pub(crate) corrupt: u64,
-    /// Frames of a stream that were sent and have not arrived.
-    pub(crate) undelivered: u64,
-    /// Frames of a stream that have.
-    pub(crate) stream_frames: u64,
-    pub(crate) finished_at: Option<Time>,
-}
-
-/// The timed READs of one traffic entry.
-pub(crate) struct Reads {
-    pub(crate) latencies: Histogram<u64>,
-    pub(crate) unfinished: u64,
-}
-
-impl Default for Reads {
-    fn default() -> Self {
-        Self { latencies: Probe::no_latencies(), unfinished: 0 }
-    }
 }
 
 /// The two ends of a frame from one host to another.

@@ -8,8 +8,9 @@ use weir_pipeline::units::{Duration, Priorities, Time};
 use super::Engine;
 use super::cable::Cable;
 use super::network::Element;
-use super::runner::{HoldsLab, NodeReading, Runner};
+use super::runner::{HoldsLab, Runner};
 use crate::plan::Plug;
+use crate::reading::NodeReading;
 
 /// With more flows than this, those of one traffic entry make one line.
 const MAX_FLOW_LINES: usize = 256;

@@ -7,6 +7,8 @@ mod agenda;
 mod cable;
 mod capture;
 mod change;
+#[cfg(feature = "wire")]
+pub(crate) mod doors;
 mod flows;
 mod lab_clock;
 mod medium;
@@ -36,14 +38,12 @@ use weir_pipeline::units::{Duration, Time};
 use crate::plan::{Lab, Mode, Plug, Stage};
 use crate::results::{CommandOutcome, Results};
 pub use capture::Capture;
-pub(crate) use flows::FlowReading;
 use lab_clock::LabClock;
 use medium::Memory;
 use network::Network;
 #[cfg(feature = "wire")]
 pub(crate) use remote::{Orders, remote};
 use runner::Runner;
-pub(crate) use runner::{NodeReading, Reading};
 pub(crate) use stepped::VirtualRun;
 
 /// How far a run has come.
@@ -119,7 +119,7 @@ impl Lab {
     pub(crate) fn stand(
         self: &Arc<Self>,
         orders: Orders,
-        announce: impl FnOnce(crate::standing::Doors) -> Result<(), Failure>,
+        announce: impl FnOnce(doors::Doors) -> Result<(), Failure>,
         observer: &mut Observer,
     ) -> Result<Results, Failure> {
         let engine = wall_clock::WallClock::new(self, || Ok(None))?;

@@ -14,9 +14,9 @@ use weir_control::Failure;
 use weir_pipeline::units::Time;
 use weir_xdp::host::{Namespace, ProcessSpace, spawn_in};
 
+use super::doors::{Door, Doors, exit_status};
 use crate::plan::{Command, Lab};
 use crate::results::CommandOutcome;
-use crate::standing::{Door, Doors, exit_status};
 
 /// How much of the end of a command's output is kept.
 const KEPT_OUTPUT: u64 = 1 << 20;

@@ -6,17 +6,16 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use weir_control::Failure;
-use weir_pipeline::counters::{DriverCounts, Drops, PauseCounters, Snapshot};
+use weir_pipeline::counters::DriverCounts;
 use weir_pipeline::units::{Duration, PerPriority, PortId, Time};
 
-use super::cable::Losses;
-use super::flows::{self, FlowReading, Place, Reads};
+use super::flows::{self, Place};
 use super::network::Element;
 use super::series::{ReportSampler, SeriesSampler};
 use super::{Engine, Observer, Progress};
-use crate::host::HostCounters;
 use crate::plan::{Lab, Mode, Plug, Timing};
-use crate::results::{CommandOutcome, Results};
+use crate::reading::{CableReading, FlowReading, NodeReading, Reading, Reads};
+use crate::results::Results;
 
 /// At one moment they happen in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,30 +24,6 @@ pub(super) enum Action {
     Stop(usize),
     Measure,
     Start(usize),
-}
-
-pub(crate) enum NodeReading {
-    Switch(Snapshot),
-    Host { counters: HostCounters, drops: Box<Drops>, pauses: Box<PerPriority<PauseCounters>> },
-}
-
-pub(crate) struct CableReading {
-    pub(crate) frames: u64,
-    /// Since measuring began.
-    pub(crate) busy: Duration,
-    pub(crate) losses: Losses,
-}
-
-/// The whole lab at the end of its run.
-pub(crate) struct Reading {
-    pub(crate) end: Duration,
-    pub(crate) nodes: Vec<NodeReading>,
-    pub(crate) cables: Vec<CableReading>,
-    /// Each flow at the start of measuring, at its `stop` or else the end, and at the end.
-    pub(crate) flows: Vec<[FlowReading; 3]>,
-    pub(crate) reads: IndexMap<Arc<str>, Reads>,
-    pub(crate) frames_in_flight: Option<u64>,
-    pub(crate) commands: Vec<CommandOutcome>,
 }
 
 #[derive(Clone, Copy, Default)]

@@ -20,7 +20,6 @@ const MAX_MEMORY: Bytes = Bytes(8_000_000_000);
 const FIRST_INDEX: u32 = 1_000_000;
 /// What programs call their host's interface.
 const HOST_INTERFACE: &str = "eth0";
-const CLOSING_THREADS: usize = 32;
 
 /// Dropping the last of these parts removes the lab.
 pub(super) struct Site {
@@ -155,17 +154,11 @@ fn check_size(links: usize, plans: &[MemoryPlan]) -> Result<(), Failure> {
     )))
 }
 
-/// One for each node. Closing one is mostly waiting for the kernel, so many are closed at once.
+/// One for each node. They are closed together.
 pub(super) struct Keepers(pub(super) Vec<Keeper>);
 
 impl Drop for Keepers {
     fn drop(&mut self) {
-        let share = self.0.len().div_ceil(CLOSING_THREADS);
-        std::thread::scope(|scope| {
-            while !self.0.is_empty() {
-                let some = self.0.split_off(self.0.len().saturating_sub(share));
-                let _ = std::thread::Builder::new().spawn_scoped(scope, move || drop(some));
-            }
-        });
+        weir_xdp::close_together(std::mem::take(&mut self.0));
     }
 }

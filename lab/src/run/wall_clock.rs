@@ -77,7 +77,7 @@ impl<'a> WallClock<'a> {
         })
     }
 
-    pub(super) fn doors(&self) -> crate::standing::Doors {
+    pub(super) fn doors(&self) -> super::doors::Doors {
         self.programs.doors()
     }
 }
@@ -103,7 +103,7 @@ impl Engine for WallClock<'_> {
         let cables = RefCell::new(&mut self.network.cables);
         let stations = self.network.elements.iter_mut().zip(&mut self.lines);
         let mut stations: Vec<_> = stations
-            .map(|(element, lines)| Station {
+            .map(|(element, lines)| CabledNode {
                 element,
                 lines,
                 cables: &cables,
@@ -163,14 +163,14 @@ impl Engine for WallClock<'_> {
 }
 
 /// A node with its cables, as the driver sees it.
-struct Station<'a, 'b> {
+struct CabledNode<'a, 'b> {
     element: &'a mut Element<UmemFrame>,
     lines: &'a mut [Line],
     cables: &'a RefCell<&'b mut Cables>,
     scratch: Vec<u8>,
 }
 
-impl Node<UmemPool> for Station<'_, '_> {
+impl Node<UmemPool> for CabledNode<'_, '_> {
     fn table(&self, port: PortId) -> &PortTable {
         Node::<UmemPool>::table(self.element, port)
     }

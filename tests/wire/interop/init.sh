@@ -11,7 +11,9 @@ export PATH=/programs:/bin
 exec </dev/ttyS1 >/dev/ttyS1 2>&1
 stty raw -echo
 echo "status 0"
+# Not in this process, where each orphan that ends would interrupt `read`.
 while read -r line; do
     timeout 120 sh -ec "$line" </dev/null
     echo "status $?"
-done
+done </dev/ttyS1 &
+wait

@@ -246,7 +246,7 @@ impl Transmitter {
 
     /// When the frame being sent ends.
     #[inline]
-    pub fn free_at(&self) -> Time {
+    pub(crate) fn free_at(&self) -> Time {
         self.pacer.free_at()
     }
 

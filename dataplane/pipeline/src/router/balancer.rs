@@ -1,8 +1,21 @@
 //! Chooses among equal next hops by something other than a flow's hash.
 
 use super::NextHop;
-use crate::settings::Multipath;
 use crate::units::{Duration, Time};
+
+/// How a class's frames are spread over equal next hops.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Multipath {
+    /// Each flow keeps to the one that its hash picks.
+    #[default]
+    Hash,
+    /// Each burst of a flow takes the least loaded.
+    Flowlet,
+    /// Each frame takes one at random.
+    Spray,
+    /// Each frame takes the least loaded.
+    SprayByLoad,
+}
 
 /// Flows whose hashes agree in this many places share a flowlet.
 const FLOWLETS: usize = 4096;

@@ -13,6 +13,7 @@ use ipnet::IpNet;
 use crate::units::Duration;
 use crate::wire::ethernet::Mac;
 pub(crate) use balancer::Balancer;
+pub use balancer::Multipath;
 pub(crate) use neighbors::{Neighbors, Resolution};
 pub(crate) use routes::{Hop, NextHop, Routes, flow_hash};
 

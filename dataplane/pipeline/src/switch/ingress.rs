@@ -1,4 +1,4 @@
-//! A data frame's way in: checks, forwarding, admission and queueing.
+//! A data frame's way in: checks and forwarding.
 //!
 //! The usual way is one function once inlined, and the rare ones take their [`Arrival`] by value, so
 //! that it can stay in registers.
@@ -12,8 +12,6 @@ use crate::FramePool;
 use crate::buffer::{Cost, GroupId};
 use crate::counters::DropReason;
 use crate::mac_table::Learned;
-use crate::queues::Ticket;
-use crate::settings::{MarkAt, PortSettings, Queueing};
 use crate::units::{PortId, Priority, Time};
 use crate::vlan::routed_port;
 use crate::wire::ethernet::Mac;
@@ -310,139 +308,5 @@ impl<F> Switch<F> {
         counters.flood_copies += instances.saturating_sub(1) as u64;
         pool.free(frame);
         self.flood_targets = targets;
-    }
-
-    /// Whether the egress port takes the frame. A refusal is counted there.
-    #[inline(always)]
-    pub(super) fn egress_accepts<P: FramePool<Frame = F>>(
-        &mut self,
-        pool: &P,
-        frame: &F,
-        arrival: &Arrival,
-        egress: PortId,
-    ) -> bool {
-        let (port, settings) = (&self.ports[egress.index()], &self.settings.ports[egress.index()]);
-        let priority = arrival.group.priority;
-        let depth = self.queues.depth(egress, priority);
-        let cells = depth.cells + u64::from(arrival.cost.cells);
-        let reason = if let Some(reason) = self.barrier(pool.head(frame), arrival, egress) {
-            reason
-        } else if arrival.is_lossless {
-            return true;
-        } else if port.egress_limits[priority].is_some_and(|at| !self.buffer.is_within(at, cells)) {
-            self.for_want_of_room(arrival, DropReason::EgressLimit)
-        } else if !arrival.is_ecn_capable
-            && let Some(ecn) = &settings.classes[priority].ecn
-            && ecn.chooses(depth.bytes + arrival.length as u64, &mut self.random)
-        {
-            self.for_want_of_room(arrival, DropReason::Wred)
-        } else {
-            return true;
-        };
-        self.count_drop(pool, frame, egress.with(priority), reason, arrival.now);
-        false
-    }
-
-    /// Why the port would not take the frame however much room it had, if so.
-    #[inline(always)]
-    pub(super) fn barrier(
-        &self,
-        head: &[u8],
-        arrival: &Arrival,
-        egress: PortId,
-    ) -> Option<DropReason> {
-        let settings = &self.settings.ports[egress.index()];
-        self.closure(egress, arrival.group.priority)
-            .or((arrival.payload > settings.mtu as usize).then_some(DropReason::Oversize))
-            .or_else(|| settings.bars(head).then_some(DropReason::Partition))
-    }
-
-    #[inline(always)]
-    fn for_want_of_room(&self, arrival: &Arrival, reason: DropReason) -> DropReason {
-        if self.buffer.was_lossless(arrival.group) { DropReason::NoLongerLossless } else { reason }
-    }
-
-    /// Charges the frame and sends XOFF if that is due. A refusal is counted at the ingress port.
-    #[inline(always)]
-    pub(super) fn admit<P: FramePool<Frame = F>>(
-        &mut self,
-        pool: &P,
-        frame: &F,
-        arrival: &Arrival,
-    ) -> bool {
-        let Arrival { group, cost, now, .. } = *arrival;
-        let was_holding = self.buffer.is_holding(group);
-        let outcome = if self.has_credit {
-            self.charge_credit(*arrival)
-        } else {
-            self.buffer.charge(group, cost)
-        };
-        if was_holding {
-            self.ports[group.port.index()].link.note_overrun(group.priority, now);
-        } else if self.buffer.is_holding(group) {
-            self.ports[group.port.index()].link.hold_peer(group.priority, true, now);
-            self.stirred.add(group.port);
-            self.resume_peers(now);
-        }
-        outcome
-            .map_err(|reason| {
-                self.count_drop(pool, frame, group, self.for_want_of_room(arrival, reason), now)
-            })
-            .is_ok()
-    }
-
-    #[inline(never)]
-    fn charge_credit(
-        &mut self,
-        Arrival { group, length, cost, .. }: Arrival,
-    ) -> Result<(), DropReason> {
-        let link = &mut self.ports[group.port.index()].link;
-        if link.is_overrun(group.priority, length) {
-            return Err(DropReason::CreditOverrun);
-        }
-        self.buffer
-            .charge(group, cost)
-            .inspect(|()| link.set_buffered(group.priority, length, true))
-    }
-
-    #[inline(always)]
-    pub(super) fn enqueue<P: FramePool<Frame = F>>(
-        &mut self,
-        pool: &mut P,
-        mut frame: F,
-        arrival: &Arrival,
-        egress: PortId,
-        flood: Option<u32>,
-    ) {
-        let Arrival { group, vlan, length, cost, now, .. } = *arrival;
-        let vlans = &self.settings.ports[egress.index()].vlan;
-        let tag = vlans.egress_tag(vlan, arrival.tag, group.priority);
-        let ticket = Ticket {
-            group,
-            egress,
-            length: length as u32,
-            cost,
-            queued_at: now.0 as u64,
-            flood,
-            retag: (tag != arrival.tag).then_some(tag),
-            is_in_fifo: self.settings.queueing == Queueing::InputFifo,
-        };
-        let depth = self.queues.depth(egress, group.priority).bytes + length as u64;
-        self.mark(pool, &mut frame, egress.with(group.priority), MarkAt::Enqueue, depth);
-        self.queues.push(frame, ticket);
-        let counters = &mut self.ports[egress.index()].egress[group.priority];
-        counters.depth_peak_bytes = counters.depth_peak_bytes.max(depth);
-        self.stirred.add(egress);
-    }
-}
-
-impl PortSettings {
-    /// Whether the frame is RoCEv2 in a partition that the port is not in.
-    #[inline(always)]
-    fn bars(&self, head: &[u8]) -> bool {
-        self.partitions.as_ref().is_some_and(|keys| {
-            let key = ip::Header::find(head).and_then(|ip| ip.partition(head));
-            key.is_some_and(|key| !keys.contains(&key))
-        })
     }
 }

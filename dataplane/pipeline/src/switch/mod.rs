@@ -1,5 +1,6 @@
 //! The switch: its state, and its face as a [`Node`].
 
+mod admission;
 mod change;
 mod control;
 mod egress;

@@ -8,11 +8,11 @@ use super::word;
 use crate::units::Bytes;
 
 pub const HEADER_LENGTH: usize = 14;
-pub const TAG_LENGTH: usize = 4;
+pub(crate) const TAG_LENGTH: usize = 4;
 /// The shortest frame on a real line, without its FCS. Shorter ones are timed as this.
 pub const MIN_FRAME: usize = 60;
 /// Preamble, FCS and inter-frame gap.
-pub const LINE_OVERHEAD: usize = 24;
+pub(crate) const LINE_OVERHEAD: usize = 24;
 
 /// The bytes of line time that a frame takes.
 #[inline]
@@ -29,7 +29,7 @@ pub fn max_frame(mtu: u32) -> Bytes {
 pub struct Mac(pub [u8; 6]);
 
 impl Mac {
-    pub const BROADCAST: Self = Self([0xff; 6]);
+    pub(crate) const BROADCAST: Self = Self([0xff; 6]);
 
     #[inline]
     pub fn is_group(self) -> bool {

@@ -27,9 +27,14 @@ pub struct Header {
     pub end: usize,
 }
 
+/// The byte that holds a DSCP and the ECN bits, which are ECT(0) or none.
+pub fn traffic_class(dscp: u8, is_ecn_capable: bool) -> u8 {
+    dscp << 2 | u8::from(is_ecn_capable) << 1
+}
+
 impl Header {
     #[inline(always)]
-    pub fn locate(frame: &[u8], ethernet: &ethernet::Header) -> Option<Self> {
+    pub(crate) fn locate(frame: &[u8], ethernet: &ethernet::Header) -> Option<Self> {
         let start = ethernet.length;
         let (is_v6, length) = match (ethernet.ether_type, *frame.get(start)?) {
             (ether_type::IPV4, first @ 0x45..=0x4f) => (false, usize::from(first & 0x0f) * 4),

@@ -6,7 +6,7 @@ use super::ethernet::{MIN_FRAME, Mac};
 use super::word;
 use crate::units::{PerPriority, Priorities, Priority};
 
-pub const DESTINATION: Mac = Mac([0x01, 0x80, 0xc2, 0, 0, 1]);
+pub(crate) const DESTINATION: Mac = Mac([0x01, 0x80, 0xc2, 0, 0, 1]);
 const PFC_OPCODE: u16 = 0x0101;
 const PAUSE_OPCODE: u16 = 0x0001;
 

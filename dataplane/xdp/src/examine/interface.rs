@@ -7,9 +7,10 @@ use weir_pipeline::units::Rate;
 
 use super::{
     Channels, Dcb, FlowControl, Known, Peer, Qdisc, Toggle, Use, XdpSupport, dcb, device, known,
-    optional, peer, qdiscs, usage,
+    optional, peer, qdiscs,
 };
 use crate::error::{Doing, Error};
+use crate::host::usage;
 use crate::host::{Netlink, ethtool};
 
 /// Where an attached XDP program runs.

@@ -7,7 +7,6 @@ mod machine;
 mod peer;
 mod qdiscs;
 mod query;
-pub(crate) mod usage;
 
 pub use dcb::Dcb;
 pub use device::{Toggle, XdpSupport};
@@ -15,9 +14,9 @@ pub use interface::{Interface, XdpHook, ethernet_names};
 pub use machine::{Machine, Probe};
 pub use peer::Peer;
 pub use qdiscs::Qdisc;
-pub use usage::Use;
 
 pub use crate::host::ethtool::{Channels, FlowControl};
+pub use crate::host::usage::Use;
 
 /// A fact, or why it could not be found out.
 pub type Known<T> = Result<T, String>;

@@ -8,9 +8,9 @@ use netlink_packet_route::address::{AddressMessage, AddressScope};
 use netlink_packet_route::link::{LinkAttribute, LinkFlags};
 use netlink_packet_route::{AddressFamily, RouteNetlinkMessage as Message};
 
+use super::usage::{self, Use};
 use super::{Device, Link, Netlink, ethtool};
 use crate::error::{Doing, Error};
-use crate::examine::usage::{self, Use};
 
 /// How long a real NIC that was down gets to negotiate its speed.
 const CARRIER_WAIT: Duration = Duration::from_secs(5);

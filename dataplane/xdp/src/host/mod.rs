@@ -9,6 +9,7 @@ mod namespace;
 mod netlink;
 mod privileges;
 mod processes;
+pub(crate) mod usage;
 
 pub use addresses::has_ipv6;
 pub use claim::Claim;

@@ -11,11 +11,12 @@ use weir_pipeline::units::{PortId, Priorities};
 
 use super::port::{Bound, Port, PortMode};
 use super::{Keeper, Slot};
+use crate::close_together;
 use crate::dataplane::{self, Action, Refit, Spent, Step};
 use crate::error::Error;
 use crate::host::Device;
 use crate::program::XdpMode;
-use crate::rings::{PortRings, RxRing, Socket, close_together};
+use crate::rings::{PortRings, RxRing, Socket};
 
 /// Longer than an XDP program that has already chosen its ring takes to finish.
 const GRACE: Duration = Duration::from_millis(1);

@@ -12,11 +12,12 @@ use weir_pipeline::counters::DriverCounts;
 use weir_pipeline::memory::MemoryPlan;
 use weir_pipeline::units::PortId;
 
+use crate::close_together;
 use crate::dataplane::Dataplane;
 use crate::error::{Doing, Error};
 use crate::host::{Device, LinkMonitor};
 use crate::program::{Program, XdpMode};
-use crate::rings::{Binder, close_together};
+use crate::rings::Binder;
 pub use change::Prepared;
 use port::Port;
 pub use port::PortMode;

@@ -21,7 +21,6 @@ pub(crate) use rx::RxRing;
 
 /// Descriptors moved to or from a ring at once.
 const BATCH: usize = 64;
-const CLOSING_THREADS: usize = 64;
 
 /// Our own descriptor for a socket, since libxdp's may be pointed elsewhere.
 pub(crate) type Socket = Arc<OwnedFd>;
@@ -61,16 +60,4 @@ impl Remains {
         self.half_received.into_iter().for_each(|frame| pool.free(frame));
         self.unsent.iter().for_each(|descriptor| pool.complete(descriptor));
     }
-}
-
-/// Closes sockets side by side. Each close waits about 20 ms for the kernel, which would add up.
-pub(crate) fn close_together(mut sockets: Vec<Socket>) {
-    let share = sockets.len().div_ceil(CLOSING_THREADS);
-    std::thread::scope(|scope| {
-        while !sockets.is_empty() {
-            let some = sockets.split_off(sockets.len().saturating_sub(share));
-            // If no thread can be had, the closure is dropped, which closes them here.
-            let _ = std::thread::Builder::new().spawn_scoped(scope, move || drop(some));
-        }
-    });
 }

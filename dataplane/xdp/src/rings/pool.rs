@@ -89,7 +89,7 @@ impl UmemPool {
         // SAFETY: the descriptor is this UMEM's, and the kernel has none of its chunks yet.
         let first = unsafe { umem.data(&descriptors[0]) }.contents().as_ptr();
         Ok(Self {
-            base: first.addr() - descriptors[0].addr(),
+            base: first.expose_provenance() - descriptors[0].addr(),
             umem,
             chunking,
             chunks: vec![Chunk::default(); count.get() as usize],

@@ -2,9 +2,18 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use weir_pipeline::units::Duration;
 
-use crate::file::Collective;
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Collective {
+    AllReduce,
+    AllGather,
+    ReduceScatter,
+    AllToAll,
+}
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Job {
@@ -23,7 +32,7 @@ pub(crate) struct Job {
 
 impl Job {
     /// Deals `hosts` into `stride` groups, or says why they do not go.
-    pub(super) fn deal(hosts: &[usize], stride: usize) -> Result<Vec<Vec<usize>>, String> {
+    pub(crate) fn deal(hosts: &[usize], stride: usize) -> Result<Vec<Vec<usize>>, String> {
         if hosts.len() < 2 {
             return Err("a collective needs two hosts or more".into());
         }
@@ -62,14 +71,14 @@ impl Job {
     }
 
     /// All that one rank sends to one peer.
-    pub(super) fn flow_size(&self) -> u64 {
+    pub(crate) fn flow_size(&self) -> u64 {
         [self.queue_pairs, self.steps(), self.iterations]
             .into_iter()
             .fold(self.message(), u64::saturating_mul)
     }
 
     /// Each sender and receiver.
-    pub(super) fn pairs(&self) -> impl Iterator<Item = (usize, usize)> {
+    pub(crate) fn pairs(&self) -> impl Iterator<Item = (usize, usize)> {
         self.groups.iter().flat_map(move |group| {
             let peers = move |rank: usize| {
                 (1..=self.peers() as usize)

@@ -7,7 +7,7 @@ use netlink_packet_route::address::{AddressAttribute, AddressMessage, AddressSco
 use netlink_packet_route::route::{RouteAttribute, RouteMessage};
 use netlink_packet_route::{AddressFamily, RouteNetlinkMessage as Message};
 
-use crate::host::{Link, Netlink};
+use super::{Link, Netlink};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Use {
