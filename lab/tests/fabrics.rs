@@ -60,11 +60,12 @@ expect: [flows.bystander.utilisation > 45%, switches.s1.ports.h2.classes.roce.st
 
 #[test]
 fn trims_leave_the_line_to_data_however_wide_the_incast() {
-    for settings in ["", "switch: {trimming: {size: 1024B}}"] {
+    // The first windows alone make 3,800 trims. At 1024B those are 4MB beside 7MB of data: 59G.
+    for (settings, least) in [("", "70G"), ("switch: {trimming: {size: 1024B}}", "55G")] {
         run(&format!(
             "fabric: spray\ntopology: {{star: {{hosts: 129}}}}\n{settings}\nduration: 5ms
 traffic: {{incast: {{from: h1..h128, to: h129, size: 50KB}}}}
-expect: [totals.unfinished_flows == 0, totals.timeouts == 0, totals.goodput_bps > 70G]"
+expect: [totals.unfinished_flows == 0, totals.timeouts == 0, totals.goodput_bps > {least}]"
         ));
     }
 }
