@@ -111,7 +111,7 @@ pub fn find(given: Option<&Path>) -> Result<PathBuf, Failure> {
     match (here.len(), elsewhere.len()) {
         (1, _) => Ok(here.swap_remove(0)),
         (0, 0) => Err(Failure::Run(
-            "no switch is running; if one was given --socket, give that here too".into(),
+            "no switch is running; if one was given --socket, give that here too. For a lab that is up, use `weir top`".into(),
         )),
         (0, _) => Err(Failure::Run(format!(
             "no switch is running in this network namespace; in others there are:{}",

@@ -23,6 +23,12 @@ use crate::results::Results;
 pub use crate::run::doors::{Door, Doors, exit_status};
 
 const ROOT: &str = "/run/weir/labs";
+const LOCK: &str = "lock";
+const DOORS: &str = "doors.json";
+const SOCKET: &str = "api.sock";
+/// What the lab's process leaves for `down` to print.
+pub const SUMMARY: &str = "summary.txt";
+pub const RESULTS: &str = "results.json";
 /// How long a lab gets to end when asked, and again when killed.
 const PATIENCE: Duration = Duration::from_secs(15);
 
@@ -58,6 +64,7 @@ impl Standing {
                 name: entry.file_name().to_string_lossy().into(),
                 folder: entry.path(),
             })
+            .filter(|lab| lab.file(LOCK).is_file())
             .collect();
         all.sort_by(|a, b| a.name.cmp(&b.name));
         all
@@ -92,7 +99,7 @@ impl Standing {
     }
 
     pub fn is_up(&self) -> bool {
-        File::open(self.file("lock")).is_ok_and(|lock| lock.try_lock_shared().is_err())
+        File::open(self.file(LOCK)).is_ok_and(|lock| lock.try_lock_shared().is_err())
     }
 
     /// The way in, once the lab stands.
@@ -101,7 +108,7 @@ impl Standing {
     }
 
     fn written_doors(&self) -> Option<Doors> {
-        serde_json::from_slice(&fs::read(self.file("doors.json")).ok()?).ok()
+        serde_json::from_slice(&fs::read(self.file(DOORS)).ok()?).ok()
     }
 
     /// Takes the name for this process, and clears what a crashed lab of that name left.
@@ -109,7 +116,7 @@ impl Standing {
         let create = || {
             fs::create_dir_all(ROOT)?;
             fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
-            File::create(self.file("lock"))
+            File::create(self.file(LOCK))
         };
         let lock = create().map_err(|cause| self.failed(cause))?;
         // Whoever only asks whether the lab is up holds the lock for a moment.
@@ -126,13 +133,13 @@ impl Standing {
     fn forget_doors(&self) {
         if let Some(doors) = self.written_doors() {
             let _ = fs::remove_file(doors.hosts_file);
-            let _ = fs::remove_file(self.file("doors.json"));
+            let _ = fs::remove_file(self.file(DOORS));
         }
     }
 
     /// Where its API is.
     pub fn socket(&self) -> PathBuf {
-        self.file("api.sock")
+        self.file(SOCKET)
     }
 
     /// Keeps the lab standing in this process until `observer` ends it. `ready` is told once it stands.
@@ -148,11 +155,11 @@ impl Standing {
         let (remote, orders) = crate::run::remote();
         let _server = api::serve_aside(Session::new(source, remote)?, &socket, tcp)?;
         let announce = |doors: Doors| {
-            let write = || fs::write(self.file("doors.json"), serde_json::to_vec(&doors)?);
+            let write = || fs::write(self.file(DOORS), serde_json::to_vec(&doors)?);
             write().map(|()| ready(&doors)).map_err(|cause| self.failed(cause))
         };
         let results = lab.stand(orders, announce, observer);
-        let _ = fs::remove_file(self.file("doors.json"));
+        let _ = fs::remove_file(self.file(DOORS));
         results
     }
 
@@ -198,10 +205,18 @@ impl Standing {
         Err(Failure::Run(format!("the lab `{}` does not end", self.name)))
     }
 
-    /// Removes what is left of a lab that has ended.
+    /// Removes what is left of a lab that has ended, and nothing that someone else put beside it.
     pub fn remove(&self) -> Result<(), Failure> {
         self.forget_doors();
-        fs::remove_dir_all(&self.folder).map_err(|cause| self.failed(cause))
+        for name in [DOORS, SOCKET, SUMMARY, RESULTS, LOCK] {
+            let _ = fs::remove_file(self.file(name));
+        }
+        match fs::remove_dir(&self.folder) {
+            Err(cause) if cause.kind() != io::ErrorKind::DirectoryNotEmpty => {
+                Err(self.failed(cause))
+            }
+            _ => Ok(()),
+        }
     }
 }
 

@@ -62,8 +62,9 @@ pub(super) fn run(arguments: &Send) -> Outcome {
         print::json(&json!({"sent_frames": sent, "sent_bytes": bytes}));
     } else {
         print::line(format_args!(
-            "sent {sent} {} frames, {bytes} bytes",
-            if arguments.pfc.is_empty() { "RoCE" } else { "PFC" }
+            "sent {sent} {} {}, {bytes} bytes",
+            if arguments.pfc.is_empty() { "RoCE" } else { "PFC" },
+            if sent == 1 { "frame" } else { "frames" }
         ));
     }
     Ok(if sent == arguments.count { ExitCode::SUCCESS } else { ExitCode::FAILURE })

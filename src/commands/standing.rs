@@ -11,16 +11,13 @@ use serde_json::json;
 use weir_control::Failure;
 use weir_lab::Mode;
 use weir_lab::live::Source;
-use weir_lab::standing::{self, Doors, Standing};
+use weir_lab::standing::{self, Doors, RESULTS, SUMMARY, Standing};
 
 use super::{Outcome, lab, listen};
 use crate::arguments::lab::LabUp;
 use crate::{print, signals};
 
-/// What the lab's process leaves for `down` to print.
-const SUMMARY: &str = "summary.txt";
-const RESULTS: &str = "results.json";
-/// What it says to `up` once the lab stands.
+/// What the lab's process says to `up` once the lab stands.
 const STANDS: &str = "the lab stands";
 
 pub(super) fn up(arguments: &LabUp) -> Outcome {

@@ -47,6 +47,9 @@ fn on_tcp_changes_need_the_token_and_other_sites_are_refused() {
     }
     assert_eq!(status(&format!("{set} {right}"), "/v1/config"), "200");
     assert_eq!(rig.place.show("config")["seed"], 5);
+    let put = format!("curl -s -X PUT --data-binary @- {right} http://{API}/v1/config");
+    let answer = rig.place.sh(&format!("head -c 16000001 /dev/zero | {put}"));
+    assert!(answer.contains("a request is at most 16MB"), "{answer}");
 }
 
 fn only_the_owner_and_group_can_open_the_socket() {

@@ -152,6 +152,12 @@ fn a_standing_lab_runs_programs_and_goes_down_after_a_crash_too() {
         wait_until("the daemon is gone", || !is_running(&marker(2)));
         assert!(!std::path::Path::new("/run/weir/labs").join(name).exists());
     }
+
+    let folder = format!("/run/weir/labs/{name}");
+    place.sh(&format!("mkdir {folder}; echo mine > {folder}/notes; $WEIR lab down {name}"));
+    assert!(up().status.success());
+    place.sh(&format!("$WEIR lab down {name}"));
+    assert_eq!(place.sh(&format!("ls {folder}; rm -r {folder}")).trim(), "notes");
 }
 
 fn a_nic_obeys_pfc_and_counts_its_own_overflow() {

@@ -7,7 +7,7 @@ use crate::shell::{cargo, output, root, run as run_command};
 const TARGETS: &[(&str, &[&str])] = &[
     ("units", &["fuzz/seeds/units"]),
     ("frames", &["tests/data/roce"]),
-    ("lldp", &[]),
+    ("lldp", &["fuzz/seeds/lldp"]),
     ("expectations", &["fuzz/seeds/expectations"]),
     ("settings", &["configs/labs", "configs/lessons", "configs/profiles", "configs/switches"]),
     ("sonic", &["tests/fixtures/sonic"]),

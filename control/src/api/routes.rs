@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use axum::extract::rejection::{BytesRejection, QueryRejection};
-use axum::extract::{DefaultBodyLimit, Path, Query, RawQuery, State};
+use axum::extract::{Path, Query, RawQuery, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{delete, get, post};
@@ -23,7 +23,6 @@ use crate::{Failure, metrics};
 
 pub(super) const CAPTURE_KEY: &str = "weir-capture";
 const MOST_CAPTURES: usize = 8;
-const LARGEST_REQUEST: usize = 16_000_000;
 /// How often an idle capture looks at its ring. The dataplane wakes nobody.
 const CAPTURE_NAP: Duration = Duration::from_millis(5);
 
@@ -73,9 +72,7 @@ pub(super) fn router(shared: Shared) -> Router {
         .route("/v1/capture/{key}", delete(end_capture))
         .route("/view", get(view))
         .route("/v1/{topic}", get(show));
-    Refusal::for_the_rest(router, "try /v1/status or /metrics")
-        .layer(DefaultBodyLimit::max(LARGEST_REQUEST))
-        .with_state(shared)
+    Refusal::for_the_rest(router, "try /v1/status or /metrics").with_state(shared)
 }
 
 async fn scrape(State(shared): State<Shared>) -> Result<Response, Refusal> {

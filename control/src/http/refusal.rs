@@ -1,12 +1,16 @@
 //! Errors over HTTP.
 
+use axum::extract::DefaultBodyLimit;
 use axum::extract::rejection::{BytesRejection, QueryRejection};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
 use serde_json::json;
+use weir_pipeline::units::Bytes;
 
 use crate::Failure;
+
+const LARGEST_REQUEST: Bytes = Bytes(16_000_000);
 
 /// An error as the API gives it.
 pub struct Refusal(pub StatusCode, pub String);
@@ -16,7 +20,7 @@ impl Refusal {
         Self(StatusCode::BAD_REQUEST, message.to_string())
     }
 
-    /// Refuses the routes and methods that `router` lacks.
+    /// Refuses the routes and methods that `router` lacks, and bodies that are too large.
     pub fn for_the_rest<S: Clone + Send + Sync + 'static>(
         router: Router<S>,
         advice: &'static str,
@@ -28,6 +32,7 @@ impl Refusal {
             .method_not_allowed_fallback(async || {
                 Self(StatusCode::METHOD_NOT_ALLOWED, "this route does not take that method".into())
             })
+            .layer(DefaultBodyLimit::max(LARGEST_REQUEST.0 as usize))
     }
 }
 
@@ -62,6 +67,12 @@ impl From<QueryRejection> for Refusal {
 
 impl From<BytesRejection> for Refusal {
     fn from(rejection: BytesRejection) -> Self {
-        Self(rejection.status(), rejection.body_text())
+        let status = rejection.status();
+        match status {
+            StatusCode::PAYLOAD_TOO_LARGE => {
+                Self(status, format!("a request is at most {LARGEST_REQUEST}"))
+            }
+            _ => Self(status, rejection.body_text()),
+        }
     }
 }

@@ -12,7 +12,7 @@ use super::SwitchConfig;
 use super::file::{ClassFile, PortFile};
 use super::headroom::Delays;
 use crate::quantity::{Auto, Keyword, OrWord, Ranges, Text};
-use crate::yaml::Error;
+use crate::yaml::{Error, Node};
 
 const KEEPALIVE: Duration = Duration::from_millis(25);
 pub(super) const FLOWLET_GAP: Duration = Duration::from_micros(100);
@@ -73,6 +73,19 @@ pub(super) struct TrimmingFile {
     tc: Option<u8>,
     /// The priority that it leaves in, or `dynamic` for that of its new DSCP.
     queue: OrWord<Text<Ranges<0, 7>>, Dynamic>,
+}
+
+impl TrimmingFile {
+    /// What holds whether or not any class trims.
+    pub(super) fn check(&self, tree: &Node) -> Result<(), Error> {
+        if self.size.is_some_and(|size| !(96..=1024).contains(&size.0.0)) {
+            return Err(tree.error(
+                &["trimming", "size"],
+                "it is 96B to 1024B, so that the headers stay whole",
+            ));
+        }
+        Ok(())
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -148,9 +161,6 @@ pub(super) fn trimming(
         Some(table.dscp[usize::from(dscp)]).filter(|&it| it != UNCLAIMED).unwrap_or(table.default)
     };
     let size = file.size.map_or(Bytes(128), |it| it.0);
-    if !(96..=1024).contains(&size.0) {
-        return Err(fail("size", "it is 96B to 1024B, so that the headers stay whole"));
-    }
     let dscp = match (file.dscp.as_ref().map(|it| &it.0), file.tc) {
         (None, None) => 48,
         (Some(Some(dscp)), None) => one("dscp", &dscp.0.0)?,

@@ -133,6 +133,7 @@ impl SwitchConfig {
             return Err(tree.error(&["mac_table", "size"], "the most is 1048576"));
         }
         file.dataplane.check(tree)?;
+        file.trimming.check(tree)?;
         class::check_set(&file.classes, tree, &["classes"])?;
         let assumed = vec![Interface::assumed(Mac::default()); file.ports.len()];
         self.settings(Clock::Real, &assumed).map(drop)

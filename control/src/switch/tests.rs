@@ -123,7 +123,22 @@ fn cores_keep_the_order_that_they_were_written_in() {
 fn an_alias_bomb_is_refused() {
     let level = |n: usize| format!("x-{}: &a{0} [{}]\n", n + 1, format!("*a{n}, ").repeat(9));
     let text = format!("x-0: &a0 [1]\n{}", (0..20).map(level).collect::<String>());
-    assert!(refusal(&text).contains("aliases expand to too much"));
+    assert!(refusal(&text).contains("aliases expand to more than 2000000 values"));
+}
+
+#[test]
+fn a_file_past_a_limit_is_told_the_limit() {
+    for depth in [40, 100_000] {
+        let text = format!("ports: {}{}", "[".repeat(depth), "]".repeat(depth));
+        assert!(refusal(&text).contains("nest at most 32 deep"), "{depth}");
+    }
+    assert!(
+        refusal(&format!("ports:\n{}", "- 1\n".repeat(4_000_000))).contains("at most 4000000 keys")
+    );
+    assert!(refusal(&format!("{TWO_PORTS}trimming: {{size: 1B}}")).contains("96B to 1024B"));
+    assert!(
+        refusal("ports: {p1: {mtu: 5000000000}}").contains("5000000000 is too large; the most is")
+    );
 }
 
 #[test]

@@ -9,13 +9,16 @@ use saphyr_parser::{Event, Marker, Parser, ScalarStyle, Span, StrInput};
 use super::{Error, Node, Origin, Source, Value};
 
 const MAX_DEPTH: usize = 32;
+/// A value takes some 200 B in the tree, however short its text.
+const MAX_VALUES: usize = 4_000_000;
 /// The most that anchors and aliases may copy, in values or their bytes of text.
 const MAX_COPIED: usize = 2_000_000;
 
 pub(super) fn document(source: Source) -> Result<Node, Error> {
     let source = Arc::new(source);
     let events = Parser::new_from_str(&source.text);
-    let mut builder = Builder { source: &source, events, anchors: HashMap::new(), copied: 0 };
+    let mut builder =
+        Builder { source: &source, events, anchors: HashMap::new(), copied: 0, values: 0 };
     let mut root: Option<Node> = None;
     loop {
         match builder.next()? {
@@ -49,6 +52,7 @@ struct Builder<'a> {
     events: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Node>,
     copied: usize,
+    values: usize,
 }
 
 impl<'a> Builder<'a> {
@@ -63,8 +67,12 @@ impl<'a> Builder<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Span), Error> {
         let event = self.events.next().unwrap_or(Ok((Event::StreamEnd, Span::default())));
         event.map_err(|error| {
-            Error::new(format!("not valid YAML: {}", error.info()))
-                .or_at(&self.origin(error.marker()))
+            let message = match error.info() {
+                // The scanner reads ahead, and can meet its own limit first.
+                "recursion limit exceeded" => too_deep(),
+                cause => format!("not valid YAML: {cause}"),
+            };
+            Error::new(message).or_at(&self.origin(error.marker()))
         })
     }
 
@@ -72,7 +80,11 @@ impl<'a> Builder<'a> {
         let origin = self.origin(&span.start);
         let fail = |message: &str| Error::new(message).or_at(&origin);
         if depth > MAX_DEPTH {
-            return Err(fail("nested too deeply"));
+            return Err(fail(&too_deep()));
+        }
+        self.values += 1;
+        if self.values > MAX_VALUES {
+            return Err(fail(&format!("a file has at most {MAX_VALUES} keys and values")));
         }
         let (value, anchor) = match event {
             Event::Scalar(text, ScalarStyle::Plain, anchor, _) => match &*text {
@@ -97,7 +109,7 @@ impl<'a> Builder<'a> {
             self.anchors.insert(anchor, node.clone());
         }
         if self.copied > MAX_COPIED {
-            return Err(fail("the aliases expand to too much"));
+            return Err(fail(&format!("the aliases expand to more than {MAX_COPIED} values")));
         }
         Ok(node)
     }
@@ -156,6 +168,10 @@ impl<'a> Builder<'a> {
         }
         Ok(Value::Map(entries))
     }
+}
+
+fn too_deep() -> String {
+    format!("lists and maps nest at most {MAX_DEPTH} deep")
 }
 
 /// What a copy costs. A copy that would nest too deeply costs too much.

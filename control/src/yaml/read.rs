@@ -26,7 +26,7 @@ macro_rules! whole_numbers {
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
             let count = parse_count(self.text("a whole number")?).map_err(Error::new)?;
             if count > u64::from(<$type>::MAX) {
-                return Err(Error::new(format!("{count} is too large")));
+                return Err(Error::new(format!("{count} is too large; the most is {}", <$type>::MAX)));
             }
             visitor.visit_u64(count)
         }
