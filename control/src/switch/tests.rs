@@ -94,6 +94,7 @@ fn errors_name_the_line_the_key_and_the_cause() {
         ("queueing: fifo", "unknown value `fifo`; the choices are voq, input_fifo"),
         ("version: 2", "this Weir reads version 1, not 2"),
         ("buffer: [1", "not valid YAML"),
+        ("profile:\u{a0}roce\nqueueing: voq", "line 4 has a no-break space"),
         ("dataplane: {threads: 0}", "dataplane.threads: a switch has 1 to 64 threads"),
         ("dataplane: {cores: 0-99}", "dataplane.cores: a switch has 1 to 64 threads"),
         ("dataplane: {cores: [0-2, 1]}", "dataplane.cores: core 1 is listed twice"),

@@ -70,10 +70,21 @@ impl<'a> Builder<'a> {
             let message = match error.info() {
                 // The scanner reads ahead, and can meet its own limit first.
                 "recursion limit exceeded" => too_deep(),
-                cause => format!("not valid YAML: {cause}"),
+                cause => match self.last_no_break_space(error.marker().line()) {
+    Some(line) => format!("not valid YAML: {cause}; line {line} has a no-break space, which YAML does not read as a space"),
+    None => format!("not valid YAML: {cause}"),
+},
             };
             Error::new(message).or_at(&self.origin(error.marker()))
         })
+    }
+
+    /// Text pasted from a web page has them, and the parser fails some lines further on.
+    fn last_no_break_space(&self, up_to_line: usize) -> Option<usize> {
+        let has_one =
+            |line: &str| line.chars().take_while(|&it| it != '#').any(|it| it == '\u{a0}');
+        let lines = (1..=up_to_line).zip(self.source.text.lines());
+        lines.filter(|(_, line)| has_one(line)).map(|(number, _)| number).last()
     }
 
     fn node(&mut self, event: Event, span: Span, depth: usize) -> Result<Node, Error> {
