@@ -30,6 +30,20 @@ measure_from: {}us\nduration: {}us\nexpect: [flows.utilisation within 5% of {sha
 }
 
 #[test]
+fn roce_in_a_lossy_class_is_a_finding_unless_every_host_is_selective() {
+    for (hosts, is_found) in
+        [("host: {retransmit: selective}", false), ("hosts: {h2: {retransmit: selective}}", true)]
+    {
+        let results = run(&format!(
+            "topology: {{star: {{hosts: 2}}}}\nswitch: {{profile: lossy}}\n{hosts}
+traffic: {{t: {{from: h1, to: h2, size: 10KB}}}}"
+        ));
+        let mut kinds = results.findings.iter().map(|it| it.finding.kind);
+        assert_eq!(kinds.any(|kind| kind == "roce_in_lossy_class"), is_found, "{hosts}");
+    }
+}
+
+#[test]
 fn a_slow_receiver_withholds_credit_and_loses_nothing() {
     run("fabric: credit\ntopology: {star: {hosts: 2}}\nlink: {cable: 1km}\nhosts: {h2: {receive_rate: 10G}}
 traffic: {t: {from: h1, to: h2}}\nmeasure_from: 1ms\nduration: 20ms

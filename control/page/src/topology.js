@@ -84,6 +84,11 @@ export class Topology {
       x: margin * 1.3 + x * (width - 2.6 * margin),
       y: margin + y * (height - 2 * margin),
     }));
+    // In a crowded bottom row, every other host stands a step higher.
+    const row = places.filter(({ y }) => y > height - margin - 1).sort((a, b) => a.x - b.x);
+    if (row.length * 2.4 * this.#scale > width) {
+      row.forEach((place, index) => (place.y -= (index % 2) * 1.6 * this.#scale));
+    }
     /** @type {Map<string, number>} */
     const parallel = new Map();
     this.#lanes = setup.links.map(({ from, to }) => {

@@ -65,11 +65,11 @@ impl<D: Driven> Session<D> {
         let (lab, last) = (&self.source.lab, self.history.last());
         let setup = &lab.stage_at(Duration::from_nanos(last.at_ns)).setup;
         let (mut found, mut notes) = (Vec::new(), Vec::new());
-        for (node, (reading, setup)) in last.switches.iter().zip(&setup.nodes).enumerate() {
-            let NodeSettings::Switch(settings) = &setup.settings else { continue };
+        for (node, (reading, planned)) in last.switches.iter().zip(&setup.nodes).enumerate() {
+            let NodeSettings::Switch(settings) = &planned.settings else { continue };
             let (mut counted, name) = (reading.snapshot.clone(), lab.topology().name(node));
             self.judged_from.get(node).inspect(|earlier| counted.subtract(earlier));
-            found.extend(findings::find(settings, &counted).into_iter().map(|mut finding| {
+            found.extend(setup.findings(settings, &counted).into_iter().map(|mut finding| {
                 finding.port = format!("{name}:{}", finding.port);
                 Advice::from(finding)
             }));

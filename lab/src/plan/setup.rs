@@ -1,10 +1,12 @@
 //! The settings of every link and node at one moment.
 
 use weir_classifier::{CONTROL_RING, RINGS};
+use weir_control::findings::{self, Finding};
 use weir_control::quantity::Cable;
 use weir_control::switch::check::Review;
 use weir_control::switch::{Clock, Interface, Resolved, XdpChoice, nic};
 use weir_control::yaml::{Error, Node, Origin, Value};
+use weir_pipeline::counters::Snapshot;
 use weir_pipeline::memory::{Chunking, MemoryPlan, PortPlan, TX_RING};
 use weir_pipeline::settings::{LinkSettings, PortSettings, Settings};
 use weir_pipeline::units::{Bytes, Duration, PerPriority, Priorities, Rate};
@@ -14,7 +16,7 @@ use super::addresses::Addresses;
 use super::topology::Topology;
 use super::{Ground, Purpose};
 use crate::file::{HostFile, LabFile, LinkFile, Loss};
-use crate::host::HostSettings;
+use crate::host::{HostSettings, Retransmit};
 
 /// IPv6, UDP, BTH, RETH and ICRC, with room to spare: a path MTU of 4096 needs an MTU of 4200.
 pub(super) const ROCE_OVERHEAD: u32 = 104;
@@ -57,6 +59,18 @@ pub(crate) struct Setup {
 }
 
 impl Setup {
+    /// A switch cannot tell that RoCE in a lossy class is meant. A lab can, from its hosts.
+    pub(crate) fn findings(&self, switch: &Settings, counted: &Snapshot) -> Vec<Finding> {
+        let expects_loss = self.nodes.iter().all(|node| match &node.settings {
+            NodeSettings::Switch(_) => true,
+            NodeSettings::Host(host) => host.retransmit == Retransmit::Selective,
+            NodeSettings::Nic(_) => false,
+        });
+        let mut found = findings::find(switch, counted);
+        found.retain(|finding| !(expects_loss && finding.kind == "roce_in_lossy_class"));
+        found
+    }
+
     pub(super) fn longest_timeout(&self) -> Duration {
         let timeouts = self.nodes.iter().filter_map(|node| match &node.settings {
             NodeSettings::Host(host) => Some(host.timeout),

@@ -144,7 +144,7 @@ impl Results {
         let stage = lab.stages.iter().rfind(|stage| stage.at < end).unwrap_or(&lab.stages[0]);
         for (switch, node) in self.switches.iter().zip(&stage.setup.nodes) {
             let NodeSettings::Switch(settings) = &node.settings else { continue };
-            let found = findings::find(settings, &switch.counters).into_iter();
+            let found = stage.setup.findings(settings, &switch.counters).into_iter();
             self.findings.extend(
                 found.map(|finding| SwitchFinding { switch: switch.name.clone(), finding }),
             );
