@@ -78,7 +78,9 @@ fn the_committed_schemas_are_current() {
 
 #[test]
 fn every_file_in_configs_fits_its_schema() {
-    for (kind, folder) in [("switch", "profiles"), ("switch", "switches"), ("lab", "labs")] {
+    let folders =
+        [("switch", "profiles"), ("switch", "switches"), ("lab", "labs"), ("lab", "lessons")];
+    for (kind, folder) in folders {
         let texts: Vec<_> =
             files_in(folder).iter().map(|it| fs::read_to_string(it).unwrap()).collect();
         judge(kind, &texts, true);

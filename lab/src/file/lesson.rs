@@ -19,7 +19,7 @@ pub(crate) struct LessonFile {
     pub(crate) goal: IndexMap<String, String>,
     /// What the student may change: each a dotted key, or a map with its `key`.
     #[serde(rename = "controls")]
-    #[schemars(with = "Vec<Value>")]
+    #[schemars(with = "Vec<ControlSchema>")]
     _controls: Vec<IgnoredAny>,
     /// Shown one at a time.
     #[serde(default)]
@@ -41,12 +41,23 @@ pub(crate) struct SolutionFile {
     pub(crate) why: String,
 }
 
-#[derive(Debug, Default, Deserialize)]
+/// For editors. The reader tells the two apart itself, so that its errors name a key.
+#[derive(JsonSchema)]
+#[schemars(untagged)]
+#[expect(dead_code, reason = "only its schema is used")]
+enum ControlSchema {
+    Key(String),
+    Map(ControlFile),
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ControlFile {
     pub(crate) key: String,
     pub(crate) label: Option<String>,
     pub(crate) help: Option<String>,
+    /// Its stops: a list, or a map from names to values.
     #[serde(rename = "values")]
+    #[schemars(with = "Option<Value>")]
     pub(crate) _values: Option<IgnoredAny>,
 }
