@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use serde_json::json;
 use weir_control::Failure;
 use weir_control::nic::{self, NicRequest};
-use weir_control::switch::nic::{HOST, WIRE};
+use weir_control::switch::nic::losses;
 use weir_control::yaml::{Node, Origin};
 
 use super::Outcome;
@@ -45,11 +45,10 @@ pub(super) fn run(arguments: &Nic) -> Outcome {
     };
     let snapshot = serve(|| nic::start(request), &[wire, name], serving, None)?;
 
-    let [nic_overflow, wire_drops] =
-        [HOST, WIRE].map(|port| snapshot.ports[port.index()].drops().total());
+    let (nic_overflow, wire_drops) = losses(&snapshot);
     if serving.json {
         print::json(
-            &json!({"nic_overflow": nic_overflow, "wire_drops": wire_drops, "buffer": snapshot.buffer, "ports": snapshot.ports}),
+            &json!({"nic_overflow": nic_overflow, "wire_drops": wire_drops.total(), "buffer": snapshot.buffer, "ports": snapshot.ports}),
         );
     } else {
         let summary = print::switch::summary(&snapshot);

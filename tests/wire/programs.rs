@@ -14,6 +14,7 @@ crate::tests![
     a_link_may_end_at_an_existing_interface[PING],
     a_standing_lab_runs_programs_and_goes_down_after_a_crash_too[PING],
     a_nic_obeys_pfc_and_counts_its_own_overflow,
+    a_nic_without_a_link_drops_but_does_not_overflow,
     send_emits_what_it_is_told_and_wait_waits,
 ];
 
@@ -188,6 +189,19 @@ fn a_nic_obeys_pfc_and_counts_its_own_overflow() {
     let summary = nic.stop();
     assert_eq!((&summary["nic_overflow"], &summary["wire_drops"]), (&6.into(), &0.into()));
     wait_until("the interface is gone", || !place.output("ip link show weir0").status.success());
+}
+
+fn a_nic_without_a_link_drops_but_does_not_overflow() {
+    let place = Place::new().silenced();
+    place.sh("ip link add wire type veth peer name far");
+    let nic = place.start("$WEIR nic wire --speed 1M --json", "ready");
+    let program = place.socket("weir0");
+    wait_until("a frame is dropped", || {
+        program.send(&frames::udp(1, 2, frames::LOSSY, 100));
+        Summary(place.show("counters")).dropped() > 0
+    });
+    let summary = nic.stop();
+    assert!(summary["nic_overflow"] == 0 && summary["wire_drops"] != 0, "{summary}");
 }
 
 fn send_emits_what_it_is_told_and_wait_waits() {

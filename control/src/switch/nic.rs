@@ -3,6 +3,7 @@
 //! One port faces the wire, is paced and obeys PFC. The other faces the kernel, which knows nothing
 //! of PFC, so its classes are plain queues that drop when full.
 
+use weir_pipeline::counters::{DropReason, Drops, Snapshot};
 use weir_pipeline::units::{Bytes, PortId};
 use weir_pipeline::wire::ethernet::Mac;
 
@@ -12,6 +13,19 @@ use crate::yaml::{Error, Node, Origin};
 pub const WIRE: PortId = PortId(0);
 pub const HOST: PortId = PortId(1);
 pub const DEFAULT_QUEUE: Bytes = Bytes(1_000_000);
+
+/// How many frames found the NIC's own queues full, and all its other drops.
+pub fn losses(snapshot: &Snapshot) -> (u64, Drops) {
+    use DropReason::{IngressLimit, NoChunk, RxNoChunk, RxRingFull};
+    let (mut overflow, mut others) = (0, snapshot.ports[WIRE.index()].drops());
+    for (reason, frames) in snapshot.ports[HOST.index()].drops().iter() {
+        match reason {
+            IngressLimit | NoChunk | RxRingFull | RxNoChunk => overflow += frames,
+            _ => others.add(reason, frames),
+        }
+    }
+    (overflow, others)
+}
 
 /// The NIC of a host with address `mac`. Of `layers`, only the profile and the classes count.
 /// `wire` has the wire port's own settings, and `queue` is the room for each class.

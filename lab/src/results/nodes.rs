@@ -161,12 +161,13 @@ impl Results {
             received_frames: host.counters.tx_frames,
             ..HostCounters::default()
         };
+        let (overflow, drops) = nic::losses(snapshot);
         self.add_host(
             name,
             counters,
-            wire.drops(),
+            drops,
             wire.classes.iter().map(|class| class.pause),
-            host.drops().total(),
+            overflow,
         );
     }
 

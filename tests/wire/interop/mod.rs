@@ -125,6 +125,8 @@ fn pfc_spares_soft_roce_every_retransmission() {
 classes: {roce: {limit: {static: 80KB}, ecn: off}}
 buffer: {spare: 200MB}",
     );
+    // A guest's IPv6 may have spoken before the other link was up.
+    middle.sh("$WEIR clear");
     perftest(&mut guests, SWITCHED[0], "ib_write_bw -m 1024 -q 4 -n 40");
     let seen = counters(&middle);
     assert!(seen.class(2, 3, "xon_sent") > 0);

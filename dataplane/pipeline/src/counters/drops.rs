@@ -32,14 +32,14 @@ drop_reasons! {
     /// The shared `headroom_pool` was full.
     HeadroomPoolFull = "headroom_pool_full",
     /// The peer sent without credit, and the class's `credit` buffer was full.
-CreditOverrun = "credit_overrun",
-/// A scheduled fabric's VoQ had no grant for as long as `scheduled.watchdog`.
-NoGrant = "no_grant",
-/// A frame lost some of its cells in a scheduled fabric, or a cell came too late.
-Reassembly = "reassembly",
-/// The frame's P_Key is not among the port's `partitions`.
-Partition = "partition",
-/// No chunk was left for the frame: see `max_frame_rate` and `buffer.memory`.
+    CreditOverrun = "credit_overrun",
+    /// A scheduled fabric's VoQ had no grant for as long as `scheduled.watchdog`.
+    NoGrant = "no_grant",
+    /// A frame lost some of its cells in a scheduled fabric, or a cell came too late.
+    Reassembly = "reassembly",
+    /// The frame's P_Key is not among the port's `partitions`.
+    Partition = "partition",
+    /// No chunk was left for the frame: see `max_frame_rate` and `buffer.memory`.
     NoChunk = "no_chunk",
     /// The ECN curve chose a frame of a lossy class that was not ECN-capable.
     Wred = "wred",
@@ -82,8 +82,8 @@ Partition = "partition",
     /// A lab's `loss` setting took the frame from the cable.
     Injected = "injected",
     /// A lab's `link_cut` event had cut the cable.
-LinkCut = "link_cut",
-/// A lab host received faster than its `receive_rate`, and its buffer overflowed.
+    LinkCut = "link_cut",
+    /// A lab host received faster than its `receive_rate`, and its buffer overflowed.
     ReceiverFull = "receiver_full",
 }
 
