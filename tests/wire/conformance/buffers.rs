@@ -1,8 +1,8 @@
 //! Block an egress port, send a counted burst, and see where each limit falls. Frames are 1KiB.
 
-use crate::rig::{BLOCKABLE, FAST, Rig};
+use crate::rig::{BLOCKABLE, FAST, Rig, Summary};
 use crate::support::frames::{LOSSLESS, LOSSY, quanta, udp};
-use crate::support::{Place, wait_until};
+use crate::support::{PATIENCE, Place, wait_until};
 
 crate::tests![
     xon_waits_for_the_deeper_drain,
@@ -159,10 +159,20 @@ buffer: {shared: 1MB, max_frame_rate: 40000}\nclasses: {roce: {limit: {static: 1
     let (program, receiver, frame) =
         (host.socket("weir0"), middle.socket("e2"), udp(1, 2, LOSSLESS, 1500));
 
-    (0..FRAMES).for_each(|_| program.send(&frame));
-    (0..FRAMES).for_each(|_| assert_eq!(receiver.receive(), frame));
-    let summary = crate::rig::Summary(switch.stop());
-    assert_eq!((summary.drops(), &nic.stop()["nic_overflow"]), (vec![], &0.into()));
+    // No faster than the NIC empties its receive ring, which holds 1,024 frames.
+    for sent in 1..=FRAMES {
+        program.send(&frame);
+        if sent % 500 == 0 {
+            wait_until("the NIC has taken the frames", || {
+                Summary(host.show("counters")).class(2, 3, "rx_frames") >= sent as u64
+            });
+        }
+    }
+    let arrivals = std::iter::from_fn(|| receiver.receive_within(PATIENCE)).take(FRAMES);
+    let whole = arrivals.filter(|(it, _)| *it == frame).count();
+    let summary = Summary(switch.stop());
+    let nic = Summary(nic.stop());
+    assert_eq!((whole, summary.drops(), nic.drops()), (FRAMES, vec![], vec![]));
     assert!(
         summary.class(1, 3, "xoff_sent") > 0
             || summary.class(1, 3, "shared_peak_bytes") < 1_000_000
