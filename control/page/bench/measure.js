@@ -86,8 +86,9 @@ async function latency() {
   }
 }
 
+// Not the whole resident set: the kernel takes back pages of files, which would hide growth.
 const resident = (id) =>
-  readFileSync(`/proc/${id}/status`, "utf8").match(/VmRSS:\s+(\d+)/)[1] / 1000;
+  readFileSync(`/proc/${id}/status`, "utf8").match(/RssAnon:\s+(\d+)/)[1] / 1000;
 
 async function memory({ page, server }) {
   const session = await page.context().newCDPSession(page);
