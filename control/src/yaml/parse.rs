@@ -70,21 +70,22 @@ impl<'a> Builder<'a> {
             let message = match error.info() {
                 // The scanner reads ahead, and can meet its own limit first.
                 "recursion limit exceeded" => too_deep(),
-                cause => match self.last_no_break_space(error.marker().line()) {
-    Some(line) => format!("not valid YAML: {cause}; line {line} has a no-break space, which YAML does not read as a space"),
-    None => format!("not valid YAML: {cause}"),
-},
+                cause => {
+                    format!("not valid YAML: {cause}{}", self.no_break_hint(error.marker().line()))
+                }
             };
             Error::new(message).or_at(&self.origin(error.marker()))
         })
     }
 
     /// Text pasted from a web page has them, and the parser fails some lines further on.
-    fn last_no_break_space(&self, up_to_line: usize) -> Option<usize> {
+    fn no_break_hint(&self, up_to_line: usize) -> String {
         let has_one =
             |line: &str| line.chars().take_while(|&it| it != '#').any(|it| it == '\u{a0}');
         let lines = (1..=up_to_line).zip(self.source.text.lines());
-        lines.filter(|(_, line)| has_one(line)).map(|(number, _)| number).last()
+        lines.filter(|(_, line)| has_one(line)).last().map_or_else(String::new, |(line, _)| {
+            format!("; line {line} has a no-break space, which YAML does not read as a space")
+        })
     }
 
     fn node(&mut self, event: Event, span: Span, depth: usize) -> Result<Node, Error> {
@@ -99,7 +100,7 @@ impl<'a> Builder<'a> {
         }
         let (value, anchor) = match event {
             Event::Scalar(text, ScalarStyle::Plain, anchor, _) => match &*text {
-                _ if text.is_empty() || !self.is_written(&text, span) => (Value::Empty, anchor),
+                "" => (Value::Empty, anchor),
                 "~" | "null" | "Null" | "NULL" => (Value::Null, anchor),
                 _ => (Value::Scalar(text.into()), anchor),
             },
@@ -123,12 +124,6 @@ impl<'a> Builder<'a> {
             return Err(fail(&format!("the aliases expand to more than {MAX_COPIED} values")));
         }
         Ok(node)
-    }
-
-    /// The parser makes up a `~` for a missing value.
-    fn is_written(&self, text: &str, span: Span) -> bool {
-        let line = || self.source.text.lines().nth(span.start.line().saturating_sub(1));
-        text != "~" || line().and_then(|line| line.chars().nth(span.start.col())) == Some('~')
     }
 
     fn list(&mut self, depth: usize) -> Result<Value, Error> {
