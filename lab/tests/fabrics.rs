@@ -208,6 +208,20 @@ traffic: {{pairs: {{{ends}, qps: 16, rate: 2G}}}}\nevents: [{{at: 401us, link_cu
 }
 
 #[test]
+fn a_voq_with_no_way_out_is_emptied_unless_the_watchdog_is_off() {
+    let flushed = |watchdog| {
+        let lab = format!(
+            "fabric: scheduled\ntopology: {{leaf_spine: {{leaves: 2, spines: 1, hosts_per_leaf: 1}}}}
+switch: {{scheduled: {{watchdog: {watchdog}}}}}\ntraffic: {{t: {{from: h1, to: h2, size: 1MB}}}}
+events: [{{at: 10us, link_cut: [leaf2, spine1]}}]\nduration: 600ms"
+        );
+        run(&lab).totals.drops_by_reason.get(DropReason::NoGrant)
+    };
+    assert!(flushed("1ms") > 0);
+    assert_eq!(flushed("off"), 0);
+}
+
+#[test]
 fn bad_settings_are_named() {
     for (text, cause) in [
         ("fabric: ib", "fabric"),

@@ -11,7 +11,7 @@ use weir_pipeline::units::{Bytes, Duration, Priorities, Priority};
 use super::SwitchConfig;
 use super::file::{ClassFile, PortFile};
 use super::headroom::Delays;
-use crate::quantity::{Auto, Keyword, OrWord, Ranges, Text};
+use crate::quantity::{Auto, Keyword, Off, OrWord, Ranges, Text};
 use crate::yaml::{Error, Node};
 
 const KEEPALIVE: Duration = Duration::from_millis(25);
@@ -99,8 +99,8 @@ pub(super) struct ScheduledFile {
     round_trip: OrWord<Text<Duration>, Auto>,
     /// How long a grant or a cell is waited for, or `auto`.
     timeout: OrWord<Text<Duration>, Auto>,
-    /// A VoQ that has had no grant for this long is emptied. The default is 500ms.
-    watchdog: Option<Text<Duration>>,
+    /// A VoQ that has had no grant for this long is emptied, or `off`. The default is 500ms.
+    watchdog: Option<OrWord<Text<Duration>, Off>>,
 }
 
 /// The room for which a port gives credit, if the class has any. `auto` keeps the line full.
@@ -197,7 +197,10 @@ pub(super) fn scheduled(
         grant: file.grant.map_or(Bytes(4096), |it| it.0),
         round_trip: file.round_trip.0.map_or(round_trip, |it| it.0),
         timeout: Duration::ZERO,
-        watchdog: file.watchdog.map_or(Duration::from_millis(500), |it| it.0),
+        watchdog: match &file.watchdog {
+            None => Duration::from_millis(500),
+            Some(written) => written.0.map_or(Duration::MAX, |it| it.0),
+        },
     };
     if !(128..=1024).contains(&scheduled.cell.0) {
         return fail("cell", "a cell is 128B to 1024B");
