@@ -2,7 +2,7 @@
 
 use ratatui::style::Stylize;
 use ratatui::text::Line;
-use weir_control::view::{Control, LinkSample, QueueSample, Sample};
+use weir_control::view::{Control, Counts, LinkSample, QueueSample, Sample};
 use weir_pipeline::units::{Bytes, Duration, Rate};
 
 use super::state::State;
@@ -10,6 +10,8 @@ use super::state::State;
 const LEVELS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const PLOT_LABEL: usize = 13;
 const PLOT_VALUE: usize = 9;
+
+type Count = fn(&Counts) -> u64;
 
 /// Exactly `width` characters.
 fn fitted(text: &str, width: usize) -> String {
@@ -167,6 +169,13 @@ pub(super) fn plots(state: &State, width: usize, height: usize) -> Vec<Line<'sta
         plot("CNPs", 1.0, &|it| it.counts.cnps as f64, &count),
         plot("drops", 1.0, &|it| it.counts.drops as f64, &count),
     ];
+    let signals: [(&str, Count); 3] =
+        [("credits", |it| it.credit_updates), ("trims", |it| it.trims), ("grants", |it| it.grants)];
+    for (label, read) in
+        signals.into_iter().filter(|(_, read)| samples.iter().any(|it| read(&it.counts) > 0))
+    {
+        lines.push(plot(label, 1.0, &|it| read(&it.counts) as f64, &count));
+    }
     let paused =
         |it: &Sample, link: usize| it.links.get(link).map_or(0.0, |it| it.paused_share.min(1.0));
     let lanes = (0..state.setup.links.len())

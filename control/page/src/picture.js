@@ -85,7 +85,7 @@ export class Picture {
     const sample = recording.samples.findLast((it) => it.at_ns <= cursor);
     this.#topology.show(recording, sample, this.#size);
     this.#tanks.show(recording, sample, this.#topology.chosen);
-    write(this.#omitted, this.#tanks.omitted ? `${this.#tanks.omitted} emptier not shown` : "");
+    write(this.#omitted, this.#tanks.omitted ? `${this.#tanks.omitted} more not shown` : "");
     this.#plots.mark(this.#scene);
     this.#timer ??= setTimeout(() => this.#plot());
   }

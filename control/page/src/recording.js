@@ -1,6 +1,8 @@
 // The recent past of a run, in bounded memory.
 
 const MOST_SAMPLES = 480;
+/** For each sample: to a half in about five seconds of a lab's play. */
+const FADE = 0.995;
 
 /** @param {QueueSample} queue */
 export const keyOf = (queue) => queue.place.join("/");
@@ -34,6 +36,11 @@ export class Recording {
    * @type {Map<string, [number, number]>}
    */
   peaks = new Map();
+  /**
+   * The same levels as they fade, so that a queue that has emptied gives way to one that fills.
+   * @type {Map<string, [number, number]>}
+   */
+  lately = new Map();
 
   /** @param {Setup} setup */
   constructor(setup) {
@@ -47,6 +54,11 @@ export class Recording {
       this.peaks.set(keyOf(queue), [
         queue.is_busy[0] ? Math.max(wayIn, heldBy(queue)) : wayIn,
         queue.is_busy[1] ? Math.max(wayOut, queue.depth_bytes) : wayOut,
+      ]);
+      const [lateIn, lateOut] = this.lately.get(keyOf(queue)) ?? [0, 0];
+      this.lately.set(keyOf(queue), [
+        Math.max(FADE * lateIn, heldBy(queue)),
+        Math.max(FADE * lateOut, queue.depth_bytes),
       ]);
     }
     this.samples.push(...samples);

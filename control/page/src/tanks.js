@@ -5,7 +5,7 @@ import { bytes, roundUp } from "#format";
 import { heldBy, keyOf } from "#recording";
 
 /** @typedef {import("#recording").Recording} Recording */
-/** @typedef {{ queue: QueueSample, isOut: boolean, peak: number }} Side */
+/** @typedef {{ queue: QueueSample, isOut: boolean }} Side */
 /** @typedef {[label: string, at: number]} Line */
 
 const MOST_TANKS = 14;
@@ -174,29 +174,30 @@ export class Tanks {
   }
 
   /**
-   * The fullest, in the order in which frames meet them.
+   * Those that have lately been fullest, in the order in which frames meet them.
    * @param {Recording} recording
    * @param {Sample | undefined} sample
    * @param {number | undefined} chosen
    */
-  #pick({ peaks }, sample, chosen) {
+  #pick({ peaks, lately }, sample, chosen) {
     const queues = sample?.queues.filter((it) => it.place[0] === (chosen ?? it.place[0])) ?? [];
-    const sides = queues.flatMap((queue) =>
-      [false, true].map((isOut) => ({
-        queue,
-        isOut,
-        peak: peaks.get(keyOf(queue))?.[isOut ? 1 : 0] ?? -1,
-      })),
-    );
+    const sides = queues.flatMap((queue) => [false, true].map((isOut) => ({ queue, isOut })));
     const longest = Math.max(2, ...queues.map((it) => Math.min(it.port.length, 10)));
     const most = Math.min(
       MOST_TANKS,
       Math.max(3, Math.floor(this.widthInRem / (2.75 + 0.48 * longest))),
     );
-    // A tank keeps its place until another is clearly fuller.
-    const rank = (/** @type {Side} */ it) =>
-      it.peak * (this.#shown.has(`${keyOf(it.queue)} ${it.isOut}`) ? 2 : 1);
-    const busy = sides.filter((it) => it.peak >= 0).sort((a, b) => rank(b) - rank(a));
+    const rank = (/** @type {Side} */ { queue, isOut }) => {
+      const now = isOut ? queue.depth_bytes : heldBy(queue);
+      const level = Math.max(now, lately.get(keyOf(queue))?.[Number(isOut)] ?? 0);
+      // Far below its limit, a tank would look empty.
+      const isVisible = isOut || level > queue.limit_bytes / 50;
+      // A tank keeps its place until another is clearly fuller.
+      return level * (isVisible ? 1 : 0.1) * (this.#shown.has(`${keyOf(queue)} ${isOut}`) ? 2 : 1);
+    };
+    const busy = sides
+      .filter((it) => (peaks.get(keyOf(it.queue))?.[Number(it.isOut)] ?? -1) >= 0)
+      .sort((a, b) => rank(b) - rank(a));
     this.omitted = Math.max(0, busy.length - most);
     const kept = new Set(busy.slice(0, most));
     const order = (/** @type {Side} */ it) => it.queue.place[0] * 2 + Number(it.isOut);

@@ -104,6 +104,20 @@ test("the page shows credits, trims and grants once there are any", async (t) =>
   }
 });
 
+test("the tanks are those of the queues that matter now", async (t) => {
+  const open = await browse(t);
+  const spraying = await open((await start(t, "$WEIR learn spraying")).url);
+  await spraying.locator(".tank", { hasText: "to h13" }).waitFor();
+  await spraying.close();
+
+  // Its hosts' queues were deep once, and are empty when the ring is stuck.
+  const deadlock = await open((await start(t, "$WEIR learn deadlock")).url);
+  await until(
+    () => deadlock.locator(".tank .amount").allTextContents(),
+    (amounts) => amounts.length > 3 && !amounts.includes("0B"),
+  );
+});
+
 test("each tab has its own lab, which it pauses, steps, pins and restarts", async (t) => {
   const [open, { url }] = [await browse(t), await start(t, "$WEIR learn loss")];
   const [other, page] = [await open(url), await open(url)];
