@@ -8,7 +8,7 @@ lesson:
 
     The watchdog can break the circle by dropping frames. Can you keep it from forming? New routes do not move frames that are already stuck, so press **Restart** after each change.
   goal:
-    Every flow has its 3 Gb/s again: min(flows.utilisation) >= 29%
+    Every flow has its 30% of a link again: min(flows.utilisation) >= 29%
     No frame is dropped: totals.drops == 0
   controls:
     - { key: switch.classes.roce.limit.static, values: [20KB, 30KB, 40KB, 50KB, 75KB, 100KB] }

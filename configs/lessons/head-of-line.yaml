@@ -8,8 +8,8 @@ lesson:
 
     With **virtual output queues** (VoQs), each input keeps a separate queue for each output. Choose them, and watch the tank "from h1". If h1 is still paused, ask which flow is filling it.
   goal:
-    The cold flow gets its 7 Gb/s: flows.cold.utilisation >= 68%
-    The hot flow gets about 2 Gb/s or more: flows.hot.utilisation >= 19%
+    The cold flow gets its 70% of a link: flows.cold.utilisation >= 68%
+    The hot flow gets about 20% or more: flows.hot.utilisation >= 19%
   controls:
     - switch.queueing
     - { key: traffic.hot.rate, label: The hot flow, values: [500M, 1G, 1.5G, 2G, 2.5G, 3G] }

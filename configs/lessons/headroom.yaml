@@ -10,7 +10,7 @@ lesson:
   goal:
     No frame is dropped: totals.drops == 0
     # No result gives a cable's length, but frames arrive for one round trip after a pause.
-    The cables are at least 2 km long: switches.s1.ports.h1.classes.roce.overrun_peak_ns >= 20us
+    The cables are 2 km or more, a round trip of 20 microseconds: switches.s1.ports.h1.classes.roce.overrun_peak_ns >= 20us
     Each port sets aside at most 1MB: switches.s1.ports.h1.classes.roce.headroom_bytes <= 1MB
   controls:
     - { key: switch.classes.roce.headroom, values: [25KB, 50KB, 100KB, 150KB, 300KB, 600KB, 900KB, 1500KB, 3MB] }

@@ -8,7 +8,7 @@ lesson:
 
     h5 is healthy but slow, and rightly pauses the switch for a while at a time. Rescue the bystander without harming h5. Restart to see the storm begin again.
   goal:
-    The bystander has its 4 Gb/s back within 5 ms: flows.bystander.utilisation >= 39%
+    The bystander has its 40% of a link back within 5 ms: flows.bystander.utilisation >= 39%
     The flow to h5 never has to send a frame again: flows.slow.retransmitted_frames == 0
   controls:
     - key: switch.watchdog.action

@@ -9,7 +9,7 @@ lesson:
     A switch with no room can **trim** a frame: it drops the payload and rushes the headers on. Fill every path, and have the bursts from h9 to h12 learn of each loss at once.
   goal:
     Each large flow gets 85% of its link: flows.pairs.utilisation >= 85%
-    The receiver hears of every frame that is lost: totals.trims == totals.drops
+    There are as many trims as drops: totals.trims == totals.drops
     No sender times out: totals.timeouts == 0
   controls:
     - { key: switch.classes.roce.multipath, values: { by hash: hash, spray: spray, spray by load: spray_by_load } }

@@ -8,7 +8,7 @@ lesson:
 
     A pause frame cannot name a flow. It names one or more of eight **priorities**, and each priority has its own queues. A sender picks one by marking its frames. Free the victim without losing a frame.
   goal:
-    The victim gets its 5 Gb/s: flows.victim.utilisation >= 48%
+    The victim gets its 50% of a link: flows.victim.utilisation >= 48%
     The link to h6 stays full: links[from=s2, to=h6].utilisation >= 95%
     No frame is dropped: totals.drops == 0
   controls:
