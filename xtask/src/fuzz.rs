@@ -14,10 +14,15 @@ const TARGETS: &[(&str, &[&str])] = &[
     ("ns3", &["fuzz/seeds/ns3"]),
 ];
 
-pub(crate) fn run(seconds: u32) -> Result {
-    if output(&mut cargo("fuzz --version")).is_none() {
-        return Err("this needs cargo-fuzz: cargo install --locked cargo-fuzz".into());
+pub(crate) fn require_tool() -> Result {
+    match output(&mut cargo("fuzz --version")) {
+        Some(_) => Ok(()),
+        None => Err("this needs cargo-fuzz: cargo install --locked cargo-fuzz".into()),
     }
+}
+
+pub(crate) fn run(seconds: u32) -> Result {
+    require_tool()?;
     for (target, seeds) in TARGETS {
         let corpus = root().join("target/corpus").join(target);
         std::fs::create_dir_all(&corpus)?;

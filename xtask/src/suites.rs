@@ -32,6 +32,7 @@ pub(crate) fn test(long: bool, filters: &[&str]) -> Result {
     guest::prepare();
     let is_whole_and_long = long && filters.is_empty();
     if is_whole_and_long {
+        fuzz::require_tool()?;
         dist::install_from_git()?;
     }
     let cases = if long { "10000" } else { "256" };
