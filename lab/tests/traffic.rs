@@ -246,8 +246,9 @@ fn a_lab_outwaits_a_long_timeout_and_says_when_it_gives_up() {
         "host: {timeout: 2s, ack_every: 1}\nlinks: [{between: [h1, s1], loss: {every: 10}}]";
     let slow = run(&format!("{PAIR}{traffic}\n{lost_last}\nexpect: [totals.timeouts == 1]"));
     assert!(slow.flows[0].finished && slow.notes.is_empty());
-    let stuck = run(&format!("{PAIR}{traffic}\nevents: [{{at: 0, link_down: [s1, h2]}}]"));
-    assert!(!stuck.flows[0].finished && stuck.notes[0].contains("gave up"));
+    let stuck = load(&format!("{PAIR}{traffic}\nevents: [{{at: 0, link_down: [s1, h2]}}]"));
+    let stuck = stuck.unwrap().run(None, &mut |_| ControlFlow::Continue(())).unwrap();
+    assert!(!stuck.flows[0].finished && !stuck.passed && stuck.errors[0].contains("gave up"));
 }
 
 #[test]

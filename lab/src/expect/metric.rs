@@ -2,9 +2,8 @@
 
 use serde::{Serialize, Serializer};
 
-use super::select::{Found, Query, Tree};
+use super::select::{Found, Query, Sections, Tree};
 use super::unit::Unit;
-use crate::results::Results;
 
 #[derive(Debug)]
 pub(crate) struct Metric {
@@ -15,7 +14,7 @@ pub(crate) struct Metric {
 
 impl Metric {
     /// Refuses a query that does not name exactly one value in `results`.
-    pub(crate) fn new(text: &str, results: &Results) -> Result<Self, String> {
+    pub(crate) fn new(text: &str, results: &dyn Sections) -> Result<Self, String> {
         let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
         let read = || {
             let (query, rest) = Query::parse(&text)?;
@@ -38,7 +37,7 @@ impl Metric {
         Ok(Self { text, query, unit })
     }
 
-    pub(crate) fn read_all(metrics: &[Self], results: &Results) -> Vec<Option<f64>> {
+    pub(crate) fn read_all(metrics: &[Self], results: &dyn Sections) -> Vec<Option<f64>> {
         let mut tree = Tree::new(results);
         let read = |metric: &Self| match metric.query.find(&mut tree).ok()?.values[..] {
             [(_, value)] => value,

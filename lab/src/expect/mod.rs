@@ -6,11 +6,12 @@ mod select;
 mod tests;
 mod unit;
 
+use serde::Serialize;
 use weir_control::quantity::{FromText, Ratio};
 use weir_control::yaml::{Error, Origin};
 
-use crate::results::{Results, Verdict};
 pub(crate) use metric::Metric;
+pub(crate) use select::Sections;
 use select::{Found, Query, Tree};
 use unit::Unit;
 
@@ -19,6 +20,18 @@ const MOST_SHOWN: usize = 4;
 /// The shortfall of a result that has no value: as if it were a million times out.
 const NO_VALUE_SHORTFALL: f64 = 14.0;
 const FORM: &str = "write a result, a comparison and a value, as in `totals.drops == 0` or `flows.goodput_bps within 5% of 10G`";
+
+/// How one expectation came out.
+#[derive(Clone, Debug, Serialize)]
+pub struct Verdict {
+    pub expectation: String,
+    pub passed: bool,
+    pub expected: String,
+    pub actual: String,
+    /// How far it is from holding, so that a search can tell which of two failures is nearer.
+    #[serde(skip)]
+    pub(crate) shortfall: f64,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Comparison {
@@ -214,7 +227,7 @@ fn describe(
 }
 
 /// Refuses a line that names nothing in `results`, or has a value in the wrong units.
-pub(crate) fn check(expectations: &[Expectation], results: &Results) -> Result<(), Error> {
+pub(crate) fn check(expectations: &[Expectation], results: &dyn Sections) -> Result<(), Error> {
     let mut tree = Tree::new(results);
     expectations.iter().try_for_each(|it| {
         it.evaluate(&mut tree)
@@ -223,7 +236,7 @@ pub(crate) fn check(expectations: &[Expectation], results: &Results) -> Result<(
     })
 }
 
-pub(crate) fn judge(expectations: &[Expectation], results: &Results) -> Vec<Verdict> {
+pub(crate) fn judge(expectations: &[Expectation], results: &dyn Sections) -> Vec<Verdict> {
     let mut tree = Tree::new(results);
     // An event may have removed what a line names.
     let failed = |it: &Expectation, actual| Verdict {
@@ -237,13 +250,4 @@ pub(crate) fn judge(expectations: &[Expectation], results: &Results) -> Vec<Verd
         .iter()
         .map(|it| it.evaluate(&mut tree).unwrap_or_else(|message| failed(it, message)))
         .collect()
-}
-
-impl Results {
-    pub(crate) fn judge(&mut self, expectations: &[Expectation]) {
-        self.expectations = judge(expectations, self);
-        self.passed = !self.interrupted
-            && self.errors.is_empty()
-            && self.expectations.iter().all(|it| it.passed);
-    }
 }

@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use weir_control::yaml::unknown_name;
 use weir_pipeline::counters::DropReason;
 
 use super::unit::Unit;
-use crate::results::Results;
 
 const SECTIONS: [&str; 10] = [
     "totals",
@@ -26,31 +25,26 @@ const SELECTORS: [&str; 8] =
     ["name", "from", "to", "host", "op", "priority", "lossless", "background"];
 const AGGREGATES: [&str; 5] = ["sum", "min", "max", "mean", "count"];
 
+/// What a path starts from: a run's results.
+pub(crate) trait Sections {
+    /// `name` is one of [`SECTIONS`].
+    fn section(&self, name: &str) -> Value;
+}
+
 /// The results as JSON, each section made when it is first asked for.
 pub(super) struct Tree<'a> {
-    results: &'a Results,
+    results: &'a dyn Sections,
     sections: HashMap<String, Value>,
 }
 
 impl<'a> Tree<'a> {
-    pub(super) fn new(results: &'a Results) -> Self {
+    pub(super) fn new(results: &'a dyn Sections) -> Self {
         Self { results, sections: HashMap::new() }
     }
 
     fn section(&mut self, name: &str) -> &Value {
         let results = self.results;
-        self.sections.entry(name.into()).or_insert_with(|| match name {
-            "totals" => json!(results.totals),
-            "flows" => json!(results.flows),
-            "slowdown" => json!(results.slowdown),
-            "jobs" => json!(results.jobs),
-            "reads" => json!(results.reads),
-            "commands" => json!(results.commands),
-            "links" => json!(results.links),
-            "hosts" => json!(results.hosts),
-            "switches" => json!(results.switches),
-            _ => json!(results.duration_ns),
-        })
+        self.sections.entry(name.into()).or_insert_with(|| results.section(name))
     }
 }
 

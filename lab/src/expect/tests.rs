@@ -4,6 +4,7 @@ use proptest::prelude::*;
 use weir_control::yaml::Node;
 
 use super::*;
+use crate::results::Results;
 use crate::{Lab, Request};
 
 /// Two flows that finish, and one that has no time to.

@@ -4,6 +4,7 @@
 
 mod export;
 mod flows;
+mod judged;
 mod nodes;
 mod workloads;
 
@@ -13,6 +14,7 @@ use weir_control::view::Sample;
 use weir_pipeline::counters::{DropReason, Drops, Snapshot};
 use weir_pipeline::units::Duration;
 
+pub use crate::expect::Verdict;
 use crate::plan::{Lab, Mode};
 pub use crate::reading::CommandOutcome;
 use crate::reading::Reading;
@@ -128,18 +130,6 @@ pub struct CommandResult {
     pub outcome: CommandOutcome,
 }
 
-/// How one expectation came out.
-#[derive(Clone, Debug, Serialize)]
-pub struct Verdict {
-    pub expectation: String,
-    pub passed: bool,
-    pub expected: String,
-    pub actual: String,
-    /// How far it is from holding, so that a search can tell which of two failures is nearer.
-    #[serde(skip)]
-    pub(crate) shortfall: f64,
-}
-
 #[derive(Debug, Serialize)]
 pub struct Series {
     /// The end of each interval.
@@ -207,7 +197,7 @@ impl Results {
             ));
         }
         if lab.gives_up && end >= lab.end && lab.ends_with_traffic() {
-            self.notes.push(format!(
+            self.errors.push(format!(
                 "the traffic had not ended by {end}, so the lab gave up; `duration` sets that time"
             ));
         }
