@@ -96,6 +96,22 @@ fn an_answer_cannot_change_the_question() {
 }
 
 #[test]
+fn grading_needs_a_goal_and_an_answer_that_says_one_thing() {
+    let desk = Desk::new();
+    assert_eq!(desk.grade("loss", "seed: 1", 1)["refusals"], json!([]));
+    assert_ne!(desk.grade("loss", "seed: 2", 1)["refusals"], json!([]));
+    let twice = "switch.classes.roce.lossless: true\nswitch: {classes: {roce: {lossless: false}}}";
+    assert!(desk.grade("loss", twice, 2)["error"].as_str().unwrap().contains("also written"));
+
+    desk.write(
+        "lab.yaml",
+        "topology: {star: {hosts: 2}}\ntraffic: {t: {from: h1, to: h2, size: 1KB}}",
+    );
+    assert!(desk.weir("learn lab.yaml --grade lab.yaml", 2).contains("no goal"));
+    assert!(desk.weir("learn lab.yaml --show", 2).contains("built-in"));
+}
+
+#[test]
 fn a_lesson_that_names_a_file_grades_its_answers_after_it_has_moved() {
     let [first, second] = [(); 2].map(|()| Desk::new());
     let lesson = first.weir("learn loss --show", 0).replace("pfc-only", "ours.yaml");
@@ -166,7 +182,7 @@ fn a_report_changes_no_result_and_stays_small_when_the_run_is_long() {
         "topology: {star: {hosts: 2}}\ntraffic: {write: {from: h1, to: h2, size: 50KB}}
 events: [{at: 0s, pause_storm: {host: h2}}]",
     );
-    assert!(desk.weir("lab run stuck.yaml --report b.html", 0).contains("gave up"));
+    assert!(desk.weir("lab run stuck.yaml --report b.html", 1).contains("gave up"));
     let size = |name| std::fs::metadata(desk.0.path().join(name)).unwrap().len();
     assert!(size("b.html") < 2 * size("a.html"));
     assert!(desk.weir("lab run incast --report absent/a.html", 2).contains("no folder"));

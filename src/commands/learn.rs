@@ -18,7 +18,13 @@ use crate::{print, signals};
 pub(super) fn run(arguments: &Learn) -> Outcome {
     let Learn { lesson: word, json, .. } = arguments;
     if let (true, Some(word)) = (arguments.show, word) {
-        print::line(course::built_in(word)?.1.trim_end());
+        let text = course::built_in(word).map_err(|unknown| match Path::new(word).exists() {
+            true => {
+                Failure::Input(format!("--show prints a built-in lesson, and `{word}` is a path"))
+            }
+            false => unknown,
+        });
+        print::line(text?.1.trim_end());
         return Ok(ExitCode::SUCCESS);
     }
     let mut lessons = word.as_deref().map_or_else(course::built_in_lessons, course::load)?;

@@ -7,13 +7,12 @@ use serde::Serialize;
 use serde_json::Value;
 use weir_control::Failure;
 use weir_control::view::differing_keys;
-use weir_control::yaml::{Error, Node, inline, split_path};
+use weir_control::yaml::{Error, Node, inline, printable, split_path};
 
 use super::controls::all_entries;
 use super::lesson::out_of_reach;
 use super::{Check, Lesson};
 use crate::document::{files_named, written_out};
-use weir_control::yaml::printable;
 
 /// A student's own words and claims make no difference.
 const IGNORED: [&str; 4] = ["version", "description", "expect", "lesson"];
@@ -31,6 +30,12 @@ pub struct Grade {
 impl Lesson {
     /// `answer` is the whole lab, as the page gives it, or only the keys that differ.
     pub fn grade(&self, answer: Node) -> Result<Grade, Failure> {
+        if self.source.lab().expectations.is_empty() {
+            return Err(Failure::Input(format!(
+                "`{}` has no goal: no `lesson`, and no `expect`",
+                self.name
+            )));
+        }
         let start = &self.source.lab().document;
         let whole = laid_over(start, answer)?;
         let profile = |it: &Node| {
@@ -90,6 +95,13 @@ fn laid_over(start: &Node, answer: Node) -> Result<Node, Error> {
     if answer.entries().next().is_none() {
         return Err(answer.error(&[], "expected a lab's settings, such as `switch:`"));
     }
+    let is_nested_too = |key: &str| {
+        let path = split_path(key);
+        path.len() > 1 && answer.at(&path).is_some()
+    };
+    if let Some((key, _)) = all_entries(&answer).find(|(key, _)| is_nested_too(key)) {
+        return Err(answer.error(&[key], "this key is also written nested; keep one of the two"));
+    }
     let mut whole = if answer.get("topology").is_some() {
         Node::map([], &answer.origin)
     } else {
@@ -108,6 +120,10 @@ fn laid_over(start: &Node, answer: Node) -> Result<Node, Error> {
 
 fn what_matters(mut settings: Node) -> Value {
     IGNORED.into_iter().for_each(|key| drop(settings.take(key)));
+    if settings.get("seed").and_then(Node::as_str) == Some("1") {
+        // The default, whether or not it is written.
+        settings.take("seed");
+    }
     settings.to_json()
 }
 
