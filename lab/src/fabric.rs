@@ -2,7 +2,8 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use weir_control::yaml::{Error, Node};
+use weir_control::yaml::{Error, Node, printable};
+use weir_pipeline::settings::{ClassSettings, Multipath, Settings};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -66,6 +67,34 @@ impl Fabric {
         }
         changes.into_iter().for_each(|change| document.merge(change));
         Ok(document)
+    }
+
+    /// Says so if the document's own profile has left every switch without its fabric's mechanism.
+    pub(crate) fn undone<'a>(
+        document: &Node,
+        mut switches: impl Iterator<Item = &'a Settings>,
+    ) -> Option<String> {
+        let fabric = Self::of(document).ok()?;
+        let (name, profile) = (fabric.name(), document.get("switch")?.get("profile")?.as_str()?);
+        (profile != name && !switches.any(|it| fabric.is_at_work_in(it))).then(|| {
+            format!(
+                "the profile `{}` takes the place of the fabric's own, so no switch is a `{name}` one; \
+                 leave the profile out, or name a file that starts with `profile: {name}`",
+                printable(profile)
+            )
+        })
+    }
+
+    fn is_at_work_in(self, switch: &Settings) -> bool {
+        let any_class = |test: fn(&ClassSettings) -> bool| {
+            switch.ports.iter().any(|port| !port.classes.select(test).is_empty())
+        };
+        match self {
+            Self::Roce => true,
+            Self::Credit => any_class(|it| it.has_credit),
+            Self::Spray => any_class(|it| it.trims || it.multipath != Multipath::Hash),
+            Self::Scheduled => switch.scheduled.is_some(),
+        }
     }
 
     /// Gives a lab's document its fabric's value for each key that it leaves out.

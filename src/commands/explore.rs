@@ -1,6 +1,5 @@
 //! `weir lab sweep`, `compare` and `tune`
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -9,14 +8,14 @@ use weir_lab::Request;
 use weir_lab::explore::{Brief, Goal, Pool, Sweep, Tuner};
 
 use super::Outcome;
-use super::files::{check_apart, check_writable, write};
+use super::files::{check_outputs, check_writable, write};
 use crate::arguments::explore::{Exploring, LabCompare, LabSweep, LabTune};
 use crate::print::runs::RunMeter;
 use crate::{print, signals};
 
 pub(super) fn sweep(arguments: &LabSweep) -> Outcome {
     let LabSweep { varying, exploring, seeds, csv, report } = arguments;
-    check_outputs([csv, report], exploring)?;
+    check_outputs(&[csv, report], &exploring.lab)?;
     let sweep = Sweep::new(&request(exploring), &varying.vary, &exploring.metric, *seeds)?;
     let swept = with_pool(exploring, |pool| sweep.run(pool))?;
 
@@ -33,7 +32,7 @@ pub(super) fn sweep(arguments: &LabSweep) -> Outcome {
 
 pub(super) fn compare(arguments: &LabCompare) -> Outcome {
     let LabCompare { fabric, profile, exploring, seeds, csv, report } = arguments;
-    check_outputs([csv, report], exploring)?;
+    check_outputs(&[csv, report], &exploring.lab)?;
     let sweep =
         Sweep::comparing(&request(exploring), (fabric, profile), &exploring.metric, *seeds)?;
     let swept = with_pool(exploring, |pool| sweep.run(pool))?;
@@ -90,11 +89,4 @@ fn with_pool<T>(exploring: &Exploring, work: impl FnOnce(&Pool) -> T) -> Result<
     let outcome = work(&Pool::new(exploring.jobs, &is_stopped, &|tally| meter.update(tally)));
     meter.finish();
     Ok(outcome)
-}
-
-fn check_outputs(files: [&Option<PathBuf>; 2], exploring: &Exploring) -> Result<(), Failure> {
-    files
-        .into_iter()
-        .flatten()
-        .try_for_each(|file| check_writable(file).and(check_apart(file, &exploring.lab)))
 }

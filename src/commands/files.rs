@@ -1,6 +1,7 @@
 //! The files that commands write.
 
-use std::path::Path;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use weir_control::Failure;
@@ -21,7 +22,22 @@ pub(super) fn check_writable(file: &Path) -> Result<(), Failure> {
     opened.map_err(|cause| Failure::Input(format!("cannot write {}: {cause}", file.display())))
 }
 
-pub(super) fn check_apart(output: &Path, lab: &str) -> Result<(), Failure> {
+/// Each can be written, and overwrites neither the lab nor another.
+pub(super) fn check_outputs(outputs: &[&Option<PathBuf>], lab: &str) -> Result<(), Failure> {
+    let mut taken = HashSet::new();
+    outputs.iter().copied().flatten().try_for_each(|file| {
+        check_writable(file)?;
+        check_apart(file, lab)?;
+        // A pipe or a device takes any number.
+        let is_plain = file.is_file() || !file.exists();
+        match is_plain && !taken.insert(std::path::absolute(file).ok()) {
+            true => Err(Failure::Input(format!("{} is named for two outputs", file.display()))),
+            false => Ok(()),
+        }
+    })
+}
+
+fn check_apart(output: &Path, lab: &str) -> Result<(), Failure> {
     match (fs::canonicalize(output), fs::canonicalize(lab)) {
         (Ok(a), Ok(b)) if a == b => {
             Err(Failure::Input(format!("{} is the lab's own file", output.display())))

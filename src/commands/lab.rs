@@ -32,10 +32,10 @@ pub(super) fn run(arguments: &LabRun) -> Outcome {
         ..request(&arguments.choice, mode)
     })?;
     lab.notes().iter().for_each(|note| print::note(format_args!("note: {note}")));
-    for file in arguments.junit.iter().chain(&arguments.pcap).chain(&arguments.report) {
-        files::check_writable(file)?;
-        files::check_apart(file, &arguments.choice.lab)?;
-    }
+    files::check_outputs(
+        &[&arguments.junit, &arguments.pcap, &arguments.report],
+        &arguments.choice.lab,
+    )?;
     arguments.csv.iter().try_for_each(|folder| files::check_folder(folder))?;
 
     let capture =

@@ -54,13 +54,30 @@ fn a_misspelt_fabric_or_profile_is_refused_before_any_run() {
 }
 
 #[test]
+fn a_column_that_would_not_be_what_its_heading_says_is_refused() {
+    let desk = Desk::with(&format!("{SMALL}\nswitch: {{ profile: roce }}"));
+    for fabric in ["credit", "spray", "scheduled"] {
+        let refusal =
+            desk.expect(2, &format!("compare it.yaml --fabric {fabric} --profile roce")).1;
+        assert_has(&refusal, &["takes the place", &format!("`profile: {fabric}`")]);
+    }
+    desk.write("mine.yaml", "profile: credit");
+    desk.expect(0, "compare it.yaml --fabric credit --profile mine.yaml --seeds 1 --set expect=[]");
+    desk.write("both.yaml", &format!("{}\nfabric: credit", desk.read("it.yaml")));
+    assert_has(&desk.expect(0, "run both.yaml --set expect=[]").1, &["note: the profile `roce`"]);
+
+    assert_has(&desk.expect(2, "compare it.yaml --set fabric=spray").1, &["`fabric` is varied"]);
+    assert_has(&desk.expect(2, "compare it.yaml --csv a --report ./a").1, &["two outputs"]);
+}
+
+#[test]
 fn set_reaches_every_column_and_a_fabric_that_is_set_is_the_one_that_runs() {
     let desk = Desk::with(&format!("{SMALL}\nswitch: {{ profile: dcqcn-paper }}"));
     let options = "--seeds 1 --metric totals.credit_updates --metric totals.cnps --set expect=[]";
-    let set = "--set host.congestion_control=none --set fabric=credit";
+    let set = "--set host.congestion_control=none";
     let compared = desk.json(0, &format!("compare it.yaml --fabric roce,credit {options} {set}"));
     let column = |place: usize, name| mean(&compared["points"][place], name);
-    let run = desk.json(0, &format!("run it.yaml --set expect=[] {set}"));
+    let run = desk.json(0, &format!("run it.yaml --set expect=[] {set} --set fabric=credit"));
     assert!(column(0, "totals.credit_updates") == 0.0 && column(1, "totals.credit_updates") > 0.0);
     assert_eq!(run["totals"]["credit_updates"].as_f64(), Some(column(1, "totals.credit_updates")));
 

@@ -99,6 +99,12 @@ fn why_no_mark(all: &[Row]) -> String {
         Some((_, class)) if class.egress.depth_peak_bytes == 0 => {
             "no frame has been in a class that marks".into()
         }
+        Some((port, class)) if class.egress.depth_peak_bytes > class.egress.ecn_max_bytes => {
+            format!(
+                "a frame is marked as it leaves, and none has left `{}` to {} while that queue was deep",
+                class.name, port.name
+            )
+        }
         Some((port, class)) => format!(
             "the deepest queue that marks was {} (`{}` to {}), and the chance of a mark rises from {} to {}",
             Bytes(class.egress.depth_peak_bytes),

@@ -17,7 +17,7 @@ pub(crate) fn report_for(document: Node, mode: Mode) -> Result<Report, Failure> 
     let lab = Lab::plan("", document, &Request { mode, ..Request::default() }, Purpose::Check)?;
     let topology = lab.topology();
 
-    let mut notes = lab.notes().to_vec();
+    let mut notes = lab.notes();
     for vertex in topology.nodes.values() {
         if let Role::Outside { interface } = &vertex.role {
             notes.push(format!("`{interface}` is taken to be a veth with an MTU of 1500, unless its link says otherwise"));

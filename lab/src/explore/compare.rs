@@ -54,7 +54,9 @@ impl Sweep {
         let subject = Subject::read(request)?;
         // In a sweep a bad value is a row, but here each was asked for by name.
         for point in grid(&axes) {
-            subject.draft(&assignments(&axes, &point))?;
+            if let Some(cause) = subject.draft(&assignments(&axes, &point))?.undone_fabric() {
+                return Err(Failure::Input(cause));
+            }
         }
         let metrics =
             if metrics.is_empty() { &usual_metrics(&subject.draft(&[])?) } else { metrics };

@@ -64,7 +64,7 @@ impl Unit {
     fn write(self, value: f64, tolerance: f64) -> String {
         let (base, suffixes): (f64, &[&str]) = match self {
             Self::Percent => return format!("{}%", roundest(value * 100.0, tolerance * 100.0)),
-            Self::Fraction if value <= 0.5 => {
+            Self::Fraction if value <= 0.5 + 1e-9 => {
                 return format!("1/{}", roundest(value.recip(), tolerance / (value * value)));
             }
             Self::Count | Self::Fraction | Self::Decimal => (1.0, &[""]),

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use weir_control::Failure;
-use weir_control::yaml::{Node, unknown_name};
+use weir_control::yaml::{Node, split_path, unknown_name};
 
 use super::axis::{Axis, Point, assignments};
 use crate::expect::Metric;
@@ -76,6 +76,17 @@ impl Subject {
 
     pub(super) fn check_as_written(&self) -> Result<(), Failure> {
         self.refuse_real_time(&self.draft(&[])?)
+    }
+
+    /// A `--set` of a key that is varied would have no effect.
+    pub(super) fn check_not_set(&self, axes: &[Axis]) -> Result<(), Failure> {
+        let mut keys = self.overrides.iter().filter_map(|it| Some(it.split_once('=')?.0.trim()));
+        match keys.find(|key| axes.iter().any(|axis| axis.path() == split_path(key))) {
+            Some(key) => {
+                Err(Failure::Input(format!("`{key}` is varied, so --set cannot also fix it")))
+            }
+            None => Ok(()),
+        }
     }
 
     /// Refuses a key that does not exist. A bad value may be good beside another, so it passes.

@@ -89,6 +89,7 @@ impl Sweep {
                 counted(seeds, "seed")
             )));
         }
+        subject.check_not_set(&axes)?;
         subject.check_keys(&axes)?;
         // A metric may name a host that only some points have, so they are asked from all over.
         let mut points: Vec<_> = grid(&axes).collect();

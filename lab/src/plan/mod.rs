@@ -171,8 +171,16 @@ impl Lab {
     }
 
     /// What the author should know before the run.
-    pub fn notes(&self) -> &[String] {
-        &self.traffic.notes
+    pub fn notes(&self) -> Vec<String> {
+        self.undone_fabric().into_iter().chain(self.traffic.notes.iter().cloned()).collect()
+    }
+
+    pub(crate) fn undone_fabric(&self) -> Option<String> {
+        let switches = self.stages[0].setup.nodes.iter().filter_map(|node| match &node.settings {
+            NodeSettings::Switch(settings) => Some(settings),
+            _ => None,
+        });
+        Fabric::undone(&self.document, switches)
     }
 
     /// Whether it has traffic that can finish. If not, it runs until its `end`.
