@@ -193,7 +193,9 @@ export class Tanks {
       // Far below its limit, a tank would look empty.
       const isVisible = isOut || level > queue.limit_bytes / 50;
       // A tank keeps its place until another is clearly fuller.
-      return level * (isVisible ? 1 : 0.1) * (this.#shown.has(`${keyOf(queue)} ${isOut}`) ? 2 : 1);
+      return (
+        level * (isVisible ? 1 : 0.1) * (this.#shown.has(`${keyOf(queue)} ${isOut}`) ? 1.5 : 1)
+      );
     };
     const busy = sides
       .filter((it) => (peaks.get(keyOf(it.queue))?.[Number(it.isOut)] ?? -1) >= 0)

@@ -110,11 +110,11 @@ test("the tanks are those of the queues that matter now", async (t) => {
   await spraying.locator(".tank", { hasText: "to h13" }).waitFor();
   await spraying.close();
 
-  // Its hosts' queues were deep once, and are empty when the ring is stuck.
+  // The ring's four queues take the place of one that was deep earlier.
   const deadlock = await open((await start(t, "$WEIR learn deadlock")).url);
   await until(
-    () => deadlock.locator(".tank .amount").allTextContents(),
-    (amounts) => amounts.length > 3 && !amounts.includes("0B"),
+    () => deadlock.locator(".tank.paused").count(),
+    (it) => it === 4,
   );
 });
 
