@@ -90,56 +90,84 @@ async function latency() {
 const resident = (id) =>
   readFileSync(`/proc/${id}/status`, "utf8").match(/RssAnon:\s+(\d+)/)[1] / 1000;
 
-async function memory({ page, server }) {
-  const session = await page.context().newCDPSession(page);
-  await session.send("HeapProfiler.collectGarbage");
-  const { usedSize } = await session.send("Runtime.getHeapUsage");
-  const { nodes } = await session.send("Memory.getDOMCounters");
-  const whole = await page.context().browser().newBrowserCDPSession();
-  const { processInfo } = await whole.send("SystemInfo.getProcessInfo");
-  const tabs = processInfo.filter((it) => it.type === "renderer").map((it) => resident(it.id));
-  return `Weir ${resident(server.id).toFixed(1)} MB; heap ${(usedSize / 1e6).toFixed(1)} MB, ${nodes} nodes, tab ${Math.round(Math.max(...tabs))} MB`;
-}
-
-/** A browser that is visited only now and then, since an attached debugger keeps every request. */
-function unattendedBrowser(port) {
+/**
+ * Playwright keeps every request while it is attached, and leaves 1 MB in the page each time that it
+ * attaches. So it only sets the page up, and the rest goes through a bare DevTools pipe.
+ */
+async function unattended(begin, port) {
   const flags = `--headless --no-first-run --disable-background-networking --disable-component-update
-    --window-size=1280,800 --remote-debugging-port=${port} ${process.getuid() ? "" : "--no-sandbox"}`;
+    --window-size=1280,800 --remote-debugging-pipe --remote-debugging-port=${port}
+    ${process.getuid() ? "" : "--no-sandbox"}`;
   const words = [
     ...flags.trim().split(/\s+/),
     `--user-data-dir=${file(`browser-${port}`)}`,
     "about:blank",
   ];
-  const child = spawn(findBrowser(), words, { stdio: "ignore" });
+  const child = spawn(findBrowser(), words, {
+    stdio: ["ignore", "ignore", "ignore", "pipe", "pipe"],
+  });
   scope.after(() => child.kill() && once(child, "exit"));
-  return async (work) => {
-    const connect = () =>
-      chromium.connectOverCDP(`http://127.0.0.1:${port}`).catch(() => undefined);
-    const browser = await until(connect, Boolean);
-    const [page] = browser.contexts()[0].pages();
-    page.setDefaultTimeout(PATIENCE_MS);
-    await page.bringToFront();
-    const result = await work(page);
-    await browser.close();
-    return result;
-  };
+
+  const connect = () => chromium.connectOverCDP(`http://127.0.0.1:${port}`).catch(() => undefined);
+  const browser = await until(connect, Boolean);
+  const [page] = browser.contexts()[0].pages();
+  page.setDefaultTimeout(PATIENCE_MS);
+  await page.bringToFront();
+  const { server, key } = await begin((url) => page.goto(url).then(() => page));
+  await control(page, key).locator("input").focus();
+  await browser.close();
+
+  const ask = devTools(child.stdio[3], child.stdio[4]);
+  const { targetId } = (await ask("Target.getTargets")).targetInfos.find(
+    (it) => it.type === "page",
+  );
+  const { sessionId } = await ask("Target.attachToTarget", { targetId, flatten: true });
+  return { server, ask, askTab: (method, params) => ask(method, params, sessionId) };
+}
+
+/** The protocol is JSON, with a NUL after each message. */
+function devTools(requests, answers) {
+  const waiting = [];
+  let rest = "";
+  answers.setEncoding("utf8").on("data", (text) => {
+    const messages = (rest + text).split("\0");
+    rest = messages.pop();
+    messages.map((it) => JSON.parse(it)).forEach((it) => waiting[it.id]?.(it));
+  });
+  return (method, params, sessionId) =>
+    new Promise((resolve, reject) => {
+      const id = waiting.push(({ result, error }) => (error ? reject(error) : resolve(result))) - 1;
+      requests.write(`${JSON.stringify({ id, method, params, sessionId })}\0`);
+    });
+}
+
+async function changeUnattended({ askTab }, turn) {
+  await askTab("Runtime.evaluate", { expression: `(${timeNextChange})()` });
+  const [key, windowsVirtualKeyCode] = turn % 2 ? ["ArrowLeft", 37] : ["ArrowRight", 39];
+  for (const type of ["rawKeyDown", "keyUp"])
+    await askTab("Input.dispatchKeyEvent", { type, key, windowsVirtualKeyCode });
+  await askTab("Runtime.evaluate", { expression: "window.timed", awaitPromise: true });
+}
+
+async function memory({ server, ask, askTab }) {
+  await askTab("HeapProfiler.collectGarbage");
+  const { usedSize } = await askTab("Runtime.getHeapUsage");
+  const { nodes } = await askTab("Memory.getDOMCounters");
+  const { processInfo } = await ask("SystemInfo.getProcessInfo");
+  const tabs = processInfo.filter((it) => it.type === "renderer").map((it) => resident(it.id));
+  return `Weir ${resident(server.id).toFixed(1)} MB; heap ${(usedSize / 1e6).toFixed(1)} MB, ${nodes} nodes, tab ${Math.round(Math.max(...tabs))} MB`;
 }
 
 async function soak() {
   const subjects = [];
-  for (const [name, begin] of Object.entries(SUBJECTS)) {
-    const visit = unattendedBrowser(9222 + subjects.length);
-    const subject = await visit((page) => begin((url) => page.goto(url).then(() => page)));
-    subjects.push({ ...subject, name, visit });
-  }
+  for (const [name, begin] of Object.entries(SUBJECTS))
+    subjects.push({ name, ...(await unattended(begin, 9222 + subjects.length)) });
   const began = Date.now();
   for (let minute = 5; minute <= (process.env.WEIR_SOAK_MINUTES ?? 60); minute += 5) {
     await sleep(began + 60_000 * minute - Date.now());
-    for (const { name, visit, ...subject } of subjects) {
-      await visit(async (page) => {
-        await change({ ...subject, page }, minute / 5 - 1);
-        console.log(`${name}, minute ${minute}: ${await memory({ ...subject, page })}`);
-      });
+    for (const subject of subjects) {
+      await changeUnattended(subject, minute / 5 - 1);
+      console.log(`${subject.name}, minute ${minute}: ${await memory(subject)}`);
     }
   }
 }
