@@ -29,10 +29,10 @@ fn split(text: &str) -> Result<(f64, String), String> {
             "the comma in `{text}` could mark decimals or thousands; write a point or nothing"
         ));
     }
-    if text.starts_with(['-', '\u{2212}']) {
+    let plain = text.replace('_', "");
+    if plain.starts_with(['-', '\u{2212}']) {
         return Err(format!("`{text}` is negative"));
     }
-    let plain = text.replace('_', "");
     let digits = plain.find(|c: char| !matches!(c, '0'..='9' | '.' | '+' | '-' | 'e' | 'E'));
     let (number, unit) = plain.split_at(digits.unwrap_or(plain.len()));
     let number = number.parse::<f64>().ok().filter(|number| number.is_finite());

@@ -46,6 +46,7 @@ fn what_could_mean_two_things_is_refused_with_both() {
 #[test]
 fn nonsense_is_refused() {
     assert!(refusal::<Bytes>("-1KB").contains("negative"));
+    assert!(refusal::<Ratio>("_-2").contains("negative"));
     assert!(refusal::<Bytes>("1e30TB").contains("absurdly large"));
     assert!(refusal::<Rate>("0G").contains("lowest speed"));
     assert!(refusal::<Ratio>("1/0").contains("expected a number"));
@@ -55,7 +56,7 @@ fn nonsense_is_refused() {
 
 proptest! {
     #[test]
-    fn any_text_gives_a_value_in_range_or_a_message(text in r"[0-9.e+/:%-]{0,8} ?[kKMGiBbpsmµİ/]{0,4}|\PC{0,12}") {
+    fn any_text_gives_a_value_in_range_or_a_message(text in r"[0-9._e+/:%-]{0,8} ?[kKMGiBbpsmµİ/]{0,4}|\PC{0,12}") {
         prop_assert!(Bytes::from_text(&text).map_or(true, |size| size.0 as f64 <= MAX_SIZE));
         prop_assert!(Rate::from_text(&text).map_or(true, |rate| rate.0 >= 1000));
         prop_assert!(Cable::from_text(&text).map_or(true, |cable| cable.0.as_secs_f64() <= 1.0));
