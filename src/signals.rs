@@ -6,12 +6,16 @@ use std::sync::atomic::AtomicBool;
 use signal_hook::consts::TERM_SIGNALS;
 use weir_control::Failure;
 
+/// Each that would end the process, and that is not a fault of its own.
 fn ending() -> impl Iterator<Item = i32> {
     #[cfg(unix)]
-    let hang_up = Some(signal_hook::consts::SIGHUP);
+    let others = {
+        use signal_hook::consts::*;
+        [SIGHUP, SIGUSR1, SIGUSR2, SIGALRM, SIGVTALRM, SIGXCPU, SIGIO]
+    };
     #[cfg(not(unix))]
-    let hang_up = None;
-    TERM_SIGNALS.iter().copied().chain(hang_up)
+    let others = [];
+    TERM_SIGNALS.iter().copied().chain(others)
 }
 
 fn failed(cause: std::io::Error) -> Failure {

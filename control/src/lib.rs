@@ -21,6 +21,10 @@ mod metrics;
 pub mod nic;
 pub mod page;
 pub mod pcapng;
+#[cfg(feature = "wire")]
+pub mod preflight;
+#[cfg(feature = "wire")]
+pub mod probe;
 pub mod quantity;
 #[cfg(feature = "wire")]
 pub mod socket;

@@ -3,11 +3,14 @@
 use ipnet::IpNet;
 use weir_pipeline::units::Bytes;
 use weir_pipeline::wire::ethernet::Mac;
-use weir_xdp::host::{self, Claim, Device, Namespace, Netlink, Privilege, VethEnd};
+use weir_xdp::claim::{Claim, stop_offloading};
+use weir_xdp::examine::Kernel;
+use weir_xdp::host::{self, Device, Namespace, Netlink, Privilege, VethEnd};
 
 use crate::Failure;
-use crate::daemon::{Daemon, Manner, Seat, describe};
-use crate::switch::{Clock, Document, nic};
+use crate::daemon::{Daemon, Manner, Seat, examine_free};
+use crate::preflight::{check_mtu, describe};
+use crate::switch::{Clock, Document, Interface, nic};
 use crate::yaml::Node;
 
 /// Well above the wire's, since one XDP program tells the two ports apart by index.
@@ -37,7 +40,8 @@ pub fn connect_host(end: &VethEnd, namespace: &Namespace) -> Result<Device, weir
         mtu: end.mtu,
     };
     Namespace::connect(&own, end)?;
-    namespace.enter(|| Ok(Claim::new([own.name], false)?.keep().swap_remove(0)))
+    end.namespace.enter(|| stop_offloading(&Netlink::open()?.link(end.name)?))?;
+    namespace.enter(|| Claim::own(own.name))
 }
 
 /// Starts the NIC. The new interface's other end is in a namespace that only this process holds,
@@ -60,18 +64,20 @@ pub fn start(request: NicRequest) -> Result<Daemon, Failure> {
             "there is an interface `{name}`; choose another --name"
         )));
     }
-    let mut claim = crate::daemon::claim(&[wire], force)?;
-    let interface = describe(&claim.devices()[0].link);
+    let facts = examine_free(&[wire])?;
+    Claim::check(&facts[0], force)?;
+    let interface = Interface { queues: 1, ..describe(&facts[0].link) };
     let document = Document::new(nic::layers(&layers, port, interface.mac, queue)?)?;
     let mtu = document.config().resolve(Clock::Real, &[interface; 2])?.settings.ports
         [nic::WIRE.index()]
     .mtu;
-    claim.set_mtu(0, mtu)?;
+    check_mtu(&facts[0].link, mtu, &Kernel::examine()?)?;
+    let mut seats = Seat::claim(&facts, force)?;
 
     let end =
         VethEnd { namespace: &Namespace::current()?, name, index: 0, mac: interface.mac, mtu };
-    let host = Seat::new(connect_host(&end, &Namespace::new()?)?, None);
-    let daemon = Daemon::open(document, Seat::of_each(claim).chain([host]).collect(), Manner::Nic)?;
+    seats.push(Seat::own(connect_host(&end, &Namespace::new()?)?));
+    let daemon = Daemon::open(document, seats, Manner::Nic)?;
     netlink.bring_up(name, addresses)?;
     Ok(daemon)
 }

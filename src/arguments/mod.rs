@@ -64,6 +64,8 @@ pub(crate) enum Command {
     Schema(check::Schema),
     /// Say what this machine and its interfaces can do, and how to fix what they cannot
     Doctor(doctor::Doctor),
+    /// Prove that RoCE and pause frames cross both ways between two interfaces that are cabled together
+    Probe(doctor::Probe),
     /// Print a script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
     /// Write a man page for each command into a folder

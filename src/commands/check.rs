@@ -5,6 +5,8 @@ mod text;
 use std::path::Path;
 use std::process::ExitCode;
 
+#[cfg(feature = "wire")]
+use weir_control::preflight::survey;
 use weir_control::switch::{self, PROFILES};
 use weir_control::yaml::{Error, Node, unknown_name};
 use weir_lab::BUILT_IN;
@@ -27,6 +29,7 @@ pub(super) fn run(arguments: &Check) -> Outcome {
         let overrides = arguments.set.iter().map(|assignment| Node::from_assignment(assignment));
         switch::check::report(
             [Ok(document)].into_iter().chain(overrides).collect::<Result<_, _>>()?,
+            survey,
         )?
     };
     if arguments.json {
@@ -36,6 +39,11 @@ pub(super) fn run(arguments: &Check) -> Outcome {
     }
     let has_failed = arguments.strict && !report.warnings.is_empty();
     Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+#[cfg(not(feature = "wire"))]
+fn survey(_: &switch::SwitchConfig) -> Option<(switch::Platform, Vec<switch::Interface>)> {
+    None
 }
 
 fn read(what: &str) -> Result<Node, Error> {

@@ -5,11 +5,14 @@ use std::process::ExitCode;
 use weir_control::doctor::{Finding, Level, Report};
 
 use super::Outcome;
+use super::run::document_named;
 use crate::arguments::doctor::Doctor;
 use crate::print;
 
 pub(super) fn run(arguments: &Doctor) -> Outcome {
-    let report = Report::examine(&arguments.interfaces)?;
+    let is_named = !arguments.what.is_empty();
+    let switch = is_named.then(|| document_named(&arguments.what, &arguments.set)).transpose()?;
+    let report = Report::examine(switch.as_ref().map(|it| it.config()), arguments.force)?;
     if arguments.json {
         print::json(&report);
     } else {
@@ -32,6 +35,7 @@ fn describe(report: &Report) -> String {
     if report.interfaces.is_empty() {
         parts.push("This network namespace has no Ethernet interface.".into());
     }
+    parts.extend((!report.switch.is_empty()).then(|| section("The switch", &report.switch)));
     parts.push(verdict(report));
     print::paragraphs(parts)
 }

@@ -18,6 +18,8 @@ mod manual;
 #[cfg(feature = "wire")]
 mod nic;
 #[cfg(feature = "wire")]
+mod probe;
+#[cfg(feature = "wire")]
 mod run;
 mod schema;
 #[cfg(feature = "wire")]
@@ -50,6 +52,8 @@ pub(crate) fn dispatch(command: Command) -> Outcome {
         Command::Schema(arguments) => schema::run(&arguments),
         #[cfg(feature = "wire")]
         Command::Doctor(arguments) => doctor::run(&arguments),
+        #[cfg(feature = "wire")]
+        Command::Probe(arguments) => probe::run(&arguments),
         #[cfg(feature = "wire")]
         Command::Apply(arguments) => apply::apply(&arguments),
         #[cfg(feature = "wire")]

@@ -18,8 +18,7 @@ use crate::{print, signals};
 
 pub(super) fn run(Run { what, serving }: &Run) -> Outcome {
     let (file, set) = (file_named(what)?, serving.set.clone());
-    let tree = file.as_deref().map_or_else(|| ports_named(what), Node::from_file)?;
-    let document = with_overrides(tree, &set)?;
+    let document = document_named(what, &set)?;
     let read = move || {
         let file =
             file.as_deref().ok_or_else(|| Failure::Input("this switch has no file".into()))?;
@@ -63,6 +62,7 @@ pub(super) fn serve(
     let modes: Vec<_> = ports.filter_map(|port| Some(daemon.mode(port)?.to_string())).collect();
     let banner = print::paragraphs([
         print::switch::ports(daemon.settings(), interfaces.iter().copied(), &modes),
+        daemon.remarks().join("\n"),
         about_tcp.unwrap_or_default(),
         format!(
             "ready: {} ports, {} of frame memory; Ctrl-C stops it",
@@ -78,6 +78,12 @@ pub(super) fn serve(
     }
 
     api::serve(daemon, Doors { socket: socket.as_ref(), tcp, stop, reload })?.totals()
+}
+
+/// The switch of one file, or of these interfaces.
+pub(super) fn document_named(words: &[String], set: &[String]) -> Result<Document, Failure> {
+    let tree = file_named(words)?.as_deref().map_or_else(|| ports_named(words), Node::from_file)?;
+    with_overrides(tree, set)
 }
 
 fn file_named(words: &[String]) -> Result<Option<PathBuf>, Failure> {

@@ -27,6 +27,8 @@ pub(crate) fn ports<'a>(
             format!("{} (priority {priority}, {what} {size})", it.name)
         });
         let speed = if port.link.paced { port.link.speed.to_string() } else { "unlimited".into() };
+        let line = port.link.line_speed;
+        let speed = if port.link.speed < line { format!("{speed} of {line}") } else { speed };
         [
             port.name.clone(),
             interface.into(),

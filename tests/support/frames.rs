@@ -12,6 +12,15 @@ pub(crate) fn mac(host: usize) -> [u8; 6] {
 
 /// An ECN-capable UDP frame of `length` bytes from one host to another.
 pub(crate) fn udp(from: usize, to: usize, dscp: u8, length: usize) -> Vec<u8> {
+    datagram(from, to, dscp, [50_000, 9], length)
+}
+
+/// Such a frame in the lossless class, to RoCEv2's port. `flow` is its source port.
+pub(crate) fn roce(from: usize, to: usize, flow: u16, length: usize) -> Vec<u8> {
+    datagram(from, to, LOSSLESS, [flow, 4791], length)
+}
+
+fn datagram(from: usize, to: usize, dscp: u8, ports: [u16; 2], length: usize) -> Vec<u8> {
     let address = |host| [192, 0, 2, host as u8];
     let mut ip = Ipv4Header::new(0, 64, IpNumber::UDP, address(from), address(to)).unwrap();
     (ip.dscp, ip.ecn) = (dscp.try_into().unwrap(), 2.try_into().unwrap());
@@ -19,7 +28,7 @@ pub(crate) fn udp(from: usize, to: usize, dscp: u8, length: usize) -> Vec<u8> {
         PacketBuilder::ethernet2(mac(from), mac(to)).ip(IpHeaders::Ipv4(ip, Default::default()));
     let payload: Vec<_> = (0..length - 42).map(|index| (index % 251) as u8).collect();
     let mut frame = Vec::new();
-    builder.udp(50_000, 9).write(&mut frame, &payload).unwrap();
+    builder.udp(ports[0], ports[1]).write(&mut frame, &payload).unwrap();
     frame
 }
 

@@ -10,7 +10,7 @@ use std::process::{Child, ChildStdout, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-pub(crate) use socket::RawSocket;
+pub(crate) use socket::{RawSocket, segment_sends};
 use weir_xdp::host::Namespace;
 
 pub(crate) const WEIR: &str = env!("CARGO_BIN_EXE_weir");

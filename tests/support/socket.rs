@@ -7,6 +7,13 @@ use std::time::Duration;
 
 const IGNORE_OUTGOING: i32 = 23;
 
+/// Has the kernel cut each datagram into ones of `length` bytes, as late as it can: UDP's GSO.
+pub(crate) fn segment_sends(socket: &std::net::UdpSocket, length: i32) {
+    let (fd, value) = (socket.as_raw_fd(), (&raw const length).cast());
+    // SAFETY: the option is an int, which outlives the call.
+    assert_eq!(unsafe { libc::setsockopt(fd, libc::SOL_UDP, libc::UDP_SEGMENT, value, 4) }, 0);
+}
+
 pub(crate) struct RawSocket(OwnedFd);
 
 impl RawSocket {

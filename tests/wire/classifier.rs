@@ -1,15 +1,35 @@
 //! The XDP program in the kernel, against the same classifier built for the host.
 
+use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 use weir_classifier::{Kind, PortTable, Tally, UNCLAIMED, classify};
-use weir_pipeline::units::PortId;
+use weir_pipeline::memory::Chunking;
+use weir_pipeline::units::{Bytes, PortId};
 use weir_xdp::Program;
 use weir_xdp::host::Netlink;
 
-crate::tests![the_kernel_agrees_with_the_host_on_generated_frames];
+crate::tests![
+    the_kernel_agrees_with_the_host_on_generated_frames,
+    so_it_does_with_only_four_capabilities
+];
+
+/// Without `CAP_PERFMON` the verifier is stricter. Capabilities are each thread's own.
+fn so_it_does_with_only_four_capabilities() {
+    let test = std::thread::spawn(|| {
+        let mut sets = capabilities(None).unwrap();
+        sets.effective = CapabilitySet::NET_ADMIN
+            | CapabilitySet::NET_RAW
+            | CapabilitySet::BPF
+            | CapabilitySet::IPC_LOCK;
+        set_capabilities(None, sets).unwrap();
+        the_kernel_agrees_with_the_host_on_generated_frames();
+    });
+    test.join().unwrap();
+}
 
 fn the_kernel_agrees_with_the_host_on_generated_frames() {
     let mut random = fastrand::Rng::with_seed(4791);
-    let mut program = Program::load([&Netlink::open().unwrap().link("lo").unwrap()]).unwrap();
+    let loopback = Netlink::open().unwrap().link("lo").unwrap();
+    let mut program = Program::load([&loopback], Chunking::for_frames_up_to(Bytes(1500))).unwrap();
     let mut expected = Tally::default();
     for _ in 0..if crate::is_long() { 5000 } else { 200 } {
         // The table changes under the loaded program.
@@ -22,6 +42,11 @@ fn the_kernel_agrees_with_the_host_on_generated_frames() {
             expected.no_socket += 1;
             assert_eq!(program.tally(PortId(0)).unwrap(), expected, "{frame:02x?}");
         }
+    }
+    // A chunk of 2KiB holds 1792 B.
+    for (length, oversize) in [(1792, 0), (1793, 1)] {
+        program.test_run(&vec![0; length]).unwrap();
+        assert_eq!(program.tally(PortId(0)).unwrap().oversize.iter().sum::<u64>(), oversize);
     }
     for kind in 0..Kind::COUNT {
         assert!(

@@ -34,7 +34,6 @@ fn sound_port() -> Place {
     let place = Place::new();
     place.sh("ip link add p1 numrxqueues 4 numtxqueues 4 type veth \
                 peer name e1 numrxqueues 4 numtxqueues 4
-              for end in p1 e1; do ethtool -L $end rx 1 tx 1; ethtool -K $end txvlan off; done
               ip link set p1 up; ip link set e1 up");
     place
 }
@@ -64,7 +63,8 @@ impl Visit {
     fn findings(&self) -> impl Iterator<Item = &Value> {
         let interfaces = self.report["interfaces"].as_array().unwrap();
         let lists = interfaces.iter().map(|it| &it["findings"]);
-        [&self.report["machine"]].into_iter().chain(lists).flat_map(|it| it.as_array().unwrap())
+        let others = [&self.report["machine"], &self.report["switch"]];
+        others.into_iter().chain(lists).flat_map(|it| it.as_array().unwrap())
     }
 
     /// The checks that came out at `level`.
@@ -116,11 +116,8 @@ fn each_printed_fix_ends_its_problem() {
         ("ip -6 route add default dev p1 table 1000", "error", "in-use"),
         ("ip link add br0 type bridge; ip link set p1 master br0", "error", "in-use"),
         ("ip link set e1 down", "warning", "link"),
-        ("ethtool -L p1 rx 4; ethtool -L e1 tx 4", "warning", "queues"),
-        ("ethtool -L e1 tx 2", "warning", "xdp-mode"),
         ("ip link set p1 mtu 3000", "warning", "mtu"),
         ("ip link set e1 mtu 3000", "warning", "mtu"),
-        ("ethtool -K e1 txvlan on", "warning", "peer-vlan"),
         ("tc qdisc add dev p1 root tbf rate 1mbit burst 5k limit 9k", "warning", "qdisc"),
         ("tc qdisc add dev e1 root tbf rate 1mbit burst 5k limit 9k", "warning", "peer-qdisc"),
     ] {
@@ -133,22 +130,22 @@ fn each_printed_fix_ends_its_problem() {
 fn a_peer_in_another_namespace_is_examined_and_fixed_there() {
     let (place, host) = (sound_port(), Place::new());
     place.sh(&format!("ip link set e1 netns {}", host.path()));
-    host.sh("ip link set e1 up; ethtool -K e1 txvlan on");
+    host.sh("ip link set e1 mtu 3000 up");
     let visit = Visit::to(&place, "$WEIR doctor p1 --strict");
     assert_eq!((visit.status, visit.checks("unknown")), (0, vec!["peer"]));
 
     let _resident = host.start("sh -c 'echo here; exec sleep 60'", "here");
-    assert_cured(&place, "warning", "peer-vlan");
-    assert!(host.sh("ethtool -k e1").contains("tx-vlan-offload: off"));
+    assert_cured(&place, "warning", "mtu");
+    assert!(host.sh("ip link show e1").contains("mtu 1500"));
 }
 
 fn a_name_stays_text_in_a_fix() {
     let place = sound_port();
-    place.sh(r#"ethtool -K e1 txvlan on; ip link set e1 down
+    place.sh(r#"ip link set e1 mtu 3000 down
                 name=$(printf 'a\047;$(x)\033*'); ip link set e1 name "$name"; ip link set "$name" up"#);
     let text = place.sh("$WEIR doctor");
-    assert!(text.contains("fix: ethtool -K 'a") && !text.contains('\x1b'), "{text}");
-    assert_cured(&place, "warning", "peer-vlan");
+    assert!(text.contains("fix: ip link set dev 'a") && !text.contains('\x1b'), "{text}");
+    assert_cured(&place, "warning", "mtu");
 }
 
 fn an_attached_program_is_an_error_until_it_is_detached() {
@@ -170,7 +167,7 @@ fn the_predicted_mode_is_the_one_that_a_switch_gets() {
         ("true", "p1", "native"),
         ("ip link set p1 mtu 3800; ip link set e1 mtu 3800", "p1", "native"),
         ("ip link set p1 mtu 9500; ip link set e1 mtu 9500", "p1", "native"),
-        ("ethtool -L e1 tx 2", "p1", "generic"),
+        ("ethtool -L p1 rx 1", "p1", "native"),
         ("ip link add br0 type bridge", "br0", "generic"),
     ] {
         let place = sound_port();
@@ -186,11 +183,12 @@ fn the_predicted_mode_is_the_one_that_a_switch_gets() {
 
 fn only_a_named_interface_can_fail_the_machine() {
     let place = sound_port();
-    place.sh("ip address add 192.0.2.1/24 dev e1; ethtool -K e1 txvlan on");
+    place.sh("ip address add 192.0.2.1/24 dev e1; ip link add p2 type veth peer name e2; ip link set p2 up");
     for (arguments, status, expected) in [
-        ("", 0, "Weir can run, but not on the interfaces with errors: 1 error, 1 warning"),
+        ("", 0, "Weir can run, but not on the interfaces with errors: 1 error, 2 warnings"),
         ("--strict", 1, "has the address 192.0.2.1/24"),
-        ("p1", 0, "fix: ethtool -K e1 txvlan off"),
+        ("p1 p2", 0, "fix: ip link set dev e2 up"),
+        ("p1 --set buffer.memory=1MB", 3, "`buffer.memory` allows 1MB"),
         ("p1 e1", 3, "Weir cannot run"),
         ("p1 p9", 3, "there is no interface `p9`"),
         ("lo", 3, "not an Ethernet interface"),

@@ -15,8 +15,8 @@ crate::tests![
     a_killed_switch_restarts_under_load,
     a_flapping_link_loses_only_counted_frames,
     any_interface_may_be_deleted_and_made_again,
-    losing_every_interface_at_once_needs_a_restart,
-    a_changed_mtu_is_logged_and_its_losses_counted,
+    so_may_all_of_them_at_once,
+    a_peer_with_a_smaller_mtu_has_its_losses_counted,
     a_peer_that_ignores_pfc_loses_only_its_own_frames,
     a_mac_flood_fills_the_table_and_no_more,
     a_broadcast_storm_takes_no_lossless_frame,
@@ -117,21 +117,19 @@ fn any_interface_may_be_deleted_and_made_again() {
 }
 
 /// The kernel shares a UMEM only through a socket whose device is still there.
-fn losing_every_interface_at_once_needs_a_restart() {
+fn so_may_all_of_them_at_once() {
     let mut rig = Rig::new(&["", ""], "");
     rig.remake(&[1, 2, 3], "and taken back");
     assert_forwards(&rig, 1, 2);
-    rig.remake(&[1, 2, 3, 4], "every other port's interface is gone, so this needs a restart");
-    assert!(!rig.place.sh("ip link").contains("xdp"));
+    rig.remake(&[1, 2, 3, 4], "and taken back");
+    assert_forwards(&rig, 1, 2);
     assert_eq!(stopped(rig).drops(), []);
 }
 
-fn a_changed_mtu_is_logged_and_its_losses_counted() {
+fn a_peer_with_a_smaller_mtu_has_its_losses_counted() {
     let (mut rig, load) = loaded("");
     rig.place.sh("ip link set p4 mtu 3000");
-    rig.switch.expect("p4 now has an MTU of 3000, and its port 1500");
-    rig.place.sh("ip link set p4 mtu 600");
-    rig.switch.expect("p4 now has an MTU of 600, and its port 1500");
+    rig.switch.expect("p4 now has an MTU of 3000, and its port follows");
     rig.place.sh("ip link set p4 mtu 1500; ip link set e4 mtu 600");
     wait_until("the device drops", || rig.findings().contains(&"p4 device_drops".into()));
     rig.place.sh("ip link set e4 mtu 1500");

@@ -52,8 +52,8 @@ fn tshark_reads_the_dcbx_settings() {
     let fields = [
         "dcbx.feature.pfc.prio3",
         "dcbx.feature.pfc.prio0",
-        "dcbx.feature.pg.per3",
-        "dcbx.ieee.ets.tsa6",
+        "dcbx.feature.pg.per1",
+        "dcbx.ieee.ets.tsa2",
         "dcbx.ieee.app.prio",
         "dcbx.feature.app.proto",
     ];

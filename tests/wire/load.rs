@@ -59,12 +59,22 @@ impl Load {
         Self::over(|host| rig.host(host).duplicate(), from, to)
     }
 
-    /// The receiver fails the test if a frame comes twice or out of order.
     pub(crate) fn over(socket_of: impl Fn(usize) -> RawSocket, from: &[usize], to: usize) -> Self {
+        Self::timed(socket_of, from, to, QUANTUM)
+    }
+
+    /// `quantum` is that of the senders' links. The receiver fails the test if a frame comes twice
+    /// or out of order.
+    pub(crate) fn timed(
+        socket_of: impl Fn(usize) -> RawSocket,
+        from: &[usize],
+        to: usize,
+        quantum: Duration,
+    ) -> Self {
         let flows: Vec<_> = from.iter().map(|&host| (host, Arc::<Flow>::default())).collect();
         let (mut senders, mut receiver) = (Crew::default(), Crew::default());
         for (host, flow) in flows.clone() {
-            senders.repeat(sender(socket_of(host), udp(host, to, LOSSLESS, 1000), flow));
+            senders.repeat(sender(socket_of(host), udp(host, to, LOSSLESS, 1000), flow, quantum));
         }
         let (socket, watched) = (socket_of(to), flows.clone());
         receiver.repeat(move || {
@@ -104,11 +114,16 @@ impl Load {
     }
 }
 
-fn sender(socket: RawSocket, mut frame: Vec<u8>, flow: Arc<Flow>) -> impl FnMut() {
+fn sender(
+    socket: RawSocket,
+    mut frame: Vec<u8>,
+    flow: Arc<Flow>,
+    quantum: Duration,
+) -> impl FnMut() {
     let mut paused_until = Instant::now();
     move || {
         if let Some(quanta) = socket.drain().iter().filter_map(|it| quanta(it, 3)).next_back() {
-            paused_until = Instant::now() + QUANTUM * quanta.into();
+            paused_until = Instant::now() + quantum * quanta.into();
         }
         if paused_until <= Instant::now() {
             frame[NUMBER].copy_from_slice(&flow.sent.fetch_add(1, Relaxed).to_be_bytes());

@@ -12,6 +12,7 @@ mod faults;
 mod findings;
 mod flow_control;
 mod forwarding;
+mod guest;
 mod installation;
 mod interop;
 mod labs;
@@ -20,8 +21,11 @@ mod linux_hosts;
 mod lldp;
 mod load;
 mod metrics;
+mod nics;
+mod offloads;
 mod page;
 mod programs;
+mod queues;
 mod rig;
 mod roce;
 #[path = "../support/mod.rs"]
@@ -98,6 +102,13 @@ fn main() -> ExitCode {
         labs::tests(),
         lifecycle::tests(),
         linux_hosts::tests(),
+        offloads::tests(),
+        if std::env::var_os("WEIR_IN_GUEST").is_some() {
+            offloads::guest_tests()
+        } else {
+            Vec::new()
+        },
+        queues::tests(),
         programs::tests(),
         roce::tests(),
         threads::tests(),
@@ -110,6 +121,7 @@ fn main() -> ExitCode {
         installation::tests(),
         if is_long() { installation::long_tests() } else { Vec::new() },
         vxlan::tests(),
+        std::env::var("WEIR_NICS").map_or(Vec::new(), |form| nics::tests(form == "whole")),
     ];
     let trials = modules.into_iter().flatten().map(|Test { name, needs, run }| {
         Trial::ignorable_test(name, move || match obstacle(needs) {

@@ -1,25 +1,35 @@
-//! The image that the interop tests boot.
+//! QEMU, and the images that the tests boot in it.
 
 use std::process::Command;
 
 use crate::shell::{root, run};
 use crate::{Result, packages};
 
-/// Without it, those tests are reported as skipped.
-pub(crate) fn prepare() {
-    if let Err(cause) = build_image() {
-        eprintln!("Soft-RoCE cannot be tested: {cause}");
+/// Debian 12's own kernel, which is the oldest that Weir is tried on.
+pub(crate) const OLDEST: &[&str] = &["bookworm"];
+pub(crate) const ALL: &[&str] = &["bookworm", "trixie", "trixie-backports"];
+
+/// Without them, those tests are reported as skipped.
+pub(crate) fn prepare(suites: &[&str]) {
+    if let Err(cause) = build(suites) {
+        eprintln!("Nothing can be tested in QEMU: {cause}");
     }
 }
 
-fn build_image() -> Result {
+fn build(suites: &[&str]) -> Result {
     if !packages::ensure(packages::GUEST)? {
         return Err("packages are missing".into());
     }
-    let modified = |path: &str| root().join(path).metadata().and_then(|it| it.modified()).ok();
-    let sources = ["tests/wire/interop/image.sh", "tests/wire/interop/init.sh"];
-    if sources.iter().all(|source| modified(source) < modified("target/guest/initrd")) {
-        return Ok(());
+    let (scripts, images) = (root().join("tests/wire/guest"), root().join("target/guest"));
+    let modified = |path: std::path::PathBuf| path.metadata().and_then(|it| it.modified()).ok();
+    let sources = ["image.sh", "init.sh", "qemu.sh", "suite.sh"];
+    let newest = sources.iter().filter_map(|name| modified(scripts.join(name))).max();
+    if modified(images.join("qemu")) <= newest {
+        run(Command::new(scripts.join("qemu.sh")).arg(&images))?;
     }
-    run(Command::new(root().join(sources[0])).arg(root().join("target/guest")))
+    for suite in suites.iter().filter(|it| modified(images.join(it).join("initrd")) <= newest) {
+        eprintln!("Making a guest with the kernel of Debian's {suite}");
+        run(Command::new(scripts.join("image.sh")).arg(suite).arg(images.join(suite)))?;
+    }
+    Ok(())
 }

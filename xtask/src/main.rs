@@ -22,6 +22,7 @@ usage: cargo xtask TASK
   demo                    an incast with PFC off and then on, side by side
   test [--long] [FILTER]  the tests; --long adds soaks, repeats and statistics
   interop [--long]        of those, Soft-RoCE and DCTCP in QEMU guests
+  nics [--short | NAME]   Debian's kernels and emulated NICs in QEMU; --short has each once
   fuzz [SECONDS]          each parser under cargo-fuzz, for 60 s or that long
   dist                    a .deb, in target/dist
   bench [SECTION...]      the switch beside a bare AF_XDP forwarder, testpmd and the bridge
@@ -38,6 +39,9 @@ fn main() -> ExitCode {
         ["test", filters @ ..] => suites::test(false, filters),
         ["interop"] => suites::interop(false),
         ["interop", "--long"] => suites::interop(true),
+        ["nics"] => suites::nics(false, ""),
+        ["nics", "--short"] => suites::nics(true, ""),
+        ["nics", name] if !name.starts_with('-') => suites::nics(false, name),
         ["fuzz"] => fuzz::run(60),
         ["fuzz", seconds] => seconds.parse().map_err(|_| USAGE.into()).and_then(fuzz::run),
         ["dist"] => dist::package(),

@@ -6,9 +6,10 @@ use std::process::Command;
 use crate::Result;
 use crate::shell::{Elevation, output, run};
 
-/// To build libxdp, which xsk-rs wraps.
-pub(crate) const BUILD: &[&str] =
-    &["build-essential", "clang", "m4", "pkg-config", "libelf-dev", "zlib1g-dev"];
+/// The linker.
+pub(crate) const BUILD: &[&str] = &["build-essential"];
+/// To build libxdp, which the benchmark's bare forwarder uses through xsk-rs.
+pub(crate) const LIBXDP: &[&str] = &["clang", "m4", "pkg-config", "libelf-dev", "zlib1g-dev"];
 /// The outside programs that the tests check Weir against.
 pub(crate) const TEST: &[&str] = &[
     "iproute2",
@@ -34,6 +35,7 @@ pub(crate) const GUEST: &[&str] = &[
     "busybox-static",
     "cpio",
     "kmod",
+    "xz-utils",
     "perftest",
     "rdmacm-utils",
     "ibverbs-providers",

@@ -14,12 +14,14 @@ const SCRIPTS: &[&str] = &[
     ".ci/run",
     "packaging/deb.sh",
     "packaging/postinst",
-    "tests/wire/interop/image.sh",
-    "tests/wire/interop/init.sh",
+    "tests/wire/guest/image.sh",
+    "tests/wire/guest/init.sh",
+    "tests/wire/guest/qemu.sh",
+    "tests/wire/guest/suite.sh",
 ];
 
 fn set_up() -> Result {
-    if !packages::ensure(packages::BUILD)? {
+    if !packages::ensure(&[packages::BUILD, packages::LIBXDP].concat())? {
         return Err("cannot build without them".into());
     }
     // Tests that lack their program are reported as skipped.
@@ -29,7 +31,7 @@ fn set_up() -> Result {
 pub(crate) fn test(long: bool, filters: &[&str]) -> Result {
     set_up()?;
     page::prepare();
-    guest::prepare();
+    guest::prepare(guest::OLDEST);
     let is_whole_and_long = long && filters.is_empty();
     if is_whole_and_long {
         fuzz::require_tool()?;
@@ -44,19 +46,32 @@ pub(crate) fn test(long: bool, filters: &[&str]) -> Result {
         "{RELEASE} --no-fail-fast --lib --bins --test check --test cli --test explore --test labs --test learn --test manual --test sonic --"
     ))
     .args(filters));
-    let wire = wire(long, filters);
+    let wire = wire(&long_form(long), filters);
     let fuzzing = if is_whole_and_long { fuzz::run(60) } else { Ok(()) };
     libraries.and(unprivileged).and(wire).and(fuzzing)
 }
 
 pub(crate) fn interop(long: bool) -> Result {
     set_up()?;
-    guest::prepare();
-    wire(long, &["interop::", "--nocapture"])
+    guest::prepare(guest::OLDEST);
+    wire(&long_form(long), &["interop::", "--nocapture"])
 }
 
-fn wire(long: bool, arguments: &[&str]) -> Result {
-    let mut variables = vec![format!("WEIR_LONG={}", u8::from(long))];
+/// `filter` is the start of the tests' names, such as `trixie::igb`.
+pub(crate) fn nics(short: bool, filter: &str) -> Result {
+    set_up()?;
+    guest::prepare(guest::ALL);
+    let form = if short { "WEIR_NICS=short" } else { "WEIR_NICS=whole" };
+    wire(form, &[&format!("nics::{filter}"), "--nocapture"])
+}
+
+fn long_form(long: bool) -> String {
+    format!("WEIR_LONG={}", u8::from(long))
+}
+
+/// `form` is the variable that tells the tests how much to do.
+fn wire(form: &str, arguments: &[&str]) -> Result {
+    let mut variables = vec![form.to_owned()];
     variables.extend(std::env::var("CI").map(|value| format!("CI={value}")));
     let wire = build(&mut cargo(&format!("{RELEASE} --test wire --no-run")), "wire")?;
     let elevation = Elevation::find("to run the tests that use network namespaces");
@@ -75,7 +90,7 @@ pub(crate) fn bench(sections: &[&str]) -> Result {
 }
 
 pub(crate) fn lint() -> Result {
-    packages::ensure(&[packages::BUILD, &["shellcheck"]].concat())?;
+    packages::ensure(&[packages::BUILD, packages::LIBXDP, &["shellcheck"]].concat())?;
     run(Command::new("shellcheck").current_dir(root()).args(SCRIPTS))?;
     page::install_tools()?;
     run(&mut page::npm("run lint"))?;

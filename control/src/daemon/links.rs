@@ -1,46 +1,45 @@
-//! Follows what others do to the ports' interfaces.
+//! Follows what happens to the ports' interfaces: a new speed, queues or MTU, or being made again.
 
-use weir_pipeline::units::PortId;
-use weir_xdp::host::Netlink;
+use weir_pipeline::units::{PortId, Rate};
+use weir_pipeline::wire::ethernet;
+use weir_xdp::examine::Kernel;
+use weir_xdp::host::{Link, Netlink};
 
+use super::change::Cause;
+use super::seat::Holding;
 use super::{Daemon, Manner};
 use crate::Failure;
+use crate::doctor::{Level, quote};
+use crate::findings::Finding;
+use crate::preflight;
 use crate::switch::check::path_key;
+use crate::switch::{Interface, MTUS};
 
 /// What has been acted on for one interface, so that nothing is tried or said twice.
 #[derive(Default)]
 pub(super) struct Noticed {
     successor: Option<u32>,
     mtu: Option<u32>,
+    speed_and_queues: Option<(Option<Rate>, u32)>,
 }
 
 impl Daemon {
-    /// Takes back each interface that was deleted and made again, and warns of a changed MTU.
     pub(super) fn follow_interfaces(&mut self) -> Result<(), Failure> {
-        if self.manner == Manner::Nic {
-            return Ok(());
-        }
         let mut returned = Vec::new();
-        let ports = PortId::range(self.seats.len()).zip(&self.resolved.settings.ports);
-        for (seat, (id, port)) in self.seats.iter_mut().zip(ports) {
-            let (name, Some(holding)) = (&seat.interface, &mut seat.holding) else { continue };
-            let noticed = &mut holding.noticed;
-            match self.keeper.mtu(id) {
-                Some(mtu) if noticed.mtu.replace(mtu) != Some(mtu) && mtu != port.mtu => {
-                    log::warn!(
-                        "{name} now has an MTU of {mtu}, and its port {}; to follow it: weir set ports.{}.mtu={mtu}",
-                        port.mtu,
-                        path_key(&port.name)
-                    )
-                }
-                Some(_) => {}
-                None => {
-                    let index = Netlink::open()?.link(name).ok().map(|link| link.index);
-                    if std::mem::replace(&mut noticed.successor, index) != index && index.is_some()
-                    {
-                        returned.push(name.clone());
-                    }
-                }
+        for id in PortId::range(self.seats.len()) {
+            if let Some(link) = self.keeper.link(id).cloned() {
+                self.follow_speed_and_queues(id, &link);
+                self.follow_mtu(id, &link)?;
+                continue;
+            }
+            let seat = &mut self.seats[id.index()];
+            let Some(holding) = seat.holding.as_mut().filter(|_| self.manner != Manner::Nic) else {
+                continue;
+            };
+            let index = Netlink::open()?.link(&seat.interface).ok().map(|link| link.index);
+            if std::mem::replace(&mut holding.noticed.successor, index) != index && index.is_some()
+            {
+                returned.push(seat.interface.clone());
             }
         }
         if !returned.is_empty() {
@@ -51,5 +50,106 @@ impl Daemon {
             }
         }
         Ok(())
+    }
+
+    fn holding(&mut self, id: PortId) -> Option<&mut Holding> {
+        self.seats[id.index()].holding.as_mut()
+    }
+
+    /// Plans the port again by what its interface has become. On failure it stays as it was.
+    fn follow(&mut self, id: PortId, now: Interface, news: &str) -> Result<(), Failure> {
+        let before = self.holding(id).map(|holding| holding.replace_found(now));
+        let applied = self.change(self.document.clone(), Cause::Link).inspect_err(|_| {
+            if let Some((holding, before)) = self.holding(id).zip(before) {
+                holding.replace_found(before);
+            }
+        })?;
+        log::info!("{news}, and its port follows");
+        applied.notes.iter().for_each(|note| log::info!("{note}"));
+        applied.warnings.iter().for_each(|warning| log::warn!("{warning}"));
+        Ok(())
+    }
+
+    fn follow_speed_and_queues(&mut self, id: PortId, link: &Link) {
+        let Some(Holding { found, noticed, .. }) = self.holding(id) else { return };
+        let speed = link.speed.filter(|_| link.is_up()).or(found.speed);
+        let now = Interface { speed, queues: link.queues.max(found.queues), ..*found };
+        let seen = Some((now.speed, now.queues));
+        if std::mem::replace(&mut noticed.speed_and_queues, seen) == seen || now == *found {
+            return;
+        }
+        let news = match speed.filter(|_| speed != found.speed) {
+            Some(speed) => format!("{} now runs at {speed}", link.name),
+            None => format!("{} now has {} RX queues", link.name, now.queues),
+        };
+        if let Err(cause) = self.follow(id, now, &news) {
+            log::warn!("{news}, and its port cannot follow: {cause}");
+        }
+    }
+
+    fn follow_mtu(&mut self, id: PortId, link: &Link) -> Result<(), Failure> {
+        let (in_force, is_own) = (self.settings().ports[id.index()].mtu, self.has_own_mtu(id));
+        let Some(Holding { found, noticed, .. }) = self.holding(id) else { return Ok(()) };
+        if noticed.mtu.replace(link.mtu) == Some(link.mtu) || link.mtu == in_force {
+            return Ok(());
+        }
+        let now = Interface { mtu: link.mtu, ..*found };
+        let news = format!("{} now has an MTU of {}", link.name, link.mtu);
+        if is_own || self.follow(id, now, &news).is_err() {
+            log::warn!("{news}, and its port {in_force}; {}", self.mtu_advice(id, link)?);
+        }
+        Ok(())
+    }
+
+    /// Whether the port's MTU is written, and so not its interface's to change.
+    fn has_own_mtu(&self, id: PortId) -> bool {
+        let config = self.document.config();
+        self.places(config).into_iter().zip(config.mtus()).any(|it| it.0 == id && it.1.is_some())
+    }
+
+    /// How to make a port and its interface agree on the MTU.
+    fn mtu_advice(&self, id: PortId, link: &Link) -> Result<String, Failure> {
+        let (port, mtu) = (&self.settings().ports[id.index()], link.mtu);
+        let go_back = format!("ip link set dev {} mtu {}", quote(&link.name), port.mtu);
+        let key = format!("ports.{}.mtu={mtu}", path_key(&port.name));
+        let fits = ethernet::max_frame(mtu) <= self.resolved.memory.chunking.longest_frame();
+        Ok(match preflight::check_mtu(link, mtu, &Kernel::examine()?) {
+            Err(failure) => format!("{failure}; go back with: {go_back}"),
+            Ok(()) if !MTUS.contains(&mtu) => {
+                format!("a port's is at most {}; go back with: {go_back}", MTUS.end())
+            }
+            Ok(()) if !self.has_own_mtu(id) || self.manner == Manner::Nic => {
+                "to follow it, restart Weir".into()
+            }
+            Ok(()) if fits => format!("to follow it: weir set {}", quote(&key)),
+            Ok(()) => format!("to follow it, restart Weir with --set {}", quote(&key)),
+        })
+    }
+
+    /// What is wrong with the interfaces themselves.
+    pub(super) fn link_findings(&self) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for (id, port) in PortId::range(self.seats.len()).zip(&self.settings().ports) {
+            let (Some(link), Some(holding)) =
+                (self.keeper.link(id), &self.seats[id.index()].holding)
+            else {
+                continue;
+            };
+            let mut add = |kind, message, fix| {
+                findings.push(Finding { kind, port: port.name.clone(), class: None, message, fix });
+            };
+            if link.mtu != port.mtu && holding.noticed.mtu == Some(link.mtu) {
+                let message = format!(
+                    "{} has an MTU of {}, and its port {}; frames longer than the smaller are lost",
+                    link.name, link.mtu, port.mtu
+                );
+                add("mtu_changed", message, self.mtu_advice(id, link).unwrap_or_default());
+            }
+            for hazard in holding.hazards.iter().filter(|hazard| hazard.level == Level::Warning) {
+                let fix = hazard.fix.clone().unwrap_or("see `weir doctor`".into());
+                add("interface_hazard", hazard.message.clone(), fix);
+            }
+        }
+        findings
     }
 }

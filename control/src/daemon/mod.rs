@@ -9,6 +9,8 @@ mod capture_filter;
 mod change;
 mod links;
 mod neighbors;
+mod opening;
+mod seat;
 mod topics;
 mod view;
 
@@ -22,19 +24,21 @@ use weir_pipeline::counters::Snapshot;
 use weir_pipeline::settings::Settings;
 use weir_pipeline::units::{Bytes, PortId};
 use weir_pipeline::{Notice, Switch};
-use weir_xdp::host::{self, Claim, Device, Link, Netlink, Privilege};
-use weir_xdp::{Keeper, Options, PortMode, RealTime, Threads, XdpMode};
+use weir_xdp::host::{self, Privilege};
+use weir_xdp::{Keeper, PortMode, RealTime, Threads};
 
 use crate::Failure;
-use crate::switch::check::{self, Warning};
-use crate::switch::{Clock, DataplaneFile, Document, Interface, MAX_PORTS, Resolved, XdpChoice};
+use crate::switch::check::{self, Warning, by_remark};
+use crate::switch::{Clock, DataplaneFile, Document, Platform, Resolved};
 use crate::view::History;
-use crate::waiting::outwait;
 use bridge::{Bridge, Core};
 pub(crate) use capture::Capture;
 pub(crate) use capture_filter::CaptureFilter;
 pub(crate) use change::Applied;
 use neighbors::Neighbors;
+pub use opening::xdp_mode;
+pub(crate) use opening::{Opened, open};
+pub(crate) use seat::{Seat, examine_free};
 pub(crate) use topics::Topic;
 
 /// The fields drop in order: the dataplane stops, XDP is detached, and the interfaces are restored.
@@ -45,6 +49,9 @@ pub struct Daemon {
     seats: Vec<Seat>,
     document: Document,
     resolved: Resolved,
+    platform: Platform,
+    /// Why it is not in zero-copy mode, if it is not.
+    copy_reason: Option<String>,
     warnings: Vec<Warning>,
     /// The totals at the last `clear`.
     baseline: Snapshot,
@@ -69,65 +76,6 @@ pub(crate) enum Manner {
     Nic,
 }
 
-pub(crate) struct Seat {
-    interface: String,
-    holding: Option<Holding>,
-}
-
-/// An interface that is a port.
-struct Holding {
-    device: Device,
-    /// As it was before it became one.
-    found: Interface,
-    claim: Option<Claim>,
-    noticed: links::Noticed,
-}
-
-impl Seat {
-    pub(crate) fn new(device: Device, claim: Option<Claim>) -> Self {
-        let (interface, found) = (device.link.name.clone(), describe(&device.link));
-        Self {
-            interface,
-            holding: Some(Holding { device, found, claim, noticed: Default::default() }),
-        }
-    }
-
-    pub(crate) fn of_each(claim: Claim) -> impl Iterator<Item = Self> {
-        claim
-            .devices()
-            .into_iter()
-            .zip(claim.split())
-            .map(|(device, claim)| Self::new(device, Some(claim)))
-    }
-}
-
-/// Takes the interfaces that a switch or a NIC starts with.
-pub(crate) fn claim(names: &[&str], force: bool) -> Result<Claim, Failure> {
-    let netlink = Netlink::open()?;
-    outwait(|| names.iter().any(|name| netlink.link(name).is_ok_and(|link| link.has_xdp)));
-    Ok(Claim::new(names.iter().copied(), force)?)
-}
-
-/// What the settings need to know of an interface.
-pub fn describe(link: &Link) -> Interface {
-    Interface {
-        mac: link.mac,
-        mtu: link.mtu,
-        speed: link.speed,
-        is_virtual: link.is_virtual,
-        queues: link.queues,
-    }
-}
-
-/// The mode to insist on, if any.
-pub fn xdp_mode(choice: XdpChoice) -> Option<XdpMode> {
-    match choice {
-        XdpChoice::Auto => None,
-        XdpChoice::Native => Some(XdpMode::Native),
-        XdpChoice::Generic => Some(XdpMode::Generic),
-    }
-}
-
 fn threads(file: &DataplaneFile) -> Threads {
     let (cores, realtime_priority) = (file.cores(), file.realtime_priority());
     Threads { cores, busy_poll: file.busy_poll, realtime_priority }
@@ -138,9 +86,8 @@ impl Daemon {
     pub fn start(document: Document, force: bool) -> Result<Self, Failure> {
         host::require(Privilege::Switch)?;
         host::raise_file_limit();
-        let seats =
-            Seat::of_each(claim(&document.config().interface_names().collect::<Vec<_>>(), force)?);
-        Self::open(document, seats.collect(), Manner::Switch { takes_busy_interfaces: force })
+        let seats = Seat::claim_for(document.config(), force)?;
+        Self::open(document, seats, Manner::Switch { takes_busy_interfaces: force })
     }
 
     pub(crate) fn open(
@@ -148,16 +95,10 @@ impl Daemon {
         mut seats: Vec<Seat>,
         manner: Manner,
     ) -> Result<Self, Failure> {
-        let holdings = || seats.iter().flat_map(|seat| &seat.holding);
-        let (interfaces, devices): (Vec<_>, Vec<_>) =
-            holdings().map(|it| (it.found, it.device.clone())).unzip();
-        let resolved = document.config().resolve(Clock::Real, &interfaces)?;
-        change::set_mtus(seats.iter_mut(), &resolved.settings)?;
-
-        let tables: Vec<_> = resolved.settings.ports.iter().map(|port| port.table).collect();
-        let options = Options { xdp: xdp_mode(document.config().xdp()), most_ports: MAX_PORTS };
-        let (dataplane, mut keeper) = Keeper::open(&devices, &resolved.memory, &tables, options)?;
-        keeper.attend()?;
+        let Opened { keeper, dataplane, resolved, platform, copy_reason } =
+            open(document.config(), &mut seats)?;
+        let interfaces: Vec<_> =
+            seats.iter().flat_map(|it| &it.holding).map(|it| it.found).collect();
         let mut switch = Switch::new(resolved.settings.clone());
         switch.preallocate(resolved.memory.chunks as usize);
         let mut bridge = Bridge::start(Core { switch, driver: RealTime::new(vec![dataplane]) })?;
@@ -167,10 +108,12 @@ impl Daemon {
             bridge,
             keeper,
             seats,
-            warnings: check::warnings(document.config(), Clock::Real, &interfaces)
+            warnings: check::warnings(document.config(), platform, Clock::Real, &interfaces)
                 .unwrap_or_default(),
             document,
             resolved,
+            platform,
+            copy_reason,
             baseline: Snapshot::default(),
             judged_from: Snapshot::default(),
             neighbors: Neighbors::default(),
@@ -201,6 +144,32 @@ impl Daemon {
     /// None for a port that was removed.
     pub fn mode(&self, port: PortId) -> Option<PortMode> {
         self.keeper.mode(port)
+    }
+
+    /// Why the port's mode is not the fastest, if it is not.
+    fn mode_reason(&self, port: PortId) -> Option<&String> {
+        let holding = self.seats[port.index()].holding.as_ref()?;
+        holding.generic_reason.as_ref().or(self.copy_reason.as_ref())
+    }
+
+    /// What an operator should know of the ports: their modes, what was changed on them, what may
+    /// go wrong, and what they promise.
+    pub fn remarks(&self) -> Vec<String> {
+        let ports = PortId::range(self.seats.len()).zip(&self.settings().ports);
+        let promises = ports.clone().filter_map(|(id, port)| {
+            Some((&port.name, self.resolved.promises[id.index()]?.to_string()))
+        });
+        let others = ports.flat_map(|(id, port)| self.remarks_on(id).map(|it| (&port.name, it)));
+        by_remark(others.chain(promises))
+    }
+
+    fn remarks_on(&self, id: PortId) -> impl Iterator<Item = String> {
+        let mode = self.mode(id).zip(self.mode_reason(id));
+        let holding = self.seats[id.index()].holding.as_ref();
+        let link = self.keeper.link(id).filter(|link| !link.is_up() && !link.is_virtual);
+        let mode = mode.map(|(mode, why)| format!("{mode}: {why}"));
+        let link = link.map(|_| "no carrier; it takes the link's speed when it gets one".into());
+        mode.into_iter().chain(holding.into_iter().flat_map(|it| it.remarks())).chain(link)
     }
 
     pub(crate) fn changes_applied(&self) -> u64 {

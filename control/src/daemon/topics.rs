@@ -122,8 +122,12 @@ impl Daemon {
                 "interface": self.seats[id.index()].interface,
                 "up": port.up,
                 "speed_bps": settings.link.paced.then_some(settings.link.speed.0),
+                "link_speed_bps": settings.link.line_speed.0,
+                "rx_queues": self.resolved.memory.ports[id.index()].len(),
                 "mtu": settings.mtu,
                 "mode": self.mode(id)?.to_string(),
+                "mode_reason": self.mode_reason(id),
+                "promise": self.resolved.promises[id.index()],
                 "drops": port.drops().total(),
             });
             Some(joined([about, json!(port.counters)]))
@@ -201,7 +205,7 @@ impl Daemon {
         found.retain(|it| {
             self.manner != Manner::Nic || it.port == self.settings().ports[nic::WIRE.index()].name
         });
-        found.into_iter().chain(mismatched).collect()
+        found.into_iter().chain(self.link_findings()).chain(mismatched).collect()
     }
 }
 

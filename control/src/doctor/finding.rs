@@ -18,7 +18,7 @@ pub enum Level {
     Error,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Finding {
     pub check: &'static str,
     pub level: Level,

@@ -1,32 +1,52 @@
 //! Whether an interface is free to be a port, and fit for it.
 
-use weir_xdp::examine::{Channels, Interface, Machine, Peer, Use, XdpHook};
+use weir_xdp::examine::{Interface, Kernel, Peer, Use, XdpHook};
 
-use super::machine::{LARGEST_SINGLE_BUFFER_MTU, lacks_multi_buffer};
 use super::shell::{at_peer, quote};
 use super::{Finding, InterfaceReport, Level, mode, offloads, pause};
+use crate::preflight::{self, LARGEST_SINGLE_BUFFER_MTU};
+use crate::switch::{MTUS, XdpChoice};
 
 const MAIN_TABLE: u32 = 254;
 
-pub(super) fn judge(interface: &Interface, machine: &Machine) -> InterfaceReport {
-    let (name, driver) = (interface.name.clone(), interface.driver.clone());
-    if !interface.is_ethernet {
+/// What `weir run` would make of an interface.
+pub(super) struct Intent {
+    pub(super) xdp: XdpChoice,
+    pub(super) mtu: u32,
+    pub(super) queues: u32,
+    pub(super) copy_reason: Option<String>,
+    pub(super) force: bool,
+}
+
+pub(super) fn judge(found: &Interface, kernel: &Kernel, intent: &Intent) -> InterfaceReport {
+    let name = found.link.name.clone();
+    let driver = Some(found.link.driver.clone()).filter(|driver| !driver.is_empty());
+    if !found.link.is_ethernet {
         let findings = vec![Level::Error.of("interface", "not an Ethernet interface")];
         return InterfaceReport { name, driver, mode: None, findings };
     }
+    let mut interface = found.clone();
+    interface.link.mtu = intent.mtu;
     let peer = interface.peer.as_ref().and_then(|it| it.as_ref().ok());
-    let (mode, mode_finding) = mode::predict(interface);
+    let (mode, mode_finding) = mode::judge(&interface, intent.xdp, intent.copy_reason.as_deref());
     let mut findings = vec![
         mode_finding,
-        attached(interface),
-        in_use(interface),
-        link(interface, peer),
-        queues(interface, peer),
-        mtu(interface, peer, machine),
+        attached(&interface),
+        in_use(&interface, intent.force),
+        link(&interface, peer),
+        queues(interface.link.queues, intent.queues),
+        mtu(found, intent.mtu, peer, kernel),
     ];
-    findings.extend(offloads::judge(interface));
-    findings.extend(pause::judge(interface));
+    findings.extend(offloads::judge(&interface));
+    findings.extend(pause::judge(&interface));
     InterfaceReport { name, driver, mode: Some(mode), findings }
+}
+
+/// What a switch should say of an interface that it takes: the ways in which it will lose, change or
+/// fail to pause frames whatever Weir does.
+pub(crate) fn hazards(interface: &Interface) -> Vec<Finding> {
+    let all = offloads::judge(interface).into_iter().chain(pause::judge(interface));
+    all.filter(|finding| finding.level == Level::Warning || finding.check == "peer").collect()
 }
 
 fn attached(interface: &Interface) -> Finding {
@@ -38,7 +58,7 @@ fn attached(interface: &Interface) -> Finding {
         Some(XdpHook::Hardware) => &["xdpoffload"],
         Some(XdpHook::Several) => &["xdpoffload", "xdpdrv", "xdpgeneric"],
     };
-    let name = quote(&interface.name);
+    let name = quote(&interface.link.name);
     let commands: Vec<_> =
         hooks.iter().map(|hook| format!("ip link set dev {name} {hook} off")).collect();
     let message = "a program is attached; if a process such as another switch holds it, stop that \
@@ -46,7 +66,7 @@ fn attached(interface: &Interface) -> Finding {
     Level::Error.of("xdp-attached", message).fixed_by(commands.join("; "))
 }
 
-fn in_use(interface: &Interface) -> Finding {
+fn in_use(interface: &Interface, force: bool) -> Finding {
     let uses = match &interface.uses {
         Ok(uses) if uses.is_empty() => {
             return Level::Ok.of("in-use", "no address, default route or master");
@@ -54,7 +74,7 @@ fn in_use(interface: &Interface) -> Finding {
         Ok(uses) => uses,
         Err(why) => return Level::Unknown.of("in-use", why),
     };
-    let name = quote(&interface.name);
+    let name = quote(&interface.link.name);
     let (reasons, mut commands): (Vec<_>, Vec<_>) =
         uses.iter().map(|it| release(it, &name)).unzip();
     commands.dedup();
@@ -63,7 +83,7 @@ fn in_use(interface: &Interface) -> Finding {
         reasons.join(" and ")
     );
     let fix = commands.into_iter().collect::<Option<Vec<_>>>().map(|it| it.join(" && "));
-    Level::Error.of("in-use", message).fixed_by(fix)
+    if force { Level::Warning } else { Level::Error }.of("in-use", message).fixed_by(fix)
 }
 
 /// A use in words, and the command that ends it.
@@ -91,12 +111,12 @@ fn release(use_: &Use, name: &str) -> (String, Option<String>) {
 }
 
 fn link(interface: &Interface, peer: Option<&Peer>) -> Finding {
-    match (peer, interface.speed) {
+    match (peer, interface.link.speed) {
         (Some(peer), _) if !peer.is_enabled => Level::Warning
             .of("link", format!("its peer {} is down", peer.name))
             .fixed_by(at_peer(peer, "ip link set dev", "up")),
-        _ if !interface.is_enabled => Level::Ok.of("link", "down, and Weir brings it up"),
-        _ if !interface.has_carrier => {
+        _ if !interface.link.is_enabled() => Level::Ok.of("link", "down, and Weir brings it up"),
+        _ if !interface.link.is_up() => {
             Level::Warning.of("link", "no carrier; check the cable and the other end")
         }
         (_, Some(speed)) => Level::Ok.of("link", format!("up at {speed}")),
@@ -104,33 +124,29 @@ fn link(interface: &Interface, peer: Option<&Peer>) -> Finding {
     }
 }
 
-fn queues(interface: &Interface, peer: Option<&Peer>) -> Finding {
-    let Channels { rx, combined, .. } = interface.channels;
-    let count = rx.saturating_add(combined);
-    if count <= 1 {
-        return Level::Ok.of("queues", "1 RX queue");
+fn queues(now: u32, as_port: u32) -> Finding {
+    match (now, as_port) {
+        (1, 1) => Level::Ok.of("queues", "1 RX queue"),
+        (_, 1) => Level::Ok.of("queues", format!("{now} RX queues, and 1 while Weir runs")),
+        _ => Level::Note.of(
+            "queues",
+            format!("{as_port} RX queues while Weir runs, and each takes its own frame memory"),
+        ),
     }
-    let setting = match (rx, combined) {
-        (0, _) => "combined 1",
-        (_, 0) => "rx 1",
-        _ => "rx 0 combined 1",
-    };
-    let mut fix = format!("ethtool -L {} {setting}", quote(&interface.name));
-    // Or the veth would lose native XDP.
-    if let Some(peer) = peer.filter(|it| it.tx_queues > 1) {
-        fix = format!("{} && {fix}", at_peer(peer, "ethtool -L", "tx 1"));
-    }
-    let message = format!("{count} RX queues, and each takes its own stock of frame memory");
-    Level::Warning.of("queues", message).fixed_by(fix)
 }
 
-fn mtu(interface: &Interface, peer: Option<&Peer>, machine: &Machine) -> Finding {
-    let mtu = interface.mtu;
-    let set_to = |mtu: u32| format!("ip link set dev {} mtu {mtu}", quote(&interface.name));
+fn mtu(interface: &Interface, mtu: u32, peer: Option<&Peer>, kernel: &Kernel) -> Finding {
+    let set_to = |mtu: u32| format!("ip link set dev {} mtu {mtu}", quote(&interface.link.name));
     let is_multi_buffer = mtu > LARGEST_SINGLE_BUFFER_MTU;
-    if is_multi_buffer && lacks_multi_buffer(machine) {
-        let message = format!("{mtu}, and above {LARGEST_SINGLE_BUFFER_MTU} needs Linux 6.6");
-        return Level::Error.of("mtu", message).fixed_by(set_to(LARGEST_SINGLE_BUFFER_MTU));
+    let most = if kernel.has_multi_buffer { *MTUS.end() } else { LARGEST_SINGLE_BUFFER_MTU };
+    let refusal = match preflight::check_mtu(&interface.link, mtu, kernel) {
+        Err(failure) => Some(failure.to_string()),
+        Ok(()) => (mtu > most).then(|| format!("{mtu}, and a port's is at most {most}")),
+    };
+    if let Some(message) = refusal {
+        // An MTU that the switch's file sets is not the interface's to put right.
+        let fix = (mtu == interface.link.mtu).then(|| set_to(most));
+        return Level::Error.of("mtu", message).fixed_by(fix);
     }
     match peer {
         Some(peer) if peer.mtu != mtu => {

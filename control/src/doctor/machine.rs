@@ -5,55 +5,44 @@ use weir_xdp::examine::{Machine, Probe};
 
 use super::shell::quote;
 use super::{Finding, Level};
+use crate::preflight::LARGEST_SINGLE_BUFFER_MTU;
 
+/// The oldest that has the XDP program's helpers, and the oldest that `cargo xtask nics` boots.
 const OLDEST_KERNEL: (u32, u32) = (5, 18);
-const MULTI_BUFFER_KERNEL: (u32, u32) = (6, 6);
-/// Above this a frame takes several chunks.
-pub(super) const LARGEST_SINGLE_BUFFER_MTU: u32 = 3818;
+const OLDEST_TRIED: (u32, u32) = (6, 1);
 /// Two 1G ports of the built-in profile need more than this.
-const LEAST_MEMLOCK: Bytes = Bytes(170_000_000);
-/// The default of `buffer.memory`.
+const LEAST_MEMLOCK: Bytes = Bytes(150_000_000);
+/// What `buffer.memory` usually allows.
 const AMPLE_MEMLOCK: Bytes = Bytes(1_000_000_000);
 
-pub(super) fn judge(machine: &Machine) -> Vec<Finding> {
+/// `umem` is that of the switch that is to run, if one was named.
+pub(super) fn judge(machine: &Machine, umem: Option<Bytes>) -> Vec<Finding> {
     vec![
         kernel(machine),
         capabilities(machine),
-        memlock(machine),
+        memlock(machine, umem),
         af_xdp(&machine.af_xdp),
         program(&machine.program),
         labs(&machine.namespaces),
     ]
 }
 
-/// Whether the kernel is known to be too old for frames of several chunks.
-pub(super) fn lacks_multi_buffer(machine: &Machine) -> bool {
-    machine.kernel.as_deref().ok().and_then(version).is_some_and(|it| it < MULTI_BUFFER_KERNEL)
-}
-
-fn version(release: &str) -> Option<(u32, u32)> {
-    let mut numbers = release.split(|it: char| !it.is_ascii_digit()).map(|it| it.parse().ok());
-    Some((numbers.next()??, numbers.next()??))
-}
-
-fn kernel(machine: &Machine) -> Finding {
-    let release = match &machine.kernel {
-        Ok(release) => release,
-        Err(why) => return Level::Unknown.of("kernel", format!("cannot read its version: {why}")),
-    };
-    let (level, remark) = match version(release) {
+fn kernel(Machine { kernel, program, .. }: &Machine) -> Finding {
+    let (level, remark) = match kernel.version() {
         None => (Level::Unknown, ", which is not a version number".into()),
         // Distributions backport BPF, so the attempt outranks the number.
-        Some(it) if it < OLDEST_KERNEL && machine.program == Probe::Works => {
-            (Level::Warning, " is older than 5.18, though it loads the XDP program".into())
+        Some(version) if version < OLDEST_KERNEL && *program != Probe::Works => {
+            (Level::Error, " is too old; boot 6.1 or later".into())
         }
-        Some(it) if it < OLDEST_KERNEL => (Level::Error, " is too old; boot 5.18 or later".into()),
-        Some(it) if it < MULTI_BUFFER_KERNEL => {
+        Some(version) if version < OLDEST_TRIED => {
+            (Level::Warning, " is older than 6.1, the oldest on which Weir has been tried".into())
+        }
+        Some(_) if !kernel.has_multi_buffer => {
             (Level::Note, format!("; an MTU above {LARGEST_SINGLE_BUFFER_MTU} needs 6.6"))
         }
         Some(_) => (Level::Ok, String::new()),
     };
-    level.of("kernel", format!("Linux {release}{remark}"))
+    level.of("kernel", format!("Linux {}{remark}", kernel.release))
 }
 
 fn grant(machine: &Machine) -> Option<String> {
@@ -73,15 +62,19 @@ fn capabilities(machine: &Machine) -> Finding {
     Level::Error.of("capabilities", message).fixed_by(grant(machine))
 }
 
-fn memlock(machine: &Machine) -> Finding {
-    let Some(limit) = machine.memlock else { return Level::Ok.of("memlock", "no limit applies") };
-    if limit >= AMPLE_MEMLOCK {
-        return Level::Ok.of("memlock", format!("up to {limit} of frame memory"));
-    }
-    let (level, need) = if limit < LEAST_MEMLOCK {
-        (Level::Error, "too little for two ports of the built-in profile".into())
-    } else {
-        (Level::Warning, format!("and a switch may want {AMPLE_MEMLOCK}"))
+fn memlock(machine: &Machine, umem: Option<Bytes>) -> Finding {
+    let Some(limit) = machine.kernel.memlock else {
+        return Level::Ok.of("memlock", "no limit applies");
+    };
+    let (level, need) = match umem {
+        _ if limit >= umem.unwrap_or(AMPLE_MEMLOCK) => {
+            return Level::Ok.of("memlock", format!("up to {limit} of frame memory"));
+        }
+        Some(umem) => (Level::Error, format!("and this switch needs {umem}")),
+        None if limit < LEAST_MEMLOCK => {
+            (Level::Error, "too little for two ports of the built-in profile".into())
+        }
+        None => (Level::Warning, format!("and a switch may want {AMPLE_MEMLOCK}")),
     };
     let message = format!("the limit is {limit}, {need}; raise `ulimit -l`, or grant CAP_IPC_LOCK");
     level.of("memlock", message).fixed_by(grant(machine))

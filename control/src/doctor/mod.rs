@@ -11,17 +11,25 @@ mod shell;
 mod tests;
 
 pub use finding::{Finding, Level};
+pub(crate) use interface::hazards;
 use serde::Serialize;
+pub(crate) use shell::quote;
 use weir_xdp::examine::{self, Interface, Machine};
 
 use crate::Failure;
+use crate::preflight::{self, Preflight, zero_copy};
+use crate::switch::check::by_remark;
+use crate::switch::{SwitchConfig, ports_named};
+use interface::Intent;
 
 #[derive(Debug, Serialize)]
 pub struct Report {
-    /// Whether neither the machine nor a named interface has an error.
+    /// Whether neither the machine nor the switch that was named has an error.
     pub can_run: bool,
     pub machine: Vec<Finding>,
     pub interfaces: Vec<InterfaceReport>,
+    /// The plan of the switch that was named, if all its interfaces are there.
+    pub switch: Vec<Finding>,
 }
 
 #[derive(Debug, Serialize)]
@@ -34,12 +42,37 @@ pub struct InterfaceReport {
 }
 
 impl Report {
-    /// Examines the machine and these interfaces, or with none named every Ethernet interface.
-    pub fn examine(named: &[String]) -> Result<Self, Failure> {
+    /// Examines the machine and the interfaces of `switch`, or with none every Ethernet interface.
+    /// `force` is that of `weir run`.
+    pub fn examine(switch: Option<&SwitchConfig>, force: bool) -> Result<Self, Failure> {
         let machine = Machine::examine()?;
-        let names = if named.is_empty() { examine::ethernet_names()? } else { named.to_vec() };
-        let judge = |name: String| match Interface::examine(&name) {
-            Ok(facts) => interface::judge(&facts, &machine),
+        let names = match switch {
+            Some(config) => config.interface_names().map(String::from).collect(),
+            None => examine::ethernet_names()?,
+        };
+        let facts: Vec<_> = names.iter().map(|name| Interface::examine(name)).collect();
+        let whole: Option<Vec<_>> =
+            facts.iter().map(|facts| facts.as_ref().ok().cloned()).collect();
+        let whole = whole.filter(|all| all.iter().all(|facts| facts.link.is_ethernet));
+        let plan =
+            switch.zip(whole).map(|(config, all)| Preflight::new(config, &machine.kernel, &all));
+        let planned = plan.as_ref().and_then(|plan| plan.as_ref().ok());
+
+        // An interface that is not part of a plan is judged as the only port of a plain switch.
+        let plain = SwitchConfig::new(ports_named(&["port".into()])?)?;
+        let config = switch.unwrap_or(&plain);
+        let mtus = config.mtus().chain(std::iter::repeat(None));
+        let judge = |((name, facts), mtu)| match facts {
+            Ok(facts) => {
+                let port = preflight::expect(config, &machine.kernel, &facts, mtu);
+                let (mtu, queues) = (port.mtu, port.link.queues);
+                let copy_reason = match planned {
+                    Some(plan) => plan.copy_reason.clone(),
+                    None => zero_copy::objection(config.zero_copy(), &machine.kernel, &[port]),
+                };
+                let intent = Intent { xdp: config.xdp(), mtu, queues, copy_reason, force };
+                interface::judge(&facts, &machine.kernel, &intent)
+            }
             Err(error) => InterfaceReport {
                 name,
                 driver: None,
@@ -47,14 +80,34 @@ impl Report {
                 findings: vec![Level::Error.of("interface", error)],
             },
         };
-        let interfaces: Vec<_> = names.into_iter().map(judge).collect();
-        let machine = machine::judge(&machine);
-        let wanted = interfaces.iter().filter(|_| !named.is_empty()).flat_map(|it| &it.findings);
-        let can_run = machine.iter().chain(wanted).all(|it| it.level != Level::Error);
-        Ok(Self { can_run, machine, interfaces })
+        let interfaces: Vec<_> = names.into_iter().zip(facts).zip(mtus).map(judge).collect();
+
+        let of_switch = plan.as_ref().map(|plan| judge_plan(plan, &machine)).unwrap_or_default();
+        let machine = machine::judge(&machine, planned.map(|it| it.resolved.memory.umem_bytes()));
+        let wanted = interfaces.iter().filter(|_| switch.is_some()).flat_map(|it| &it.findings);
+        let can_run =
+            machine.iter().chain(wanted).chain(&of_switch).all(|it| it.level != Level::Error);
+        Ok(Self { can_run, machine, interfaces, switch: of_switch })
     }
 
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
-        self.machine.iter().chain(self.interfaces.iter().flat_map(|it| &it.findings))
+        let of_interfaces = self.interfaces.iter().flat_map(|it| &it.findings);
+        self.machine.iter().chain(of_interfaces).chain(&self.switch)
     }
+}
+
+fn judge_plan(plan: &Result<Preflight, Failure>, machine: &Machine) -> Vec<Finding> {
+    let resolved = match plan {
+        Ok(plan) => &plan.resolved,
+        Err(failure) => return vec![Level::Error.of("plan", failure)],
+    };
+    let memory = match preflight::check_memory(&resolved.memory, &machine.kernel) {
+        Ok(()) => Level::Ok.of("plan", format!("{} of frame memory", resolved.memory.bytes())),
+        Err(failure) => Level::Error.of("plan", failure),
+    };
+    let ports = resolved.settings.ports.iter().zip(&resolved.promises);
+    let promises =
+        ports.filter_map(|(port, promise)| Some((&port.name, promise.as_ref()?.to_string())));
+    let promises = by_remark(promises).into_iter().map(|text| Level::Ok.of("promise", text));
+    [memory].into_iter().chain(promises).collect()
 }

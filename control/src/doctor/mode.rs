@@ -1,20 +1,13 @@
-//! Predicts the XDP mode that a port would get, without attaching anything.
+//! The mode that a port would get, and why.
 
 use serde::Serialize;
-use weir_xdp::examine::{Interface, XdpSupport};
+use weir_xdp::XdpMode;
+use weir_xdp::examine::Interface;
 
-use super::machine::LARGEST_SINGLE_BUFFER_MTU;
-use super::offloads::MERGING;
-use super::shell::{at_peer, quote};
+use super::shell::quote;
 use super::{Finding, Level};
-
-/// About what fits in a page beside XDP's own room. Drivers differ by some hundred bytes.
-const ONE_PAGE_MTU: u32 = 3498;
-
-/// By ethtool's names, as of Linux 6.1. Kernels from 6.3 on are asked instead.
-const ZERO_COPY_DRIVERS: &[&str] = &["i40e", "ice", "igc", "ixgbe", "mlx5_core", "nfp"];
-const OTHER_NATIVE_DRIVERS: &[&str] =
-    &["atlantic", "bnxt_en", "ena", "igb", "mlx4_en", "qede", "sfc", "tun", "veth", "virtio_net"];
+use crate::preflight::xdp_mode::{self, Obstacle};
+use crate::switch::XdpChoice;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -31,69 +24,47 @@ pub(super) struct Mode {
     pub(super) inferred: bool,
 }
 
-pub(super) fn predict(interface: &Interface) -> (Mode, Finding) {
-    let driver = interface.driver.as_deref().unwrap_or_default();
-    let support = interface.xdp.clone().unwrap_or_else(|_| infer(driver));
-    let obstacle = obstacle(interface, support);
-    let xdp = if obstacle.is_some() { Xdp::Generic } else { Xdp::Native };
-    let zero_copy = xdp == Xdp::Native
-        && !interface.is_virtual
-        && support.zero_copy
-        && (interface.mtu <= LARGEST_SINGLE_BUFFER_MTU || support.zero_copy_multi_buffer);
-
-    let mut finding = obstacle.unwrap_or_else(|| match (support.redirect, zero_copy) {
-        (false, _) => Level::Warning.of(
-            "xdp-mode",
-            "native XDP, but the driver cannot redirect, so no frame would arrive; run with \
-             `--set xdp=generic`",
-        ),
-        (true, true) => Level::Ok.of("xdp-mode", "native XDP, zero-copy if every port has it"),
-        (true, false) => Level::Ok.of("xdp-mode", "native XDP, copy"),
-    });
+/// `copy_reason` is why the switch would not be in zero-copy mode, if it would not.
+pub(super) fn judge(
+    interface: &Interface,
+    choice: XdpChoice,
+    copy_reason: Option<&str>,
+) -> (Mode, Finding) {
+    let (xdp, obstacle) = xdp_mode::predict(interface, interface.link.mtu, choice);
+    let mut finding = match (obstacle, copy_reason) {
+        (Some(obstacle), _) => generic(interface, obstacle, choice),
+        (None, Some(why)) => Level::Ok.of("xdp-mode", format!("native XDP, copy: {why}")),
+        (None, None) => Level::Ok.of("xdp-mode", "native XDP, zero-copy if the device takes it"),
+    };
     if let Err(why) = &interface.xdp {
         finding.message += &format!(" (going by the driver's name: {why})");
     }
-    (Mode { xdp, zero_copy, inferred: interface.xdp.is_err() }, finding)
-}
-
-fn infer(driver: &str) -> XdpSupport {
-    let zero_copy = ZERO_COPY_DRIVERS.contains(&driver);
-    let native = zero_copy || OTHER_NATIVE_DRIVERS.contains(&driver);
-    let multi_buffer = driver == "veth";
-    XdpSupport { native, redirect: native, multi_buffer, zero_copy, zero_copy_multi_buffer: false }
-}
-
-/// Why the driver would refuse the program, which leaves generic XDP.
-fn obstacle(interface: &Interface, support: XdpSupport) -> Option<Finding> {
-    let name = quote(&interface.name);
-    let generic =
-        |level: Level, why: &str| level.of("xdp-mode", format!("generic XDP, copy: {why}"));
-    let is_merging = interface
-        .offloads
-        .as_ref()
-        .is_ok_and(|offloads| MERGING.iter().any(|(offload, _)| offloads.contains_key(*offload)));
-    let peer_sends_on_more = match &interface.peer {
-        Some(Ok(peer)) => peer.tx_queues > interface.channels.rx.max(1),
-        // Nothing else makes a veth deny native XDP.
-        Some(Err(_)) => !support.native,
-        None => false,
+    let mode = Mode {
+        xdp: if xdp == XdpMode::Native { Xdp::Native } else { Xdp::Generic },
+        zero_copy: obstacle.is_none() && copy_reason.is_none(),
+        inferred: interface.xdp.is_err(),
     };
-    if peer_sends_on_more {
-        let why = "its peer has more TX queues than it has RX queues";
-        let peer = interface.peer.as_ref().and_then(|it| it.as_ref().ok());
-        let queues = format!("tx {}", interface.channels.rx.max(1));
-        let fix = peer.map(|peer| at_peer(peer, "ethtool -L", &queues));
-        Some(generic(Level::Warning, why).fixed_by(fix))
-    } else if !support.native {
-        Some(generic(Level::Note, "the driver has no native XDP"))
-    } else if interface.mtu > ONE_PAGE_MTU && !support.multi_buffer {
-        let why = "the driver's XDP takes no frame longer than a page";
-        Some(generic(Level::Warning, why).fixed_by(format!("ip link set dev {name} mtu 1500")))
-    } else if is_merging && interface.driver.as_deref() == Some("mlx5_core") {
-        let why = "the driver refuses XDP while it merges frames";
-        let fix = format!("ethtool -K {name} rx-lro off rx-gro-hw off");
-        Some(generic(Level::Warning, why).fixed_by(fix))
-    } else {
-        None
+    (mode, finding)
+}
+
+fn generic(interface: &Interface, obstacle: Obstacle, choice: XdpChoice) -> Finding {
+    let (level, why, fix) = match obstacle {
+        Obstacle::Asked => (Level::Ok, "`xdp` is generic".into(), None),
+        Obstacle::NoNativeXdp => (Level::Note, "the driver has no native XDP".into(), None),
+        Obstacle::NoRedirect => (Level::Note, "the driver's XDP cannot redirect".into(), None),
+        Obstacle::PeerQueues => {
+            let why = "its peer has more TX queues than it has RX queues, and keeps its TSO, whose \
+                       frames are too long; run `ethtool -L PEER tx 1` there";
+            (Level::Warning, why.into(), None)
+        }
+        Obstacle::Mtu(most) => {
+            let fix = format!("ip link set dev {} mtu 1500", quote(&interface.link.name));
+            (Level::Note, format!("the driver's XDP takes an MTU of at most {most}"), Some(fix))
+        }
+    };
+    match choice {
+        XdpChoice::Native => Level::Error.of("xdp-mode", format!("`xdp` is native, and {why}")),
+        _ => level.of("xdp-mode", format!("generic XDP, copy: {why}")),
     }
+    .fixed_by(fix)
 }

@@ -1,11 +1,11 @@
 //! What the device or the kernel does to frames behind Weir's back: offloads and qdiscs.
 
-use weir_xdp::examine::{Interface, Peer, Toggle};
+use weir_xdp::examine::{Interface, Offload, Offloads, Peer};
 
 use super::shell::{at_peer, quote};
 use super::{Finding, Level};
 
-pub(super) const MERGING: [(&str, &str); 2] = [("rx-lro", "LRO"), ("rx-gro-hw", "hardware GRO")];
+const MERGING: [(&str, &str); 2] = [("rx-lro", "LRO"), ("rx-gro-hw", "hardware GRO")];
 const VLAN_STRIPPING: &str = "rx-vlan-hw-parse";
 const VLAN_INSERTION: &str = "tx-vlan-hw-insert";
 
@@ -19,11 +19,18 @@ pub(super) fn judge(interface: &Interface) -> Vec<Finding> {
         }
         Some(Err(why)) => findings.push(Level::Unknown.of(
             "peer",
-            format!("cannot check the other end, which needs `ethtool -K PEER txvlan off`: {why}"),
+            format!(
+                "Weir cannot reach the other end, so VLAN tags from there are lost unless it has \
+                 `ethtool -K PEER txvlan off`: {why}"
+            ),
         )),
         None => {}
     }
     findings
+}
+
+fn if_on(offloads: &Offloads, name: &str) -> Option<Offload> {
+    offloads.get(name).copied().filter(|offload| offload.is_on)
 }
 
 fn offloads(interface: &Interface) -> Vec<Finding> {
@@ -31,21 +38,23 @@ fn offloads(interface: &Interface) -> Vec<Finding> {
         Ok(on) => on,
         Err(why) => return vec![Level::Unknown.of("offloads", why)],
     };
-    let mut findings = vec![match on.get(VLAN_STRIPPING) {
+    let mut findings = vec![match if_on(on, VLAN_STRIPPING) {
         None => Level::Ok.of("vlan", "stripping is off"),
-        Some(Toggle::Changeable) => Level::Ok.of("vlan", "Weir turns stripping off while it runs"),
-        Some(Toggle::Fixed) => Level::Warning.of(
+        Some(it) if it.is_changeable => {
+            Level::Ok.of("vlan", "Weir turns stripping off while it runs")
+        }
+        Some(_) => Level::Warning.of(
             "vlan",
             "stripping cannot be turned off, and hides tags from XDP; use untagged frames and DSCP",
         ),
     }];
     findings.extend(MERGING.iter().filter_map(|(offload, title)| {
-        let harm = format!("{title} merges TCP segments, which a switch must pass on as they came");
-        Some(match on.get(*offload)? {
-            Toggle::Fixed => Level::Warning.of("offloads", harm + ", and cannot be turned off"),
-            Toggle::Changeable => Level::Warning
-                .of("offloads", harm)
-                .fixed_by(format!("ethtool -K {} {offload} off", quote(&interface.name))),
+        Some(match if_on(on, offload)?.is_changeable {
+            true => Level::Ok.of("offloads", format!("Weir turns {title} off while it runs")),
+            false => Level::Warning.of(
+                "offloads",
+                format!("{title} cannot be turned off, and merges TCP segments into frames that are too long"),
+            ),
         })
     }));
     if findings.len() == 1 {
@@ -60,7 +69,7 @@ fn qdiscs(interface: &Interface) -> Vec<Finding> {
         Ok(added) => added,
         Err(why) => return vec![Level::Unknown.of("qdisc", why)],
     };
-    let name = quote(&interface.name);
+    let name = quote(&interface.link.name);
     let judged = added.iter().map(|qdisc| {
         let (place, advice) = match qdisc.is_root {
             true => ("root".into(), "; set the port's `speed` instead"),
@@ -77,12 +86,10 @@ fn peer_vlan(peer: &Peer) -> Finding {
     let name = &peer.name;
     match &peer.offloads {
         Err(why) => Level::Unknown.of("peer-vlan", why),
-        Ok(on) if on.contains_key(VLAN_INSERTION) => Level::Warning
-            .of(
-                "peer-vlan",
-                format!("its peer {name} offloads VLAN tags, which hides them from XDP"),
-            )
-            .fixed_by(at_peer(peer, "ethtool -K", "txvlan off")),
+        Ok(all) if if_on(all, VLAN_INSERTION).is_some() => Level::Ok.of(
+            "peer-vlan",
+            format!("Weir turns the VLAN offload of its peer {name} off while it runs"),
+        ),
         Ok(_) => Level::Ok.of("peer-vlan", format!("its peer {name} puts tags in the frame")),
     }
 }

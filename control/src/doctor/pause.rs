@@ -1,41 +1,64 @@
 //! What keeps pause frames and LLDP from passing between Weir and the cable.
 
-use weir_xdp::examine::Interface;
+use weir_xdp::claim::NEED_RX_ALL;
+use weir_xdp::examine::{FlowControl, Interface};
 
 use super::shell::quote;
 use super::{Finding, Level};
 
-/// Each installs a filter that drops EtherType 0x8808 on its way out, with no setting to lift it.
-const FILTERING_DRIVERS: [&str; 2] = ["i40e", "ice"];
+/// What a driver's source says that it does to pause frames, whatever its settings.
+const PAUSE_FAULTS: [(&str, &str); 4] = [
+    ("i40e", "drops the pause frames that software sends, so this port cannot pause its peer"),
+    ("ice", "filters the pause frames that software sends, so this port may not pause its peer"),
+    ("igc", "cannot pass pause frames to software, so this port does not hear its peer's"),
+    ("ixgbe", "does not ask its NIC for pause frames, so this port may not hear its peer's"),
+];
+const PROBE: &str = "cable it to another port, and run `weir probe` on the two";
 /// The private flags of i40e and ice, each with the value at which the firmware's agent runs.
 const LLDP_FLAGS: [(&str, bool); 2] = [("disable-fw-lldp", false), ("fw-lldp-agent", true)];
 
 pub(super) fn judge(interface: &Interface) -> Vec<Finding> {
-    let driver = interface.driver.as_deref().unwrap_or_default();
+    let driver = interface.link.driver.as_str();
     if driver == "bridge" {
         let message = "a Linux bridge drops pause frames; cable PFC peers directly";
         return vec![Level::Warning.of("pause", message)];
     }
-    if interface.is_virtual {
+    if interface.link.is_virtual {
         return Vec::new();
     }
-    let passage = if FILTERING_DRIVERS.contains(&driver) {
-        let message = format!(
-            "{driver} drops the pause frames that software sends, and has no setting for it, so \
-             this port cannot pause its peer; use another NIC for lossless traffic"
-        );
-        Level::Warning.of("pause", message)
-    } else {
-        let message = "a NIC may keep pause frames to itself whatever its settings; send some \
-                       from the peer with `weir send IFACE --pfc 3`, and see that they are counted";
-        Level::Unknown.of("pause", message)
+    let passage = match PAUSE_FAULTS.iter().find(|(name, _)| *name == driver) {
+        Some((_, fault)) => Level::Warning
+            .of("pause", format!("{driver} {fault}; use another NIC for lossless traffic, or {PROBE}")),
+        None if NEED_RX_ALL.contains(&driver) => Level::Unknown.of(
+            "pause",
+            format!("{driver} hears pause frames only with rx-all, which Weir turns on; to be sure, {PROBE}"),
+        ),
+        None => Level::Unknown
+            .of("pause", format!("a NIC may keep pause frames to itself whatever its settings; {PROBE}")),
     };
-    // The agent first: while it runs it may undo, or refuse, the other two fixes.
-    vec![firmware_agent(interface), hardware_pfc(interface), flow_control(interface), passage]
+    // The agent first: while it runs it may undo, or refuse, the fix of the NIC's own PFC.
+    let mut findings =
+        vec![firmware_agent(interface), hardware_pfc(interface), flow_control(interface), passage];
+    findings.extend(firmware_roce(interface));
+    findings
+}
+
+fn firmware_roce(interface: &Interface) -> Option<Finding> {
+    let device = match &interface.firmware_roce {
+        Ok(roce) => quote(&roce.as_ref()?.device),
+        Err(why) => return Some(Level::Unknown.of("firmware-roce", why)),
+    };
+    let message = "`enable_roce` is on, so the NIC may keep RoCE frames for its own RDMA engine: \
+                   ping would cross, and RDMA not";
+    let fix = format!(
+        "devlink dev param set {device} name enable_roce value false cmode driverinit && \
+         devlink dev reload {device}"
+    );
+    Some(Level::Warning.of("firmware-roce", message).fixed_by(fix))
 }
 
 fn firmware_agent(interface: &Interface) -> Finding {
-    let name = quote(&interface.name);
+    let name = quote(&interface.link.name);
     let flags = interface.private_flags.as_ref();
     let flag = LLDP_FLAGS
         .iter()
@@ -68,7 +91,7 @@ fn hardware_pfc(interface: &Interface) -> Finding {
         "on for priority {}, so the NIC acts on PFC frames in Weir's place",
         priorities.join(", ")
     );
-    let fix = format!("dcb pfc set dev {} prio-pfc all:off", quote(&interface.name));
+    let fix = format!("dcb pfc set dev {} prio-pfc all:off", quote(&interface.link.name));
     Level::Warning.of("hardware-pfc", message).fixed_by(fix)
 }
 
@@ -76,15 +99,7 @@ fn flow_control(interface: &Interface) -> Finding {
     match &interface.flow_control {
         Err(why) => Level::Unknown.of("flow-control", why),
         Ok(None) => Level::Ok.of("flow-control", "the driver has no such setting"),
-        Ok(Some(pause)) if pause.rx || pause.tx => {
-            let harm = match pause.rx {
-                true => "the NIC takes pause frames for itself, and stops every priority",
-                false => "the NIC sends pause frames of its own, which stop every priority",
-            };
-            // Not `autoneg off` as well: i40e and ice refuse to change that here.
-            let fix = format!("ethtool -A {} rx off tx off", quote(&interface.name));
-            Level::Warning.of("flow-control", format!("on, so {harm}")).fixed_by(fix)
-        }
-        Ok(Some(_)) => Level::Ok.of("flow-control", "off"),
+        Ok(Some(pause)) if *pause == FlowControl::default() => Level::Ok.of("flow-control", "off"),
+        Ok(Some(_)) => Level::Ok.of("flow-control", "Weir turns it off while it runs"),
     }
 }

@@ -3,8 +3,8 @@
 use weir_xdp::examine::Peer;
 
 /// `text` as one word of a POSIX shell.
-pub(super) fn quote(text: &str) -> String {
-    let is_plain = |it: char| it.is_ascii_alphanumeric() || "_-./".contains(it);
+pub(crate) fn quote(text: &str) -> String {
+    let is_plain = |it: char| it.is_ascii_alphanumeric() || "_-./=".contains(it);
     if !text.is_empty() && text.chars().all(is_plain) {
         return text.into();
     }

@@ -1,29 +1,25 @@
 //! Machines and NICs that tests cannot have, as made-up facts.
 
-use weir_pipeline::units::{Bytes, Rate};
+use weir_pipeline::units::Bytes;
 use weir_xdp::examine::{
-    Channels, Dcb, FlowControl, Interface, Machine, Probe, Toggle, Use, XdpSupport,
+    Dcb, FirmwareRoce, FlowControl, Interface, Machine, Offload, Probe, Use, XdpSupport,
 };
 
+use super::interface::Intent;
 use super::mode::Xdp;
 use super::{Finding, Level, interface, machine, mode, shell};
+use crate::preflight::tests::{FULL_XDP, kernel, nic_with};
+use crate::switch::XdpChoice;
 
 type Change<T> = fn(&mut T);
 
-const FULL_XDP: XdpSupport = XdpSupport {
-    native: true,
-    redirect: true,
-    multi_buffer: true,
-    zero_copy: true,
-    zero_copy_multi_buffer: false,
-};
+const FIXED: Offload = Offload { is_on: true, is_changeable: false };
 
 fn machine_with(change: impl FnOnce(&mut Machine)) -> Machine {
     let mut machine = Machine {
-        kernel: Ok("6.12.9-amd64".into()),
+        kernel: kernel("6.12.9-amd64"),
         binary: Some("/opt/my tools/weir".into()),
         missing_capabilities: Vec::new(),
-        memlock: None,
         af_xdp: Probe::Works,
         program: Probe::Works,
         namespaces: Probe::Works,
@@ -32,29 +28,10 @@ fn machine_with(change: impl FnOnce(&mut Machine)) -> Machine {
     machine
 }
 
-fn nic_with(change: impl FnOnce(&mut Interface)) -> Interface {
-    let mut nic = Interface {
-        name: "eth0".into(),
-        driver: Some("mlx5_core".into()),
-        is_ethernet: true,
-        is_virtual: false,
-        is_enabled: true,
-        has_carrier: true,
-        speed: Some(Rate(25_000_000_000)),
-        mtu: 1500,
-        channels: Channels { combined: 1, ..Channels::default() },
-        attached: None,
-        xdp: Ok(FULL_XDP),
-        uses: Ok(Vec::new()),
-        offloads: Ok([("rx-vlan-hw-parse".into(), Toggle::Changeable)].into()),
-        private_flags: Ok([].into()),
-        qdiscs: Ok(Vec::new()),
-        flow_control: Ok(Some(FlowControl::default())),
-        dcb: Ok(Dcb::default()),
-        peer: None,
-    };
-    change(&mut nic);
-    nic
+fn judge(nic: &Interface, release: &str) -> Vec<Finding> {
+    let (xdp, mtu) = (XdpChoice::Auto, nic.link.mtu);
+    let intent = Intent { xdp, mtu, queues: 1, copy_reason: None, force: false };
+    interface::judge(nic, &kernel(release), &intent).findings
 }
 
 /// Each warning and error, as `LEVEL CHECK: FIX`.
@@ -70,22 +47,22 @@ fn each_fault_of_a_machine_is_its_only_problem() {
     let grant = "setcap cap_net_admin,cap_net_raw,cap_bpf,cap_ipc_lock+ep '/opt/my tools/weir'";
     let cases: &[(Change<Machine>, &str)] = &[
         (|_| {}, ""),
-        (|it| it.kernel = Ok("5.18.0".into()), ""),
-        (|it| it.kernel = Ok("99999999999.x".into()), ""),
-        (|it| it.kernel = Ok("5.14.0-503.el9".into()), "warning kernel: no command"),
+        (|it| it.kernel = kernel("6.1.0"), ""),
+        (|it| it.kernel = kernel("99999999999.x"), ""),
+        (|it| it.kernel = kernel("5.14.0-503.el9"), "warning kernel: no command"),
         (
-            |it| (it.kernel, it.program) = (Ok("5.4.0".into()), Probe::Untried),
+            |it| (it.kernel, it.program) = (kernel("5.4.0"), Probe::Untried),
             "error kernel: no command",
         ),
-        (|it| it.memlock = Some(Bytes(8 << 20)), &format!("error memlock: {grant}")),
-        (|it| it.memlock = Some(Bytes(512 << 20)), &format!("warning memlock: {grant}")),
-        (|it| it.memlock = Some(Bytes(1 << 30)), ""),
+        (|it| it.kernel.memlock = Some(Bytes(8 << 20)), &format!("error memlock: {grant}")),
+        (|it| it.kernel.memlock = Some(Bytes(512 << 20)), &format!("warning memlock: {grant}")),
+        (|it| it.kernel.memlock = Some(Bytes(1 << 30)), ""),
         (|it| it.af_xdp = Probe::Fails("no such family".into()), "error af-xdp: no command"),
         (|it| it.program = Probe::Fails("refused".into()), "error xdp-program: no command"),
         (|it| it.namespaces = Probe::Fails("refused".into()), ""),
     ];
     for (change, expected) in cases {
-        assert_eq!(problems(&machine::judge(&machine_with(change))), *expected);
+        assert_eq!(problems(&machine::judge(&machine_with(change), None)), *expected);
     }
 }
 
@@ -93,18 +70,17 @@ fn each_fault_of_a_machine_is_its_only_problem() {
 fn each_fault_of_a_nic_is_its_only_problem() {
     let cases: &[(Change<Interface>, &str)] = &[
         (|_| {}, ""),
-        (|it| it.has_carrier = false, "warning link: no command"),
-        (|it| it.channels.combined = 64, "warning queues: ethtool -L eth0 combined 1"),
-        (|it| it.channels.rx = 4, "warning queues: ethtool -L eth0 rx 0 combined 1"),
-        (|it| it.driver = Some("i40e".into()), "warning pause: no command"),
-        (|it| it.driver = Some("ice".into()), "warning pause: no command"),
+        (|it| it.channels.combined = 64, ""),
+        (|it| it.flow_control = Ok(Some(FlowControl { autoneg: true, rx: true, tx: true })), ""),
+        (|it| it.link.driver = "igb".into(), ""),
+        (|it| it.link.driver = "i40e".into(), "warning pause: no command"),
+        (|it| it.link.driver = "ice".into(), "warning pause: no command"),
+        (|it| it.link.driver = "igc".into(), "warning pause: no command"),
+        (|it| it.link.driver = "ixgbe".into(), "warning pause: no command"),
         (
-            |it| it.flow_control = Ok(Some(FlowControl { rx: true, tx: true })),
-            "warning flow-control: ethtool -A eth0 rx off tx off",
-        ),
-        (
-            |it| it.flow_control = Ok(Some(FlowControl { rx: false, tx: true })),
-            "warning flow-control: ethtool -A eth0 rx off tx off",
+            |it| it.firmware_roce = Ok(Some(FirmwareRoce { device: "pci/0000:01:00.0".into() })),
+            "warning firmware-roce: devlink dev param set pci/0000:01:00.0 name enable_roce value \
+             false cmode driverinit && devlink dev reload pci/0000:01:00.0",
         ),
         (
             |it| it.dcb = Ok(Dcb { pfc_priorities: 1 << 3, firmware_negotiates: false }),
@@ -124,28 +100,12 @@ fn each_fault_of_a_nic_is_its_only_problem() {
         ),
         (|it| it.private_flags = Ok([("disable-fw-lldp".into(), true)].into()), ""),
         (
-            |it| it.offloads = Ok([("rx-vlan-hw-parse".into(), Toggle::Fixed)].into()),
+            |it| it.offloads = Ok([("rx-vlan-hw-parse".into(), FIXED)].into()),
             "warning vlan: no command",
         ),
         (
-            |it| it.offloads = Ok([("rx-lro".into(), Toggle::Changeable)].into()),
-            "warning xdp-mode: ethtool -K eth0 rx-lro off rx-gro-hw off\n\
-             warning offloads: ethtool -K eth0 rx-lro off",
-        ),
-        (
-            |it| {
-                it.driver = Some("virtio_net".into());
-                it.offloads = Ok([("rx-gro-hw".into(), Toggle::Fixed)].into());
-            },
+            |it| it.offloads = Ok([("rx-gro-hw".into(), FIXED)].into()),
             "warning offloads: no command",
-        ),
-        (
-            |it| (it.mtu, it.xdp) = (9000, Ok(XdpSupport { multi_buffer: false, ..FULL_XDP })),
-            "warning xdp-mode: ip link set dev eth0 mtu 1500",
-        ),
-        (
-            |it| it.xdp = Ok(XdpSupport { redirect: false, ..FULL_XDP }),
-            "warning xdp-mode: no command",
         ),
         (
             |it| {
@@ -156,46 +116,40 @@ fn each_fault_of_a_nic_is_its_only_problem() {
         ),
     ];
     for (change, expected) in cases {
-        let report = interface::judge(&nic_with(change), &machine_with(|_| {}));
-        assert_eq!(problems(&report.findings), *expected);
+        assert_eq!(problems(&judge(&nic_with(change), "6.12.9")), *expected);
     }
 }
 
 #[test]
 fn an_mtu_that_needs_several_chunks_needs_linux_6_6() {
-    for (kernel, mtu, expected) in [
+    for (release, mtu, expected) in [
         ("6.5.13", 3818, ""),
         ("6.5.13", 3819, "error mtu: ip link set dev eth0 mtu 3818"),
         ("6.6.0", 3819, ""),
     ] {
-        let machine = machine_with(|it| it.kernel = Ok(kernel.into()));
-        let report = interface::judge(&nic_with(|it| it.mtu = mtu), &machine);
-        assert_eq!(problems(&report.findings), expected);
+        assert_eq!(problems(&judge(&nic_with(|it| it.link.mtu = mtu), release)), expected);
     }
 }
 
 #[test]
 fn the_mode_comes_from_the_kernel_or_else_from_the_drivers_name() {
-    for (driver, support, mtu, xdp, zero_copy) in [
-        ("e1000e", Some(FULL_XDP), 1500, Xdp::Native, true),
-        ("mlx5_core", Some(FULL_XDP), 9000, Xdp::Native, false),
-        (
-            "ice",
-            Some(XdpSupport { zero_copy_multi_buffer: true, ..FULL_XDP }),
-            9000,
-            Xdp::Native,
-            true,
-        ),
-        ("ixgbe", None, 1500, Xdp::Native, true),
-        ("ixgbe", None, 3800, Xdp::Generic, false),
-        ("veth", None, 3800, Xdp::Native, false),
-        ("e1000e", None, 1500, Xdp::Generic, false),
+    let single_buffer = XdpSupport { multi_buffer: false, ..FULL_XDP };
+    for (driver, support, mtu, xdp) in [
+        ("mlx5_core", Some(FULL_XDP), 9000, Xdp::Native),
+        ("mlx5_core", Some(single_buffer), 9000, Xdp::Generic),
+        ("mlx5_core", Some(XdpSupport { redirect: false, ..FULL_XDP }), 1500, Xdp::Generic),
+        ("igc", Some(single_buffer), 1501, Xdp::Generic),
+        ("ixgbe", None, 1500, Xdp::Native),
+        ("ixgbe", None, 3800, Xdp::Generic),
+        ("veth", None, 3800, Xdp::Native),
+        ("e1000e", None, 1500, Xdp::Generic),
     ] {
-        let (mode, finding) = mode::predict(&nic_with(|it| {
-            (it.driver, it.mtu) = (Some(driver.into()), mtu);
+        let nic = nic_with(|it| {
+            (it.link.driver, it.link.mtu) = (driver.into(), mtu);
             it.xdp = support.ok_or("too old".into());
-        }));
-        assert_eq!((mode.xdp, mode.zero_copy), (xdp, zero_copy), "{driver} at {mtu}");
+        });
+        let (mode, finding) = mode::judge(&nic, XdpChoice::Auto, None);
+        assert_eq!(mode.xdp, xdp, "{driver} at {mtu}");
         assert_eq!([mode.inferred, finding.message.contains("too old")], [support.is_none(); 2]);
     }
 }
@@ -207,7 +161,7 @@ fn what_was_not_found_out_is_never_called_ok() {
         (it.uses, it.offloads, it.qdiscs) = (Err(why()), Err(why()), Err(why()));
         (it.flow_control, it.dcb) = (Err(why()), Err(why()));
     });
-    let findings = interface::judge(&nic, &machine_with(|_| {})).findings;
+    let findings = judge(&nic, "6.12.9");
     let unknown: Vec<_> =
         findings.iter().filter(|it| it.level == Level::Unknown).map(|it| it.check).collect();
     assert_eq!(

@@ -7,8 +7,13 @@ use weir_pipeline::units::{Bytes, Duration};
 use super::Sign;
 
 /// The drops that other findings explain.
-const EXPLAINED: [DropReason; 4] =
-    [DropReason::HeadroomFull, DropReason::Watchdog, DropReason::RxRingFull, DropReason::RxNoChunk];
+const EXPLAINED: [DropReason; 5] = [
+    DropReason::HeadroomFull,
+    DropReason::Truncated,
+    DropReason::Watchdog,
+    DropReason::RxRingFull,
+    DropReason::RxNoChunk,
+];
 
 pub(super) fn signs(port: &PortSettings, class: &ClassSnapshot) -> Vec<Sign> {
     let tests = [
@@ -129,7 +134,7 @@ fn pause_storm(_: &PortSettings, class: &ClassSnapshot) -> Option<Sign> {
 
 /// What a watchdog would fire on, where there is none.
 fn stuck_in_pause(port: &PortSettings, class: &ClassSnapshot) -> Option<Sign> {
-    let four_pauses = Duration(4 * port.link.speed.quanta(u16::MAX).0.min(u64::MAX / 4));
+    let four_pauses = Duration(4 * port.link.line_speed.quanta(u16::MAX).0.min(u64::MAX / 4));
     let (paused, frames) =
         (Duration::from_nanos(class.pause.paused_now_ns), class.egress.queued_frames);
     let is_long = paused > four_pauses.clamp(Duration::from_millis(10), Duration::from_millis(200));

@@ -12,9 +12,46 @@ const FLAPS: u64 = 2;
 const NOTABLY_LATE: Duration = Duration::from_millis(200);
 
 pub(super) fn signs(port: &PortSettings, counted: &PortSnapshot) -> Vec<Sign> {
-    let tests =
-        [peer_too_fast, mac_flapping, host_too_slow, device_drops, link_pause_ignored, link_silent];
+    let tests = [
+        truncated,
+        mtu_exceeded,
+        queue_unserved,
+        peer_too_fast,
+        mac_flapping,
+        host_too_slow,
+        device_drops,
+        link_pause_ignored,
+        link_silent,
+    ];
     tests.into_iter().filter_map(|test| test(port, counted)).collect()
+}
+
+fn truncated(_: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
+    let frames = counted.drops().get(DropReason::Truncated);
+    let message =
+        format!("{frames} frames were shorter than their IP headers say, and were dropped");
+    let fix = "if the sender's frames are whole, the driver cuts them: run with `zero_copy: off`, \
+               and if that does not help, `xdp: generic`";
+    (frames > 0).then(|| Sign("truncated_frames", message, fix.into()))
+}
+
+/// A lossless class's have the finding `lossless_drops`.
+fn mtu_exceeded(port: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
+    let lossy = counted.classes.iter().filter(|class| !class.lossless);
+    let drops = lossy.map(|class| &class.drops_by_reason).chain([&counted.drops_by_reason]);
+    let frames: u64 = drops.map(|drops| drops.get(DropReason::Oversize)).sum();
+    let message = format!("{frames} frames were too long for the port's MTU of {}", port.mtu);
+    let fix = "give the ports and the hosts one MTU; a veth's peer that Weir cannot reach may also \
+               need `ethtool -K PEER tx off`, which stops its TSO";
+    (frames > 0).then(|| Sign("mtu_exceeded", message, fix.into()))
+}
+
+fn queue_unserved(_: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
+    let frames = counted.drops_by_reason.get(DropReason::RxNoSocket);
+    let message = format!("{frames} frames came on a new RX queue before the switch had bound it");
+    let fix = "change an interface's queues while it is idle; if this count still grows, the log \
+               says why, and a restart binds them all";
+    (frames > 0).then(|| Sign("queue_unserved", message, fix.into()))
 }
 
 fn link_silent(_: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
@@ -36,7 +73,7 @@ fn peer_too_fast(port: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
     let ahead = Duration::from_nanos(counted.counters.rx_ahead_peak_ns);
     (ahead > port.pause_delay).then(|| Sign(
         "peer_too_fast",
-        format!("the peer sends faster than the port's speed of {}: it got {} ahead of the line", port.link.speed, port.link.speed.bytes_in(ahead)),
+        format!("the peer sends faster than the port's speed of {}: it got {} ahead of the line", port.link.line_speed, port.link.line_speed.bytes_in(ahead)),
         "headroom is sized for that speed; pace the peer, as `weir nic` does, or raise the port's `speed`".into(),
     ))
 }

@@ -177,22 +177,22 @@ impl Dcbx {
 }
 
 impl Ets {
-    /// A class is the traffic class of its priority's number.
+    /// Each class is a traffic class. They are numbered from 0 without gaps, in order of priority:
+    /// Intel's drivers turn DCB off at a gap (`ice_dcb_get_num_tc`).
     fn of(port: &PortSettings) -> Self {
-        let weights: [u32; 8] = std::array::from_fn(|index| {
-            let priority = Priority::new(index as u8);
-            match port.classes[priority].service {
-                Service::Weight(weight) if port.priorities.contains(priority) => weight,
-                _ => 0,
+        let mut weights = [0; 8];
+        for (weight, priority) in weights.iter_mut().zip(port.priorities) {
+            if let Service::Weight(own) = port.classes[priority].service {
+                *weight = own;
             }
-        });
+        }
         // Rounding the running sum makes the shares add up to 100.
         let percent_below = |end: usize| {
             let total = weights.iter().sum::<u32>().max(1);
             (weights[..end].iter().sum::<u32>() * 100 + total / 2) / total
         };
-        let class =
-            |it| if port.priorities.contains(Priority::new(it)) { it } else { port.table.default };
+        let rank = |priority| port.priorities.into_iter().position(|it| it.get() == priority);
+        let class = |priority| rank(priority).or(rank(port.table.default)).unwrap_or(0) as u8;
         Self {
             willing: false,
             traffic_classes: std::array::from_fn(|priority| class(priority as u8)),

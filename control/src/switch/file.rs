@@ -76,6 +76,9 @@ pub(super) struct SwitchFile {
     /// The XDP mode.
     #[serde(default)]
     pub(super) xdp: XdpChoice,
+    /// Whether NICs write frames straight into the switch's memory. A lab ignores it.
+    #[serde(default)]
+    pub(super) zero_copy: ZeroCopyChoice,
     /// The threads that move real frames. A lab ignores it.
     #[serde(default)]
     pub(super) dataplane: DataplaneFile,
@@ -91,8 +94,10 @@ pub(super) struct SwitchFile {
 pub(super) struct PortFile {
     /// The interface, if it is not the port's name.
     pub(super) interface: Option<String>,
-    /// Paces the port, or `unlimited`. The default is a real NIC's speed, or 1G.
+    /// Paces what the port sends, or `unlimited`. The default is its link's speed, or 1G.
     pub(super) speed: Option<OrWord<Text<Rate>, Unlimited>>,
+    /// The link's own speed, where the interface tells none. It times pauses and sizes headroom.
+    pub(super) link_speed: Option<Text<Rate>>,
     /// A length or a one-way delay, which sizes headroom. The default is 5m.
     #[serde(default)]
     pub(super) cable: Text<Cable>,
@@ -126,7 +131,7 @@ pub(super) struct PortFile {
     pub(super) obey_pause: bool,
     /// The length of its XOFF, in units of 512 bit times.
     pub(super) pause_quanta: Option<u16>,
-    /// Completes TCP and UDP checksums that the sender left to its device.
+    /// Completes checksums that the sender left to its device.
     pub(super) finish_checksums: Option<bool>,
     /// Whether this port advertises its settings by LLDP.
     pub(super) lldp: Option<bool>,
@@ -175,7 +180,7 @@ pub(super) struct BufferFile {
     /// A cap on all headroom in use, or `off`.
     #[serde(default)]
     pub(super) headroom_pool: OrWord<Text<Bytes>, Off>,
-    /// The most frame memory. The default is 1GB.
+    /// The most frame memory. The default is 1GB, or up to 4GB if the ports need it.
     pub(super) memory: Option<Text<Bytes>>,
     /// Extra frame memory, kept for live changes.
     #[serde(default)]
@@ -373,6 +378,18 @@ pub enum XdpChoice {
     Auto,
     Native,
     Generic,
+}
+
+/// `auto` is zero-copy only on the drivers and frame sizes where it has been shown to work.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ZeroCopyChoice {
+    #[default]
+    Auto,
+    #[serde(alias = "true")]
+    On,
+    #[serde(alias = "false")]
+    Off,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]

@@ -28,8 +28,9 @@ pub(crate) fn standard_quanta(speed: Rate) -> u16 {
 }
 
 /// Everything about a port that delays the effect of an XOFF.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Delays {
+    /// The link's own.
     pub(super) speed: Rate,
     pub(super) cable: Duration,
     pub(super) reaction: Duration,
@@ -105,16 +106,29 @@ impl Delays {
         self.worst_packing(cell).buffer()
     }
 
-    /// The chunks that those bytes take, at no more than `frame_rate` frames a second.
+    /// The frames that those bytes can be, at no more than `frame_rate` a second.
+    pub(super) fn frames(&self, frame_rate: Option<u32>) -> u64 {
+        let at_line_rate = self.line_bytes().0.div_ceil(wire_length(MIN_FRAME).into());
+        let at = |rate| (f64::from(rate) * self.total().as_secs_f64()).ceil() as u64 + 4;
+        at_line_rate.min(frame_rate.map_or(u64::MAX, at))
+    }
+
+    /// The chunks that those frames take.
     pub(super) fn chunks(&self, chunking: Chunking, frame_rate: Option<u32>) -> u64 {
-        let bytes = self.line_bytes();
-        let at_line_rate = bytes.0.div_ceil(wire_length(MIN_FRAME).into());
-        let seconds = self.speed.time_for(bytes).as_secs_f64();
-        let frames =
-            frame_rate.map_or(u64::MAX, |rate| (f64::from(rate) * seconds).ceil() as u64 + 4);
-        let further =
-            if chunking.multi_buffer { bytes.0 / u64::from(chunking.payload()) } else { 0 };
-        at_line_rate.min(frames.saturating_add(further))
+        let payload = u64::from(chunking.payload());
+        let further = if self.max_frame.0 > payload { self.line_bytes().0 / payload } else { 0 };
+        self.frames(None).min(self.frames(frame_rate).saturating_add(further))
+    }
+
+    /// A RoCEv2 data frame at the path MTU that Ethernet's 1500 allows.
+    pub(super) fn roce_frame(&self) -> Bytes {
+        self.max_frame.min(Bytes(1082))
+    }
+
+    /// How many of those the line carries in a second.
+    pub(super) fn roce_frame_rate(&self) -> u32 {
+        let bits = 8 * u64::from(wire_length(self.roce_frame().0 as usize));
+        self.speed.0.div_ceil(bits).try_into().unwrap_or(u32::MAX)
     }
 
     /// The chunks that those bytes take in full frames.

@@ -1,19 +1,20 @@
 //! Settings for a switch that is running: within the memory that it has, and with its ports in
 //! the places that they have.
 
-use weir_pipeline::memory::Chunking;
 use weir_pipeline::settings::{ClassSettings, PortSettings, Settings};
-use weir_pipeline::units::{Bytes, PortId};
+use weir_pipeline::units::PortId;
 
-use super::{Clock, DataplaneFile, Interface, MAX_PORTS, Resolved, SwitchConfig, memory};
+use super::check::by_remark;
+use super::{Clock, DataplaneFile, Interface, MAX_PORTS, Platform, Resolved, SwitchConfig, memory};
 use crate::yaml::Error;
 
 /// What a change must fit.
 pub struct Running<'a> {
     pub config: &'a SwitchConfig,
     pub resolved: &'a Resolved,
-    /// The most chunks that a fill ring holds.
-    pub largest_stock: u64,
+    pub platform: Platform,
+    /// The change is a link's, which has already been made, and not an operator's.
+    pub has_happened: bool,
 }
 
 impl SwitchConfig {
@@ -29,10 +30,11 @@ impl SwitchConfig {
         let refuse =
             |path: &[&str], why: &str| self.tree.error(path, format!("{why} needs a restart"));
         let threads = |it: &DataplaneFile| (it.cores(), it.busy_poll, it.realtime_priority());
-        let fixed: [(bool, &[&str]); 4] = [
+        let fixed: [(bool, &[&str]); 5] = [
             (old.buffer.cell != new.buffer.cell, &["buffer", "cell"]),
             (old.buffer.spare != new.buffer.spare, &["buffer", "spare"]),
             (old.xdp != new.xdp, &["xdp"]),
+            (old.zero_copy != new.zero_copy, &["zero_copy"]),
             (threads(&old.dataplane) != threads(&new.dataplane), &["dataplane"]),
         ];
         if let Some((_, path)) = fixed.into_iter().find(|(has_changed, _)| *has_changed) {
@@ -45,8 +47,9 @@ impl SwitchConfig {
             ));
         }
 
-        let (mut settings, needs) = self.settings_in(Some(chunking), Clock::Real, interfaces)?;
-        if let Some(port) = settings.ports.iter().find(|port| !holds(chunking, port.max_frame())) {
+        let (mut settings, needs) = self.settings(chunking, Clock::Real, interfaces)?;
+        let is_too_long = |port: &&PortSettings| port.max_frame() > chunking.longest_frame();
+        if let Some(port) = settings.ports.iter().find(is_too_long) {
             let why = format!("an MTU of {} takes other chunks in the UMEM, which", port.mtu);
             return Err(refuse(&["ports", &port.name, "mtu"], &why));
         }
@@ -59,21 +62,10 @@ impl SwitchConfig {
         let mut by_place: Vec<_> = settings.ports.iter().map(|_| None).collect();
         places.iter().zip(needs).for_each(|(place, needs)| by_place[place.index()] = Some(needs));
 
-        let memory = memory::refit(&mut settings, &by_place, &new.buffer, &running.resolved.memory)
-            .map_err(|message| self.memory_error(message))?;
-        let mut plans = settings.ports.iter().zip(&memory.ports);
-        if let Some((port, _)) = plans.find(|(_, plan)| plan.stock > running.largest_stock) {
-            return Err(refuse(
-                &["ports", &port.name],
-                "this much headroom takes a larger fill ring, which",
-            ));
-        }
-        Ok(Resolved { settings, memory })
+        let within = (running.resolved, running.platform);
+        memory::refit(settings, by_place, &new.buffer, within, running.has_happened)
+            .map_err(|message| self.memory_error(message))
     }
-}
-
-fn holds(chunking: Chunking, frame: Bytes) -> bool {
-    chunking.multi_buffer || frame.0 <= chunking.payload().into()
 }
 
 /// A removed port gives way to one that has taken its name, so that counters are told apart.
@@ -126,6 +118,12 @@ pub fn consequences(old: &Resolved, new: &Resolved) -> Vec<String> {
         },
         "smaller headroom takes effect once it has drained",
     );
+
+    let promises = new.settings.ports.iter().zip(&new.promises).enumerate();
+    notes.extend(by_remark(promises.filter_map(|(place, (port, promise))| {
+        let is_new = old.promises.get(place) != Some(promise);
+        Some((&port.name, promise.filter(|_| is_new)?.to_string()))
+    })));
 
     let (old, new) = (&old.settings, &new.settings);
     let is_reseeded = old.seed != new.seed && !new.routing.routes.is_empty();

@@ -1,169 +1,272 @@
 //! Budgets chunks, the second resource: a frame takes at least one, however short it is.
 
 use weir_classifier::{CONTROL_RING, RINGS};
-use weir_pipeline::memory::{Chunking, MemoryPlan, PortPlan, TX_RING, WARM_WINDOW};
+use weir_pipeline::memory::{Chunking, MemoryPlan, QueuePlan, TX_RING};
 use weir_pipeline::settings::{PortSettings, Settings};
-use weir_pipeline::units::Bytes;
+use weir_pipeline::units::{Bytes, PerPriority};
 
-use super::Clock;
 use super::file::BufferFile;
+use super::headroom::Delays;
+use super::{Clock, Platform, Promise, Resolved};
 
-const DEFAULT_MEMORY: Bytes = Bytes(1_000_000_000);
+/// Without `buffer.memory`, a switch takes more than this only if its ports need it.
+const USUAL_MEMORY: Bytes = Bytes(1_000_000_000);
+const MOST_MEMORY: Bytes = Bytes(4_000_000_000);
+const SMALLEST_RING: u64 = 32;
 const SMALL_RING: u64 = 256;
 /// A lossy ring holds little, so that a flood can take few chunks.
 const LARGEST_LOSSY_RING: u64 = 1024;
 /// A lab hands the kernel one frame at a time.
 const LAB_RING: u64 = 16;
+/// Every fill ring has one size for good, so it leaves room for its port to become faster.
+const FILL_RING_AT_LEAST: u64 = 32_768;
 /// With fewer chunks than one for this many bytes, even full frames could not fill the buffer.
 const BYTES_PER_CHUNK_AT_MOST: u64 = 1024;
 
 /// What the plan needs to know of a port beyond its settings.
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct PortNeeds {
     pub(super) queues: u32,
-    /// Chunks of full frames that arrive in `reaction`.
-    pub(super) lossy_ring: u64,
+    pub(super) delays: Delays,
+    /// The headroom chunks that each class should have.
+    pub(super) wanted: PerPriority<u64>,
+    /// The fewest with which it is worth running.
+    pub(super) least: PerPriority<u64>,
+}
+
+/// The parts of their wishes that ports are offered, most first, where memory does not do for all.
+fn shares() -> impl Iterator<Item = f64> {
+    std::iter::successors(Some(1.0), |share| Some(share * 0.8)).take(24).chain([0.0])
+}
+
+fn most_memory(file: &BufferFile, clock: Clock, platform: Platform) -> Bytes {
+    let by_machine = Bytes(platform.memory.0 / 2).clamp(USUAL_MEMORY, MOST_MEMORY);
+    file.memory.map_or(if clock == Clock::Real { by_machine } else { Bytes(u64::MAX) }, |it| it.0)
 }
 
 /// Sizes the rings and the UMEM, and gives the shared buffer the chunks that `buffer.memory` leaves.
 pub(super) fn plan(
-    settings: &mut Settings,
-    needs: &[PortNeeds],
+    mut settings: Settings,
+    needs: Vec<PortNeeds>,
     file: &BufferFile,
-    clock: Clock,
-) -> Result<MemoryPlan, String> {
-    let longest = settings.ports.iter().map(PortSettings::max_frame).max().unwrap_or_default();
-    let ports =
-        settings.ports.iter().zip(needs).map(|(port, needs)| port_plan(port, needs, None, clock));
-    let mut plan = MemoryPlan {
-        chunking: Chunking::for_frames_up_to(longest),
-        chunks: 0,
-        ports: ports.collect(),
-        may_grow: clock == Clock::Real,
-    };
-    let spare = if plan.may_grow { file.spare.0.0 / u64::from(plan.chunking.size) } else { 0 };
-    let (fixed, memory) = (fixed_chunks(settings, &plan, clock) + spare, allowed(file, clock));
-    match share_out(settings, fixed, memory.0 / plan.cost_per_chunk()) {
-        Ok(chunks) => Ok(MemoryPlan { chunks, ..plan }),
-        Err(needed) => {
-            plan.chunks = needed;
-            Err(shortfall(&plan, memory))
+    (clock, platform, chunking): (Clock, Platform, Chunking),
+) -> Result<Resolved, String> {
+    let may_grow = clock == Clock::Real;
+    let spare = if may_grow { file.spare.0.0 / u64::from(chunking.size) } else { 0 };
+    let most = most_memory(file, clock, platform);
+    let usual = (may_grow && file.memory.is_none()).then_some((USUAL_MEMORY, 1.0));
+
+    let mut plan = MemoryPlan { chunking, chunks: 0, ports: Vec::new(), may_grow };
+    for (memory, share) in usual.into_iter().chain(shares().map(|share| (most, share))) {
+        let offer = Offer { share, chunking, clock, before: None };
+        let ports = settings.ports.iter_mut().zip(&needs);
+        plan.ports = ports.map(|(port, needs)| offer.take(port, needs, needs.least)).collect();
+        let fixed = fixed_chunks(&settings, &plan) + spare;
+        plan.chunks = fixed + fewest_shared(&settings);
+        if plan.bytes() <= memory {
+            let shared = memory.0 / plan.cost_per_chunk() - fixed;
+            plan.chunks = fixed + share_out(&mut settings, shared);
+            return Ok(Resolved::new(settings, plan, needs.into_iter().map(Some).collect(), clock));
         }
     }
+    Err(format!(
+        "these settings need {} of memory, and `buffer.memory` allows {most}; raise it, or lower \
+         `reaction`, `max_frame_rate`, `headroom` or `buffer.shared`",
+        plan.bytes()
+    ))
 }
 
-/// Like [`plan`], within the UMEM of a running switch. A removed port has no needs.
+/// Like [`plan`], within the UMEM of a running switch. A removed port has no needs. A change that
+/// `has_happened` to a link cannot be refused, so its port makes do with what there is.
 pub(super) fn refit(
-    settings: &mut Settings,
-    needs: &[Option<PortNeeds>],
+    mut settings: Settings,
+    needs: Vec<Option<PortNeeds>>,
     file: &BufferFile,
-    running: &MemoryPlan,
-) -> Result<MemoryPlan, String> {
-    let ports =
-        settings.ports.iter().zip(needs).enumerate().map(|(place, (port, needs))| match needs {
-            Some(needs) => port_plan(port, needs, running.ports.get(place), Clock::Real),
-            None => PortPlan { queues: 0, rings: [0; RINGS], stock: 0 },
-        });
-    let plan = MemoryPlan { ports: ports.collect(), ..running.clone() };
-    let fixed = fixed_chunks(settings, &plan, Clock::Real);
-    if let Err(needed) = share_out(settings, fixed, plan.chunks) {
-        return Err(format!(
-            "these settings need {} more UMEM than the switch has, which needs a restart; \
-             `buffer.spare` keeps some in hand for changes",
-            Bytes((needed - plan.chunks) * u64::from(plan.chunking.size))
-        ));
-    }
-    let memory = allowed(file, Clock::Real);
-    if plan.bytes() > memory {
+    (running, platform): (&Resolved, Platform),
+    has_happened: bool,
+) -> Result<Resolved, String> {
+    let mut plan = running.memory.clone();
+    let old_needs = |place: usize| running.needs.get(place).and_then(Option::as_ref);
+    let is_changed = |place: usize| needs[place].as_ref() != old_needs(place);
+    // Returns the chunks to spare, or else how many are missing.
+    let mut offer = |share: f64| {
+        let ports =
+            settings.ports.iter_mut().zip(&needs).enumerate().map(|(place, (port, needs))| {
+                let Some(needs) = needs else { return Vec::new() };
+                let before = running.memory.ports.get(place).filter(|queues| !queues.is_empty());
+                let least = PerPriority::from_fn(|priority| {
+                    let old = running.settings.ports.get(place).filter(|_| before.is_some());
+                    let had = old.map_or(0, |old| old.classes[priority].headroom_chunks);
+                    let kept = had.min(needs.wanted[priority]);
+                    let must_do = has_happened || !is_changed(place);
+                    if must_do { kept } else { kept.max(needs.least[priority]) }
+                });
+                let (share, chunking) =
+                    (if is_changed(place) { share } else { 0.0 }, plan.chunking);
+                let before = before.map(Vec::as_slice);
+                Offer { share, chunking, clock: Clock::Real, before }.take(port, needs, least)
+            });
+        plan.ports = ports.collect();
+        let needed = fixed_chunks(&settings, &plan) + fewest_shared(&settings);
+        let left = plan.chunks.checked_sub(needed).ok_or_else(|| {
+            format!(
+                "these settings need {} more UMEM than the switch has, which needs a restart; \
+                 `buffer.spare` keeps some in hand for changes",
+                Bytes((needed - plan.chunks) * u64::from(plan.chunking.size))
+            )
+        })?;
+        let is_cramped = |queues: &[QueuePlan]| queues.iter().any(|it| it.stock > it.largest_stock);
+        match settings.ports.iter().zip(&plan.ports).find(|(_, queues)| is_cramped(queues)) {
+            None => Ok(left),
+            Some((port, _)) => Err(format!(
+                "this much headroom on {} takes a larger fill ring, which needs a restart",
+                port.name
+            )),
+        }
+    };
+    let left = offer(0.0)?;
+    // One port's new queues leave half of what there is for the next port's.
+    let has_queues = |place: usize| needs[place].as_ref().is_some_and(|needs| needs.queues > 1);
+    let kept =
+        if (0..needs.len()).any(|it| is_changed(it) && has_queues(it)) { left / 2 } else { 0 };
+    shares().any(|share| offer(share).is_ok_and(|left| left >= kept));
+
+    let memory = most_memory(file, Clock::Real, platform);
+    let grown = if file.memory.is_some() { memory } else { memory.max(running.memory.bytes()) };
+    if plan.bytes() > grown && !has_happened {
         return Err(format!(
             "with the UMEM that it has, the switch needs {}, and this allows {memory}; raise it, or restart",
             plan.bytes()
         ));
     }
-    Ok(plan)
+    let shared = plan.chunks - fixed_chunks(&settings, &plan);
+    share_out(&mut settings, shared);
+    Ok(Resolved::new(settings, plan, needs, Clock::Real))
 }
 
-fn allowed(file: &BufferFile, clock: Clock) -> Bytes {
-    file.memory
-        .map_or(if clock == Clock::Real { DEFAULT_MEMORY } else { Bytes(u64::MAX) }, |it| it.0)
+impl Resolved {
+    fn new(
+        settings: Settings,
+        memory: MemoryPlan,
+        needs: Vec<Option<PortNeeds>>,
+        clock: Clock,
+    ) -> Self {
+        let sizes = (memory.chunking, settings.buffer.cell);
+        let promise = |((port, queues), needs): ((_, &Vec<_>), &Option<PortNeeds>)| {
+            let needs = needs.as_ref().filter(|_| clock == Clock::Real)?;
+            Promise::of(port, &needs.delays, queues, sizes)
+        };
+        let promises = settings.ports.iter().zip(&memory.ports).zip(&needs).map(promise).collect();
+        Self { settings, memory, promises, needs }
+    }
 }
 
 /// The chunks that are not the shared buffer's.
-fn fixed_chunks(settings: &Settings, plan: &MemoryPlan, clock: Clock) -> u64 {
-    let of_port = |(port, rings): (&PortSettings, &PortPlan)| {
+fn fixed_chunks(settings: &Settings, plan: &MemoryPlan) -> u64 {
+    let of_port = |(port, queues): (&PortSettings, &Vec<QueuePlan>)| {
         let classes = port.priorities.map(|priority| &port.classes[priority]);
         let reserved: u64 =
             classes.clone().map(|class| settings.buffer.cells(class.reserved)).sum();
         let headroom: u64 = classes.map(|class| class.headroom_chunks).sum();
-        let outside_stock = if clock == Clock::Lab { headroom } else { 0 };
+        let outside_stock = headroom.saturating_sub(queues.iter().map(|it| it.headroom).sum());
         // A port's window, once as cells and once as frames.
         let granted = settings.scheduled.map_or(0, |it| 2 * it.window(&port.link).0 / it.cell.0);
-        let stand_ins = if rings.needs_warming() { WARM_WINDOW.into() } else { 0 };
+        let stock: u64 = queues.iter().map(|queue| queue.stock).sum();
         // The TX ring twice: its frames, and copies made to mark or tag flooded ones.
-        (rings.stock + stand_ins) * u64::from(rings.queues)
-            + reserved
-            + outside_stock
-            + granted
-            + 2 * u64::from(TX_RING)
+        stock + reserved + outside_stock + granted + 2 * u64::from(TX_RING)
     };
     settings.ports.iter().zip(&plan.ports).filter(|(port, _)| !port.is_removed).map(of_port).sum()
 }
 
-/// Gives the shared buffer what `fixed` leaves of `most` chunks. Returns the chunks used in all,
-/// or else the fewest that would do.
-fn share_out(settings: &mut Settings, fixed: u64, most: u64) -> Result<u64, u64> {
-    let buffer = &mut settings.buffer;
+fn fewest_shared(Settings { buffer, .. }: &Settings) -> u64 {
+    buffer.cells(buffer.shared).min(buffer.shared.0.div_ceil(BYTES_PER_CHUNK_AT_MOST))
+}
+
+/// Gives the shared buffer up to `chunks`, and returns how many it takes.
+fn share_out(Settings { buffer, .. }: &mut Settings, chunks: u64) -> u64 {
     let wanted = buffer.cells(buffer.shared);
-    let fewest = wanted.min(buffer.shared.0.div_ceil(BYTES_PER_CHUNK_AT_MOST));
-    let shared =
-        most.checked_sub(fixed).filter(|&shared| shared >= fewest).ok_or(fixed + fewest)?;
-    if shared < wanted {
-        buffer.shared_chunks = shared;
-        buffer.lossy_chunks = shared / 2;
+    if chunks < wanted {
+        buffer.shared_chunks = chunks;
+        buffer.lossy_chunks = chunks / 2;
     }
-    Ok(fixed + shared.min(wanted))
+    chunks.min(wanted)
 }
 
-/// Rings and stock never shrink from `before`: the kernel gives no chunk back unused.
-fn port_plan(
-    port: &PortSettings,
-    needs: &PortNeeds,
-    before: Option<&PortPlan>,
+struct Offer<'a> {
+    /// Of what the port wants.
+    share: f64,
+    chunking: Chunking,
     clock: Clock,
-) -> PortPlan {
-    let mut chunks = [0; RINGS];
-    chunks[usize::from(CONTROL_RING)] = SMALL_RING;
-    for priority in port.priorities {
-        let class = &port.classes[priority];
-        chunks[usize::from(priority.get())] = if class.lossless {
-            class.headroom_chunks + SMALL_RING
-        } else {
-            needs.lossy_ring.next_power_of_two().clamp(SMALL_RING, LARGEST_LOSSY_RING)
-        };
-    }
-    if clock == Clock::Lab {
-        chunks = chunks.map(|chunks| chunks.min(LAB_RING));
-    }
-    let ring_size =
-        |chunks: u64| if chunks == 0 { 0 } else { chunks.min(1 << 30).next_power_of_two() as u32 };
-    let (old_rings, old_stock) = before.map_or(([0; RINGS], 0), |it| (it.rings, it.stock));
-    let rings = std::array::from_fn(|ring| ring_size(chunks[ring]).max(old_rings[ring]));
-    // A flood can fill a lossy ring, however large it has become.
-    for priority in port.priorities.filter(|&priority| !port.classes[priority].lossless) {
-        let ring = usize::from(priority.get());
-        chunks[ring] = chunks[ring].max(old_rings[ring].into());
-    }
-    PortPlan { queues: needs.queues, rings, stock: old_stock.max(chunks.iter().sum()) }
+    /// The port's present queues. They never shrink: the kernel gives no chunk back unused.
+    before: Option<&'a [QueuePlan]>,
 }
 
-fn shortfall(plan: &MemoryPlan, memory: Bytes) -> String {
-    let queues = if plan.ports.iter().any(|port| port.queues > 1) {
-        ", or use fewer RX queues (`ethtool -L IFACE combined 1`)"
-    } else {
-        ""
-    };
-    format!(
-        "these settings need {} of memory, and `buffer.memory` allows {memory}; raise it, or lower \
-         `reaction`, `max_frame_rate`, `headroom` or `buffer.shared`{queues}",
-        plan.bytes()
-    )
+impl Offer<'_> {
+    fn part_of(&self, chunks: u64) -> u64 {
+        (chunks as f64 * self.share) as u64
+    }
+
+    /// Sets the port's headroom chunks, to no fewer than `least`, and plans its queues.
+    fn take(
+        &self,
+        port: &mut PortSettings,
+        needs: &PortNeeds,
+        least: PerPriority<u64>,
+    ) -> Vec<QueuePlan> {
+        for priority in port.priorities {
+            let offered = self.part_of(needs.wanted[priority]);
+            port.classes[priority].headroom_chunks = offered.max(least[priority]);
+        }
+        let before = self.before.unwrap_or_default();
+        let count = before.len().max(needs.queues as usize);
+        (0..count).map(|queue| self.queue(port, needs, before.get(queue))).collect()
+    }
+
+    fn queue(&self, port: &PortSettings, needs: &PortNeeds, old: Option<&QueuePlan>) -> QueuePlan {
+        let has_one = needs.queues == 1;
+        let lossy_ring = needs.delays.full_chunks(self.chunking).next_power_of_two();
+        let lossy_ring = lossy_ring.clamp(SMALL_RING, LARGEST_LOSSY_RING);
+        let fitted = |ring: u64| match has_one && old.is_none() {
+            true => ring,
+            false => self.part_of(ring).max(SMALLEST_RING).next_power_of_two(),
+        };
+        let (mut chunks, mut headroom) = ([0; RINGS], 0);
+        chunks[usize::from(CONTROL_RING)] = fitted(SMALL_RING);
+        for priority in port.priorities {
+            let class = &port.classes[priority];
+            let own = match self.before {
+                _ if has_one => class.headroom_chunks,
+                Some(_) => self.part_of(needs.wanted[priority]),
+                None => (class.headroom_chunks.div_ceil(needs.queues.into()))
+                    .max(self.part_of(needs.wanted[priority])),
+            };
+            let small = if has_one { SMALL_RING } else { fitted(SMALL_RING) };
+            chunks[usize::from(priority.get())] =
+                if class.lossless { own + small } else { fitted(lossy_ring) };
+            headroom += own;
+        }
+        if self.clock == Clock::Lab {
+            (chunks, headroom) = (chunks.map(|chunks| chunks.min(LAB_RING)), 0);
+        }
+        let ring_size = |chunks: u64| match chunks {
+            0 => 0,
+            _ => chunks.min(1 << 30).next_power_of_two() as u32,
+        };
+        let old_rings = old.map_or([0; RINGS], |old| old.rings);
+        let rings = std::array::from_fn(|ring| ring_size(chunks[ring]).max(old_rings[ring]));
+        // A flood can fill a lossy ring, however large it has become.
+        let lossy = port.priorities.filter(|&priority| !port.classes[priority].lossless);
+        for ring in lossy.map(|priority| priority.get()).chain([CONTROL_RING]).map(usize::from) {
+            chunks[ring] = rings[ring].into();
+        }
+        let stock: u64 = chunks.iter().sum();
+        let room = if self.clock == Clock::Real { (2 * stock).max(FILL_RING_AT_LEAST) } else { 0 };
+        let new = QueuePlan { rings, stock, headroom, largest_stock: room.next_power_of_two() - 1 };
+        old.map_or(new, |old| QueuePlan {
+            rings,
+            stock: stock.max(old.stock),
+            headroom: headroom.max(old.headroom).min(stock.max(old.stock) - (stock - headroom)),
+            largest_stock: old.largest_stock,
+        })
+    }
 }

@@ -12,6 +12,7 @@ mod memory;
 pub mod nic;
 mod port;
 mod profiles;
+mod promise;
 mod routing;
 pub mod schema;
 #[cfg(test)]
@@ -27,11 +28,14 @@ use crate::yaml::{Error, Node, Origin, unknown_name};
 pub(crate) use class::DEFAULT_CLASS;
 pub use dataplane::DataplaneFile;
 pub use document::{Difference, Document};
-pub use file::XdpChoice;
 use file::{QueueingName, SwitchFile};
+pub use file::{XdpChoice, ZeroCopyChoice};
 pub(crate) use headroom::standard_quanta;
 pub use live::{Running, consequences};
+#[cfg(feature = "wire")]
+pub(crate) use port::MTUS;
 pub use profiles::{PROFILES, write_out};
+pub use promise::Promise;
 
 pub const MAX_PORTS: usize = 512;
 const MAX_BUFFER: Bytes = Bytes(100_000_000_000);
@@ -43,14 +47,39 @@ pub struct Interface {
     pub mtu: u32,
     /// A real NIC's link speed.
     pub speed: Option<Rate>,
-    pub is_virtual: bool,
+    /// Whether its peer may leave checksums to a device that is only software.
+    pub offloads_checksums: bool,
     pub queues: u32,
 }
 
 impl Interface {
     /// A veth, or any port that has no interface to ask.
     pub fn assumed(mac: Mac) -> Self {
-        Self { mac, mtu: 1500, speed: None, is_virtual: true, queues: 1 }
+        Self { mac, mtu: 1500, speed: None, offloads_checksums: true, queues: 1 }
+    }
+}
+
+/// What a switch's frame memory depends on, besides its interfaces.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Platform {
+    pub zero_copy: bool,
+    /// Whether to allow chains of chunks even if no MTU needs them yet.
+    pub multi_buffer: bool,
+    /// All that the machine has.
+    pub memory: Bytes,
+}
+
+impl Platform {
+    /// For a lab, or where there is no machine to ask.
+    pub const ASSUMED: Self =
+        Self { zero_copy: false, multi_buffer: false, memory: Bytes(8_000_000_000) };
+
+    fn chunking(self, mtu: u32) -> Chunking {
+        if self.zero_copy {
+            return Chunking::ZERO_COPY;
+        }
+        let needed = Chunking::for_frames_up_to(ethernet::max_frame(mtu));
+        Chunking { multi_buffer: needed.multi_buffer || self.multi_buffer, ..needed }
     }
 }
 
@@ -75,6 +104,9 @@ pub struct SwitchConfig {
 pub struct Resolved {
     pub settings: Settings,
     pub memory: MemoryPlan,
+    /// For each port that has PFC in real time.
+    pub promises: Vec<Option<Promise>>,
+    needs: Vec<Option<memory::PortNeeds>>,
 }
 
 impl SwitchConfig {
@@ -99,6 +131,15 @@ impl SwitchConfig {
 
     pub fn xdp(&self) -> XdpChoice {
         self.file.xdp
+    }
+
+    pub fn zero_copy(&self) -> ZeroCopyChoice {
+        self.file.zero_copy
+    }
+
+    /// Each port's `mtu`, if it has one of its own.
+    pub fn mtus(&self) -> impl Iterator<Item = Option<u32>> {
+        self.file.ports.values().map(|port| port.mtu)
     }
 
     pub fn dataplane(&self) -> &DataplaneFile {
@@ -136,15 +177,25 @@ impl SwitchConfig {
         file.trimming.check(tree)?;
         class::check_set(&file.classes, tree, &["classes"])?;
         let assumed = vec![Interface::assumed(Mac::default()); file.ports.len()];
-        self.settings(Clock::Real, &assumed).map(drop)
+        self.settings(Platform::ASSUMED.chunking(0), Clock::Real, &assumed).map(drop)
     }
 
     /// Fills in every default and derived value. `interfaces` are in port order.
     pub fn resolve(&self, clock: Clock, interfaces: &[Interface]) -> Result<Resolved, Error> {
-        let (mut settings, needs) = self.settings(clock, interfaces)?;
-        let memory = memory::plan(&mut settings, &needs, &self.file.buffer, clock)
-            .map_err(|message| self.memory_error(message))?;
-        Ok(Resolved { settings, memory })
+        self.resolve_on(Platform::ASSUMED, clock, interfaces)
+    }
+
+    pub fn resolve_on(
+        &self,
+        platform: Platform,
+        clock: Clock,
+        interfaces: &[Interface],
+    ) -> Result<Resolved, Error> {
+        let mtus = self.mtus().zip(interfaces).map(|(mtu, interface)| mtu.unwrap_or(interface.mtu));
+        let chunking = platform.chunking(mtus.max().unwrap_or(0));
+        let (settings, needs) = self.settings(chunking, clock, interfaces)?;
+        memory::plan(settings, needs, &self.file.buffer, (clock, platform, chunking))
+            .map_err(|message| self.memory_error(message))
     }
 
     /// Unless the limit was written, the fault lies with the whole document.
@@ -157,23 +208,11 @@ impl SwitchConfig {
 
     fn settings(
         &self,
-        clock: Clock,
-        interfaces: &[Interface],
-    ) -> Result<(Settings, Vec<memory::PortNeeds>), Error> {
-        self.settings_in(None, clock, interfaces)
-    }
-
-    /// Without `chunking`, it takes the one that suits the ports.
-    fn settings_in(
-        &self,
-        chunking: Option<Chunking>,
+        chunking: Chunking,
         clock: Clock,
         interfaces: &[Interface],
     ) -> Result<(Settings, Vec<memory::PortNeeds>), Error> {
         let file = &self.file;
-        let mtus = file.ports.values().zip(interfaces).map(|(port, it)| port.mtu.unwrap_or(it.mtu));
-        let longest = ethernet::max_frame(mtus.max().unwrap_or(0));
-        let chunking = chunking.unwrap_or(Chunking::for_frames_up_to(longest));
         let context = port::Context { config: self, clock, chunking };
         let ports = file
             .ports
@@ -181,10 +220,9 @@ impl SwitchConfig {
             .zip(interfaces)
             .map(|((name, port), it)| context.port(name, port, it));
         let (ports, needs) = ports.collect::<Result<(Vec<_>, Vec<_>), _>>()?;
-        let delays =
-            file.ports.values().zip(interfaces).map(|(port, it)| port::link(port, it, clock).1);
+        let delays: Vec<_> = needs.iter().map(|needs| needs.delays).collect();
         let settings = Settings {
-            scheduled: fabric::scheduled(self, &ports, &delays.collect::<Vec<_>>())?,
+            scheduled: fabric::scheduled(self, &ports, &delays)?,
             ports,
             buffer: BufferSettings {
                 cell: file.buffer.cell.0,

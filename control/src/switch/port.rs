@@ -14,10 +14,11 @@ use super::{Clock, Interface, MAX_BUFFER, SwitchConfig, class, fabric};
 use crate::quantity::Ranges;
 use crate::yaml::{Error, Node, unknown_name};
 
-const MTUS: std::ops::RangeInclusive<u32> = 68..=16_000;
+pub(crate) const MTUS: std::ops::RangeInclusive<u32> = 68..=16_000;
 /// Long enough for a process to lose its CPU on a busy machine.
 const REAL_REACTION: Duration = Duration::from_millis(20);
 const REAL_BURST: Duration = Duration::from_millis(1);
+/// About what one core can send to a veth.
 const MAX_FRAME_RATE: u32 = 500_000;
 
 /// Lays `port_defaults` under each port, and the switch's classes under a port's own.
@@ -57,9 +58,15 @@ impl Context<'_> {
         let SwitchConfig { tree, file } = self.config;
         self.check(name, port, interface)?;
         let (mut link, delays) = link(port, interface, self.clock);
-        let frame_rate = port.max_frame_rate.or(file.buffer.max_frame_rate);
-        let frame_rate = frame_rate.or((self.clock == Clock::Real).then_some(MAX_FRAME_RATE));
-        let reaction_chunks = delays.chunks(self.chunking, frame_rate);
+        let (least_chunks, wanted_chunks) = self.reaction_chunks(port, interface, &delays);
+        let mut needs = PortNeeds {
+            queues: interface.queues,
+            delays,
+            wanted: PerPriority::default(),
+            least: PerPriority::default(),
+        };
+        // Credits and keepalives need only keep up with what the port sends.
+        let paced = Delays { speed: link.speed, ..delays };
         let cell = file.buffer.cell.0;
 
         let class_files = port.classes.as_ref().unwrap_or(&file.classes);
@@ -68,22 +75,24 @@ impl Context<'_> {
             let mut settings = class::settings(class_name, class, file.watchdog.0.map(|it| it.0));
             let place =
                 if port.classes.is_some() { &["ports", name, "classes"][..] } else { &["classes"] };
-            let credit = fabric::credit(class, &delays).map_err(|message| {
+            let credit = fabric::credit(class, &paced).map_err(|message| {
                 tree.error(&[place, &[class_name, "credit"]].concat(), message)
             })?;
+            let (priority, mut chunks) = (Priority::new(class.priority), [0; 2]);
             if let Some(credit) = credit {
-                link.credits[Priority::new(class.priority)] = credit;
+                link.credits[priority] = credit;
                 settings.has_credit = true;
                 settings.reserved = fabric::reserved_for(credit, cell);
                 // What the peer has credit for waits in the RX ring while the switch is stalled.
-                settings.headroom_chunks = reaction_chunks.min(credit.0 / CREDIT_BLOCK.0);
+                chunks = [least_chunks, wanted_chunks].map(|it| it.min(credit.0 / CREDIT_BLOCK.0));
             } else if class.lossless {
                 let size = class.headroom.0.map(|size| size.0);
                 settings.headroom = size.unwrap_or_else(|| delays.headroom(cell));
-                settings.headroom_chunks =
-                    size.map_or(0, |size| size.0.div_ceil(cell.0)).max(reaction_chunks);
+                let cells = size.map_or(0, |size| size.0.div_ceil(cell.0));
+                chunks = [least_chunks, wanted_chunks].map(|it| it.max(cells));
             }
-            classes[Priority::new(class.priority)] = settings;
+            [needs.least[priority], needs.wanted[priority]] = chunks;
+            classes[priority] = settings;
         }
 
         let routed = (!port.addresses.is_empty()).then(|| VlanMode::Routed {
@@ -110,10 +119,10 @@ impl Context<'_> {
             obey_pause: port.obey_pause,
             finish_checksums: port
                 .finish_checksums
-                .unwrap_or(interface.is_virtual && self.clock == Clock::Real),
+                .unwrap_or(interface.offloads_checksums && self.clock == Clock::Real),
             lldp: port.lldp.or(file.lldp).unwrap_or(true),
             is_fabric_link: port.fabric_link,
-            keepalive: fabric::keepalive(self.config, port, &delays)?,
+            keepalive: fabric::keepalive(self.config, port, &paced)?,
             partitions: port.partitions.as_ref().map(|keys| Ranges::flatten(keys).collect()),
             trimming: trims
                 .then(|| fabric::trimming(self.config, &table, priorities))
@@ -123,9 +132,27 @@ impl Context<'_> {
             priorities,
             classes,
         };
-        let needs =
-            PortNeeds { queues: interface.queues, lossy_ring: delays.full_chunks(self.chunking) };
         Ok((settings, needs))
+    }
+
+    /// The chunks for what arrives in `reaction`: the fewest to run with, and what it should have.
+    fn reaction_chunks(
+        &self,
+        port: &PortFile,
+        interface: &Interface,
+        delays: &Delays,
+    ) -> (u64, u64) {
+        let written = port.max_frame_rate.or(self.config.file.buffer.max_frame_rate);
+        if self.clock == Clock::Lab {
+            let chunks = delays.chunks(self.chunking, written);
+            return (chunks, chunks);
+        }
+        let by_link = link_speed(port, interface).map_or(0, |_| delays.roce_frame_rate());
+        let wanted = written.unwrap_or(by_link.max(MAX_FRAME_RATE));
+        (
+            delays.frames(written.or(Some(MAX_FRAME_RATE))),
+            delays.chunks(self.chunking, Some(wanted)),
+        )
     }
 
     fn check(&self, name: &str, port: &PortFile, interface: &Interface) -> Result<(), Error> {
@@ -186,29 +213,33 @@ impl Context<'_> {
     }
 }
 
+/// The speed of the link itself. A virtual one has none, and is as fast as its port.
+pub(super) fn link_speed(port: &PortFile, interface: &Interface) -> Option<Rate> {
+    interface.speed.or(port.link_speed.map(|speed| speed.0))
+}
+
 pub(super) fn link(port: &PortFile, interface: &Interface, clock: Clock) -> (LinkSettings, Delays) {
-    let paced_at = match port.speed {
-        Some(speed) => speed.0.map(|speed| speed.0),
-        None => interface.speed.or(Some(Rate::GIGABIT)),
-    };
-    let speed = paced_at.unwrap_or(Rate::GIGABIT);
+    let written = port.speed.and_then(|speed| speed.0).map(|speed| speed.0);
+    let line_speed = link_speed(port, interface).or(written).unwrap_or(Rate::GIGABIT);
+    let speed = written.map_or(line_speed, |speed| speed.min(line_speed));
     let max_frame = ethernet::max_frame(port.mtu.unwrap_or(interface.mtu));
     let (reaction, burst) = match clock {
         Clock::Real => (REAL_REACTION, speed.bytes_in(REAL_BURST).max(max_frame + max_frame)),
-        Clock::Lab => (standard_reaction(speed), Bytes(0)),
+        Clock::Lab => (standard_reaction(line_speed), Bytes(0)),
     };
     let burst = port.burst.map_or(burst, |size| size.0);
     let reaction = port.reaction.map_or(reaction, |time| time.0);
     let link = LinkSettings {
         mac: interface.mac,
+        line_speed,
         speed,
-        paced: paced_at.is_some(),
+        paced: port.speed.is_none() || written.is_some(),
         burst,
         pause_quanta: port.pause_quanta.unwrap_or(u16::MAX),
         max_frame,
         credits: PerPriority::default(),
     };
-    (link, Delays { speed, cable: port.cable.0.0, reaction, burst, max_frame })
+    (link, Delays { speed: line_speed, cable: port.cable.0.0, reaction, burst, max_frame })
 }
 
 fn vlan_mode(vlan: &VlanFile) -> Result<VlanMode, &'static str> {

@@ -4,31 +4,45 @@ use weir_classifier::RINGS;
 
 use crate::units::Bytes;
 
-/// What the kernel keeps free in front of a frame.
+/// What the kernel keeps free in front of a frame: `XDP_PACKET_HEADROOM`.
 pub const CHUNK_FRONT_ROOM: u32 = 256;
 /// Descriptors that may be on their way out of one port.
 pub const TX_RING: u32 = 256;
-/// Entries of a fill ring that may have a second, recently used chunk standing in.
-pub const WARM_WINDOW: u32 = 128;
+/// The kernel's `xdp_buff_xsk`, of which it keeps one for each chunk on each RX queue.
+const KERNEL_HEADER: u64 = 128;
 
-/// The size of the UMEM's chunks, and whether a frame may take several.
+/// The size of the UMEM's chunks, and how frames get into them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Chunking {
     pub size: u32,
+    /// Whether a frame may take several.
     pub multi_buffer: bool,
+    /// Whether the NIC writes them itself.
+    pub zero_copy: bool,
 }
 
 impl Chunking {
+    /// Intel's NICs size their buffers in whole KiB, so a chunk of 2KiB would hold only 1024 B.
+    pub const ZERO_COPY: Self = Self { size: 4096, multi_buffer: false, zero_copy: true };
+
     /// Small chunks where they will do, since a chunk holds one frame however short.
     pub fn for_frames_up_to(longest: Bytes) -> Self {
         let fits = |size: &u32| longest.0 <= u64::from(size - CHUNK_FRONT_ROOM);
         let single = [2048, 4096].into_iter().find(fits);
-        Self { size: single.unwrap_or(2048), multi_buffer: single.is_none() }
+        Self { size: single.unwrap_or(2048), multi_buffer: single.is_none(), zero_copy: false }
     }
 
-    /// The bytes that a chunk is sure to hold. Newer kernels keep a tail free for multi-buffer.
+    /// The bytes that a chunk is sure to hold.
     pub fn payload(self) -> u32 {
-        self.size - CHUNK_FRONT_ROOM - if self.multi_buffer { 384 } else { 0 }
+        let room = self.size - CHUNK_FRONT_ROOM;
+        if self.zero_copy { room / 1024 * 1024 } else { room }
+    }
+
+    /// The longest frame that it can receive. A chain holds any MTU that a port may have.
+    pub fn longest_frame(self) -> Bytes {
+        // A NIC's full buffer may be only the first piece of a longer frame.
+        let single = self.payload() - u32::from(self.zero_copy);
+        Bytes(if self.multi_buffer { 16_384 } else { single.into() })
     }
 }
 
@@ -37,40 +51,47 @@ pub struct MemoryPlan {
     pub chunking: Chunking,
     /// All the chunks in the UMEM.
     pub chunks: u64,
-    pub ports: Vec<PortPlan>,
+    /// The RX queues of each port.
+    pub ports: Vec<Vec<QueuePlan>>,
     /// Whether ports and rings may be added while it runs.
     pub may_grow: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PortPlan {
-    pub queues: u32,
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct QueuePlan {
     /// The size of each RX ring, a power of two. Zero for a priority with no ring.
     pub rings: [u32; RINGS],
-    /// The chunks that each RX queue keeps ready for the kernel.
+    /// The chunks that the queue keeps ready for the kernel.
     pub stock: u64,
+    /// Those of them that stand for the port's headroom, and are not replaced while it holds frames.
+    pub headroom: u64,
+    /// What the stock may grow to, since a fill ring has one size for good.
+    pub largest_stock: u64,
 }
 
-impl PortPlan {
-    /// Whether the stock is too large for the cache.
-    pub fn needs_warming(&self) -> bool {
-        self.stock >= 2048
+impl QueuePlan {
+    /// The chunks to keep with the kernel while the port's headroom holds `in_headroom`.
+    #[inline]
+    pub fn stock_beside(&self, in_headroom: u64) -> u64 {
+        self.stock - in_headroom.min(self.headroom)
     }
 }
 
 impl MemoryPlan {
-    /// A chunk, and the header that the kernel keeps for it on every RX queue.
-    pub fn cost_per_chunk(&self) -> u64 {
-        let queues: u64 = self.ports.iter().map(|port| u64::from(port.queues)).sum();
-        u64::from(self.chunking.size) + 128 * queues
+    pub fn queues(&self) -> impl Iterator<Item = &QueuePlan> {
+        self.ports.iter().flatten()
     }
 
-    /// Grows to do for `other` as well, which has the same ports and chunking.
+    /// A chunk, and the header that the kernel keeps for it on every RX queue.
+    pub fn cost_per_chunk(&self) -> u64 {
+        u64::from(self.chunking.size) + KERNEL_HEADER * self.queues().count() as u64
+    }
+
+    /// Grows to do for `other` as well, which has the same queues and chunking.
     pub fn cover(&mut self, other: &Self) {
-        let stock =
-            |plan: &Self| plan.ports.iter().map(|it| it.stock * u64::from(it.queues)).sum::<u64>();
+        let stock = |plan: &Self| plan.queues().map(|queue| queue.stock).sum::<u64>();
         let unstocked = (self.chunks - stock(self)).max(other.chunks - stock(other));
-        for (own, other) in self.ports.iter_mut().zip(&other.ports) {
+        for (own, other) in self.ports.iter_mut().flatten().zip(other.queues()) {
             let added = own
                 .rings
                 .iter()
@@ -78,9 +99,24 @@ impl MemoryPlan {
                 .filter(|(own, _)| **own == 0)
                 .map(|(_, size)| u64::from(size));
             own.stock = (own.stock + added.sum::<u64>()).max(other.stock);
+            own.headroom = own.headroom.max(other.headroom);
             own.rings = std::array::from_fn(|ring| own.rings[ring].max(other.rings[ring]));
         }
         self.chunks = unstocked + stock(self);
+    }
+
+    /// Gives a port this many queues, if it has fewer, each like its first.
+    pub fn widen(&mut self, port: usize, queues: usize) {
+        let first = self.ports[port][0];
+        while self.ports[port].len() < queues {
+            self.ports[port].push(first);
+            self.chunks += first.stock;
+        }
+    }
+
+    /// The UMEM alone, which is what the memlock limit counts.
+    pub fn umem_bytes(&self) -> Bytes {
+        Bytes(self.chunks.saturating_mul(self.chunking.size.into()))
     }
 
     pub fn bytes(&self) -> Bytes {

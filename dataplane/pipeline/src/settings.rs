@@ -163,7 +163,9 @@ pub struct Trimming {
 pub struct LinkSettings {
     /// The source address of pause frames.
     pub mac: Mac,
-    /// Times quanta, and paces the port if `paced`.
+    /// The rate of the link itself, which times quanta and bounds what the peer can send.
+    pub line_speed: Rate,
+    /// Paces the port if `paced`. It is never above `line_speed`.
     pub speed: Rate,
     pub paced: bool,
     /// How much the port may send at once to catch up after a stall.

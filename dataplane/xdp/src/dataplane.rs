@@ -4,17 +4,17 @@ use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use weir_pipeline::memory::QueuePlan;
 use weir_pipeline::units::PortId;
 use weir_pipeline::{Ring, Room};
 
-use crate::rings::{Kicker, PortRings, Remains, RxRing, UmemFrame, UmemPool};
+use crate::rings::{Kicker, PortRings, Receiver, Remains, RxRing, UmemFrame, UmemPool};
 
 /// Whether a port's link is up. The keeper asks the kernel; a frame that arrives is proof sooner.
 pub(crate) type Carrier = Arc<AtomicBool>;
 
 pub(crate) struct Port {
     pub(crate) rings: PortRings,
-    pub(crate) stock: u64,
     pub(crate) carrier: Carrier,
 }
 
@@ -38,8 +38,16 @@ pub(crate) enum Action {
 pub(crate) enum Refit {
     Add(PortId, Box<Port>),
     Remove(PortId),
-    /// New rings, each with its RX queue, and the stock that covers them.
-    Extend(PortId, Vec<(usize, RxRing)>, u64),
+    Extend(PortId, Extension),
+}
+
+#[derive(Default)]
+pub(crate) struct Extension {
+    /// More or larger rings, each with its RX queue.
+    pub(crate) rings: Vec<(usize, RxRing)>,
+    pub(crate) queues: Vec<Receiver>,
+    /// For all the port's queues.
+    pub(crate) plans: Vec<QueuePlan>,
 }
 
 /// What a step has no more use for. Closing it is slow, so it goes back to the keeper.
@@ -90,9 +98,9 @@ impl Dataplane {
     /// Restocks the port's fill rings, but for the chunks that its headroom has taken from them.
     #[inline]
     pub fn refill(&mut self, port: PortId, in_headroom: u64) {
-        let Some(Port { rings, stock, .. }) = &mut self.ports[port.index()] else { return };
+        let Some(Port { rings, .. }) = &mut self.ports[port.index()] else { return };
         for receiver in &mut rings.receivers {
-            receiver.refill(&mut self.pool, stock.saturating_sub(in_headroom));
+            receiver.refill(&mut self.pool, in_headroom);
         }
     }
 
@@ -181,10 +189,11 @@ impl Dataplane {
                 self.ports[id.index()] = Some(*port);
                 id
             }
-            Refit::Extend(id, rings, stock) => {
-                let port = self.ports[id.index()].as_mut()?;
-                port.stock = stock;
-                rings.into_iter().for_each(|(queue, ring)| port.rings.receivers[queue].add(ring));
+            Refit::Extend(id, Extension { rings, queues, plans }) => {
+                let receivers = &mut self.ports[id.index()].as_mut()?.rings.receivers;
+                receivers.extend(queues);
+                receivers.iter_mut().zip(plans).for_each(|(receiver, plan)| receiver.plan = plan);
+                rings.into_iter().for_each(|(queue, ring)| receivers[queue].add(ring));
                 id
             }
         };

@@ -1,24 +1,29 @@
 //! The XDP program and its maps.
 
 use std::ops::Range;
-use std::os::fd::RawFd;
+use std::os::fd::{AsFd, RawFd};
+use std::sync::Arc;
 
 use aya::maps::{HashMap, MapData, PerCpuArray, XskMap};
 use aya::programs::xdp::XdpLink;
-use aya::programs::{TestRun, TestRunOptions, Xdp};
+use aya::programs::{ProgramError, TestRun, TestRunOptions, Xdp};
 use aya::{Ebpf, EbpfLoader, Pod};
 use aya_log::EbpfLogger;
 use weir_classifier::{PortEntry, PortTable, RINGS, Tally};
 use weir_pipeline::Ring;
+use weir_pipeline::memory::Chunking;
 use weir_pipeline::units::PortId;
 
 use crate::error::{Doing, Error, root_cause};
-use crate::host::Link;
+use crate::examine::device::xdp_support;
+use crate::host::{Device, Link, query};
 
 const OBJECT: &[u8] = aya::include_bytes_aligned!("../../../ebpf/weir.bpf.o");
 
 /// On average: the ports share the room.
-const QUEUES_OF_A_LATER_PORT: u32 = 8;
+const QUEUES_OF_A_LATER_PORT: u32 = 64;
+/// In zero-copy mode these hand over each buffer of a long frame as if it were a frame.
+const CUTTING_DRIVERS: [&str; 2] = ["igb", "igc"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum XdpMode {
@@ -26,6 +31,18 @@ pub enum XdpMode {
     Native,
     /// After the kernel has built its own packet: slower, but works on any device.
     Generic,
+}
+
+/// An interface that has the program, until the last clone of this is dropped. Its frames go to the
+/// kernel as before until it becomes a port.
+#[derive(Clone)]
+pub struct Attached {
+    /// As it is with the program, which may have reset it or given it more queues.
+    pub device: Device,
+    pub xdp: XdpMode,
+    /// The driver's reason, if native XDP was tried and refused.
+    pub refusal: Option<String>,
+    _link: Arc<XdpLink>,
 }
 
 #[derive(Clone, Copy)]
@@ -52,8 +69,8 @@ pub struct Program {
 #[derive(Clone, Default)]
 struct Place {
     sockets: Range<u32>,
-    /// Its interface's index and RX queues, while it has one.
-    interface: Option<(u32, u32)>,
+    /// Its interface's index and entry, while it has one.
+    interface: Option<(u32, PortEntry)>,
     table: Option<PortTable>,
 }
 
@@ -67,12 +84,15 @@ fn explain<T, E: std::error::Error + 'static>(
 
 impl Program {
     /// Loads the program for these ports, without attaching it.
-    pub fn load<'a>(links: impl IntoIterator<Item = &'a Link>) -> Result<Self, Error> {
+    pub fn load<'a>(
+        links: impl IntoIterator<Item = &'a Link>,
+        chunking: Chunking,
+    ) -> Result<Self, Error> {
         let links: Vec<_> = links.into_iter().collect();
         let mut program = Self::with_room(0, links.iter().copied())?;
         for (port, link) in PortId::range(links.len()).zip(links) {
             program.make_room(port, link)?;
-            program.place(port, link);
+            program.place(port, link, chunking);
         }
         Ok(program)
     }
@@ -83,7 +103,7 @@ impl Program {
         links: impl Iterator<Item = &'a Link>,
     ) -> Result<Self, Error> {
         let (count, queues) =
-            links.fold((0, 0), |(count, queues), it| (count + 1, queues + it.queues));
+            links.fold((0, 0), |(count, queues), link| (count + 1, queues + link.most_queues));
         let ports = most_ports.max(count).max(1) as u32;
         let sockets = (queues + (ports - count as u32) * QUEUES_OF_A_LATER_PORT) * RINGS as u32;
         let mut ebpf = EbpfLoader::new()
@@ -93,7 +113,12 @@ impl Program {
             .map_max_entries("SOCKETS", sockets)
             .load(OBJECT)
             .map_err(|error| cannot_load(&error))?;
-        xdp(&mut ebpf)?.load().map_err(|error| cannot_load(&error))?;
+        xdp(&mut ebpf)?.load().map_err(|error| match &error {
+            ProgramError::LoadError { verifier_log, .. } => {
+                rejected(&verifier_log.to_string()).unwrap_or_else(|| cannot_load(&error))
+            }
+            _ => cannot_load(&error),
+        })?;
         Ok(Self {
             ports: take_map(&mut ebpf, "PORTS")?,
             sockets: take_map(&mut ebpf, "SOCKETS")?,
@@ -107,7 +132,7 @@ impl Program {
 
     /// Sees that the port's part of `SOCKETS` will do for `link`.
     pub(crate) fn make_room(&mut self, port: PortId, link: &Link) -> Result<(), Error> {
-        let needed = link.queues * RINGS as u32;
+        let needed = link.most_queues * RINGS as u32;
         self.places.resize(self.places.len().max(port.index() + 1), Place::default());
         let (place, first) = (&mut self.places[port.index()], self.unused_sockets.start);
         if place.sockets.len() >= needed as usize {
@@ -124,8 +149,18 @@ impl Program {
         Ok(())
     }
 
-    pub(crate) fn place(&mut self, port: PortId, link: &Link) {
-        self.places[port.index()].interface = Some((link.index, link.queues));
+    pub(crate) fn place(&mut self, port: PortId, link: &Link, chunking: Chunking) {
+        let place = &mut self.places[port.index()];
+        let cuts = chunking.zero_copy && CUTTING_DRIVERS.contains(&link.driver.as_str());
+        let entry = PortEntry {
+            table: PortTable::new(0),
+            tally: port.0.into(),
+            first_socket: place.sockets.start,
+            queues: link.most_queues,
+            longest_frame: chunking.longest_frame().0 as u32,
+            piece_length: if cuts { chunking.payload() } else { 0 },
+        };
+        place.interface = Some((link.index, entry));
     }
 
     /// Lets the port's frames go to the kernel again.
@@ -140,15 +175,10 @@ impl Program {
     /// Replaces a port's table. Each frame sees either the old one or the new.
     pub fn set_table(&mut self, port: PortId, table: &PortTable) -> Result<(), Error> {
         let place = &mut self.places[port.index()];
-        let Some((index, queues)) = place.interface.filter(|_| place.table != Some(*table)) else {
+        let Some((index, entry)) = place.interface.filter(|_| place.table != Some(*table)) else {
             return Ok(());
         };
-        let entry = PortEntry {
-            table: *table,
-            tally: port.0.into(),
-            first_socket: place.sockets.start,
-            queues,
-        };
+        let entry = PortEntry { table: *table, ..entry };
         explain(self.ports.insert(index, Value(entry), 0), "update the classifier's table")?;
         place.table = Some(*table);
         Ok(())
@@ -169,29 +199,37 @@ impl Program {
     /// Attaches in `mode`, or without one natively if the driver can.
     pub(crate) fn attach(
         &mut self,
-        link: &Link,
+        device: &Device,
         mode: Option<XdpMode>,
-    ) -> Result<(XdpLink, XdpMode), Error> {
-        let program = xdp(&mut self.ebpf)?;
-        let mut attach = |mode| {
-            let flag = match mode {
+    ) -> Result<Attached, Error> {
+        let (program, Link { index, name, .. }) = (xdp(&mut self.ebpf)?, &device.link);
+        let mut attach = |xdp, refusal| {
+            let flag = match xdp {
                 XdpMode::Native => aya::programs::XdpMode::Driver,
                 XdpMode::Generic => aya::programs::XdpMode::Skb,
             };
-            let id = program.attach_to_if_index(link.index, flag)?;
-            program.take_link(id).map(|attachment| (attachment, mode))
+            match program.attach_to_if_index(*index, flag).and_then(|id| program.take_link(id)) {
+                Ok(link) => Ok(Attached { device: device.now(), xdp, refusal, _link: link.into() }),
+                Err(error) => {
+                    let fd = program.fd().ok().filter(|_| xdp == XdpMode::Native);
+                    let said = fd.and_then(|fd| query::native_xdp_refusal(*index, fd.as_fd()));
+                    Err(said.unwrap_or_else(|| root_cause(&error)).to_string())
+                }
+            }
         };
         let attached = match mode {
-            Some(mode) => attach(mode),
-            None => attach(XdpMode::Native).or_else(|_| attach(XdpMode::Generic)),
+            Some(mode) => attach(mode, None),
+            // Such a driver takes the program, and drops every frame that it steers.
+            None if xdp_support(*index).is_ok_and(|driver| driver.native && !driver.redirect) => {
+                attach(XdpMode::Generic, Some("the driver's XDP cannot redirect".into()))
+            }
+            None => {
+                attach(XdpMode::Native, None).or_else(|why| attach(XdpMode::Generic, Some(why)))
+            }
         };
-        attached.map_err(|error| {
-            let advice = if mode == Some(XdpMode::Native) { "; try `xdp: auto`" } else { "" };
-            Error::Unavailable(format!(
-                "cannot attach XDP to {}: {}{advice}",
-                link.name,
-                root_cause(&error)
-            ))
+        let advice = if mode == Some(XdpMode::Native) { "; try `xdp: auto`" } else { "" };
+        attached.map_err(|why| {
+            Error::Unavailable(format!("cannot attach XDP to {name}: {why}{advice}"))
         })
     }
 
@@ -199,12 +237,7 @@ impl Program {
     pub fn tally(&self, port: PortId) -> Result<Tally, Error> {
         let each_cpu = explain(self.tallies.get(&port.0.into(), 0), "read the XDP counters")?;
         let mut total = Tally::default();
-        for Value(tally) in each_cpu.iter() {
-            let counts =
-                total.frames.as_flattened_mut().iter_mut().zip(tally.frames.as_flattened());
-            counts.for_each(|(total, count)| *total += count);
-            total.no_socket += tally.no_socket;
-        }
+        each_cpu.iter().for_each(|Value(tally)| total.add(tally));
         Ok(total)
     }
 
@@ -232,11 +265,42 @@ fn damaged(part: &str) -> Error {
     Error::Unavailable(format!("the XDP object lacks `{part}`; rebuild it with `cargo xtask ebpf`"))
 }
 
+/// The verifier's own reason, which ends its log but for a line of statistics.
+fn rejected(log: &str) -> Option<Error> {
+    log::debug!("the verifier's log:\n{log}");
+    let is_statistic = |line: &&str| {
+        ["processed ", "verification time", "stack depth"].iter().any(|it| line.starts_with(it))
+    };
+    let reason =
+        log.lines().map(str::trim).rfind(|line| !line.is_empty() && !is_statistic(line))?;
+    Some(Error::Unavailable(format!(
+        "the kernel's verifier refuses the XDP program: {reason}; `WEIR_LOG=weir=debug` prints its \
+         whole log"
+    )))
+}
+
 fn cannot_load(error: &(dyn std::error::Error + 'static)) -> Error {
     log::debug!("{error}");
-    Error::Unavailable(format!(
-        "the kernel will not load the XDP program: {}; it needs Linux 5.18 or later and CAP_BPF, \
-         which a user namespace cannot give (in a container, add --privileged)",
-        root_cause(error)
-    ))
+    let cause = root_cause(error);
+    let advice = match cause.kind() {
+        std::io::ErrorKind::PermissionDenied => {
+            "; it needs CAP_BPF, which a user namespace cannot give (in a container, add --privileged)"
+        }
+        _ => "",
+    };
+    Error::Unavailable(format!("the kernel will not load the XDP program: {cause}{advice}"))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_refusal_quotes_the_verifier() {
+        let reason = "math between map_value pointer and register with unbounded min value";
+        let log = format!(
+            "0: R1=ctx(off=0,imm=0) R10=fp0\n91: (0f) r2 += r1\n{reason}\nverification time 80 usec\n\
+             stack depth 72\nprocessed 214 insns (limit 1000000) max_states_per_insn 1\n"
+        );
+        assert!(super::rejected(&log).unwrap().to_string().contains(&format!(": {reason};")));
+        assert!(super::rejected("").is_none());
+    }
 }

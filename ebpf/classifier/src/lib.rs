@@ -83,7 +83,7 @@ pub fn classify<B: FrameBytes + ?Sized>(frame: &B, table: &PortTable) -> Verdict
     if is_tag(ether_type)
         && let Some([tci, _, high, low]) = frame.read(offset)
     {
-        by_pcp = table.pcp[usize::from(tci >> 5)];
+        by_pcp = table.pcp[index::<8>(tci >> 5)];
         ether_type = u16::from_be_bytes([high, low]);
         offset += 4;
         if is_tag(ether_type) {
@@ -113,7 +113,7 @@ pub fn classify<B: FrameBytes + ?Sized>(frame: &B, table: &PortTable) -> Verdict
 #[inline(always)]
 fn verdict(table: &PortTable, kind: Kind, dscp: Option<u8>, by_pcp: u8) -> Verdict {
     let mut priority = match dscp {
-        Some(dscp) if table.trust_pcp == 0 => table.dscp[usize::from(dscp & 63)],
+        Some(dscp) if table.trust_pcp == 0 => table.dscp[index::<64>(dscp)],
         _ => by_pcp,
     };
     if priority == UNCLAIMED && kind != Kind::Other {
@@ -123,6 +123,16 @@ fn verdict(table: &PortTable, kind: Kind, dscp: Option<u8>, by_pcp: u8) -> Verdi
         priority = table.default;
     }
     Verdict { kind, ring: priority & 7 }
+}
+
+/// An index below `N`, a power of two, in a form that any verifier can follow.
+///
+/// The compiler drops a mask that it can prove needless, and the verifiers of older kernels cannot
+/// repeat its proofs: Linux 6.1 loses the bounds of an OR. So the value is hidden from it first.
+#[inline(always)]
+fn index<const N: usize>(value: u8) -> usize {
+    let value = usize::from(value);
+    (if cfg!(target_arch = "bpf") { core::hint::black_box(value) } else { value }) & (N - 1)
 }
 
 #[inline(always)]

@@ -1,6 +1,6 @@
 //! The values in the XDP program's maps. None has padding, so any bytes are a valid value.
 
-use crate::{Kind, Verdict};
+use crate::{Kind, Verdict, index};
 
 /// The ring for frames that end at the switch. Rings 0 to 7 are the priorities.
 pub const CONTROL_RING: u8 = 8;
@@ -47,7 +47,12 @@ pub struct PortEntry {
     pub tally: u32,
     /// The port's sockets are at `first_socket + queue * RINGS + ring` in `SOCKETS`.
     pub first_socket: u32,
+    /// The RX queues that have a place there.
     pub queues: u32,
+    /// The longest frame that its sockets can take.
+    pub longest_frame: u32,
+    /// The size of the pieces into which its driver cuts a longer one, or 0 if it does not.
+    pub piece_length: u32,
 }
 
 /// What the classifier saw on one port.
@@ -58,14 +63,49 @@ pub struct Tally {
     pub frames: [[u64; Kind::COUNT]; RINGS],
     /// Frames dropped because their queue had no socket.
     pub no_socket: u64,
+    /// Frames dropped as longer than `longest_frame`, by ring.
+    pub oversize: [u64; RINGS],
+    /// Non-zero while the rest of a frame that the driver has cut is still to come.
+    awaits_piece: u64,
 }
 
 impl Tally {
     #[inline(always)]
     pub fn record(&mut self, verdict: Verdict) {
-        if let Some(ring) = self.frames.get_mut(usize::from(verdict.ring)) {
-            let count = &mut ring[verdict.kind as usize & (Kind::COUNT - 1)];
+        if let Some(ring) = self.frames.get_mut(index::<16>(verdict.ring)) {
+            let count = &mut ring[index::<{ Kind::COUNT }>(verdict.kind as u8)];
             *count = count.wrapping_add(1);
         }
+    }
+
+    /// Counts what arrived, and returns whether it is a whole frame that a socket can take.
+    #[inline(always)]
+    pub fn admit(&mut self, port: &PortEntry, verdict: Verdict, length: u64) -> bool {
+        // A frame that ends with a full piece has no rest, so what looks like RoCE or PFC is spared.
+        let is_rest = self.awaits_piece != 0 && verdict.kind == Kind::Other;
+        self.awaits_piece = u64::from(length == u64::from(port.piece_length));
+        if is_rest {
+            return false;
+        }
+        self.record(verdict);
+        let fits = length <= u64::from(port.longest_frame);
+        if !fits && let Some(count) = self.oversize.get_mut(index::<16>(verdict.ring)) {
+            *count = count.wrapping_add(1);
+        }
+        fits
+    }
+
+    /// Adds another CPU's counts.
+    pub fn add(&mut self, other: &Self) {
+        let own = self.frames.as_flattened_mut().iter_mut().chain(&mut self.oversize);
+        for (own, other) in own.zip(other.frames.as_flattened().iter().chain(&other.oversize)) {
+            *own += other;
+        }
+        self.no_socket += other.no_socket;
+    }
+
+    /// The frames that the program itself dropped.
+    pub fn dropped(&self) -> u64 {
+        self.no_socket + self.oversize.iter().sum::<u64>()
     }
 }

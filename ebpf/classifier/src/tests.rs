@@ -83,3 +83,33 @@ fn a_truncated_frame_is_never_roce() {
         assert_eq!(verdict(&whole[..length], &table()).0, Kind::Other);
     }
 }
+
+#[test]
+fn a_frame_that_a_driver_cuts_is_one_drop_and_spares_the_next() {
+    let port = PortEntry {
+        table: table(),
+        tally: 0,
+        first_socket: 0,
+        queues: 1,
+        longest_frame: 3022,
+        piece_length: 3072,
+    };
+    let (roce, other) =
+        (Verdict { kind: Kind::RoceV2, ring: 3 }, Verdict { kind: Kind::Other, ring: 0 });
+    let mut tally = Tally::default();
+    let arrivals = [
+        // 9014 B in three pieces, and then a whole frame.
+        (roce, 3072, false),
+        (other, 3072, false),
+        (other, 2870, false),
+        (other, 3022, true),
+        // 3072 B exactly, which has no rest.
+        (roce, 3072, false),
+        (roce, 1082, true),
+        (other, 60, true),
+    ];
+    for (verdict, length, is_whole) in arrivals {
+        assert_eq!(tally.admit(&port, verdict, length), is_whole, "{length} B");
+    }
+    assert_eq!((tally.oversize[3], tally.dropped()), (2, 2));
+}

@@ -8,7 +8,7 @@ use core::mem::MaybeUninit;
 
 use aya_ebpf::{
     bindings::{BPF_F_NO_PREALLOC, xdp_action},
-    helpers::generated::bpf_xdp_load_bytes,
+    helpers::generated::{bpf_xdp_get_buff_len, bpf_xdp_load_bytes},
     macros::{map, xdp},
     maps::{HashMap, PerCpuArray, XskMap},
     programs::XdpContext,
@@ -62,7 +62,11 @@ fn steer(context: &XdpContext) -> Option<u32> {
     let tally = unsafe { &mut *TALLIES.get_ptr_mut(port.tally)? };
 
     let verdict = classify(&Packet(context), &port.table);
-    tally.record(verdict);
+    // SAFETY: the context is the one that the kernel passed in.
+    let length = unsafe { bpf_xdp_get_buff_len(context.ctx) };
+    if !tally.admit(port, verdict, length) {
+        return Some(xdp_action::XDP_DROP);
+    }
 
     let queue = context.rx_queue_index();
     let socket = port.first_socket + queue * RINGS as u32 + u32::from(verdict.ring);

@@ -74,7 +74,9 @@ impl Ground {
 
 #[cfg(feature = "wire")]
 fn describe_interface(name: &str) -> Result<Interface, Failure> {
-    Ok(weir_control::daemon::describe(&weir_xdp::host::Netlink::open()?.link(name)?))
+    let link = weir_xdp::host::Netlink::open()?.link(name)?;
+    // It is claimed with one queue, and the plan is widened if it keeps more.
+    Ok(Interface { queues: 1, ..weir_control::preflight::describe(&link) })
 }
 
 #[cfg(not(feature = "wire"))]

@@ -199,10 +199,11 @@ impl Lab {
     /// What a node is given. A standing lab has a little more, so that its cables can grow.
     pub(crate) fn memory_for(&self, node: usize) -> MemoryPlan {
         let mut plan = self.memory_of(node);
-        for port in plan.ports.iter_mut().filter(|_| self.mode() == Mode::Standing) {
-            let spare = port.stock / 64;
-            port.stock += spare;
-            plan.chunks += spare * u64::from(port.queues);
+        for queue in plan.ports.iter_mut().flatten().filter(|_| self.mode() == Mode::Standing) {
+            let spare = queue.stock / 64;
+            queue.stock += spare;
+            queue.headroom += spare;
+            plan.chunks += spare;
         }
         plan
     }

@@ -7,7 +7,7 @@ use weir_control::switch::check::Review;
 use weir_control::switch::{Clock, Interface, Resolved, XdpChoice, nic};
 use weir_control::yaml::{Error, Node, Origin, Value};
 use weir_pipeline::counters::Snapshot;
-use weir_pipeline::memory::{Chunking, MemoryPlan, PortPlan, TX_RING};
+use weir_pipeline::memory::{Chunking, MemoryPlan, QueuePlan, TX_RING};
 use weir_pipeline::settings::{LinkSettings, PortSettings, Settings};
 use weir_pipeline::units::{Bytes, Duration, PerPriority, Priorities, Rate};
 use weir_pipeline::wire::ethernet;
@@ -116,7 +116,7 @@ impl Builder<'_> {
 
         let mut deepest = Bytes(0);
         for switch in topology.switches() {
-            let (config, Resolved { settings, memory }) = self.switch(switch, &setup.links)?;
+            let (config, Resolved { settings, memory, .. }) = self.switch(switch, &setup.links)?;
             if self.ground.purpose == Purpose::Check {
                 let interfaces = self.interfaces(switch, &setup.links);
                 setup.reviews.push(Review::new(&config, self.ground.mode.clock(), &interfaces)?);
@@ -267,7 +267,7 @@ impl Builder<'_> {
         let queue = file.queue.map_or(nic::DEFAULT_QUEUE, |it| it.0);
         let config =
             nic::config(&self.switch_layers(topology.uplink(host).node), wire, mac, queue)?;
-        let Resolved { mut settings, memory } = config
+        let Resolved { mut settings, memory, .. } = config
             .resolve(Clock::Real, &[Interface { mtu: link.mtu, ..Interface::assumed(mac) }; 2])?;
         if file.obey_pfc == Some(false) {
             settings.ports[nic::WIRE.index()].obey_pfc = Priorities::NONE;
@@ -296,7 +296,7 @@ fn host_memory(priorities: Priorities, mtu: u32, ring: u32) -> MemoryPlan {
     MemoryPlan {
         chunking: Chunking::for_frames_up_to(ethernet::max_frame(mtu)),
         chunks: stock + 2 * u64::from(TX_RING),
-        ports: vec![PortPlan { queues: 1, rings, stock }],
+        ports: vec![vec![QueuePlan { rings, stock, ..QueuePlan::default() }]],
         may_grow: false,
     }
 }

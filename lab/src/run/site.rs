@@ -7,9 +7,11 @@ use weir_classifier::PortTable;
 use weir_control::Failure;
 use weir_control::daemon::xdp_mode;
 use weir_control::nic::connect_host;
+use weir_control::preflight::examine_all;
 use weir_pipeline::memory::MemoryPlan;
 use weir_pipeline::units::Bytes;
-use weir_xdp::host::{self, Claim, Device, Namespace, Netlink, Privilege, VethEnd};
+use weir_xdp::claim::Claim;
+use weir_xdp::host::{self, Device, Namespace, Netlink, Privilege, VethEnd};
 use weir_xdp::{Dataplane, Keeper, Options};
 
 use crate::plan::{Addresses, CableId, Lab, NodeSettings, Role};
@@ -29,7 +31,7 @@ pub(super) struct Site {
     /// Where each host that runs programs has them.
     pub(super) kernels: BTreeMap<usize, Namespace>,
     /// The machine's own interfaces. Let go after the dataplanes.
-    pub(super) claim: Claim,
+    pub(super) claims: Vec<Claim>,
 }
 
 impl Site {
@@ -44,16 +46,16 @@ impl Site {
             Role::Outside { interface } => Some((interface.as_str(), vertex.cables[0].link())),
             _ => None,
         });
-        let mut claim =
-            Claim::new(outside.clone().map(|(name, _)| name), lab.takes_busy_interfaces)?;
-        for (port, (_, link)) in outside.enumerate() {
-            claim.set_mtu(port, setup.links[link].mtu)?;
+        let facts = examine_all(outside.clone().map(|(name, _)| name))?;
+        let mut claims = Claim::all(&facts, lab.takes_busy_interfaces)?;
+        for (claim, (_, link)) in claims.iter_mut().zip(outside) {
+            claim.set_mtu(setup.links[link].mtu)?;
         }
         let mut site = Self {
             dataplanes: Vec::new(),
             keepers: Keepers(Vec::new()),
             kernels: BTreeMap::new(),
-            claim,
+            claims,
         };
 
         let namespaces = plans.iter().map(|_| Namespace::new()).collect::<Result<Vec<_>, _>>()?;
@@ -67,7 +69,7 @@ impl Site {
                 NodeSettings::Host(it) => vec![it.table],
             };
             let options = Options { xdp: xdp_mode(setup.nodes[node].xdp), ..Options::default() };
-            let (dataplane, keeper) = Keeper::open(&devices, plan, &tables, options)?;
+            let (dataplane, keeper) = Keeper::start(&devices, plan, &tables, options)?;
             site.dataplanes.push(dataplane);
             site.keepers.0.push(keeper);
         }
@@ -82,11 +84,10 @@ impl Site {
         namespace: &Namespace,
     ) -> Result<Vec<Device>, Failure> {
         let (topology, setup) = (lab.topology(), &lab.stages[0].setup);
-        let own =
-            |name: &str| namespace.enter(|| Ok(Claim::new([name], false)?.keep().swap_remove(0)));
+        let own = |name: &str| namespace.enter(|| Claim::own(name));
         let device =
             |&cable: &CableId| match topology.end(cable).node.checked_sub(setup.nodes.len()) {
-                Some(outside) => Ok(self.claim.devices().swap_remove(outside)),
+                Some(outside) => Ok(self.claims[outside].device().clone()),
                 None => own(&interface_name(cable)),
             };
         let mut devices =

@@ -8,7 +8,7 @@ use weir_control::Failure;
 use weir_pipeline::counters::DriverCounts;
 use weir_pipeline::units::{Bytes, Duration, PortId, Time};
 use weir_pipeline::{FramePool, Node, Ring, Room};
-use weir_xdp::host::Claim;
+use weir_xdp::claim::Claim;
 use weir_xdp::{RealTime, UmemFrame, UmemPool};
 
 use super::Engine;
@@ -46,7 +46,7 @@ pub(super) struct WallClock<'a> {
     driver: RealTime,
     keepers: Keepers,
     busy_at: Time,
-    _claim: Claim,
+    _claims: Vec<Claim>,
 }
 
 impl<'a> WallClock<'a> {
@@ -55,7 +55,7 @@ impl<'a> WallClock<'a> {
         lab: &'a Lab,
         recorder: impl FnOnce() -> Result<Option<Recorder>, Failure>,
     ) -> Result<Self, Failure> {
-        let Site { claim, dataplanes, keepers, kernels } = Site::build(lab)?;
+        let Site { claims, dataplanes, keepers, kernels } = Site::build(lab)?;
         let (topology, nodes) = (lab.topology(), dataplanes.len());
         let line = |&cable: &CableId| Line {
             cable,
@@ -73,7 +73,7 @@ impl<'a> WallClock<'a> {
             driver: RealTime::new(dataplanes),
             keepers,
             busy_at: Time::ZERO,
-            _claim: claim,
+            _claims: claims,
         })
     }
 

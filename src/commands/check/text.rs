@@ -67,8 +67,11 @@ fn switch(switch: &Derived) -> String {
 }
 
 fn ports(switch: &Derived, Ports { names, each: port }: &Ports, port_count: usize) -> String {
+    let is_slower = port.speed_bps < port.link_speed_bps;
+    let link =
+        if is_slower { format!(" on a {} link", Rate(port.link_speed_bps)) } else { String::new() };
     let title = format!(
-        "{} {}: {}{}, MTU {}, trust {}",
+        "{} {}: {}{}{link}, MTU {}, trust {}",
         if names.len() == 1 { "Port" } else { "Ports" },
         list_names(names),
         if port.paced { "" } else { "unlimited, timed as " },
@@ -84,6 +87,7 @@ fn ports(switch: &Derived, Ports { names, each: port }: &Ports, port_count: usiz
         port.headroom.as_ref().map(|terms| headroom(port, terms)).unwrap_or_default(),
         thresholds(switch, port, port_count),
         port.classes.iter().filter_map(|class| pause(port, class)).collect::<Vec<_>>().join("\n"),
+        port.promise.map(|it| textwrap::fill(&format!("Promise: {it}"), 96)).unwrap_or_default(),
     ];
     format!("{title}\n\n{}", indented(paragraphs(parts)))
 }
@@ -126,7 +130,7 @@ fn ratio(value: f64) -> String {
 }
 
 fn headroom(port: &Port, terms: &Headroom) -> String {
-    let speed = Rate(port.speed_bps);
+    let speed = Rate(port.link_speed_bps);
     let cells = format!(
         "{} frames of {}B x {}B of cells",
         terms.worst_frames, terms.worst_frame_bytes, terms.worst_frame_charge_bytes

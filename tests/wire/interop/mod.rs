@@ -1,17 +1,15 @@
 //! A stack that we did not write: Linux's Soft-RoCE and DCTCP, in two guests joined by Weir.
 
-mod guest;
+mod soft_roce;
 
 use std::net::IpAddr;
 
-use guest::Guest;
 use serde_json::Value;
+pub(crate) use soft_roce::SoftRoce;
 
+use crate::guest::{IMAGE, QEMU};
 use crate::rig::Summary;
 use crate::support::{Place, Process};
-
-const QEMU: &str = "qemu-system-x86_64 --version";
-const IMAGE: &str = "test -e target/guest/initrd";
 
 crate::tests![
     perftest_and_rping_cross_a_switch_and_a_router_that_mark[QEMU, IMAGE],
@@ -21,14 +19,14 @@ crate::tests![
 
 /// 4.096 µs times 2 to this: 17 s, which is far above any queueing delay here.
 const QP_TIMEOUT: u8 = 22;
-const MESSAGE: u64 = 16_384;
+pub(crate) const MESSAGE: u64 = 16_384;
 
 fn counters(place: &Place) -> Summary {
     Summary(place.show("counters"))
 }
 
 /// Runs a perftest program from guest 2 to guest 1, with DSCP 26 and ECT(0).
-fn perftest([server, client]: &mut [Guest; 2], addresses: [&str; 2], command: &str) {
+pub(crate) fn perftest([server, client]: &mut [SoftRoce; 2], addresses: [&str; 2], command: &str) {
     let [to, from] = addresses.map(|it| it.parse::<IpAddr>().unwrap());
     let family = if to.is_ipv6() { "--ipv6" } else { "" };
     let command = format!("{command} -F -s {MESSAGE} -u {QP_TIMEOUT} --tclass=106 {family} -x");
@@ -40,7 +38,8 @@ fn perftest([server, client]: &mut [Guest; 2], addresses: [&str; 2], command: &s
     });
 }
 
-const SWITCHED: [[&str; 2]; 2] = [["192.0.2.1", "192.0.2.2"], ["2001:db8::1", "2001:db8::2"]];
+pub(crate) const SWITCHED: [[&str; 2]; 2] =
+    [["192.0.2.1", "192.0.2.2"], ["2001:db8::1", "2001:db8::2"]];
 const ROUTED: [[&str; 2]; 2] = [["10.0.1.1", "10.0.2.1"], ["fd00:1::1", "fd00:2::1"]];
 
 fn is_routed(addresses: [&str; 2]) -> bool {
@@ -51,7 +50,7 @@ fn is_routed(addresses: [&str; 2]) -> bool {
 fn perftest_and_rping_cross_a_switch_and_a_router_that_mark() {
     const MESSAGES: u64 = 40;
     let place = Place::new().silenced();
-    let mut guests = Guest::pair(&place);
+    let mut guests = SoftRoce::pair(&place);
     let router = |n| format!("addresses: [10.0.{n}.254/24, 'fd00:{n}::fe/64']");
     let mut turn = 0;
     for (families, ports) in
@@ -99,7 +98,7 @@ classes: {{roce: {{ecn: {{min: 0, max: 8KB}}}}}}",
         let summary = Summary(switch.stop());
         assert_eq!([1, 2].map(|port| summary.class_drops(port, 3)), [0, 0]);
     }
-    assert_eq!(guests.each_mut().map(Guest::retransmissions), [0, 0]);
+    assert_eq!(guests.each_mut().map(SoftRoce::retransmissions), [0, 0]);
 }
 
 /// Puts `tap2` behind a NIC, whose wire is the switch's port `p2`.
@@ -118,7 +117,7 @@ fn behind_a_nic(guests: &Place, middle: &Place) -> Process {
 /// Four QPs keep 512 frames on their way, and the switch has room for 64.
 fn pfc_spares_soft_roce_every_retransmission() {
     let (place, middle) = (Place::new().silenced(), Place::new().silenced());
-    let mut guests = Guest::pair(&place);
+    let mut guests = SoftRoce::pair(&place);
     let nic = behind_a_nic(&place, &middle);
     let switch = middle.switch(
         "ports: {tap1: {speed: 10M}, p2: {speed: 100M, reaction: 1s}}
@@ -130,12 +129,12 @@ buffer: {spare: 200MB}",
     perftest(&mut guests, SWITCHED[0], "ib_write_bw -m 1024 -q 4 -n 40");
     let seen = counters(&middle);
     assert!(seen.class(2, 3, "xon_sent") > 0);
-    assert_eq!((seen.drops(), guests.each_mut().map(Guest::retransmissions)), (vec![], [0, 0]));
+    assert_eq!((seen.drops(), guests.each_mut().map(SoftRoce::retransmissions)), (vec![], [0, 0]));
 
     middle.sh("$WEIR set classes.roce.lossless=false");
     // A lost tail waits for the QP's timeout, so this does not wait for the end.
     let [server, client] = &mut guests;
-    let command = |guest: &mut Guest, address: &str| {
+    let command = |guest: &mut SoftRoce, address: &str| {
         format!(
             "ib_write_bw -F -m 1024 -q 4 -u {QP_TIMEOUT} --tclass=106 -x {}",
             guest.gid(address.parse().unwrap())
@@ -155,7 +154,7 @@ buffer: {spare: 200MB}",
 fn dctcp_holds_the_queue_at_the_threshold_and_fills_the_link() {
     const THRESHOLD: f64 = 30e3;
     let place = Place::new().silenced();
-    let [mut server, mut client] = Guest::pair(&place);
+    let [mut server, mut client] = SoftRoce::pair(&place);
     let _switch = place.switch(&format!(
         "ports: {{tap1: {{speed: 10M}}, tap2: {{}}}}
 classes: {{default: {{ecn: {{min: {THRESHOLD}B, max: {THRESHOLD}B}}}}}}"

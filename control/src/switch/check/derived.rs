@@ -6,7 +6,7 @@ use weir_pipeline::units::Bytes;
 
 use super::fill::Fill;
 use super::subject::{self, Subject};
-use crate::switch::Clock;
+use crate::switch::{Clock, Promise};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Derived {
@@ -53,6 +53,8 @@ pub struct Ports {
 pub struct Port {
     pub speed_bps: u64,
     pub paced: bool,
+    /// What times its pauses and sizes its headroom.
+    pub link_speed_bps: u64,
     pub mtu: u32,
     pub trust: &'static str,
     /// One way.
@@ -63,6 +65,8 @@ pub struct Port {
     pub pause_ps: u64,
     /// If it has a lossless class.
     pub headroom: Option<Headroom>,
+    /// If it has PFC in real time.
+    pub promise: Option<Promise>,
     pub classes: Vec<Class>,
 }
 
@@ -199,13 +203,14 @@ impl Port {
         Self {
             speed_bps: link.speed.0,
             paced: link.paced,
+            link_speed_bps: link.line_speed.0,
             mtu: port.settings.mtu,
             trust: if port.settings.table.trust_pcp == 0 { "dscp" } else { "pcp" },
             cable_ps: delays.cable.0,
             reaction_ps: delays.reaction.0,
             burst_bytes: delays.burst.0,
             pause_quanta: link.pause_quanta,
-            pause_ps: link.speed.quanta(link.pause_quanta).0,
+            pause_ps: link.line_speed.quanta(link.pause_quanta).0,
             headroom: port.has_pfc().then(|| Headroom {
                 cable_bytes: terms.cable.0,
                 reaction_bytes: terms.reaction.0,
@@ -218,6 +223,7 @@ impl Port {
                 worst_frame_charge_bytes: worst.each.0,
                 needed_bytes: worst.buffer().0,
             }),
+            promise: port.promise(),
             classes: {
                 let mut classes: Vec<_> = port.classes().map(Class::new).collect();
                 classes.sort_by_key(|class| class.priority);

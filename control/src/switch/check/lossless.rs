@@ -1,6 +1,6 @@
 //! Ways in which a lossless class can lose frames.
 
-use weir_pipeline::units::Bytes;
+use weir_pipeline::units::{Bytes, Duration};
 
 use super::subject::{Class, Port, Subject};
 use super::{Concern, Warning, round_up};
@@ -10,7 +10,9 @@ pub(super) fn warnings(switch: &Subject) -> Vec<Warning> {
     let by_class =
         switch.classes().flat_map(|class| [headroom_short(class), partly_lossless(class)]);
     let ports = switch.ports().filter(|port| port.has_pfc());
-    let by_port = ports.flat_map(|port| [unpaced(port), pfc_ignored(port), mtu_mismatch(port)]);
+    let by_port = ports.flat_map(|port| {
+        [unpaced(port), pfc_ignored(port), mtu_mismatch(port), frame_memory_short(port)]
+    });
     by_class.chain(by_port).chain([headroom_pool_short(switch)]).flatten().collect()
 }
 
@@ -33,6 +35,26 @@ fn headroom_short(class: Class) -> Option<Warning> {
     );
     let warning = class.warn(Concern::HeadroomShort, problem, "let Weir size the headroom");
     Some(warning.setting(class.assign("headroom", "auto")))
+}
+
+fn frame_memory_short(port: Port) -> Option<Warning> {
+    let (delays, covered) = (port.delays, Duration(port.promise()?.roce_stall_ps));
+    // Too few bytes of headroom have a warning of their own.
+    if covered >= delays.reaction || port.classes().any(|class| headroom_short(class).is_some()) {
+        return None;
+    }
+    let rate = round_up(delays.roce_frame_rate().into());
+    let problem = format!(
+        "at {} the peer can send {rate} RoCE frames a second, and the port's chunks hold {covered} \
+         of that, not its `reaction` of {}; a longer stall loses frames",
+        delays.speed, delays.reaction
+    );
+    let warn = |fix| port.warn(Concern::FrameMemoryShort, problem, fix);
+    Some(match port.queues() {
+        1 => warn("give it chunks for that rate, which may take more `buffer.memory`, or lower `reaction`")
+            .setting(port.assign("max_frame_rate", rate.min(u32::MAX.into()))),
+        _ => warn("its RX queues share them; raise `buffer.memory`, or give it fewer queues"),
+    })
 }
 
 fn headroom_pool_short(switch: &Subject) -> Option<Warning> {
@@ -68,7 +90,7 @@ fn unpaced(port: Port) -> Option<Warning> {
     let is_sized_for_it =
         port.classes().any(|it| it.settings.lossless && it.file.headroom.0.is_none());
     let speed = port.settings.link.speed;
-    (!port.settings.link.paced && is_sized_for_it).then(|| {
+    (!port.settings.link.paced && !port.has_link_speed() && is_sized_for_it).then(|| {
         let problem = format!(
             "the speed is `unlimited`, so headroom is sized for {speed}, and a faster peer can overrun it"
         );

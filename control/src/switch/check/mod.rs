@@ -14,11 +14,12 @@ mod warning;
 
 use weir_pipeline::wire::ethernet::Mac;
 
-use super::{Clock, Interface, SwitchConfig, ports_named};
+use super::{Clock, Interface, Platform, SwitchConfig, ports_named};
 use crate::yaml::{Error, Node, Value};
 use derived::Derived;
 use subject::Subject;
 pub use warning::{Concern, Warning, gather, list_names, list_numbers, path_key, round_up};
+pub(crate) use warning::{by_remark, round_down};
 
 const ASSUMED_PORTS: [&str; 2] = ["p1", "p2"];
 
@@ -36,7 +37,16 @@ impl Review {
         clock: Clock,
         interfaces: &[Interface],
     ) -> Result<Self, Error> {
-        let subject = Subject::new(config, clock, interfaces)?;
+        Self::on(Platform::ASSUMED, config, clock, interfaces)
+    }
+
+    fn on(
+        platform: Platform,
+        config: &SwitchConfig,
+        clock: Clock,
+        interfaces: &[Interface],
+    ) -> Result<Self, Error> {
+        let subject = Subject::new(config, platform, clock, interfaces)?;
         let rules = [
             lossless::warnings,
             buffer::warnings,
@@ -52,10 +62,11 @@ impl Review {
 /// What is unwise in these settings, with one warning for all the ports that share a fault.
 pub fn warnings(
     config: &SwitchConfig,
+    platform: Platform,
     clock: Clock,
     interfaces: &[Interface],
 ) -> Result<Vec<Warning>, Error> {
-    Ok(gather(Review::new(config, clock, interfaces)?.warnings))
+    Ok(gather(Review::on(platform, config, clock, interfaces)?.warnings))
 }
 
 /// All that `weir check` says of a switch or a lab.
@@ -68,8 +79,12 @@ pub struct Report {
     pub warnings: Vec<Warning>,
 }
 
-/// Checks a switch's documents, each overriding the ones before, without asking the machine.
-pub fn report(mut layers: Vec<Node>) -> Result<Report, Error> {
+/// Checks a switch's documents, each overriding the ones before. `survey` tells what the switch
+/// would find on this machine, if its interfaces are here.
+pub fn report(
+    mut layers: Vec<Node>,
+    survey: impl FnOnce(&SwitchConfig) -> Option<(Platform, Vec<Interface>)>,
+) -> Result<Report, Error> {
     let mut notes = Vec::new();
     // An empty file is more likely a failed export than a profile.
     let is_empty = layers.first().is_none_or(|file| matches!(file.value, Value::Empty));
@@ -78,17 +93,29 @@ pub fn report(mut layers: Vec<Node>) -> Result<Report, Error> {
         notes.push(format!("it has no ports, so two are assumed: {}", ASSUMED_PORTS.join(" and ")));
     }
     let config = SwitchConfig::from_layers(layers)?;
-    let interface = Interface::assumed(Mac::default());
-    let ports = &config.file.ports;
-    let review = Review::new(&config, Clock::Real, &vec![interface; ports.len()])?;
+    let found = if notes.is_empty() { survey(&config) } else { None };
+    notes.push(match found {
+        Some(_) => {
+            "its interfaces are on this machine, and are taken as `weir run` would find them".into()
+        }
+        None => assumptions(&config),
+    });
+    let assumed = vec![Interface::assumed(Mac::default()); config.file.ports.len()];
+    let (platform, interfaces) = found.unwrap_or((Platform::ASSUMED, assumed));
+    let review = Review::on(platform, &config, Clock::Real, &interfaces)?;
+    Ok(Report { notes, switches: vec![review.derived], warnings: gather(review.warnings) })
+}
 
-    let mut assumed = vec!["one RX queue".to_owned()];
-    if ports.values().any(|port| port.speed.is_none()) {
+fn assumptions(config: &SwitchConfig) -> String {
+    let (ports, mut assumed) = (&config.file.ports, vec!["one RX queue".to_owned()]);
+    if ports.values().any(|port| port.speed.is_some() && port.link_speed.is_none()) {
+        assumed.push("a link as fast as its `speed` where there is no `link_speed`".into());
+    }
+    if ports.values().any(|port| port.speed.is_none() && port.link_speed.is_none()) {
         assumed.push("1G where there is no `speed`".into());
     }
     if ports.values().any(|port| port.mtu.is_none()) {
-        assumed.push(format!("{} where there is no `mtu`", interface.mtu));
+        assumed.push(format!("{} where there is no `mtu`", Interface::assumed(Mac::default()).mtu));
     }
-    notes.push(format!("each interface is taken to have {}", assumed.join(", ")));
-    Ok(Report { notes, switches: vec![review.derived], warnings: gather(review.warnings) })
+    format!("each interface is taken to have {}", assumed.join(", "))
 }

@@ -8,6 +8,7 @@ use super::warning::round_down;
 use super::{Concern, Warning, round_up};
 use crate::switch::Clock;
 use crate::switch::file::USUAL_DETECT;
+use crate::switch::promise::pause_slack;
 
 pub(super) fn warnings(switch: &Subject) -> Vec<Warning> {
     switch
@@ -17,14 +18,9 @@ pub(super) fn warnings(switch: &Subject) -> Vec<Warning> {
         .collect()
 }
 
-/// What is left of a pause when its refresh falls due.
-fn slack(speed: Rate, quanta: u16) -> Duration {
-    Duration(speed.quanta(quanta).0 / 4 * 3)
-}
-
 fn pause_expires(port: Port) -> Option<Warning> {
     let (link, reaction) = (port.settings.link, port.delays.reaction);
-    let left = slack(link.speed, link.pause_quanta);
+    let left = pause_slack(link.line_speed, link.pause_quanta);
     // Nothing stalls on a lab's clock.
     if port.switch.clock == Clock::Lab || !port.has_pfc() || left >= reaction {
         return None;
@@ -33,17 +29,18 @@ fn pause_expires(port: Port) -> Option<Warning> {
         "a pause of {} quanta lasts {} at {}, and has {left} left when its refresh is due; in a \
          stall of `reaction` ({reaction}) the peer starts again, and repeated stalls overrun headroom",
         link.pause_quanta,
-        link.speed.quanta(link.pause_quanta),
-        link.speed,
+        link.line_speed.quanta(link.pause_quanta),
+        link.line_speed,
     );
-    let longest = slack(link.speed, u16::MAX);
+    let longest = pause_slack(link.line_speed, u16::MAX);
     if longest >= reaction {
         let warning = port.warn(Concern::PauseExpires, problem, "send the longest pause");
         return Some(warning.setting(port.assign("pause_quanta", u16::MAX)));
     }
-    let fastest = u128::from(link.speed.0) * u128::from(left.0) / u128::from(reaction.0);
+    let fastest = u128::from(link.line_speed.0) * u128::from(left.0) / u128::from(reaction.0);
     let fix = format!(
-        "slow the port to {}, or run Weir on a core that never stalls for {left} and lower `reaction` to match",
+        "slow the {} to {}, or run Weir on a core that never stalls for {left} and lower `reaction` to match",
+        if port.has_link_speed() { "link itself" } else { "port" },
         Rate(round_down(fastest as u64).max(1)),
     );
     let warning = port.warn(Concern::PauseExpires, problem, fix);
@@ -51,7 +48,7 @@ fn pause_expires(port: Port) -> Option<Warning> {
     let is_like_this = |other: Port| {
         let its = other.settings.link;
         other.file.reaction.is_none()
-            && (its.speed, its.pause_quanta) == (link.speed, link.pause_quanta)
+            && (its.line_speed, its.pause_quanta) == (link.line_speed, link.pause_quanta)
     };
     Some(warning.setting(if port.switch.ports().all(is_like_this) {
         format!("port_defaults.reaction={shorter}")

@@ -11,7 +11,7 @@ use super::fill::Fill;
 use super::{Concern, Warning, path_key};
 use crate::switch::file::{ClassFile, PortFile};
 use crate::switch::headroom::Delays;
-use crate::switch::{Clock, Interface, SwitchConfig, port};
+use crate::switch::{Clock, Interface, Platform, Promise, Resolved, SwitchConfig, port};
 use crate::yaml::Error;
 
 pub(super) struct Subject<'a> {
@@ -19,7 +19,9 @@ pub(super) struct Subject<'a> {
     pub(super) clock: Clock,
     pub(super) settings: Settings,
     pub(super) memory: MemoryPlan,
+    promises: Vec<Option<Promise>>,
     delays: Vec<Delays>,
+    interfaces: &'a [Interface],
 }
 
 #[derive(Clone, Copy)]
@@ -58,13 +60,14 @@ impl Drain {
 impl<'a> Subject<'a> {
     pub(super) fn new(
         config: &'a SwitchConfig,
+        platform: Platform,
         clock: Clock,
-        interfaces: &[Interface],
+        interfaces: &'a [Interface],
     ) -> Result<Self, Error> {
-        let resolved = config.resolve(clock, interfaces)?;
-        let ports = config.file.ports.values().zip(interfaces);
-        let delays = ports.map(|(file, interface)| port::link(file, interface, clock).1).collect();
-        Ok(Self { config, clock, settings: resolved.settings, memory: resolved.memory, delays })
+        let Resolved { settings, memory, promises, needs } =
+            config.resolve_on(platform, clock, interfaces)?;
+        let delays = needs.iter().flatten().map(|needs| needs.delays).collect();
+        Ok(Self { config, clock, settings, memory, promises, delays, interfaces })
     }
 
     pub(super) fn ports(&self) -> impl Iterator<Item = Port<'_>> + Clone {
@@ -107,6 +110,19 @@ impl<'a> Port<'a> {
     pub(super) fn others(self) -> impl Iterator<Item = &'a PortSettings> + Clone {
         let ports = &self.switch.settings.ports;
         ports[..self.index].iter().chain(&ports[self.index + 1..])
+    }
+
+    pub(super) fn promise(self) -> Option<Promise> {
+        self.switch.promises[self.index]
+    }
+
+    pub(super) fn queues(self) -> usize {
+        self.switch.memory.ports[self.index].len()
+    }
+
+    /// Whether its link has a speed of its own, which the port's `speed` does not change.
+    pub(super) fn has_link_speed(self) -> bool {
+        port::link_speed(self.file, &self.switch.interfaces[self.index]).is_some()
     }
 
     pub(super) fn has_pfc(self) -> bool {

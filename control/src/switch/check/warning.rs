@@ -21,6 +21,7 @@ pub enum Concern {
     NeighborLossless,
     PartlyScheduled,
     MtuMismatch,
+    FrameMemoryShort,
     PauseExpires,
     RealtimeSpins,
     WatchdogTrips,
@@ -48,6 +49,7 @@ impl Concern {
             Self::NeighborLossless => "neighbor-lossless",
             Self::PartlyScheduled => "partly-scheduled",
             Self::MtuMismatch => "mtu-mismatch",
+            Self::FrameMemoryShort => "frame-memory-short",
             Self::PauseExpires => "pause-expires",
             Self::RealtimeSpins => "realtime-spins",
             Self::WatchdogTrips => "watchdog-trips",
@@ -146,6 +148,17 @@ pub fn gather(warnings: impl IntoIterator<Item = Warning>) -> Vec<Warning> {
     gathered.into_values().collect()
 }
 
+/// One line for each remark, after the names of all the ports that it is about.
+pub(crate) fn by_remark<'a>(
+    remarks: impl IntoIterator<Item = (&'a String, String)>,
+) -> Vec<String> {
+    let mut ports = IndexMap::<_, Vec<_>>::new();
+    for (port, remark) in remarks {
+        ports.entry(remark).or_default().push(port);
+    }
+    ports.into_iter().map(|(remark, ports)| format!("{}: {remark}", list_names(ports))).collect()
+}
+
 /// A name as one step of a dotted path.
 pub fn path_key(name: &str) -> String {
     if name.contains('.') { format!("\"{name}\"") } else { name.into() }
@@ -156,7 +169,7 @@ pub fn round_up(value: u64) -> u64 {
     value.div_ceil(last_digit(value)).saturating_mul(last_digit(value))
 }
 
-pub(super) fn round_down(value: u64) -> u64 {
+pub(crate) fn round_down(value: u64) -> u64 {
     value - value % last_digit(value)
 }
 

@@ -47,6 +47,8 @@ drop_reasons! {
     Watchdog = "watchdog",
     /// The frame's headers were cut short or invalid.
     Malformed = "malformed",
+    /// The frame was shorter than its IP header says: a driver or the sender had cut it.
+    Truncated = "truncated",
     /// The frame was longer than this port's `mtu`.
     Oversize = "oversize",
     /// The port does not carry the frame's VLAN.
@@ -71,9 +73,9 @@ drop_reasons! {
     NoLongerLossless = "no_longer_lossless",
     /// The kernel found this priority's RX ring full: the switch was too slow, or stalled.
     RxRingFull = "rx_ring_full",
-    /// The kernel had no chunk to receive into, or the frame did not fit one.
+    /// The kernel had no chunk to receive into.
     RxNoChunk = "rx_no_chunk",
-    /// The frame came on an RX queue that has no socket.
+    /// The frame came on an RX queue that had only just appeared.
     RxNoSocket = "rx_no_socket",
     /// The device dropped the frame on receipt.
     DeviceRx = "device_rx",

@@ -97,7 +97,7 @@ link_messages_sent: Total,
 keepalive_failures: Total,
 /// Cells that the switch cut frames into and gave to this port.
 cells_sent: Total,
-/// TCP and UDP checksums completed for a sender that offloads them.
+/// Checksums completed for a sender that offloads them.
         checksums_finished: Total,
         /// Learned addresses that moved to this port from another.
         mac_moves: Total,
@@ -107,7 +107,7 @@ cells_sent: Total,
         mac_flaps: Total,
         /// Frames that a capture wanted and had no room for. The traffic itself lost nothing.
         capture_lost_frames: Total,
-        /// The furthest that the peer's sending ran ahead of the port's speed, in line time.
+        /// The furthest that the peer's sending ran ahead of the link's speed, in line time.
         rx_ahead_peak_ns: Peak,
         /// Line time lost because frames were due and the machine or the device was not ready.
         tx_late_ns: Total,

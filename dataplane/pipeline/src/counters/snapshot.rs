@@ -108,6 +108,9 @@ pub struct DriverCounts {
 impl DriverCounts {
     pub fn set_tally(&mut self, tally: weir_classifier::Tally) {
         self.port_drops.add(DropReason::RxNoSocket, tally.no_socket);
+        for (drops, frames) in self.ring_drops.iter_mut().zip(tally.oversize) {
+            drops.add(DropReason::Oversize, frames);
+        }
         self.tally = tally;
     }
 }

@@ -83,7 +83,7 @@ impl Transmitter {
 
     /// Replaces the priority's timer.
     pub(crate) fn pause(&mut self, priority: Priority, quanta: u16, now: Time) {
-        self.obeyed.set(priority, now, now + self.settings.speed.quanta(quanta));
+        self.obeyed.set(priority, now, now + self.settings.line_speed.quanta(quanta));
     }
 
     /// The priorities that the peer has paused, or has left without credit.
@@ -179,15 +179,30 @@ impl Transmitter {
         let pfc = self.sender.due(self.settings.pause_quanta, now)?;
         let bytes = pfc.emit(self.settings.mac);
         let frame = pool.create(MIN_FRAME, |frame| frame.copy_from_slice(&bytes))?;
-        self.sender.sent(now, self.settings.speed.quanta(self.settings.pause_quanta));
+        self.sender.sent(now, self.settings.line_speed.quanta(self.settings.pause_quanta));
         for priority in pfc.enabled {
             match pfc.quanta[priority] {
                 0 => self.counters[priority].xon_sent += 1,
                 _ => self.counters[priority].xoff_sent += 1,
             }
         }
-        self.pacer.send(MIN_FRAME, now);
+        if !self.is_throttled() {
+            self.pacer.send(MIN_FRAME, now);
+        }
         Some(frame)
+    }
+
+    /// Whether the port sends slower than its link. Its pause frames are then not paced: the gap
+    /// after one data frame can be longer than a whole pause.
+    #[inline]
+    fn is_throttled(&self) -> bool {
+        self.settings.speed < self.settings.line_speed
+    }
+
+    /// When a PFC frame is due that need not wait for the line to be free.
+    #[inline]
+    pub(crate) fn unpaced_pause_at(&self) -> Time {
+        if self.is_throttled() { self.sender.deadline() } else { Time::NEVER }
     }
 
     /// Like [`Self::pause_frame`], for a credit update.

@@ -71,6 +71,7 @@ mod tests {
         let (max_frame, credits) = Default::default();
         Pacer::new(&LinkSettings {
             mac,
+            line_speed: speed,
             speed,
             paced: true,
             burst,

@@ -29,7 +29,8 @@ impl<F> Switch<F> {
         }
         let port = &mut self.ports[id.index()];
         if !port.link.is_free(now) {
-            return None;
+            let is_due = port.up && port.link.unpaced_pause_at() <= now;
+            return is_due.then(|| Some((port.pause_frame(pool, now)?, None)))?;
         }
         if let Some(group) = port.serving_fifo.take() {
             self.advance_fifo(pool, group, now);
@@ -40,9 +41,7 @@ impl<F> Switch<F> {
             return None;
         }
         let paused = port.link.paused(now);
-        let frame = if let Some(frame) = port.link.pause_frame(pool, now) {
-            port.counters.generated_frames += 1;
-            port.counters.pfc_frames_sent += 1;
+        let frame = if let Some(frame) = port.pause_frame(pool, now) {
             Some((frame, None))
         } else if let Some(frame) = port.link.credit_frame(pool, now) {
             port.counters.generated_frames += 1;

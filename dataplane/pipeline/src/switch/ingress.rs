@@ -16,7 +16,7 @@ use crate::units::{PortId, Priority, Time};
 use crate::vlan::routed_port;
 use crate::wire::ethernet::Mac;
 use crate::wire::ip::Codepoint;
-use crate::wire::{checksum, ethernet, ip};
+use crate::wire::{ethernet, ip, offload};
 
 /// What is known of a frame once its headers are read.
 #[derive(Clone, Copy)]
@@ -119,6 +119,9 @@ impl<F> Switch<F> {
             return Err(DropReason::Partition);
         }
         let ip = ip::Header::locate(head, &ethernet);
+        if ip.is_some_and(|ip| ip.end + ip.payload_length(head).unwrap_or(0) > length) {
+            return Err(DropReason::Truncated);
+        }
         let arrival = Arrival {
             group,
             tag: ethernet.tag,
@@ -168,8 +171,8 @@ impl<F> Switch<F> {
                 port.lossy_roce_dscp[group.priority] = dscp;
             }
         }
-        if let Some(ip) = ip.filter(|_| settings.finish_checksums) {
-            port.counters.checksums_finished += u64::from(checksum::finish(pool, frame, ip));
+        if settings.finish_checksums {
+            port.counters.checksums_finished += u64::from(offload::finish(pool, frame, ip));
         }
         let is_gateway = self.routes.serves(arrival.vlan);
         if is_gateway && ethernet.destination == self.settings.routing.mac {

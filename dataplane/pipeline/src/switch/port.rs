@@ -2,6 +2,7 @@
 
 use hdrhistogram::Histogram;
 
+use crate::FramePool;
 use crate::buffer::{Buffer, GroupId, Threshold};
 use crate::counters::{Drops, EgressCounters, IngressCounters, PortCounters};
 use crate::keepalive::Keepalive;
@@ -36,7 +37,7 @@ pub(super) struct Port {
     /// LLDP frames that the daemon has yet to fetch.
     pub(super) heard: Vec<Box<[u8]>>,
     /// The line bytes received when the driver last caught up, and the earliest that they can
-    /// have ended at the port's speed.
+    /// have ended at the link's speed.
     arrivals: (u64, Time),
 }
 
@@ -109,14 +110,14 @@ impl Port {
         }
     }
 
-    /// Sees whether the frames since the last call could have come at the port's speed. They get
+    /// Sees whether the frames since the last call could have come at the link's speed. They get
     /// all the time in between, so a stall of our own is never held against the peer.
     #[inline]
     pub(super) fn time_arrivals(&mut self, link: &LinkSettings, now: Time) {
         let bytes = self.counters.rx_bytes + self.counters.rx_frames * LINE_OVERHEAD as u64;
         let (before, mut ends) = self.arrivals;
         if bytes > before && link.paced && ends > Time::ZERO {
-            ends = ends + link.speed.time_for(Bytes(bytes - before));
+            ends = ends + link.line_speed.time_for(Bytes(bytes - before));
             let peak = &mut self.counters.rx_ahead_peak_ns;
             *peak = ends.since(now).as_nanos().max(*peak);
         }
@@ -134,6 +135,19 @@ impl Port {
             self.egress[priority].depth_peak_bytes = depth(priority);
             self.delays[priority].iter_mut().for_each(Histogram::reset);
         }
+    }
+
+    /// The PFC frame that is due, if any.
+    #[inline]
+    pub(super) fn pause_frame<P: FramePool>(
+        &mut self,
+        pool: &mut P,
+        now: Time,
+    ) -> Option<P::Frame> {
+        let frame = self.link.pause_frame(pool, now)?;
+        self.counters.generated_frames += 1;
+        self.counters.pfc_frames_sent += 1;
+        Some(frame)
     }
 
     #[inline]
@@ -157,6 +171,7 @@ impl Port {
         } else {
             Time::NEVER
         };
+        let line = if self.up { line.min(self.link.unpaced_pause_at()) } else { line };
         let line = match &self.keepalive {
             Some(keepalive) if self.has_carrier => {
                 keepalive.deadline(self.link.free_at()).min(line)

@@ -35,8 +35,12 @@ pub fn traffic_class(dscp: u8, is_ecn_capable: bool) -> u8 {
 impl Header {
     #[inline(always)]
     pub(crate) fn locate(frame: &[u8], ethernet: &ethernet::Header) -> Option<Self> {
-        let start = ethernet.length;
-        let (is_v6, length) = match (ethernet.ether_type, *frame.get(start)?) {
+        Self::at(frame, ethernet.length, ethernet.ether_type)
+    }
+
+    #[inline(always)]
+    pub(super) fn at(frame: &[u8], start: usize, ether_type: u16) -> Option<Self> {
+        let (is_v6, length) = match (ether_type, *frame.get(start)?) {
             (ether_type::IPV4, first @ 0x45..=0x4f) => (false, usize::from(first & 0x0f) * 4),
             (ether_type::IPV6, 0x60..=0x6f) => (true, 40),
             _ => return None,

@@ -7,6 +7,7 @@ pub(crate) mod icmp;
 pub mod ip;
 pub mod link_message;
 pub(crate) mod neighbor;
+pub(crate) mod offload;
 pub mod pause;
 
 /// The big-endian word at `offset`.

@@ -188,3 +188,40 @@ ecmp: {{destination_qp: {by_queue_pair}}}"
         assert_eq!(by_second_path(&mut bench, |port| (port, 1)), 1000);
     }
 }
+
+/// At 25G a pause of 65,535 quanta lasts 1,342 µs, and at 1M one frame takes 8 ms.
+#[test]
+fn quanta_are_of_the_links_speed_however_slowly_the_port_sends() {
+    for speed in ["2.5G", "1M"] {
+        let mut bench = bench(&format!(
+            "port_defaults: {{speed: {speed}, link_speed: 25G}}\n\
+             classes: {{roce: {{limit: {{static: 10KiB}}}}}}"
+        ));
+        give_many(&mut bench, 3, 1, LOSSY, 5);
+        let mut sent = Vec::new();
+        for _ in 0..20 {
+            bench.give(2, &pfc(1 << 3, u16::MAX));
+            if sent.is_empty() {
+                give_many(&mut bench, 1, 2, LOSSLESS, 20);
+            }
+            sent.extend(bench.run(1000));
+        }
+        let refreshes = pauses(&sent);
+        assert!(refreshes.len() > 50 && refreshes[0] == (0, u16::MAX), "{refreshes:?}");
+        assert!(refreshes.windows(2).all(|pair| pair[1].0 - pair[0].0 <= 1342 / 4 + 1));
+
+        assert!(sent.iter().all(|sent| sent.port == 1));
+        let released = bench.run(400).iter().find(|sent| sent.port == 2).unwrap().at;
+        assert_eq!(released.since(Time::ZERO).as_nanos() / 1000, 19_000 + 1342);
+    }
+}
+
+#[test]
+fn a_frame_shorter_than_its_ip_length_is_dropped_and_a_padded_one_is_not() {
+    let mut bench = bench("");
+    let whole = udp(1, 2, LOSSLESS, 1082);
+    bench.give(1, &whole[..1081]);
+    bench.give(1, &[udp(1, 2, LOSSLESS, 50), vec![0; 10]].concat());
+    assert_eq!(Vec::from_iter(bench.run(100).iter().map(|sent| sent.frame.len())), [60]);
+    assert_eq!(bench.drops(), [("truncated", 1)]);
+}

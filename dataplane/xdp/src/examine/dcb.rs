@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::query::{self, find};
+use crate::host::query::{self, find};
 
 // From linux/rtnetlink.h and linux/dcbnl.h.
 const GET_DCB: u16 = 78;
@@ -37,8 +37,8 @@ fn parse(reply: &[u8]) -> Dcb {
 
 #[cfg(test)]
 mod tests {
-    use super::query::attribute;
     use super::*;
+    use crate::host::query::attribute;
 
     #[test]
     fn a_reply_gives_the_priorities_and_the_agent() {

@@ -2,16 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use netlink_packet_route::link::{LinkFlags, XdpAttached};
-use weir_pipeline::units::Rate;
+use netlink_packet_route::link::XdpAttached;
 
 use super::{
-    Channels, Dcb, FlowControl, Known, Peer, Qdisc, Toggle, Use, XdpSupport, dcb, device, known,
-    optional, peer, qdiscs,
+    Channels, Dcb, FirmwareRoce, FlowControl, Known, Offloads, Peer, Qdisc, Use, XdpSupport, dcb,
+    device, known, optional, peer, qdiscs,
 };
 use crate::error::{Doing, Error};
-use crate::host::usage;
-use crate::host::{Netlink, ethtool};
+use crate::host::{Link, Netlink, ethtool, features, usage};
 
 /// Where an attached XDP program runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,25 +22,19 @@ pub enum XdpHook {
 
 #[derive(Clone, Debug)]
 pub struct Interface {
-    pub name: String,
-    pub driver: Option<String>,
-    pub is_ethernet: bool,
-    pub is_virtual: bool,
-    pub is_enabled: bool,
-    pub has_carrier: bool,
-    pub speed: Option<Rate>,
-    pub mtu: u32,
+    pub link: Link,
     pub channels: Channels,
     pub attached: Option<XdpHook>,
     pub xdp: Known<XdpSupport>,
     pub uses: Known<Vec<Use>>,
-    /// Those that are on.
-    pub offloads: Known<BTreeMap<String, Toggle>>,
+    pub offloads: Known<Offloads>,
     pub private_flags: Known<BTreeMap<String, bool>>,
     pub qdiscs: Known<Vec<Qdisc>>,
     /// Nothing, if the driver has no such setting.
     pub flow_control: Known<Option<FlowControl>>,
     pub dcb: Known<Dcb>,
+    /// Asked only of mlx5.
+    pub firmware_roce: Known<Option<FirmwareRoce>>,
     /// Only a veth has one.
     pub peer: Option<Known<Peer>>,
 }
@@ -52,14 +44,6 @@ impl Interface {
         let netlink = Netlink::open()?;
         let link = netlink.link(name)?;
         Ok(Self {
-            name: name.into(),
-            driver: ethtool::driver(&netlink, name).ok(),
-            is_ethernet: link.is_ethernet,
-            is_virtual: link.is_virtual,
-            is_enabled: link.flags.contains(LinkFlags::Up),
-            has_carrier: link.is_up(),
-            speed: link.speed,
-            mtu: link.mtu,
             channels: ethtool::channels(&netlink, name).unwrap_or_default(),
             attached: link.xdp_hook.map(|hook| match hook {
                 XdpAttached::Driver => XdpHook::Driver,
@@ -69,12 +53,19 @@ impl Interface {
             }),
             xdp: known(device::xdp_support(link.index)),
             uses: known(usage::of(&netlink, &link)),
-            offloads: known(device::offloads(link.index)),
-            private_flags: optional(device::private_flags(link.index)),
+            offloads: known(features::offloads(link.index)),
+            private_flags: optional(features::private_flags(link.index)),
             qdiscs: optional(qdiscs::added_to(link.index)),
             flow_control: optional(ethtool::flow_control(&netlink, name).map(Some)),
             dcb: optional(dcb::read(name)),
+            firmware_roce: match ethtool::driver(&netlink, name) {
+                Ok((driver, address)) if driver == "mlx5_core" => {
+                    known(device::firmware_roce(&address))
+                }
+                _ => Ok(None),
+            },
             peer: link.is_veth.then(|| peer::of(&link)),
+            link,
         })
     }
 }

@@ -1,21 +1,21 @@
 //! Gathers facts about the machine and its interfaces. It changes neither, and judges nothing.
 
 mod dcb;
-mod device;
+pub(crate) mod device;
 mod interface;
 mod machine;
-mod peer;
+pub(crate) mod peer;
 mod qdiscs;
-mod query;
 
 pub use dcb::Dcb;
-pub use device::{Toggle, XdpSupport};
+pub use device::{FirmwareRoce, XdpSupport};
 pub use interface::{Interface, XdpHook, ethernet_names};
-pub use machine::{Machine, Probe};
+pub use machine::{Kernel, Machine, Probe};
 pub use peer::Peer;
 pub use qdiscs::Qdisc;
 
 pub use crate::host::ethtool::{Channels, FlowControl};
+pub use crate::host::features::{Offload, Offloads};
 pub use crate::host::usage::Use;
 
 /// A fact, or why it could not be found out.
@@ -28,7 +28,7 @@ fn known<T>(outcome: std::io::Result<T>) -> Known<T> {
 /// For what a driver need not have: "not supported" is an answer, and it means the default.
 fn optional<T: Default>(outcome: std::io::Result<T>) -> Known<T> {
     match outcome {
-        Err(cause) if cause.raw_os_error() == Some(libc::EOPNOTSUPP) => Ok(T::default()),
+        Err(cause) if cause.kind() == std::io::ErrorKind::Unsupported => Ok(T::default()),
         outcome => known(outcome),
     }
 }

@@ -1,17 +1,16 @@
 //! The other end of a veth, which may be in another network namespace.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use netlink_packet_route::link::LinkFlags;
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
-use super::query::{self, attribute, bytes_at, find};
-use super::{Known, Qdisc, Toggle, device, known, on_own_thread, qdiscs};
-use crate::host::{Link, Netlink, ethtool};
+use super::{Channels, Known, Offloads, Qdisc, known, on_own_thread, qdiscs};
+use crate::host::query::{self, attribute, bytes_at, find};
+use crate::host::{Link, Netlink, ethtool, features};
 
 // From linux/net_namespace.h.
 const NAMESPACE_ID: u16 = 1;
@@ -24,36 +23,44 @@ pub struct Peer {
     pub namespace: Option<PathBuf>,
     pub is_enabled: bool,
     pub mtu: u32,
-    pub tx_queues: u32,
-    pub offloads: Known<BTreeMap<String, Toggle>>,
+    pub channels: Channels,
+    pub offloads: Known<Offloads>,
     pub qdiscs: Known<Vec<Qdisc>>,
 }
 
 pub(super) fn of(veth: &Link) -> Known<Peer> {
+    visit(veth, |netlink, link, namespace| {
+        Ok(Peer {
+            namespace,
+            is_enabled: link.is_enabled(),
+            mtu: link.mtu,
+            channels: ethtool::channels(netlink, &link.name).unwrap_or_default(),
+            offloads: known(features::offloads(link.index)),
+            qdiscs: known(qdiscs::added_to(link.index)),
+            name: link.name,
+        })
+    })
+}
+
+/// Runs `work` on the other end, in its namespace. That is looked up afresh each time: holding it
+/// open would keep it, and the veth, from going when its owner deletes it.
+pub(crate) fn visit<T: Send>(
+    veth: &Link,
+    work: impl FnOnce(&Netlink, Link, Option<PathBuf>) -> Known<T> + Send,
+) -> Known<T> {
     let index = veth.peer.ok_or("the kernel names none")?;
-    let Some(id) = veth.peer_namespace else { return describe(index, None) };
+    let here = move |path| {
+        let netlink = Netlink::open().map_err(|error| error.to_string())?;
+        work(&netlink, netlink.link_by_index(index).ok_or("it is gone")?, path)
+    };
+    let Some(id) = veth.peer_namespace else { return here(None) };
     let (path, file) = find_namespace(id).ok_or(
         "it is in a network namespace with no name, and no process that this user can see",
     )?;
     on_own_thread(|| {
-        move_into_link_name_space(file.as_fd(), Some(LinkNameSpaceType::Network)).map_err(
-            |cause| format!("entering its network namespace takes CAP_SYS_ADMIN: {cause}"),
-        )?;
-        describe(index, Some(path))
-    })
-}
-
-fn describe(index: u32, namespace: Option<PathBuf>) -> Known<Peer> {
-    let netlink = Netlink::open().map_err(|error| error.to_string())?;
-    let link = netlink.link_by_index(index).ok_or("it is gone")?;
-    Ok(Peer {
-        namespace,
-        is_enabled: link.flags.contains(LinkFlags::Up),
-        mtu: link.mtu,
-        tx_queues: ethtool::channels(&netlink, &link.name).map_or(1, |it| it.tx),
-        offloads: known(device::offloads(index)),
-        qdiscs: known(qdiscs::added_to(index)),
-        name: link.name,
+        move_into_link_name_space(file.as_fd(), Some(LinkNameSpaceType::Network))
+            .map_err(|_| "entering its network namespace takes CAP_SYS_ADMIN")?;
+        here(Some(path))
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::query::{self, bytes_at, find};
+use crate::host::query::{self, bytes_at, find};
 
 // From linux/rtnetlink.h and linux/pkt_sched.h.
 const TC_HEADER: usize = 20;

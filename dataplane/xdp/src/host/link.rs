@@ -1,7 +1,6 @@
 //! Interfaces, as netlink describes and changes them.
 
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 
 use netlink_packet_route::RouteNetlinkMessage as Message;
@@ -11,7 +10,7 @@ use netlink_packet_route::link::{
 use weir_pipeline::units::Rate;
 use weir_pipeline::wire::ethernet::Mac;
 
-use super::{Netlink, ethtool};
+use super::{Netlink, ethtool, features};
 use crate::error::{Doing, Error};
 
 /// An interface at one moment.
@@ -21,12 +20,18 @@ pub struct Link {
     pub name: String,
     pub mac: Mac,
     pub mtu: u32,
+    /// The largest that its driver takes, if that says.
+    pub max_mtu: Option<u32>,
+    /// By ethtool's name for it. Empty if it has none.
+    pub driver: String,
     /// Made by software: a veth, a tap, a tunnel.
     pub is_virtual: bool,
-    /// A real NIC's link speed.
+    /// A real NIC's negotiated speed, or without a carrier the fastest that it advertises.
     pub speed: Option<Rate>,
+    /// The RX queues in use, and the most that it can come to have.
     pub queues: u32,
-    pub(crate) is_ethernet: bool,
+    pub most_queues: u32,
+    pub is_ethernet: bool,
     pub(crate) is_veth: bool,
     pub has_xdp: bool,
     /// Where that program runs.
@@ -47,7 +52,18 @@ pub struct Device {
 }
 
 impl Device {
+    /// The device as it is now, or as it was if it is gone.
+    pub(crate) fn now(&self) -> Self {
+        let link = self.look_closely().unwrap_or_else(|| self.link.clone());
+        Self { link, netlink: Arc::clone(&self.netlink) }
+    }
+
     /// The interface as it is now, unless it is gone.
+    pub(crate) fn look_closely(&self) -> Option<Link> {
+        self.look().map(|link| self.netlink.ask_driver(link))
+    }
+
+    /// Likewise, without its driver, speed and queues.
     pub(crate) fn look(&self) -> Option<Link> {
         self.netlink.link_by_index(self.link.index)
     }
@@ -66,8 +82,13 @@ pub(crate) struct DeviceDrops {
 
 impl Link {
     /// Whether frames can pass. The carrier is known at once, where the operational state lags.
-    pub(crate) fn is_up(&self) -> bool {
+    pub fn is_up(&self) -> bool {
         self.flags.contains(LinkFlags::Up | LinkFlags::LowerUp)
+    }
+
+    /// Whether it has been brought up, with or without a carrier.
+    pub fn is_enabled(&self) -> bool {
+        self.flags.contains(LinkFlags::Up)
     }
 
     fn from_message(message: Message) -> Option<Self> {
@@ -79,6 +100,8 @@ impl Link {
             match attribute {
                 LinkAttribute::IfName(name) => link.name = name,
                 LinkAttribute::Mtu(mtu) => link.mtu = mtu,
+                LinkAttribute::MaxMtu(mtu) => link.max_mtu = Some(mtu).filter(|&mtu| mtu > 0),
+                LinkAttribute::NumRxQueues(queues) => link.most_queues = queues,
                 LinkAttribute::Address(bytes) => {
                     link.mac = Mac(bytes.try_into().unwrap_or_default())
                 }
@@ -97,7 +120,11 @@ impl Link {
                     });
                 }
                 LinkAttribute::Stats64(stats) => {
-                    let rx = stats.rx_dropped + stats.rx_missed_errors + stats.rx_errors;
+                    // Some drivers leave an overrun queue out of their total of errors.
+                    let itemised =
+                        stats.rx_fifo_errors + stats.rx_crc_errors + stats.rx_length_errors;
+                    let rx =
+                        stats.rx_dropped + stats.rx_missed_errors + stats.rx_errors.max(itemised);
                     link.drops = DeviceDrops { rx, tx: stats.tx_dropped + stats.tx_errors };
                 }
                 _ => {}
@@ -112,8 +139,7 @@ impl Netlink {
     pub fn link(&self, name: &str) -> Result<Link, Error> {
         let links = self.links().doing("list the interfaces")?;
         if let Some(link) = links.iter().find(|link| link.name == name) {
-            let speed = ethtool::speed(self, name).filter(|_| !link.is_virtual);
-            return Ok(Link { speed, queues: ethtool::rx_queues(self, name), ..link.clone() });
+            return Ok(self.ask_driver(link.clone()));
         }
         let names: Vec<_> =
             links.iter().filter(|it| it.is_ethernet).map(|it| &*it.name).take(20).collect();
@@ -125,19 +151,31 @@ impl Netlink {
         )))
     }
 
+    /// Adds what only ethtool tells.
+    fn ask_driver(&self, mut link: Link) -> Link {
+        link.driver = ethtool::driver(self, &link.name).map(|(name, _)| name).unwrap_or_default();
+        link.queues = ethtool::channels(self, &link.name).unwrap_or_default().rx_queues();
+        link.most_queues = link.most_queues.max(link.queues);
+        if !link.is_virtual {
+            let fastest = || self.1.enter(|| Ok(features::fastest_speed(link.index))).ok()?;
+            link.speed = ethtool::speed(self, &link.name).or_else(fastest);
+        }
+        link
+    }
+
     pub(crate) fn links(&self) -> io::Result<Vec<Link>> {
         let replies = self.dump(Message::GetLink(LinkMessage::default()))?;
         Ok(replies.into_iter().filter_map(Link::from_message).collect())
     }
 
-    /// The interface, without its speed and queues, unless it is gone.
+    /// The interface, without its driver, speed and queues, unless it is gone.
     pub(crate) fn link_by_index(&self, index: u32) -> Option<Link> {
         let replies = self.request(Message::GetLink(about(index))).ok()?;
         replies.into_iter().find_map(Link::from_message)
     }
 
     /// Sets the flags in `mask` to what they are in `flags`.
-    pub(super) fn set_flags(
+    pub(crate) fn set_flags(
         &self,
         index: u32,
         mask: LinkFlags,
@@ -149,7 +187,7 @@ impl Netlink {
         self.request(Message::SetLink(message)).map(drop)
     }
 
-    pub(super) fn set_attribute(&self, index: u32, attribute: LinkAttribute) -> io::Result<()> {
+    pub(crate) fn set_attribute(&self, index: u32, attribute: LinkAttribute) -> io::Result<()> {
         let mut message = about(index);
         message.attributes.push(attribute);
         self.request(Message::SetLink(message)).map(drop)
@@ -160,25 +198,4 @@ pub(super) fn about(index: u32) -> LinkMessage {
     let mut message = LinkMessage::default();
     message.header.index = index;
     message
-}
-
-/// Becomes readable when any link changes.
-pub(crate) struct LinkMonitor(Netlink);
-
-impl LinkMonitor {
-    pub(crate) fn open() -> Result<Self, Error> {
-        let netlink = Netlink::open()?;
-        netlink.subscribe_to_links().doing("watch the links")?;
-        Ok(Self(netlink))
-    }
-
-    pub(crate) fn drain(&self) {
-        self.0.drain();
-    }
-}
-
-impl AsFd for LinkMonitor {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
-    }
 }

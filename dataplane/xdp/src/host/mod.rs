@@ -1,21 +1,23 @@
 //! The machine's side: privileges, interfaces, namespaces and the programs in them.
 
 mod addresses;
-mod claim;
 pub(crate) mod ethtool;
+pub(crate) mod features;
 mod injector;
 mod link;
+mod monitor;
 mod namespace;
 mod netlink;
 mod privileges;
 mod processes;
+pub(crate) mod query;
 pub(crate) mod usage;
 
 pub use addresses::has_ipv6;
-pub use claim::Claim;
 pub use injector::Injector;
+pub(crate) use link::DeviceDrops;
 pub use link::{Device, Link};
-pub(crate) use link::{DeviceDrops, LinkMonitor};
+pub(crate) use monitor::{LinkMonitor, await_carriers};
 pub use namespace::{Namespace, VethEnd};
 pub use netlink::Netlink;
 pub use privileges::{Privilege, raise_file_limit, require};

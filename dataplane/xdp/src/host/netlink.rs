@@ -32,7 +32,7 @@ impl Netlink {
         self.exchange(message, NLM_F_ACK)
     }
 
-    pub(super) fn create(&self, message: Message) -> io::Result<()> {
+    pub(crate) fn create(&self, message: Message) -> io::Result<()> {
         self.exchange(message, NLM_F_ACK | NLM_F_CREATE | NLM_F_EXCL).map(drop)
     }
 
@@ -67,22 +67,6 @@ impl Netlink {
                 }
             }
         }
-    }
-
-    /// Makes this connection hear of link changes, and never block.
-    pub(super) fn subscribe_to_links(&self) -> io::Result<()> {
-        self.0.add_membership(libc::RTNLGRP_LINK)?;
-        self.0.set_non_blocking(true)
-    }
-
-    /// Discards the notifications that have come.
-    pub(super) fn drain(&self) {
-        // An overflow is reported once, and more may follow it.
-        while self
-            .0
-            .recv_from_full()
-            .map_or_else(|it| it.raw_os_error() == Some(libc::ENOBUFS), |_| true)
-        {}
     }
 }
 

@@ -4,9 +4,9 @@
 mod change;
 mod port;
 
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
+use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use weir_classifier::PortTable;
 use weir_pipeline::counters::DriverCounts;
 use weir_pipeline::memory::MemoryPlan;
@@ -15,12 +15,17 @@ use weir_pipeline::units::PortId;
 use crate::close_together;
 use crate::dataplane::Dataplane;
 use crate::error::{Doing, Error};
-use crate::host::{Device, LinkMonitor};
-use crate::program::{Program, XdpMode};
+use crate::host::{Device, Link, LinkMonitor, await_carriers};
+use crate::program::{Attached, Program, XdpMode};
 use crate::rings::Binder;
 pub use change::Prepared;
 use port::Port;
 pub use port::PortMode;
+
+/// A driver announces nothing when it changes its own queues, so links are also looked at this often.
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// A zero-copy driver lets go of its chunks some time after the socket has closed.
+const ZERO_COPY_GRACE: Duration = Duration::from_millis(200);
 
 /// How to open a node's ports.
 #[derive(Clone, Copy, Debug, Default)]
@@ -34,11 +39,13 @@ pub struct Options {
 /// Drop it after its [`Dataplane`], so that the slow last close of each socket is done here.
 pub struct Keeper {
     program: Program,
-    binder: Binder,
+    /// None until it is opened.
+    binder: Option<Binder>,
     options: Options,
     ports: Vec<Slot>,
     /// One for each namespace, from the first look at the links.
     monitors: Vec<LinkMonitor>,
+    looked_at: Instant,
 }
 
 #[derive(Default)]
@@ -49,50 +56,75 @@ struct Slot {
 }
 
 impl Keeper {
-    /// Takes over `devices`, in zero-copy mode if all of them have it.
+    /// Loads the XDP program, with room for these devices.
+    pub fn new(devices: &[Device], options: Options) -> Result<Self, Error> {
+        let links = devices.iter().map(|device| &device.link);
+        Ok(Self {
+            program: Program::with_room(options.most_ports, links)?,
+            binder: None,
+            options,
+            ports: Vec::new(),
+            monitors: Vec::new(),
+            looked_at: Instant::now(),
+        })
+    }
+
+    /// Attaches the program, and waits for the links that this, or claiming them, has reset. Only
+    /// then are their speeds and queues known.
+    pub fn attach(&mut self, devices: &[Device]) -> Result<Vec<Attached>, Error> {
+        let attach =
+            |device: &Device| device.enter(|| self.program.attach(device, self.options.xdp));
+        let mut attached = devices.iter().map(attach).collect::<Result<Vec<_>, _>>()?;
+        if await_carriers(devices) {
+            attached.iter_mut().for_each(|each| each.device = each.device.now());
+        }
+        Ok(attached)
+    }
+
+    /// Makes the frame memory, and these its first ports. If it fails, another plan may be tried.
     pub fn open(
+        &mut self,
+        ports: &[Attached],
+        plan: &MemoryPlan,
+        tables: &[PortTable],
+    ) -> Result<Dataplane, Error> {
+        let (binder, pool) = Binder::new(plan)?;
+        self.binder = Some(binder);
+        let mut dataplane = Dataplane::new(pool);
+        let added: Vec<_> = PortId::range(ports.len()).zip(ports).collect();
+        let prepared = self.prepare(&added, plan)?;
+        self.commit(prepared, tables, |step| Some(dataplane.take_step(step, |_, _, _, _| {})))?;
+        Ok(dataplane)
+    }
+
+    /// All of the above. A device with more RX queues than `plan` has gets more like its first.
+    pub fn start(
         devices: &[Device],
         plan: &MemoryPlan,
         tables: &[PortTable],
         options: Options,
     ) -> Result<(Dataplane, Self), Error> {
-        let wanted: Vec<_> = devices.iter().map(Some).collect();
-        let open = |zero_copy| {
-            let program =
-                Program::with_room(options.most_ports, devices.iter().map(|it| &it.link))?;
-            // The UMEM's own socket becomes the first port's, and a socket stays in its namespace.
-            let (binder, pool) = devices[0].enter(|| Binder::new(plan, zero_copy))?;
-            let mut dataplane = Dataplane::new(pool);
-            let mut keeper =
-                Self { program, binder, options, ports: Vec::new(), monitors: Vec::new() };
-            let prepared = keeper.prepare(&wanted, plan)?;
-            keeper.commit(prepared, tables, |step| {
-                Some(dataplane.take_step(step, |_, _, _, _| {}))
-            })?;
-            Ok((dataplane, keeper))
-        };
-        if devices.iter().any(|it| it.link.is_virtual) || options.xdp == Some(XdpMode::Generic) {
-            return open(false);
+        let (mut keeper, mut plan) = (Self::new(devices, options)?, plan.clone());
+        let attached = keeper.attach(devices)?;
+        for (port, each) in attached.iter().enumerate() {
+            plan.widen(port, each.device.link.queues as usize);
         }
-        open(true).or_else(|error: Error| {
-            log::debug!("no zero-copy: {error}");
-            open(false)
-        })
+        Ok((keeper.open(&attached, &plan, tables)?, keeper))
+    }
+
+    fn is_zero_copy(&self) -> bool {
+        self.binder.as_ref().is_some_and(|binder| binder.chunking().zero_copy)
     }
 
     /// None for a port that was removed.
     pub fn mode(&self, port: PortId) -> Option<PortMode> {
-        self.ports[port.index()].port.as_ref().map(|port| port.mode)
+        let xdp = self.ports[port.index()].port.as_ref()?.attached.xdp;
+        Some(PortMode { xdp, zero_copy: self.is_zero_copy() })
     }
 
-    /// That of the port's device when [`Self::attend`] last looked. None if the device is gone.
-    pub fn mtu(&self, port: PortId) -> Option<u32> {
-        self.ports[port.index()].port.as_ref()?.mtu
-    }
-
-    /// The most chunks that one RX queue's stock can ever be.
-    pub fn largest_stock(&self) -> u64 {
-        self.binder.largest_stock()
+    /// The port's interface when [`Self::attend`] last looked. None if it is gone.
+    pub fn link(&self, port: PortId) -> Option<&Link> {
+        self.ports[port.index()].port.as_ref()?.link.as_ref()
     }
 
     pub fn set_table(&mut self, port: PortId, table: &PortTable) -> Result<(), Error> {
@@ -103,18 +135,20 @@ impl Keeper {
     pub fn counts(&mut self, id: PortId) -> Result<DriverCounts, Error> {
         let Slot { port, past } = &mut self.ports[id.index()];
         let mut counts = past.clone();
-        port.iter_mut().try_for_each(|port| port.count_drops(&mut counts))?;
-        counts.set_tally(self.program.tally(id)?);
+        let read_tally = || self.program.tally(id);
+        let tally = match port {
+            Some(port) => port.count_drops(&mut counts, read_tally)?,
+            None => read_tally()?,
+        };
+        counts.set_tally(tally);
         Ok(counts)
     }
 
     /// Descriptors that become readable when [`Self::attend`] has news of a link.
     pub fn link_news(&mut self) -> Result<Vec<OwnedFd>, Error> {
         self.attend()?;
-        self.monitors
-            .iter()
-            .map(|it| it.as_fd().try_clone_to_owned().doing("watch the links"))
-            .collect()
+        let sockets = self.monitors.iter().flat_map(LinkMonitor::sockets);
+        sockets.map(|socket| socket.try_clone_to_owned().doing("watch the links")).collect()
     }
 
     /// Logs for the XDP program, and looks at the links that may have changed. Returns whether one
@@ -123,15 +157,16 @@ impl Keeper {
         self.program.flush_log();
         let mut has_news = self.monitors.is_empty();
         if has_news {
-            let mut devices: Vec<_> = self.live_ports().map(|port| &port.device).collect();
+            let mut devices: Vec<_> = self.live_ports().map(Port::device).collect();
             devices.dedup_by_key(|device| device.netlink.1.id().ok());
             let monitors = devices.iter().map(|device| device.enter(LinkMonitor::open));
             self.monitors = monitors.collect::<Result<_, _>>()?;
         }
         for monitor in &self.monitors {
-            let mut polled = [PollFd::new(monitor, PollFlags::IN)];
-            has_news |= poll(&mut polled, Some(&Timespec::default())) != Ok(0);
-            monitor.drain();
+            has_news |= monitor.drain();
+        }
+        if has_news || self.looked_at.elapsed() > LOOK_EVERY {
+            (has_news, self.looked_at) = (true, Instant::now());
         }
         let ports = self.ports.iter_mut().flat_map(|slot| &mut slot.port);
         let doubtful = ports.filter(|port| has_news || port.is_doubtful());
@@ -145,7 +180,14 @@ impl Keeper {
 
 impl Drop for Keeper {
     fn drop(&mut self) {
-        let ports = self.ports.drain(..).flat_map(|slot| slot.port);
-        close_together(ports.flat_map(Port::into_sockets).collect());
+        let mut ports: Vec<_> = self.ports.drain(..).flat_map(|slot| slot.port).collect();
+        let sockets: Vec<_> = ports.iter_mut().flat_map(Port::take_sockets).collect();
+        let has_sockets = !sockets.is_empty();
+        close_together(sockets);
+        // A driver must still have the program when it leaves zero-copy mode.
+        if has_sockets && self.is_zero_copy() {
+            std::thread::sleep(ZERO_COPY_GRACE);
+        }
+        close_together(ports);
     }
 }

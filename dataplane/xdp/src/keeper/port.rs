@@ -3,16 +3,16 @@
 use std::fmt;
 use std::sync::atomic::Ordering;
 
-use aya::programs::xdp::XdpLink;
 use rustix::net::sockopt::xdp_statistics;
-use weir_classifier::RINGS;
+use weir_classifier::Tally;
 use weir_pipeline::Ring;
-use weir_pipeline::counters::{DriverCounts, DropReason};
+use weir_pipeline::counters::{DriverCounts, DropReason, Drops};
+use weir_pipeline::memory::QueuePlan;
 
 use crate::dataplane::Carrier;
 use crate::error::{Doing, Error};
-use crate::host::{Device, DeviceDrops};
-use crate::program::XdpMode;
+use crate::host::{Device, DeviceDrops, Link};
+use crate::program::{Attached, XdpMode};
 use crate::rings::Socket;
 
 /// What a port got from its driver.
@@ -37,18 +37,16 @@ pub(super) struct Bound {
 }
 
 pub(super) struct Port {
-    /// Dropping it detaches the program.
-    pub(super) attachment: Option<XdpLink>,
-    /// As it was when it became a port.
-    pub(super) device: Device,
-    pub(super) mode: PortMode,
-    pub(super) ring_sizes: [u32; RINGS],
+    pub(super) attached: Attached,
+    pub(super) queues: Vec<QueuePlan>,
     pub(super) sockets: Vec<Bound>,
     pub(super) carrier: Carrier,
     /// As last seen. None once the device is gone.
-    pub(super) mtu: Option<u32>,
+    pub(super) link: Option<Link>,
     /// As the kernel last said, if it has been asked.
     is_up: Option<bool>,
+    /// The device's drops and the program's, when it became a port.
+    baseline: (DeviceDrops, u64),
     /// As last read; the device may be gone.
     device_drops: DeviceDrops,
     /// What its sockets dropped that have since been replaced.
@@ -58,22 +56,29 @@ pub(super) struct Port {
 }
 
 impl Port {
-    pub(super) fn new(device: &Device, attachment: XdpLink, mode: PortMode) -> Self {
-        let mut device = device.clone();
-        device.link.drops = device.look().map_or(device.link.drops, |link| link.drops);
+    pub(super) fn new(attached: Attached, queues: Vec<QueuePlan>) -> Self {
         Self {
-            attachment: Some(attachment),
-            device_drops: device.link.drops,
-            mtu: Some(device.link.mtu),
-            device,
-            mode,
-            ring_sizes: [0; RINGS],
+            link: Some(attached.device.link.clone()),
+            attached,
+            queues,
             sockets: Vec::new(),
             carrier: Carrier::new(true.into()),
             is_up: None,
+            baseline: Default::default(),
+            device_drops: DeviceDrops::default(),
             replaced: DriverCounts::default(),
             device_rx: 0,
         }
+    }
+
+    pub(super) fn device(&self) -> &Device {
+        &self.attached.device
+    }
+
+    /// Leaves out what was dropped before now. `tally` is that of the port's place.
+    pub(super) fn start_counting(&mut self, tally: &Tally) {
+        self.device_drops = self.device().look().map_or(self.device().link.drops, |it| it.drops);
+        self.baseline = (self.device_drops, tally.dropped());
     }
 
     /// The socket that holds a queue's fill ring.
@@ -91,26 +96,38 @@ impl Port {
         Some(old.socket)
     }
 
-    pub(super) fn into_sockets(self) -> Vec<Socket> {
-        self.sockets.into_iter().map(|it| it.socket).collect()
+    pub(super) fn take_sockets(&mut self) -> Vec<Socket> {
+        self.sockets.drain(..).map(|bound| bound.socket).collect()
     }
 
-    /// Adds the losses that show only in the sockets' and the device's statistics.
-    pub(super) fn count_drops(&mut self, all: &mut DriverCounts) -> Result<(), Error> {
-        // The device first: a drop between the two readings must not look like the device's own.
-        self.device_drops = self.device.look().map_or(self.device_drops, |link| link.drops);
-        let mut counts = self.replaced.clone();
+    /// Adds the losses that show only in the sockets' and the device's statistics, and returns the
+    /// tally that it read.
+    pub(super) fn count_drops(
+        &mut self,
+        all: &mut DriverCounts,
+        read_tally: impl FnOnce() -> Result<Tally, Error>,
+    ) -> Result<Tally, Error> {
+        // The device first: a drop between the readings must not look like the device's own.
+        self.device_drops = self.device().look().map_or(self.device_drops, |link| link.drops);
+        let (mut counts, tally) = (self.replaced.clone(), read_tally()?);
         self.sockets.iter().try_for_each(|it| it.count_drops(&mut counts))?;
-        // A veth also counts as its own each frame that a socket had no room for.
-        let is_counted_twice = self.device.link.is_veth && self.mode.xdp == XdpMode::Native;
-        let twice = counts.ring_drops.iter().filter(|_| is_counted_twice).map(|it| it.total());
-        let (now, start) = (self.device_drops, self.device.link.drops);
-        self.device_rx = self.device_rx.max(now.rx.saturating_sub(start.rx + twice.sum::<u64>()));
+
+        let (now, (start, tally_at_start)) = (self.device_drops, self.baseline);
+        let by_sockets: u64 = counts.ring_drops.iter().map(Drops::total).sum();
+        // Some drivers count as their own the frames that a socket, or the program too, dropped.
+        let counted_twice = match (self.attached.xdp, self.device().link.driver.as_str()) {
+            (XdpMode::Native, "veth") => by_sockets,
+            (XdpMode::Native, "virtio_net" | "tun") => {
+                by_sockets + tally.dropped() - tally_at_start
+            }
+            _ => 0,
+        };
+        self.device_rx = self.device_rx.max(now.rx.saturating_sub(start.rx + counted_twice));
         counts.port_drops.add(DropReason::DeviceRx, self.device_rx);
         counts.port_drops.add(DropReason::DeviceTx, now.tx.saturating_sub(start.tx));
         all.port_drops.merge(&counts.port_drops);
         all.ring_drops.iter_mut().zip(&counts.ring_drops).for_each(|(all, own)| all.merge(own));
-        Ok(())
+        Ok(tally)
     }
 
     /// Whether the dataplane takes the link to be up, and the kernel has not said so.
@@ -120,12 +137,12 @@ impl Port {
 
     /// Returns whether the dataplane has it wrong.
     pub(super) fn look_at_link(&mut self) -> bool {
-        let link = self.device.look();
-        self.mtu = link.as_ref().map(|link| link.mtu);
-        let is_up = link.as_ref().is_some_and(|link| link.is_up());
+        self.link = self.device().look_closely();
+        let is_up = self.link.as_ref().is_some_and(Link::is_up);
         if self.is_up.replace(is_up).unwrap_or(true) != is_up {
-            let state = link.map_or("is gone", |_| if is_up { "is up" } else { "is down" });
-            log::info!("{}: the link {state}", self.device.link.name);
+            let state = if is_up { "is up" } else { "is down" };
+            let state = self.link.as_ref().map_or("is gone", |_| state);
+            log::info!("{}: the link {state}", self.device().link.name);
         }
         self.carrier.swap(is_up, Ordering::Relaxed) != is_up
     }

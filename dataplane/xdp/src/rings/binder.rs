@@ -1,217 +1,249 @@
 //! Creates the UMEM and binds sockets to it.
 
 use std::io;
-use std::mem::ManuallyDrop;
-use std::num::NonZeroU32;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustix::io::{DupFlags, FdFlags, dup3, fcntl_setfd};
-use rustix::net::{AddressFamily, SocketFlags, SocketType, socket_with};
+use rustix::io::Errno;
+use rustix::net::xdp::{
+    SocketAddrXdp, SocketAddrXdpFlags as Flags, SocketAddrXdpWithSharedUmem, XDP_PGOFF_RX_RING,
+    XDP_PGOFF_TX_RING, XDP_UMEM_PGOFF_COMPLETION_RING, XDP_UMEM_PGOFF_FILL_RING, XdpUmemReg,
+    XdpUmemRegFlags,
+};
+use rustix::net::{AddressFamily, SocketFlags, SocketType, bind, socket_with, sockopt};
 use weir_pipeline::Ring;
-use weir_pipeline::memory::{MemoryPlan, PortPlan, TX_RING};
-use weir_pipeline::units::Priorities;
-use xsk_rs::config::{BindFlags, FrameSize, LibxdpFlags, QueueSize, SocketConfig, UmemConfig};
-use xsk_rs::{CompQueue, FillQueue, TxQueue, Umem};
+use weir_pipeline::memory::{Chunking, MemoryPlan, QueuePlan, TX_RING};
+use weir_pipeline::units::{Bytes, Priorities};
 
 use super::pool::UmemPool;
+use super::ring::{Consumer, Mapping, Producer, Shared};
 use super::rx::{Receiver, RxRing};
 use super::tx::Sender;
-use super::warm::WarmWindow;
 use super::{PortRings, Socket};
-use crate::error::{Doing, Error, root_cause};
+use crate::error::Error;
 use crate::host::Link;
 
 /// The kernel frees a queue some time after its last user has gone.
 const BUSY_WAIT: Duration = Duration::from_secs(3);
-/// Every fill ring has one size for good, so it leaves room for a port to become faster.
-const FILL_RING_AT_LEAST: u64 = 32_768;
+/// `XDP_MAX_TX_SKB_BUDGET`: the descriptors that one kick sends.
+const MAX_TX_BUDGET: i32 = 9;
+/// `TC_PRIO_CONTROL`, with which ice sends a frame straight to the wire, past its own filters.
+const CONTROL_PRIORITY: u32 = 7;
 
 pub(crate) struct Binder {
-    umem: Umem,
-    flags: BindFlags,
-    fill_entries: u32,
-    /// To share the UMEM, libxdp always names the descriptor of its first socket, where the kernel
-    /// wants a live one, and on the same queue if there is one. So that number is pointed at the
-    /// right socket for each bind, and at `blank` in between. The UMEM closes it.
-    anchor: Option<ManuallyDrop<OwnedFd>>,
-    blank: OwnedFd,
+    umem: Arc<Mapping>,
+    chunking: Chunking,
     queues_bound: u32,
 }
 
-type Bound = (TxQueue, RxRing, Option<(FillQueue, CompQueue)>);
+pub(crate) fn open_socket() -> rustix::io::Result<OwnedFd> {
+    socket_with(AddressFamily::XDP, SocketType::RAW, SocketFlags::CLOEXEC, None)
+}
 
-fn ring_size(entries: u64) -> io::Result<QueueSize> {
-    let entries = u32::try_from(entries.next_power_of_two()).map_err(io::Error::other)?;
-    QueueSize::new(entries).map_err(io::Error::other)
+/// Whether the kernel knows `XDP_USE_SG`. It checks a bind's flags before it looks for the device.
+pub(crate) fn has_multi_buffer() -> rustix::io::Result<bool> {
+    Ok(bind(open_socket()?, &SocketAddrXdp::new(Flags::XDP_USE_SG, 0, 0)) != Err(Errno::INVAL))
+}
+
+/// For the options that only make things better, and that an older kernel refuses.
+fn try_option(socket: &OwnedFd, level: i32, option: i32, value: u32) {
+    // SAFETY: the value's size is given.
+    unsafe { libc::setsockopt(socket.as_raw_fd(), level, option, (&raw const value).cast(), 4) };
 }
 
 impl Binder {
-    /// All sockets of a UMEM share one mode, so `zero_copy` holds for every port or none.
-    pub(crate) fn new(plan: &MemoryPlan, zero_copy: bool) -> Result<(Self, UmemPool), Error> {
-        let largest_stock = plan.ports.iter().map(|port| port.stock).max().unwrap_or(0);
-        let room = if plan.may_grow { (2 * largest_stock).max(FILL_RING_AT_LEAST) } else { 0 };
-        let fill_entries = ring_size(room.min(plan.chunks).max(largest_stock + 1));
-        let mut flags = BindFlags::XDP_USE_NEED_WAKEUP;
-        flags |= if zero_copy { BindFlags::XDP_ZEROCOPY } else { BindFlags::XDP_COPY };
-        flags.set(BindFlags::XDP_USE_SG, plan.chunking.multi_buffer);
+    pub(crate) fn new(plan: &MemoryPlan) -> Result<(Self, UmemPool), Error> {
         let create = || {
-            let fill_entries = fill_entries?;
-            let config = UmemConfig::builder()
-                .frame_size(FrameSize::new(plan.chunking.size).map_err(io::Error::other)?)
-                .fill_queue_size(fill_entries)
-                .comp_queue_size(ring_size(TX_RING.into())?)
-                .build()
-                .map_err(io::Error::other)?;
-            let count = u32::try_from(plan.chunks).ok().and_then(NonZeroU32::new);
-            let count = count.ok_or(io::ErrorKind::OutOfMemory)?;
-            let pool = UmemPool::new(config, plan.chunking, count).map_err(|it| root_cause(&it))?;
-            let blank =
-                socket_with(AddressFamily::XDP, SocketType::RAW, SocketFlags::CLOEXEC, None)?;
-            let (umem, fill_entries) = (pool.umem().clone(), fill_entries.get());
-            Ok((Self { umem, flags, fill_entries, anchor: None, blank, queues_bound: 0 }, pool))
+            let chunks = u32::try_from(plan.chunks).map_err(|_| io::ErrorKind::OutOfMemory)?;
+            UmemPool::new(plan.chunking, chunks)
         };
-        create().map_err(|cause: io::Error| {
-            let advice = match cause.raw_os_error() {
-                Some(libc::ENOBUFS) => {
-                    "it is over the memlock limit, so grant CAP_IPC_LOCK or raise `ulimit -l`"
-                }
-                Some(libc::EAFNOSUPPORT) => "the kernel needs CONFIG_XDP_SOCKETS",
-                _ => "lower `buffer.memory`, or free some",
-            };
-            Error::Unavailable(format!(
-                "cannot set up {} of frame memory: {cause}; {advice}",
-                plan.bytes()
-            ))
-        })
+        let pool = create().map_err(|cause| no_memory(plan.umem_bytes(), &cause))?;
+        Ok((Self { umem: pool.umem().clone(), chunking: plan.chunking, queues_bound: 0 }, pool))
     }
 
-    pub(crate) fn is_zero_copy(&self) -> bool {
-        self.flags.contains(BindFlags::XDP_ZEROCOPY)
+    pub(crate) fn chunking(&self) -> Chunking {
+        self.chunking
     }
 
-    pub(crate) fn largest_stock(&self) -> u64 {
-        u64::from(self.fill_entries) - 1
-    }
-
-    /// Binds every ring of every RX queue. The port sends on the first queue. `sharer` is a live
-    /// socket of this UMEM, unless this is its first port.
+    /// Binds every ring of every RX queue. The port sends on the first queue. `sharer` is a socket
+    /// of this UMEM whose device is still there, if there is one.
     pub(crate) fn bind_port(
         &mut self,
         link: &Link,
-        plan: &PortPlan,
-        sharer: Option<Socket>,
+        queues: &[QueuePlan],
+        sharer: Option<&Socket>,
     ) -> Result<PortRings, Error> {
-        if sharer.is_none() && self.anchor.is_some() {
-            return Err(Error::Unavailable(format!(
-                "cannot add {}: every other port's interface is gone, so this needs a restart",
-                link.name
-            )));
-        }
-        let mut bind = || {
-            let (first, sender) = self.bind_queue(link, 0, plan, sharer.as_ref())?;
-            let others = (1..plan.queues)
-                .map(|it| Ok(self.bind_queue(link, it, plan, Some(sender.socket()))?.0));
-            let receivers = std::iter::once(Ok(first)).chain(others).collect::<io::Result<_>>()?;
-            Ok(PortRings { receivers, sender })
+        let socket = self.first_socket(link, sharer)?;
+        let mut bind_first = || {
+            sockopt::set_xdp_tx_ring_size(&socket, TX_RING)?;
+            let layout = sockopt::xdp_mmap_offsets(&socket)?.tx;
+            let tx = Shared::map(socket.as_fd(), XDP_PGOFF_TX_RING, layout, TX_RING)?;
+            let (receiver, completions) = self.bind_rings(link, 0, &queues[0], &socket, sharer)?;
+            try_option(&socket, libc::SOL_XDP, MAX_TX_BUDGET, TX_RING);
+            if link.driver == "ice" {
+                try_option(&socket, libc::SOL_SOCKET, libc::SO_PRIORITY, CONTROL_PRIORITY);
+            }
+            Ok((receiver, Sender::new(socket.clone(), Producer::new(tx), completions)))
         };
-        bind().or_else(|cause| self.explain(link, cause))
+        let (first, sender) = bind_first().map_err(|cause| self.explain(link, &cause))?;
+        let mut receivers = vec![first];
+        for (queue, plan) in (0..).zip(queues).skip(1) {
+            receivers.push(self.bind_queue(link, queue, plan, &socket)?);
+        }
+        Ok(PortRings { receivers, sender })
+    }
+
+    /// Binds every ring of one more RX queue of the port that has the socket `sharer`.
+    pub(crate) fn bind_queue(
+        &mut self,
+        link: &Link,
+        queue: u32,
+        plan: &QueuePlan,
+        sharer: &Socket,
+    ) -> Result<Receiver, Error> {
+        let socket = self.first_socket(link, Some(sharer))?;
+        let bound = self.bind_rings(link, queue, plan, &socket, Some(sharer));
+        bound.map(|(receiver, _)| receiver).map_err(|cause| self.explain(link, &cause))
     }
 
     /// Binds one more ring to the queue that has the socket `first`.
     pub(crate) fn bind_ring(
+        &self,
+        link: &Link,
+        queue: u32,
+        (ring, plan): (Ring, &QueuePlan),
+        first: &Socket,
+    ) -> Result<RxRing, Error> {
+        self.further_ring(link, queue, ring, plan, first)
+            .map_err(|cause| self.explain(link, &cause))
+    }
+
+    /// A socket to hold a queue's fill ring. With none to share the UMEM with, it registers it.
+    fn first_socket(&self, link: &Link, sharer: Option<&Socket>) -> Result<Socket, Error> {
+        let socket = open_socket().map_err(|cause| self.explain(link, &cause.into()))?;
+        if sharer.is_none() {
+            let umem = XdpUmemReg {
+                addr: self.umem.start().expose_provenance() as u64,
+                len: self.umem.length() as u64,
+                chunk_size: self.chunking.size,
+                headroom: 0,
+                flags: XdpUmemRegFlags::empty(),
+                tx_metadata_len: 0,
+            };
+            sockopt::set_xdp_umem_reg(&socket, umem)
+                .map_err(|cause| no_memory(Bytes(umem.len), &cause.into()))?;
+        }
+        Ok(socket.into())
+    }
+
+    /// Gives `first` the queue's fill, completion and control rings, and binds the others beside it.
+    fn bind_rings(
         &mut self,
+        link: &Link,
+        queue: u32,
+        plan: &QueuePlan,
+        first: &Socket,
+        sharer: Option<&Socket>,
+    ) -> io::Result<(Receiver, Consumer<u64>)> {
+        let entries = (plan.stock.max(plan.largest_stock) + 1).next_power_of_two();
+        let entries = u32::try_from(entries).map_err(|_| io::ErrorKind::OutOfMemory)?;
+        sockopt::set_xdp_umem_fill_ring_size(first, entries)?;
+        sockopt::set_xdp_umem_completion_ring_size(first, TX_RING)?;
+        let (fd, layout) = (first.as_fd(), sockopt::xdp_mmap_offsets(first)?);
+        let fill = Shared::map(fd, XDP_UMEM_PGOFF_FILL_RING, layout.fr, entries)?;
+        let completions = Shared::map(fd, XDP_UMEM_PGOFF_COMPLETION_RING, layout.cr, TX_RING)?;
+        let control = rx_ring(first.clone(), Ring::Control, plan)?;
+        self.bind(first, link, queue, sharer)?;
+
+        self.queues_bound += 1;
+        let mut receiver = Receiver::new(self.queues_bound, *plan, Producer::new(fill), control);
+        for priority in Priorities::ALL.filter(|each| plan.rings[usize::from(each.get())] > 0) {
+            receiver.add(self.further_ring(link, queue, Ring::Data(priority), plan, first)?);
+        }
+        Ok((receiver, Consumer::new(completions)))
+    }
+
+    fn further_ring(
+        &self,
         link: &Link,
         queue: u32,
         ring: Ring,
-        plan: &PortPlan,
+        plan: &QueuePlan,
         first: &Socket,
-    ) -> Result<RxRing, Error> {
-        self.bind(link, queue, ring, plan, Some(first))
-            .map(|it| it.1)
-            .or_else(|cause| self.explain(link, cause))
-    }
-
-    fn explain<T>(&self, link: &Link, cause: io::Error) -> Result<T, Error> {
-        let advice = match cause.raw_os_error() {
-            Some(libc::EBUSY) => "another AF_XDP program is using it",
-            Some(libc::EINVAL) if self.flags.contains(BindFlags::XDP_USE_SG) => {
-                "an MTU above 3818 needs Linux 6.6 or later"
-            }
-            Some(libc::EOPNOTSUPP) if self.is_zero_copy() => {
-                "the other ports are in zero-copy mode, so adding this one needs a restart"
-            }
-            _ => return Err(cause).doing(format_args!("bind AF_XDP to {}", link.name)),
-        };
-        Err(Error::Unavailable(format!("cannot bind AF_XDP to {}: {cause}; {advice}", link.name)))
-    }
-
-    fn bind_queue(
-        &mut self,
-        link: &Link,
-        queue: u32,
-        plan: &PortPlan,
-        sharer: Option<&Socket>,
-    ) -> io::Result<(Receiver, Sender)> {
-        let (tx, control, shared) = self.bind(link, queue, Ring::Control, plan, sharer)?;
-        let (fill, completions) = shared.ok_or(io::Error::from_raw_os_error(libc::EBUSY))?;
-        let first = control.socket.clone();
-        // A NIC that writes the chunks itself gains nothing from our cache.
-        let is_warmed = plan.needs_warming() && !self.is_zero_copy();
-        let window = is_warmed.then(|| WarmWindow::map(first.as_fd(), self.fill_entries).ok());
-        self.queues_bound += 1;
-        let mut receiver = Receiver::new(self.queues_bound, fill, window.flatten(), control);
-        for priority in Priorities::ALL.filter(|it| plan.rings[usize::from(it.get())] > 0) {
-            receiver.add(self.bind(link, queue, Ring::Data(priority), plan, Some(&first))?.1);
-        }
-        Ok((receiver, Sender::new(first, tx, completions)))
+    ) -> io::Result<RxRing> {
+        let ring = rx_ring(open_socket()?.into(), ring, plan)?;
+        self.bind(&ring.socket, link, queue, Some(first))?;
+        Ok(ring)
     }
 
     fn bind(
-        &mut self,
+        &self,
+        socket: &Socket,
         link: &Link,
         queue: u32,
-        ring: Ring,
-        plan: &PortPlan,
         sharer: Option<&Socket>,
-    ) -> io::Result<Bound> {
-        let config = SocketConfig::builder()
-            .rx_queue_size(ring_size(plan.rings[usize::from(ring.index())].into())?)
-            .tx_queue_size(ring_size(if ring == Ring::Control { TX_RING.into() } else { 1 })?)
-            .libxdp_flags(LibxdpFlags::XSK_LIBXDP_FLAGS_INHIBIT_PROG_LOAD)
-            .bind_flags(self.flags)
-            .build();
-        let interface = link.name.parse().map_err(io::Error::other)?;
-        if let (Some(anchor), Some(sharer)) = (&mut self.anchor, sharer) {
-            dup3(sharer, anchor, DupFlags::CLOEXEC)?;
-        }
-        let deadline = Instant::now() + BUSY_WAIT;
-        let bound = loop {
-            // SAFETY: libxdp loads no program, so there is none for it to free twice.
-            let outcome = unsafe { xsk_rs::Socket::new(config, &self.umem, &interface, queue) };
-            match outcome.map_err(|it| root_cause(&it)) {
-                Err(it) if it.raw_os_error() == Some(libc::EBUSY) && Instant::now() < deadline => {
-                    std::thread::sleep(Duration::from_millis(10));
-                }
-                outcome => break outcome,
+    ) -> io::Result<()> {
+        let address = |flags| SocketAddrXdp::new(flags, link.index, queue);
+        let attempt = || match sharer {
+            None => bind(socket, &address(self.flags())),
+            Some(sharer) => {
+                let (addr, shared_umem_fd) = (address(Flags::XDP_SHARED_UMEM), sharer.as_fd());
+                bind(socket, &SocketAddrXdpWithSharedUmem { addr, shared_umem_fd })
             }
         };
-        let bound = bound.and_then(|(tx, rx, shared)| {
-            // SAFETY: `rx` keeps the socket open.
-            let theirs = unsafe { BorrowedFd::borrow_raw(rx.fd().as_raw_fd()) };
-            fcntl_setfd(theirs, FdFlags::CLOEXEC)?;
-            let own = Socket::new(theirs.try_clone_to_owned()?);
-            self.anchor.get_or_insert_with(|| {
-                // SAFETY: the UMEM keeps its first socket's number open, and we never close it. From
-                // now on libxdp only asks it for the rings' layout, which every AF_XDP socket knows.
-
-                ManuallyDrop::new(unsafe { OwnedFd::from_raw_fd(theirs.as_raw_fd()) })
-            });
-            Ok((tx, RxRing::new(ring, own, rx), shared))
-        });
-        self.anchor
-            .iter_mut()
-            .try_for_each(|anchor| dup3(&self.blank, anchor, DupFlags::CLOEXEC))?;
-        bound
+        let deadline = Instant::now() + BUSY_WAIT;
+        loop {
+            match attempt() {
+                Err(Errno::BUSY) if Instant::now() < deadline => {
+                    std::thread::sleep(Duration::from_millis(10));
+                }
+                outcome => return Ok(outcome?),
+            }
+        }
     }
+
+    /// Sockets that share a UMEM take these from its first.
+    fn flags(&self) -> Flags {
+        // With `XDP_USE_NEED_WAKEUP`, Intel's zero-copy drivers stop receiving at a full ring, so a
+        // lossy flood would hold up lossless frames and pauses.
+        let mut flags = match self.chunking.zero_copy {
+            true => Flags::XDP_ZEROCOPY,
+            false => Flags::XDP_COPY | Flags::XDP_USE_NEED_WAKEUP,
+        };
+        flags.set(Flags::XDP_USE_SG, self.chunking.multi_buffer);
+        flags
+    }
+
+    fn explain(&self, link: &Link, cause: &io::Error) -> Error {
+        let advice = match Errno::from_io_error(cause) {
+            Some(Errno::BUSY) => "; another AF_XDP program is using it",
+            Some(Errno::AFNOSUPPORT) => "; the kernel needs CONFIG_XDP_SOCKETS",
+            Some(Errno::INVAL) if self.chunking.multi_buffer && has_multi_buffer() == Ok(false) => {
+                "; an MTU above 3818 needs Linux 6.6 or later"
+            }
+            Some(Errno::NOMEM) => "; lower `buffer.memory`, or free some",
+            _ => "",
+        };
+        let mode = if self.chunking.zero_copy { " in zero-copy mode" } else { "" };
+        Error::Unavailable(format!("cannot bind AF_XDP to {}{mode}: {cause}{advice}", link.name))
+    }
+}
+
+fn rx_ring(socket: Socket, ring: Ring, plan: &QueuePlan) -> io::Result<RxRing> {
+    let size = plan.rings[usize::from(ring.index())];
+    sockopt::set_xdp_rx_ring_size(&socket, size)?;
+    let layout = sockopt::xdp_mmap_offsets(&socket)?.rx;
+    let entries = Shared::map(socket.as_fd(), XDP_PGOFF_RX_RING, layout, size)?;
+    Ok(RxRing::new(ring, socket, Consumer::new(entries)))
+}
+
+fn no_memory(size: Bytes, cause: &io::Error) -> Error {
+    let advice = match Errno::from_io_error(cause) {
+        Some(Errno::NOBUFS | Errno::PERM) => {
+            "it is over the memlock limit, so grant CAP_IPC_LOCK or raise `ulimit -l`"
+        }
+        _ => "lower `buffer.memory`, or free some",
+    };
+    Error::Unavailable(format!("cannot set up {size} of frame memory: {cause}; {advice}"))
 }

@@ -1,33 +1,32 @@
 //! The UMEM and the AF_XDP rings over it.
 
 mod binder;
-mod descriptor;
 mod kicker;
 mod pool;
+mod ring;
 mod rx;
 mod tx;
-mod warm;
 
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 use weir_pipeline::FramePool;
-use xsk_rs::FrameDesc;
 
-pub(crate) use binder::Binder;
+pub(crate) use binder::{Binder, has_multi_buffer, open_socket};
 pub(crate) use kicker::Kicker;
 pub use pool::{UmemFrame, UmemPool};
-pub(crate) use rx::RxRing;
+use ring::Descriptor;
+pub(crate) use rx::{Receiver, RxRing};
 
 /// Descriptors moved to or from a ring at once.
 const BATCH: usize = 64;
 
-/// Our own descriptor for a socket, since libxdp's may be pointed elsewhere.
+/// The keeper holds each socket too, so that the slow last close is not the dataplane's.
 pub(crate) type Socket = Arc<OwnedFd>;
 
 /// All the rings of one port.
 pub(crate) struct PortRings {
-    pub(crate) receivers: Vec<rx::Receiver>,
+    pub(crate) receivers: Vec<Receiver>,
     pub(crate) sender: tx::Sender,
 }
 
@@ -35,14 +34,14 @@ pub(crate) struct PortRings {
 pub(crate) struct Remains {
     queues: Vec<u32>,
     half_received: Vec<UmemFrame>,
-    unsent: Vec<FrameDesc>,
+    unsent: Vec<Descriptor>,
 }
 
 impl PortRings {
     pub(crate) fn into_remains(self) -> Remains {
         Remains {
             queues: self.receivers.iter().map(|receiver| receiver.id).collect(),
-            half_received: self.receivers.into_iter().flat_map(rx::Receiver::into_halves).collect(),
+            half_received: self.receivers.into_iter().flat_map(Receiver::into_halves).collect(),
             unsent: self.sender.into_pending(),
         }
     }
@@ -51,13 +50,13 @@ impl PortRings {
 impl Remains {
     /// The frames that were counted as sent, and that the device never finished.
     pub(crate) fn unsent(&self) -> u64 {
-        self.unsent.iter().filter(|descriptor| !descriptor.has_more_frames()).count() as u64
+        self.unsent.iter().filter(|descriptor| !descriptor.continues()).count() as u64
     }
 
     /// Frees the chunks. The sockets must be closed.
     pub(crate) fn reclaim(self, pool: &mut UmemPool) {
         pool.reclaim_stock(&self.queues);
         self.half_received.into_iter().for_each(|frame| pool.free(frame));
-        self.unsent.iter().for_each(|descriptor| pool.complete(descriptor));
+        self.unsent.iter().for_each(|descriptor| pool.complete(descriptor.address));
     }
 }

@@ -3,23 +3,25 @@
 //! A chunk is free, with the kernel to receive into, or held by frame handles and TX rings. Bytes
 //! are only written through the sole reference to a chunk.
 
-use std::collections::VecDeque;
-use std::num::NonZeroU32;
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use weir_pipeline::FramePool;
 use weir_pipeline::memory::{CHUNK_FRONT_ROOM, Chunking};
-use xsk_rs::config::UmemConfig;
-use xsk_rs::umem::UmemCreateError;
-use xsk_rs::{FrameDesc, Umem};
+use weir_pipeline::wire::ethernet::MIN_FRAME;
 
-use super::descriptor::descriptor;
+use super::ring::{Descriptor, Mapping};
 
-/// After a change the stock may have to wait for chunks, but XOFF must not.
+/// Anything else may have to wait for chunks, but XOFF must not.
 const KEPT_FOR_PAUSES: usize = 64;
 
-/// An owned frame of a [`UmemPool`]. It must go back to the pool that it came from.
+static POOLS_MADE: AtomicU32 = AtomicU32::new(0);
+
+/// An owned frame of a [`UmemPool`]. Any other pool panics at it.
 #[derive(Debug)]
 pub struct UmemFrame {
+    pool: u32,
     head: Segment,
     length: u16,
     chunks: u16,
@@ -40,10 +42,6 @@ struct Chunk {
     next: Segment,
     /// The RX queue that has it to receive into, or 0.
     queue: u32,
-    /// The fill ring entry that names it, or 0.
-    place: u64,
-    /// The other chunk that the kernel may have read from that entry.
-    twin: Option<u32>,
 }
 
 /// A frame that is still arriving, one descriptor at a time.
@@ -57,14 +55,14 @@ impl Assembly {
 }
 
 pub struct UmemPool {
-    umem: Umem,
+    id: u32,
+    umem: Arc<Mapping>,
     /// The address of the UMEM's first byte.
     base: usize,
     chunking: Chunking,
     chunks: Vec<Chunk>,
-    /// The most recently used are at the back.
-    free: VecDeque<u32>,
-    twins: usize,
+    /// The most recently used are last.
+    free: Vec<u32>,
     scratch: Vec<u8>,
 }
 
@@ -80,94 +78,72 @@ fn prefetch(address: usize) {
 fn prefetch(_: usize) {}
 
 impl UmemPool {
-    pub(super) fn new(
-        config: UmemConfig,
-        chunking: Chunking,
-        count: NonZeroU32,
-    ) -> Result<Self, UmemCreateError> {
-        let (umem, descriptors) = Umem::new(config, count, false)?;
-        // SAFETY: the descriptor is this UMEM's, and the kernel has none of its chunks yet.
-        let first = unsafe { umem.data(&descriptors[0]) }.contents().as_ptr();
+    pub(super) fn new(chunking: Chunking, count: u32) -> io::Result<Self> {
+        let umem = Mapping::new(count as usize * chunking.size as usize, None)?;
         Ok(Self {
-            base: first.expose_provenance() - descriptors[0].addr(),
-            umem,
+            id: POOLS_MADE.fetch_add(1, Ordering::Relaxed),
+            base: umem.start().expose_provenance(),
+            umem: umem.into(),
             chunking,
-            chunks: vec![Chunk::default(); count.get() as usize],
-            free: (0..count.get()).rev().collect(),
-            twins: 0,
+            chunks: vec![Chunk::default(); count as usize],
+            free: (0..count).rev().collect(),
             scratch: Vec::new(),
         })
     }
 
-    pub(super) fn umem(&self) -> &Umem {
+    pub(super) fn umem(&self) -> &Arc<Mapping> {
         &self.umem
     }
 
     /// Chunks that are not free: with the kernel, or in frames.
     pub(crate) fn chunks_out(&self) -> u64 {
-        (self.chunks.len() - self.free.len() - self.twins) as u64
+        (self.chunks.len() - self.free.len()) as u64
     }
 
-    /// A free chunk for a fill ring: a cold one if its `place` there is to be warmed later.
+    /// The free chunks that anything but a pause frame may take.
     #[inline]
-    pub(super) fn take_for_fill(&mut self, queue: u32, place: Option<u64>) -> Option<FrameDesc> {
-        if self.free.len() <= KEPT_FOR_PAUSES {
-            return None;
-        }
-        let chunk = if place.is_some() { self.free.pop_front() } else { self.free.pop_back() }?;
-        let state = &mut self.chunks[chunk as usize];
-        (state.queue, state.place) = (queue, place.unwrap_or(0));
-        Some(descriptor(self.address(Segment { chunk, ..Segment::default() }), 0, false))
+    fn spare(&self) -> usize {
+        self.free.len().saturating_sub(KEPT_FOR_PAUSES)
     }
 
-    /// The address of a warm chunk to write over `address`, unless that has left its `place`.
     #[inline]
-    pub(super) fn stand_in(&mut self, address: u64, place: u64) -> Option<u64> {
-        let cold = self.chunk_at(address as usize);
-        let state = self.chunks.get_mut(cold as usize).filter(|it| it.place == place)?;
-        let warm = self.free.pop_back()?;
-        (state.place, state.twin) = (0, Some(warm));
-        self.chunks[warm as usize] =
-            Chunk { queue: state.queue, twin: Some(cold), ..Chunk::default() };
-        self.twins += 1;
-        Some(self.address(Segment { chunk: warm, ..Segment::default() }) as u64)
+    fn take_spare(&mut self) -> Option<u32> {
+        if self.spare() == 0 { None } else { self.free.pop() }
     }
 
-    /// Frees the twin of a chunk that has arrived, and returns whether it had one.
+    /// The address of a free chunk, for the fill ring of `queue`.
     #[inline]
-    pub(super) fn settle(&mut self, received: &FrameDesc) -> bool {
-        let chunk = self.chunk_at(received.addr()) as usize;
-        (self.chunks[chunk].queue, self.chunks[chunk].place) = (0, 0);
-        let Some(twin) = self.chunks[chunk].twin.take() else { return false };
-        self.chunks[twin as usize] = Chunk::default();
-        self.free.push_front(twin);
-        self.twins -= 1;
-        true
+    pub(super) fn take_for_fill(&mut self, queue: u32) -> Option<u64> {
+        let chunk = self.take_spare()?;
+        self.chunks[chunk as usize].queue = queue;
+        Some(self.address(Segment { chunk, ..Segment::default() }) as u64)
+    }
+
+    /// Takes back a chunk that has arrived. Returns false if `queue` did not have it, as when a
+    /// driver delivers one twice.
+    #[inline]
+    pub(super) fn take_from_kernel(&mut self, queue: u32, address: u64) -> bool {
+        let chunk = self.chunk_at(address) as usize;
+        let state = self.chunks.get_mut(chunk).filter(|state| state.queue == queue);
+        state.map(|state| state.queue = 0).is_some()
     }
 
     /// Frees the chunks that these RX queues had, now that their sockets are closed.
     pub(super) fn reclaim_stock(&mut self, queues: &[u32]) {
-        let mut twins = 0;
-        for (chunk, state) in
-            (0..).zip(&mut self.chunks).filter(|(_, it)| queues.contains(&it.queue))
-        {
-            twins += usize::from(std::mem::take(state).twin.is_some());
-            self.free.push_front(chunk);
+        for (chunk, state) in (0..).zip(&mut self.chunks) {
+            if queues.contains(&state.queue) {
+                *state = Chunk::default();
+                self.free.push(chunk);
+            }
         }
-        self.twins -= twins / 2;
     }
 
-    /// Starts to bring the frame at this UMEM address into the cache.
+    /// Starts to bring the frame at this UMEM address, and its chunk's state, into the cache.
     #[inline]
-    pub(super) fn prefetch(&self, address: usize) {
-        [0, 64].into_iter().for_each(|line| prefetch(self.base + address + line));
-    }
-
-    /// Starts to bring what [`Self::stand_in`] reads for this address into the cache.
-    #[inline]
-    pub(super) fn prefetch_state(&self, address: u64) {
-        let state = self.chunks.as_ptr().wrapping_add(self.chunk_at(address as usize) as usize);
-        prefetch(state.addr() + std::mem::offset_of!(Chunk, place));
+    pub(super) fn prefetch(&self, address: u64) {
+        prefetch(self.base + address as usize);
+        prefetch(self.base + address as usize + 64);
+        prefetch(self.chunks.as_ptr().wrapping_add(self.chunk_at(address) as usize).addr());
     }
 
     /// Takes one descriptor from an RX ring, and returns the frame if it is now whole.
@@ -175,15 +151,15 @@ impl UmemPool {
     pub(super) fn adopt(
         &mut self,
         assembly: &mut Assembly,
-        received: &FrameDesc,
+        received: &Descriptor,
     ) -> Option<UmemFrame> {
         let segment = Segment {
-            chunk: self.chunk_at(received.addr()),
-            offset: (received.addr() & (self.chunking.size as usize - 1)) as u16,
-            length: received.lengths().data() as u16,
+            chunk: self.chunk_at(received.address),
+            offset: (received.address & u64::from(self.chunking.size - 1)) as u16,
+            length: received.length as u16,
         };
         self.append(assembly, segment);
-        if received.has_more_frames() { None } else { assembly.0.take().map(|(frame, _)| frame) }
+        if received.continues() { None } else { assembly.0.take().map(|(frame, _)| frame) }
     }
 
     #[inline]
@@ -191,7 +167,8 @@ impl UmemPool {
         self.chunks[segment.chunk as usize].references = 1;
         match &mut assembly.0 {
             None => {
-                let frame = UmemFrame { head: segment, length: segment.length, chunks: 1 };
+                let frame =
+                    UmemFrame { pool: self.id, head: segment, length: segment.length, chunks: 1 };
                 assembly.0 = Some((frame, segment.chunk));
             }
             Some((frame, last)) => {
@@ -204,15 +181,19 @@ impl UmemPool {
 
     /// Turns a frame into descriptors for a TX ring. Each goes back through [`Self::complete`].
     #[inline]
-    pub(super) fn describe(&self, frame: UmemFrame, descriptors: &mut Vec<FrameDesc>) {
+    pub(super) fn describe(&self, frame: UmemFrame, descriptors: &mut Vec<Descriptor>) {
         descriptors.extend((1..).zip(self.chain(&frame)).map(|(count, segment)| {
-            descriptor(self.address(segment), segment.length.into(), count < frame.chunks)
+            Descriptor::new(
+                self.address(segment) as u64,
+                segment.length.into(),
+                count < frame.chunks,
+            )
         }));
     }
 
     #[inline]
-    pub(super) fn complete(&mut self, sent: &FrameDesc) {
-        self.release(self.chunk_at(sent.addr()));
+    pub(super) fn complete(&mut self, address: u64) {
+        self.release(self.chunk_at(address));
     }
 
     #[inline]
@@ -220,13 +201,20 @@ impl UmemPool {
         let references = &mut self.chunks[chunk as usize].references;
         *references -= 1;
         if *references == 0 {
-            self.free.push_back(chunk);
+            self.free.push(chunk);
         }
+    }
+
+    /// Every use of a handle starts here: another pool's could name a chunk that the kernel has.
+    #[inline]
+    fn first_segment(&self, frame: &UmemFrame) -> Segment {
+        assert_eq!(frame.pool, self.id, "the frame is another pool's");
+        frame.head
     }
 
     #[inline]
     fn chain(&self, frame: &UmemFrame) -> impl Iterator<Item = Segment> + use<'_> {
-        (0..frame.chunks).scan(frame.head, |segment, step| {
+        (0..frame.chunks).scan(self.first_segment(frame), |segment, step| {
             if step > 0 {
                 *segment = self.chunks[segment.chunk as usize].next;
             }
@@ -237,7 +225,7 @@ impl UmemPool {
     /// Calls `visit` with each of the frame's chunks.
     #[inline]
     fn for_each_chunk(&mut self, frame: &UmemFrame, visit: impl Fn(&mut Self, u32)) {
-        let mut chunk = frame.head.chunk;
+        let mut chunk = self.first_segment(frame).chunk;
         for _ in 0..frame.chunks {
             let next = self.chunks[chunk as usize].next.chunk;
             visit(self, std::mem::replace(&mut chunk, next));
@@ -245,7 +233,7 @@ impl UmemPool {
     }
 
     #[inline]
-    fn chunk_at(&self, address: usize) -> u32 {
+    fn chunk_at(&self, address: u64) -> u32 {
         (address >> self.chunking.size.trailing_zeros()) as u32
     }
 
@@ -254,7 +242,7 @@ impl UmemPool {
         segment.chunk as usize * self.chunking.size as usize + usize::from(segment.offset)
     }
 
-    /// The segment's bytes. The check keeps even another pool's handle inside this mapping.
+    /// The segment's bytes. The check keeps a start that was moved too far inside its chunk.
     #[inline]
     fn place(&self, segment: Segment) -> *mut [u8] {
         let end = u32::from(segment.offset) + u32::from(segment.length);
@@ -283,13 +271,14 @@ impl FramePool for UmemPool {
     fn create(&mut self, length: usize, fill: impl FnOnce(&mut [u8])) -> Option<UmemFrame> {
         let payload = self.chunking.payload() as usize;
         let needed = length.div_ceil(payload).max(1);
-        if needed > self.free.len() || needed > 1 && !self.chunking.multi_buffer {
+        let available = if length == MIN_FRAME { self.free.len() } else { self.spare() };
+        if needed > available || needed > 1 && !self.chunking.multi_buffer {
             return None;
         }
         let mut assembly = Assembly::default();
         let mut add = |pool: &mut Self, length: usize| {
             let segment = Segment {
-                chunk: pool.free.pop_back()?,
+                chunk: pool.free.pop()?,
                 offset: CHUNK_FRONT_ROOM as u16,
                 length: length as u16,
             };
@@ -334,7 +323,7 @@ impl FramePool for UmemPool {
 
     #[inline]
     fn head<'a>(&'a self, frame: &'a UmemFrame) -> &'a [u8] {
-        self.bytes(frame.head)
+        self.bytes(self.first_segment(frame))
     }
 
     #[inline]
@@ -344,10 +333,10 @@ impl FramePool for UmemPool {
 
     #[inline]
     fn head_mut<'a>(&'a mut self, frame: &'a mut UmemFrame) -> Option<&'a mut [u8]> {
-        let shared = frame.head;
+        let shared = self.first_segment(frame);
         let Chunk { references, next, .. } = self.chunks[shared.chunk as usize];
         if references > 1 {
-            frame.head.chunk = self.free.pop_back()?;
+            frame.head.chunk = self.take_spare()?;
             self.chunks[frame.head.chunk as usize] =
                 Chunk { references: 1, next, ..Chunk::default() };
             self.release(shared.chunk);
@@ -363,5 +352,68 @@ impl FramePool for UmemPool {
         frame.head.offset = frame.head.offset.wrapping_add_signed(by);
         frame.head.length = frame.head.length.wrapping_add_signed(-by);
         frame.length = frame.length.wrapping_add_signed(-by);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use weir_pipeline::units::Bytes;
+
+    use super::*;
+
+    const QUEUE: u32 = 1;
+
+    fn pool() -> UmemPool {
+        UmemPool::new(Chunking::for_frames_up_to(Bytes(9000)), 100).unwrap()
+    }
+
+    fn frame(pool: &mut UmemPool, length: usize) -> Option<UmemFrame> {
+        pool.create(length, |bytes| bytes.iter_mut().zip(0..).for_each(|(to, n)| *to = n as u8))
+    }
+
+    #[test]
+    fn only_pause_frames_take_the_last_chunks() {
+        let mut pool = pool();
+        let original = frame(&mut pool, 1000).unwrap();
+        let mut copy = pool.share(&original);
+        assert_eq!(std::iter::from_fn(|| pool.take_for_fill(QUEUE)).count(), 35);
+        assert!(frame(&mut pool, 1000).is_none() && pool.head_mut(&mut copy).is_none());
+        assert_eq!(std::iter::from_fn(|| frame(&mut pool, MIN_FRAME)).count(), KEPT_FOR_PAUSES);
+    }
+
+    #[test]
+    #[should_panic = "another pool's"]
+    fn another_pools_frame_cannot_be_written() {
+        let mut foreign = frame(&mut pool(), 100).unwrap();
+        pool().head_mut(&mut foreign);
+    }
+
+    #[test]
+    fn writing_to_a_shared_chain_copies_its_head_and_every_chunk_comes_back() {
+        let mut pool = pool();
+        let original = frame(&mut pool, 4000).unwrap();
+        let mut copy = pool.share(&original);
+        pool.head_mut(&mut copy).unwrap()[0] = 0xff;
+        let [before, after] =
+            [&original, &copy].map(|frame| pool.contiguous(frame, &mut Vec::new()).to_vec());
+        assert_eq!((before[0], after[0], &before[1..]), (0, 0xff, &after[1..]));
+        assert_eq!((before.len(), pool.chunks_out()), (4000, 4));
+
+        let mut sent = Vec::new();
+        pool.describe(copy, &mut sent);
+        assert_eq!(Vec::from_iter(sent.iter().map(Descriptor::continues)), [true, true, false]);
+        pool.free(original);
+        sent.iter().for_each(|descriptor| pool.complete(descriptor.address));
+        assert_eq!(pool.chunks_out(), 0);
+    }
+
+    #[test]
+    fn a_chunk_arrives_once_and_the_rest_are_reclaimed() {
+        let mut pool = pool();
+        let [first, _] = [(); 2].map(|()| pool.take_for_fill(QUEUE).unwrap());
+        assert!(pool.take_from_kernel(QUEUE, first + 256));
+        assert!(!pool.take_from_kernel(QUEUE, first + 256));
+        pool.reclaim_stock(&[QUEUE]);
+        assert_eq!(pool.chunks_out(), 1);
     }
 }

@@ -2,23 +2,22 @@
 
 use std::os::fd::{AsFd, BorrowedFd};
 
-use rustix::net::{RecvFlags, recv};
 use weir_pipeline::Ring;
-use xsk_rs::{FillQueue, FrameDesc, RxQueue};
+use weir_pipeline::memory::QueuePlan;
 
 use super::pool::{Assembly, UmemFrame, UmemPool};
-use super::warm::WarmWindow;
+use super::ring::{Consumer, Descriptor, Producer};
 use super::{BATCH, Socket};
 
 pub(crate) struct RxRing {
     pub(crate) ring: Ring,
     pub(crate) socket: Socket,
-    queue: RxQueue,
+    queue: Consumer<Descriptor>,
     assembly: Assembly,
 }
 
 impl RxRing {
-    pub(super) fn new(ring: Ring, socket: Socket, queue: RxQueue) -> Self {
+    pub(super) fn new(ring: Ring, socket: Socket, queue: Consumer<Descriptor>) -> Self {
         Self { ring, socket, queue, assembly: Assembly::default() }
     }
 }
@@ -30,31 +29,23 @@ pub(crate) struct Receiver {
     rings: Vec<RxRing>,
     /// Larger rings, which are not read until those that they replace are done with.
     successors: Vec<RxRing>,
-    fill: FillQueue,
-    /// The fill ring's next position.
-    end: u32,
+    pub(crate) plan: QueuePlan,
+    fill: Producer<u64>,
     /// The chunks in the fill ring and the RX rings.
     with_kernel: u32,
-    window: Option<WarmWindow>,
-    batch: Box<[FrameDesc; BATCH]>,
+    batch: Box<[Descriptor; BATCH]>,
 }
 
 impl Receiver {
-    pub(super) fn new(
-        id: u32,
-        fill: FillQueue,
-        window: Option<WarmWindow>,
-        control: RxRing,
-    ) -> Self {
+    pub(super) fn new(id: u32, plan: QueuePlan, fill: Producer<u64>, control: RxRing) -> Self {
         Self {
             id,
             rings: vec![control],
             successors: Vec::new(),
+            plan,
             fill,
-            end: 0,
             with_kernel: 0,
-            window,
-            batch: Box::new([FrameDesc::default(); BATCH]),
+            batch: Box::new([Descriptor::default(); BATCH]),
         }
     }
 
@@ -108,20 +99,19 @@ impl Receiver {
         let mut total = 0;
         for RxRing { ring, queue, assembly, .. } in &mut self.rings {
             for _ in 0..budget.div_ceil(BATCH) {
-                // SAFETY: the descriptors are only used with the pool of the socket's UMEM.
-                let count = unsafe { queue.consume(&mut self.batch[..]) };
-                self.batch[..count].iter().for_each(|descriptor| pool.prefetch(descriptor.addr()));
-                for descriptor in &self.batch[..count] {
-                    if pool.settle(descriptor) {
-                        self.window.iter_mut().for_each(WarmWindow::note_arrival);
+                let batch = queue.consume(&mut self.batch[..]);
+                if batch.is_empty() {
+                    break;
+                }
+                batch.iter().for_each(|descriptor| pool.prefetch(descriptor.address));
+                for descriptor in batch {
+                    if !pool.take_from_kernel(self.id, descriptor.address) {
+                        continue;
                     }
+                    total += 1;
                     if let Some(frame) = pool.adopt(assembly, descriptor) {
                         deliver(pool, frame, *ring);
                     }
-                }
-                total += count;
-                if count == 0 {
-                    break;
                 }
             }
         }
@@ -129,33 +119,14 @@ impl Receiver {
         total
     }
 
-    /// Brings the chunks with the kernel up to `stock`.
+    /// Restocks the fill ring, but for the chunks that the port's headroom has taken from it.
     #[inline]
-    pub(crate) fn refill(&mut self, pool: &mut UmemPool, stock: u64) {
-        while self.chunks_with_kernel() < stock {
-            let wanted = (stock - self.chunks_with_kernel()).min(BATCH as u64) as u32;
-            let room = self.fill.nb_free(wanted).min(wanted) as usize;
-            let place = |step| self.window.as_ref().map(|it| it.place(self.end.wrapping_add(step)));
-            let chunks = (0..).map_while(|step| pool.take_for_fill(self.id, place(step)));
-            let count = self.batch[..room]
-                .iter_mut()
-                .zip(chunks)
-                .map(|(slot, chunk)| *slot = chunk)
-                .count();
-            if count == 0 {
-                break;
-            }
-            // SAFETY: the chunks are this UMEM's and were free, and the ring has room for them.
-            let filled = unsafe { self.fill.produce(&self.batch[..count]) } as u32;
-            self.with_kernel += filled;
-            self.end = self.end.wrapping_add(filled);
-        }
-        if let Some(window) = &mut self.window {
-            window.advance(pool, self.end, self.with_kernel);
-        }
-        // Only a zero-copy driver that ran dry asks for this. It asks again if the call fails.
-        if self.fill.needs_wakeup() {
-            let _ = recv(&self.rings[0].socket, &mut [0; 0], RecvFlags::DONTWAIT);
+    pub(crate) fn refill(&mut self, pool: &mut UmemPool, in_headroom: u64) {
+        let wanted = self.plan.stock_beside(in_headroom).saturating_sub(self.chunks_with_kernel());
+        if wanted > 0 {
+            let chunks = (0..wanted).map_while(|_| pool.take_for_fill(self.id));
+            // SAFETY: the chunks were free, and no handle names one until it has come back.
+            self.with_kernel += unsafe { self.fill.produce(chunks) };
         }
     }
 }

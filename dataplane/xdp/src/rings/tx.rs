@@ -1,44 +1,40 @@
 //! One port's TX ring and its completions.
 
 use std::collections::VecDeque;
-use std::os::fd::AsRawFd;
 use std::sync::Arc;
 
 use weir_pipeline::memory::TX_RING;
 use weir_pipeline::wire::pause::is_mac_control;
 use weir_pipeline::{FramePool, Room};
-use xsk_rs::{CompQueue, FrameDesc, TxQueue};
 
 use super::pool::{UmemFrame, UmemPool};
+use super::ring::{Consumer, Descriptor, Producer};
 use super::{BATCH, Kicker, Socket};
 
 /// The most descriptors that a frame takes, and a few to spare for pause frames.
 const RING_MARGIN: usize = 32;
-/// `XDP_MAX_TX_SKB_BUDGET`: the descriptors that one kick sends.
-const MAX_TX_BUDGET: i32 = 9;
 
 pub(crate) struct Sender {
     kicker: Arc<Kicker>,
-    ring: TxQueue,
-    completions: CompQueue,
+    ring: Producer<Descriptor>,
+    completions: Consumer<u64>,
     /// Descriptors that are not in the ring yet.
-    staged: Vec<FrameDesc>,
+    staged: Vec<Descriptor>,
     /// Each descriptor that has not completed, staged ones included.
-    pending: VecDeque<FrameDesc>,
+    pending: VecDeque<Descriptor>,
     pending_bytes: u64,
     /// Descriptors put in the ring since the last kick.
     fresh: u32,
     has_staged_pause: bool,
-    batch: Box<[FrameDesc; BATCH]>,
+    batch: Box<[u64; BATCH]>,
 }
 
 impl Sender {
-    pub(super) fn new(socket: Socket, ring: TxQueue, completions: CompQueue) -> Self {
-        // SAFETY: the value's size is given. A kernel before 6.17 refuses, and keeps its 32.
-        unsafe {
-            let budget = std::ptr::from_ref(&TX_RING).cast();
-            libc::setsockopt(socket.as_raw_fd(), libc::SOL_XDP, MAX_TX_BUDGET, budget, 4);
-        }
+    pub(super) fn new(
+        socket: Socket,
+        ring: Producer<Descriptor>,
+        completions: Consumer<u64>,
+    ) -> Self {
         Self {
             kicker: Kicker::new(socket).into(),
             ring,
@@ -48,15 +44,11 @@ impl Sender {
             pending_bytes: 0,
             fresh: 0,
             has_staged_pause: false,
-            batch: Box::new([FrameDesc::default(); BATCH]),
+            batch: Box::new([0; BATCH]),
         }
     }
 
-    pub(super) fn socket(&self) -> &Socket {
-        &self.kicker.socket
-    }
-
-    pub(super) fn into_pending(self) -> Vec<FrameDesc> {
+    pub(super) fn into_pending(self) -> Vec<Descriptor> {
         self.pending.into()
     }
 
@@ -84,7 +76,7 @@ impl Sender {
         pool.describe(frame, &mut self.staged);
         for descriptor in &self.staged[first..] {
             self.pending.push_back(*descriptor);
-            self.pending_bytes += descriptor.lengths().data() as u64;
+            self.pending_bytes += u64::from(descriptor.length);
         }
     }
 
@@ -99,10 +91,11 @@ impl Sender {
         if self.pending.is_empty() {
             return;
         }
-        // SAFETY: the descriptors hold references to chunks of this UMEM until they complete.
-        if unsafe { self.ring.produce(&self.staged) } > 0 {
-            self.fresh += self.staged.len() as u32;
-            self.staged.clear();
+        if !self.staged.is_empty() {
+            // SAFETY: the descriptors hold references to their chunks until they complete.
+            let produced = unsafe { self.ring.produce(self.staged.iter().copied()) };
+            self.staged.drain(..produced as usize);
+            self.fresh += produced;
         }
         // A pause does not wait for a helper to be given a core.
         let is_urgent = std::mem::take(&mut self.has_staged_pause);
@@ -119,8 +112,8 @@ impl Sender {
 
     /// The descriptors that the kernel takes only if it is kicked.
     #[inline]
-    fn unkicked(&mut self) -> u32 {
-        if self.ring.needs_wakeup() { TX_RING - self.ring.nb_free_exact() } else { 0 }
+    fn unkicked(&self) -> u32 {
+        if self.ring.needs_wakeup() { self.ring.waiting() } else { 0 }
     }
 
     #[inline]
@@ -136,17 +129,17 @@ impl Sender {
     #[inline]
     fn reap(&mut self, pool: &mut UmemPool) {
         while !self.pending.is_empty() {
-            // SAFETY: the descriptors are only used with the pool of the ring's UMEM.
-            let count = unsafe { self.completions.consume(&mut self.batch[..]) };
-            for descriptor in &self.batch[..count] {
-                pool.complete(descriptor);
-                // Nearly always the first, but a device need not finish in order.
-                let place = self.pending.iter().position(|it| it.addr() == descriptor.addr());
-                let sent = self.pending.remove(place.unwrap_or(0)).unwrap_or_default();
-                self.pending_bytes -= sent.lengths().data() as u64;
-            }
-            if count == 0 {
+            let batch = self.completions.consume(&mut self.batch[..]);
+            if batch.is_empty() {
                 break;
+            }
+            for &address in batch {
+                // Nearly always the first, but a device need not finish in order.
+                let place = self.pending.iter().position(|sent| sent.address == address);
+                if let Some(sent) = self.pending.remove(place.unwrap_or(0)) {
+                    pool.complete(sent.address);
+                    self.pending_bytes -= u64::from(sent.length);
+                }
             }
         }
     }

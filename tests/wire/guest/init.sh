@@ -5,7 +5,6 @@
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t devtmpfs devtmpfs /dev
-xargs -n 1 /programs/modprobe --quiet </modules
 export PATH=/programs:/bin
 
 exec </dev/ttyS1 >/dev/ttyS1 2>&1
@@ -13,7 +12,7 @@ stty raw -echo
 echo "status 0"
 # Not in this process, where each orphan that ends would interrupt `read`.
 while read -r line; do
-    timeout 120 sh -ec "$line" </dev/null
+    timeout 900 /programs/sh -ec "$line" </dev/null
     echo "status $?"
 done </dev/ttyS1 &
 wait

@@ -1,0 +1,41 @@
+//! What must hold on each kernel, whatever its NICs: some of the other tests, run inside a guest.
+
+use crate::guest::{Guest, Machine};
+use crate::rig::LEAST_CAPABILITIES;
+use crate::support::Place;
+
+fn boot(suite: &str, mebibytes: u32) -> Guest {
+    let machine = Machine { suite, cpus: 2, mebibytes, nics: Vec::new(), has_weir: true };
+    Guest::boot(&Place::new(), &machine)
+}
+
+pub(super) fn run(suite: &str, is_whole: bool) {
+    let mut guest = boot(suite, 2048);
+    let mut pass = |filter: &str, count: usize| {
+        let printed = guest.sh(&format!("CI=true WEIR_IN_GUEST=1 $TESTS {filter}"));
+        assert!(printed.contains(&format!("ok. {count} passed; 0 failed; 0 ignored")), "{printed}");
+    };
+    pass("classifier::", 2);
+    pass("conformance::buffers::xon_waits", 1);
+    if is_whole || suite == "trixie" {
+        pass("offloads::", crate::offloads::tests().len() + crate::offloads::guest_tests().len());
+    }
+
+    // A lab makes namespaces, which takes a fifth capability.
+    let lab = "$WEIR lab run incast --set traffic.incast.size=200KB --json";
+    let totals = |guest: &mut Guest, command: &str| {
+        let results: serde_json::Value = serde_json::from_str(&guest.sh(command)).unwrap();
+        ["drops", "pause_frames", "unfinished_flows"]
+            .map(|key| results["totals"][key].as_u64().unwrap())
+    };
+    let expected = totals(&mut guest, lab);
+    assert!(matches!(expected, [0, (1..), 0]), "{expected:?}");
+    for privileges in [String::new(), format!("{LEAST_CAPABILITIES},+sys_admin")] {
+        assert_eq!(totals(&mut guest, &format!("{privileges} {lab} --wire")), expected);
+    }
+}
+
+pub(super) fn thirty_two_ports_start_in_8_gb() {
+    let printed = boot("trixie", 7630).sh("CI=true $TESTS --nocapture queues::thirty_two");
+    assert!(printed.contains("ok. 1 passed"), "{printed}");
+}
