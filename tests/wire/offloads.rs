@@ -116,7 +116,8 @@ fn in_tunnels(tunnels: &[(&str, &[&str])]) {
             pair.overlay(&format!("type {tunnel}"));
             addresses.iter().for_each(|address| pair.stream_to(address));
         }
-        assert_eq!(pair.stop().port(1, "checksums_finished") > 0, reach == Reach::PortsOnly);
+        let is_left = !pair.switch.printed.contains("tx-checksum-ip-generic");
+        assert_eq!(pair.stop().port(1, "checksums_finished") > 0, is_left);
     }
 }
 

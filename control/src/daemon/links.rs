@@ -2,6 +2,7 @@
 
 use weir_pipeline::units::{PortId, Rate};
 use weir_pipeline::wire::ethernet;
+use weir_xdp::claim::least_mtu;
 use weir_xdp::examine::Kernel;
 use weir_xdp::host::{Link, Netlink};
 
@@ -21,6 +22,11 @@ pub(super) struct Noticed {
     successor: Option<u32>,
     mtu: Option<u32>,
     speed_and_queues: Option<(Option<Rate>, u32)>,
+}
+
+/// Whether the interface has the MTU that goes with its port's.
+fn suits(link: &Link, mtu: u32) -> bool {
+    link.mtu == mtu.max(least_mtu(link))
 }
 
 impl Daemon {
@@ -89,11 +95,14 @@ impl Daemon {
 
     fn follow_mtu(&mut self, id: PortId, link: &Link) -> Result<(), Failure> {
         let (in_force, is_own) = (self.settings().ports[id.index()].mtu, self.has_own_mtu(id));
-        let Some(Holding { found, noticed, .. }) = self.holding(id) else { return Ok(()) };
-        if noticed.mtu.replace(link.mtu) == Some(link.mtu) || link.mtu == in_force {
+        let Some(holding) = self.holding(id) else { return Ok(()) };
+        if link.mtu < least_mtu(link) && (is_own || link.mtu == in_force) {
+            return holding.set_mtu(Some(in_force));
+        }
+        if holding.noticed.mtu.replace(link.mtu) == Some(link.mtu) || suits(link, in_force) {
             return Ok(());
         }
-        let now = Interface { mtu: link.mtu, ..*found };
+        let now = Interface { mtu: link.mtu, ..holding.found };
         let news = format!("{} now has an MTU of {}", link.name, link.mtu);
         if is_own || self.follow(id, now, &news).is_err() {
             log::warn!("{news}, and its port {in_force}; {}", self.mtu_advice(id, link)?);
@@ -138,7 +147,7 @@ impl Daemon {
             let mut add = |kind, message, fix| {
                 findings.push(Finding { kind, port: port.name.clone(), class: None, message, fix });
             };
-            if link.mtu != port.mtu && holding.noticed.mtu == Some(link.mtu) {
+            if !suits(link, port.mtu) && holding.noticed.mtu == Some(link.mtu) {
                 let message = format!(
                     "{} has an MTU of {}, and its port {}; frames longer than the smaller are lost",
                     link.name, link.mtu, port.mtu

@@ -1,6 +1,6 @@
 //! What keeps pause frames and LLDP from passing between Weir and the cable.
 
-use weir_xdp::claim::NEED_RX_ALL;
+use weir_xdp::claim::{NEED_RX_ALL, takes_rx_all};
 use weir_xdp::examine::{FlowControl, Interface};
 
 use super::shell::quote;
@@ -29,6 +29,10 @@ pub(super) fn judge(interface: &Interface) -> Vec<Finding> {
     let passage = match PAUSE_FAULTS.iter().find(|(name, _)| *name == driver) {
         Some((_, fault)) => Level::Warning
             .of("pause", format!("{driver} {fault}; use another NIC for lossless traffic, or {PROBE}")),
+        None if NEED_RX_ALL.contains(&driver) && !takes_rx_all(&interface.link) => Level::Warning.of(
+            "pause",
+            format!("{driver} hears pause frames only with rx-all, which is unsafe on a NIC without jumbo frames; use another for lossless traffic"),
+        ),
         None if NEED_RX_ALL.contains(&driver) => Level::Unknown.of(
             "pause",
             format!("{driver} hears pause frames only with rx-all, which Weir turns on; to be sure, {PROBE}"),

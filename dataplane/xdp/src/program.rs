@@ -8,7 +8,6 @@ use aya::maps::{HashMap, MapData, PerCpuArray, XskMap};
 use aya::programs::xdp::XdpLink;
 use aya::programs::{ProgramError, TestRun, TestRunOptions, Xdp};
 use aya::{Ebpf, EbpfLoader, Pod};
-use aya_log::EbpfLogger;
 use weir_classifier::{PortEntry, PortTable, RINGS, Tally};
 use weir_pipeline::Ring;
 use weir_pipeline::memory::Chunking;
@@ -59,7 +58,6 @@ pub struct Program {
     ports: HashMap<MapData, u32, Value<PortEntry>>,
     sockets: XskMap<MapData>,
     tallies: PerCpuArray<MapData, Value<Tally>>,
-    logger: EbpfLogger<&'static dyn log::Log>,
     places: Vec<Place>,
     /// The part of `SOCKETS` that no port has been given.
     unused_sockets: Range<u32>,
@@ -123,7 +121,6 @@ impl Program {
             ports: take_map(&mut ebpf, "PORTS")?,
             sockets: take_map(&mut ebpf, "SOCKETS")?,
             tallies: take_map(&mut ebpf, "TALLIES")?,
-            logger: explain(EbpfLogger::init(&mut ebpf), "read the XDP program's log")?,
             ebpf,
             places: Vec::new(),
             unused_sockets: 0..sockets,
@@ -245,10 +242,6 @@ impl Program {
     pub fn test_run(&mut self, frame: &[u8]) -> Result<(), Error> {
         let options = TestRunOptions { data_in: Some(frame), ..TestRunOptions::new() };
         explain(xdp(&mut self.ebpf)?.test_run(options), "run the XDP program").map(drop)
-    }
-
-    pub(crate) fn flush_log(&mut self) {
-        self.logger.flush();
     }
 }
 

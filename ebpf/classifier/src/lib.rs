@@ -83,7 +83,7 @@ pub fn classify<B: FrameBytes + ?Sized>(frame: &B, table: &PortTable) -> Verdict
     if is_tag(ether_type)
         && let Some([tci, _, high, low]) = frame.read(offset)
     {
-        by_pcp = table.pcp[index::<8>(tci >> 5)];
+        by_pcp = table.pcp[index::<8>(tci >> 5, table.zero)];
         ether_type = u16::from_be_bytes([high, low]);
         offset += 4;
         if is_tag(ether_type) {
@@ -113,7 +113,7 @@ pub fn classify<B: FrameBytes + ?Sized>(frame: &B, table: &PortTable) -> Verdict
 #[inline(always)]
 fn verdict(table: &PortTable, kind: Kind, dscp: Option<u8>, by_pcp: u8) -> Verdict {
     let mut priority = match dscp {
-        Some(dscp) if table.trust_pcp == 0 => table.dscp[index::<64>(dscp)],
+        Some(dscp) if table.trust_pcp == 0 => table.dscp[index::<64>(dscp, table.zero)],
         _ => by_pcp,
     };
     if priority == UNCLAIMED && kind != Kind::Other {
@@ -125,14 +125,15 @@ fn verdict(table: &PortTable, kind: Kind, dscp: Option<u8>, by_pcp: u8) -> Verdi
     Verdict { kind, ring: priority & 7 }
 }
 
-/// An index below `N`, a power of two, in a form that any verifier can follow.
+/// An index below `N`, a power of two, in a form that any verifier accepts.
 ///
-/// The compiler drops a mask that it can prove needless, and the verifiers of older kernels cannot
-/// repeat its proofs: Linux 6.1 loses the bounds of an OR. So the value is hidden from it first.
+/// The compiler moves or drops a mask that it can prove needless, and Linux 6.1 cannot repeat its
+/// proofs, so the value is hidden from it. And without `CAP_PERFMON` an offset must have the same
+/// bounds on every path (`sanitize_ptr_alu`), so `zero`, from a map, hides it from the verifier too.
 #[inline(always)]
-fn index<const N: usize>(value: u8) -> usize {
-    let value = usize::from(value);
-    (if cfg!(target_arch = "bpf") { core::hint::black_box(value) } else { value }) & (N - 1)
+fn index<const N: usize>(value: u8, zero: u8) -> usize {
+    let hidden = || core::hint::black_box(usize::from(value ^ zero));
+    (if cfg!(target_arch = "bpf") { hidden() } else { usize::from(value) }) & (N - 1)
 }
 
 #[inline(always)]

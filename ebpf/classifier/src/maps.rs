@@ -21,7 +21,8 @@ pub struct PortTable {
     pub default: u8,
     /// Non-zero to go by PCP even when the frame is IP.
     pub trust_pcp: u8,
-    reserved: u8,
+    /// For [`index`].
+    pub(crate) zero: u8,
 }
 
 impl PortTable {
@@ -33,7 +34,7 @@ impl PortTable {
             roce: UNCLAIMED,
             default,
             trust_pcp: 0,
-            reserved: 0,
+            zero: 0,
         }
     }
 }
@@ -66,14 +67,16 @@ pub struct Tally {
     /// Frames dropped as longer than `longest_frame`, by ring.
     pub oversize: [u64; RINGS],
     /// Non-zero while the rest of a frame that the driver has cut is still to come.
-    awaits_piece: u64,
+    awaits_piece: u32,
+    /// For [`index`].
+    zero: u32,
 }
 
 impl Tally {
     #[inline(always)]
     pub fn record(&mut self, verdict: Verdict) {
-        if let Some(ring) = self.frames.get_mut(index::<16>(verdict.ring)) {
-            let count = &mut ring[index::<{ Kind::COUNT }>(verdict.kind as u8)];
+        if let Some(ring) = self.frames.get_mut(index::<16>(verdict.ring, self.zero as u8)) {
+            let count = &mut ring[index::<{ Kind::COUNT }>(verdict.kind as u8, self.zero as u8)];
             *count = count.wrapping_add(1);
         }
     }
@@ -83,13 +86,15 @@ impl Tally {
     pub fn admit(&mut self, port: &PortEntry, verdict: Verdict, length: u64) -> bool {
         // A frame that ends with a full piece has no rest, so what looks like RoCE or PFC is spared.
         let is_rest = self.awaits_piece != 0 && verdict.kind == Kind::Other;
-        self.awaits_piece = u64::from(length == u64::from(port.piece_length));
+        self.awaits_piece = u32::from(length == u64::from(port.piece_length));
         if is_rest {
             return false;
         }
         self.record(verdict);
         let fits = length <= u64::from(port.longest_frame);
-        if !fits && let Some(count) = self.oversize.get_mut(index::<16>(verdict.ring)) {
+        if !fits
+            && let Some(count) = self.oversize.get_mut(index::<16>(verdict.ring, self.zero as u8))
+        {
             *count = count.wrapping_add(1);
         }
         fits

@@ -13,7 +13,6 @@ use aya_ebpf::{
     maps::{HashMap, PerCpuArray, XskMap},
     programs::XdpContext,
 };
-use aya_log_ebpf::warn;
 use weir_classifier::{FrameBytes, PortEntry, RINGS, Tally, classify};
 
 // The loader sets each map's size. Without preallocation an update swaps a whole entry, so no
@@ -74,9 +73,6 @@ fn steer(context: &XdpContext) -> Option<u32> {
         && let Ok(action) = SOCKETS.redirect(socket, 0)
     {
         return Some(action);
-    }
-    if tally.no_socket == 0 {
-        warn!(context, "interface {} has no socket on RX queue {}", interface, queue);
     }
     tally.no_socket += 1;
     Some(xdp_action::XDP_DROP)

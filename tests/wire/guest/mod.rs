@@ -65,7 +65,7 @@ impl Guest {
             };
             // Its queue stands for the cable, which holds what the NIC is not ready for.
             place.sh(&format!(
-                "ip tuntap add {tap} mode tap {several}; ip link set {tap} mtu 9500 txqueuelen 50000 up"
+                "ip tuntap add {tap} mode tap {several}; ip link set {tap} mtu 9500 txqueuelen 30000 up"
             ));
             // Without a header, the guest offloads nothing.
             options += &format!(
@@ -74,8 +74,9 @@ impl Guest {
                  -device {device},id=nic-{tap},bus=slot{n},netdev={tap},romfile="
             );
         }
+        // Not `mitigations=off`, with which the verifier is less strict than users' are.
         let kernel = format!(
-            "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check \
+            "console=ttyS0 quiet panic=-1 nospectre_v2 nopti cryptomgr.notests no_timer_check \
              WEIR=\"{WEIR}\" TESTS=\"{}\"",
             tests.display()
         );

@@ -33,7 +33,7 @@ pub(super) fn run(suite: &str, device: Device) {
     a_pause_holds_its_class(&bench);
     an_incast_is_paused_and_loses_nothing(&mut bench);
     assert_eq!(bench.show("findings")["findings"], Value::Array(Vec::new()));
-    a_frame_over_the_mtu_is_one_drop(&mut bench);
+    a_frame_over_the_mtu_is_one_drop(&mut bench, device);
     bench.stop().assert_every_buffer_is_back();
     assert_eq!(bench.guest.sh(STATE), before);
 
@@ -77,7 +77,8 @@ fn mode_in(banner: &str) -> &str {
 /// RoCE frames of each length, both ways between hosts 1 and 2, in flows that spread over the queues.
 fn crosses_whole(bench: &Bench, lengths: impl IntoIterator<Item = usize>) {
     let lengths: Vec<_> = lengths.into_iter().collect();
-    for some in lengths.chunks(100) {
+    // Too few at once to be marked.
+    for some in lengths.chunks(100_000 / lengths.iter().max().unwrap()) {
         for (from, to) in [(1, 2), (2, 1)] {
             let mut sent: Vec<_> = some.iter().map(|&it| roce(from, to, it as u16, it)).collect();
             sent.iter().for_each(|frame| bench.host(from).send(frame));
@@ -86,9 +87,7 @@ fn crosses_whole(bench: &Bench, lengths: impl IntoIterator<Item = usize>) {
                     panic!("a frame of {} B never came", first.len());
                 };
                 let place = sent.iter().position(|it| *it == frame);
-                sent.remove(
-                    place.unwrap_or_else(|| panic!("{} B came that were not sent", frame.len())),
-                );
+                sent.remove(place.unwrap_or_else(|| panic!("this was not sent: {frame:02x?}")));
             }
         }
     }
@@ -142,6 +141,7 @@ fn a_pause_holds_its_class(bench: &Bench) {
 fn an_incast_is_paused_and_loses_nothing(bench: &mut Bench) {
     bench.host(3).send(&udp(3, 1, LOSSY, 60));
     bench.next_for(1, PATIENCE).unwrap();
+    bench.host(3).drain();
     let are_paused = |bench: &mut Bench, since: u64| {
         let start = Instant::now();
         // Reading counters is hard work for an emulated CPU.
@@ -166,9 +166,10 @@ fn an_incast_is_paused_and_loses_nothing(bench: &mut Bench) {
 }
 
 /// The device may drop it unseen, as a cable would. But no piece of it goes on.
-fn a_frame_over_the_mtu_is_one_drop(bench: &mut Bench) {
+fn a_frame_over_the_mtu_is_one_drop(bench: &mut Bench, device: Device) {
     (1..=3).for_each(|host| drop(bench.host(host).drain()));
-    for length in [2000, 4214, 9014] {
+    // QEMU's e1000e aborts on a frame that takes several of the driver's small buffers.
+    for &length in &[2000, 4214, 9014][..if device == Device::E1000e { 1 } else { 3 }] {
         let before = bench.counters().dropped();
         bench.host(1).send(&roce(1, 2, 7, length));
         crosses_whole(bench, [100]);

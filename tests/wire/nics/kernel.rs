@@ -12,7 +12,7 @@ fn boot(suite: &str, mebibytes: u32) -> Guest {
 pub(super) fn run(suite: &str, is_whole: bool) {
     let mut guest = boot(suite, 2048);
     let mut pass = |filter: &str, count: usize| {
-        let printed = guest.sh(&format!("CI=true WEIR_IN_GUEST=1 $TESTS {filter}"));
+        let printed = guest.sh(&format!("CI=true WEIR_IN_GUEST=1 $TESTS --color never {filter}"));
         assert!(printed.contains(&format!("ok. {count} passed; 0 failed; 0 ignored")), "{printed}");
     };
     pass("classifier::", 2);
@@ -22,9 +22,10 @@ pub(super) fn run(suite: &str, is_whole: bool) {
     }
 
     // A lab makes namespaces, which takes a fifth capability.
-    let lab = "$WEIR lab run incast --set traffic.incast.size=200KB --json";
+    let lab = "$WEIR lab run incast --set traffic.incast.size=300KB --set switch.buffer.shared=1MB --json";
     let totals = |guest: &mut Guest, command: &str| {
-        let results: serde_json::Value = serde_json::from_str(&guest.sh(command)).unwrap();
+        let results: serde_json::Value =
+            serde_json::from_str(&guest.sh(&format!("{command} 2>/tmp/log"))).unwrap();
         ["drops", "pause_frames", "unfinished_flows"]
             .map(|key| results["totals"][key].as_u64().unwrap())
     };
@@ -36,6 +37,7 @@ pub(super) fn run(suite: &str, is_whole: bool) {
 }
 
 pub(super) fn thirty_two_ports_start_in_8_gb() {
-    let printed = boot("trixie", 7630).sh("CI=true $TESTS --nocapture queues::thirty_two");
+    let printed =
+        boot("trixie", 7630).sh("CI=true $TESTS --color never --nocapture queues::thirty_two");
     assert!(printed.contains("ok. 1 passed"), "{printed}");
 }

@@ -50,8 +50,8 @@ fn a_late_carrier_brings_its_speed(bench: &mut Bench) {
     assert_eq!(speeds(bench), [1_000_000_000; 2]);
     bench.guest.set_carrier("port3", true);
     wait_until("the port follows", || speeds(bench) == [25_000_000_000; 2]);
-    bench.host(3).send(&udp(3, 1, LOSSLESS, 1000));
-    assert_eq!(bench.next_for(2, PATIENCE).unwrap().0, udp(3, 1, LOSSLESS, 1000));
+    bench.host(3).send(&udp(3, 2, LOSSLESS, 1000));
+    assert_eq!(bench.next_for(2, PATIENCE).unwrap().0, udp(3, 2, LOSSLESS, 1000));
     let (_, log) = bench.signal("TERM");
     assert!(log.contains("eth2 now runs at 25G") && log.contains("eth2: at 25G, nothing"), "{log}");
 }

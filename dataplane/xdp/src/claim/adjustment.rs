@@ -4,7 +4,10 @@
 
 use std::{fmt, io};
 
+use netlink_packet_route::link::LinkAttribute;
+
 use crate::error::{Doing, Error};
+use crate::examine::machine::{release, version_in};
 use crate::examine::{Channels, FlowControl, Interface, Known, Offloads, peer};
 use crate::host::{Link, Netlink, ethtool, features};
 
@@ -12,12 +15,21 @@ use crate::host::{Link, Netlink, ethtool, features};
 /// itself, and never back on.
 const PORT_OFFLOADS: [&str; 5] =
     ["rx-vlan-hw-parse", "rx-vlan-stag-hw-parse", "rx-lro", "rx-gro-hw", "rx-fcs"];
-/// A veth hands these over as notes on the packet, which XDP does not see. Segmentation goes with
-/// the checksums.
-const PEER_OFFLOADS: [&str; 4] =
-    ["tx-checksum-ip-generic", "tx-checksum-sctp", "tx-vlan-hw-insert", "tx-vlan-stag-hw-insert"];
+/// A veth hands these over as notes on the packet, which XDP does not see.
+const PEER_OFFLOADS: [&str; 3] =
+    ["tx-checksum-sctp", "tx-vlan-hw-insert", "tx-vlan-stag-hw-insert"];
+const SEGMENTATION: [&str; 5] = [
+    "tx-tcp-segmentation",
+    "tx-tcp6-segmentation",
+    "tx-udp-segmentation",
+    "tx-sctp-segmentation",
+    "tx-gso-list",
+];
 /// These pass MAC Control frames to software (`RCTL.PMCF`) only with `rx-all`.
 pub const NEED_RX_ALL: [&str; 3] = ["igb", "e1000e", "e1000"];
+/// `rx-all` also lets long frames in. Up to an MTU of 1500, e1000e and e1000 then have the NIC write
+/// 2048 B to buffers of 1522 (`e1000_change_mtu`), which crashes the kernel.
+const E1000_LEAST_MTU: u32 = 1504;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Adjustment {
@@ -31,6 +43,27 @@ pub enum Setting {
     Channels { from: Channels, to: Channels },
     Offloads { names: Vec<&'static str>, on: bool },
     FlowControl { from: FlowControl, to: FlowControl },
+    Mtu { from: u32, to: u32 },
+}
+
+/// The least MTU that the interface may have as a port, whatever the port's own.
+pub fn least_mtu(link: &Link) -> u32 {
+    let needs_it = ["e1000e", "e1000"].contains(&link.driver.as_str()) && takes_rx_all(link);
+    if needs_it { E1000_LEAST_MTU } else { 0 }
+}
+
+/// Whether it needs `rx-all`, and can safely have it.
+pub fn takes_rx_all(link: &Link) -> bool {
+    NEED_RX_ALL.contains(&link.driver.as_str())
+        && link.max_mtu.is_none_or(|most| most >= E1000_LEAST_MTU)
+}
+
+/// Without checksum offload nothing is left to segment either. But before Linux 6.11, a program's
+/// UDP GSO then fails with EIO (`udp_send_skb`), so there the pipeline finishes the checksums.
+fn peer_offloads() -> Vec<&'static str> {
+    let is_recent = version_in(&release()) >= Some((6, 11));
+    [if is_recent { &["tx-checksum-ip-generic"][..] } else { &SEGMENTATION }, &PEER_OFFLOADS]
+        .concat()
 }
 
 /// In the order in which to make them.
@@ -44,7 +77,7 @@ pub fn adjustments(interface: &Interface) -> Vec<Adjustment> {
         // A veth has native XDP only with an RX queue for each of its peer's TX queues.
         let tx = peer.channels.tx.min(1);
         add(Some(&peer.name), channels(peer.channels, Channels { tx, ..peer.channels }));
-        add(Some(&peer.name), offloads(&peer.offloads, &PEER_OFFLOADS, false));
+        add(Some(&peer.name), offloads(&peer.offloads, &peer_offloads(), false));
     }
     // One thread reads them all, and each would need the frame memory for a whole stall.
     let own = interface.channels;
@@ -53,7 +86,9 @@ pub fn adjustments(interface: &Interface) -> Vec<Adjustment> {
         add(None, channels(own, Channels { rx, combined, ..own }));
     }
     add(None, offloads(&interface.offloads, &PORT_OFFLOADS, false));
-    if NEED_RX_ALL.contains(&interface.link.driver.as_str()) {
+    if takes_rx_all(&interface.link) {
+        let (from, to) = (interface.link.mtu, least_mtu(&interface.link));
+        add(None, (from < to).then_some(Setting::Mtu { from, to }));
         add(None, offloads(&interface.offloads, &["rx-all"], true));
     }
     if let Ok(Some(from)) = interface.flow_control {
@@ -73,7 +108,7 @@ fn offloads(present: &Known<Offloads>, names: &[&'static str], on: bool) -> Opti
 
 /// Has a veth that we made leave no work to its device. It must be in the thread's namespace.
 pub fn stop_offloading(link: &Link) -> Result<(), Error> {
-    features::want_offloads(link.index, &PEER_OFFLOADS, false)
+    features::want_offloads(link.index, &peer_offloads(), false)
         .doing(format_args!("turn the offloads of {} off", link.name))
 }
 
@@ -83,6 +118,7 @@ impl Adjustment {
             Setting::Channels { from, to } => Setting::Channels { from: to, to: from },
             Setting::Offloads { names, on } => Setting::Offloads { names, on: !on },
             Setting::FlowControl { from, to } => Setting::FlowControl { from: to, to: from },
+            Setting::Mtu { from, to } => Setting::Mtu { from: to, to: from },
         };
         Self { peer: self.peer.clone(), setting }
     }
@@ -115,6 +151,9 @@ impl Setting {
                     None => Ok(()),
                 }
             }
+            // Someone else has set another since.
+            Self::Mtu { from, .. } if link.mtu != *from => Ok(()),
+            Self::Mtu { to, .. } => netlink.set_attribute(link.index, LinkAttribute::Mtu(*to)),
             // igb and e1000e ignore the rest while `autoneg` is on; i40e and ice will not change it.
             Self::FlowControl { from, to } => {
                 let set = |to| ethtool::set_flow_control(netlink, &link.name, to);
@@ -135,6 +174,7 @@ impl fmt::Display for Adjustment {
                 write!(f, "RX queues from {} to {}", from.rx_queues(), to.rx_queues())
             }
             Setting::Offloads { names, on } => write!(f, "{} {}", names.join(", "), state(*on)),
+            Setting::Mtu { from, to } => write!(f, "the interface's MTU from {from} to {to}"),
             Setting::FlowControl { to, .. } => {
                 write!(f, "flow control {}", state(*to != FlowControl::default()))
             }

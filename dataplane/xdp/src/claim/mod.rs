@@ -6,7 +6,9 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub use adjustment::{Adjustment, NEED_RX_ALL, Setting, adjustments, stop_offloading};
+pub use adjustment::{
+    Adjustment, NEED_RX_ALL, Setting, adjustments, least_mtu, stop_offloading, takes_rx_all,
+};
 use netlink_packet_route::address::{AddressMessage, AddressScope};
 use netlink_packet_route::link::{LinkAttribute, LinkFlags};
 use netlink_packet_route::{AddressFamily, RouteNetlinkMessage as Message};
@@ -94,11 +96,12 @@ impl Claim {
         })
     }
 
-    /// Sets the MTU, unless it is the one last asked for.
+    /// Sets the MTU or else [`least_mtu`], unless it is the one last asked for.
     pub fn set_mtu(&mut self, mtu: u32) -> Result<(), Error> {
         let Device { link, netlink } = &self.device;
+        let mtu = mtu.max(least_mtu(link));
         let present = netlink.link_by_index(link.index).map_or(mtu, |now| now.mtu);
-        if link.mtu != mtu && present != mtu {
+        if (link.mtu != mtu || present < least_mtu(link)) && present != mtu {
             let change = netlink.set_attribute(link.index, LinkAttribute::Mtu(mtu));
             change.doing(format_args!("set the MTU of {} to {mtu}", link.name))?;
             if !self.undo.iter().any(|undo| matches!(undo, Undo::Mtu(_))) {
@@ -117,15 +120,17 @@ impl Claim {
     /// A port works without any one of them, so a refusal is only logged.
     fn adjust(&mut self, adjustments: Vec<Adjustment>) {
         let Device { link, netlink } = &self.device;
-        let mut keeps_queues = false;
+        let (mut keeps_queues, mut keeps_mtu) = (false, false);
         for adjustment in adjustments {
             let is_queues = matches!(adjustment.setting, Setting::Channels { .. });
-            if is_queues && keeps_queues {
+            let is_rx_all = matches!(adjustment.setting, Setting::Offloads { on: true, .. });
+            if is_queues && keeps_queues || is_rx_all && keeps_mtu {
                 continue;
             }
             if let Err(cause) = adjustment.make(netlink, link) {
                 log::warn!("{}: cannot turn {adjustment}: {cause}", link.name);
                 keeps_queues |= is_queues;
+                keeps_mtu |= matches!(adjustment.setting, Setting::Mtu { .. });
                 // The driver may have taken a part of it.
                 let _ = adjustment.reversed().make(netlink, link);
             } else {

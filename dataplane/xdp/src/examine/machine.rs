@@ -43,7 +43,7 @@ impl Kernel {
     pub fn examine() -> Result<Self, Error> {
         let system = rustix::system::sysinfo();
         let mut kernel = Self {
-            release: rustix::system::uname().release().to_string_lossy().into(),
+            release: release(),
             has_multi_buffer: false,
             possible_cpus: aya::util::nr_cpus().map_or(1, |count| count as u32),
             total_memory: Bytes(system.totalram as u64 * u64::from(system.mem_unit)),
@@ -55,13 +55,21 @@ impl Kernel {
     }
 
     pub fn version(&self) -> Option<(u32, u32)> {
-        let mut numbers = self.release.split(|it: char| !it.is_ascii_digit()).map(str::parse);
-        Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
+        version_in(&self.release)
     }
 
     pub fn is_at_least(&self, version: (u32, u32)) -> bool {
         self.version() >= Some(version)
     }
+}
+
+pub(crate) fn release() -> String {
+    rustix::system::uname().release().to_string_lossy().into()
+}
+
+pub(crate) fn version_in(release: &str) -> Option<(u32, u32)> {
+    let mut numbers = release.split(|it: char| !it.is_ascii_digit()).map(str::parse);
+    Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
 }
 
 fn available_memory() -> Option<Bytes> {

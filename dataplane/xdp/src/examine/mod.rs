@@ -3,7 +3,7 @@
 mod dcb;
 pub(crate) mod device;
 mod interface;
-mod machine;
+pub(crate) mod machine;
 pub(crate) mod peer;
 mod qdiscs;
 

@@ -151,10 +151,9 @@ impl Keeper {
         sockets.map(|socket| socket.try_clone_to_owned().doing("watch the links")).collect()
     }
 
-    /// Logs for the XDP program, and looks at the links that may have changed. Returns whether one
-    /// has, which the dataplane sees when it next wakes.
+    /// Looks at the links that may have changed. Returns whether one has, which the dataplane sees
+    /// when it next wakes.
     pub fn attend(&mut self) -> Result<bool, Error> {
-        self.program.flush_log();
         let mut has_news = self.monitors.is_empty();
         if has_news {
             let mut devices: Vec<_> = self.live_ports().map(Port::device).collect();
