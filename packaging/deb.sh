@@ -23,7 +23,7 @@ put usr/lib/sysusers.d/weir.conf <"$checkout/packaging/weir.sysusers"
 gzip -9n usr/share/man/man1/*
 mkdir -p etc/weir usr/share/doc/weir
 cp -r "$checkout/configs" usr/share/weir
-cp -r "$checkout"/{README.md,docs} usr/share/doc/weir
+cp -r "$checkout"/{README.md,CHANGELOG.md,docs} usr/share/doc/weir
 ln -s ../../weir usr/share/doc/weir/configs
 cat "$checkout"/LICENSE-{MIT,APACHE} | put usr/share/doc/weir/copyright
 
