@@ -11,7 +11,7 @@ fn ending() -> impl Iterator<Item = i32> {
     #[cfg(unix)]
     let others = {
         use signal_hook::consts::*;
-        [SIGHUP, SIGUSR1, SIGUSR2, SIGALRM, SIGVTALRM, SIGXCPU, SIGIO]
+        [SIGHUP, SIGUSR1, SIGUSR2, SIGALRM, SIGVTALRM, SIGXCPU, SIGIO, SIGABRT]
     };
     #[cfg(not(unix))]
     let others = [];

@@ -96,7 +96,7 @@ impl Probe {
         let lossless = own.classes.select(|class| class.uses_pfc());
         let priority = lossless.into_iter().next().unwrap_or(Priority::new(3));
         let pause = |quanta| Pfc::new(Priorities::from_iter([priority]), quanta).emit(own.link.mac);
-        let (mtu, macs) = (own.mtu.min(other.mtu), [other.link.mac, own.link.mac]);
+        let (mtu, macs) = (own.mtu, [other.link.mac, own.link.mac]);
         let dscp = dscp_of(&own, priority);
         let no_pause =
             format!("{sender} does not send pause frames, or {hearer} keeps them to itself");
@@ -110,7 +110,7 @@ impl Probe {
             (
                 "full RoCE frames",
                 roce(macs, dscp, mtu),
-                format!("frames of an MTU of {mtu} are cut or lost"),
+                format!("frames of an MTU of {mtu} are cut or lost; {hearer} has {}", other.mtu),
             ),
             ("XOFF", pause(u16::MAX).into(), no_pause.clone()),
             ("XON", pause(0).into(), no_pause),

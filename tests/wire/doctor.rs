@@ -189,6 +189,8 @@ fn only_a_named_interface_can_fail_the_machine() {
         ("--strict", 1, "has the address 192.0.2.1/24"),
         ("p1 p2", 0, "fix: ip link set dev e2 up"),
         ("p1 --set buffer.memory=1MB", 3, "`buffer.memory` allows 1MB"),
+        ("p1 --set dataplane.cores=[999]", 3, "cannot use core 999"),
+        ("p1 --set ports.p1.mtu=3000", 0, "fix: ip link set dev e1 mtu 3000"),
         ("p1 e1", 3, "Weir cannot run"),
         ("p1 p9", 3, "there is no interface `p9`"),
         ("lo", 3, "not an Ethernet interface"),

@@ -197,6 +197,12 @@ fn tcp_crosses_in_generic_mode() {
     ["192.0.2.2", "2001:db8::2"].iter().for_each(|address| pair.stream_to(address));
     assert_eq!(Summary(pair.switch.stop()).drops(), []);
     assert_eq!(features(&pair.hosts), before);
+
+    let unreached = Pair::new(Reach::PortsOnly, "xdp: generic");
+    assert!(unreached.switch.printed.contains("warning: in generic mode its peer"));
+    unreached.hosts.iter().for_each(|host| drop(host.sh("ethtool -K eth0 tx off")));
+    unreached.stream_to("192.0.2.2");
+    unreached.stop();
 }
 
 /// As far as this kernel lets a port go.

@@ -33,9 +33,11 @@ fn assert_forwards(from: &RawSocket, to: &RawSocket) {
 }
 
 fn any_number_of_queues_starts_and_is_restored() {
-    for (queues, signal) in [(2, "INT"), (16, "TERM"), (64, "QUIT"), (256, "USR1")] {
+    for (queues, signal) in [(2, "INT"), (16, "TERM"), (64, "QUIT"), (256, "USR1"), (3, "ABRT")] {
         let (place, sockets) = ports(2, &format!("numrxqueues {queues} numtxqueues {queues}"));
-        let state = || place.sh("for it in p1 e1 p2 e2; do ethtool -l $it; ethtool -k $it; done");
+        let state = || {
+            place.sh("for it in p1 e1 p2 e2; do ethtool -l $it; ethtool -k $it; ethtool $it; done")
+        };
         let before = state();
         let switch = place.start(&format!("{LEAST_CAPABILITIES} $WEIR run p1 p2"), "ready:");
         for said in ["native XDP", &format!("RX queues from {queues} to 1")] {
@@ -82,7 +84,7 @@ fn queues_that_come_later_are_served() {
 
 fn thirty_two_ports_start_with_the_defaults() {
     let (place, sockets) = ports(32, "numrxqueues 4 numtxqueues 4");
-    let switch = place.start("$WEIR run $(seq -f p%g 32) --json", "ready: 32 ports");
+    let switch = place.start("$WEIR run $(seq 32 | sed s/^/p/) --json", "ready: 32 ports");
     println!("{}resident: {} B", switch.printed, switch.resident_bytes());
     assert!(switch.resident_bytes() < 4_500_000_000);
     sockets[31].send(&roce(2, 1, 0, 100));
@@ -96,7 +98,10 @@ fn the_probe_passes_a_cable_and_fails_a_bridge() {
     let report = place.sh("$WEIR probe p1 e1");
     assert_eq!(report.matches("10 of 10").count(), 10, "{report}");
 
-    place.sh("ip link add cable up type bridge mcast_snooping 0
+    let unequal = place.output("ip link set e2 mtu 1000; $WEIR probe p2 e2");
+    assert!(String::from_utf8_lossy(&unequal.stdout).contains("1500 are cut or lost; e2 has 1000"));
+
+    place.sh("ip link set e2 mtu 1500; ip link add cable up type bridge mcast_snooping 0
               ip link set e1 master cable; ip link set e2 master cable");
     let output = place.output("$WEIR probe p1 p2 --json");
     let report: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();

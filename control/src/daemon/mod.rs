@@ -25,12 +25,12 @@ use weir_pipeline::settings::Settings;
 use weir_pipeline::units::{Bytes, PortId};
 use weir_pipeline::{Notice, Switch};
 use weir_xdp::host::{self, Privilege};
-use weir_xdp::{Keeper, PortMode, RealTime, Threads};
+use weir_xdp::{Keeper, PortMode, RealTime};
 
-use crate::Failure;
 use crate::switch::check::{self, Warning, by_remark};
-use crate::switch::{Clock, DataplaneFile, Document, Platform, Resolved};
+use crate::switch::{Clock, Document, Platform, Resolved};
 use crate::view::History;
+use crate::{Failure, preflight};
 use bridge::{Bridge, Core};
 pub(crate) use capture::Capture;
 pub(crate) use capture_filter::CaptureFilter;
@@ -76,11 +76,6 @@ pub(crate) enum Manner {
     Nic,
 }
 
-fn threads(file: &DataplaneFile) -> Threads {
-    let (cores, realtime_priority) = (file.cores(), file.realtime_priority());
-    Threads { cores, busy_poll: file.busy_poll, realtime_priority }
-}
-
 impl Daemon {
     /// Takes the interfaces over and starts to forward. On failure they are left as they were.
     pub fn start(document: Document, force: bool) -> Result<Self, Failure> {
@@ -102,7 +97,7 @@ impl Daemon {
         let mut switch = Switch::new(resolved.settings.clone());
         switch.preallocate(resolved.memory.chunks as usize);
         let mut bridge = Bridge::start(Core { switch, driver: RealTime::new(vec![dataplane]) })?;
-        let threads = threads(document.config().dataplane());
+        let threads = preflight::threads(document.config());
         bridge.call(move |core| core.driver.employ(&threads))??;
         let mut daemon = Self {
             bridge,

@@ -108,6 +108,12 @@ impl Holding {
         self.found = Interface { mtu: self.found.mtu, ..describe(&link) };
         self.generic_reason = (attached.xdp == XdpMode::Generic)
             .then(|| attached.refusal.clone().unwrap_or("`xdp` is generic".into()));
+        if attached.xdp == XdpMode::Generic
+            && let Some(hazard) = self.hazards.iter_mut().find(|hazard| hazard.check == "peer")
+        {
+            hazard.message = format!("in generic mode {}. {}", doctor::KEEPS_TSO, hazard.message);
+            hazard.level = Level::Warning;
+        }
         Candidate { mtu: link.mtu, link, xdp: attached.xdp, has_zero_copy: self.has_zero_copy }
     }
 

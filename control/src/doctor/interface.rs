@@ -155,7 +155,7 @@ fn mtu(interface: &Interface, mtu: u32, peer: Option<&Peer>, kernel: &Kernel) ->
                 peer.name, peer.mtu
             );
             // Lowering is always possible, where raising may need a newer kernel.
-            let fix = match peer.mtu < mtu {
+            let fix = match peer.mtu < mtu && mtu == interface.link.mtu {
                 true => set_to(peer.mtu),
                 false => at_peer(peer, "ip link set dev", &format!("mtu {mtu}")),
             };

@@ -12,6 +12,7 @@ mod tests;
 
 pub use finding::{Finding, Level};
 pub(crate) use interface::hazards;
+pub(crate) use mode::KEEPS_TSO;
 use serde::Serialize;
 pub(crate) use shell::quote;
 use weir_xdp::examine::{self, Interface, Machine};
@@ -82,7 +83,11 @@ impl Report {
         };
         let interfaces: Vec<_> = names.into_iter().zip(facts).zip(mtus).map(judge).collect();
 
-        let of_switch = plan.as_ref().map(|plan| judge_plan(plan, &machine)).unwrap_or_default();
+        let mut of_switch =
+            plan.as_ref().map(|plan| judge_plan(plan, &machine)).unwrap_or_default();
+        if let Err(failure) = preflight::threads(config).try_out() {
+            of_switch.push(Level::Error.of("threads", failure));
+        }
         let machine = machine::judge(&machine, planned.map(|it| it.resolved.memory.umem_bytes()));
         let wanted = interfaces.iter().filter(|_| switch.is_some()).flat_map(|it| &it.findings);
         let can_run =

@@ -9,6 +9,10 @@ use super::{Finding, Level};
 use crate::preflight::xdp_mode::{self, Obstacle};
 use crate::switch::XdpChoice;
 
+/// Only native XDP turns it off by itself.
+pub(crate) const KEEPS_TSO: &str = "its peer, which Weir cannot reach, keeps its TSO, so long TCP \
+                                    and UDP sends are lost; run `ethtool -K PEER tx off` there";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Xdp {
@@ -49,13 +53,16 @@ pub(super) fn judge(
 
 fn generic(interface: &Interface, obstacle: Obstacle, choice: XdpChoice) -> Finding {
     let (level, why, fix) = match obstacle {
+        Obstacle::Asked if matches!(interface.peer, Some(Err(_))) => {
+            (Level::Warning, format!("`xdp` is generic, and {KEEPS_TSO}"), None)
+        }
         Obstacle::Asked => (Level::Ok, "`xdp` is generic".into(), None),
         Obstacle::NoNativeXdp => (Level::Note, "the driver has no native XDP".into(), None),
         Obstacle::NoRedirect => (Level::Note, "the driver's XDP cannot redirect".into(), None),
         Obstacle::PeerQueues => {
-            let why = "its peer has more TX queues than it has RX queues, and keeps its TSO, whose \
-                       frames are too long; run `ethtool -L PEER tx 1` there";
-            (Level::Warning, why.into(), None)
+            let why =
+                format!("it has fewer RX queues than its peer has TX queues, and {KEEPS_TSO}");
+            (Level::Warning, why, None)
         }
         Obstacle::Mtu(most) => {
             let fix = format!("ip link set dev {} mtu 1500", quote(&interface.link.name));

@@ -13,14 +13,29 @@ const PAUSE_FAULTS: [(&str, &str); 4] = [
     ("igc", "cannot pass pause frames to software, so this port does not hear its peer's"),
     ("ixgbe", "does not ask its NIC for pause frames, so this port may not hear its peer's"),
 ];
+/// Devices on top of another, which keeps the pause frames.
+const STACKED_FAULTS: [(&str, &str); 4] = [
+    ("bridge", "a Linux bridge drops pause frames; cable PFC peers directly"),
+    (
+        "macvlan",
+        "a macvlan gets no pause frames, and unless it is `passthru`, no unicast for other addresses; use its parent",
+    ),
+    (
+        "ipvlan",
+        "an ipvlan gets no pause frames, and no unicast for other addresses; use its parent",
+    ),
+    (
+        "802.1Q VLAN Support",
+        "a VLAN device gets no pause frames, which have no tag; use its parent, with the port's `vlan`",
+    ),
+];
 const PROBE: &str = "cable it to another port, and run `weir probe` on the two";
 /// The private flags of i40e and ice, each with the value at which the firmware's agent runs.
 const LLDP_FLAGS: [(&str, bool); 2] = [("disable-fw-lldp", false), ("fw-lldp-agent", true)];
 
 pub(super) fn judge(interface: &Interface) -> Vec<Finding> {
     let driver = interface.link.driver.as_str();
-    if driver == "bridge" {
-        let message = "a Linux bridge drops pause frames; cable PFC peers directly";
+    if let Some((_, message)) = STACKED_FAULTS.iter().find(|(name, _)| *name == driver) {
         return vec![Level::Warning.of("pause", message)];
     }
     if interface.link.is_virtual {

@@ -73,6 +73,7 @@ fn each_fault_of_a_nic_is_its_only_problem() {
         (|it| it.channels.combined = 64, ""),
         (|it| it.flow_control = Ok(Some(FlowControl { autoneg: true, rx: true, tx: true })), ""),
         (|it| it.link.driver = "igb".into(), ""),
+        (|it| it.link.driver = "macvlan".into(), "warning pause: no command"),
         (|it| it.link.driver = "i40e".into(), "warning pause: no command"),
         (|it| it.link.driver = "ice".into(), "warning pause: no command"),
         (|it| it.link.driver = "igc".into(), "warning pause: no command"),

@@ -125,7 +125,7 @@ fn device_drops(_: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
     (coming + going > 0).then(|| Sign(
         "device_drops",
         format!("the device dropped {coming} frames coming in and {going} going out, of any class"),
-        "the two ends of the link may have different MTUs, or the peer was down; see `weir doctor`".into(),
+        "the link's ends may have different MTUs, the peer may be down or slow to read, or a tunnel may have no route; see `weir doctor`".into(),
     ))
 }
 

@@ -7,6 +7,7 @@ pub(crate) mod xdp_mode;
 pub(crate) mod zero_copy;
 
 use weir_pipeline::memory::MemoryPlan;
+use weir_xdp::Threads;
 use weir_xdp::claim::{Setting, adjustments};
 use weir_xdp::examine::{self, Kernel};
 use weir_xdp::host::Link;
@@ -29,6 +30,12 @@ pub fn describe(link: &Link) -> Interface {
         offloads_checksums: link.is_virtual || PARAVIRTUAL_DRIVERS.contains(&link.driver.as_str()),
         queues: link.queues,
     }
+}
+
+pub(crate) fn threads(config: &SwitchConfig) -> Threads {
+    let file = config.dataplane();
+    let (cores, realtime_priority) = (file.cores(), file.realtime_priority());
+    Threads { cores, busy_poll: file.busy_poll, realtime_priority }
 }
 
 /// What a switch is expected to get.

@@ -27,7 +27,7 @@ impl Candidate {
     fn obstacle(&self) -> Option<String> {
         let Link { name, driver, queues, is_virtual, .. } = &self.link;
         Some(if *is_virtual || !self.has_zero_copy {
-            format!("{driver} has no zero-copy mode on this kernel")
+            format!("{name}'s driver, {driver}, has no zero-copy mode on this kernel")
         } else if self.xdp == XdpMode::Generic {
             format!("{name} has generic XDP")
         } else if self.mtu > LARGEST_MTU {

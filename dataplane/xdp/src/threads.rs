@@ -1,6 +1,7 @@
 //! How many threads move frames, and how the kernel schedules them.
 
 use std::io;
+use std::os::unix::thread::JoinHandleExt;
 use std::time::Duration;
 
 use rustix::thread::{CpuSet, sched_getaffinity};
@@ -26,6 +27,14 @@ impl Threads {
             (false, Some(_)) => Duration::ZERO,
             (false, None) => Duration::from_micros(200),
         }
+    }
+
+    /// Fails as a switch would, by placing a thread that does nothing.
+    pub fn try_out(&self) -> Result<(), Error> {
+        let (_end, wait) = std::sync::mpsc::channel::<()>();
+        let idle =
+            std::thread::Builder::new().spawn(move || wait.recv()).doing("start a thread")?;
+        (0..self.cores.len()).try_for_each(|index| self.place(index, idle.as_pthread_t()))
     }
 
     /// Gives the running `thread` the core and priority of the one at `index`.

@@ -34,7 +34,8 @@ pub(super) fn run(suite: &str, device: Device) {
     an_incast_is_paused_and_loses_nothing(&mut bench);
     assert_eq!(bench.show("findings")["findings"], Value::Array(Vec::new()));
     a_frame_over_the_mtu_is_one_drop(&mut bench, device);
-    bench.stop().assert_every_buffer_is_back();
+    wait_until("every buffer is back", || bench.counters().buffer("chunks_out") == 0);
+    bench.stop();
     assert_eq!(bench.guest.sh(STATE), before);
 
     let mut outcomes = vec![format!("MTU 1500: {mode}")];

@@ -181,6 +181,10 @@ impl Drop for Claim {
         {
             std::thread::sleep(Duration::from_millis(5));
         }
+        // A change of its peer's queues gives that a carrier, which only going down takes back.
+        if self.device.link.is_veth {
+            self.undo.sort_by_key(|undo| matches!(undo, Undo::Adjusted(_)));
+        }
         while let Some(undo) = self.undo.pop() {
             // An interface that was deleted has nothing to restore.
             if let Some(link) = self.device.look()

@@ -10,7 +10,7 @@ use super::Link;
 use crate::error::{Doing, Error};
 
 /// How long a device may go on refusing one frame.
-const PATIENCE: Duration = Duration::from_secs(2);
+const PATIENCE: Duration = Duration::from_secs(1);
 
 /// A packet socket that receives nothing.
 pub struct Injector {
@@ -54,7 +54,10 @@ impl Injector {
         let start = Instant::now();
         loop {
             match rustix::net::send(&self.socket, frame, SendFlags::empty()) {
-                Err(Errno::NOBUFS) if start.elapsed() < PATIENCE => std::thread::yield_now(),
+                // The peer counts each try as a drop, so the waits double.
+                Err(Errno::NOBUFS) if start.elapsed() < PATIENCE => {
+                    std::thread::sleep(start.elapsed())
+                }
                 Err(Errno::NOBUFS) => {
                     let name = &self.name;
                     return Err(Error::Unavailable(format!(

@@ -77,6 +77,8 @@ impl Device {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct DeviceDrops {
     pub(crate) rx: u64,
+    /// A part of `rx`.
+    pub(crate) rx_length_errors: u64,
     pub(crate) tx: u64,
 }
 
@@ -125,7 +127,8 @@ impl Link {
                         stats.rx_fifo_errors + stats.rx_crc_errors + stats.rx_length_errors;
                     let rx =
                         stats.rx_dropped + stats.rx_missed_errors + stats.rx_errors.max(itemised);
-                    link.drops = DeviceDrops { rx, tx: stats.tx_dropped + stats.tx_errors };
+                    let tx = stats.tx_dropped + stats.tx_errors;
+                    link.drops = DeviceDrops { rx, rx_length_errors: stats.rx_length_errors, tx };
                 }
                 _ => {}
             }

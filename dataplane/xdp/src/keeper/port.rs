@@ -114,12 +114,15 @@ impl Port {
 
         let (now, (start, tally_at_start)) = (self.device_drops, self.baseline);
         let by_sockets: u64 = counts.ring_drops.iter().map(Drops::total).sum();
+        let by_program = tally.dropped() - tally_at_start;
         // Some drivers count as their own the frames that a socket, or the program too, dropped.
+        // And each of virtio_net's length errors is also one of its drops.
+        let length_errors = now.rx_length_errors.saturating_sub(start.rx_length_errors);
         let counted_twice = match (self.attached.xdp, self.device().link.driver.as_str()) {
             (XdpMode::Native, "veth") => by_sockets,
-            (XdpMode::Native, "virtio_net" | "tun") => {
-                by_sockets + tally.dropped() - tally_at_start
-            }
+            (XdpMode::Native, "tun") => by_sockets + by_program,
+            (XdpMode::Native, "virtio_net") => by_sockets + by_program + length_errors,
+            (XdpMode::Generic, "virtio_net") => length_errors,
             _ => 0,
         };
         self.device_rx = self.device_rx.max(now.rx.saturating_sub(start.rx + counted_twice));
