@@ -128,7 +128,7 @@ fn what_cannot_be_done_is_refused_by_name_and_changes_nothing() {
         ("buffer.cell=128B", 2, ["buffer.cell", "restart"]),
         ("xdp=generic", 2, ["xdp", "restart"]),
         ("dataplane.threads=2", 2, ["dataplane", "restart"]),
-        ("ports.p1.mtu=9000", 2, ["ports.p1.mtu", "restart"]),
+        ("zero_copy=off", 2, ["zero_copy", "restart"]),
         (
             "ports.p1.mtu=1400 ports.free.speed=1M ports.absent.speed=1M",
             3,

@@ -185,7 +185,7 @@ fn only_a_named_interface_can_fail_the_machine() {
     let place = sound_port();
     place.sh("ip address add 192.0.2.1/24 dev e1; ip link add p2 type veth peer name e2; ip link set p2 up");
     for (arguments, status, expected) in [
-        ("", 0, "Weir can run, but not on the interfaces with errors: 1 error, 2 warnings"),
+        ("", 0, "Weir can run, but not on the interfaces with errors: 1 error, 1 warning"),
         ("--strict", 1, "has the address 192.0.2.1/24"),
         ("p1 p2", 0, "fix: ip link set dev e2 up"),
         ("p1 --set buffer.memory=1MB", 3, "`buffer.memory` allows 1MB"),

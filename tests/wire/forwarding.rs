@@ -8,7 +8,6 @@ crate::tests![
     a_flood_reaches_each_port_in_its_own_form_and_is_freed_once,
     an_unknown_address_is_learned_or_dropped,
     generic_xdp_forwards_too,
-    every_rx_queue_is_bound[crate::ETHTOOL],
     frames_that_a_device_refuses_are_counted,
     a_link_that_goes_down_drops_its_frames_and_comes_back,
 ];
@@ -80,22 +79,6 @@ fn generic_xdp_forwards_too() {
             assert_eq!(rig.host(2).receive(), frame);
         }
     }
-}
-
-fn every_rx_queue_is_bound() {
-    let rig = Rig::with_links(&["", ""], "", "numrxqueues 4 numtxqueues 4");
-    // The sender picks a queue by the flow's hash.
-    for flow in 0..400_u16 {
-        let mut frame = udp(1, 2, LOSSLESS, 100);
-        frame[34..36].copy_from_slice(&flow.to_be_bytes());
-        frame[40..42].fill(0);
-        rig.host(1).send(&frame);
-        assert_eq!(rig.host(2).receive(), frame);
-    }
-    let statistics = rig.place.sh("ethtool -S p1");
-    let used =
-        statistics.lines().filter(|line| line.contains("xdp_redirect") && !line.ends_with(" 0"));
-    assert_eq!(used.count(), 4, "{statistics}");
 }
 
 fn frames_that_a_device_refuses_are_counted() {

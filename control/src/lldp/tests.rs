@@ -19,7 +19,7 @@ fn advertised(settings: &str) -> Vec<u8> {
 fn the_roce_profile_has_the_standards_bytes() {
     let frame = advertised("");
     let ets = [
-        0xfe, 25, 0, 0x80, 0xc2, 9, 0, 0, 3, 0, 0x60, 50, 0, 0, 50, 0, 0, 0, 0, 2, 0, 0, 2, 0, 0,
+        0xfe, 25, 0, 0x80, 0xc2, 9, 0, 0, 1, 0, 0x20, 50, 50, 0, 0, 0, 0, 0, 0, 2, 2, 0, 0, 0, 0,
         0, 0,
     ];
     let pfc = [0xfe, 6, 0, 0x80, 0xc2, 11, 8, 0x08];

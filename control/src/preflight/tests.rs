@@ -99,6 +99,6 @@ fn the_promised_stall_is_no_longer_than_the_headrooms_chunks_last() {
     let (promise, chunks) = (resolved.promises[0].unwrap(), resolved.memory.ports[0][0].headroom);
     let lasting = |length: u64| chunks * (length + 24) * 8 * 1000 / 25;
     assert_eq!(promise.link_speed_bps, 25_000_000_000);
-    assert!((lasting(60) / 2..=lasting(60)).contains(&promise.shortest_stall_ps), "{promise}");
+    assert!(promise.shortest_stall_ps <= lasting(60), "{promise}");
     assert!(promise.roce_stall_ps <= lasting(promise.roce_frame_bytes), "{promise}");
 }

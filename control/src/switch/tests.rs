@@ -103,7 +103,7 @@ fn errors_name_the_line_the_key_and_the_cause() {
         ("dataplane: {realtime_priority: 0}", "`0` is not a priority from 1 to 99; `off` also"),
         (
             "port_defaults: {reaction: 5s}",
-            "`buffer.memory` allows 1GB; raise it, or lower `reaction`",
+            "`buffer.memory` allows 4GB; raise it, or lower `reaction`",
         ),
     ] {
         let message = refusal(&format!("{TWO_PORTS}{rest}\n"));

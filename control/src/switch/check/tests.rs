@@ -14,6 +14,7 @@ fn try_check(settings: &str) -> Result<Report, Error> {
             .into_iter()
             .chain(settings)
             .collect::<Result<_, _>>()?,
+        |_| None,
     )
 }
 
@@ -124,12 +125,14 @@ fn nothing_stalls_on_a_labs_clock() {
     let document = Node::from_text("", "ports: {p1: {speed: 10G, reaction: 5ms}}").unwrap();
     let config = SwitchConfig::new(document).unwrap();
     let concerns = |clock| {
-        let warnings = warnings(&config, clock, &[Interface::assumed(Mac::default())]).unwrap();
+        let warnings =
+            warnings(&config, Platform::ASSUMED, clock, &[Interface::assumed(Mac::default())])
+                .unwrap();
         warnings.iter().map(|it| it.concern).collect::<Vec<_>>()
     };
     assert_eq!(
         (concerns(Clock::Real), concerns(Clock::Lab)),
-        (vec![Concern::PauseExpires], vec![])
+        (vec![Concern::FrameMemoryShort, Concern::PauseExpires], vec![])
     );
 }
 

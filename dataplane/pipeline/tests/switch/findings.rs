@@ -165,12 +165,12 @@ fn a_storm_is_named_once_the_watchdog_sees_it() {
 }
 
 #[test]
-fn other_drops_are_findings_only_in_a_lossless_class() {
+fn frames_above_the_mtu_are_named_in_any_class() {
     let mut bench = bench("");
     bench.give(1, &udp(1, 2, LOSSY, 2000));
-    assert_quiet(&bench);
+    assert_only(&bench, &["mtu_exceeded p1", "MTU of 1500"]);
     bench.give(1, &udp(1, 2, LOSSLESS, 2000));
-    assert_only(&bench, &["lossless_drops p1", "`oversize`", "`mtu`"]);
+    assert_only(&bench, &["mtu_exceeded p1", "2 frames"]);
 }
 
 #[test]
