@@ -5,7 +5,7 @@ use weir_control::yaml::Node;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Ok(document) = Node::from_text("fuzz", text) {
-        let _ = weir_control::switch::check::report(vec![document.clone()]);
+        let _ = weir_control::switch::check::report(vec![document.clone()], |_| None);
         let _ = weir_lab::review(document, &[]);
     }
 });

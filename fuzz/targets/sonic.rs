@@ -8,6 +8,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     std::fs::write(&file, bytes).unwrap();
     if let Ok(import) = weir_control::sonic::import(&[file.path().into()]) {
         let document = Node::from_text("imported", &import.yaml).unwrap();
-        weir_control::switch::check::report(vec![document]).unwrap();
+        weir_control::switch::check::report(vec![document], |_| None).unwrap();
     }
 });

@@ -2,7 +2,7 @@
 
 pub(crate) mod frames;
 pub(crate) mod labs;
-mod socket;
+pub(crate) mod socket;
 
 use std::io::{BufRead, BufReader, Read};
 use std::os::fd::{AsFd, AsRawFd};
@@ -10,7 +10,7 @@ use std::process::{Child, ChildStdout, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-pub(crate) use socket::{RawSocket, segment_sends};
+pub(crate) use socket::RawSocket;
 use weir_xdp::host::Namespace;
 
 pub(crate) const WEIR: &str = env!("CARGO_BIN_EXE_weir");

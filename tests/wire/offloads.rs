@@ -8,7 +8,8 @@ use std::net::{IpAddr, TcpListener, TcpStream, UdpSocket};
 
 use crate::rig::{LEAST_CAPABILITIES, Rig, Summary};
 use crate::support::frames::{LOSSLESS, udp};
-use crate::support::{PATIENCE, Place, Process, hosts, iperf, segment_sends, wait_until};
+use crate::support::socket::segment_sends;
+use crate::support::{PATIENCE, Place, Process, hosts, iperf, wait_until};
 use crate::{ETHTOOL, IPERF, PING};
 
 crate::tests![

@@ -39,6 +39,9 @@ pub(super) enum Cause {
     Link,
 }
 
+/// The facts of the interfaces that are not held yet, with their ports' numbers.
+type Joining = Vec<(usize, examine::Interface)>;
+
 /// An interface that is about to be a port. It loses the program before it is given back.
 struct Newcomer {
     attached: Attached,
@@ -111,15 +114,14 @@ impl Daemon {
         self.manner == Manner::Switch { takes_busy_interfaces: true }
     }
 
-    /// Each port's interface as it is expected to be, and the facts of those that are not held yet,
-    /// with their ports' numbers.
+    /// Each port's interface as it is expected to be.
     fn survey(
         &self,
         config: &SwitchConfig,
         places: &[PortId],
         cause: Cause,
         kernel: &Kernel,
-    ) -> Result<(Vec<Interface>, Vec<(usize, examine::Interface)>), Failure> {
+    ) -> Result<(Vec<Interface>, Joining), Failure> {
         let netlink = Netlink::open()?;
         let (mut interfaces, mut joining) = (Vec::new(), Vec::new());
         for (port, (name, mtu)) in config.interface_names().zip(config.mtus()).enumerate() {
@@ -165,7 +167,7 @@ impl Daemon {
     fn admit(
         &mut self,
         config: &SwitchConfig,
-        joining: Vec<(usize, examine::Interface)>,
+        joining: Joining,
         places: &[PortId],
         kernel: &Kernel,
     ) -> Result<Vec<Newcomer>, Failure> {
