@@ -179,3 +179,51 @@ fn output_that_cannot_be_written_is_a_failure() {
     assert_eq!(output.status.code(), Some(1));
     assert!(String::from_utf8_lossy(&output.stderr).contains("No space left"));
 }
+
+/// Runs a lab with this many kilobytes of address space.
+#[cfg(target_os = "linux")]
+fn run_within(kilobytes: u32, lab: &str) -> std::process::Output {
+    let desk = Desk::new();
+    desk.write("lab.yaml", lab);
+    let script = format!("ulimit -v {kilobytes}; exec \"$0\" lab run lab.yaml --json");
+    Command::new("sh")
+        .current_dir(&desk.0)
+        .args(["-c", &script, env!("CARGO_BIN_EXE_weir")])
+        .output()
+        .unwrap()
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_lab_that_outgrows_its_memory_says_so_and_keeps_its_results() {
+    let output = run_within(
+        500_000,
+        "topology: {star: {hosts: 9}}\nswitch: {buffer: {shared: 50GB, memory: 900GB}}\nduration: 1s
+traffic: {flood: {to: h9, op: udp}}",
+    );
+    let results: Value = serde_json::from_slice(&output.stdout).expect("results");
+    assert_eq!(output.status.code(), Some(1));
+    assert!(results["errors"][0].as_str().unwrap().contains("memory"), "{}", results["errors"]);
+    assert!(results["totals"]["delivered_bytes"].as_u64() > Some(1_000_000));
+
+    let output = run_within(500_000, "topology: {fat_tree: {k: 40}}");
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.code() == Some(3) && message.contains("of memory"), "{message}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn events_and_routes_take_little_memory() {
+    let flow = "traffic: {a: {from: h1, to: h2, size: 1KB}}";
+    let event = |at| format!("{{at: {at}us, link: {{between: [leaf1, spine1], speed: {at}G}}}}");
+    let events = Vec::from_iter((1..=200).map(event)).join(", ");
+    for lab in [
+        format!(
+            "topology: {{leaf_spine: {{leaves: 32, spines: 8, hosts_per_leaf: 64}}}}\nevents: [{events}]"
+        ),
+        "topology: {fat_tree: {k: 24}}".into(),
+    ] {
+        let output = run_within(900_000, &format!("{lab}\n{flow}"));
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+}

@@ -81,7 +81,7 @@ fn an_answer_cannot_change_the_question() {
     for (answer, refusal) in [
         ("switch: {classes: {roce: {lossless: true}}}\nduration: 6ms", "`duration` differs"),
         ("traffic: {senders: {from: h1}}", "`traffic.senders.from` differs"),
-        ("traffic: {mine: {on: h1, run: touch ran}}", "`traffic.mine.on` differs"),
+        ("traffic: {mine: {on: h1, run: touch ran}}", "`traffic.mine.from` differs"),
         ("switch: {profile: answer.yaml}", "`switch.profile` differs"),
         ("switch: {classes: {roce: {limit: {static: 12MB}}}}", "does not reach 12MB"),
         ("switch.classes.roce.limit.static: 100K", "could be 100KB or 100KiB"),

@@ -7,5 +7,5 @@ buffer:
 classes:
   roce:
     credit: auto              # a round trip's worth on each port, and no headroom
-    multipath: flowlet        # each burst of a flow takes the least loaded link
+    multipath: least_loaded   # each flow takes the least loaded link, and keeps to it
     ecn: off

@@ -1,8 +1,10 @@
 //! A NIC for ordinary programs on real interfaces. `switch::nic` has its settings.
 
 use ipnet::IpNet;
+use weir_pipeline::settings::Settings;
 use weir_pipeline::units::Bytes;
 use weir_pipeline::wire::ethernet::Mac;
+use weir_xdp::Gate;
 use weir_xdp::claim::{Claim, stop_offloading};
 use weir_xdp::examine::Kernel;
 use weir_xdp::host::{self, Device, Namespace, Netlink, Privilege, VethEnd};
@@ -44,6 +46,20 @@ pub fn connect_host(end: &VethEnd, namespace: &Namespace) -> Result<Device, weir
     namespace.enter(|| Claim::own(own.name))
 }
 
+/// Makes the programs of the interface `name` wait for their NIC. A kernel without the qdiscs for
+/// that still gets its NIC, which then counts what overflows.
+pub fn open_gate(namespace: Namespace, name: &str, settings: &Settings) -> Option<Gate> {
+    let gate =
+        Gate::open(namespace, name, &settings.ports[nic::HOST.index()], settings.buffer.cell);
+    let warn = |cause: &_| {
+        log::warn!(
+            "programs will not wait for the NIC, so it may drop lossless frames: {cause}; the kernel \
+             needs sch_htb, sch_tbf and, before 6.6, sch_ingress and cls_bpf"
+        );
+    };
+    gate.inspect_err(warn).ok()
+}
+
 /// Starts the NIC. The new interface's other end is in a namespace that only this process holds,
 /// so the interface goes with the process.
 pub fn start(request: NicRequest) -> Result<Daemon, Failure> {
@@ -77,7 +93,10 @@ pub fn start(request: NicRequest) -> Result<Daemon, Failure> {
     let end =
         VethEnd { namespace: &Namespace::current()?, name, index: 0, mac: interface.mac, mtu };
     seats.push(Seat::own(connect_host(&end, &Namespace::new()?)?));
-    let daemon = Daemon::open(document, seats, Manner::Nic)?;
+    let mut daemon = Daemon::open(document, seats, Manner::Nic)?;
+    if let Some(gate) = open_gate(Namespace::current()?, name, daemon.settings()) {
+        daemon.put_behind(gate)?;
+    }
     netlink.bring_up(name, addresses)?;
     Ok(daemon)
 }

@@ -2,21 +2,23 @@
 
 use std::ops::Range;
 
+use weir_control::quantity::Text;
 use weir_control::switch::check::path_key;
 use weir_control::switch::{Document, write_out};
 use weir_control::yaml::{Error, Node, Value, inline, split_path, to_yaml};
-use weir_pipeline::units::Duration;
+use weir_pipeline::units::{Duration, Rate};
 
 use crate::fabric::Fabric;
 use crate::file::{EventFile, HostFile};
-use crate::plan::Lab;
+use crate::plan::{DEFAULT_SPEED, Lab};
 
 /// A lab's document with what its controls show filled in: the fabric's, profile's and preset's values.
 pub(crate) fn written_out(document: &Node) -> Result<Node, Error> {
     let document = &Fabric::fill_in(document.clone())?;
     let host: HostFile =
         document.get("host").map_or_else(|| Ok(HostFile::default()), Node::read)?;
-    let dcqcn = host.dcqcn_parameters();
+    let speed = document.get("link").and_then(|link| link.get("speed")?.read::<Text<Rate>>().ok());
+    let dcqcn = host.dcqcn_parameters(speed.map_or(DEFAULT_SPEED, |it| it.0));
     let preset = [
         ("g", dcqcn.g.to_string()),
         ("additive_increase", dcqcn.additive_increase.to_string()),

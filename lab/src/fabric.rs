@@ -51,9 +51,10 @@ impl Fabric {
     /// Lays `KEY=VALUE` settings over a lab's document. If they pick another fabric, what the document
     /// has for a fabric's keys was written for its own, and gives way.
     pub(crate) fn overridden<'a>(
-        mut document: Node,
+        document: Node,
         assignments: impl IntoIterator<Item = &'a String>,
     ) -> Result<Node, Error> {
+        let mut document = document.respelled();
         let changes = assignments.into_iter().map(|it| Node::from_assignment(it));
         let changes = changes.collect::<Result<Vec<_>, _>>()?;
         if let Some(change) = changes.iter().rfind(|it| it.get("fabric").is_some())

@@ -16,6 +16,7 @@ mod file;
 mod host;
 mod job;
 pub mod live;
+mod memory;
 pub mod ns3;
 mod plan;
 mod reading;

@@ -9,6 +9,7 @@ use weir_pipeline::counters::{Drops, PauseCounters, Snapshot};
 use weir_pipeline::units::{Duration, PerPriority, Time};
 
 use crate::host::{HostCounters, Probe};
+use crate::plan::CableId;
 
 /// The whole lab at the end of its run.
 pub(crate) struct Reading {
@@ -37,7 +38,7 @@ pub(crate) struct CableReading {
 #[derive(Clone, Default)]
 pub(crate) struct Losses {
     pub(crate) drops: Drops,
-    /// Credit updates and keepalives, which no host misses.
+    /// Credit updates, keepalives and a scheduled fabric's overhead, which no host misses.
     pub(crate) link_messages: u64,
     /// When a frame was last sent into a cut, and was neither of those.
     pub(crate) last_cut_at: Option<Time>,
@@ -60,6 +61,17 @@ pub(crate) struct FlowReading {
     /// Frames of a stream that have.
     pub(crate) stream_frames: u64,
     pub(crate) finished_at: Option<Time>,
+    /// One of its QPs has run out of retries.
+    pub(crate) has_failed: bool,
+    /// In a job: for how long its receiver has computed.
+    pub(crate) computed: Duration,
+}
+
+/// The cables that a flow's frames took, step by step. Several in one step carried them side by side.
+pub(crate) struct Path {
+    pub(crate) out: Vec<Vec<CableId>>,
+    /// Of its ACKs or READ requests.
+    pub(crate) back: Vec<Vec<CableId>>,
 }
 
 /// The timed READs of one traffic entry.

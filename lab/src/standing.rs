@@ -184,7 +184,13 @@ impl Standing {
         let (network, processes) = (open(door.descriptor)?, open(doors.process_space)?);
         // If the lab is still up, those descriptors were its own.
         self.doors().ok_or_else(gone)?;
-        Ok(host::spawn_in(network, processes, &doors.hosts_file, command.env("WEIR_HOST", host)))
+        Ok(host::spawn_in(
+            network,
+            processes,
+            &doors.hosts_file,
+            None,
+            command.env("WEIR_HOST", host),
+        ))
     }
 
     /// Ends the lab's process if it has one, and waits until it has gone.

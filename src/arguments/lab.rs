@@ -75,6 +75,9 @@ pub(crate) struct LabRun {
     /// Use real frames, over veth, XDP and AF_XDP. Needs root
     #[arg(long)]
     pub(crate) wire: bool,
+    /// Under sudo, run the lab's commands as root and not as the user who ran it
+    #[arg(long)]
+    pub(crate) root: bool,
     /// Print the results as JSON
     #[arg(long)]
     pub(crate) json: bool,

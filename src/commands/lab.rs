@@ -29,6 +29,7 @@ pub(super) fn run(arguments: &LabRun) -> Outcome {
     let lab = Lab::load(&Request {
         wants_series: arguments.csv.is_some(),
         wants_report: arguments.report.is_some(),
+        runs_as_root: arguments.root,
         ..request(&arguments.choice, mode)
     })?;
     lab.notes().iter().for_each(|note| print::note(format_args!("note: {note}")));

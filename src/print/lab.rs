@@ -67,6 +67,7 @@ pub(crate) fn report(results: &Results, shows_all: bool) -> String {
         reads(results),
         tables.flows(),
         tables.slowdown(),
+        dcqcn(results),
         tables.commands(),
         tables.links(),
         tables.hosts(),
@@ -134,6 +135,19 @@ fn reads(results: &Results) -> String {
     table(["Reads", ">Answered", ">Unanswered", ">Latency p50", ">p99", ">p99.9", ">Longest"], rows)
 }
 
+fn dcqcn(results: &Results) -> String {
+    let rows = results.dcqcn.iter().map(|it| {
+        [
+            it.hosts.clone(),
+            format!("{:.4}", it.g),
+            nanos(it.cnp_interval_ns),
+            nanos(it.increase_period_ns),
+            format!("{} / {}", Rate(it.additive_increase_bps), Rate(it.hyper_increase_bps)),
+        ]
+    });
+    table(["DCQCN on", ">g", ">CNP interval", ">Increase period", ">Additive / hyper step"], rows)
+}
+
 fn totals(results: &Results) -> String {
     let it = &results.totals;
     let mut traffic = vec![format!("goodput {}", Rate(it.goodput_bps))];
@@ -199,7 +213,11 @@ impl<'a> Tables<'a> {
                 percent(flow.utilisation),
                 Bytes(flow.delivered_bytes).to_string(),
                 flow.completion_ns.map_or(
-                    if flow.size_bytes.is_some() { "unfinished" } else { "-" }.into(),
+                    match (flow.failed, flow.size_bytes) {
+                        (true, _) => "failed".into(),
+                        (false, Some(_)) => "unfinished".into(),
+                        (false, None) => "-".into(),
+                    },
                     nanos,
                 ),
                 or_dash(flow.slowdown, |it| format!("{it:.2}")),

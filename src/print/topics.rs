@@ -177,9 +177,16 @@ fn buffers(answer: &Value) -> String {
 
 fn routes(answer: &Value) -> String {
     paragraphs([
+        answer["router_mac"].as_str().map(|mac| format!("Router MAC: {mac}")).unwrap_or_default(),
         draw(
             &answer["routes"],
-            [("Prefix", "prefix"), ("Via", "via"), ("On", "on"), ("Own address", "own_address")],
+            [
+                ("Prefix", "prefix"),
+                ("Via", "via"),
+                ("On", "on"),
+                ("Own address", "own_address"),
+                ("State", "state"),
+            ],
         ),
         draw(
             &answer["next_hops"],

@@ -189,6 +189,10 @@ expect: [totals.drops == 0]",
     let report = desk.check(&[]);
     assert!(report["notes"][0].as_str().unwrap().contains("`absent0`"), "{report}");
     assert!(report["switches"][0]["real_time"] == true && !desk.0.path().join("ran").exists());
+    assert_eq!(
+        report["commands"],
+        serde_json::json!([{"name": "job", "host": "h1", "run": "touch ran"}])
+    );
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::net::TcpStream;
+use std::os::unix::net::UnixStream;
 
 use crate::rig::{API, Rig};
 use crate::support::frames::{LOSSLESS, pfc, udp};
@@ -74,6 +75,8 @@ fn stuck_clients_stall_neither_frames_nor_other_clients() {
         "GET /metrics HTTP/1.1\r\n".into(),
         format!("GET /metrics HTTP/1.1\r\nHost: {API}\r\n\r\n").repeat(500),
     ];
+    let path = rig.place.sh("ls /run/weir/$(stat -Lc %i /proc/self/ns/net)*");
+    let _idle = Vec::from_iter((0..300).map(|_| UnixStream::connect(path.trim()).unwrap()));
     let _stuck: Vec<_> = (0..20)
         .map(|number| {
             let mut client = rig.place.inside(|| TcpStream::connect(API).unwrap());

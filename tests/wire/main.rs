@@ -8,6 +8,7 @@ mod changes;
 mod classifier;
 mod conformance;
 mod doctor;
+mod fabric;
 mod faults;
 mod findings;
 mod flow_control;
@@ -25,6 +26,7 @@ mod nics;
 mod offloads;
 mod page;
 mod programs;
+mod pushback;
 mod queues;
 mod rig;
 mod roce;
@@ -110,6 +112,8 @@ fn main() -> ExitCode {
         },
         queues::tests(),
         programs::tests(),
+        pushback::tests(),
+        fabric::tests(),
         roce::tests(),
         threads::tests(),
         top::tests(),

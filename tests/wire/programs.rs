@@ -13,7 +13,9 @@ crate::tests![
     commands_report_their_status_and_leave_nothing_running[PING],
     a_link_may_end_at_an_existing_interface[PING],
     a_standing_lab_runs_programs_and_goes_down_after_a_crash_too[PING],
-    a_nic_obeys_pfc_and_counts_its_own_overflow,
+    udp_senders_wait_for_their_nics[IPERF],
+    a_failed_command_fails_the_lab_unless_it_is_asked_about,
+    under_sudo_commands_run_as_its_user_with_rights_in_their_own_network[PING],
     a_nic_without_a_link_drops_but_does_not_overflow,
     send_emits_what_it_is_told_and_wait_waits,
 ];
@@ -161,34 +163,64 @@ fn a_standing_lab_runs_programs_and_goes_down_after_a_crash_too() {
     assert_eq!(place.sh(&format!("ls {folder}; rm -r {folder}")).trim(), "notes");
 }
 
-fn a_nic_obeys_pfc_and_counts_its_own_overflow() {
-    let place = Place::new().silenced();
-    place.sh("ip link add wire type veth peer name far; ip link set far up");
-    let far = place.socket("far");
-    let nic = place.start(
-        "$WEIR nic wire --speed 1M --set lldp=off --queue 20KiB --address 192.0.2.1/24 --json",
-        "ready",
+fn udp_senders_wait_for_their_nics() {
+    let client = |n| {
+        format!(
+            "  c{n}: {{on: h{n}, start: 1s, run: iperf3 -c h4 -p 520{n} -u -b 80M -l 1400 --dscp 26 -t 3}}\n"
+        )
+    };
+    let (status, results) = run(
+        &Place::new(),
+        &format!(
+            "topology: {{star: {{hosts: 4}}}}\nlink: {{speed: 100M}}
+expect: [totals.drops == 0, totals.nic_overflow == 0, totals.pause_frames > 0]
+traffic:
+  servers: {{on: h4, background: true, run: iperf3 -s -p 5201 & iperf3 -s -p 5202 & iperf3 -s -p 5203}}\n{}",
+            String::from_iter((1..=3).map(client))
+        ),
     );
-    assert!(place.sh("ip address show weir0").contains("192.0.2.1/24"));
-    let program = place.socket("weir0");
+    assert_eq!(status, Some(0), "{:#} {:#}", results["expectations"], results["errors"]);
+}
 
-    // At 1M this lasts 33 s. Each lossy frame shows that what came before it has been dealt with.
-    far.send(&frames::pfc(&[3], u16::MAX));
-    for _ in 0..3 {
-        (0..10).for_each(|_| program.send(&frames::udp(1, 2, frames::LOSSLESS, 1024)));
-        for _ in 0..2 {
-            program.send(&frames::udp(1, 2, frames::LOSSY, 100));
-            assert_eq!(frames::dscp(&far.receive()), frames::LOSSY);
-        }
+fn a_failed_command_fails_the_lab_unless_it_is_asked_about() {
+    for (keys, expect, status) in [
+        ("", "", 1),
+        ("", "totals.drops == 0, commands.b.exit_status == 0", 1),
+        ("", "commands.a.exit_status == 127", 0),
+        ("", "max(commands.exit_status) > 0", 0),
+        (", background: true", "", 0),
+    ] {
+        let lab = format!(
+            "topology: {{star: {{hosts: 2}}}}\nlink: {{speed: 10M}}\nexpect: [{expect}]
+traffic: {{a: {{on: h1, run: no-such-program{keys}}}, b: {{on: h2, run: sleep 0.2}}}}"
+        );
+        let (got, results) = run(&Place::new(), &lab);
+        assert_eq!(got, Some(status), "{lab}");
+        assert_eq!(
+            results["errors"].to_string().contains("`a` on h1 exited with status 127"),
+            status == 1
+        );
     }
-    far.send(&frames::pfc(&[3], 0));
-    // The queue and the class's 4KB of reserved space.
-    (0..24).for_each(|_| assert_eq!(frames::dscp(&far.receive()), frames::LOSSLESS));
-    assert!(program.drain().is_empty(), "pause frames end at the NIC");
+}
 
-    let summary = nic.stop();
-    assert_eq!((&summary["nic_overflow"], &summary["wire_drops"]), (&6.into(), &0.into()));
-    wait_until("the interface is gone", || !place.output("ip link show weir0").status.success());
+fn under_sudo_commands_run_as_its_user_with_rights_in_their_own_network() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let lab = format!(
+        "topology: {{star: {{hosts: 2}}}}\nlink: {{speed: 10M}}
+traffic:
+  a: {{on: h1, run: id -u && ip address add 10.0.1.77/24 dev eth0 && ping -c 1 -w 20 h2 >/dev/null}}
+  b: {{on: h2, run: 'cat {} >/dev/null 2>&1 && echo read || echo refused'}}",
+        file.path().display()
+    );
+    std::fs::write(&file, lab).unwrap();
+    for (flag, printed) in [("", ["65534\n", "refused\n"]), ("--root", ["0\n", "read\n"])] {
+        let command = format!(
+            "SUDO_UID=65534 SUDO_GID=65534 $WEIR lab run --json {flag} {}",
+            file.path().display()
+        );
+        let results: Value = serde_json::from_str(&Place::new().sh(&command)).unwrap();
+        assert_eq!([0, 1].map(|it| results["commands"][it]["output"].clone()), printed);
+    }
 }
 
 fn a_nic_without_a_link_drops_but_does_not_overflow() {

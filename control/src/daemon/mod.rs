@@ -10,6 +10,7 @@ mod change;
 mod links;
 mod neighbors;
 mod opening;
+mod routes;
 mod seat;
 mod topics;
 mod view;
@@ -25,10 +26,10 @@ use weir_pipeline::settings::Settings;
 use weir_pipeline::units::{Bytes, PortId};
 use weir_pipeline::{Notice, Switch};
 use weir_xdp::host::{self, Privilege};
-use weir_xdp::{Keeper, PortMode, RealTime};
+use weir_xdp::{Gate, Keeper, PortMode, RealTime};
 
 use crate::switch::check::{self, Warning, by_remark};
-use crate::switch::{Clock, Document, Platform, Resolved};
+use crate::switch::{Clock, Document, Platform, Resolved, nic};
 use crate::view::History;
 use crate::{Failure, preflight};
 use bridge::{Bridge, Core};
@@ -44,6 +45,8 @@ pub(crate) use topics::Topic;
 /// The fields drop in order: the dataplane stops, XDP is detached, and the interfaces are restored.
 pub struct Daemon {
     bridge: Bridge,
+    /// A NIC's.
+    gate: Option<Gate>,
     keeper: Keeper,
     /// By port. An interface keeps its place when it leaves, and comes back to it.
     seats: Vec<Seat>,
@@ -101,6 +104,7 @@ impl Daemon {
         bridge.call(move |core| core.driver.employ(&threads))??;
         let mut daemon = Self {
             bridge,
+            gate: None,
             keeper,
             seats,
             warnings: check::warnings(document.config(), platform, Clock::Real, &interfaces)
@@ -121,6 +125,14 @@ impl Daemon {
         };
         daemon.describe();
         Ok(daemon)
+    }
+
+    /// Has a NIC's lossless classes wait at `gate`.
+    pub(crate) fn put_behind(&mut self, mut gate: Gate) -> Result<(), Failure> {
+        let settings = self.settings();
+        let meter = gate.hold(&settings.ports[nic::HOST.index()], nic::lossless(settings))?;
+        self.gate = Some(gate);
+        self.bridge.call(|core| core.driver.dataplane(0).set_meter(nic::HOST, meter))
     }
 
     pub fn settings(&self) -> &Settings {
@@ -180,7 +192,9 @@ impl Daemon {
     pub(crate) fn attend(&mut self) -> Result<(), Failure> {
         self.keeper.attend()?;
         self.follow_interfaces()?;
-        let (notices, heard, links) = self.bridge.call(|Core { switch, .. }| {
+        let (notices, heard, links) = self.bridge.call(|Core { switch, driver }| {
+            let now = driver.now();
+            switch.announce(driver.dataplane(0).pool(), now);
             let notices: Vec<_> = std::iter::from_fn(|| switch.next_notice()).collect();
             (notices, switch.take_lldp(), switch.links_up())
         })?;
@@ -232,7 +246,14 @@ impl Daemon {
             snapshot
         })?;
         for (id, port) in PortId::range(snapshot.ports.len()).zip(&mut snapshot.ports) {
-            port.add_driver_counts(&self.keeper.counts(id)?);
+            let mut counts = self.keeper.counts(id)?;
+            if let Some(gate) = self.gate.as_ref().filter(|_| id == nic::HOST) {
+                gate.count_drops(&mut counts)?;
+            }
+            port.add_driver_counts(&counts);
+        }
+        if self.manner == Manner::Nic {
+            nic::name_overflow(&mut snapshot);
         }
         Ok(snapshot)
     }

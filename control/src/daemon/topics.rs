@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
+use weir_pipeline::MacEntry;
 use weir_pipeline::counters::{ClassSnapshot, DropReason, Snapshot};
 use weir_pipeline::settings::{ClassSettings, Service, routed_port};
 use weir_pipeline::units::PortId;
@@ -42,12 +43,9 @@ fn joined<const N: usize>(parts: [Value; N]) -> Value {
 
 impl Daemon {
     pub(crate) fn show(&mut self, topic: Topic) -> Result<Value, Failure> {
-        let mut snapshot = self.totals()?;
-        snapshot.subtract(if topic == Topic::Findings {
-            &self.judged_from
-        } else {
-            &self.baseline
-        });
+        let totals = self.totals()?;
+        let mut snapshot = totals.clone();
+        snapshot.subtract(&self.baseline);
         let classes = |row: &dyn Fn(&ClassSnapshot, &ClassSettings) -> Option<Value>| {
             self.class_rows(&snapshot, row)
         };
@@ -92,7 +90,7 @@ impl Daemon {
             Topic::Routes => self.routes()?,
             Topic::Neighbors => json!({"neighbors": self.neighbor_rows()}),
             Topic::Findings => {
-                json!({"findings": self.findings(&snapshot), "notes": findings::explain_silence(&snapshot)})
+                json!({"findings": self.findings(totals), "notes": findings::explain_silence(&snapshot)})
             }
         })
     }
@@ -136,8 +134,16 @@ impl Daemon {
     }
 
     fn mac_rows(&mut self) -> Result<Vec<Value>, Failure> {
-        let mut entries = self.bridge.call(|core| core.switch.macs(core.driver.now()))?;
-        entries.sort_by_key(|entry| (entry.port, entry.mac));
+        // A page at a time, since frames wait meanwhile.
+        let (mut entries, mut end) = (Vec::new(), usize::MAX);
+        while end > 0 {
+            let (page, next) = self.bridge.call(move |it| it.switch.macs(end, it.driver.now()))?;
+            entries.extend(page);
+            end = next;
+        }
+        let identity = |it: &MacEntry| (it.port, it.mac, it.learned.map(|(domain, _)| domain));
+        entries.sort_by_key(identity);
+        entries.dedup_by_key(|entry| identity(entry));
         let rows = entries.iter().map(|entry| {
             let (domain, age) = entry.learned.unzip();
             json!({
@@ -151,28 +157,6 @@ impl Daemon {
         Ok(rows.collect())
     }
 
-    fn routes(&mut self) -> Result<Value, Failure> {
-        let mut next_hops = self.bridge.call(|core| core.switch.next_hops())?;
-        next_hops.sort();
-        let (ports, routing) = (&self.settings().ports, &self.settings().routing);
-        let place = |domain| {
-            routed_port(domain)
-                .map_or(format!("VLAN {domain}"), |it| ports[it.index()].name.clone())
-        };
-        let towards =
-            |address| routing.gateway_towards(address).map(|gateway| place(gateway.domain));
-        let connected = routing.gateways.iter().map(|it| {
-            json!({"prefix": it.address.trunc().to_string(), "via": null, "on": place(it.domain), "own_address": it.address.addr()})
-        });
-        let routes = routing.routes.iter().flat_map(|route| {
-            route.via.iter().map(|&via| json!({"prefix": route.prefix.to_string(), "via": via, "on": towards(via), "own_address": null}))
-        });
-        let next_hops = next_hops.into_iter().map(|(address, mac, is_static)| json!({"address": address, "mac": mac, "on": towards(address), "static": is_static}));
-        Ok(
-            json!({"routes": connected.chain(routes).collect::<Vec<_>>(), "next_hops": next_hops.collect::<Vec<_>>()}),
-        )
-    }
-
     fn neighbor_rows(&self) -> Vec<Value> {
         let rows = self.neighbors.iter().map(|(id, neighbor, age)| {
             let port = &self.settings().ports[id.index()];
@@ -182,7 +166,8 @@ impl Daemon {
         rows.collect()
     }
 
-    pub(super) fn findings(&self, snapshot: &Snapshot) -> Vec<Finding> {
+    pub(super) fn findings(&self, mut totals: Snapshot) -> Vec<Finding> {
+        totals.subtract(&self.judged_from);
         let mismatched = self.neighbors.iter().filter_map(|(id, neighbor, _)| {
             let port = &self.settings().ports[id.index()];
             let mismatches = Some(neighbor.dcbx.mismatches(port)).filter(|all| !all.is_empty())?;
@@ -200,11 +185,8 @@ impl Daemon {
                         .into(),
             })
         });
-        let mut found = findings::find(self.settings(), snapshot);
-        // The kernel cannot be paused, so a NIC's side of it is lossy by design.
-        found.retain(|it| {
-            self.manner != Manner::Nic || it.port == self.settings().ports[nic::WIRE.index()].name
-        });
+        let find = if self.manner == Manner::Nic { nic::findings } else { findings::find };
+        let found = find(self.settings(), &totals);
         found.into_iter().chain(self.link_findings()).chain(mismatched).collect()
     }
 }

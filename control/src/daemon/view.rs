@@ -24,10 +24,10 @@ impl Daemon {
             self.history.record_live(self.reading(totals));
         }
         let last = self.history.last().switches.first();
-        let mut judged = last.map(|it| it.snapshot.clone()).unwrap_or_default();
-        judged.subtract(&self.judged_from);
-        let found = self.findings(&judged).into_iter().map(Into::into).collect();
-        Ok(self.history.view(cursor, found, findings::explain_silence(&judged)))
+        let mut totals = last.map(|it| it.snapshot.clone()).unwrap_or_default();
+        let found = self.findings(totals.clone()).into_iter().map(Into::into).collect();
+        totals.subtract(&self.baseline);
+        Ok(self.history.view(cursor, found, findings::explain_silence(&totals)))
     }
 
     /// `before` is what the switch had counted by then.
@@ -109,7 +109,7 @@ fn both_ways(port: &PortSnapshot, settings: &PortSettings) -> [LinkReading; 2] {
     };
     let it = &port.counters;
     [
-        way(it.tx_wire_bytes, |pause| pause.paused_ns),
+        way(it.tx_wire_bytes, PauseCounters::stopped_ns),
         way(it.rx_bytes + FRAME_OVERHEAD * it.rx_frames, |pause| pause.pausing_ns),
     ]
 }

@@ -6,15 +6,6 @@ use weir_pipeline::units::{Bytes, Duration};
 
 use super::Sign;
 
-/// The drops that other findings explain.
-const EXPLAINED: [DropReason; 5] = [
-    DropReason::HeadroomFull,
-    DropReason::Truncated,
-    DropReason::Watchdog,
-    DropReason::RxRingFull,
-    DropReason::RxNoChunk,
-];
-
 pub(super) fn signs(port: &PortSettings, class: &ClassSnapshot) -> Vec<Sign> {
     let tests = [
         roce_in_lossy_class,
@@ -26,7 +17,7 @@ pub(super) fn signs(port: &PortSettings, class: &ClassSnapshot) -> Vec<Sign> {
         stuck_in_pause,
         no_credit,
     ];
-    tests.into_iter().filter_map(|test| test(port, class)).chain(lossless_drops(class)).collect()
+    tests.into_iter().filter_map(|test| test(port, class)).collect()
 }
 
 fn roce_in_lossy_class(port: &PortSettings, class: &ClassSnapshot) -> Option<Sign> {
@@ -73,7 +64,7 @@ fn not_ecn_capable(_: &PortSettings, class: &ClassSnapshot) -> Option<Sign> {
 }
 
 /// A peer that is only slow gets the finding about headroom.
-fn is_ignoring(port: &PortSettings, class: &ClassSnapshot) -> bool {
+pub(super) fn is_ignoring(port: &PortSettings, class: &ClassSnapshot) -> bool {
     Duration::from_nanos(class.pause.overrun_peak_ns) > port.pause_delay + port.pause_delay
 }
 
@@ -125,7 +116,7 @@ fn pause_storm(_: &PortSettings, class: &ClassSnapshot) -> Option<Sign> {
         class.drops_by_reason.get(DropReason::Watchdog),
     );
     let state = if class.egress.stormed > 0 { "is still on" } else { "is over" };
-    (storms > 0).then(|| Sign(
+    (storms + dropped > 0).then(|| Sign(
         "pause_storm",
         format!("the watchdog found this queue stuck in pause (storms: {storms}), and dropped {dropped} frames; the storm {state}"),
         "look for a stalled receiver behind this port, or for routes that wait on each other in a circle".into(),
@@ -152,39 +143,4 @@ fn no_credit(_: &PortSettings, class: &ClassSnapshot) -> Option<Sign> {
     format!("{frames} frames wait for credit, and the peer has given none"),
     "give the class `credit` at both ends of the link; a Linux host needs `weir nic` for that".into(),
 ))
-}
-
-pub(super) fn lossless_drops(class: &ClassSnapshot) -> impl Iterator<Item = Sign> {
-    let drops = class
-        .drops_by_reason
-        .iter()
-        .filter(|(reason, _)| class.lossless && !EXPLAINED.contains(reason));
-    drops.filter_map(|(reason, frames)| {
-        let fix = match reason {
-            DropReason::HeadroomPoolFull => "raise `buffer.headroom_pool`",
-            DropReason::NoChunk => "raise `max_frame_rate` or `buffer.memory`",
-            DropReason::CreditOverrun => "give the class `credit` at both ends of the link",
-            DropReason::NoGrant => "look for a stalled receiver, or for a leaf without `scheduled`",
-            DropReason::Reassembly => {
-                "look for drops on the fabric's links, and if there are none, raise `scheduled.timeout`"
-            }
-            DropReason::Partition => "send with a P_Key that both ports' `partitions` have",
-            DropReason::Oversize => {
-                "give every port on the path an `mtu` that holds the senders' path MTU"
-            }
-            // These are a lossy class's, from before a change.
-            DropReason::IngressLimit
-            | DropReason::EgressLimit
-            | DropReason::Wred
-            | DropReason::NoLongerLossless => return None,
-            _ => "flow control prevents only the drops that come from congestion",
-        };
-        let message = format!(
-            "{frames} frames were dropped despite {}, as `{}`. {}",
-            if class.uses_pfc() { "PFC" } else { "credits" },
-            reason.name(),
-            reason.help().trim_end_matches('.')
-        );
-        Some(Sign("lossless_drops", message, fix.into()))
-    })
 }

@@ -1,15 +1,17 @@
 //! Reads a switch's counters, and says in plain words what is happening.
 
+mod bystanders;
 mod class;
+mod drops;
 mod port;
 
 use serde::Serialize;
 use weir_pipeline::counters::{ClassSnapshot, PortSnapshot, Snapshot};
 use weir_pipeline::settings::Settings;
-use weir_pipeline::units::Bytes;
+use weir_pipeline::units::{Bytes, PortId};
 
 /// Something that is wrong, or that an operator would not expect.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Finding {
     /// Stays the same from one release to the next.
     pub kind: &'static str,
@@ -25,41 +27,51 @@ struct Sign(&'static str, String, String);
 /// `snapshot` must be of a switch with these settings.
 pub fn find(settings: &Settings, snapshot: &Snapshot) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for (port, counted) in settings.ports.iter().zip(&snapshot.ports) {
-        let of_port = port::signs(port, counted)
-            .into_iter()
-            .filter(|_| !port.is_removed)
-            .map(|sign| (None, sign));
-        let of_classes = counted.classes.iter().flat_map(|class| {
-            let signs = if port.is_removed {
-                class::lossless_drops(class).collect()
-            } else {
-                class::signs(port, class)
-            };
-            signs.into_iter().map(|sign| (Some(class.label()), sign))
-        });
-        findings.extend(of_port.chain(of_classes).map(|(class, Sign(kind, message, fix))| {
-            Finding { kind, port: port.name.clone(), class, message, fix }
-        }));
+    let ports = PortId::range(settings.ports.len()).zip(&settings.ports);
+    for ((id, port), counted) in ports.zip(&snapshot.ports) {
+        let mut add = |class: Option<&ClassSnapshot>, signs: Vec<Sign>| {
+            findings.extend(signs.into_iter().map(|Sign(kind, message, fix)| {
+                let (port, class) = (port.name.clone(), class.map(ClassSnapshot::label));
+                Finding { kind, port, class, message, fix }
+            }));
+        };
+        if !port.is_removed {
+            add(None, port::signs(port, counted));
+        }
+        add(None, drops::signs(&counted.drops_by_reason, None));
+        for class in &counted.classes {
+            if !port.is_removed {
+                let mut signs = class::signs(port, class);
+                if signs.iter().all(|sign| !matches!(sign.0, "pause_storm" | "stuck_in_pause")) {
+                    signs.extend(bystanders::mostly_paused((id, port), class, snapshot));
+                }
+                add(Some(class), signs);
+            }
+            add(Some(class), drops::signs(&class.drops_by_reason, Some(class)));
+        }
     }
     findings
 }
 
 /// Why PFC has not fired, and why nothing has been marked, if that is so.
 pub fn explain_silence(snapshot: &Snapshot) -> Vec<String> {
-    let ports = snapshot.ports.iter().filter(|port| !port.removed);
+    let ports = snapshot.ports.iter();
     let all: Vec<_> =
         ports.flat_map(|port| port.classes.iter().map(move |class| (port, class))).collect();
     let is_silent =
         |count: fn(&ClassSnapshot) -> u64| all.iter().all(|(_, class)| count(class) == 0);
     if is_silent(|class| class.ingress.rx_frames) {
         return vec![
-            "No data frame has reached the switch since its start, or the last clear or change."
-                .into(),
+            "No data frame has reached the switch since its start or the last clear.".into(),
         ];
     }
-    let pfc = is_silent(|class| class.pause.xoff_sent)
-        .then(|| format!("PFC has not fired: {}.", why_no_pause(&all)));
+    let pfc = is_silent(|class| class.pause.xoff_sent + class.pause.pausing_ns).then(|| {
+        if is_silent(|class| class.pause.xoff_received + class.pause.paused_ns) {
+            format!("PFC has not fired: {}.", why_no_pause(&all))
+        } else {
+            format!("This switch has been paused, and has sent no pause: {}.", why_no_pause(&all))
+        }
+    });
     let ecn = is_silent(|class| class.egress.ecn_marks)
         .then(|| format!("Nothing has been marked: {}.", why_no_mark(&all)));
     pfc.into_iter().chain(ecn).collect()

@@ -5,6 +5,7 @@ use weir_pipeline::settings::PortSettings;
 use weir_pipeline::units::{Bytes, Duration};
 
 use super::Sign;
+use super::class::is_ignoring;
 
 /// A host that was moved, and moved back, is not yet flapping.
 const FLAPS: u64 = 2;
@@ -18,7 +19,9 @@ pub(super) fn signs(port: &PortSettings, counted: &PortSnapshot) -> Vec<Sign> {
         queue_unserved,
         peer_too_fast,
         mac_flapping,
+        peer_overruns,
         host_too_slow,
+        device_too_slow,
         device_drops,
         link_pause_ignored,
         link_silent,
@@ -90,17 +93,50 @@ fn mac_flapping(_: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
     })
 }
 
-fn host_too_slow(port: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
+/// Frames that the kernel dropped before the switch had fetched them, and whether the peer sent more
+/// than the port was built to take.
+fn unfetched(port: &PortSettings, counted: &PortSnapshot) -> (u64, bool) {
     let drops = counted.drops();
-    let lost = drops.get(DropReason::RxRingFull) + drops.get(DropReason::RxNoChunk);
-    let (late, busy) = (
-        Duration::from_nanos(counted.counters.tx_late_ns),
-        port.link.speed.time_for(Bytes(counted.counters.tx_wire_bytes)),
+    let is_peers_doing = peer_too_fast(port, counted).is_some()
+        || counted.classes.iter().any(|class| is_ignoring(port, class));
+    (drops.get(DropReason::RxRingFull) + drops.get(DropReason::RxNoChunk), is_peers_doing)
+}
+
+fn peer_overruns(port: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
+    let (lost, is_peers_doing) = unfetched(port, counted);
+    let message = format!(
+        "the kernel dropped {lost} frames that had no room in the port's rings, as the peer sent \
+         faster than the port's speed or through a pause"
     );
-    let is_late = late > NOTABLY_LATE && late.0 > busy.0 / 4;
+    let fix = "pace the peer and have it obey PFC, as `weir nic` does for a Linux host";
+    (lost > 0 && is_peers_doing).then(|| Sign("peer_overruns", message, fix.into()))
+}
+
+fn is_notable(lost: Duration, port: &PortSettings, counted: &PortSnapshot) -> bool {
+    let busy = port.link.speed.time_for(Bytes(counted.counters.tx_wire_bytes));
+    lost > NOTABLY_LATE && lost.0 > busy.0 / 4
+}
+
+fn device_too_slow(port: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
+    let blocked = counted.counters.tx_blocked_ns.min(counted.counters.tx_late_ns);
+    let blocked = Duration::from_nanos(blocked);
+    let message = format!(
+        "the device took frames more slowly than the port's speed of {}: they waited {blocked} for it",
+        port.link.speed
+    );
+    let fix = "lower the port's `speed` to what its link carries, and look for 802.3x pauses or a \
+               slow tunnel below it";
+    is_notable(blocked, port, counted).then(|| Sign("device_too_slow", message, fix.into()))
+}
+
+fn host_too_slow(port: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
+    let (lost, is_peers_doing) = unfetched(port, counted);
+    let late = counted.counters.tx_late_ns.saturating_sub(counted.counters.tx_blocked_ns);
+    let late = Duration::from_nanos(late);
+    let is_late = is_notable(late, port, counted);
     let mut evidence = Vec::new();
     evidence.extend(
-        (lost > 0)
+        (lost > 0 && !is_peers_doing)
             .then(|| format!("the kernel dropped {lost} frames that the switch had not fetched")),
     );
     evidence.extend(is_late.then(|| {

@@ -1,32 +1,26 @@
 //! What every HTTP server of Weir's has: a runtime, bounded clients, errors as JSON and a guard.
 
+mod clients;
 mod guard;
 mod refusal;
 
 use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
-use std::time::Duration;
 
-use axum::serve::Listener;
 use axum::{Router, middleware};
-use hyper::server::conn::http1;
-use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use tokio::runtime::Runtime;
-use tokio::sync::Semaphore;
 
 use crate::Failure;
 use crate::waiting::outwait;
+pub(crate) use clients::accept;
 pub use guard::Guard;
 pub use refusal::Refusal;
 
 /// The one route that needs the token to be read.
 pub(crate) const CAPTURE: &str = "/v1/capture";
-/// A connection that asks nothing for this long is closed.
-const IDLE_LIMIT: Duration = Duration::from_secs(120);
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'/').remove(b'=');
 
@@ -107,22 +101,4 @@ pub async fn aside<T: Send + 'static>(
     job: impl FnOnce() -> Result<T, Failure> + Send + 'static,
 ) -> Result<T, Failure> {
     tokio::task::spawn_blocking(job).await.map_err(|cause| Failure::Run(cause.to_string()))?
-}
-
-pub(crate) async fn accept(mut listener: impl Listener, router: Router, most_clients: usize) {
-    let places = Arc::new(Semaphore::new(most_clients));
-    while let Ok(place) = Arc::clone(&places).acquire_owned().await {
-        let (client, service) =
-            (TokioIo::new(listener.accept().await.0), TowerToHyperService::new(router.clone()));
-        tokio::spawn(async move {
-            let mut http = http1::Builder::new();
-            let served = http
-                .timer(TokioTimer::new())
-                .header_read_timeout(IDLE_LIMIT)
-                .serve_connection(client, service)
-                .await;
-            let _ = served.inspect_err(|cause| log::debug!("an API client: {cause}"));
-            drop(place);
-        });
-    }
 }

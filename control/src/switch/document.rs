@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Map, Value as Json};
 
 use super::{SwitchConfig, profiles};
-use crate::yaml::{Error, Node, Origin, Value, inline, split_path, unknown_name};
+use crate::yaml::{Error, Node, Origin, Value, inline, respell_path, split_path, unknown_name};
 
 /// A valid document that needs no file: its profile is a built-in one.
 #[derive(Clone, Debug)]
@@ -33,7 +33,7 @@ impl Document {
             all.merge(layer);
             all
         });
-        let own = merged.filter(|own| !profiles::names_a_file(own)).unwrap_or(whole);
+        let own = merged.filter(|own| !profiles::names_a_file(own)).unwrap_or(whole).respelled();
 
         let mut whole = profiles::lay_under(vec![own.clone()])?;
         whole.take("profile");
@@ -60,8 +60,9 @@ impl Document {
     pub fn with(&self, assignments: &[String]) -> Result<Self, Error> {
         let (mut own, mut whole) = (self.own.clone(), self.whole.clone());
         for assignment in assignments {
-            let change = Node::from_assignment(assignment)?;
+            let change = Node::from_assignment(assignment)?.respelled();
             let path = split_path(assignment.split('=').next().unwrap_or_default().trim());
+            let path = respell_path(path);
             if path == ["profile"] {
                 whole = Self::from_client(vec![own.clone(), change.clone()])?.whole;
             } else if change.at(&path).is_some() {

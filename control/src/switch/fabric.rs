@@ -6,15 +6,17 @@ use weir_classifier::{PortTable, UNCLAIMED};
 use weir_pipeline::settings::{
     CREDIT_BLOCK, CREDIT_STEP, Multipath, PortSettings, Scheduled, Trimming,
 };
-use weir_pipeline::units::{Bytes, Duration, Priorities, Priority};
+use weir_pipeline::units::{Bytes, Duration, Priorities, Priority, Rate};
 
-use super::SwitchConfig;
 use super::file::{ClassFile, PortFile};
 use super::headroom::Delays;
+use super::{Clock, SwitchConfig};
 use crate::quantity::{Auto, Keyword, Off, OrWord, Ranges, Text};
 use crate::yaml::{Error, Node};
 
-const KEEPALIVE: Duration = Duration::from_millis(25);
+const LAB_KEEPALIVE: Duration = Duration::from_millis(25);
+/// A neighbour may then stall for 300ms, and a silent link is still found in half a second.
+const REAL_KEEPALIVE: Duration = Duration::from_millis(200);
 pub(super) const FLOWLET_GAP: Duration = Duration::from_micros(100);
 /// Wrapping totals of blocks must stay well apart.
 const MAX_CREDIT: Bytes = Bytes(10_000_000_000);
@@ -24,6 +26,7 @@ const MAX_CREDIT: Bytes = Bytes(10_000_000_000);
 pub(super) enum MultipathName {
     #[default]
     Hash,
+    LeastLoaded,
     Flowlet,
     Spray,
     SprayByLoad,
@@ -33,6 +36,7 @@ impl From<MultipathName> for Multipath {
     fn from(name: MultipathName) -> Self {
         match name {
             MultipathName::Hash => Self::Hash,
+            MultipathName::LeastLoaded => Self::LeastLoaded,
             MultipathName::Flowlet => Self::Flowlet,
             MultipathName::Spray => Self::Spray,
             MultipathName::SprayByLoad => Self::SprayByLoad,
@@ -97,9 +101,9 @@ pub(super) struct ScheduledFile {
     grant: Option<Text<Bytes>>,
     /// From a grant to its cells, which sizes what a port may have granted, or `auto`.
     round_trip: OrWord<Text<Duration>, Auto>,
-    /// How long a grant or a cell is waited for, or `auto`.
+    /// How long a grant or a cell is waited for, where no marker shows it lost, or `auto`.
     timeout: OrWord<Text<Duration>, Auto>,
-    /// A VoQ that has had no grant for this long is emptied, or `off`. The default is 500ms.
+    /// A VoQ whose egress leaf has not answered for this long is emptied, or `off`. The default is 500ms.
     watchdog: Option<OrWord<Text<Duration>, Off>>,
 }
 
@@ -126,6 +130,7 @@ pub(super) fn reserved_for(credit: Bytes, cell: Bytes) -> Bytes {
 
 pub(super) fn keepalive(
     config: &SwitchConfig,
+    clock: Clock,
     port: &PortFile,
     link: &Delays,
 ) -> Result<Option<Duration>, Error> {
@@ -133,7 +138,8 @@ pub(super) fn keepalive(
     let least = link.speed.time_for(Bytes(8 * link.max_frame.0)) + link.cable;
     match config.file.keepalive.map(|it| it.0) {
         _ if !port.fabric_link => Ok(None),
-        None => Ok(Some(KEEPALIVE.max(least))),
+        None if clock == Clock::Lab => Ok(Some(LAB_KEEPALIVE.max(least))),
+        None => Ok(Some(REAL_KEEPALIVE.max(least))),
         Some(Some(Text(interval))) if interval < least => {
             let message = format!(
                 "at {}, the least is {least}: the time of eight full frames and the cable",
@@ -177,6 +183,13 @@ pub(super) fn trimming(
     Ok(Trimming { size, dscp, priority })
 }
 
+impl SwitchConfig {
+    /// Whether it is scheduled, with a timeout that nobody wrote.
+    pub fn derives_cell_timeout(&self) -> bool {
+        self.file.scheduled.0.as_ref().is_some_and(|file| file.timeout.0.is_none())
+    }
+}
+
 /// `delays` are the ports', in order.
 pub(super) fn scheduled(
     config: &SwitchConfig,
@@ -212,8 +225,10 @@ pub(super) fn scheduled(
         return fail("round_trip", "more than 512MiB would be on its way to one port");
     }
     // Cells on one link may be behind the windows of many ports, and those on another behind none.
+    let links = ports.iter().filter(|port| port.is_fabric_link);
+    let slowest = links.map(|port| port.link.speed).min().unwrap_or(Rate(u64::MAX));
     let patience = |(port, delays): (&PortSettings, &Delays)| {
-        let window = port.link.speed.time_for(scheduled.window(&port.link));
+        let window = port.link.speed.min(slowest).time_for(scheduled.window(&port.link));
         Duration(window.0.saturating_mul(64)) + delays.reaction
     };
     let patience = ports.iter().zip(delays).map(patience).max().unwrap_or_default();

@@ -1,30 +1,60 @@
 //! A NIC for ordinary programs, as the settings of a switch with two ports.
 //!
 //! One port faces the wire, is paced and obeys PFC. The other faces the kernel, which knows nothing
-//! of PFC, so its classes are plain queues that drop when full.
+//! of PFC, so its classes are plain queues. A gate in the kernel keeps the lossless ones from filling.
 
 use weir_pipeline::counters::{DropReason, Drops, Snapshot};
-use weir_pipeline::units::{Bytes, PortId};
+use weir_pipeline::settings::Settings;
+use weir_pipeline::units::{Bytes, PortId, Priorities};
 use weir_pipeline::wire::ethernet::Mac;
 
 use super::SwitchConfig;
+use crate::findings::{self, Finding};
 use crate::yaml::{Error, Node, Origin};
 
 pub const WIRE: PortId = PortId(0);
 pub const HOST: PortId = PortId(1);
 pub const DEFAULT_QUEUE: Bytes = Bytes(1_000_000);
 
-/// How many frames found the NIC's own queues full, and all its other drops.
-pub fn losses(snapshot: &Snapshot) -> (u64, Drops) {
-    use DropReason::{IngressLimit, NoChunk, RxNoChunk, RxRingFull};
-    let (mut overflow, mut others) = (0, snapshot.ports[WIRE.index()].drops());
-    for (reason, frames) in snapshot.ports[HOST.index()].drops().iter() {
-        match reason {
-            IngressLimit | NoChunk | RxRingFull | RxNoChunk => overflow += frames,
-            _ => others.add(reason, frames),
+/// How a queue or a ring that faces the kernel counts a frame for which it has no room.
+const NO_ROOM: [DropReason; 4] =
+    [DropReason::IngressLimit, DropReason::NoChunk, DropReason::RxRingFull, DropReason::RxNoChunk];
+
+/// The priorities whose programs are to wait.
+pub fn lossless(settings: &Settings) -> Priorities {
+    settings.ports[WIRE.index()].classes.select(|class| class.lossless)
+}
+
+/// Counts what overflowed in a lossless class as `nic_overflow`.
+pub fn name_overflow(snapshot: &mut Snapshot) {
+    let wire = snapshot.ports[WIRE.index()].classes.iter();
+    let lossless: Priorities = wire.filter(|it| it.lossless).map(|it| it.priority).collect();
+    for class in &mut snapshot.ports[HOST.index()].classes {
+        if lossless.contains(class.priority) {
+            let drops = &mut class.drops_by_reason;
+            let frames = NO_ROOM.into_iter().map(|reason| drops.take(reason)).sum();
+            drops.add(DropReason::NicOverflow, frames);
         }
     }
-    (overflow, others)
+}
+
+/// How many frames found the NIC's own queues full, and its drops but for the lossy ones of those.
+pub fn losses(snapshot: &Snapshot) -> (u64, Drops) {
+    let mut drops = snapshot.ports[HOST.index()].drops();
+    let lossy: u64 = NO_ROOM.into_iter().map(|reason| drops.take(reason)).sum();
+    let overflow = lossy + drops.get(DropReason::NicOverflow);
+    drops.merge(&snapshot.ports[WIRE.index()].drops());
+    (overflow, drops)
+}
+
+/// A switch's findings, but for what is meant on the side that faces the kernel.
+pub fn findings(settings: &Settings, snapshot: &Snapshot) -> Vec<Finding> {
+    let mut found = findings::find(settings, snapshot);
+    found.retain(|finding| {
+        let faces_kernel = finding.port == settings.ports[HOST.index()].name;
+        !(faces_kernel && matches!(finding.kind, "roce_in_lossy_class" | "peer_too_fast"))
+    });
+    found
 }
 
 /// The NIC of a host with address `mac`. Of `layers`, only the profile and the classes count.

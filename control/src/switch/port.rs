@@ -24,7 +24,7 @@ const MAX_FRAME_RATE: u32 = 500_000;
 /// Lays `port_defaults` under each port, and the switch's classes under a port's own.
 pub(super) fn spread_defaults(tree: &mut Node) {
     let defaults = tree.get("port_defaults").cloned();
-    let classes = tree.get("classes").cloned();
+    let classes = tree.get("classes").map(|classes| classes.clone().under("classes"));
     let Some(ports) = tree.get_mut("ports") else { return };
     let names: Vec<_> = ports.entries().map(|(name, _)| name.clone()).collect();
     let lay_under = |node: &mut Node, base: &Node| {
@@ -36,8 +36,8 @@ pub(super) fn spread_defaults(tree: &mut Node) {
         if let Some(defaults) = &defaults {
             lay_under(port, defaults);
         }
-        if let (Some(own), Some(classes)) = (port.get_mut("classes"), &classes) {
-            lay_under(own, classes);
+        if let (Some(_), Some(classes)) = (port.get("classes"), &classes) {
+            lay_under(port, classes);
         }
     }
 }
@@ -122,7 +122,7 @@ impl Context<'_> {
                 .unwrap_or(interface.offloads_checksums && self.clock == Clock::Real),
             lldp: port.lldp.or(file.lldp).unwrap_or(true),
             is_fabric_link: port.fabric_link,
-            keepalive: fabric::keepalive(self.config, port, &paced)?,
+            keepalive: fabric::keepalive(self.config, self.clock, port, &paced)?,
             partitions: port.partitions.as_ref().map(|keys| Ranges::flatten(keys).collect()),
             trimming: trims
                 .then(|| fabric::trimming(self.config, &table, priorities))

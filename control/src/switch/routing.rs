@@ -39,7 +39,7 @@ pub(super) fn settings(
             return Err(fail(format!("{prefix} has a route above; list equal next hops together")));
         }
         via.iter().try_for_each(|&hop| check_on_link(&routing, hop)).map_err(fail)?;
-        routing.routes.push(Route { prefix, via });
+        routing.routes.push(Route { prefix, via: via.into() });
     }
     for (text, Text(mac)) in &file.static_neighbors {
         let address =

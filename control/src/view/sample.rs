@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use weir_pipeline::counters::{ClassSnapshot, Snapshot};
+use weir_pipeline::counters::{ClassSnapshot, DropReason, Snapshot};
 use weir_pipeline::settings::Settings;
 use weir_pipeline::units::{Bytes, PerPriority};
 
@@ -61,7 +61,8 @@ pub struct Counts {
 impl Counts {
     /// Adds what a switch has dropped, paused and marked.
     pub fn add_switch(&mut self, snapshot: &Snapshot) {
-        self.drops += snapshot.drops().total();
+        let drops = snapshot.drops();
+        self.drops += drops.total() - drops.get(DropReason::CellLost);
         for class in snapshot.classes() {
             self.pause_frames += class.pause.xoff_sent;
             self.ecn_marks += class.egress.ecn_marks;

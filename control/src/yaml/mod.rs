@@ -2,6 +2,7 @@
 //! an error still names its file and line.
 
 mod error;
+mod layering;
 mod parse;
 mod read;
 mod write;
@@ -13,12 +14,11 @@ use indexmap::IndexMap;
 
 use error::Source;
 pub use error::{Error, Origin, nearest, printable, unknown_name};
+pub(crate) use layering::respell_path;
 pub use write::{inline, to_yaml};
 
 /// Longer files are refused unread.
 const MAX_FILE_BYTES: u64 = 64_000_000;
-/// Keys whose value is a choice between forms, so that merging two would make neither.
-const REPLACED_WHOLE: [&str; 2] = ["limit", "egress_limit"];
 
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -155,39 +155,10 @@ impl Node {
         if let Value::Scalar(text) = &self.value { Some(text) } else { None }
     }
 
-    /// Lays `over` on top: maps merge, and anything else replaces.
-    pub fn merge(&mut self, over: Self) {
-        let (Value::Map(base), Value::Map(_)) = (&mut self.value, &over.value) else {
-            match over.value {
-                // So that an error about what an empty file lacks names that file.
-                Value::Empty if over.origin.line == 0 => self.origin = over.origin,
-                Value::Empty => {}
-                _ => *self = over,
-            }
-            return;
-        };
-        // A class is strict or weighted, and the later layer says which.
-        if over.get("weight").is_some() {
-            base.shift_remove("strict");
-        }
-        if over.get("strict").is_some_and(|strict| strict.read().unwrap_or(false)) {
-            base.shift_remove("weight");
-        }
-        let Value::Map(entries) = over.value else { return };
-        for (key, node) in entries {
-            let is_replaced =
-                REPLACED_WHOLE.contains(&&*key) && !matches!(node.value, Value::Empty);
-            match base.get_mut(&key) {
-                Some(existing) if !is_replaced => existing.merge(node),
-                _ => _ = base.insert(key, node),
-            }
-        }
-        self.origin = over.origin;
-    }
-
-    /// The value at the end of these keys.
+    /// The value at the end of these keys, or of their usual spellings.
     pub fn at(&self, path: &[String]) -> Option<&Self> {
-        path.iter().try_fold(self, |node, key| node.get(key))
+        let find = |path: &[String]| path.iter().try_fold(self, |node, key| node.get(key));
+        find(path).or_else(|| find(&respell_path(path.into())))
     }
 
     /// Takes the key at the end of `path` out altogether, and returns its value unless that is `null`.

@@ -63,7 +63,8 @@ impl Keepalive {
 
     /// Returns whether what the peer can reach has changed.
     pub(crate) fn hear(&mut self, peer_interval: Duration, is_heard: bool, now: Time) -> bool {
-        if !self.hears_peer() {
+        // Either end that has not heard the other is waiting for this answer.
+        if !self.hears_peer() || !is_heard && self.is_heard {
             self.repeat(now);
         }
         (self.silent_at, self.is_heard) = (now + patience(peer_interval), is_heard);

@@ -31,6 +31,6 @@ pub mod wire;
 pub use heap_pool::{HeapFrame, HeapPool};
 pub use link::Transmitter;
 pub use mac_table::MacEntry;
-pub use node::{FramePool, Node, Ring, Room};
+pub use node::{FramePool, Intake, Node, Ring, Room};
 pub use scheduler::ClassScheduler;
 pub use switch::{Notice, Switch};

@@ -1,6 +1,7 @@
 //! Learned and static addresses.
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::settings::MacSettings;
 use crate::units::{Duration, PortId, Time};
@@ -10,6 +11,8 @@ use crate::wire::ethernet::Mac;
 const SWEEPS_PER_AGEING: u64 = 16;
 /// An entry is renewed at most this often, which makes its age that little less exact.
 const REFRESHES_PER_AGEING: u64 = 4096;
+/// A page is copied between two rounds of frames, in some microseconds.
+const PAGE: usize = 1024;
 const NOTHING: (u64, Time) = (u64::MAX, Time::ZERO);
 /// An address that moves again this soon is flapping.
 const FLAP: Duration = Duration::from_millis(1000);
@@ -28,7 +31,8 @@ pub(crate) struct MacTable {
     capacity: usize,
     ageing: Duration,
     fixed: FxHashMap<u64, PortId>,
-    learned: FxHashMap<u64, Entry>,
+    /// In an order that removals keep, so that it can be read a page at a time.
+    learned: IndexMap<u64, Entry, FxBuildHasher>,
     next_sweep: Time,
     /// For each port, its last source, and until when that needs no learning again.
     recent: Vec<(u64, Time)>,
@@ -109,13 +113,18 @@ impl MacTable {
         })
     }
 
-    pub(crate) fn entries(&self, now: Time) -> Vec<MacEntry> {
+    /// From the back, since a removal moves later entries forward. The last has the static ones.
+    pub(crate) fn page(&self, end: usize, now: Time) -> (Vec<MacEntry>, usize) {
+        let end = end.min(self.learned.len());
+        let start = end.saturating_sub(PAGE);
         let entry = |bits, port, learned| MacEntry { mac: Mac::from_bits(bits), port, learned };
-        let fixed = self.fixed.iter().map(|(&bits, &port)| entry(bits, port, None));
-        let learned = self.learned.iter().filter(|(_, it)| it.expires > now).map(|(&key, it)| {
+        let fixed = self.fixed.iter().take_while(|_| start == 0);
+        let fixed = fixed.map(|(&bits, &port)| entry(bits, port, None));
+        let living = self.learned[start..end].iter().filter(|(_, it)| it.expires > now);
+        let learned = living.map(|(&key, it)| {
             entry(key, it.port, Some(((key >> 48) as u16, (now + self.ageing).since(it.expires))))
         });
-        fixed.chain(learned).collect()
+        (fixed.chain(learned).collect(), start)
     }
 
     pub(crate) fn forget_port(&mut self, port: PortId) {

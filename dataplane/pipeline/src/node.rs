@@ -66,6 +66,15 @@ pub enum Room {
     PauseOnly,
 }
 
+/// One class as it comes in by one port.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Intake {
+    /// All that have come.
+    pub frames: u64,
+    /// The buffer that they still hold.
+    pub held: Bytes,
+}
+
 /// A switch or a host. Time never goes backwards from one call to the next.
 pub trait Node<P: FramePool> {
     /// How the driver is to classify what arrives on `port`.
@@ -92,6 +101,11 @@ pub trait Node<P: FramePool> {
 
     /// Says that the port has been given every data frame that came before its last control frame.
     fn settle(&mut self, port: PortId);
+
+    /// For a driver that can make the sender wait.
+    fn intake(&self, _port: PortId, _priority: Priority) -> Intake {
+        Intake::default()
+    }
 
     /// Chunks held in the port's headroom. Until then they wait in its fill ring.
     fn headroom_chunks_used(&self, _port: PortId) -> u64 {

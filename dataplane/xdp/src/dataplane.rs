@@ -8,6 +8,7 @@ use weir_pipeline::memory::QueuePlan;
 use weir_pipeline::units::PortId;
 use weir_pipeline::{Ring, Room};
 
+use crate::gate::Meter;
 use crate::rings::{Kicker, PortRings, Receiver, Remains, RxRing, UmemFrame, UmemPool};
 
 /// Whether a port's link is up. The keeper asks the kernel; a frame that arrives is proof sooner.
@@ -22,6 +23,8 @@ pub struct Dataplane {
     /// None where a port was removed.
     ports: Vec<Option<Port>>,
     pool: UmemPool,
+    /// A NIC's, for the port that faces its programs.
+    pub(crate) meter: Option<(PortId, Meter)>,
 }
 
 /// One step of a change that a [`crate::Keeper`] has prepared.
@@ -59,7 +62,11 @@ pub struct Spent {
 
 impl Dataplane {
     pub(crate) fn new(pool: UmemPool) -> Self {
-        Self { ports: Vec::new(), pool }
+        Self { ports: Vec::new(), pool, meter: None }
+    }
+
+    pub fn set_meter(&mut self, port: PortId, meter: Meter) {
+        self.meter = Some((port, meter));
     }
 
     #[inline]

@@ -8,7 +8,7 @@ use aya::maps::{HashMap, MapData, PerCpuArray, XskMap};
 use aya::programs::xdp::XdpLink;
 use aya::programs::{ProgramError, TestRun, TestRunOptions, Xdp};
 use aya::{Ebpf, EbpfLoader, Pod};
-use weir_classifier::{PortEntry, PortTable, RINGS, Tally};
+use weir_classifier::{GateEntry, PortEntry, PortTable, RINGS, Tally};
 use weir_pipeline::Ring;
 use weir_pipeline::memory::Chunking;
 use weir_pipeline::units::PortId;
@@ -17,7 +17,7 @@ use crate::error::{Doing, Error, root_cause};
 use crate::examine::device::xdp_support;
 use crate::host::{Device, Link, query};
 
-const OBJECT: &[u8] = aya::include_bytes_aligned!("../../../ebpf/weir.bpf.o");
+pub(crate) const OBJECT: &[u8] = aya::include_bytes_aligned!("../../../ebpf/weir.bpf.o");
 
 /// On average: the ports share the room.
 const QUEUES_OF_A_LATER_PORT: u32 = 64;
@@ -46,11 +46,13 @@ pub struct Attached {
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-struct Value<T>(T);
+pub(crate) struct Value<T>(pub(crate) T);
 // SAFETY: `repr(C)`, integers only, and no padding.
 unsafe impl Pod for Value<PortEntry> {}
 // SAFETY: likewise.
 unsafe impl Pod for Value<Tally> {}
+// SAFETY: likewise.
+unsafe impl Pod for Value<GateEntry> {}
 
 /// The loaded program. The end of the process detaches it.
 pub struct Program {
@@ -73,7 +75,7 @@ struct Place {
 }
 
 /// Shortens a library's error to its cause.
-fn explain<T, E: std::error::Error + 'static>(
+pub(crate) fn explain<T, E: std::error::Error + 'static>(
     result: Result<T, E>,
     what: &str,
 ) -> Result<T, Error> {
@@ -250,11 +252,14 @@ fn xdp(ebpf: &mut Ebpf) -> Result<&mut Xdp, Error> {
     program.ok_or_else(|| damaged("weir"))
 }
 
-fn take_map<M: TryFrom<aya::maps::Map>>(ebpf: &mut Ebpf, name: &str) -> Result<M, Error> {
+pub(crate) fn take_map<M: TryFrom<aya::maps::Map>>(
+    ebpf: &mut Ebpf,
+    name: &str,
+) -> Result<M, Error> {
     ebpf.take_map(name).and_then(|map| map.try_into().ok()).ok_or_else(|| damaged(name))
 }
 
-fn damaged(part: &str) -> Error {
+pub(crate) fn damaged(part: &str) -> Error {
     Error::Unavailable(format!("the XDP object lacks `{part}`; rebuild it with `cargo xtask ebpf`"))
 }
 

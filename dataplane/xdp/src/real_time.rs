@@ -209,6 +209,9 @@ impl Seat {
                 *wake_at = (*wake_at).min(now + TX_RETRY);
             }
         }
+        if let Some((port, meter)) = &mut self.dataplane.meter {
+            *wake_at = meter.attend(|priority| node.intake(*port, priority), now).min(*wake_at);
+        }
         sent
     }
 }

@@ -7,7 +7,7 @@ mod maps;
 #[cfg(test)]
 mod tests;
 
-pub use maps::{CONTROL_RING, PortEntry, PortTable, RINGS, Tally, UNCLAIMED};
+pub use maps::{CONTROL_RING, GateEntry, PortEntry, PortTable, RINGS, Tally, UNCLAIMED};
 
 /// The UDP destination port of RoCEv2.
 pub const ROCE_UDP_PORT: u16 = 4791;

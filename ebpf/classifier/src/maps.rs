@@ -56,6 +56,35 @@ pub struct PortEntry {
     pub piece_length: u32,
 }
 
+/// The `GATE` map's value: which of a host's frames wait in the kernel for its NIC.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct GateEntry {
+    pub table: PortTable,
+    /// A bit for each priority that waits.
+    pub priorities: u32,
+}
+
+impl GateEntry {
+    /// The handle of the root qdisc, to which a frame goes that is not to wait.
+    pub const ROOT: u32 = 1 << 16;
+
+    /// The qdisc class of a priority, or of [`CONTROL_RING`].
+    pub const fn class(ring: u8) -> u32 {
+        Self::ROOT + 1 + ring as u32
+    }
+
+    #[inline(always)]
+    pub fn class_of(&self, verdict: Verdict) -> u32 {
+        let waits = self.priorities >> (verdict.ring & 15) & 1 == 1;
+        if waits || verdict.kind == Kind::OtherMacControl {
+            Self::class(verdict.ring)
+        } else {
+            Self::ROOT
+        }
+    }
+}
+
 /// What the classifier saw on one port.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(C)]

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use weir_control::Failure;
 use weir_control::switch::check::derived::Derived;
-use weir_control::switch::check::{Concern, Report, Warning, gather, path_key};
+use weir_control::switch::check::{Command, Concern, Report, Warning, gather, path_key};
 use weir_control::yaml::Node;
 
 use crate::plan::{Lab, Mode, Purpose, Request, Role, Setup, Topology};
@@ -27,7 +27,13 @@ pub(crate) fn report_for(document: Node, mode: Mode) -> Result<Report, Failure> 
     if are_set_alike {
         warnings.iter_mut().for_each(|warning| set_on_all_switches(warning, topology));
     }
-    Ok(Report { notes, switches: alike(topology, &lab.stages[0].setup), warnings })
+    let commands = lab.traffic.commands.iter().map(|command| Command {
+        name: command.name.clone(),
+        host: topology.name(command.host).into(),
+        run: command.script.clone(),
+    });
+    let switches = alike(topology, &lab.stages[0].setup);
+    Ok(Report { notes, switches, commands: commands.collect(), warnings })
 }
 
 /// The warnings at the start, and then those that each event brings.

@@ -118,7 +118,8 @@ fn laid_over(start: &Node, answer: Node) -> Result<Node, Error> {
     Ok(whole)
 }
 
-fn what_matters(mut settings: Node) -> Value {
+fn what_matters(settings: Node) -> Value {
+    let mut settings = settings.respelled();
     IGNORED.into_iter().for_each(|key| drop(settings.take(key)));
     if settings.get("seed").and_then(Node::as_str) == Some("1") {
         // The default, whether or not it is written.

@@ -20,7 +20,13 @@ pub(crate) struct HostFile {
     /// What a sender sends again after a loss.
     pub(crate) retransmit: Retransmit,
     /// How long a sender waits for an ACK, or `auto`.
-    pub(crate) timeout: OrWord<Text<Duration>, Auto>,
+    timeout: OrWord<Text<Duration>, Auto>,
+    /// In place of `timeout`, as a QP has it: 4.096us times 2 to this power, or never for 0.
+    #[schemars(range(max = 31))]
+    local_ack_timeout: Option<u8>,
+    /// A flow fails after this many retries in a row, 0 to 7. Without it there is no limit.
+    #[schemars(range(max = 7))]
+    pub(crate) retry_count: Option<u8>,
     /// Packets between requests for an ACK.
     pub(crate) ack_every: Option<u32>,
     /// The most unacknowledged bytes on a QP, or `off`.
@@ -48,10 +54,9 @@ enum CongestionControl {
     Window,
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Preset {
-    #[default]
     Paper,
     Firmware,
 }
@@ -59,8 +64,8 @@ enum Preset {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 struct DcqcnFile {
-    /// The defaults of the other keys.
-    preset: Preset,
+    /// The defaults of the other keys. Without one they are the paper's, scaled to the link's speed.
+    preset: Option<Preset>,
     /// Which preset's rules to follow, whichever gave the numbers.
     variant: Option<Preset>,
     /// The gain of alpha's moving average.
@@ -96,10 +101,10 @@ impl HostFile {
 
     /// The first value that is out of range: its keys, and what it may be.
     pub(crate) fn fault(&self) -> Option<(&'static [&'static str], &'static str)> {
-        let dcqcn = self.dcqcn.settings();
+        let dcqcn = self.dcqcn.settings(Rate::GIGABIT);
         let (short, unit) = (Duration::from_nanos(100), "it is from 0 to 1");
         let is_power_of_two = matches!(self.path_mtu(), 64 | 128 | 256 | 512 | 1024 | 2048 | 4096);
-        let faults: [(bool, &[&str], &str); 12] = [
+        let faults: [(bool, &[&str], &str); 15] = [
             (
                 self.adapts_window() && self.retransmit != Retransmit::Selective,
                 &["congestion_control"],
@@ -107,6 +112,13 @@ impl HostFile {
             ),
             (!is_power_of_two, &["path_mtu"], "it is 64, 128, 256, 512, 1024, 2048 or 4096"),
             (self.timeout.0.is_some_and(|it| it.0 < short), &["timeout"], "the least is 100ns"),
+            (self.local_ack_timeout > Some(31), &["local_ack_timeout"], "it is 0 to 31"),
+            (
+                self.local_ack_timeout.is_some() && self.timeout.0.is_some(),
+                &["local_ack_timeout"],
+                "write either this or `timeout`",
+            ),
+            (self.retry_count > Some(7), &["retry_count"], "it is 0 to 7"),
             (self.ack_every == Some(0), &["ack_every"], "the least is 1"),
             (self.window.0 == Some(Text(Bytes(0))), &["window"], "write `off` for no window"),
             (self.cnp_dscp > Some(63), &["cnp_dscp"], "a DSCP is 0 to 63"),
@@ -124,29 +136,46 @@ impl HostFile {
         self.congestion_control == CongestionControl::Window
     }
 
-    /// DCQCN's parameters, whether or not it is on.
-    pub(crate) fn dcqcn_parameters(&self) -> DcqcnSettings {
-        self.dcqcn.settings()
+    /// None for `auto`.
+    pub(crate) fn timeout(&self) -> Option<Duration> {
+        // IBTA volume 1, 9.7.6.1.3.
+        let of_queue_pair = self.local_ack_timeout.map(|power| match power {
+            0 => Duration::MAX,
+            _ => Duration::from_nanos(4096 << power),
+        });
+        self.timeout.0.map(|it| it.0).or(of_queue_pair)
     }
 
-    pub(crate) fn dcqcn(&self) -> Option<DcqcnSettings> {
-        (self.congestion_control == CongestionControl::Dcqcn).then(|| self.dcqcn.settings())
+    /// DCQCN's parameters on a link of this speed, whether or not it is on.
+    pub(crate) fn dcqcn_parameters(&self, speed: Rate) -> DcqcnSettings {
+        self.dcqcn.settings(speed)
+    }
+
+    pub(crate) fn dcqcn(&self, speed: Rate) -> Option<DcqcnSettings> {
+        (self.congestion_control == CongestionControl::Dcqcn).then(|| self.dcqcn.settings(speed))
+    }
+
+    /// The interval that its author chose, if any.
+    pub(crate) fn cnp_interval(&self) -> Option<Duration> {
+        (self.dcqcn.cnp_interval.is_some() || self.dcqcn.preset.is_some())
+            .then(|| self.dcqcn.settings(Rate::GIGABIT).cnp_interval)
     }
 }
 
 impl DcqcnFile {
-    fn settings(&self) -> DcqcnSettings {
+    fn settings(&self, speed: Rate) -> DcqcnSettings {
         fn or<T>(value: Option<Text<T>>, preset: T) -> T {
             value.map_or(preset, |value| value.0)
         }
         let preset = match self.preset {
-            Preset::Paper => DcqcnSettings::PAPER,
-            Preset::Firmware => DcqcnSettings::FIRMWARE,
+            None => DcqcnSettings::scaled_to(speed),
+            Some(Preset::Paper) => DcqcnSettings::PAPER,
+            Some(Preset::Firmware) => DcqcnSettings::FIRMWARE,
         };
         DcqcnSettings {
-            variant: match self.variant.unwrap_or(self.preset) {
-                Preset::Paper => Variant::Paper,
-                Preset::Firmware => Variant::Firmware,
+            variant: match self.variant.or(self.preset) {
+                None | Some(Preset::Paper) => Variant::Paper,
+                Some(Preset::Firmware) => Variant::Firmware,
             },
             g: or(self.g, Ratio(preset.g)).0,
             initial_alpha: or(self.initial_alpha, Ratio(preset.initial_alpha)).0,

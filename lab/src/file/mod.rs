@@ -30,7 +30,8 @@ pub(crate) struct LabFile {
     pub(crate) version: Option<u32>,
     /// A line that says what the lab shows.
     #[serde(rename = "description")]
-    _description: Option<String>,
+    #[schemars(with = "Option<String>")]
+    _description: Option<IgnoredAny>,
     /// Picks defaults for switches, hosts and links.
     #[serde(rename = "fabric")]
     _fabric: Option<Fabric>,

@@ -2,9 +2,11 @@
 //!
 //! Its timers are not events. They are run up to the present whenever the rate is needed.
 
+use serde::Serialize;
 use weir_pipeline::units::{Bytes, Duration, Rate, Time};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Variant {
     /// Zhu et al., SIGCOMM 2015: each CNP cuts the rate.
     Paper,
@@ -63,6 +65,24 @@ impl DcqcnSettings {
         min_rate: Rate(1_000_000),
         clamp_target: false,
     };
+
+    /// The paper's parameters are for 40G. On a faster link the same happens sooner: its periods
+    /// last as many bytes, and its steps are the same share of the line.
+    pub(crate) fn scaled_to(speed: Rate) -> Self {
+        let (paper, factor) = (Self::PAPER, (speed.0 as f64 / 40e9).clamp(1.0, 500.0));
+        let sooner = |period: Duration| Duration((period.0 as f64 / factor).round() as u64);
+        let larger = |rate: Rate| Rate((rate.0 as f64 * factor).round() as u64);
+        Self {
+            cnp_interval: sooner(paper.cnp_interval),
+            alpha_period: sooner(paper.alpha_period),
+            decrease_period: sooner(paper.decrease_period),
+            increase_period: sooner(paper.increase_period),
+            additive_increase: larger(paper.additive_increase),
+            hyper_increase: larger(paper.hyper_increase),
+            min_rate: larger(paper.min_rate),
+            ..paper
+        }
+    }
 }
 
 /// One QP's state, from its first CNP on. Rates are bits a second.

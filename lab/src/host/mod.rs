@@ -3,6 +3,7 @@
 //! A reliable connection has a [`source`] on one host and a [`sink`] on the other. The NIC around
 //! them (`nic`) has a queue for each priority, obeys PFC, and sends it if its receiver is slow.
 
+mod connection;
 mod dcqcn;
 mod nic;
 mod pace;
@@ -15,18 +16,20 @@ mod selective;
 mod settings;
 mod sink;
 mod source;
+mod specimen;
 mod stream;
 mod transfer;
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeMap, BinaryHeap};
 
 use serde::Serialize;
 use weir_pipeline::counters::{Drops, PauseCounters};
 use weir_pipeline::units::{Bytes, Priorities, Priority, Rate, Time};
 use weir_pipeline::{ClassScheduler, Transmitter};
 
-use crate::roce::{Envelope, Operation, Packet};
+use crate::roce::Operation;
+pub(crate) use connection::{Connection, Terms};
 pub(crate) use dcqcn::{DcqcnSettings, Variant};
 pub(crate) use probe::Probe;
 use queues::{Queues, Turn};
@@ -66,42 +69,6 @@ impl End {
     }
 }
 
-/// What each end of a queue pair has.
-pub(crate) struct Connection {
-    transfer: Transfer,
-    envelope: Envelope,
-    traffic_class: u8,
-    peer: End,
-    is_stopped: bool,
-    /// It has a turn in the NIC's queues.
-    is_queued: bool,
-    /// Its earliest entry among the host's timers.
-    timer_at: Time,
-}
-
-impl Connection {
-    pub(crate) fn new(
-        transfer: Transfer,
-        envelope: Envelope,
-        traffic_class: u8,
-        peer: End,
-    ) -> Self {
-        Self {
-            transfer,
-            envelope,
-            traffic_class,
-            peer,
-            is_stopped: false,
-            is_queued: false,
-            timer_at: Time::NEVER,
-        }
-    }
-
-    fn packet(&self, opcode: u8, psn: u64) -> Packet {
-        Packet { opcode, queue_pair: self.peer.number(), psn: psn as u32, ..Packet::default() }
-    }
-}
-
 /// What a host counted. Pause frames are not among its frames.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct HostCounters {
@@ -130,6 +97,8 @@ pub(crate) struct Host {
     streams: Vec<Stream>,
     tallies: Vec<StreamTally>,
     ranks: Vec<Rank>,
+    /// The packets that its selective QPs have on their way to each host.
+    loads: BTreeMap<usize, u64>,
     timers: BinaryHeap<Reverse<(Time, End)>>,
     /// Requesters and streams that have not finished.
     busy: usize,
@@ -137,6 +106,7 @@ pub(crate) struct Host {
     scratch: Vec<u8>,
     pub(crate) counters: HostCounters,
     pub(crate) drops: Drops,
+    pub(crate) retransmitted: u64,
 }
 
 impl Host {
@@ -156,12 +126,14 @@ impl Host {
             streams: Vec::new(),
             tallies: Vec::new(),
             ranks: Vec::new(),
+            loads: BTreeMap::new(),
             timers: BinaryHeap::new(),
             busy: 0,
             is_stirred: false,
             scratch: Vec::new(),
             counters: HostCounters::default(),
             drops: Drops::default(),
+            retransmitted: 0,
         }
     }
 
@@ -192,16 +164,16 @@ impl Host {
         (self.sources.len() as u32, self.sinks.len() as u32, self.tallies.len() as u32)
     }
 
-    /// `window` is what keeps the path full.
+    /// `window` is what keeps the path to the host `peer` full.
     pub(crate) fn add_source(
         &mut self,
         connection: Connection,
         rate_limit: Option<Rate>,
-        window: Bytes,
+        (peer, window): (usize, Bytes),
         now: Time,
     ) {
         self.busy += usize::from(connection.transfer.operation != Operation::Read);
-        self.sources.push(Source::new(connection, rate_limit, window));
+        self.sources.push(Source::new(connection, rate_limit, (peer, window)));
         self.attend(End::Source(self.sources.len() as u32 - 1), now);
     }
 
@@ -228,6 +200,9 @@ impl Host {
         let was_busy = self.is_busy(end);
         self.connection(end).is_stopped = true;
         self.busy -= usize::from(was_busy);
+        if let End::Source(index) = end {
+            self.sources[index as usize].share_load(&mut self.loads);
+        }
     }
 
     pub(crate) fn stop_stream(&mut self, index: u32) {
@@ -245,8 +220,12 @@ impl Host {
         self.streams[index as usize].rate = rate;
     }
 
-    pub(crate) fn retransmitted(&self) -> u64 {
-        self.sources.iter().map(|source| source.counters.retransmitted).sum()
+    pub(crate) fn agree(&mut self, end: End, terms: Terms) {
+        self.connection(end).terms = terms;
+    }
+
+    pub(crate) fn has_failed(&mut self, end: End) -> bool {
+        self.connection(end).has_failed
     }
 
     /// Whether it has traffic of its own still to finish.
@@ -310,12 +289,13 @@ impl Host {
         let (turn, deadline) = match end {
             End::Source(index) => {
                 let source = &mut self.sources[index as usize];
+                source.share_load(&mut self.loads);
                 let wants_turn = !source.connection.is_queued && source.has_data(&self.settings);
                 (
                     wants_turn.then(|| {
                         (Turn::Data(index), source.ready_at(&self.settings, now).max(now))
                     }),
-                    source.deadline(),
+                    source.deadline(&self.settings),
                 )
             }
             End::Sink(index) => {
@@ -357,10 +337,12 @@ impl Host {
             self.timers.pop();
             if self.connection(end).timer_at == at {
                 self.connection(end).timer_at = Time::NEVER;
+                let (was_busy, settings) = (self.is_busy(end), &self.settings);
                 match end {
-                    End::Source(index) => self.sources[index as usize].run_timer(now),
-                    End::Sink(index) => self.sinks[index as usize].run_timer(now),
+                    End::Source(index) => self.sources[index as usize].run_timer(settings, now),
+                    End::Sink(index) => self.sinks[index as usize].run_timer(settings, now),
                 }
+                self.busy -= usize::from(was_busy && !self.is_busy(end));
                 self.attend(end, now);
             }
         }

@@ -96,7 +96,12 @@ impl Host {
             self.counters.foreign_frames += 1;
             return;
         };
-        if self.settings.receive_rate.is_some() {
+        // The NIC acts on ACKs, requests and trimmed frames itself, and hands its host none of them.
+        let is_for_nic = || {
+            Packet::is_signal(frame, ip)
+                || Packet::is_in(frame, ip) && Packet::parse_trimmed(frame, ip).is_some()
+        };
+        if self.settings.receive_rate.is_some() && !is_for_nic() {
             let is_lossless = self.settings.lossless.contains(priority);
             let fits = self.receiver.admit(frame.len(), is_lossless, &self.settings, now);
             self.update_pauses(now);
@@ -210,7 +215,9 @@ impl Host {
                 let is_ready =
                     source.has_data(&self.settings) && source.ready_at(&self.settings, now) <= now;
                 let frame = is_ready.then(|| {
+                    let before = source.counters.retransmitted;
                     let (packet, psn) = source.next_packet(&self.settings, slack, now);
+                    self.retransmitted += source.counters.retransmitted - before;
                     let class = source.connection.traffic_class;
                     source.connection.frame(pool, class, &packet, psn)
                 });

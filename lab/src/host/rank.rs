@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use weir_pipeline::units::Time;
+use weir_pipeline::units::{Duration, Time};
 
 use super::{End, Host};
 use crate::job::Job;
@@ -73,6 +73,17 @@ impl Host {
                 self.sources[source as usize].allow(released + 1);
                 self.attend(End::Source(source), now);
             }
+        }
+    }
+
+    /// For how long the rank that this sink belongs to has computed so far.
+    pub(crate) fn computed(&self, sink: u32, now: Time) -> Duration {
+        let Some(index) = self.sinks[sink as usize].rank else { return Duration::ZERO };
+        let Rank { job, released, computed_at, .. } = &self.ranks[index as usize];
+        let done = job.compute.0.saturating_mul(released.div_ceil(job.steps()));
+        match *computed_at {
+            Time::NEVER => Duration(done),
+            at => Duration(done) + Duration(job.compute.0.saturating_sub(at.since(now).0)),
         }
     }
 

@@ -74,6 +74,11 @@ impl Selective {
         }
     }
 
+    /// Before the first packet, leaves room for what other QPs have on their way to the same peer.
+    pub(super) fn share_window(&mut self, packets: u64) {
+        self.window.size = (self.window.largest - packets as f64).max(1.0);
+    }
+
     pub(super) fn first_missing(&self) -> u64 {
         self.first
     }

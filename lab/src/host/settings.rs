@@ -21,10 +21,14 @@ pub(crate) struct HostSettings {
     pub(crate) retransmit: Retransmit,
     /// Whether marks and trims drive a window.
     pub(crate) adapts_window: bool,
-    pub(crate) timeout: Duration,
+    /// Without one, each QP has that of its connection.
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) retry_count: Option<u8>,
     pub(crate) ack_every: u64,
     pub(crate) window: Option<Bytes>,
     pub(crate) dcqcn: Option<DcqcnSettings>,
+    /// Without one, each connection has the interval that suits its sender.
+    pub(crate) cnp_interval: Option<Duration>,
     pub(crate) cnp_dscp: u8,
     pub(crate) receive_rate: Option<Rate>,
     /// How much may wait for a slow receiver before it sends XOFF.

@@ -34,6 +34,9 @@ pub(super) struct Sink {
     reply: Option<u8>,
     /// The PSN after the last that a READ has asked for.
     requested: u64,
+    /// The PSN after the last that a selective responder is known to have been asked for. It sees to
+    /// those itself.
+    served: u64,
     timeout_at: Time,
     last_cnp: Option<Time>,
     cnp_at: Time,
@@ -56,6 +59,7 @@ impl Sink {
             is_gap_reported: false,
             reply: None,
             requested: 0,
+            served: 0,
             timeout_at: Time::NEVER,
             last_cnp: None,
             cnp_at: Time::NEVER,
@@ -96,7 +100,7 @@ impl Sink {
         now: Time,
     ) {
         if is_marked {
-            self.notice_congestion(settings, now);
+            self.notice_congestion(now);
         }
         match self.sequence_of(packet) {
             Some(psn) if self.reporter.is_some() && self.is_right(psn, packet, payload) => {
@@ -107,7 +111,7 @@ impl Sink {
             Some(psn) if psn == self.expected && self.is_right(psn, packet, payload) => {
                 self.accept(packet, settings, now)
             }
-            Some(psn) if psn > self.expected => self.report_gap(),
+            Some(psn) if psn > self.expected => self.report_gap(settings),
             Some(psn) if psn < self.expected => {
                 if packet.ack_request {
                     self.reply.get_or_insert(Aeth::ACK);
@@ -122,6 +126,8 @@ impl Sink {
         self.counters.trimmed += 1;
         if let (Some(psn), Some(reporter)) = (self.sequence_of(packet), &mut self.reporter) {
             reporter.note(psn, Fate::Trimmed, true, settings, now);
+            self.served = self.served.max(self.transfer().message_end(psn));
+            self.advance(0, settings, now);
         }
     }
 
@@ -134,6 +140,7 @@ impl Sink {
         reporter.note(psn, fate, is_urgent, settings, now);
         if let Some(ahead) = psn.checked_sub(self.expected) {
             let in_order = reporter.place(ahead as usize);
+            self.served = self.served.max(self.transfer().message_end(psn));
             self.advance(in_order, settings, now);
         }
     }
@@ -164,17 +171,27 @@ impl Sink {
         self.expected += packets;
         if self.is_reader() {
             self.requested = self.requested.max(self.expected);
-            self.timeout_at =
-                if self.requested > self.expected { now + settings.timeout } else { Time::NEVER };
+            self.connection.progress();
+            self.timeout_at = Time::NEVER;
+            self.await_response(settings, now);
             if self.expected == self.transfer().packets() {
                 self.counters.finished_at.get_or_insert(now);
             }
         }
     }
 
-    fn report_gap(&mut self) {
+    fn await_response(&mut self, settings: &HostSettings, now: Time) {
+        if self.requested > self.expected.max(self.served) {
+            self.timeout_at = self.timeout_at.min(self.connection.timeout_at(settings, now));
+        }
+    }
+
+    fn report_gap(&mut self, settings: &HostSettings) {
         if !std::mem::replace(&mut self.is_gap_reported, true) {
             self.counters.naks += 1;
+            if self.is_reader() {
+                self.connection.retry(settings);
+            }
             self.go_back();
             self.reply = (!self.is_reader()).then_some(Aeth::OUT_OF_SEQUENCE);
         }
@@ -186,12 +203,11 @@ impl Sink {
     }
 
     /// A mark too soon after a CNP is answered when the interval ends.
-    fn notice_congestion(&mut self, settings: &HostSettings, now: Time) {
+    fn notice_congestion(&mut self, now: Time) {
         self.counters.marked += 1;
-        if let Some(dcqcn) = &settings.dcqcn {
-            self.cnp_at = self
-                .cnp_at
-                .min(self.last_cnp.map_or(now, |last| now.max(last + dcqcn.cnp_interval)));
+        if let Some(interval) = self.connection.terms.cnp_interval {
+            self.cnp_at =
+                self.cnp_at.min(self.last_cnp.map_or(now, |last| now.max(last + interval)));
         }
     }
 
@@ -250,7 +266,7 @@ impl Sink {
         self.may_read(settings).then(|| {
             let end = transfer.message_end(self.requested);
             let psn = std::mem::replace(&mut self.requested, end);
-            self.timeout_at = self.timeout_at.min(now + settings.timeout);
+            self.await_response(settings, now);
             Packet {
                 ack_request: true,
                 reth: transfer.reth(psn),
@@ -275,13 +291,14 @@ impl Sink {
         self.transfer().size.div_ceil(self.transfer().message)
     }
 
-    pub(super) fn run_timer(&mut self, now: Time) {
+    pub(super) fn run_timer(&mut self, settings: &HostSettings, now: Time) {
         if let Some(mut probe) = self.probe.take_if(|_| !self.connection.is_stopped) {
             probe.issue(self.reads(), now);
             self.probe = Some(probe);
         }
         if self.timeout_at <= now {
             self.counters.timeouts += 1;
+            self.connection.retry(settings);
             self.go_back();
         }
     }

@@ -1,6 +1,8 @@
 //! The end of a queue pair that sends the data: the requester of a SEND or WRITE, or the responder
 //! to a READ.
 
+use std::collections::BTreeMap;
+
 use weir_pipeline::units::{Bytes, Duration, Rate, Time};
 
 use super::Retransmit;
@@ -41,11 +43,17 @@ pub(super) struct Source {
     dcqcn: Option<Box<Dcqcn>>,
     selective: Option<Box<Selective>>,
     pace: Pace,
+    /// The host that it sends to, and its own part of what is on its way there, in packets.
+    load: (usize, u64),
 }
 
 impl Source {
     /// `window` is the largest that marks and trims may drive.
-    pub(super) fn new(connection: Connection, rate_limit: Option<Rate>, window: Bytes) -> Self {
+    pub(super) fn new(
+        connection: Connection,
+        rate_limit: Option<Rate>,
+        (peer, window): (usize, Bytes),
+    ) -> Self {
         let transfer = &connection.transfer;
         let is_selective = transfer.retransmit == Retransmit::Selective;
         Self {
@@ -63,6 +71,7 @@ impl Source {
             rate_limit,
             dcqcn: None,
             pace: Pace::default(),
+            load: (peer, 0),
         }
     }
 
@@ -72,6 +81,19 @@ impl Source {
 
     fn is_requester(&self) -> bool {
         self.transfer().operation != Operation::Read
+    }
+
+    /// Keeps its host's count of the packets on their way to each peer, which limits a first window.
+    pub(super) fn share_load(&mut self, loads: &mut BTreeMap<usize, u64>) {
+        let (Some(selective), (peer, own)) = (&mut self.selective, &mut self.load) else { return };
+        if self.highest == 0 {
+            selective.share_window(loads.get(peer).copied().unwrap_or(0));
+        }
+        let in_flight = if self.connection.is_stopped { 0 } else { selective.in_flight() };
+        if in_flight != *own {
+            let all = loads.entry(*peer).or_default();
+            *all = *all + in_flight - std::mem::replace(own, in_flight);
+        }
     }
 
     /// Lets no more than this many messages go.
@@ -148,7 +170,7 @@ impl Source {
         };
         if ack_request || self.selective.is_some() {
             self.asked = self.next;
-            self.timeout_at = self.timeout_at.min(now + settings.timeout);
+            self.timeout_at = self.timeout_at.min(self.connection.timeout_at(settings, now));
         }
         let mut packet = Packet {
             ack_request,
@@ -199,14 +221,22 @@ impl Source {
         };
         if packet.aeth.syndrome == Aeth::OUT_OF_SEQUENCE {
             if psn >= self.transfer().restart_point(self.acked) {
+                if psn > self.acked {
+                    self.connection.progress();
+                }
+                self.connection.retry(settings);
                 self.go_back(psn);
             }
         } else if psn >= self.acked {
+            self.connection.progress();
             self.acked = psn + 1;
             self.next = self.next.max(self.acked);
             self.asked = self.asked.max(self.acked);
-            self.timeout_at =
-                if self.asked > self.acked { now + settings.timeout } else { Time::NEVER };
+            self.timeout_at = if self.asked > self.acked {
+                self.connection.timeout_at(settings, now)
+            } else {
+                Time::NEVER
+            };
             if self.acked == self.transfer().packets() {
                 self.counters.finished_at.get_or_insert(now);
             }
@@ -217,9 +247,13 @@ impl Source {
         let Some(selective) = &mut self.selective else { return };
         report::entries(payload, self.acked).for_each(|(psn, fate)| selective.hear(psn, fate, now));
         selective.hear_all_before(report.sequence_near(self.acked).unwrap_or(0), now);
+        self.connection.progress();
         self.acked = selective.first_missing();
-        self.timeout_at =
-            if selective.in_flight() > 0 { now + settings.timeout } else { Time::NEVER };
+        self.timeout_at = if selective.in_flight() > 0 {
+            self.connection.timeout_at(settings, now)
+        } else {
+            Time::NEVER
+        };
         if self.acked == self.transfer().packets() {
             self.counters.finished_at.get_or_insert(now);
         }
@@ -246,20 +280,25 @@ impl Source {
         (self.next, self.acked, self.asked, self.timeout_at) = (psn, psn, psn, Time::NEVER);
     }
 
-    pub(super) fn deadline(&self) -> Time {
-        let probe_at =
-            self.selective.as_ref().map_or(Time::NEVER, |selective| selective.probe_at());
-        if self.connection.is_stopped { Time::NEVER } else { self.timeout_at.min(probe_at) }
+    pub(super) fn deadline(&self, settings: &HostSettings) -> Time {
+        // In a lossless class a long silence is a pause, and no reason to probe.
+        let may_lose = || !settings.lossless.contains(self.connection.priority(settings));
+        let probe_at = self.selective.as_ref().filter(|_| may_lose()).map(|it| it.probe_at());
+        match self.connection.is_stopped {
+            true => Time::NEVER,
+            false => self.timeout_at.min(probe_at.unwrap_or(Time::NEVER)),
+        }
     }
 
-    pub(super) fn run_timer(&mut self, now: Time) {
-        if self.deadline() > now {
+    pub(super) fn run_timer(&mut self, settings: &HostSettings, now: Time) {
+        if self.deadline(settings) > now {
             return;
         }
         if let Some(selective) = self.selective.as_mut().filter(|_| self.timeout_at > now) {
             selective.probe(now);
         } else {
             self.counters.timeouts += 1;
+            self.connection.retry(settings);
             self.timeout_at = Time::NEVER;
             match &mut self.selective {
                 Some(selective) => selective.lose_all_sent_before(Time::NEVER),

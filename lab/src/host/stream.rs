@@ -101,6 +101,15 @@ impl Stream {
         }
     }
 
+    pub(super) fn specimen(&mut self) -> Vec<u8> {
+        if matches!(self.content, Content::Replay { .. }) {
+            return Vec::new();
+        }
+        let mut frame = vec![0; self.next_length()];
+        self.write_next(&mut frame);
+        frame
+    }
+
     /// Moves on from the upcoming frame.
     pub(super) fn advance(&mut self, slack: Duration, now: Time) {
         let length = self.next_length();

@@ -75,7 +75,7 @@ impl<D: Driven> Session<D> {
             }));
             // Among several switches, some are always quiet.
             if lab.topology().switches().count() == 1 {
-                notes = findings::explain_silence(&counted);
+                notes = findings::explain_silence(&reading.snapshot);
             }
         }
         self.history.view(cursor, found, notes)

@@ -101,7 +101,9 @@ pub(super) fn stages(
             }
         }
         if !setups.contains_key(&edits) {
-            let setup = edited(ground, tree, edits.iter().map(|&index| &events[index].change))?;
+            let before = stages.last().map_or(&first, |stage: &Stage| &stage.setup);
+            let changes = edits.iter().map(|&index| &events[index].change);
+            let setup = edited(ground, tree, changes, before)?;
             check_fixed(&first, &setup).map_err(|message| tree.error(&["events"], message))?;
             setups.insert(edits.clone(), Arc::new(setup));
         }
@@ -193,24 +195,31 @@ fn edited<'a>(
     ground: &Ground,
     tree: &Node,
     changes: impl Iterator<Item = &'a Change>,
+    before: &Setup,
 ) -> Result<Setup, Error> {
     let kept =
         tree.entries().filter(|(key, _)| *key == "topology" || SETTINGS.contains(&key.as_str()));
     let mut tree = Node::map(kept.map(|(key, node)| (key.clone(), node.clone())), &tree.origin);
+    let mut links = Vec::new();
+    let add_links = |tree: &mut Node, links: &mut Vec<Node>| {
+        if let Some(origin) = links.last().map(|link| link.origin.clone()) {
+            let earlier = tree.get("links").map_or(&[][..], Node::items).iter().cloned();
+            let all = Node::list(earlier.chain(links.drain(..)), &origin);
+            tree.merge(all.under("links"));
+        }
+    };
     for change in changes {
         match change {
-            Change::Set(layer) => tree.merge(layer.clone()),
-            Change::Link(link) => {
-                let links =
-                    tree.get("links").map_or(&[][..], Node::items).iter().chain([link]).cloned();
-                tree.merge(Node::list(links, &link.origin).under("links"));
+            Change::Set(layer) => {
+                add_links(&mut tree, &mut links);
+                tree.merge(layer.clone());
             }
+            Change::Link(link) => links.push(link.clone()),
             _ => {}
         }
     }
-    let file = tree.read()?;
-    let (_, links) = Topology::new(&file, &tree)?;
-    Builder { ground, tree: &tree, file: &file }.build(&links)
+    add_links(&mut tree, &mut links);
+    Builder { ground, tree: &tree, file: &tree.read()? }.build(Some(before))
 }
 
 /// Refuses to change what frames in flight and memory already depend on.

@@ -58,6 +58,11 @@ impl Flow {
         }
     }
 
+    /// One for a stream.
+    pub(crate) fn queue_pairs(&self) -> usize {
+        if let Kind::Roce { queue_pairs, .. } = self.kind { queue_pairs.into() } else { 1 }
+    }
+
     /// How long it would take on links that took no time.
     pub(super) fn least_wait(&self) -> Duration {
         match &self.timing {

@@ -9,13 +9,16 @@ use weir_control::yaml::Node;
 use weir_pipeline::units::Bytes;
 
 use super::{Addresses, Mode, Paths, Purpose, Request, Role, Topology, traffic};
-use crate::file::{IpVersion, LabFile};
+use crate::file::{IpVersion, LabFile, LinkFile};
+use crate::memory::Size;
 
 pub(crate) struct Ground {
     pub(super) purpose: Purpose,
     pub(crate) mode: Mode,
     pub(crate) seed: u64,
     pub(crate) topology: Topology,
+    /// What `topology` says of each link.
+    pub(super) link_files: Vec<LinkFile>,
     pub(crate) addresses: Addresses,
     pub(crate) paths: Paths,
     /// The hosts that are a kernel behind a NIC, and not a model.
@@ -29,12 +32,16 @@ pub(crate) struct Ground {
 
 impl Ground {
     pub(super) fn new(
-        topology: Topology,
         file: &LabFile,
         tree: &Node,
         request: &Request,
         purpose: Purpose,
     ) -> Result<Self, Failure> {
+        let (topology, link_files) = Topology::new(file, tree)?;
+        if purpose == Purpose::Run {
+            let size = Size { cables: 2 * link_files.len(), queue_pairs: 0 };
+            size.check().map_err(Failure::Machine)?;
+        }
         let is_standing = request.mode == Mode::Standing;
         let program_hosts: BTreeSet<_> = if is_standing {
             topology.hosts().collect()
@@ -61,6 +68,7 @@ impl Ground {
             addresses: Addresses::new(&topology),
             paths: Paths::new(&topology),
             topology,
+            link_files,
             program_hosts,
             outside,
             uses_v6: file

@@ -1,18 +1,23 @@
 //! From a lab's document to everything that a run needs, checked before anything starts.
 
 mod addresses;
+mod backpressure;
 mod events;
 mod flow;
 mod ground;
 mod paths;
 mod replay;
 mod request;
+mod routes;
 mod setup;
 mod shapes;
 mod sizes;
 mod switches;
+mod timeouts;
 mod topology;
 mod traffic;
+mod ways;
+mod worst;
 
 use std::collections::BTreeMap;
 
@@ -26,6 +31,7 @@ use weir_pipeline::units::{Bytes, Duration, Rate};
 use crate::expect::Expectation;
 use crate::fabric::Fabric;
 use crate::file::LabFile;
+use crate::memory::Size;
 pub(crate) use addresses::Addresses;
 pub(crate) use events::{Outage, Stage, check_fixed};
 pub(crate) use flow::{Flow, Kind, Timing};
@@ -34,11 +40,12 @@ pub(crate) use paths::Paths;
 pub(crate) use replay::readdress;
 pub(crate) use request::Purpose;
 pub use request::{Mode, Request};
-pub(crate) use setup::{LinkSetup, NodeSettings, Setup};
+pub(crate) use setup::{DEFAULT_SPEED, LinkSetup, NodeSettings, NodeSetup, Setup};
 pub(crate) use topology::{CableId, Plug, Role, Topology};
 #[cfg(feature = "wire")]
 pub(crate) use traffic::Command;
 pub(crate) use traffic::Traffic;
+use ways::Ways;
 
 const MAX_SAMPLES: u64 = 100_000;
 
@@ -49,7 +56,10 @@ pub struct Lab {
     pub(crate) document: Node,
     pub(crate) ground: Ground,
     pub(crate) stages: Vec<Stage>,
+    pub(crate) ways: Ways,
     pub(crate) traffic: Traffic,
+    /// Each flow's, for hosts that have none of their own.
+    pub(crate) timeouts: Vec<Duration>,
     /// The latest that the run ends. It ends sooner if all its traffic does.
     pub(crate) end: Duration,
     /// The file gave no `duration`, so reaching `end` means that the traffic is stuck.
@@ -58,6 +68,8 @@ pub struct Lab {
     pub(crate) expected_end: Option<Duration>,
     #[cfg_attr(not(feature = "wire"), expect(dead_code, reason = "only real time has interfaces"))]
     pub(crate) takes_busy_interfaces: bool,
+    #[cfg_attr(not(feature = "wire"), expect(dead_code, reason = "only real time runs commands"))]
+    pub(crate) runs_as_root: bool,
     pub(crate) measure_from: Duration,
     pub(crate) sample: Option<Duration>,
     pub(crate) wants_report: bool,
@@ -91,9 +103,8 @@ impl Lab {
         let (tree, document) = (Fabric::fill_in(tree.clone())?, tree);
         let file: LabFile = tree.read()?;
         check_version(file.version, &tree)?;
-        let (topology, links) = Topology::new(&file, &tree)?;
-        let ground = Ground::new(topology, &file, &tree, request, purpose)?;
-        let setup = setup::Builder { ground: &ground, tree: &tree, file: &file }.build(&links)?;
+        let ground = Ground::new(&file, &tree, request, purpose)?;
+        let setup = setup::Builder { ground: &ground, tree: &tree, file: &file }.build(None)?;
         let traffic = traffic::expand(&ground, &setup, &tree, &file)?;
 
         let is_open_ended = ground.mode.clock() == Clock::Real
@@ -106,14 +117,20 @@ impl Lab {
                 .then(|| expected_end(&traffic, &setup));
         let expected_end = by_traffic.into_iter().chain(file.duration.map(|it| it.0)).min();
         let stages = events::stages(&ground, &tree, &file, setup)?;
+        let ways = Ways::new(&ground, &stages);
+        let timeouts = timeouts::derive(&ground, &ways, &stages, &traffic.flows);
         let end = match file.duration {
             Some(Text(duration)) => duration,
             None if is_open_ended => Duration::MAX,
             // Long enough for heavy loss, yet a livelock still ends.
             None => {
-                let slowest = expected_end.unwrap_or_default()
-                    + stages.iter().map(|it| it.setup.longest_timeout()).max().unwrap_or_default();
+                let hosts = stages.iter().flat_map(|stage| {
+                    ground.topology.hosts().filter_map(|host| stage.setup.host(host)?.timeout)
+                });
+                let finite = hosts.chain(timeouts.by_flow.clone()).filter(|&it| it < Duration::MAX);
+                let slowest = expected_end.unwrap_or_default() + finite.max().unwrap_or_default();
                 Duration(slowest.0.saturating_mul(20))
+                    + timeouts.one_by_one.unwrap_or_default()
                     + Duration::from_millis(1000)
                     + stages[stages.len() - 1].at
             }
@@ -147,17 +164,23 @@ impl Lab {
             name: name.into(),
             ground,
             stages,
+            ways,
             traffic,
+            timeouts: timeouts.by_flow,
             end,
             gives_up: file.duration.is_none(),
             expected_end,
             takes_busy_interfaces: request.takes_busy_interfaces,
+            runs_as_root: request.runs_as_root,
             measure_from: file.measure_from.0,
             sample,
             wants_report: request.wants_report,
             expectations,
             document,
         };
+        if purpose == Purpose::Run {
+            lab.size().check().map_err(Failure::Machine)?;
+        }
         lab.check_expectations()?;
         Ok(lab)
     }
@@ -176,11 +199,12 @@ impl Lab {
     }
 
     pub(crate) fn undone_fabric(&self) -> Option<String> {
-        let switches = self.stages[0].setup.nodes.iter().filter_map(|node| match &node.settings {
-            NodeSettings::Switch(settings) => Some(settings),
-            _ => None,
-        });
+        let switches = (0..).map_while(|node| self.stages[0].setup.switch(node));
         Fabric::undone(&self.document, switches)
+    }
+
+    pub(crate) fn size(&self) -> Size {
+        Size { cables: 2 * self.stages[0].setup.links.len(), queue_pairs: self.traffic.queue_pairs }
     }
 
     /// Whether it has traffic that can finish. If not, it runs until its `end`.
@@ -209,7 +233,12 @@ impl Lab {
     }
 
     pub(crate) fn stage_at(&self, at: Duration) -> &Stage {
-        self.stages.iter().rfind(|stage| stage.at <= at).unwrap_or(&self.stages[0])
+        &self.stages_during(at, at)[0]
+    }
+
+    pub(crate) fn stages_during(&self, start: Duration, end: Duration) -> &[Stage] {
+        let after = |at| self.stages.partition_point(|stage| stage.at <= at);
+        &self.stages[after(start) - 1..after(end.max(start))]
     }
 
     pub(crate) fn topology(&self) -> &Topology {

@@ -43,6 +43,8 @@ pub struct Request {
     pub wants_report: bool,
     /// Take a link's `interface` even if it looks in use.
     pub takes_busy_interfaces: bool,
+    /// Run the lab's commands as root even under `sudo`.
+    pub runs_as_root: bool,
 }
 
 impl Request {

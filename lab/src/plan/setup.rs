@@ -1,5 +1,8 @@
 //! The settings of every link and node at one moment.
 
+use std::rc::Rc;
+use std::sync::Arc;
+
 use weir_classifier::{CONTROL_RING, RINGS};
 use weir_control::findings::{self, Finding};
 use weir_control::quantity::Cable;
@@ -13,7 +16,9 @@ use weir_pipeline::units::{Bytes, Duration, PerPriority, Priorities, Rate};
 use weir_pipeline::wire::ethernet;
 
 use super::addresses::Addresses;
-use super::topology::Topology;
+use super::routes::Detours;
+use super::timeouts::lengthen_cell_timeouts;
+use super::topology::{CableId, Topology};
 use super::{Ground, Purpose};
 use crate::file::{HostFile, LabFile, LinkFile, Loss};
 use crate::host::{HostSettings, Retransmit};
@@ -21,6 +26,8 @@ use crate::host::{HostSettings, Retransmit};
 /// IPv6, UDP, BTH, RETH and ICRC, with room to spare: a path MTU of 4096 needs an MTU of 4200.
 pub(super) const ROCE_OVERHEAD: u32 = 104;
 const DEFAULT_CNP_DSCP: u8 = 48;
+/// On the lab's own clock.
+pub(crate) const DEFAULT_SPEED: Rate = Rate(100_000_000_000);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct LinkSetup {
@@ -30,7 +37,7 @@ pub(crate) struct LinkSetup {
     pub(crate) loss: Option<Loss>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum NodeSettings {
     Switch(Settings),
     Host(HostSettings),
@@ -38,24 +45,26 @@ pub(crate) enum NodeSettings {
     Nic(Settings),
 }
 
-#[derive(Clone, Debug)]
-#[cfg_attr(
-    not(feature = "wire"),
-    expect(dead_code, reason = "only real frames need memory and XDP")
-)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct NodeSetup {
     pub(crate) settings: NodeSettings,
     pub(crate) memory: MemoryPlan,
     pub(crate) xdp: XdpChoice,
+    pub(super) derives_cell_timeout: bool,
 }
 
+/// What an event leaves alone, it shares with the setup before it.
 #[derive(Debug)]
 pub(crate) struct Setup {
-    pub(crate) links: Vec<LinkSetup>,
+    pub(crate) links: Vec<Arc<LinkSetup>>,
     /// The switches and then the hosts, numbered as in the topology.
-    pub(crate) nodes: Vec<NodeSetup>,
+    pub(crate) nodes: Vec<Arc<NodeSetup>>,
     /// One for each switch, in a lab that is planned to be checked.
-    pub(crate) reviews: Vec<Review>,
+    pub(crate) reviews: Vec<Arc<Review>>,
+    pub(super) detours: Detours,
+    /// For each switch, what its author wrote.
+    pub(super) written: Vec<Arc<str>>,
+    written_for_hosts: String,
 }
 
 impl Setup {
@@ -71,12 +80,18 @@ impl Setup {
         found
     }
 
-    pub(super) fn longest_timeout(&self) -> Duration {
-        let timeouts = self.nodes.iter().filter_map(|node| match &node.settings {
-            NodeSettings::Host(host) => Some(host.timeout),
+    pub(crate) fn switch(&self, node: usize) -> Option<&Settings> {
+        match &self.nodes.get(node)?.settings {
+            NodeSettings::Switch(settings) => Some(settings),
             _ => None,
-        });
-        timeouts.max().unwrap_or_default()
+        }
+    }
+
+    pub(crate) fn host(&self, node: usize) -> Option<&HostSettings> {
+        match &self.nodes.get(node)?.settings {
+            NodeSettings::Host(settings) => Some(settings),
+            _ => None,
+        }
     }
 
     /// The switch port that a host is cabled to.
@@ -97,8 +112,7 @@ pub(super) struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    /// `links` is what is written for each link.
-    pub(super) fn build(&self, links: &[LinkFile]) -> Result<Setup, Error> {
+    pub(super) fn build(&self, before: Option<&Setup>) -> Result<Setup, Error> {
         let topology = &self.ground.topology;
         let named = [("switches", "switch"), ("routes", "switch"), ("hosts", "host")];
         for ((key, kind), names) in named.into_iter().zip(self.names()) {
@@ -108,36 +122,76 @@ impl Builder<'_> {
                     .map_err(|message| self.tree.error(&[key, name], message))?;
             }
         }
-        let hosts =
-            topology.hosts().map(|host| self.host_file(host)).collect::<Result<Vec<_>, _>>()?;
-        let path_mtu = hosts.iter().map(HostFile::path_mtu).max().unwrap_or(0) as u32;
-        let mut setup =
-            Setup { links: self.links(links, path_mtu)?, nodes: Vec::new(), reviews: Vec::new() };
-
-        let mut deepest = Bytes(0);
+        let hosts = self.host_files()?;
+        let path_mtu = hosts.iter().map(|file| file.path_mtu()).max().unwrap_or(0) as u32;
+        let of_hosts = ["host", "hosts"].map(|key| self.tree.get(key).map(Node::to_json));
+        let links = self.links(path_mtu)?.into_iter().enumerate();
+        let mut setup = Setup {
+            links: links.map(|(at, link)| shared(link, before.map(|it| &it.links[at]))).collect(),
+            nodes: Vec::new(),
+            reviews: Vec::new(),
+            detours: self.detours()?,
+            written: Vec::new(),
+            written_for_hosts: format!("{of_hosts:?}"),
+        };
         for switch in topology.switches() {
-            let (config, Resolved { settings, memory, .. }) = self.switch(switch, &setup.links)?;
-            if self.ground.purpose == Purpose::Check {
-                let interfaces = self.interfaces(switch, &setup.links);
-                setup.reviews.push(Review::new(&config, self.ground.mode.clock(), &interfaces)?);
-            }
-            deepest = deepest.max(settings.buffer.shared);
-            setup.nodes.push(NodeSetup {
-                settings: NodeSettings::Switch(settings),
-                memory,
-                xdp: config.xdp(),
-            });
+            self.add_switch(switch, &mut setup, before)?;
         }
-        let timeout = self.auto_timeout(&setup.links, deepest);
+        lengthen_cell_timeouts(&mut setup, before);
+        let for_hosts = before.filter(|it| it.written_for_hosts == setup.written_for_hosts);
         for (host, file) in topology.hosts().zip(&hosts) {
+            let switch = topology.uplink(host).node;
+            if let Some(same) =
+                for_hosts.filter(|it| Arc::ptr_eq(&it.nodes[switch], &setup.nodes[switch]))
+            {
+                setup.nodes.push(Arc::clone(&same.nodes[host]));
+                continue;
+            }
             let node = if self.ground.program_hosts.contains(&host) {
                 self.nic(host, file, &setup)?
             } else {
-                self.host(host, file, &setup, timeout)
+                self.host(host, file, &setup)
             };
-            setup.nodes.push(node);
+            setup.nodes.push(shared(node, before.map(|it| &it.nodes[host])));
         }
         Ok(setup)
+    }
+
+    fn add_switch(
+        &self,
+        switch: usize,
+        setup: &mut Setup,
+        before: Option<&Setup>,
+    ) -> Result<(), Error> {
+        let written =
+            format!("{:?}", Vec::from_iter(self.switch_layers(switch).iter().map(Node::to_json)));
+        let links = self.ground.topology.nodes[switch].cables.iter().map(|cable| cable.link());
+        let is_same = |before: &&Setup| {
+            *before.written[switch] == written
+                && before.detours == setup.detours
+                && links.clone().all(|link| before.links[link] == setup.links[link])
+        };
+        if let Some(before) = before.filter(is_same) {
+            setup.written.push(Arc::clone(&before.written[switch]));
+            setup.nodes.push(Arc::clone(&before.nodes[switch]));
+            setup.reviews.extend(before.reviews.get(switch).cloned());
+            return Ok(());
+        }
+        let (config, Resolved { mut settings, memory, .. }) = self.switch(switch, &setup.links)?;
+        self.add_routes(switch, &setup.detours, &mut settings.routing);
+        if self.ground.purpose == Purpose::Check {
+            let interfaces = self.interfaces(switch, &setup.links);
+            setup.reviews.push(Review::new(&config, self.ground.mode.clock(), &interfaces)?.into());
+        }
+        let node = NodeSetup {
+            settings: NodeSettings::Switch(settings),
+            memory,
+            xdp: config.xdp(),
+            derives_cell_timeout: config.derives_cell_timeout(),
+        };
+        setup.written.push(written.into());
+        setup.nodes.push(shared(node, before.map(|it| &it.nodes[switch])));
+        Ok(())
     }
 
     fn names(&self) -> [Vec<&String>; 3] {
@@ -148,14 +202,12 @@ impl Builder<'_> {
         ]
     }
 
-    fn links(&self, written: &[LinkFile], path_mtu: u32) -> Result<Vec<LinkSetup>, Error> {
+    fn links(&self, path_mtu: u32) -> Result<Vec<LinkSetup>, Error> {
         let topology = &self.ground.topology;
+        let written = topology.link_files(&self.ground.link_files, self.file, self.tree)?;
         // A core moves a few gigabits a second at best.
-        let speed = if self.ground.mode.clock() == Clock::Real {
-            Rate::GIGABIT
-        } else {
-            Rate(100_000_000_000)
-        };
+        let speed =
+            if self.ground.mode.clock() == Clock::Real { Rate::GIGABIT } else { DEFAULT_SPEED };
         let link = |(cable, file): (_, &LinkFile)| {
             let ends = [topology.start(cable).node, topology.end(cable).node];
             let outside = ends.iter().find_map(|node| self.ground.outside.get(node));
@@ -164,17 +216,23 @@ impl Builder<'_> {
                 .or(outside.map(|it| it.mtu))
                 .unwrap_or((path_mtu + ROCE_OVERHEAD).max(1500));
             if mtu < path_mtu + ROCE_OVERHEAD && outside.is_none() {
+                let ([a, b], needed) = (ends.map(|it| topology.name(it)), path_mtu + ROCE_OVERHEAD);
                 let message = format!(
-                    "a path MTU of {path_mtu} needs an `mtu` of {}, not {mtu}",
-                    path_mtu + ROCE_OVERHEAD
+                    "a path MTU of {path_mtu} needs an `mtu` of {needed}, and the link from {a} to {b} has {mtu}"
                 );
-                return Err(self.tree.error(&["link", "mtu"], message));
+                return Err(self.link_error(cable, "mtu", |it| it.mtu.is_some(), message));
             }
             let mut speed =
                 file.speed.map(|it| it.0).or(outside.and_then(|it| it.speed)).unwrap_or(speed);
             match file.speedup.map(|it| it.0.0) {
                 Some(speedup) if !(1.0..=4.0).contains(&speedup) => {
-                    return Err(self.tree.error(&["link", "speedup"], "a speed-up is from 1 to 4"));
+                    let message = "a speed-up is from 1 to 4".into();
+                    return Err(self.link_error(
+                        cable,
+                        "speedup",
+                        |it| it.speedup.is_some(),
+                        message,
+                    ));
                 }
                 Some(speedup) if ends.iter().all(|&node| topology.is_switch(node)) => {
                     speed = Rate((speed.0 as f64 * speedup).round() as u64)
@@ -188,16 +246,48 @@ impl Builder<'_> {
                 loss: file.loss.and_then(|it| it.0),
             })
         };
-        topology.cables().step_by(2).zip(written).map(link).collect()
+        topology.cables().step_by(2).zip(&written).map(link).collect()
     }
 
-    /// Longer than a full buffer and the cables can delay an ACK, so that only a loss sets it off.
-    fn auto_timeout(&self, links: &[LinkSetup], deepest: Bytes) -> Duration {
-        let slowest = links.iter().map(|link| link.speed).min().unwrap_or(Rate::GIGABIT);
-        let longest = links.iter().map(|link| link.delay).max().unwrap_or_default();
-        let stalls = if self.ground.mode.clock() == Clock::Real { 200 } else { 0 };
-        let draining = slowest.time_for(deepest.max(Bytes(1_000_000)));
-        draining + draining + Duration(longest.0 * 32) + Duration::from_millis(stalls)
+    /// An error at the place that gave the cable's link its `key`.
+    fn link_error(
+        &self,
+        cable: CableId,
+        key: &str,
+        has_key: fn(&LinkFile) -> bool,
+        message: String,
+    ) -> Error {
+        let names_it = |file: &LinkFile| {
+            has_key(file)
+                && self.ground.topology.links_named(file).is_ok_and(|it| it.contains(&cable.link()))
+        };
+        let lists = [
+            (&["links"][..], &self.file.links),
+            (&["topology", "links"], &self.file.topology.links),
+        ];
+        for (path, list) in lists {
+            if let Some(index) = list.iter().rposition(names_it) {
+                return self.tree.error(&[path, &[&index.to_string(), key]].concat(), message);
+            }
+        }
+        match (has_key(&self.ground.link_files[cable.link()]), &self.file.topology.rail) {
+            (false, _) => self.tree.error(&["link", key], message),
+            (true, Some(_)) => self.tree.error(&["topology", "rail", "uplink", key], message),
+            (true, None) => self.tree.error(&["topology", "leaf_spine", "uplink", key], message),
+        }
+    }
+
+    fn host_files(&self) -> Result<Vec<Rc<HostFile>>, Error> {
+        let (topology, mut files, mut usual) = (&self.ground.topology, Vec::new(), None);
+        for host in topology.hosts() {
+            let has_own = self.file.hosts.contains_key(topology.name(host));
+            files.push(match &usual {
+                _ if has_own => self.host_file(host)?.into(),
+                Some(usual) => Rc::clone(usual),
+                None => Rc::clone(usual.insert(self.host_file(host)?.into())),
+            });
+        }
+        Ok(files)
     }
 
     fn host_file(&self, host: usize) -> Result<HostFile, Error> {
@@ -223,7 +313,7 @@ impl Builder<'_> {
     }
 
     /// A host sorts and schedules its traffic as its switch port does.
-    fn host(&self, host: usize, file: &HostFile, setup: &Setup, timeout: Duration) -> NodeSetup {
+    fn host(&self, host: usize, file: &HostFile, setup: &Setup) -> NodeSetup {
         let port = setup.uplink(&self.ground.topology, host);
         let link = &setup.links[self.ground.topology.nodes[host].cables[0].link()];
         let frames = Bytes(4 * port.max_frame().0) + port.link.burst + port.link.burst;
@@ -241,10 +331,12 @@ impl Builder<'_> {
             path_mtu: file.path_mtu() as u32,
             retransmit: file.retransmit,
             adapts_window: file.adapts_window(),
-            timeout: file.timeout.0.map_or(timeout, |it| it.0),
+            timeout: file.timeout(),
+            retry_count: file.retry_count,
             ack_every: file.ack_every.unwrap_or(16).into(),
             window: file.window.0.map(|it| it.0),
-            dcqcn: file.dcqcn(),
+            dcqcn: file.dcqcn(link.speed),
+            cnp_interval: file.cnp_interval(),
             cnp_dscp: file.cnp_dscp.or(dscp_of(port, "cnp")).unwrap_or(DEFAULT_CNP_DSCP),
             receive_rate: file.receive_rate.0.map(|it| it.0),
             receive_buffer: file.receive_buffer.map_or(Bytes(128_000), |it| it.0),
@@ -252,7 +344,12 @@ impl Builder<'_> {
         };
         let ring = if self.ground.mode.clock() == Clock::Real { 1024 } else { 16 };
         let memory = host_memory(port.priorities, link.mtu, ring);
-        NodeSetup { settings: NodeSettings::Host(settings), memory, xdp: XdpChoice::Auto }
+        NodeSetup {
+            settings: NodeSettings::Host(settings),
+            memory,
+            xdp: XdpChoice::Auto,
+            derives_cell_timeout: false,
+        }
     }
 
     fn nic(&self, host: usize, file: &HostFile, setup: &Setup) -> Result<NodeSetup, Error> {
@@ -272,8 +369,17 @@ impl Builder<'_> {
         if file.obey_pfc == Some(false) {
             settings.ports[nic::WIRE.index()].obey_pfc = Priorities::NONE;
         }
-        Ok(NodeSetup { settings: NodeSettings::Nic(settings), memory, xdp: XdpChoice::Auto })
+        Ok(NodeSetup {
+            settings: NodeSettings::Nic(settings),
+            memory,
+            xdp: XdpChoice::Auto,
+            derives_cell_timeout: false,
+        })
     }
+}
+
+pub(super) fn shared<T: PartialEq>(value: T, before: Option<&Arc<T>>) -> Arc<T> {
+    before.filter(|before| ***before == value).cloned().unwrap_or_else(|| value.into())
 }
 
 /// The lowest DSCP that puts a frame in the class called `name`.

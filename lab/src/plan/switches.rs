@@ -1,6 +1,7 @@
 //! Each switch's document: what the topology dictates, under what the lab's author wrote.
 
-use indexmap::IndexMap;
+use std::sync::Arc;
+
 use ipnet::IpNet;
 use weir_control::switch::{Clock, Interface, Resolved, SwitchConfig};
 use weir_control::yaml::{Error, Node, Origin, unknown_name};
@@ -19,7 +20,7 @@ impl Builder<'_> {
     pub(super) fn switch(
         &self,
         switch: usize,
-        links: &[LinkSetup],
+        links: &[Arc<LinkSetup>],
     ) -> Result<(SwitchConfig, Resolved), Error> {
         let topology = &self.ground.topology;
         let cables = &topology.nodes[switch].cables;
@@ -55,12 +56,12 @@ impl Builder<'_> {
         self.tree.get("switch").into_iter().chain(own).cloned().collect()
     }
 
-    pub(super) fn interfaces(&self, switch: usize, links: &[LinkSetup]) -> Vec<Interface> {
+    pub(super) fn interfaces(&self, switch: usize, links: &[Arc<LinkSetup>]) -> Vec<Interface> {
         let cables = &self.ground.topology.nodes[switch].cables;
         cables.iter().map(|&cable| self.interface(cable, links)).collect()
     }
 
-    fn interface(&self, cable: CableId, links: &[LinkSetup]) -> Interface {
+    fn interface(&self, cable: CableId, links: &[Arc<LinkSetup>]) -> Interface {
         let outside = self.ground.outside.get(&self.ground.topology.end(cable).node).copied();
         Interface {
             mtu: links[cable.link()].mtu,
@@ -72,7 +73,7 @@ impl Builder<'_> {
         &self,
         switch: usize,
         port_names: &[String],
-        links: &[LinkSetup],
+        links: &[Arc<LinkSetup>],
     ) -> Result<Node, Error> {
         let (topology, addresses) = (&self.ground.topology, &self.ground.addresses);
         let origin = &Origin::nowhere(&format!("switch {}", topology.name(switch)));
@@ -122,18 +123,11 @@ impl Builder<'_> {
             ports.push((name.clone(), map(port)));
         }
 
-        let next_hops = |(prefix, cables): (IpNet, Vec<CableId>)| {
-            let hops = cables.iter().map(|cable| {
-                text(&Addresses::transit(cable.reverse()).get(prefix.addr().is_ipv6()).addr())
-            });
-            (prefix.to_string(), Node::list(hops, origin))
-        };
         let mut document = vec![
             ("ports", Node::map(ports, origin)),
             ("static_macs", Node::map(macs, origin)),
             ("router_mac", text(&Addresses::mac(switch))),
             ("static_neighbors", Node::map(neighbors, origin)),
-            ("routes", Node::map(self.routes(switch)?.into_iter().map(next_hops), origin)),
             (
                 "seed",
                 text(&fastrand::Rng::with_seed(self.ground.seed ^ (switch as u64) << 32).u64(..)),
@@ -149,55 +143,10 @@ impl Builder<'_> {
     }
 
     /// Whether each address family in use is IPv6.
-    fn families(&self) -> impl Iterator<Item = bool> + use<> {
+    pub(super) fn families(&self) -> impl Iterator<Item = bool> + use<> {
         [false]
             .into_iter()
             .chain((self.ground.uses_v6 || self.ground.mode.clock() == Clock::Real).then_some(true))
-    }
-
-    /// Every shortest path to each other subnet, and then the lab's own routes.
-    fn routes(&self, switch: usize) -> Result<IndexMap<IpNet, Vec<CableId>>, Error> {
-        let (topology, addresses, paths) =
-            (&self.ground.topology, &self.ground.addresses, &self.ground.paths);
-        let mut routes = IndexMap::new();
-        let mut add = |node: usize, cables: Vec<CableId>| {
-            for is_v6 in self.families().filter(|_| !cables.is_empty()) {
-                let subnet = || addresses.gateway(node).get(is_v6).trunc();
-                let prefix = if topology.is_switch(node) {
-                    subnet()
-                } else {
-                    addresses.host(node).get(is_v6).addr().into()
-                };
-                routes.insert(prefix, cables.clone());
-            }
-        };
-        paths.edges().for_each(|edge| add(edge, paths.towards(topology, switch, edge).collect()));
-
-        let name = topology.name(switch);
-        for (destination, via) in self.file.routes.get(name).into_iter().flatten() {
-            let fail = |message| self.tree.error(&["routes", name, destination], message);
-            let mut cables = Vec::new();
-            for hop in via {
-                let links = topology
-                    .find(hop, "switch")
-                    .and_then(|_| topology.links_between(name, hop))
-                    .map_err(fail)?;
-                cables.extend(
-                    topology.nodes[switch]
-                        .cables
-                        .iter()
-                        .filter(|cable| links.contains(&cable.link())),
-                );
-            }
-            let node = topology.find(destination, "node").map_err(fail)?;
-            if cables.is_empty() || node == switch {
-                return Err(fail(
-                    "a route leads elsewhere, by at least one neighbouring switch".into(),
-                ));
-            }
-            add(node, cables);
-        }
-        Ok(routes)
     }
 }
 

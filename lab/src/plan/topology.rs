@@ -61,15 +61,10 @@ pub(crate) struct Topology {
 }
 
 impl Topology {
-    /// Also returns what is written for each link, over the defaults.
+    /// Also returns what `topology` says of each link.
     pub(super) fn new(file: &LabFile, tree: &Node) -> Result<(Self, Vec<LinkFile>), Error> {
         let shape =
             Shape::new(&file.topology).map_err(|message| tree.error(&["topology"], message))?;
-        if !file.link.between.is_empty() || file.link.interface.is_some() {
-            return Err(
-                tree.error(&["link"], "these are the defaults; put one link's own under `links`")
-            );
-        }
         let written = file.topology.links.iter().enumerate().map(|(index, link)| {
             ends(link)
                 .map_err(|message| tree.error(&["topology", "links", &index.to_string()], message))
@@ -81,14 +76,9 @@ impl Topology {
             .map_err(|message| tree.error(&["topology"], message))?;
 
         let mut settings = Vec::new();
-        let with_defaults = |own: &LinkFile| {
-            let mut link = file.link.clone();
-            link.update(own);
-            link
-        };
         for (a, b, own) in &shape.links {
             topology.add_link(a, b).map_err(|message| tree.error(&["topology"], message))?;
-            settings.push(with_defaults(own));
+            settings.push(own.clone());
         }
         for (index, ((a, b, _), own)) in written.iter().zip(&file.topology.links).enumerate() {
             let fail = |message| tree.error(&["topology", "links", &index.to_string()], message);
@@ -96,20 +86,41 @@ impl Topology {
                 Some(made) => settings[made[0]].update(own),
                 None => {
                     topology.add_link(a, b).map_err(fail)?;
-                    settings.push(with_defaults(own));
+                    settings.push(own.clone());
                 }
             }
-        }
-        for (index, own) in file.links.iter().enumerate() {
-            let links = ends(own).and_then(|(a, b, _)| topology.links_between(a, b));
-            let links =
-                links.map_err(|message| tree.error(&["links", &index.to_string()], message))?;
-            links.into_iter().for_each(|link| settings[link].update(own));
         }
         match topology.nodes.iter().find(|(_, vertex)| vertex.cables.is_empty()) {
             Some((name, _)) => Err(tree.error(&["topology"], format!("`{name}` has no link"))),
             None => Ok((topology, settings)),
         }
+    }
+
+    /// All that is written for each link: the defaults, then its `own` from [`Self::new`], then `links`.
+    pub(super) fn link_files(
+        &self,
+        own: &[LinkFile],
+        file: &LabFile,
+        tree: &Node,
+    ) -> Result<Vec<LinkFile>, Error> {
+        if !file.link.between.is_empty() || file.link.interface.is_some() {
+            return Err(
+                tree.error(&["link"], "these are the defaults; put one link's own under `links`")
+            );
+        }
+        let mut all = vec![file.link.clone(); own.len()];
+        all.iter_mut().zip(own).for_each(|(link, own)| link.update(own));
+        for (index, own) in file.links.iter().enumerate() {
+            let fail = |message| tree.error(&["links", &index.to_string()], message);
+            for link in self.links_named(own).map_err(fail)? {
+                all[link].update(own);
+            }
+        }
+        Ok(all)
+    }
+
+    pub(super) fn links_named(&self, link: &LinkFile) -> Result<Vec<usize>, String> {
+        ends(link).and_then(|(a, b, _)| self.links_between(a, b))
     }
 
     fn add_nodes(&mut self, shape: &Shape, file: &LabFile, links: &[Ends]) -> Result<(), String> {

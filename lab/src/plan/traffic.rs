@@ -25,7 +25,7 @@ const UNTAGGED: &str =
     "the lab's hosts send no VLAN tags, so a port with `trust: pcp` ignores their class";
 
 /// The keys that each kind of entry takes, besides `from` and `start`.
-const COMMAND_KEYS: &str = "run background on host";
+const COMMAND_KEYS: &str = "run background";
 const REPLAY_KEYS: &str = "pcap to pattern rate stop";
 const UDP_KEYS: &str = "op to pattern size rate frame class dscp ecn ip stop";
 const ROCE_KEYS: &str =
@@ -34,11 +34,11 @@ const JOB_KEYS: &str =
     "collective size iterations compute stride shuffle qps rate class dscp partition ecn ip";
 const POISSON_KEYS: &str = "op to load sizes message qps rate class dscp partition ecn ip stop";
 
-#[cfg_attr(not(feature = "wire"), expect(dead_code, reason = "only real time runs commands"))]
 pub(crate) struct Command {
     pub(crate) name: String,
     pub(crate) host: usize,
     pub(crate) script: String,
+    #[cfg_attr(not(feature = "wire"), expect(dead_code, reason = "only real time runs commands"))]
     pub(crate) start: Duration,
     /// A server, say: the lab does not wait for it, and stops it at the end.
     pub(crate) is_background: bool,
@@ -50,7 +50,8 @@ pub(crate) struct Traffic {
     pub(crate) jobs: Vec<Arc<Job>>,
     pub(crate) commands: Vec<Command>,
     pub(crate) notes: Vec<String>,
-    queue_pairs: usize,
+    pub(crate) queue_pairs: usize,
+    has_mixed_path_mtus: bool,
 }
 
 /// The hosts on which some entry runs a program.
@@ -136,6 +137,11 @@ impl Entry<'_> {
             if port.table.trust_pcp != 0 && !traffic.notes.iter().any(|note| note == UNTAGGED) {
                 traffic.notes.push(UNTAGGED.into());
             }
+            if matches!(kind, Kind::Roce { .. }) && !traffic.has_mixed_path_mtus {
+                let note = entry.mixed_path_mtus(from, to);
+                traffic.has_mixed_path_mtus = note.is_some();
+                traffic.notes.extend(note);
+            }
             entry.flow(from, to, &kind).map(|flow| {
                 let timing = timing.clone().unwrap_or(Timing::AtOnce);
                 traffic.flows.push(Flow { start, stop, size: size.or(flow.size), timing, ..flow })
@@ -155,6 +161,17 @@ impl Entry<'_> {
             add(self, from, to, keys.start.0, None, keys.stop.map(|it| it.0))?;
         }
         Ok(())
+    }
+
+    fn mixed_path_mtus(&self, from: usize, to: usize) -> Option<String> {
+        let [a, b] = [self.setup.host(from)?.path_mtu, self.setup.host(to)?.path_mtu];
+        let [from, to] = [from, to].map(|host| self.ground.topology.name(host));
+        (a != b).then(|| {
+            format!(
+                "{from} has a path MTU of {a} and {to} one of {b}; a flow uses the smaller of its two hosts', here {}",
+                a.min(b)
+            )
+        })
     }
 
     fn check(&self) -> Result<(), Error> {

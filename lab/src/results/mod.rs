@@ -2,8 +2,10 @@
 //!
 //! A name's ending gives its unit: `_bps`, `_bytes` or `_ns`. A share runs from 0 to 1.
 
+mod dcqcn;
 mod export;
 mod flows;
+mod ideal;
 mod judged;
 mod nodes;
 mod workloads;
@@ -17,7 +19,8 @@ use weir_pipeline::units::Duration;
 pub use crate::expect::Verdict;
 use crate::plan::{Lab, Mode};
 pub use crate::reading::CommandOutcome;
-use crate::reading::Reading;
+use crate::reading::{Path, Reading};
+pub use dcqcn::DcqcnResult;
 pub(crate) use export::cell as csv_cell;
 pub use flows::{FlowResult, SlowdownBin};
 pub use nodes::{DropEntry, HostResult, LinkResult};
@@ -46,6 +49,7 @@ pub struct Results {
     pub slowdown: Vec<SlowdownBin>,
     pub jobs: Vec<JobResult>,
     pub reads: Vec<ReadsResult>,
+    pub dcqcn: Vec<DcqcnResult>,
     pub commands: Vec<CommandResult>,
     pub links: Vec<LinkResult>,
     pub hosts: Vec<HostResult>,
@@ -59,7 +63,7 @@ pub struct Results {
 
 #[derive(Debug, Default, Serialize)]
 pub struct Totals {
-    /// By switches, cables, hosts and the kernel. A NIC's overflow is not among them.
+    /// By switches, cables, hosts and the kernel. Of a NIC's overflow, only the lossless frames.
     pub drops: u64,
     pub drops_by_reason: Drops,
     /// What programs sent faster than their NIC could queue.
@@ -79,7 +83,8 @@ pub struct Totals {
     pub credit_updates: u64,
     pub grants: u64,
     pub cells: u64,
-    /// Credit updates and keepalives that cables lost. They are not among the drops.
+    /// Credit updates, keepalives, requests, grants and all but a frame's first cell. They are not
+    /// among the drops.
     pub lost_link_messages: u64,
     /// When a frame was last sent into a link that had been cut.
     pub last_cut_loss_ns: Option<u64>,
@@ -88,7 +93,7 @@ pub struct Totals {
     /// The most shared buffer that any one switch had in use.
     pub buffer_peak_bytes: u64,
     pub queue_peak_bytes: u64,
-    /// The worst queue's, over the whole run.
+    /// The worst queue's.
     pub delay_p99_ns: u64,
     pub delivered_bytes: u64,
     pub goodput_bps: u64,
@@ -103,6 +108,8 @@ pub struct Totals {
     pub slowdown_p95: Option<f64>,
     pub slowdown_p99: Option<f64>,
     pub frame_hops: u64,
+    /// Those that ran out of retries.
+    pub failed_flows: u64,
 }
 
 #[derive(Debug, Serialize)]
@@ -114,7 +121,7 @@ pub struct SwitchResult {
     pub notes: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct SwitchFinding {
     pub switch: String,
     #[serde(flatten)]
@@ -147,7 +154,8 @@ pub struct Line {
 }
 
 impl Results {
-    pub(crate) fn new(lab: &Lab, reading: Reading) -> Self {
+    /// `trace` gives the path of the flow with a number.
+    pub(crate) fn new(lab: &Lab, reading: Reading, trace: &mut dyn FnMut(usize) -> Path) -> Self {
         let mut results = Self {
             lab: lab.name.clone(),
             mode: lab.mode(),
@@ -166,6 +174,7 @@ impl Results {
             slowdown: Vec::new(),
             jobs: Vec::new(),
             reads: Vec::new(),
+            dcqcn: Vec::new(),
             commands: Vec::new(),
             links: Vec::new(),
             hosts: Vec::new(),
@@ -182,11 +191,12 @@ impl Results {
             });
         }
         results.explain_end(lab, reading.end);
-        results.add_flows(lab, &reading);
+        results.add_flows(lab, &reading, trace);
+        results.add_dcqcn(lab);
         results.add_workloads(lab, &reading);
         results.add_links(lab, &reading);
+        results.add_findings(lab, &reading);
         results.add_nodes(lab, reading.nodes, reading.frames_in_flight);
-        results.add_findings(lab, reading.end);
         results
     }
 
@@ -210,6 +220,9 @@ impl Results {
     }
 
     fn add_drops(&mut self, at: String, class: Option<&str>, reason: DropReason, frames: u64) {
+        if reason == DropReason::CellLost {
+            return self.totals.lost_link_messages += frames;
+        }
         self.totals.drops += frames;
         self.totals.drops_by_reason.add(reason, frames);
         self.drops.push(DropEntry {

@@ -12,7 +12,7 @@ use crate::plan::{Lab, NodeSettings};
 use crate::reading::{NodeReading, Reading};
 
 /// One direction of a link.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct LinkResult {
     pub name: String,
     pub from: String,
@@ -23,7 +23,7 @@ pub struct LinkResult {
     pub drops: u64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct HostResult {
     pub name: String,
     #[serde(flatten)]
@@ -139,14 +139,22 @@ impl Results {
         });
     }
 
-    /// Judges each switch by the settings that it had at the end.
-    pub(super) fn add_findings(&mut self, lab: &Lab, end: Duration) {
-        let stage = lab.stages.iter().rfind(|stage| stage.at < end).unwrap_or(&lab.stages[0]);
-        for (switch, node) in self.switches.iter().zip(&stage.setup.nodes) {
-            let NodeSettings::Switch(settings) = &node.settings else { continue };
-            let found = stage.setup.findings(settings, &switch.counters).into_iter();
+    /// Judges each switch and NIC by the settings that it had at the end.
+    pub(super) fn add_findings(&mut self, lab: &Lab, reading: &Reading) {
+        let setup = &lab.stage_at(Duration(reading.end.0.saturating_sub(1))).setup;
+        for (node, pair) in
+            setup.nodes.iter().map(|it| &it.settings).zip(&reading.nodes).enumerate()
+        {
+            let found = match pair {
+                (NodeSettings::Switch(it), NodeReading::Switch(counted)) => {
+                    setup.findings(it, counted)
+                }
+                (NodeSettings::Nic(it), NodeReading::Switch(counted)) => nic::findings(it, counted),
+                _ => continue,
+            };
+            let switch = || lab.topology().name(node).into();
             self.findings.extend(
-                found.map(|finding| SwitchFinding { switch: switch.name.clone(), finding }),
+                found.into_iter().map(|finding| SwitchFinding { switch: switch(), finding }),
             );
         }
         self.totals.findings = self.findings.len() as u64;

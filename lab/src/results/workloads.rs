@@ -6,10 +6,10 @@ use weir_pipeline::units::{Duration, Time};
 use super::{Results, rounded};
 use crate::job::{Collective, Job};
 use crate::plan::Lab;
-use crate::reading::Reading;
+use crate::reading::{FlowReading, Reading};
 
-/// Its times and rates are null if it did not finish.
-#[derive(Debug, Serialize)]
+/// Its times and rates are null if it did not finish. Rates and shares are from `measure_from` on.
+#[derive(Debug, Default, Serialize)]
 pub struct JobResult {
     pub name: String,
     collective: Collective,
@@ -30,7 +30,7 @@ pub struct JobResult {
 }
 
 /// The READs of one entry with `every`, each timed from when it was due.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct ReadsResult {
     pub name: String,
     pub reads: u64,
@@ -43,11 +43,21 @@ pub struct ReadsResult {
 }
 
 impl JobResult {
-    fn new(job: &Job, finished_at: Option<Time>) -> Self {
+    fn new(job: &Job, flows: &[&[FlowReading; 3]], measure_from: Duration) -> Self {
+        let finished_at =
+            flows.iter().try_fold(Time::ZERO, |all, it| Some(all.max(it[2].finished_at?)));
         let time = finished_at.map(|at| at.since(Time::ZERO + job.start));
-        let waiting = time.map(|time| Duration(time.0.saturating_sub(job.computing().0).max(1)));
-        let rate =
-            waiting.map(|it| job.size as f64 * job.iterations as f64 * 8.0 / it.as_secs_f64());
+        let measured = finished_at.map(|at| at.since(Time::ZERO + job.start.max(measure_from)));
+        let growth = |count: fn(&FlowReading) -> u64| {
+            let each =
+                flows.iter().map(|[before, _, last]| count(last).saturating_sub(count(before)));
+            each.map(|growth| growth as f64).sum::<f64>() / flows.len() as f64
+        };
+        let iterations = job.iterations as f64 * growth(|it| it.delivered) / job.flow_size() as f64;
+        let computing = growth(|it| it.computed.0).round() as u64;
+        let waiting = measured.filter(|_| iterations > 0.0);
+        let waiting = waiting.map(|time| Duration(time.0.saturating_sub(computing).max(1)));
+        let rate = waiting.map(|it| job.size as f64 * iterations * 8.0 / it.as_secs_f64());
         Self {
             name: job.name.to_string(),
             collective: job.collective,
@@ -60,7 +70,7 @@ impl JobResult {
             algorithm_bandwidth_bps: rate.map(|rate| rate.round() as u64),
             bus_bandwidth_bps: rate.map(|rate| (rate * job.bus_factor()).round() as u64),
             waiting_share: waiting
-                .zip(time)
+                .zip(measured)
                 .map(|(waiting, time)| rounded(waiting.0 as f64 / time.0 as f64)),
         }
     }
@@ -75,10 +85,8 @@ impl Results {
                 .iter()
                 .zip(&reading.flows)
                 .filter(|(flow, _)| flow.name == job.name);
-            let finished_at = flows
-                .map(|(_, [.., last])| last.finished_at)
-                .try_fold(Time::ZERO, |all, at| Some(all.max(at?)));
-            self.jobs.push(JobResult::new(job, finished_at));
+            let flows: Vec<_> = flows.map(|(_, readings)| readings).collect();
+            self.jobs.push(JobResult::new(job, &flows, lab.measure_from));
         }
         for (name, reads) in &reading.reads {
             let at = |quantile| {

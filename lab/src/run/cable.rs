@@ -3,9 +3,9 @@
 use weir_pipeline::counters::DropReason;
 use weir_pipeline::units::{Bytes, Duration, Time};
 use weir_pipeline::wire::ethernet::wire_length;
-use weir_pipeline::wire::ip;
 use weir_pipeline::wire::link_message::LinkMessage;
 use weir_pipeline::wire::pause::is_mac_control;
+use weir_pipeline::wire::{cell, ip};
 
 use super::capture::Recorder;
 use crate::file::{LossRule, LostFrames};
@@ -38,7 +38,7 @@ pub(super) struct Cables {
 impl Cables {
     pub(super) fn new(lab: &Lab, recorder: Option<Recorder>) -> Self {
         let cable = |id: CableId| Cable {
-            setup: lab.stages[0].setup.links[id.link()],
+            setup: *lab.stages[0].setup.links[id.link()],
             outage: None,
             scaled_byte_time: 0,
             busy: 0,
@@ -54,7 +54,7 @@ impl Cables {
     pub(super) fn configure(&mut self, stage: &Stage) {
         for (link, pair) in self.each.chunks_mut(2).enumerate() {
             for cable in pair {
-                cable.setup = stage.setup.links[link];
+                cable.setup = *stage.setup.links[link];
                 cable.outage = stage.links_down.get(&link).copied();
                 cable.scaled_byte_time = cable.setup.speed.time_for(Bytes(1 << SCALE_BITS)).0;
             }
@@ -87,7 +87,7 @@ impl Cable {
 
     #[cold]
     pub(super) fn lose(&mut self, frame: &[u8], now: Time) {
-        if LinkMessage::parse(frame).is_some() {
+        if LinkMessage::parse(frame).is_some() || cell::is_overhead(frame) {
             return self.losses.link_messages += 1;
         }
         let reason = match self.outage {

@@ -34,6 +34,9 @@ impl<E: Engine> Runner<Arc<Lab>, E> {
             state.place.inspect(|place| place.stop(flow, self.engine.network()));
         }
 
+        self.deliveries = None;
+        self.renew_terms();
+
         let (flows, states) = (&self.lab.traffic.flows, &self.flows);
         self.schedule = schedule(&self.lab);
         self.schedule.retain(|&(at, action)| match action {

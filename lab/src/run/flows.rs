@@ -4,7 +4,7 @@ use weir_pipeline::units::{Bytes, Duration, Time};
 
 use super::network::Network;
 use crate::host::Retransmit;
-use crate::host::{Connection, Content, End, Probe, Transfer, UDP_PORT, replay_address};
+use crate::host::{Connection, Content, End, Probe, Terms, Transfer, UDP_PORT, replay_address};
 use crate::plan::{Addresses, Flow, Kind, Lab, Timing, readdress};
 use crate::reading::{FlowReading, Reads};
 use crate::roce::{Envelope, Operation, Station};
@@ -46,6 +46,7 @@ pub(super) fn start<F>(lab: &Lab, index: usize, network: &mut Network<F>, now: T
         &Kind::Roce { operation, queue_pairs, .. } => {
             let count = u64::from(queue_pairs).min(flow.size.unwrap_or(u64::MAX)) as u32;
             let (back_from, back_to) = stations(addresses, flow.to, flow.from, flow.is_v6);
+            let terms = terms(lab, index, network);
             for each in 0..count {
                 let transfer =
                     Transfer { key: random.u64(..), ..transfer(flow, network, each, count) };
@@ -56,6 +57,7 @@ pub(super) fn start<F>(lab: &Lab, index: usize, network: &mut Network<F>, now: T
                         Envelope::roce(from, to, port).in_partition(flow.partition),
                         flow.traffic_class,
                         peer,
+                        terms,
                     )
                 };
                 let window = if transfer.retransmit == Retransmit::Selective {
@@ -66,7 +68,7 @@ pub(super) fn start<F>(lab: &Lab, index: usize, network: &mut Network<F>, now: T
                 network.host(flow.from).add_source(
                     end(sender, receiver, End::Sink(sink + each)),
                     flow.rate_for_each(count),
-                    window,
+                    (flow.to, window),
                     now,
                 );
                 let probe = match flow.timing {
@@ -111,15 +113,26 @@ pub(super) fn start<F>(lab: &Lab, index: usize, network: &mut Network<F>, now: T
     Place::Stream { stream: network.host(flow.from).add_stream(content, flow.rate, now), tally }
 }
 
-/// Half as much again as the sender's link carries in the round trip of an empty path.
+fn terms<F>(lab: &Lab, index: usize, network: &mut Network<F>) -> Terms {
+    let flow = &lab.traffic.flows[index];
+    let of_sender = network.host(flow.from).settings().dcqcn;
+    let receiver = network.host(flow.to).settings();
+    let cnp_interval = of_sender
+        .or(receiver.dcqcn)
+        .map(|dcqcn| receiver.cnp_interval.unwrap_or(dcqcn.cnp_interval));
+    Terms { timeout: lab.timeouts[index], cnp_interval }
+}
+
+/// Half as much again as the slower host's link carries in the round trip of an empty path.
 fn full_window(lab: &Lab, flow: &Flow, path_mtu: u64, now: Time) -> Bytes {
     let links = &lab.stage_at(now.since(Time::ZERO)).setup.links;
     let path = lab.ground.paths.between(lab.topology(), flow.from, flow.to).unwrap_or_default();
-    let hops = path.iter().map(|cable| links[cable.link()]);
+    let hops = path.iter().map(|cable| &links[cable.link()]);
     let round_trip = hops.clone().fold(Duration::ZERO, |sum, it| {
         sum + it.delay + it.delay + it.speed.time_for(Bytes(path_mtu))
     });
-    let carried = hops.take(1).map(|first| first.speed.bytes_in(round_trip).0).sum::<u64>();
+    let ends = hops.clone().next().into_iter().chain(hops.clone().next_back());
+    let carried = ends.map(|link| link.speed.bytes_in(round_trip).0).min().unwrap_or(0);
     Bytes((carried + SPARE_PACKETS * path_mtu) * 3 / 2)
 }
 
@@ -145,6 +158,16 @@ impl Place {
         }
     }
 
+    /// After a change of the lab or of its hosts.
+    pub(super) fn renew_terms<F>(self, lab: &Lab, index: usize, network: &mut Network<F>) {
+        let Self::QueuePairs { source, sink, count, .. } = self else { return };
+        let (flow, terms) = (&lab.traffic.flows[index], terms(lab, index, network));
+        for each in 0..count {
+            network.host(flow.from).agree(End::Source(source + each), terms);
+            network.host(flow.to).agree(End::Sink(sink + each), terms);
+        }
+    }
+
     pub(super) fn set_rate<F>(self, flow: &Flow, network: &mut Network<F>) {
         let host = network.host(flow.from);
         match self {
@@ -166,12 +189,16 @@ impl Place {
         }
     }
 
-    pub(super) fn read<F>(self, flow: &Flow, network: &mut Network<F>) -> FlowReading {
+    pub(super) fn read<F>(self, flow: &Flow, network: &mut Network<F>, now: Time) -> FlowReading {
         match self {
             Self::QueuePairs { source, sink, count, are_reads } => {
                 let mut all =
                     FlowReading { finished_at: Some(Time::ZERO), ..FlowReading::default() };
+                all.computed = network.host(flow.to).computed(sink, now);
                 for each in 0..count {
+                    all.has_failed |=
+                        network.host(flow.from).has_failed(End::Source(source + each))
+                            || network.host(flow.to).has_failed(End::Sink(sink + each));
                     let (source, sink) = (
                         network.host(flow.from).source(source + each),
                         network.host(flow.to).sink(sink + each),

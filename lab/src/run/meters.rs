@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 use weir_control::Failure;
+use weir_control::switch::nic;
 use weir_control::view::{Counts, LinkReading, Reading, SwitchReading};
 use weir_pipeline::units::{Duration, Priorities, Time};
 
@@ -11,9 +12,6 @@ use super::network::Element;
 use super::runner::{HoldsLab, Runner};
 use crate::plan::Plug;
 use crate::reading::NodeReading;
-
-/// With more flows than this, those of one traffic entry make one line.
-const MAX_FLOW_LINES: usize = 256;
 
 impl<L: HoldsLab, E: Engine> Runner<L, E> {
     pub(crate) fn read(&mut self) -> Result<Reading, Failure> {
@@ -32,19 +30,19 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
         let (mut counts, mut switches) = (Counts { drops, ..Counts::default() }, Vec::new());
         for (node, pair) in nodes.into_iter().zip(&network.elements).enumerate() {
             match pair {
-                // Not a host's NIC, whose overflow never reached the fabric.
                 (NodeReading::Switch(snapshot), Element::Switch(switch))
                     if topology.is_switch(node) =>
                 {
                     counts.add_switch(&snapshot);
                     switches.push(SwitchReading::new(node, snapshot, switch.settings()));
                 }
+                (NodeReading::Switch(nic), _) => counts.drops += nic::losses(&nic).1.total(),
                 (NodeReading::Host { counters, drops, pauses }, Element::Host(host)) => {
                     counts.drops += drops.total();
                     counts.cnps += counters.cnps_sent;
                     counts.credit_updates +=
                         Priorities::ALL.map(|it| pauses[it].credit_updates_sent).sum::<u64>();
-                    counts.retransmitted_frames += host.retransmitted();
+                    counts.retransmitted_frames += host.retransmitted;
                     counts.pause_frames +=
                         Priorities::ALL.map(|it| pauses[it].xoff_sent).sum::<u64>();
                 }
@@ -56,18 +54,7 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
 
     /// What each flow has delivered, and what each host that runs programs has sent.
     fn read_flow_lines(&mut self, nodes: &[NodeReading]) -> IndexMap<String, u64> {
-        let mut lines = IndexMap::new();
-        for index in 0..self.flows.len() {
-            let (delivered, topology) = (self.read_flow(index).delivered, self.lab.topology());
-            let flow = &self.lab.traffic.flows[index];
-            let name = match self.flows.len() {
-                ..=MAX_FLOW_LINES => {
-                    format!("{} {}>{}", flow.name, topology.name(flow.from), topology.name(flow.to))
-                }
-                _ => flow.name.to_string(),
-            };
-            *lines.entry(name).or_default() += delivered;
-        }
+        let mut lines = self.delivered_by_line();
         for &host in &self.lab.ground.program_hosts {
             let Plug { node, port } = self.lab.topology().uplink(host);
             if let NodeReading::Switch(snapshot) = &nodes[node] {

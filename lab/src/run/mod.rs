@@ -16,6 +16,7 @@ mod meters;
 mod network;
 #[cfg(feature = "wire")]
 mod programs;
+mod progress;
 #[cfg(feature = "wire")]
 mod remote;
 mod runner;
@@ -23,6 +24,7 @@ mod series;
 #[cfg(feature = "wire")]
 mod site;
 mod stepped;
+mod trace;
 #[cfg(feature = "wire")]
 mod veth;
 #[cfg(feature = "wire")]
@@ -50,7 +52,7 @@ pub(crate) use stepped::VirtualRun;
 #[derive(Clone, Copy, Debug)]
 pub struct Progress {
     pub lab_time: Duration,
-    /// From 0 to 1, where that can be told.
+    /// From 0 to just under 1, where that can be told.
     pub share: Option<f64>,
 }
 

@@ -1,13 +1,15 @@
 //! The state of every node and cable, whichever engine moves it on.
 
+use std::sync::Arc;
+
 use weir_classifier::PortTable;
-use weir_pipeline::units::{Bytes, PortId, Time};
-use weir_pipeline::{FramePool, Node, Ring, Room, Switch};
+use weir_pipeline::units::{Bytes, PortId, Priority, Time};
+use weir_pipeline::{FramePool, Intake, Node, Ring, Room, Switch};
 
 use super::cable::Cables;
 use super::capture::Recorder;
 use crate::host::Host;
-use crate::plan::{Lab, NodeSettings, Stage};
+use crate::plan::{Lab, NodeSettings, NodeSetup, Stage};
 
 /// A switch or a host. The NIC of a host that runs programs is a switch.
 pub(super) enum Element<F> {
@@ -19,6 +21,8 @@ pub(super) struct Network<F> {
     /// Numbered as in the topology, which has what is outside the lab after these.
     pub(super) elements: Vec<Element<F>>,
     pub(super) cables: Cables,
+    /// What each element has been given.
+    setups: Vec<Arc<NodeSetup>>,
 }
 
 impl<F> Network<F> {
@@ -29,18 +33,21 @@ impl<F> Network<F> {
             }
             NodeSettings::Host(settings) => Element::Host(Host::new(settings.clone()).into()),
         });
-        Self { elements: elements.collect(), cables: Cables::new(lab, recorder) }
+        let setups = lab.stages[0].setup.nodes.clone();
+        Self { elements: elements.collect(), cables: Cables::new(lab, recorder), setups }
     }
 
     /// Gives every node and cable its settings. Telling nodes of their links is the engine's part.
     pub(super) fn configure(&mut self, stage: &Stage, now: Time) {
         for (node, (element, setup)) in self.elements.iter_mut().zip(&stage.setup.nodes).enumerate()
         {
+            let is_new =
+                !Arc::ptr_eq(&std::mem::replace(&mut self.setups[node], Arc::clone(setup)), setup);
             match (element, &setup.settings) {
                 (
                     Element::Switch(switch),
                     NodeSettings::Switch(settings) | NodeSettings::Nic(settings),
-                ) if switch.settings() != settings => {
+                ) if is_new && switch.settings() != settings => {
                     drop(switch.reconfigure(settings.clone(), now))
                 }
                 (Element::Host(host), NodeSettings::Host(settings)) => {
@@ -130,6 +137,10 @@ impl<P: FramePool> Node<P> for Element<P::Frame> {
     #[inline]
     fn settle(&mut self, port: PortId) {
         either!(self, node => Node::<P>::settle(&mut **node, port))
+    }
+
+    fn intake(&self, port: PortId, priority: Priority) -> Intake {
+        either!(self, node => Node::<P>::intake(&**node, port, priority))
     }
 
     #[inline]

@@ -12,7 +12,7 @@ use std::thread::JoinHandle;
 use tempfile::NamedTempFile;
 use weir_control::Failure;
 use weir_pipeline::units::Time;
-use weir_xdp::host::{Namespace, ProcessSpace, spawn_in};
+use weir_xdp::host::{Namespace, ProcessSpace, User, spawn_in};
 
 use super::doors::{Door, Doors, exit_status};
 use crate::plan::{Command, Lab};
@@ -39,6 +39,7 @@ pub(super) struct Programs<'a> {
     lab: &'a Lab,
     programs: Vec<Program<'a>>,
     kernels: BTreeMap<usize, Namespace>,
+    user: Option<User>,
     /// Dropping it kills every program.
     space: Option<ProcessSpace>,
     hosts_file: NamedTempFile,
@@ -61,7 +62,11 @@ fn write_hosts_file(lab: &Lab) -> io::Result<NamedTempFile> {
 }
 
 impl<'a> Programs<'a> {
-    pub(super) fn new(lab: &'a Lab, kernels: BTreeMap<usize, Namespace>) -> Result<Self, Failure> {
+    pub(super) fn new(
+        lab: &'a Lab,
+        kernels: BTreeMap<usize, Namespace>,
+        user: Option<User>,
+    ) -> Result<Self, Failure> {
         let program =
             |command| Ok(Program { command, output: tempfile::tempfile()?, state: State::Waiting });
         Ok(Self {
@@ -75,6 +80,7 @@ impl<'a> Programs<'a> {
                 .map_err(failed)?,
             space: (!kernels.is_empty()).then(ProcessSpace::new).transpose()?,
             kernels,
+            user,
             hosts_file: write_hosts_file(lab).map_err(failed)?,
         })
     }
@@ -136,9 +142,9 @@ impl<'a> Programs<'a> {
         let network = self.kernels[&program.command.host].as_fd().try_clone_to_owned()?;
         let processes =
             self.space.as_ref().ok_or(io::ErrorKind::NotFound)?.namespace().try_clone()?;
-        let hosts_file = self.hosts_file.path().to_owned();
+        let (hosts_file, user) = (self.hosts_file.path().to_owned(), self.user.clone());
         std::thread::Builder::new()
-            .spawn(move || spawn_in(network, processes, &hosts_file, &mut shell))
+            .spawn(move || spawn_in(network, processes, &hosts_file, user.as_ref(), &mut shell))
     }
 
     /// Whether a command that the lab waits for has yet to end.

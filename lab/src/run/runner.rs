@@ -3,19 +3,25 @@
 use std::cmp::Reverse;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::time::Instant;
 
 use indexmap::IndexMap;
 use weir_control::Failure;
+use weir_control::switch::nic;
 use weir_pipeline::counters::DriverCounts;
 use weir_pipeline::units::{Duration, PerPriority, PortId, Time};
 
 use super::flows::{self, Place};
 use super::network::Element;
+use super::progress::Deliveries;
 use super::series::{ReportSampler, SeriesSampler};
-use super::{Engine, Observer, Progress};
+use super::{Engine, Observer, Progress, trace};
 use crate::plan::{Lab, Mode, Plug, Timing};
 use crate::reading::{CableReading, FlowReading, NodeReading, Reading, Reads};
 use crate::results::Results;
+
+/// How often a run looks at its progress and its memory, by the wall's clock.
+const LOOK_EVERY: std::time::Duration = std::time::Duration::from_millis(50);
 
 /// At one moment they happen in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,6 +51,8 @@ pub(super) struct Runner<L, E> {
     pub(super) schedule: Vec<(Time, Action)>,
     pub(super) flows: Vec<FlowState>,
     pub(super) unstarted: usize,
+    /// Made when it is first needed.
+    pub(super) deliveries: Option<Deliveries>,
     /// Each cable's busy time when measuring began.
     busy_before: Vec<Duration>,
     series: Option<SeriesSampler>,
@@ -72,6 +80,7 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
             schedule: schedule(&lab),
             flows: vec![FlowState::default(); flows],
             unstarted: flows,
+            deliveries: None,
             busy_before: Vec::new(),
             series: lab.sample.map(SeriesSampler::new),
             report: lab.wants_report.then(|| ReportSampler::new(lab.expected_end)),
@@ -94,12 +103,26 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
         observer: &mut Observer,
         mut attend: impl FnMut(&mut Self),
     ) -> Result<Results, Failure> {
+        let (mut look_at, mut share) = (Instant::now() + LOOK_EVERY, None);
         loop {
             self.catch_up()?;
             attend(&mut self);
             let (is_over, lab_time) = (self.is_over(), self.engine.now().since(Time::ZERO));
-            let share =
-                self.lab.expected_end.map(|end| (lab_time.0 as f64 / end.0 as f64).min(1.0));
+            if let (now, false) = (Instant::now(), is_over)
+                && now >= look_at
+            {
+                // Real time has all its memory from the start.
+                if self.lab.mode() == Mode::Virtual && !self.lab.size().can_grow() {
+                    let mut results = self.finish(true)?;
+                    results.errors.push(format!(
+                        "the lab does not fit in the memory that it can have here, so it stopped at {lab_time}; \
+                         give it fewer hosts or flows, smaller buffers or a longer `sample`"
+                    ));
+                    return Ok(results);
+                }
+                share = self.share();
+                look_at = now + LOOK_EVERY.max(20 * now.elapsed());
+            }
             if observer(Progress { lab_time, share }).is_break() || is_over {
                 let was_cut_short = !is_over && self.lab.mode() != Mode::Standing;
                 return self.finish(was_cut_short);
@@ -152,11 +175,26 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
     fn act(&mut self, action: Action) -> Result<(), Failure> {
         let now = self.engine.now();
         match action {
-            Action::Stage(index) => self.engine.apply(&self.lab.stages[index])?,
+            Action::Stage(index) => {
+                self.engine.apply(&self.lab.stages[index])?;
+                let [before, after] =
+                    [index.saturating_sub(1), index].map(|it| &self.lab.stages[it].setup);
+                if self
+                    .lab
+                    .topology()
+                    .hosts()
+                    .any(|it| !Arc::ptr_eq(&before.nodes[it], &after.nodes[it]))
+                {
+                    self.renew_terms();
+                }
+            }
             Action::Start(index) => {
                 self.flows[index].place =
                     Some(flows::start(&self.lab, index, self.engine.network(), now));
                 self.unstarted -= 1;
+                if let Some(deliveries) = &mut self.deliveries {
+                    deliveries.running.push(index);
+                }
                 self.engine.stir(self.lab.traffic.flows[index].from);
                 self.engine.stir(self.lab.traffic.flows[index].to);
             }
@@ -170,17 +208,28 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
                 (0..self.flows.len())
                     .for_each(|index| self.flows[index].at_measure = Some(self.read_flow(index)));
                 self.busy_before = self.busy_times();
+                for element in &mut self.engine.network().elements {
+                    if let Element::Switch(switch) = element {
+                        switch.clear_delays();
+                    }
+                }
             }
         }
         Ok(())
     }
 
+    pub(super) fn renew_terms(&mut self) {
+        for (index, state) in self.flows.iter().enumerate() {
+            if let Some(place) = state.place {
+                place.renew_terms(&self.lab, index, self.engine.network());
+            }
+        }
+    }
+
     pub(super) fn read_flow(&mut self, index: usize) -> FlowReading {
-        let flow = &self.lab.traffic.flows[index];
-        self.flows[index]
-            .place
-            .map(|place| place.read(flow, self.engine.network()))
-            .unwrap_or_default()
+        let (flow, now) = (&self.lab.traffic.flows[index], self.engine.now());
+        let place = self.flows[index].place;
+        place.map(|place| place.read(flow, self.engine.network(), now)).unwrap_or_default()
     }
 
     fn read_reads(&mut self) -> IndexMap<Arc<str>, Reads> {
@@ -215,6 +264,9 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
                 NodeReading::Switch(snapshot) => {
                     for (id, port) in PortId::range(snapshot.ports.len()).zip(&mut snapshot.ports) {
                         port.add_driver_counts(&counts(id)?);
+                    }
+                    if self.lab.ground.program_hosts.contains(&node) {
+                        nic::name_overflow(snapshot);
                     }
                 }
                 NodeReading::Host { drops, .. } => {
@@ -258,8 +310,16 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
             commands: self.engine.end_commands(),
         };
 
-        let mut results = Results::new(&self.lab, reading);
+        let mut results = Results::new(&self.lab, reading, &mut |index| {
+            let (flow, place) = (&self.lab.traffic.flows[index], self.flows[index].place);
+            trace::path(&self.lab, flow, place, self.engine.network())
+        });
         results.interrupted = was_cut_short;
+        if let Some(at) = self.series.as_ref().and_then(SeriesSampler::full_at) {
+            results.notes.push(format!(
+                "the time series end at {at}, where they reached their largest size"
+            ));
+        }
         results.series = self.series.map(SeriesSampler::into_series);
         results.samples = self.report.map(|it| it.samples).unwrap_or_default();
         results.errors.extend(

@@ -57,9 +57,13 @@ impl SeriesSampler {
         Self { beat: Beat::new(interval), time_ns: Vec::new(), lines: BTreeMap::new() }
     }
 
-    pub(super) fn next_at(&self) -> Time {
+    pub(super) fn full_at(&self) -> Option<Duration> {
         let is_full = self.time_ns.len() * (self.lines.len() + 1) > MAX_VALUES;
-        if is_full { Time::NEVER } else { self.beat.next_at() }
+        is_full.then(|| self.beat.last_at.since(Time::ZERO))
+    }
+
+    pub(super) fn next_at(&self) -> Time {
+        if self.full_at().is_some() { Time::NEVER } else { self.beat.next_at() }
     }
 
     pub(super) fn take(&mut self, topology: &Topology, reading: Reading, now: Time) {

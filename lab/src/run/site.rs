@@ -6,13 +6,13 @@ use std::collections::BTreeMap;
 use weir_classifier::PortTable;
 use weir_control::Failure;
 use weir_control::daemon::xdp_mode;
-use weir_control::nic::connect_host;
+use weir_control::nic::{connect_host, open_gate};
 use weir_control::preflight::examine_all;
 use weir_pipeline::memory::MemoryPlan;
 use weir_pipeline::units::Bytes;
 use weir_xdp::claim::Claim;
-use weir_xdp::host::{self, Device, Namespace, Netlink, Privilege, VethEnd};
-use weir_xdp::{Dataplane, Keeper, Options};
+use weir_xdp::host::{self, Device, Namespace, Netlink, Privilege, User, VethEnd};
+use weir_xdp::{Dataplane, Gate, Keeper, Options};
 
 use crate::plan::{Addresses, CableId, Lab, NodeSettings, Role};
 
@@ -30,6 +30,10 @@ pub(super) struct Site {
     pub(super) keepers: Keepers,
     /// Where each host that runs programs has them.
     pub(super) kernels: BTreeMap<usize, Namespace>,
+    /// Before the NIC of each of those.
+    pub(super) gates: BTreeMap<usize, Gate>,
+    /// Whom the lab's commands run as, if not as this process.
+    pub(super) user: Option<User>,
     /// The machine's own interfaces. Let go after the dataplanes.
     pub(super) claims: Vec<Claim>,
 }
@@ -55,6 +59,8 @@ impl Site {
             dataplanes: Vec::new(),
             keepers: Keepers(Vec::new()),
             kernels: BTreeMap::new(),
+            gates: BTreeMap::new(),
+            user: User::of_sudo().filter(|_| !lab.runs_as_root && !lab.traffic.commands.is_empty()),
             claims,
         };
 
@@ -93,7 +99,9 @@ impl Site {
         let mut devices =
             topology.nodes[node].cables.iter().map(device).collect::<Result<Vec<_>, _>>()?;
         if lab.ground.program_hosts.contains(&node) {
-            let (kernel, link) = (Namespace::new()?, &devices[0].link);
+            let kernel =
+                if self.user.is_some() { Namespace::for_a_user() } else { Namespace::new() }?;
+            let link = &devices[0].link;
             let end = VethEnd {
                 namespace: &kernel,
                 name: HOST_INTERFACE,
@@ -103,6 +111,11 @@ impl Site {
             };
             devices.push(connect_host(&end, namespace)?);
             kernel.enter(|| address_host(&lab.ground.addresses, node))?;
+            if let NodeSettings::Nic(settings) = &setup.nodes[node].settings
+                && let Some(gate) = open_gate(kernel.try_clone()?, HOST_INTERFACE, settings)
+            {
+                self.gates.insert(node, gate);
+            }
             self.kernels.insert(node, kernel);
         }
         Ok(devices)

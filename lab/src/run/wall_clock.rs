@@ -1,15 +1,16 @@
 //! Real time, for labs that outside programs or interfaces take part in.
 
 use std::cell::RefCell;
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use weir_classifier::PortTable;
 use weir_control::Failure;
+use weir_control::switch::nic;
 use weir_pipeline::counters::DriverCounts;
-use weir_pipeline::units::{Bytes, Duration, PortId, Time};
-use weir_pipeline::{FramePool, Node, Ring, Room};
+use weir_pipeline::units::{Bytes, Duration, PortId, Priority, Time};
+use weir_pipeline::{FramePool, Intake, Node, Ring, Room};
 use weir_xdp::claim::Claim;
-use weir_xdp::{RealTime, UmemFrame, UmemPool};
+use weir_xdp::{Gate, RealTime, UmemFrame, UmemPool};
 
 use super::Engine;
 use super::cable::Cables;
@@ -44,6 +45,7 @@ pub(super) struct WallClock<'a> {
     /// For each node, its ports that have a cable.
     lines: Vec<Vec<Line>>,
     driver: RealTime,
+    gates: BTreeMap<usize, Gate>,
     keepers: Keepers,
     busy_at: Time,
     _claims: Vec<Claim>,
@@ -55,7 +57,7 @@ impl<'a> WallClock<'a> {
         lab: &'a Lab,
         recorder: impl FnOnce() -> Result<Option<Recorder>, Failure>,
     ) -> Result<Self, Failure> {
-        let Site { claims, dataplanes, keepers, kernels } = Site::build(lab)?;
+        let Site { claims, dataplanes, keepers, kernels, gates, user } = Site::build(lab)?;
         let (topology, nodes) = (lab.topology(), dataplanes.len());
         let line = |&cable: &CableId| Line {
             cable,
@@ -65,12 +67,13 @@ impl<'a> WallClock<'a> {
         };
         Ok(Self {
             lab,
-            programs: Programs::new(lab, kernels)?,
+            programs: Programs::new(lab, kernels, user)?,
             network: Network::new(lab, recorder()?),
             lines: (0..nodes)
                 .map(|node| topology.nodes[node].cables.iter().map(line).collect())
                 .collect(),
             driver: RealTime::new(dataplanes),
+            gates,
             keepers,
             busy_at: Time::ZERO,
             _claims: claims,
@@ -121,6 +124,12 @@ impl Engine for WallClock<'_> {
             self.network.elements.iter_mut().zip(&mut self.lines).enumerate()
         {
             let dataplane = self.driver.dataplane(node);
+            if let (Some(gate), Element::Switch(nic)) = (self.gates.get_mut(&node), &*element) {
+                let settings = nic.settings();
+                let meter =
+                    gate.hold(&settings.ports[nic::HOST.index()], nic::lossless(settings))?;
+                dataplane.set_meter(nic::HOST, meter);
+            }
             for port in PortId::range(self.lab.stages[0].setup.nodes[node].memory.ports.len()) {
                 self.keepers.0[node].set_table(port, Node::<UmemPool>::table(element, port))?;
                 let Some(line) = lines.get_mut(port.index()) else { continue };
@@ -144,7 +153,11 @@ impl Engine for WallClock<'_> {
     }
 
     fn driver_counts(&mut self, plug: Plug) -> Result<DriverCounts, Failure> {
-        Ok(self.keepers.0[plug.node].counts(plug.port)?)
+        let mut counts = self.keepers.0[plug.node].counts(plug.port)?;
+        if let Some(gate) = self.gates.get(&plug.node).filter(|_| plug.port == nic::HOST) {
+            gate.count_drops(&mut counts)?;
+        }
+        Ok(counts)
     }
 
     fn is_quiet(&mut self) -> bool {
@@ -248,6 +261,10 @@ impl Node<UmemPool> for CabledNode<'_, '_> {
 
     fn settle(&mut self, port: PortId) {
         Node::<UmemPool>::settle(self.element, port);
+    }
+
+    fn intake(&self, port: PortId, priority: Priority) -> Intake {
+        Node::<UmemPool>::intake(self.element, port, priority)
     }
 
     fn headroom_chunks_used(&self, port: PortId) -> u64 {

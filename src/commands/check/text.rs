@@ -1,7 +1,7 @@
 //! A check's report as text, with the arithmetic behind each value.
 
 use weir_control::switch::check::derived::{Class, Derived, Headroom, Limit, Points, Port, Ports};
-use weir_control::switch::check::{Report, list_names, list_numbers};
+use weir_control::switch::check::{Command, Report, list_names, list_numbers};
 use weir_pipeline::units::{Bytes, Duration, Rate};
 
 use crate::print::{paragraphs, table};
@@ -11,7 +11,18 @@ pub(super) fn report(report: &Report) -> String {
     let warnings = report.warnings.iter().map(|warning| format!("warning: {warning}"));
     let verdict = format!("Valid, with {}.", counted(report.warnings.len(), "warning", "warnings"));
     let switches = report.switches.iter().map(switch);
-    paragraphs([notes.join("\n")].into_iter().chain(switches).chain(warnings).chain([verdict]))
+    let commands = report.commands.iter().map(command);
+    let parts = switches.chain(commands).chain(warnings).chain([verdict]);
+    paragraphs([notes.join("\n")].into_iter().chain(parts))
+}
+
+/// A control character is spelt out, so that it cannot hide part of the command.
+fn command(Command { name, host, run }: &Command) -> String {
+    let plain =
+        |it: char| if it.is_control() { it.escape_default().to_string() } else { it.into() };
+    let lines =
+        run.lines().map(|line| format!("\n  | {}", String::from_iter(line.chars().map(plain))));
+    format!("The command `{name}` would run on {host}:{}", lines.collect::<String>())
 }
 
 fn counted(count: usize, one: &str, many: &str) -> String {

@@ -17,6 +17,7 @@ pub(super) fn run(suite: &str, is_whole: bool) {
     };
     pass("classifier::", 2);
     pass("conformance::buffers::xon_waits", 1);
+    pass("pushback::a_paused_class", 1);
     if is_whole || suite == "trixie" {
         pass("offloads::", crate::offloads::tests().len() + crate::offloads::guest_tests().len());
     }

@@ -76,7 +76,16 @@ pub struct Report {
     pub notes: Vec<String>,
     /// One entry for all the switches that are alike.
     pub switches: Vec<Derived>,
+    /// What running it would hand to a shell.
+    pub commands: Vec<Command>,
     pub warnings: Vec<Warning>,
+}
+
+#[derive(Debug, serde::Serialize)]
+pub struct Command {
+    pub name: String,
+    pub host: String,
+    pub run: String,
 }
 
 /// Checks a switch's documents, each overriding the ones before. `survey` tells what the switch
@@ -103,7 +112,8 @@ pub fn report(
     let assumed = vec![Interface::assumed(Mac::default()); config.file.ports.len()];
     let (platform, interfaces) = found.unwrap_or((Platform::ASSUMED, assumed));
     let review = Review::on(platform, &config, Clock::Real, &interfaces)?;
-    Ok(Report { notes, switches: vec![review.derived], warnings: gather(review.warnings) })
+    let (switches, warnings) = (vec![review.derived], gather(review.warnings));
+    Ok(Report { notes, switches, commands: Vec::new(), warnings })
 }
 
 fn assumptions(config: &SwitchConfig) -> String {

@@ -33,10 +33,12 @@ drop_reasons! {
     HeadroomPoolFull = "headroom_pool_full",
     /// The peer sent without credit, and the class's `credit` buffer was full.
     CreditOverrun = "credit_overrun",
-    /// A scheduled fabric's VoQ had no grant for as long as `scheduled.watchdog`.
+    /// A scheduled fabric's VoQ had no answer from its egress leaf for as long as `scheduled.watchdog`.
     NoGrant = "no_grant",
-    /// A frame lost some of its cells in a scheduled fabric, or a cell came too late.
+    /// A frame's first cell crossed a scheduled fabric, but not all its cells did in time.
     Reassembly = "reassembly",
+    /// A scheduled fabric lost a request, a grant or a cell. A frame counts apart, where its first cell ended.
+    CellLost = "cell_lost",
     /// The frame's P_Key is not among the port's `partitions`.
     Partition = "partition",
     /// No chunk was left for the frame: see `max_frame_rate` and `buffer.memory`.
@@ -61,6 +63,8 @@ drop_reasons! {
     NoEgress = "no_egress",
     /// No route led to the destination.
     NoRoute = "no_route",
+    /// A frame for the router was neither IP nor ARP, as RoCEv1 is not.
+    NotRoutable = "not_routable",
     /// The TTL or hop limit ran out: the routes may form a loop.
     TtlExpired = "ttl_expired",
     /// The next hop did not answer ARP or neighbour discovery.
@@ -81,6 +85,8 @@ drop_reasons! {
     DeviceRx = "device_rx",
     /// The device refused a frame counted as sent: its peer was down, or had a smaller MTU.
     DeviceTx = "device_tx",
+    /// A NIC had no room for a lossless frame whose sender could not be made to wait.
+    NicOverflow = "nic_overflow",
     /// A lab's `loss` setting took the frame from the cable.
     Injected = "injected",
     /// A lab's `link_cut` event had cut the cable.
@@ -119,6 +125,11 @@ impl Drops {
 
     pub fn total(&self) -> u64 {
         self.0.iter().sum()
+    }
+
+    /// Forgets the reason's count, and returns it.
+    pub fn take(&mut self, reason: DropReason) -> u64 {
+        std::mem::take(&mut self.0[reason as usize])
     }
 
     /// The reasons that have dropped something.

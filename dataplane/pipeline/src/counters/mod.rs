@@ -90,14 +90,14 @@ counters! {
         /// LLDP frames received.
         lldp_frames_received: Total,
         /// Credit updates, keepalives and lost routes received.
-link_messages_received: Total,
-/// Credit updates, keepalives and lost routes sent.
-link_messages_sent: Total,
-/// Times that the link was taken out of use because keepalives had stopped.
-keepalive_failures: Total,
-/// Cells that the switch cut frames into and gave to this port.
-cells_sent: Total,
-/// Checksums completed for a sender that offloads them.
+        link_messages_received: Total,
+        /// Credit updates, keepalives and lost routes sent.
+        link_messages_sent: Total,
+        /// Times that the link was taken out of use because keepalives had stopped.
+        keepalive_failures: Total,
+        /// Cells that the switch cut frames into and gave to this port.
+        cells_sent: Total,
+        /// Checksums completed for a sender that offloads them.
         checksums_finished: Total,
         /// Learned addresses that moved to this port from another.
         mac_moves: Total,
@@ -111,6 +111,8 @@ cells_sent: Total,
         rx_ahead_peak_ns: Peak,
         /// Line time lost because frames were due and the machine or the device was not ready.
         tx_late_ns: Total,
+        /// Time for which frames were due and the device had not finished with earlier ones.
+        tx_blocked_ns: Total,
     }
 }
 

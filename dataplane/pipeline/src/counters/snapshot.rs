@@ -6,7 +6,7 @@ use super::{
     BufferCounters, Counters, DelayCounters, DropReason, Drops, EgressCounters, IngressCounters,
     PauseCounters, PortCounters, UsageCounters,
 };
-use crate::units::Priority;
+use crate::units::{PortId, Priority};
 use crate::wire::ethernet::Mac;
 
 /// All of a switch's counters at one moment.
@@ -24,6 +24,9 @@ pub struct PortSnapshot {
     pub removed: bool,
     /// The address that last flapped to this port.
     pub flapping_mac: Option<Mac>,
+    /// The ports that lossless frames from this one have been queued for.
+    #[serde(skip)]
+    pub destinations: Vec<PortId>,
     #[serde(flatten)]
     pub counters: PortCounters,
     /// Drops that belong to no class, such as the device's.

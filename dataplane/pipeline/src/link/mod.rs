@@ -167,6 +167,15 @@ impl Transmitter {
         self.pacer.late_nanos()
     }
 
+    pub(crate) fn blocked_nanos(&self) -> u64 {
+        self.pacer.blocked_nanos()
+    }
+
+    /// Says that a frame is due, and that the device has no room for it.
+    pub(crate) fn block(&mut self, now: Time) {
+        self.pacer.block(now);
+    }
+
     /// Whether the line is free for another frame.
     #[inline]
     pub fn is_free(&self, now: Time) -> bool {

@@ -13,7 +13,13 @@ pub(super) struct Pacer {
     rested: bool,
     /// Picoseconds of line time that could not be made up.
     late: u128,
+    /// Picoseconds spent waiting for the device, and when it was last found full.
+    blocked: u128,
+    blocked_at: Time,
 }
+
+/// A driver asks far more often than this, so a longer gap is its own stall and not the device's.
+const LONGEST_POLL: Duration = Duration::from_millis(2);
 
 impl Pacer {
     pub(super) fn new(link: &LinkSettings) -> Self {
@@ -24,11 +30,14 @@ impl Pacer {
             carry: 0,
             rested: true,
             late: 0,
+            blocked: 0,
+            blocked_at: Time::NEVER,
         }
     }
 
     pub(super) fn reconfigure(&mut self, link: &LinkSettings) {
-        *self = Self { free_at: self.free_at, late: self.late, ..Self::new(link) };
+        let Self { free_at, late, blocked, .. } = *self;
+        *self = Self { free_at, late, blocked, ..Self::new(link) };
     }
 
     #[inline]
@@ -40,6 +49,16 @@ impl Pacer {
         (self.late / 1000) as u64
     }
 
+    pub(super) fn blocked_nanos(&self) -> u64 {
+        (self.blocked / 1000) as u64
+    }
+
+    /// Says that a frame is due, and that the device has no room for it.
+    pub(super) fn block(&mut self, now: Time) {
+        let since = std::mem::replace(&mut self.blocked_at, now).max(self.free_at);
+        self.blocked += u128::from(now.since(since).min(LONGEST_POLL).0);
+    }
+
     #[inline]
     pub(super) fn rest(&mut self) {
         self.rested = true;
@@ -48,6 +67,7 @@ impl Pacer {
     /// A frame that was kept waiting counts as sent when it was due, so a late caller loses no rate.
     #[inline]
     pub(super) fn send(&mut self, length: usize, now: Time) {
+        self.blocked_at = Time::NEVER;
         let Some(speed) = self.speed else { return };
         let earliest = if self.rested { now } else { now - self.catch_up };
         if !self.rested && earliest > self.free_at {

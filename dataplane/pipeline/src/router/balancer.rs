@@ -1,5 +1,7 @@
 //! Chooses among equal next hops by something other than a flow's hash.
 
+use rustc_hash::FxHashMap;
+
 use super::NextHop;
 use crate::units::{Duration, Time};
 
@@ -9,6 +11,8 @@ pub enum Multipath {
     /// Each flow keeps to the one that its hash picks.
     #[default]
     Hash,
+    /// Each flow keeps to the one that was least loaded when it began.
+    LeastLoaded,
     /// Each burst of a flow takes the least loaded.
     Flowlet,
     /// Each frame takes one at random.
@@ -17,10 +21,11 @@ pub enum Multipath {
     SprayByLoad,
 }
 
-/// Flows whose hashes agree in this many places share a flowlet.
-const FLOWLETS: usize = 4096;
+/// Further flows go by their hash.
+const MOST_FLOWS: usize = 1 << 17;
+/// Pauses can hold a flow's frames further on for very long, and its next must not overtake them.
+const FLOW_GAP: Duration = Duration::from_millis(60_000);
 
-#[derive(Clone, Copy, Default)]
 struct Flowlet {
     domain: u16,
     /// The gap after its last frame will have left the switch.
@@ -29,16 +34,24 @@ struct Flowlet {
 
 pub(crate) struct Balancer {
     random: fastrand::Rng,
-    /// Empty until one is needed.
-    flowlets: Vec<Flowlet>,
+    /// By each flow's hash.
+    flowlets: FxHashMap<u64, Flowlet>,
+    next_sweep: Time,
 }
 
 impl Balancer {
     pub(crate) fn new(seed: u64) -> Self {
-        Self { random: fastrand::Rng::with_seed(!seed), flowlets: Vec::new() }
+        let random = fastrand::Rng::with_seed(!seed);
+        Self { random, flowlets: FxHashMap::default(), next_sweep: Time::ZERO }
     }
 
-    /// `living` has each usable hop, with how long a frame would wait for it.
+    /// Where the flow with this hash was last sent.
+    pub(crate) fn domain_of(&self, hash: u64) -> Option<u16> {
+        self.flowlets.get(&hash).map(|flowlet| flowlet.domain)
+    }
+
+    /// `living` has each usable hop, with how long a frame would wait for it. There is no choice
+    /// for a flow that cannot be remembered.
     pub(crate) fn choose(
         &mut self,
         multipath: Multipath,
@@ -54,14 +67,21 @@ impl Balancer {
                 living.clone().nth(self.random.usize(..living.clone().count().max(1)))?
             }
             Multipath::SprayByLoad => least_loaded(&mut self.random)?,
-            Multipath::Flowlet => {
-                self.flowlets.resize(FLOWLETS, Flowlet::default());
-                let flowlet = &mut self.flowlets[hash as usize % FLOWLETS];
-                let kept = living
-                    .clone()
-                    .find(|it| it.0.domain == flowlet.domain && now < flowlet.ends_at);
+            Multipath::LeastLoaded | Multipath::Flowlet => {
+                let gap = if multipath == Multipath::Flowlet { gap } else { FLOW_GAP };
+                if self.flowlets.len() >= MOST_FLOWS && now >= self.next_sweep {
+                    self.flowlets.retain(|_, flowlet| now < flowlet.ends_at);
+                    self.next_sweep = now + gap;
+                }
+                let known = self.flowlets.get(&hash);
+                if known.is_none() && self.flowlets.len() >= MOST_FLOWS {
+                    return None;
+                }
+                let domain = known.filter(|flowlet| now < flowlet.ends_at).map(|it| it.domain);
+                let kept = living.clone().find(|it| Some(it.0.domain) == domain);
                 let (hop, wait) = kept.or_else(|| least_loaded(&mut self.random))?;
-                *flowlet = Flowlet { domain: hop.domain, ends_at: now + wait + gap };
+                self.flowlets
+                    .insert(hash, Flowlet { domain: hop.domain, ends_at: now + wait + gap });
                 (hop, wait)
             }
         };

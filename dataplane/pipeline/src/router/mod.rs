@@ -6,7 +6,9 @@ mod balancer;
 mod neighbors;
 mod routes;
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use ipnet::IpNet;
 
@@ -42,10 +44,34 @@ pub struct Gateway {
 pub struct Route {
     pub prefix: IpNet,
     /// Equal-cost next hops, each on a gateway's subnet.
-    pub via: Vec<IpAddr>,
+    pub via: Arc<[IpAddr]>,
+}
+
+impl Route {
+    /// Whether all that it leads to is among these prefixes.
+    pub fn is_within(&self, prefixes: &BTreeSet<IpNet>) -> bool {
+        let mut around = std::iter::successors(Some(self.prefix), IpNet::supernet);
+        !prefixes.is_empty() && around.any(|prefix| prefixes.contains(&prefix))
+    }
 }
 
 impl RoutingSettings {
+    /// A route for each of `prefixes` that is only a part of what a default or summary route leads
+    /// to. It has the same next hops, so that one of them can be withdrawn for that part alone.
+    pub fn routes_for_parts<'a>(&self, prefixes: impl Iterator<Item = &'a IpNet>) -> Vec<Route> {
+        let route_for = |prefix: &IpNet| {
+            let around = self.routes.iter().filter(|route| route.prefix.contains(prefix));
+            let nearest = around.max_by_key(|route| route.prefix.prefix_len())?;
+            let length = nearest.prefix.prefix_len();
+            let is_connected = self.gateways.iter().any(|gateway| {
+                gateway.address.contains(prefix) && gateway.address.prefix_len() >= length
+            });
+            (nearest.prefix != *prefix && !is_connected)
+                .then(|| Route { prefix: *prefix, via: Arc::clone(&nearest.via) })
+        };
+        prefixes.collect::<BTreeSet<_>>().into_iter().filter_map(route_for).collect()
+    }
+
     /// The gateway with the narrowest subnet that has `address`.
     pub fn gateway_towards(&self, address: IpAddr) -> Option<&Gateway> {
         let on_link = self.gateways.iter().filter(|gateway| gateway.address.contains(&address));

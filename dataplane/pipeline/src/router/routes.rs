@@ -92,36 +92,44 @@ pub(crate) struct Routes {
 }
 
 impl Routes {
-    /// `is_withdrawn` is asked of each route and the domain of each of its next hops.
+    /// `parts` are further routes. `is_withdrawn` is asked of each route and the domain of each of its
+    /// next hops.
     pub(crate) fn new(
         settings: &RoutingSettings,
+        parts: &[Route],
         is_withdrawn: impl Fn(&Route, u16) -> bool,
     ) -> Self {
         let macs: FxHashMap<_, _> = settings.neighbors.iter().copied().collect();
-        let next_hop = |route: &Route, address: IpAddr| {
-            let domain = settings.gateway_towards(address)?.domain;
-            let (mac, is_withdrawn) = (macs.get(&address).copied(), is_withdrawn(route, domain));
-            Some(NextHop { domain, address, mac, is_withdrawn })
+        let next_hop = |&address: &IpAddr| {
+            let (domain, mac) = (settings.gateway_towards(address)?.domain, macs.get(&address));
+            Some(NextHop { domain, address, mac: mac.copied(), is_withdrawn: false })
         };
-        let via = settings.routes.iter().map(|it| {
-            (it.prefix, Hop::Via(it.via.iter().filter_map(|&hop| next_hop(it, hop)).collect()))
-        });
+        let (mut hops, mut prefixes) = (Vec::new(), [Vec::new(), Vec::new()]);
+        let mut add = |prefix: IpNet, place: usize| {
+            let (first, last) = (bits(prefix.network()), bits(prefix.broadcast()));
+            prefixes[usize::from(matches!(prefix, IpNet::V6(_)))].push((first, last, place as u32));
+        };
+
+        // Many prefixes in a row share their next hops, and so their place in the cache.
+        let (mut via, mut next_hops) = (&[][..], Vec::new());
+        for route in settings.routes.iter().chain(parts) {
+            if !std::ptr::eq(via, &*route.via) {
+                (via, next_hops) = (&route.via, route.via.iter().filter_map(next_hop).collect());
+            }
+            for hop in &mut next_hops {
+                hop.is_withdrawn = is_withdrawn(route, hop.domain);
+            }
+            if !matches!(hops.last(), Some(Hop::Via(last)) if **last == *next_hops) {
+                hops.push(Hop::Via(next_hops[..].into()));
+            }
+            add(route.prefix, hops.len() - 1);
+        }
+        // Later entries win, so a route cannot hide a subnet or an own address.
         let connected = settings.gateways.iter().map(|it| (it.address, Hop::Connected(it.domain)));
         let local = settings.gateways.iter().map(|it| (it.address.addr().into(), Hop::Local));
-
-        let (mut hops, mut prefixes) = (Vec::new(), [Vec::new(), Vec::new()]);
-        // Later entries win, so a route cannot hide a subnet or an own address.
-        for (prefix, hop) in via.chain(connected).chain(local) {
-            // Many prefixes share their next hops, and so their place in the cache.
-            if hops.last() != Some(&hop) {
-                hops.push(hop);
-            }
-            let (first, last) = (bits(prefix.network()), bits(prefix.broadcast()));
-            prefixes[usize::from(matches!(prefix, IpNet::V6(_)))].push((
-                first,
-                last,
-                hops.len() as u32 - 1,
-            ));
+        for (prefix, hop) in connected.chain(local) {
+            add(prefix, hops.len());
+            hops.push(hop);
         }
         let vlans =
             settings.gateways.iter().map(|it| it.domain).filter(|&it| routed_port(it).is_none());

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{cost, near};
+use super::{MOST_MARKERS, cost, near};
+use crate::counters::DropReason;
 use crate::units::{Bytes, PortId, Priority};
-use crate::wire::cell::{Header, Kind};
+use crate::wire::cell::{Header, Kind, TURN_MASK};
 
 /// A VoQ that waits asks again at each tick, so one that is silent for this many is idle or gone.
 const SILENT_TICKS: u32 = 8;
@@ -22,6 +23,20 @@ pub(crate) struct Delivery {
 struct Partial {
     packet: Vec<u8>,
     missing: usize,
+    has_first_cell: bool,
+    /// The turn after its last cell's.
+    end_turn: u16,
+}
+
+/// The search for cells that hold a stream up.
+#[derive(Default)]
+struct Doubt {
+    /// What had been delivered at the last look, and for how many looks it has stood there.
+    delivered: u64,
+    looks: u32,
+    /// The last query, and how many of its markers are yet to come.
+    serial: u32,
+    awaited: u16,
 }
 
 pub(super) struct Demand {
@@ -38,6 +53,10 @@ pub(super) struct Demand {
     /// By the total before each.
     partials: BTreeMap<u64, Partial>,
     silent_ticks: u32,
+    /// The turn after the last packet that left.
+    next_turn: u16,
+    doubt: Doubt,
+    pub(super) is_watched: bool,
 }
 
 impl Demand {
@@ -56,6 +75,9 @@ impl Demand {
             sent_at_tick: start,
             partials: BTreeMap::new(),
             silent_ticks: 0,
+            next_turn: request.turn,
+            doubt: Doubt::default(),
+            is_watched: false,
         }
     }
 
@@ -79,11 +101,11 @@ impl Demand {
         self.silent_ticks = 0;
     }
 
-    /// Returns the last grant again, if the VoQ has not had it.
+    /// Returns the last grant again, if the VoQ has not had it or insists on an answer.
     pub(super) fn add_request(&mut self, request: Header) -> Option<Header> {
         let sent = near(self.sent, request.position);
         self.hear(request, sent);
-        (sent < self.granted).then(|| self.granted_so_far(request.priority))
+        (sent < self.granted || request.offset > 0).then(|| self.granted_so_far(request.priority))
     }
 
     /// Returns whether the cell is part of a packet that was granted and is still awaited.
@@ -93,10 +115,14 @@ impl Demand {
             return false;
         }
         self.hear(cell, start + cost(length));
-        let partial = self
-            .partials
-            .entry(start)
-            .or_insert_with(|| Partial { packet: vec![0; length], missing: length });
+        let cells_left = length.saturating_sub(cell.offset.into()).div_ceil(part.len().max(1));
+        let partial = self.partials.entry(start).or_insert_with(|| Partial {
+            packet: vec![0; length],
+            missing: length,
+            has_first_cell: false,
+            end_turn: cell.turn.wrapping_add(cells_left as u16),
+        });
+        partial.has_first_cell |= cell.offset == 0;
         let place = partial
             .packet
             .get_mut(cell.offset.into()..)
@@ -107,16 +133,50 @@ impl Demand {
         true
     }
 
-    /// The next packet in order: whole, or `None` if it is overdue and is not.
-    pub(super) fn next_packet(&mut self) -> Option<Option<Vec<u8>>> {
+    /// Returns a query if the stream has stood still since the last look, and then ever more rarely.
+    pub(super) fn look(&mut self, priority: Priority) -> Option<Header> {
+        self.is_watched = !self.partials.is_empty();
+        let has_moved =
+            std::mem::replace(&mut self.doubt.delivered, self.delivered) != self.delivered;
+        self.doubt.looks = if has_moved { 0 } else { self.doubt.looks + 1 };
+        let (&start, first) = self.partials.first_key_value()?;
+        let turns = first.end_turn.wrapping_sub(self.next_turn) & TURN_MASK;
+        if !self.doubt.looks.is_power_of_two() || turns > MOST_MARKERS {
+            return None;
+        }
+        (self.doubt.serial, self.doubt.awaited) = (self.doubt.serial.wrapping_add(1), turns);
+        Some(Header {
+            kind: Kind::Query,
+            position: (start + cost(first.packet.len())) as u32,
+            asked: self.doubt.serial,
+            offset: self.next_turn,
+            length: turns,
+            ..self.granted_so_far(priority)
+        })
+    }
+
+    /// Once all a query's markers have come, what is still missing never will.
+    pub(super) fn add_marker(&mut self, marker: Header) {
+        if marker.asked == self.doubt.serial && self.doubt.awaited > 0 {
+            self.doubt.awaited -= 1;
+            if self.doubt.awaited == 0 {
+                self.overdue = self.overdue.max(near(self.sent, marker.position).min(self.sent));
+            }
+        }
+    }
+
+    /// The next packet in order: whole, or else how to count it if it is overdue.
+    pub(super) fn next_packet(&mut self) -> Option<Result<Vec<u8>, DropReason>> {
         let first = self.partials.first_key_value().map_or(u64::MAX, |(&start, _)| start);
         self.delivered = self.delivered.max(self.overdue.min(first));
         let entry = self.partials.first_entry().filter(|_| first <= self.delivered)?;
         let is_whole = entry.get().missing == 0;
         (is_whole || first < self.overdue).then(|| {
-            let packet = entry.remove().packet;
+            let Partial { packet, has_first_cell, end_turn, .. } = entry.remove();
+            self.next_turn = end_turn;
             self.delivered = self.delivered.max(first + cost(packet.len())).min(self.granted);
-            is_whole.then_some(packet)
+            let reason = if has_first_cell { DropReason::Reassembly } else { DropReason::CellLost };
+            is_whole.then_some(packet).ok_or(reason)
         })
     }
 
@@ -130,12 +190,21 @@ impl Demand {
 
     fn granted_so_far(&self, priority: Priority) -> Header {
         let (epoch, position) = (self.epoch, self.granted as u32);
-        Header { kind: Kind::Grant, priority, epoch, position, asked: 0, offset: 0, length: 0 }
+        Header {
+            kind: Kind::Grant,
+            priority,
+            epoch,
+            position,
+            asked: 0,
+            offset: 0,
+            length: 0,
+            turn: 0,
+        }
     }
 
     /// Returns whether the demand is still worth keeping.
     pub(super) fn tick(&mut self) -> bool {
-        self.overdue = std::mem::replace(&mut self.sent_at_tick, self.sent);
+        self.overdue = self.overdue.max(std::mem::replace(&mut self.sent_at_tick, self.sent));
         self.silent_ticks += 1;
         self.silent_ticks <= SILENT_TICKS
     }

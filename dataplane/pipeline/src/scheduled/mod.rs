@@ -4,6 +4,9 @@
 //! keeps a `demand` for each such VoQ, grants them in turn at its port's speed, and puts their cells
 //! back in order. Both count in running totals, so any message may be lost.
 //!
+//! A late cell looks like a lost one. But each path keeps its order, so a leaf that is kept waiting
+//! has markers sent after the missing cells, and gives those up only if the markers come first.
+//!
 //! Nothing here touches a frame: the switch carries out each [`Task`].
 
 mod demand;
@@ -13,6 +16,7 @@ mod voq;
 use std::collections::{BTreeMap, VecDeque};
 use std::net::IpAddr;
 
+use crate::counters::DropReason;
 use crate::settings::{PortSettings, Scheduled};
 use crate::units::{Duration, PortId, Priority, Time};
 use crate::wire::cell::{Header, Kind};
@@ -24,6 +28,9 @@ use voq::Voq;
 
 /// Further requests are ignored until some have been forgotten.
 const MOST_DEMANDS: usize = 1 << 18;
+
+/// A longer gap is left to the timeout.
+const MOST_MARKERS: u16 = 64;
 
 /// The line time of an IP packet, in bytes.
 fn cost(length: usize) -> u64 {
@@ -65,8 +72,14 @@ pub(crate) enum Task<T> {
     },
     /// The watchdog has given up on a frame.
     Flush(T),
-    /// The next packet of a stream, or `None` if some of it never came.
-    Deliver(Stream, Delivery, Option<Vec<u8>>),
+    /// The next packet of a stream, or how to count it if some of it never came.
+    Deliver(Stream, Delivery, Result<Vec<u8>, DropReason>),
+}
+
+/// What awaits a message, and is looked at every two round trips.
+enum Watched {
+    Voq((IpAddr, Priority)),
+    Demand(Stream),
 }
 
 /// `T` is a waiting frame with whatever the switch knows of it.
@@ -79,6 +92,8 @@ pub(crate) struct Fabric<T> {
     tasks: VecDeque<Task<T>>,
     waiting: usize,
     tick_at: Time,
+    /// With the time of each one's next look, in order.
+    watched: VecDeque<(Time, Watched)>,
     random: fastrand::Rng,
 }
 
@@ -92,6 +107,7 @@ impl<T> Fabric<T> {
             tasks: VecDeque::new(),
             waiting: 0,
             tick_at: Time::NEVER,
+            watched: VecDeque::new(),
             random: fastrand::Rng::with_seed(seed),
         }
     }
@@ -126,21 +142,68 @@ impl<T> Fabric<T> {
         let voq = self.voqs.entry(key).or_insert_with(|| Voq::new(key, home, self.random.u16(..)));
         voq.push(frame, length, now);
         self.waiting += 1;
-        self.tasks.extend(voq.request().map(Task::Send));
+        self.request(key, now);
         self.tick_at = self.tick_at.min(now + self.settings.timeout);
     }
 
-    pub(crate) fn receive_grant(&mut self, destination: IpAddr, grant: Header, now: Time) {
-        let Some(voq) = self.voqs.get_mut(&(destination, grant.priority)) else { return };
-        voq.grant(grant, now);
+    fn request(&mut self, key: (IpAddr, Priority), now: Time) {
+        let Some(voq) = self.voqs.get_mut(&key) else { return };
+        let Some(request) = voq.request() else { return };
+        self.tasks.push_back(Task::Send(request));
+        if !std::mem::replace(&mut voq.is_watched, true) {
+            self.watch(Watched::Voq(key), now);
+        }
+    }
+
+    fn watch(&mut self, watched: Watched, now: Time) {
+        let round_trip = self.settings.round_trip.max(Duration::from_nanos(100));
+        self.watched.push_back((now + round_trip + round_trip, watched));
+    }
+
+    /// Asks again for what may have been lost.
+    pub(crate) fn look(&mut self, now: Time) {
+        while let Some((_, watched)) = self.watched.pop_front_if(|(at, _)| *at <= now) {
+            let stays = match watched {
+                Watched::Voq(key) => self.voqs.get_mut(&key).is_some_and(|voq| {
+                    self.tasks.extend(voq.look().map(Task::Send));
+                    voq.is_watched
+                }),
+                Watched::Demand(stream) => {
+                    let Some(demand) = self.demands.get_mut(&stream) else { continue };
+                    let (query, stays) = (demand.look(stream.priority), demand.is_watched);
+                    if let Some(query) = query {
+                        self.send_back(stream, query);
+                    }
+                    stays
+                }
+            };
+            if stays {
+                self.watch(watched, now);
+            }
+        }
+    }
+
+    pub(crate) fn look_at(&self) -> Time {
+        self.watched.front().map_or(Time::NEVER, |(at, _)| *at)
+    }
+
+    /// Takes a grant or a query from the leaf of `destination`.
+    pub(crate) fn receive_answer(&mut self, destination: IpAddr, answer: Header, now: Time) {
+        let key = (destination, answer.priority);
+        let Some(voq) = self.voqs.get_mut(&key) else { return };
+        match answer.kind {
+            Kind::Grant => voq.grant(answer, now),
+            Kind::Query => return self.tasks.extend(voq.markers(answer).map(Task::Send)),
+            _ => return,
+        }
         while let Some(task) = voq.pop(self.settings.cell) {
             self.waiting -= 1;
             self.tasks.push_back(task);
         }
-        self.tasks.extend(voq.request().map(Task::Send));
+        self.request(key, now);
     }
 
-    /// Takes a request or a cell. Returns false for a cell that is of no use.
+    /// Takes a request, a cell or a marker. Returns false for a cell that is of no use.
     pub(crate) fn receive(
         &mut self,
         stream: Stream,
@@ -157,11 +220,23 @@ impl<T> Fabric<T> {
             return header.kind != Kind::Cell;
         }
         let outcome = self.change(stream, |demand| match header.kind {
-            Kind::Cell => (demand.add_cell(header, part), None),
-            _ => (true, demand.add_request(header)),
+            Kind::Cell => {
+                let is_new = !std::mem::replace(&mut demand.is_watched, true);
+                (demand.add_cell(header, part), None, is_new)
+            }
+            Kind::Marker => {
+                demand.add_marker(header);
+                (true, None, false)
+            }
+            _ => (true, demand.add_request(header), false),
         });
-        let (is_used, lost_grant) = outcome.unwrap_or_default();
-        lost_grant.into_iter().for_each(|grant| self.send_grant(stream, grant));
+        let (is_used, lost_grant, is_to_be_watched) = outcome.unwrap_or_default();
+        if let Some(grant) = lost_grant {
+            self.send_back(stream, grant);
+        }
+        if is_to_be_watched {
+            self.watch(Watched::Demand(stream), now);
+        }
         is_used
     }
 
@@ -200,11 +275,11 @@ impl<T> Fabric<T> {
         let (stream, most) = (self.outlets[port.index()].next_in_line(now)?, self.settings.grant);
         let (grant, bytes) = self.change(stream, |demand| demand.grant(stream.priority, most))?;
         self.outlets[port.index()].pace(bytes, now);
-        self.send_grant(stream, grant);
+        self.send_back(stream, grant);
         Some(stream.priority)
     }
 
-    fn send_grant(&mut self, stream: Stream, header: Header) {
+    fn send_back(&mut self, stream: Stream, header: Header) {
         let turn = self.random.u16(..).into();
         self.tasks.push_back(Task::Send(Message {
             from: stream.destination,
@@ -237,8 +312,8 @@ impl<T> Fabric<T> {
             if voq.is_empty() {
                 return stalled < Duration(timeout.0.saturating_mul(4));
             }
-            if stalled < watchdog {
-                self.tasks.extend((stalled >= timeout).then(|| Task::Send(voq.repeat_request())));
+            if !voq.is_abandoned(watchdog, now) {
+                self.tasks.extend((stalled >= timeout).then(|| Task::Send(voq.insist())));
                 return true;
             }
             for frame in voq.flush() {

@@ -3,12 +3,15 @@
 use std::collections::VecDeque;
 use std::net::IpAddr;
 
-use super::{Message, Task, cost, near};
-use crate::units::{Bytes, Priority, Time};
-use crate::wire::cell::{Header, Kind};
+use super::{MOST_MARKERS, Message, Task, cost, near};
+use crate::units::{Bytes, Duration, Priority, Time};
+use crate::wire::cell::{Header, Kind, TURN_MASK};
 
 /// A wrapping total may be this far ahead of another.
 const MOST_ASKED: u64 = 1 << 30;
+
+/// With no more than this sent since, a cell's turn cannot have wrapped.
+const LONGEST_DOUBT: u64 = 1_000_000;
 
 pub(super) struct Voq<T> {
     destination: IpAddr,
@@ -26,6 +29,12 @@ pub(super) struct Voq<T> {
     turn: usize,
     /// When it last had a grant, or began to wait for one.
     pub(super) moved_at: Time,
+    /// When its egress leaf last answered, and whether it has insisted on an answer since.
+    heard_at: Time,
+    has_insisted: bool,
+    /// For how many looks its last request has gone unanswered, if it has.
+    unanswered: Option<u32>,
+    pub(super) is_watched: bool,
 }
 
 impl<T> Voq<T> {
@@ -46,6 +55,10 @@ impl<T> Voq<T> {
             sent: 0,
             turn: epoch.into(),
             moved_at: Time::ZERO,
+            heard_at: Time::ZERO,
+            has_insisted: false,
+            unanswered: None,
+            is_watched: false,
         }
     }
 
@@ -71,24 +84,65 @@ impl<T> Voq<T> {
             asked: self.told as u32,
             offset: 0,
             length: length as u16,
+            turn: 0,
         };
         Message { from: self.home, to: self.destination, header, turn }
     }
 
     /// Cells carry the news too, so a request is needed only when no grant is on its way.
     pub(super) fn request(&mut self) -> Option<Message> {
-        (self.queued > self.told && self.told <= self.granted).then(|| self.repeat_request())
+        (self.queued > self.told && self.told <= self.granted).then(|| {
+            self.unanswered = Some(0);
+            self.repeat_request()
+        })
     }
 
-    pub(super) fn repeat_request(&mut self) -> Message {
+    /// Repeats a request that may have been lost, but only twice: its turn may just be long in coming.
+    pub(super) fn look(&mut self) -> Option<Message> {
+        let looks = self.unanswered.map(|looks| looks + 1);
+        self.unanswered = looks.filter(|&looks| looks < 6);
+        self.is_watched = self.unanswered.is_some();
+        matches!(looks, Some(2 | 6)).then(|| self.repeat_request())
+    }
+
+    /// A marker for each turn that the query names.
+    pub(super) fn markers(&self, query: Header) -> impl Iterator<Item = Message> {
+        let is_recent = self.sent.saturating_sub(near(self.sent, query.position)) <= LONGEST_DOUBT;
+        let count = if query.epoch == self.epoch && is_recent { query.length } else { 0 };
+        let ago = (self.turn as u16).wrapping_sub(query.offset) & TURN_MASK;
+        (0..count.min(MOST_MARKERS)).map(move |each| Message {
+            from: self.home,
+            to: self.destination,
+            header: Header { kind: Kind::Marker, ..query },
+            turn: self.turn.wrapping_sub(ago.into()).wrapping_add(each.into()),
+        })
+    }
+
+    /// A request that is answered even if there is nothing to grant.
+    pub(super) fn insist(&mut self) -> Message {
+        self.has_insisted = true;
+        let mut request = self.repeat_request();
+        request.header.offset = 1;
+        request
+    }
+
+    /// A leaf that answers is only slow, however long its grant takes.
+    pub(super) fn is_abandoned(&self, patience: Duration, now: Time) -> bool {
+        self.has_insisted && now.since(self.heard_at.max(self.moved_at)) >= patience
+    }
+
+    fn repeat_request(&mut self) -> Message {
         self.turn = self.turn.wrapping_add(1);
         self.message(Kind::Request, 0, self.turn)
     }
 
     pub(super) fn grant(&mut self, grant: Header, now: Time) {
         let total = near(self.granted, grant.position).min(self.told);
+        if grant.epoch == self.epoch {
+            (self.heard_at, self.has_insisted) = (now, false);
+        }
         if grant.epoch == self.epoch && total > self.granted {
-            (self.granted, self.moved_at) = (total, now);
+            (self.granted, self.moved_at, self.unanswered) = (total, now, None);
         }
     }
 

@@ -128,6 +128,9 @@ impl<F> Switch<F> {
         let depth = self.queues.depth(egress, group.priority).bytes + length as u64;
         self.mark(pool, &mut frame, egress.with(group.priority), MarkAt::Enqueue, depth);
         self.queues.push(frame, ticket);
+        if arrival.is_lossless && flood.is_none() && cost.cells > 0 {
+            self.ports[group.port.index()].add_destination(egress);
+        }
         let counters = &mut self.ports[egress.index()].egress[group.priority];
         counters.depth_peak_bytes = counters.depth_peak_bytes.max(depth);
         self.stirred.add(egress);

@@ -18,6 +18,10 @@ impl<F> Switch<F> {
         assert_eq!(settings.buffer.cell, self.settings.buffer.cell, "the cell cannot change");
         let old = std::mem::replace(&mut self.settings, settings);
         self.configure(now);
+        let (before, after) = (&old.routing, &self.settings.routing);
+        if (before.mac, &before.gateways) != (after.mac, &after.gateways) {
+            self.ports.iter_mut().for_each(|port| port.is_announced = false);
+        }
         for (id, (old, new)) in
             PortId::range(old.ports.len()).zip(old.ports.iter().zip(&self.settings.ports))
         {

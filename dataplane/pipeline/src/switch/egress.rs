@@ -48,6 +48,7 @@ impl<F> Switch<F> {
             port.counters.link_messages_sent += 1;
             Some((frame, None))
         } else if room == Room::PauseOnly {
+            port.link.block(now);
             None
         } else if let Some(frame) = self.own_frames[id.index()].pop_front() {
             port.link.send(pool.length(&frame), now);

@@ -91,7 +91,7 @@ impl<F> Switch<F> {
         on_link.or_else(|| domains.find_map(|domain| routing.source_for(domain, sender)))
     }
 
-    /// Acts on a frame for the switch's own address, if it is a grant.
+    /// Acts on a frame for the switch's own address, if it is a grant or a query.
     pub(super) fn hear_grant<P: FramePool<Frame = F>>(
         &mut self,
         pool: &mut P,
@@ -102,9 +102,10 @@ impl<F> Switch<F> {
         let head = pool.head(frame);
         if self.settings.ports[arrival.group.port.index()].is_fabric_link
             && let Some(fabric) = &mut self.fabric
-            && let Some((grant @ Header { kind: Kind::Grant, .. }, _)) = Header::parse(head, ip)
+            && let Some((answer, _)) = Header::parse(head, ip)
         {
-            fabric.receive_grant(ip.addresses(head).0, grant, arrival.now);
+            fabric.receive_answer(ip.addresses(head).0, answer, arrival.now);
+            self.stirred.add(TIMER_PORT);
             self.run_tasks(pool, arrival.now);
         }
     }
@@ -118,6 +119,9 @@ impl<F> Switch<F> {
         now: Time,
     ) {
         let Some(fabric) = &mut self.fabric else { return };
+        if id == TIMER_PORT {
+            fabric.look(now);
+        }
         if id == TIMER_PORT && fabric.tick_at() <= now {
             fabric.tick(now);
             // What was given up on no longer fills a port's window.
@@ -184,12 +188,18 @@ impl<F> Switch<F> {
         let Message { from, to, header, turn } = message;
         let (link, domain, mac) = match self.link_in_turn(pool, message, now) {
             Ok(found) => found,
-            Err(reason) => return self.lose_own(TIMER_PORT, header.priority, reason),
+            Err(reason) => {
+                let reason = if header.is_overhead() { DropReason::CellLost } else { reason };
+                return self.lose_own(TIMER_PORT, header.priority, reason);
+            }
         };
         let (ends, mut bytes) = (((self.settings.routing.mac, from), (mac, to)), Vec::new());
-        if header.emit(part, ends, turn as u16, &mut bytes).is_some() {
+        // In their frames' class, so that a full spine pauses a lossless class's cells too.
+        let table = &self.settings.ports[link.index()].table;
+        let dscp = table.dscp.iter().position(|&priority| priority == header.priority.get());
+        let priority = dscp.map_or(Priority::new(table.default), |_| header.priority);
+        if header.emit(part, ends, (turn as u16, dscp.unwrap_or(0) as u8), &mut bytes).is_some() {
             self.ports[link.index()].counters.cells_sent += u64::from(header.kind == Kind::Cell);
-            let priority = Priority::new(self.settings.ports[link.index()].table.default);
             self.enqueue_own(
                 pool,
                 &bytes,
@@ -230,12 +240,13 @@ impl<F> Switch<F> {
         pool: &mut P,
         stream: Stream,
         delivery: Delivery,
-        packet: Option<Vec<u8>>,
+        packet: Result<Vec<u8>, DropReason>,
         now: Time,
     ) {
         let Stream { egress, priority, destination, .. } = stream;
-        let Some(packet) = packet else {
-            return self.lose_own(egress, priority, DropReason::Reassembly);
+        let packet = match packet {
+            Ok(packet) => packet,
+            Err(reason) => return self.lose_own(egress, priority, reason),
         };
         let ether_type = if destination.is_ipv6() { ether_type::IPV6 } else { ether_type::IPV4 };
         let bytes = [&delivery.macs[..], &ether_type.to_be_bytes(), &packet].concat();

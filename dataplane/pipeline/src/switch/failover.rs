@@ -1,5 +1,7 @@
 //! Takes a dead link out of use, and tells the neighbours which routes went with it.
 
+use ipnet::IpNet;
+
 use super::Switch;
 use crate::FramePool;
 use crate::keepalive::Keepalive;
@@ -42,6 +44,7 @@ impl<F> Switch<F> {
         }
         port.counters.keepalive_failures += u64::from(port.has_carrier && !up);
         port.link.reset(now);
+        port.is_announced = false;
         if !up {
             self.close(pool, id, now);
         }
@@ -114,9 +117,11 @@ impl<F> Switch<F> {
         let port_of = |domain| routed_port(domain).map(|id| &self.ports[id.index()]);
         let is_withdrawn = |route: &Route, domain| {
             let keepalive = port_of(domain).and_then(|port| port.keepalive.as_ref());
-            keepalive.is_some_and(|it| it.unreachable.contains(&route.prefix))
+            keepalive.is_some_and(|it| route.is_within(&it.unreachable))
         };
-        self.routes = Routes::new(routing, is_withdrawn);
+        let keepalives = self.ports.iter().flat_map(|port| &port.keepalive);
+        let parts = routing.routes_for_parts(keepalives.clone().flat_map(|it| &it.unreachable));
+        self.routes = Routes::new(routing, &parts, is_withdrawn);
 
         let is_lost = |route: &&Route| {
             let mut domains = route.via.iter().filter_map(|&hop| routing.gateway_towards(hop));
@@ -124,14 +129,36 @@ impl<F> Switch<F> {
                 port_of(it.domain).is_some_and(|port| !port.up) || is_withdrawn(route, it.domain)
             })
         };
-        let unreachable: Vec<_> =
-            routing.routes.iter().filter(is_lost).map(|it| it.prefix).collect();
+        let mut unreachable = Vec::new();
+        if self.ports.iter().any(|port| !port.up)
+            || keepalives.clone().any(|it| !it.unreachable.is_empty())
+        {
+            let (lost, living): (Vec<_>, Vec<_>) =
+                routing.routes.iter().chain(&parts).partition(is_lost);
+            let subnets = routing.gateways.iter().map(|gateway| gateway.address.trunc());
+            let living: Vec<_> = living.iter().map(|route| route.prefix).chain(subnets).collect();
+            for route in lost {
+                add_without(route.prefix, &living, &mut unreachable);
+            }
+        }
         if unreachable != self.unreachable {
             self.unreachable = unreachable;
             for (id, port) in PortId::range(self.ports.len()).zip(&mut self.ports) {
                 port.keepalive.iter_mut().for_each(|keepalive| keepalive.repeat(now));
                 self.stirred.add(id);
             }
+        }
+    }
+}
+
+/// Adds prefixes that cover all of `prefix` but the `holes` that lie inside it.
+fn add_without(prefix: IpNet, holes: &[IpNet], all: &mut Vec<IpNet>) {
+    let holes: Vec<_> = holes.iter().copied().filter(|hole| prefix.contains(hole)).collect();
+    if holes.is_empty() {
+        all.push(prefix);
+    } else if !holes.contains(&prefix) {
+        for half in prefix.subnets(prefix.prefix_len() + 1).into_iter().flatten() {
+            add_without(half, &holes, all);
         }
     }
 }

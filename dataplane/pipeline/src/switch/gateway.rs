@@ -1,11 +1,12 @@
 //! What the switch says for itself as a gateway: ARP, neighbour discovery and ICMP.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv6Addr};
 
 use super::Switch;
 use super::ingress::Arrival;
 use super::routing::is_routable;
 use crate::counters::DropReason;
+use crate::settings::Gateway;
 use crate::units::{Duration, PortId, Priority, Time};
 use crate::wire::ethernet::{self, Mac};
 use crate::wire::icmp::{Message, Problem};
@@ -43,7 +44,7 @@ impl<F> Switch<F> {
         if message.mac.is_group() {
             return;
         }
-        if is_ours && message.is_question {
+        if is_ours && message.is_question && message.sender != message.target {
             let answer = Neighborly {
                 is_question: false,
                 sender: message.target,
@@ -55,6 +56,28 @@ impl<F> Switch<F> {
         if is_on_link {
             for waiting in self.neighbors.learn(message.sender, message.mac, is_ours, arrival.now) {
                 self.send_awaited(pool, waiting, (message.mac, port), arrival.now);
+            }
+        }
+    }
+
+    /// Tells each link that has come up which MAC the router's addresses have, by gratuitous ARP
+    /// (RFC 5227) and unsolicited advertisements (RFC 4861). A neighbour may remember another.
+    pub fn announce<P: FramePool<Frame = F>>(&mut self, pool: &mut P, now: Time) {
+        for id in PortId::range(self.ports.len()) {
+            let port = &mut self.ports[id.index()];
+            if !port.up || std::mem::replace(&mut port.is_announced, true) {
+                continue;
+            }
+            for index in 0..self.settings.routing.gateways.len() {
+                let (routing, vlans) =
+                    (&self.settings.routing, &self.settings.ports[id.index()].vlan);
+                let Gateway { domain, address } = routing.gateways[index];
+                let (sender, is_question) = (address.addr(), address.addr().is_ipv4());
+                let target = if is_question { sender } else { Ipv6Addr::UNSPECIFIED.into() };
+                let message = Neighborly { is_question, sender, mac: routing.mac, target };
+                if vlans.carries(domain) {
+                    self.say(pool, id, domain, now, |out| message.emit(Mac::default(), out));
+                }
             }
         }
     }

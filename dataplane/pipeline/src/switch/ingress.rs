@@ -166,7 +166,12 @@ impl<F> Switch<F> {
         }
         if !arrival.is_lossless {
             let dscp = ip.and_then(|ip| ip.roce_dscp(pool.head(frame)));
-            if dscp.is_some() || ethernet.ether_type == ether_type::ROCE_V1 {
+            // No class would carry RoCEv1 across a router.
+            let is_bridged = || {
+                routed_port(arrival.vlan).is_none()
+                    && ethernet.destination != self.settings.routing.mac
+            };
+            if dscp.is_some() || ethernet.ether_type == ether_type::ROCE_V1 && is_bridged() {
                 port.ingress[group.priority].rx_lossy_roce_frames += 1;
                 port.lossy_roce_dscp[group.priority] = dscp;
             }

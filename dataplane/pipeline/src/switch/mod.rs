@@ -29,7 +29,7 @@ use crate::settings::Settings;
 use crate::tap::Fate;
 use crate::units::{Bytes, PortId, Priority, Time};
 use crate::wire::link_message::LinkMessage;
-use crate::{FramePool, Node, Ring, Room};
+use crate::{FramePool, Intake, Node, Ring, Room};
 use fabric::Waiting;
 use ingress::Arrival;
 use port::{Port, Stirred};
@@ -173,7 +173,7 @@ impl<P: FramePool> Node<P> for Switch<P::Frame> {
         let deadline = port.deadline(&self.settings.ports[id.index()], backlog, has_own);
         let deadline = match &self.fabric {
             Some(fabric) if id == TIMER_PORT => {
-                deadline.min(fabric.grant_at(id)).min(fabric.tick_at())
+                deadline.min(fabric.grant_at(id)).min(fabric.tick_at()).min(fabric.look_at())
             }
             Some(fabric) => deadline.min(fabric.grant_at(id)),
             None => deadline,
@@ -200,6 +200,14 @@ impl<P: FramePool> Node<P> for Switch<P::Frame> {
     #[inline]
     fn caught_up(&mut self, port: PortId, now: Time) {
         self.ports[port.index()].time_arrivals(&self.settings.ports[port.index()].link, now);
+    }
+
+    fn intake(&self, port: PortId, priority: Priority) -> Intake {
+        let usage = self.buffer.usage(port.with(priority));
+        Intake {
+            frames: self.ports[port.index()].ingress[priority].rx_frames,
+            held: Bytes(usage.reserved_used_bytes + usage.shared_used_bytes),
+        }
     }
 
     #[inline]

@@ -34,6 +34,10 @@ pub(super) struct Port {
     pub(super) delays: PerPriority<Option<Histogram<u64>>>,
     pub(super) flapping_mac: Option<Mac>,
     pub(super) lossy_roce_dscp: PerPriority<Option<u8>>,
+    /// A bit for each port that lossless frames from this one have been queued for.
+    pub(super) destinations: [u64; 8],
+    /// Whether the router has told this link its addresses since it came up or they changed.
+    pub(super) is_announced: bool,
     /// LLDP frames that the daemon has yet to fetch.
     pub(super) heard: Vec<Box<[u8]>>,
     /// The line bytes received when the driver last caught up, and the earliest that they can
@@ -59,6 +63,8 @@ impl Port {
             delays: PerPriority::default(),
             flapping_mac: None,
             lossy_roce_dscp: PerPriority::default(),
+            destinations: [0; 8],
+            is_announced: false,
             heard: Vec::new(),
             arrivals: (0, Time::ZERO),
         }
@@ -126,6 +132,7 @@ impl Port {
 
     pub(super) fn clear_evidence(&mut self) {
         self.link.clear_peaks();
+        self.destinations = [0; 8];
         (self.counters.rx_ahead_peak_ns, self.arrivals.1) = (0, Time::ZERO);
         (self.flapping_mac, self.lossy_roce_dscp) = (None, PerPriority::default());
     }
@@ -133,8 +140,23 @@ impl Port {
     pub(super) fn clear_peaks(&mut self, depth: impl Fn(Priority) -> u64) {
         for priority in Priorities::ALL {
             self.egress[priority].depth_peak_bytes = depth(priority);
+        }
+        self.clear_delays();
+    }
+
+    pub(super) fn clear_delays(&mut self) {
+        for priority in Priorities::ALL {
             self.delays[priority].iter_mut().for_each(Histogram::reset);
         }
+    }
+
+    #[inline]
+    pub(super) fn add_destination(&mut self, egress: PortId) {
+        self.destinations[egress.index() / 64 % 8] |= 1 << (egress.0 % 64);
+    }
+
+    pub(super) fn has_destination(&self, egress: PortId) -> bool {
+        self.destinations[egress.index() / 64 % 8] >> (egress.0 % 64) & 1 == 1
     }
 
     /// The PFC frame that is due, if any.

@@ -2,6 +2,8 @@
 
 use std::net::IpAddr;
 
+use weir_classifier::{classify, ether_type};
+
 use super::Switch;
 use super::ingress::{Arrival, Destination};
 use super::port::Port;
@@ -11,7 +13,7 @@ use crate::router::{Hop, NextHop, Resolution, flow_hash};
 use crate::settings::Multipath;
 use crate::units::{Bytes, PortId, Priority, Time};
 use crate::vlan::routed_port;
-use crate::wire::ethernet::Mac;
+use crate::wire::ethernet::{self, Mac};
 use crate::wire::icmp::Problem;
 use crate::wire::ip;
 
@@ -26,6 +28,10 @@ impl<F> Switch<F> {
         ip: Option<ip::Header>,
     ) -> Result<Destination, DropReason> {
         let Some(ip) = ip else {
+            let header = ethernet::Header::parse(pool.head(frame));
+            if header.is_none_or(|header| header.ether_type != ether_type::ARP) {
+                return Err(DropReason::NotRoutable);
+            }
             self.hear_neighbor(pool, frame, *arrival);
             return Ok(Destination::Consume);
         };
@@ -91,6 +97,22 @@ impl<F> Switch<F> {
         egress.map_or_else(|| self.unknown_unicast(arrival), |port| Ok(Destination::Port(port)))
     }
 
+    /// The routed port that the frame's flow keeps to, unless its frames are spread over several.
+    pub fn way_out(&self, ingress: PortId, frame: &[u8]) -> Option<PortId> {
+        let (port, ip) = (&self.settings.ports[ingress.index()], ip::Header::find(frame)?);
+        let Hop::Via(hops) = self.routes.find(ip.addresses(frame).1)? else { return None };
+        let hash = self.hash(frame, ip);
+        let by_hash = || self.choose(hops, hash).map(|hop| hop.domain);
+        let domain = match port.classes[Priority::new(classify(frame, &port.table).ring)].multipath
+        {
+            _ if self.fabric.is_some() => None,
+            Multipath::Hash => by_hash(),
+            Multipath::LeastLoaded => self.balancer.domain_of(hash).or_else(by_hash),
+            _ => None,
+        };
+        routed_port(domain?)
+    }
+
     #[inline(always)]
     fn hash(&self, frame: &[u8], ip: ip::Header) -> u64 {
         flow_hash(frame, ip, self.settings.routing.hash_queue_pair, self.settings.seed)
@@ -119,7 +141,10 @@ impl<F> Switch<F> {
         let living = hops.iter().filter(|hop| is_usable(hop, &self.ports));
         let living =
             living.map(|hop| (*hop, routed_port(hop.domain).map(wait).unwrap_or_default()));
-        self.balancer.choose(multipath, living, (hash, self.settings.routing.flowlet_gap), now)
+        let gap = self.settings.routing.flowlet_gap;
+        self.balancer
+            .choose(multipath, living, (hash, gap), now)
+            .or_else(|| self.choose(hops, hash))
     }
 
     /// One of the usable next hops. Only the flows of a dead one move.

@@ -1,8 +1,12 @@
 //! Reads a switch's counters and tables.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 
+use ipnet::IpNet;
+
 use super::Switch;
+use super::port::Port;
 use crate::MacEntry;
 use crate::buffer::GroupId;
 use crate::counters::{
@@ -29,6 +33,11 @@ impl<F> Switch<F> {
         PortId::range(self.ports.len()).for_each(|id| self.clear_evidence(id));
     }
 
+    /// Starts the percentiles of queueing delay afresh.
+    pub fn clear_delays(&mut self) {
+        self.ports.iter_mut().for_each(Port::clear_delays);
+    }
+
     /// Forgets the peaks that say how the port's peer behaved.
     pub fn clear_evidence(&mut self, id: PortId) {
         self.ports[id.index()].clear_evidence();
@@ -39,8 +48,16 @@ impl<F> Switch<F> {
         self.ports.iter().map(|port| port.up).collect()
     }
 
-    pub fn macs(&self, now: Time) -> Vec<MacEntry> {
-        self.macs.entries(now)
+    /// One page of the MAC table, and where the next ends. Start with `usize::MAX`, and stop at 0.
+    /// An address may come twice, but none that stays in the table is missed.
+    pub fn macs(&self, end: usize, now: Time) -> (Vec<MacEntry>, usize) {
+        self.macs.page(end, now)
+    }
+
+    /// For each port, what its neighbour has said that it cannot reach.
+    pub fn withdrawn(&self) -> Vec<BTreeSet<IpNet>> {
+        let of_port = |port: &Port| port.keepalive.as_ref().map(|it| it.unreachable.clone());
+        self.ports.iter().map(|port| of_port(port).unwrap_or_default()).collect()
     }
 
     /// Each IP neighbour, its MAC if it has answered, and whether it is static.
@@ -74,7 +91,14 @@ impl<F> Switch<F> {
             up: port.up,
             removed: settings.is_removed,
             flapping_mac: port.flapping_mac,
-            counters: PortCounters { tx_late_ns: port.link.late_nanos(), ..port.counters },
+            destinations: PortId::range(self.ports.len())
+                .filter(|&egress| port.has_destination(egress))
+                .collect(),
+            counters: PortCounters {
+                tx_late_ns: port.link.late_nanos(),
+                tx_blocked_ns: port.link.blocked_nanos(),
+                ..port.counters
+            },
             drops_by_reason: Drops::default(),
             classes: Priorities::ALL.filter(is_shown).map(class).collect(),
         }

@@ -6,6 +6,7 @@ use crate::buffer::GroupId;
 use crate::counters::DropReason;
 use crate::tap::{Fate, Sighting, Tap};
 use crate::units::{PortId, Priority, Time};
+use crate::wire::cell;
 
 #[derive(Default)]
 pub(super) struct Taps {
@@ -54,6 +55,8 @@ impl<F> Switch<F> {
         reason: DropReason,
         now: Time,
     ) {
+        let is_overhead = self.fabric.is_some() && cell::is_overhead(pool.head(frame));
+        let reason = if is_overhead { DropReason::CellLost } else { reason };
         self.ports[at.port.index()].drops[at.priority].add(reason, 1);
         self.show(pool, frame, (at.port, Some(at.priority)), Fate::Dropped(reason), now);
     }

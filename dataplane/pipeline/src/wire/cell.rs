@@ -18,9 +18,27 @@ pub(crate) enum Kind {
     Request = 1,
     Grant = 2,
     Cell = 3,
+    /// Asks for a marker behind each of some cells that have not come.
+    Query = 4,
+    /// Takes the path of one cell, so that cell is lost if it has not come before this.
+    Marker = 5,
+}
+
+/// A message's turn is in this many bits of its source port.
+pub(crate) const TURN_MASK: u16 = 0x3fff;
+
+/// Whether the frame is a fabric's message whose loss is no loss of a frame by itself. The first
+/// cell of each frame stands for that frame, so that a frame is counted once.
+pub fn is_overhead(frame: &[u8]) -> bool {
+    let message = ip::Header::find(frame).and_then(|ip| Header::parse(frame, ip));
+    message.is_some_and(|(header, _)| header.is_overhead())
 }
 
 /// Totals are in bytes on the egress port's line, and wrap.
+///
+/// A query and its markers have the end of the packets in doubt as `position`, a serial number as
+/// `asked`, and the first turn and the number of turns as `offset` and `length`. A request with an
+/// `offset` must be answered.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Header {
     pub(crate) kind: Kind,
@@ -34,9 +52,15 @@ pub(crate) struct Header {
     /// Where a cell lies in its packet, and how long that is.
     pub(crate) offset: u16,
     pub(crate) length: u16,
+    /// Of a message that was received: the turn that picked its path.
+    pub(crate) turn: u16,
 }
 
 impl Header {
+    pub(crate) fn is_overhead(&self) -> bool {
+        self.kind != Kind::Cell || self.offset > 0
+    }
+
     /// Also returns a cell's part of its packet.
     pub(crate) fn parse(frame: &[u8], ip: ip::Header) -> Option<(Self, &[u8])> {
         if ip.protocol(frame)? != ip::UDP || word(frame, ip.end + 2)? != UDP_PORT {
@@ -46,7 +70,7 @@ impl Header {
         let (bytes, part) = datagram.split_first_chunk::<LENGTH>()?;
         let total = |at: usize| u32::from_be_bytes(bytes.as_chunks().0[at]);
         let header = Self {
-            kind: [Kind::Request, Kind::Grant, Kind::Cell]
+            kind: [Kind::Request, Kind::Grant, Kind::Cell, Kind::Query, Kind::Marker]
                 .into_iter()
                 .find(|&it| it as u8 == bytes[0])?,
             priority: Priority::new(bytes[1]),
@@ -55,6 +79,7 @@ impl Header {
             asked: total(2),
             offset: word(bytes, 12)?,
             length: word(bytes, 14)?,
+            turn: word(frame, ip.end)? & TURN_MASK,
         };
         Some((header, part))
     }
@@ -64,7 +89,7 @@ impl Header {
         &self,
         part: &[u8],
         (from, to): ((Mac, IpAddr), (Mac, IpAddr)),
-        entropy: u16,
+        (entropy, dscp): (u16, u8),
         out: &mut Vec<u8>,
     ) -> Option<()> {
         let ethernet = PacketBuilder::ethernet2(from.0.0, to.0.0);
@@ -83,6 +108,8 @@ impl Header {
             part,
         ];
         out.clear();
-        network.udp(entropy | 0xc000, UDP_PORT).write(out, &datagram.concat()).ok()
+        network.udp(entropy | !TURN_MASK, UDP_PORT).write(out, &datagram.concat()).ok()?;
+        ip::Header::find(out)?.set_dscp(out, dscp);
+        Some(())
     }
 }

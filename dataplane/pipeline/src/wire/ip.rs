@@ -83,13 +83,20 @@ impl Header {
     /// which tells the receiver.
     pub(crate) fn fit_trimmed(self, frame: &mut [u8], dscp: u8) {
         let rest = self.payload_length(frame).unwrap_or(0).min(frame.len() - self.end);
+        self.set_dscp(frame, dscp);
+        if self.is_v6 {
+            frame[self.start + 4..][..2].copy_from_slice(&(rest as u16).to_be_bytes());
+        } else {
+            self.change_v4_word(frame, 2, |_| (self.end - self.start + rest) as u16);
+        }
+    }
+
+    pub(crate) fn set_dscp(self, frame: &mut [u8], dscp: u8) {
         if self.is_v6 {
             let (words, _) = frame[self.start..self.end].as_chunks_mut::<2>();
             words[0] = (u16::from_be_bytes(words[0]) & 0xf03f | u16::from(dscp) << 6).to_be_bytes();
-            words[2] = (rest as u16).to_be_bytes();
         } else {
             self.change_v4_word(frame, 0, |word| word & 0xff03 | u16::from(dscp) << 2);
-            self.change_v4_word(frame, 2, |_| (self.end - self.start + rest) as u16);
         }
     }
 

@@ -1,6 +1,6 @@
 //! The headers that the switch reads and rewrites. No function here panics on any input.
 
-pub(crate) mod cell;
+pub mod cell;
 pub mod checksum;
 pub mod ethernet;
 pub(crate) mod icmp;

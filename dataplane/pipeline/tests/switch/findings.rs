@@ -2,6 +2,7 @@
 
 use weir_control::findings::{explain_silence, find};
 use weir_pipeline::Node;
+use weir_pipeline::counters::{DropReason, PortSnapshot};
 use weir_pipeline::units::{Duration, PortId};
 
 use crate::bench::{Bench, LOSSLESS, LOSSY, STRICT, TracingPool, pfc, settings, udp};
@@ -61,7 +62,8 @@ fn congested_frames_that_cannot_be_marked_are_named() {
     for (traffic_class, frames) in [(LOSSLESS, 20), (LOSSLESS & !3, 5), (LOSSLESS & !3, 20)] {
         let mut bench = paused("classes: {roce: {ecn: {min: 10KiB, max: 10KiB}}}");
         stream(&mut bench, traffic_class, frames);
-        bench.run(40_000);
+        bench.give(2, &pfc(1 << 3, 0));
+        bench.run(1000);
         match (traffic_class, frames) {
             (LOSSLESS, _) | (_, 5) => assert_quiet(&bench),
             _ => assert_only(&bench, &["not_ecn_capable p2: 10 frames"]),
@@ -170,7 +172,7 @@ fn frames_above_the_mtu_are_named_in_any_class() {
     bench.give(1, &udp(1, 2, LOSSY, 2000));
     assert_only(&bench, &["mtu_exceeded p1", "MTU of 1500"]);
     bench.give(1, &udp(1, 2, LOSSLESS, 2000));
-    assert_only(&bench, &["mtu_exceeded p1", "2 frames"]);
+    assert!(matches!(&found(&bench)[..], [_, it] if it.contains("despite PFC, as `oversize`")));
 }
 
 #[test]
@@ -198,9 +200,60 @@ fn a_queue_that_stays_paused_is_named_without_a_watchdog() {
     let mut bench = paused("");
     stream(&mut bench, LOSSLESS, 4);
     for round in 1..=5 {
-        assert_quiet(&bench);
+        if round == 1 {
+            assert_quiet(&bench);
+        } else {
+            assert_only(&bench, &["mostly_paused p2"]);
+        }
         bench.give(2, &pfc(1 << 3, u16::MAX));
         bench.run(if round < 5 { 30_000 } else { 20_000 });
     }
     assert_only(&bench, &["stuck_in_pause p2", "for 140ms", "4 frames wait"]);
+}
+
+/// The kinds of finding once `change` has been made to an idle switch's first port.
+fn kinds(change: impl FnOnce(&mut PortSnapshot)) -> Vec<&'static str> {
+    let bench = bench("");
+    let mut snapshot = bench.snapshot();
+    change(&mut snapshot.ports[0]);
+    find(bench.switch.settings(), &snapshot).iter().map(|finding| finding.kind).collect()
+}
+
+#[test]
+fn every_drop_is_a_finding() {
+    use DropReason::{DeviceRx, DeviceTx, RxNoSocket};
+    for &reason in DropReason::ALL {
+        if matches!(reason, DeviceRx | DeviceTx | RxNoSocket) {
+            assert_eq!(kinds(|port| port.drops_by_reason.add(reason, 1)).len(), 1, "{reason:?}");
+            continue;
+        }
+        for class in 0..3 {
+            let found = kinds(|port| port.classes[class].drops_by_reason.add(reason, 1));
+            assert_eq!(found.len(), 1, "{reason:?} in class {class}");
+        }
+    }
+}
+
+#[test]
+fn the_machine_is_blamed_only_when_nothing_else_explains_it() {
+    const SECOND: u64 = 1_000_000_000;
+    let unfetched = |ahead| {
+        kinds(|port| {
+            port.classes[0].drops_by_reason.add(DropReason::RxRingFull, 1);
+            port.counters.rx_ahead_peak_ns = ahead;
+        })
+    };
+    assert_eq!(unfetched(0), ["host_too_slow"]);
+    assert_eq!(unfetched(SECOND), ["peer_too_fast", "peer_overruns"]);
+    let late = |blocked| {
+        kinds(|port| (port.counters.tx_late_ns, port.counters.tx_blocked_ns) = (SECOND, blocked))
+    };
+    assert_eq!([late(0), late(SECOND)], [["host_too_slow"], ["device_too_slow"]]);
+}
+
+#[test]
+fn a_pause_from_the_peer_is_pfc_firing_too() {
+    let mut bench = paused("");
+    stream(&mut bench, LOSSLESS, 1);
+    assert!(explain_silence(&bench.snapshot())[0].starts_with("This switch has been paused"));
 }

@@ -20,12 +20,17 @@ pub struct Injector {
 
 impl Injector {
     pub fn open(link: &Link) -> Result<Self, Error> {
-        let name = link.name.clone();
+        let name = &link.name;
         if !link.is_up() {
             return Err(Error::Unavailable(format!(
                 "{name} is down, or its peer is; try `ip link set dev {name} up`"
             )));
         }
+        Self::bind(link)
+    }
+
+    pub(crate) fn bind(link: &Link) -> Result<Self, Error> {
+        let name = link.name.clone();
         let socket = rustix::net::socket_with(
             AddressFamily::PACKET,
             SocketType::RAW,
@@ -47,6 +52,11 @@ impl Injector {
             return Err(std::io::Error::last_os_error()).doing(format_args!("bind to {name}"));
         }
         Ok(Self { socket, name })
+    }
+
+    /// Offers the frame once, whatever becomes of it.
+    pub(crate) fn try_send(&self, frame: &[u8]) {
+        let _ = rustix::net::send(&self.socket, frame, SendFlags::DONTWAIT);
     }
 
     /// Sends the frame, trying again while the device's queue is full.

@@ -12,6 +12,7 @@ mod privileges;
 mod processes;
 pub(crate) mod query;
 pub(crate) mod usage;
+mod user;
 
 pub use addresses::has_ipv6;
 pub use injector::Injector;
@@ -23,3 +24,4 @@ pub use netlink::Netlink;
 pub use privileges::{Privilege, raise_file_limit, require};
 pub(crate) use privileges::{lockable_memory, missing_capabilities};
 pub use processes::{ProcessSpace, spawn_in};
+pub use user::User;

@@ -15,7 +15,7 @@ use crate::error::{Doing, Error};
 
 /// A network namespace with no name. It goes, with its interfaces, when the last handle does, so
 /// not even a killed process leaves one behind.
-pub struct Namespace(OwnedFd);
+pub struct Namespace(pub(super) OwnedFd);
 
 /// One end of a veth pair to be made.
 pub struct VethEnd<'a> {
@@ -42,6 +42,10 @@ impl Namespace {
     pub fn current() -> Result<Self, Error> {
         let file = File::open("/proc/thread-self/ns/net").doing("open the network namespace")?;
         Ok(Self(file.into()))
+    }
+
+    pub fn try_clone(&self) -> Result<Self, Error> {
+        self.0.try_clone().map(Self).doing("keep a network namespace")
     }
 
     /// Runs `work` on this thread inside the namespace.

@@ -10,6 +10,7 @@ use std::process::{Child, Command, Stdio};
 use rustix::mount::{MountFlags, MountPropagationFlags, mount, mount_bind, mount_change};
 use rustix::thread::{LinkNameSpaceType, UnshareFlags, move_into_link_name_space, unshare_unsafe};
 
+use super::User;
 use crate::error::{Doing, Error};
 
 /// A PID namespace. Its first process only waits for the end of a pipe from this one, so however
@@ -49,17 +50,21 @@ impl Drop for ProcessSpace {
 }
 
 /// Starts `command` in these namespaces, with its own `/proc` and `/sys`, and `hosts` as its
-/// `/etc/hosts`.
+/// `/etc/hosts`. Without a `user` it runs as this process does.
 pub fn spawn_in(
     network: impl AsFd + Sync,
     processes: impl AsFd + Sync,
     hosts: &Path,
+    user: Option<&User>,
     command: &mut Command,
 ) -> io::Result<Child> {
     // SAFETY: one system call, on constant strings. Only a member can mount a namespace's /proc.
     unsafe {
         command.pre_exec(|| Ok(mount(c"proc", c"/proc", c"proc", MountFlags::empty(), None)?))
     };
+    if let Some(user) = user {
+        user.adopt(command, network.as_fd())?;
+    }
     on_own_thread(UnshareFlags::NEWNS | UnshareFlags::FS, || {
         move_into_link_name_space(network.as_fd(), Some(LinkNameSpaceType::Network))?;
         move_into_link_name_space(processes.as_fd(), Some(LinkNameSpaceType::ProcessID))?;

@@ -36,6 +36,11 @@ pub(crate) fn route(kind: u16, header: [u8; 4], attributes: &[u8]) -> io::Result
     ask(NETLINK_ROUTE, kind, header, attributes)
 }
 
+/// Has routing netlink make a change.
+pub(crate) fn route_change(kind: u16, flags: u16, body: &[u8]) -> io::Result<()> {
+    exchange(NETLINK_ROUTE, kind, NLM_F_ACK | flags, body).map(drop)
+}
+
 /// Every row of one of routing netlink's tables.
 pub(crate) fn route_table(kind: u16, header: &[u8]) -> io::Result<Vec<Vec<u8>>> {
     exchange(NETLINK_ROUTE, kind, NLM_F_DUMP, header)

@@ -1,0 +1,73 @@
+//! The drops that no other finding explains, so that none goes unsaid.
+
+use weir_pipeline::counters::{ClassSnapshot, DropReason, Drops};
+
+use super::Sign;
+
+fn is_explained(reason: DropReason, is_lossless: bool) -> bool {
+    use DropReason::*;
+    match reason {
+        HeadroomFull | Truncated | Watchdog | Wred => true,
+        RxRingFull | RxNoChunk | RxNoSocket | DeviceRx | DeviceTx => true,
+        Oversize => !is_lossless,
+        _ => false,
+    }
+}
+
+/// `class` is the one that counted them, if any did.
+pub(super) fn signs(drops: &Drops, class: Option<&ClassSnapshot>) -> Vec<Sign> {
+    use DropReason::{EgressLimit, IngressLimit, NicOverflow, NoLongerLossless};
+    let lossless = class.filter(|class| class.lossless);
+    let sign = |(reason, frames): (DropReason, u64)| {
+        let how = format!("as `{}`. {}", reason.name(), reason.help().trim_end_matches('.'));
+        let (kind, message) = match (lossless, reason) {
+            (_, NicOverflow) => {
+                ("lossless_drops", format!("{frames} lossless frames were dropped, {how}"))
+            }
+            // A lossless class has these only from before a change.
+            (None, _) | (_, IngressLimit | EgressLimit | NoLongerLossless) => {
+                ("drops", format!("{frames} frames were dropped, {how}"))
+            }
+            (Some(class), _) => {
+                let means = if class.uses_pfc() { "PFC" } else { "credits" };
+                ("lossless_drops", format!("{frames} frames were dropped despite {means}, {how}"))
+            }
+        };
+        Sign(kind, message, fix(reason).into())
+    };
+    drops
+        .iter()
+        .filter(|(reason, _)| !is_explained(*reason, lossless.is_some()))
+        .map(sign)
+        .collect()
+}
+
+fn fix(reason: DropReason) -> &'static str {
+    use DropReason::*;
+    match reason {
+        IngressLimit | EgressLimit | NoLongerLossless => {
+            "a lossy class drops when it is congested; slow its senders, raise its limit, or make it lossless"
+        }
+        HeadroomPoolFull => "raise `buffer.headroom_pool`",
+        NoChunk => "raise `max_frame_rate` or `buffer.memory`",
+        CreditOverrun => "give the class `credit` at both ends of the link",
+        NoGrant => "look for a leaf that is down or cut off, or for one without `scheduled`",
+        Reassembly | CellLost => {
+            "look for drops on the fabric's links, and if there are none, raise `scheduled.timeout`"
+        }
+        Partition => "send with a P_Key that both ports' `partitions` have",
+        Oversize => "give every port on the path an `mtu` that holds the senders' path MTU",
+        NotRoutable => {
+            "only IP crosses a router; send RoCEv2 by choosing a v2 GID, or bridge the two hosts in one VLAN"
+        }
+        NoRoute | TtlExpired | Unresolved => "see `weir show routes` here and on the neighbours",
+        LinkDown | NoEgress => "see which links are down in `weir show ports`",
+        VlanFiltered => "give both ends of the link the same VLANs",
+        UnknownUnicast => "have the receiver send first, or list it under `static_macs`",
+        NicOverflow => {
+            "only programs on this host can be made to wait, and not traffic that it forwards; slow \
+             that, or give the NIC a larger queue"
+        }
+        _ => "`weir capture` can show the frames that are dropped for this reason",
+    }
+}
