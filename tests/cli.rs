@@ -206,6 +206,9 @@ traffic: {flood: {to: h9, op: udp}}",
     assert!(results["errors"][0].as_str().unwrap().contains("memory"), "{}", results["errors"]);
     assert!(results["totals"]["delivered_bytes"].as_u64() > Some(1_000_000));
 
+    let small = "topology: {star: {hosts: 9}}\ntraffic: {a: {to: h9, size: 20MB}}";
+    assert!(run_within(150_000, small).status.success());
+
     let output = run_within(500_000, "topology: {fat_tree: {k: 40}}");
     let message = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.code() == Some(3) && message.contains("of memory"), "{message}");

@@ -91,4 +91,6 @@ pub struct CommandOutcome {
     /// None if the lab ended first.
     pub exit_status: Option<i32>,
     pub output: String,
+    #[serde(skip)]
+    pub(crate) has_started: bool,
 }

@@ -193,7 +193,8 @@ const CUT: &str = "topology: {star: {hosts: 2}}\nevents: [{at: 10us, link_cut: [
 fn a_queue_pair_fails_after_its_retries() {
     for op in ["op: write, from: h1, to: h2", "op: read, from: h2, to: h1"] {
         let results = run(&format!(
-            "{CUT}host: {{local_ack_timeout: 8, retry_count: 3}}\ntraffic: {{a: {{{op}, size: 1MB}}}}"
+            "{CUT}host: {{local_ack_timeout: 8, retry_count: 3}}\ntraffic: {{a: {{{op}, size: 1MB}}}}
+expect: [totals.failed_flows == 1]"
         ));
         let flow = &results.flows[0];
         assert_eq!((flow.failed, flow.finished, flow.timeouts), (true, false, 4), "{op}");
@@ -206,6 +207,62 @@ duration: 10s\nexpect: [totals.timeouts == 0, totals.failed_flows == 0]"
     ));
     let both = load(&format!("{CUT}host: {{local_ack_timeout: 8, timeout: 1ms}}")).err().unwrap();
     assert!(both.contains("either"), "{both}");
+}
+
+#[test]
+fn a_flow_that_fails_fails_the_lab_unless_that_is_expected() {
+    let failing = format!(
+        "{CUT}host: {{local_ack_timeout: 8, retry_count: 0}}\ntraffic: {{a: {{from: h1, to: h2, size: 1MB}}}}"
+    );
+    for (expect, passes) in [("totals.naks == 0", false), ("flows.a.finished == false", true)] {
+        let lab = load(&format!("{failing}\nexpect: [{expect}]")).unwrap();
+        let results = lab.run(None, &mut |_| ControlFlow::Continue(())).unwrap();
+        assert_eq!(
+            (results.passed, results.flows[0].failed),
+            (passes, true),
+            "{:?}",
+            results.errors
+        );
+    }
+}
+
+#[test]
+fn a_link_that_slows_down_loses_none_of_the_frames_on_it() {
+    for at in (150..200).step_by(6) {
+        for change in ["speed: 1G", "cable: 1m"] {
+            run(&format!(
+                "topology: {{star: {{hosts: 3}}}}\nlink: {{cable: 1km}}\ntraffic: {{a: {{to: h3, size: 5MB}}}}
+events: [{{at: {at}us, set: {{link: {{{change}}}}}}}]\nexpect: [totals.drops == 0]"
+            ));
+        }
+    }
+}
+
+#[test]
+fn a_lost_last_grant_is_repeated() {
+    // Some of these periods hit a last grant, which would otherwise wait for the fabric's timeout.
+    for every in [500, 1000, 2000] {
+        let results = run(&format!(
+            "fabric: scheduled\ntopology: {{leaf_spine: {{leaves: 2, spines: 2, hosts_per_leaf: 2}}}}
+links: [{{between: [leaf1, spine1], loss: {{every: {every}}}}}]\ntraffic: {{a: {{from: h1, to: h3, size: 10MB}}}}"
+        ));
+        assert!(millis(&results) < 1.2, "every {every}: {}", millis(&results));
+    }
+}
+
+#[test]
+fn frames_lost_on_a_cable_or_in_a_host_are_findings() {
+    for (lab, place) in [
+        ("links: [{between: [h1, s1], loss: {every: 50}}]", "h1:s1"),
+        ("hosts: {h2: {receive_rate: 10G}}", "h2:nic"),
+    ] {
+        let results = run(&format!(
+            "topology: {{star: {{hosts: 2}}}}\n{lab}\ntraffic: {{a: {{from: h1, to: h2, op: udp, dscp: 0, size: 5MB}}}}"
+        ));
+        let [found] = &results.findings[..] else { panic!("{:#?}", results.findings) };
+        assert_eq!(format!("{}:{}", found.switch, found.finding.port), place);
+        assert!(found.finding.message.starts_with(&format!("{} frames", results.totals.drops)));
+    }
 }
 
 #[test]

@@ -75,7 +75,7 @@ fn peer_ignores_pause(port: &PortSettings, class: &ClassSnapshot) -> Option<Sign
             "the peer ignores pause: it was still sending {} after an XOFF, and should stop within {}",
             Duration::from_nanos(class.pause.overrun_peak_ns), port.pause_delay
         ),
-        format!("turn PFC on for priority {} at the peer, or put a Linux host behind `weir nic`", class.priority),
+        format!("turn PFC on for priority {} at the peer, or put a Linux host behind `weir nic`; a link that loses pause frames looks the same", class.priority),
     ))
 }
 

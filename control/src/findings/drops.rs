@@ -16,30 +16,28 @@ fn is_explained(reason: DropReason, is_lossless: bool) -> bool {
 
 /// `class` is the one that counted them, if any did.
 pub(super) fn signs(drops: &Drops, class: Option<&ClassSnapshot>) -> Vec<Sign> {
-    use DropReason::{EgressLimit, IngressLimit, NicOverflow, NoLongerLossless};
     let lossless = class.filter(|class| class.lossless);
-    let sign = |(reason, frames): (DropReason, u64)| {
-        let how = format!("as `{}`. {}", reason.name(), reason.help().trim_end_matches('.'));
-        let (kind, message) = match (lossless, reason) {
-            (_, NicOverflow) => {
-                ("lossless_drops", format!("{frames} lossless frames were dropped, {how}"))
-            }
-            // A lossless class has these only from before a change.
-            (None, _) | (_, IngressLimit | EgressLimit | NoLongerLossless) => {
-                ("drops", format!("{frames} frames were dropped, {how}"))
-            }
-            (Some(class), _) => {
-                let means = if class.uses_pfc() { "PFC" } else { "credits" };
-                ("lossless_drops", format!("{frames} frames were dropped despite {means}, {how}"))
-            }
-        };
-        Sign(kind, message, fix(reason).into())
+    let unexplained = drops.iter().filter(|(reason, _)| !is_explained(*reason, lossless.is_some()));
+    unexplained.map(|dropped| sign(dropped, lossless)).collect()
+}
+
+pub(super) fn sign((reason, frames): (DropReason, u64), lossless: Option<&ClassSnapshot>) -> Sign {
+    use DropReason::{EgressLimit, IngressLimit, NicOverflow, NoLongerLossless};
+    let how = format!("as `{}`. {}", reason.name(), reason.help().trim_end_matches('.'));
+    let (kind, message) = match (lossless, reason) {
+        (_, NicOverflow) => {
+            ("lossless_drops", format!("{frames} lossless frames were dropped, {how}"))
+        }
+        // A lossless class has these only from before a change.
+        (None, _) | (_, IngressLimit | EgressLimit | NoLongerLossless) => {
+            ("drops", format!("{frames} frames were dropped, {how}"))
+        }
+        (Some(class), _) => {
+            let means = if class.uses_pfc() { "PFC" } else { "credits" };
+            ("lossless_drops", format!("{frames} frames were dropped despite {means}, {how}"))
+        }
     };
-    drops
-        .iter()
-        .filter(|(reason, _)| !is_explained(*reason, lossless.is_some()))
-        .map(sign)
-        .collect()
+    Sign(kind, message, fix(reason).into())
 }
 
 fn fix(reason: DropReason) -> &'static str {
@@ -65,8 +63,13 @@ fn fix(reason: DropReason) -> &'static str {
         VlanFiltered => "give both ends of the link the same VLANs",
         UnknownUnicast => "have the receiver send first, or list it under `static_macs`",
         NicOverflow => {
-            "only programs on this host can be made to wait, and not traffic that it forwards; slow \
-             that, or give the NIC a larger queue"
+            "a NIC holds back 64MB of its host's own programs, and no traffic that the host \
+             forwards; slow that traffic, or make the sockets' buffers smaller"
+        }
+        Injected => "take `loss` off the link, if it is not meant",
+        LinkCut => "a shorter `keepalive` finds a cut sooner",
+        ReceiverFull => {
+            "send in a lossless class, or raise the host's `receive_rate` or `receive_buffer`"
         }
         _ => "`weir capture` can show the frames that are dropped for this reason",
     }

@@ -6,7 +6,7 @@ mod drops;
 mod port;
 
 use serde::Serialize;
-use weir_pipeline::counters::{ClassSnapshot, PortSnapshot, Snapshot};
+use weir_pipeline::counters::{ClassSnapshot, Drops, PortSnapshot, Snapshot};
 use weir_pipeline::settings::Settings;
 use weir_pipeline::units::{Bytes, PortId};
 
@@ -51,6 +51,13 @@ pub fn find(settings: &Settings, snapshot: &Snapshot) -> Vec<Finding> {
         }
     }
     findings
+}
+
+/// For frames that were lost outside any switch, at a place that `port` names.
+pub fn of_drops(port: &str, drops: &Drops) -> Vec<Finding> {
+    let placed =
+        |Sign(kind, message, fix)| Finding { kind, port: port.into(), class: None, message, fix };
+    drops.iter().map(|dropped| placed(drops::sign(dropped, None))).collect()
 }
 
 /// Why PFC has not fired, and why nothing has been marked, if that is so.

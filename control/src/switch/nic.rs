@@ -50,8 +50,13 @@ pub fn losses(snapshot: &Snapshot) -> (u64, Drops) {
 /// A switch's findings, but for what is meant on the side that faces the kernel.
 pub fn findings(settings: &Settings, snapshot: &Snapshot) -> Vec<Finding> {
     let mut found = findings::find(settings, snapshot);
-    found.retain(|finding| {
+    found.retain_mut(|finding| {
         let faces_kernel = finding.port == settings.ports[HOST.index()].name;
+        if faces_kernel && finding.message.contains(DropReason::IngressLimit.name()) {
+            finding.fix = "the host sent more in a lossy class than the link took, which counts as \
+                           `nic_overflow`; slow it, raise the NIC's `queue`, or make the class lossless"
+                .into();
+        }
         !(faces_kernel && matches!(finding.kind, "roce_in_lossy_class" | "peer_too_fast"))
     });
     found

@@ -44,7 +44,7 @@ impl Keepalive {
         }
     }
 
-    fn hears_peer(&self) -> bool {
+    pub(crate) fn hears_peer(&self) -> bool {
         self.silent_at != Time::NEVER
     }
 

@@ -10,6 +10,8 @@ pub(super) struct Receiver {
     empty_at: Time,
     /// While the NIC is pausing its switch: when the backlog will be down to half the threshold.
     resume_at: Option<Time>,
+    /// The headroom under earlier settings, for the frames that were on their way then.
+    promised: Bytes,
 }
 
 impl Receiver {
@@ -24,8 +26,8 @@ impl Receiver {
         let Some(rate) = settings.receive_rate else { return true };
         let empty_at = self.empty_at.max(now) + rate.time_for(Bytes(length as u64));
         let (backlog, threshold) = (rate.bytes_in(empty_at.since(now)), settings.receive_buffer);
-        let fits =
-            backlog <= if is_lossless { threshold + settings.receive_headroom } else { threshold };
+        let headroom = settings.receive_headroom.max(self.promised);
+        let fits = backlog <= if is_lossless { threshold + headroom } else { threshold };
         if fits {
             self.empty_at = empty_at;
         }
@@ -41,6 +43,7 @@ impl Receiver {
             old.receive_rate.map_or(Bytes(0), |rate| rate.bytes_in(self.empty_at.since(now)));
         let time_for =
             |bytes| new.receive_rate.map(|rate| rate.time_for(bytes)).unwrap_or_default();
+        self.promised = self.promised.max(old.receive_headroom);
         self.empty_at = now + time_for(backlog);
         self.resume_at =
             self.resume_at.map(|_| self.empty_at - time_for(Bytes(new.receive_buffer.0 / 2)));

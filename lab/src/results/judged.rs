@@ -23,29 +23,67 @@ impl Sections for Results {
 }
 
 impl Results {
+    /// What has failed fails the lab, unless an expectation asks about it.
     pub(crate) fn judge(&mut self, expectations: &[Expectation]) {
         self.expectations = judge(expectations, self);
-        for index in 0..self.commands.len() {
-            let status = self.commands[index].outcome.exit_status.unwrap_or(0);
-            if status != 0 && !self.asks_for_status(expectations, index) {
-                let CommandResult { name, host, background, .. } = &self.commands[index];
-                let list = if *background { &mut self.notes } else { &mut self.errors };
-                list.push(format!("the command `{name}` on {host} exited with status {status}"));
-            }
-        }
+        (0..self.commands.len()).for_each(|index| self.judge_command(expectations, index));
+        self.judge_flows(expectations);
         self.passed = !self.interrupted
             && self.errors.is_empty()
             && self.expectations.iter().all(|it| it.passed);
     }
 
-    /// Whether some expectation would read otherwise if the command had another status.
-    fn asks_for_status(&mut self, expectations: &[Expectation], command: usize) -> bool {
-        let status = self.commands[command].outcome.exit_status;
-        let [low, high] = [i32::MIN, i32::MAX].map(|other| {
-            self.commands[command].outcome.exit_status = Some(other);
+    fn judge_command(&mut self, expectations: &[Expectation], index: usize) {
+        let CommandResult { name, host, background, outcome } = &self.commands[index];
+        let (status, command) = (outcome.exit_status, format!("the command `{name}` on {host}"));
+        let (what, is_error) = match status {
+            Some(0) => return,
+            Some(status) => (format!("exited with status {status}"), !background),
+            None if *background || self.interrupted => return,
+            None if outcome.has_started => {
+                ("was still running at the end, and was stopped".into(), false)
+            }
+            None => ("never started, because the lab ended first".into(), true),
+        };
+        let is_asked = self.asks(expectations, |it, has_failed| {
+            it.commands[index].outcome.exit_status = Some(if has_failed { i32::MAX } else { 0 });
+        });
+        self.commands[index].outcome.exit_status = status;
+        if !is_asked {
+            let list = if is_error { &mut self.errors } else { &mut self.notes };
+            list.push(format!("{command} {what}"));
+        }
+    }
+
+    fn judge_flows(&mut self, expectations: &[Expectation]) {
+        let failed = Vec::from_iter((0..self.flows.len()).filter(|&it| self.flows[it].failed));
+        let Some(&first) = failed.first() else { return };
+        let (count, unfinished) = (self.totals.failed_flows, self.totals.unfinished_flows);
+        let is_asked = self.asks(expectations, |it, has_failed| {
+            for &index in &failed {
+                (it.flows[index].failed, it.flows[index].finished) = (has_failed, !has_failed);
+            }
+            (it.totals.failed_flows, it.totals.unfinished_flows) =
+                if has_failed { (count, unfinished) } else { (0, 0) };
+        });
+        if !is_asked {
+            let name = &self.flows[first].name;
+            self.errors.push(format!(
+                "flows used up their `retry_count` and failed: {count}, the first `{name}`"
+            ));
+        }
+    }
+
+    /// Whether some expectation reads otherwise with the failure than without. It is put in last.
+    fn asks(
+        &mut self,
+        expectations: &[Expectation],
+        set_failure: impl Fn(&mut Self, bool),
+    ) -> bool {
+        let [without, with] = [false, true].map(|has_failed| {
+            set_failure(self, has_failed);
             Vec::from_iter(judge(expectations, self).into_iter().map(|it| (it.actual, it.expected)))
         });
-        self.commands[command].outcome.exit_status = status;
-        low != high
+        without != with
     }
 }

@@ -1,7 +1,7 @@
 //! The results of links, hosts and switches.
 
 use serde::Serialize;
-use weir_control::findings;
+use weir_control::findings::{self, Finding};
 use weir_control::switch::nic;
 use weir_pipeline::counters::{DropReason, Drops, PauseCounters, Snapshot};
 use weir_pipeline::units::{Duration, Priorities, Time};
@@ -139,7 +139,7 @@ impl Results {
         });
     }
 
-    /// Judges each switch and NIC by the settings that it had at the end.
+    /// Judges each node by the settings that it had at the end. A cable counts with its sender.
     pub(super) fn add_findings(&mut self, lab: &Lab, reading: &Reading) {
         let setup = &lab.stage_at(Duration(reading.end.0.saturating_sub(1))).setup;
         for (node, pair) in
@@ -150,14 +150,23 @@ impl Results {
                     setup.findings(it, counted)
                 }
                 (NodeSettings::Nic(it), NodeReading::Switch(counted)) => nic::findings(it, counted),
+                (_, NodeReading::Host { drops, .. }) => findings::of_drops("nic", drops),
                 _ => continue,
             };
-            let switch = || lab.topology().name(node).into();
-            self.findings.extend(
-                found.into_iter().map(|finding| SwitchFinding { switch: switch(), finding }),
-            );
+            self.add_findings_at(lab.topology().name(node), found);
+        }
+        let topology = lab.topology();
+        for (id, cable) in topology.cables().zip(&reading.cables) {
+            let found =
+                findings::of_drops(topology.name(topology.end(id).node), &cable.losses.drops);
+            self.add_findings_at(topology.name(topology.start(id).node), found);
         }
         self.totals.findings = self.findings.len() as u64;
+    }
+
+    fn add_findings_at(&mut self, node: &str, found: Vec<Finding>) {
+        let placed = |finding| SwitchFinding { switch: node.into(), finding };
+        self.findings.extend(found.into_iter().map(placed));
     }
 
     fn add_nic(&mut self, name: &str, snapshot: &Snapshot) {

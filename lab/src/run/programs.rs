@@ -158,6 +158,7 @@ impl<'a> Programs<'a> {
     pub(super) fn end(&mut self) -> Vec<CommandOutcome> {
         self.space = None;
         let outcome = |Program { output, state, .. }| {
+            let has_started = !matches!(state, State::Waiting);
             let exit_status = match state {
                 State::Waiting => None,
                 State::Starting(thread) => {
@@ -168,6 +169,7 @@ impl<'a> Programs<'a> {
             };
             CommandOutcome {
                 exit_status,
+                has_started,
                 output: tail(&output).unwrap_or_else(|cause| format!("unreadable: {cause}")),
             }
         };

@@ -16,11 +16,12 @@ use super::network::Element;
 use super::progress::Deliveries;
 use super::series::{ReportSampler, SeriesSampler};
 use super::{Engine, Observer, Progress, trace};
+use crate::memory;
 use crate::plan::{Lab, Mode, Plug, Timing};
 use crate::reading::{CableReading, FlowReading, NodeReading, Reading, Reads};
 use crate::results::Results;
 
-/// How often a run looks at its progress and its memory, by the wall's clock.
+/// How often a run looks at its progress, by the wall's clock.
 const LOOK_EVERY: std::time::Duration = std::time::Duration::from_millis(50);
 
 /// At one moment they happen in this order.
@@ -104,22 +105,22 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
         mut attend: impl FnMut(&mut Self),
     ) -> Result<Results, Failure> {
         let (mut look_at, mut share) = (Instant::now() + LOOK_EVERY, None);
+        // Real time has all its memory from the start.
+        let mut memory = (self.lab.mode() == Mode::Virtual).then(memory::Watch::new);
         loop {
             self.catch_up()?;
             attend(&mut self);
             let (is_over, lab_time) = (self.is_over(), self.engine.now().since(Time::ZERO));
-            if let (now, false) = (Instant::now(), is_over)
-                && now >= look_at
-            {
-                // Real time has all its memory from the start.
-                if self.lab.mode() == Mode::Virtual && !self.lab.size().can_grow() {
-                    let mut results = self.finish(true)?;
-                    results.errors.push(format!(
-                        "the lab does not fit in the memory that it can have here, so it stopped at {lab_time}; \
-                         give it fewer hosts or flows, smaller buffers or a longer `sample`"
-                    ));
-                    return Ok(results);
-                }
+            let now = Instant::now();
+            if !is_over && memory.as_mut().is_some_and(|it| !it.can_grow(self.lab.size(), now)) {
+                let mut results = self.finish(true)?;
+                results.errors.push(format!(
+                    "the lab does not fit in the memory that it can have here, so it stopped at {lab_time}; \
+                     give it fewer hosts or flows, smaller buffers or a longer `sample`"
+                ));
+                return Ok(results);
+            }
+            if !is_over && now >= look_at {
                 share = self.share();
                 look_at = now + LOOK_EVERY.max(20 * now.elapsed());
             }

@@ -20,7 +20,10 @@ fn eight_classes(matching: impl Fn(u8) -> String) -> String {
 fn classes_taken(rig: &Rig, frame: &[u8]) -> Vec<u8> {
     let before = rig.counters();
     rig.send(1, frame, 10);
-    (0..10).for_each(|_| assert_eq!(rig.host(2).receive()[12..16], frame[12..16]));
+    // A router announces itself with ARP.
+    let received =
+        std::iter::repeat_with(|| rig.host(2).receive()).filter(|it| it[12..14] != [8, 6]);
+    received.take(10).for_each(|it| assert_eq!(it[12..16], frame[12..16]));
     let after = rig.counters();
     let grew = |port, class, name| after.class(port, class, name) - before.class(port, class, name);
     (0..8).filter(|&it| (grew(1, it, "rx_frames"), grew(2, it, "tx_frames")) == (10, 10)).collect()

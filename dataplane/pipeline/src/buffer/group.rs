@@ -1,6 +1,7 @@
 //! One class on one ingress port: its rules, and what it holds.
 
 use crate::settings::Alpha;
+use crate::units::Bytes;
 
 /// An amount of cells or of chunks in each of the three places.
 #[derive(Clone, Copy, Default)]
@@ -72,6 +73,8 @@ pub(super) struct Rules {
     pub(super) headroom: u64,
     pub(super) headroom_pool: u64,
     pub(super) headroom_chunks: u64,
+    /// What the link brings in the time that a pause takes to act.
+    pub(super) in_flight: Bytes,
 }
 
 pub(super) struct Group {
@@ -84,7 +87,7 @@ pub(super) struct Group {
     /// The cells that it has refused since it began to hold.
     pub(super) refused: u64,
     pub(super) needed_peak: u64,
-    /// The rules with smaller headroom that wait for the hold to end.
+    /// The rules with smaller headroom that wait for this hold, or the next, to end.
     pub(super) next_rules: Option<Rules>,
     /// Its backlog began while it was lossless.
     pub(super) was_lossless: bool,
@@ -106,13 +109,14 @@ impl Group {
         }
     }
 
-    /// Frames that are on their way after an XOFF keep the headroom that they were promised.
+    /// Frames that are on their way keep the headroom that they were promised: after an XOFF, and
+    /// on a link that has just become slower or shorter.
     pub(super) fn set_rules(&mut self, rules: Rules) {
         let old = std::mem::replace(&mut self.rules, rules);
         self.was_lossless =
             !rules.lossless && (old.lossless || self.was_lossless) && !self.is_empty();
-        self.next_rules = self.holding.then_some(rules);
-        if self.holding {
+        self.next_rules = (self.holding || rules.in_flight < old.in_flight).then_some(rules);
+        if self.next_rules.is_some() {
             self.rules.headroom = rules.headroom.max(old.headroom);
             self.rules.headroom_pool = rules.headroom_pool.max(old.headroom_pool);
             self.rules.headroom_chunks = rules.headroom_chunks.max(old.headroom_chunks);

@@ -9,7 +9,7 @@ pub(crate) use group::Threshold;
 use group::{Group, Rules, Tiers};
 
 use crate::counters::{BufferCounters, DropReason, UsageCounters};
-use crate::settings::{ClassSettings, Limit, Settings};
+use crate::settings::{ClassSettings, Limit, PortSettings, Settings};
 use crate::units::{Bytes, PortId, Priorities, Priority};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,9 +67,9 @@ impl Buffer {
         self.shared_chunks = buffer.shared_chunks;
         self.lossy_chunk_limit = buffer.lossy_chunks;
         let classes =
-            settings.ports.iter().flat_map(|port| Priorities::ALL.map(|p| &port.classes[p]));
-        for (index, class) in classes.enumerate() {
-            let rules = self.rules(class);
+            settings.ports.iter().flat_map(|port| Priorities::ALL.map(move |p| (port, p)));
+        for (index, (port, priority)) in classes.enumerate() {
+            let rules = self.rules(port, &port.classes[priority]);
             match self.groups.get_mut(index) {
                 Some(group) => group.set_rules(rules),
                 None => self.groups.push(Group::new(rules, self.shared)),
@@ -81,7 +81,7 @@ impl Buffer {
         self.first_resume = 0;
     }
 
-    fn rules(&self, class: &ClassSettings) -> Rules {
+    fn rules(&self, port: &PortSettings, class: &ClassSettings) -> Rules {
         let cells = |size: Bytes| size.0.div_ceil(self.cell);
         Rules {
             lossless: class.lossless,
@@ -92,6 +92,7 @@ impl Buffer {
             headroom: cells(class.headroom),
             headroom_pool: self.headroom_pool,
             headroom_chunks: class.headroom_chunks,
+            in_flight: port.link.line_speed.bytes_in(port.pause_delay),
         }
     }
 
@@ -235,6 +236,7 @@ impl Buffer {
 
     pub(crate) fn usage(&self, id: GroupId) -> UsageCounters {
         let (group, cell) = (&self.groups[id.index()], self.cell);
+        let rules = group.next_rules.filter(|_| !group.holding).unwrap_or(group.rules);
         UsageCounters {
             reserved_used_bytes: group.cells.reserved * cell,
             reserved_peak_bytes: group.peak.reserved * cell,
@@ -245,7 +247,7 @@ impl Buffer {
             limit_at_peak_bytes: group.limit_at_peak * cell,
             headroom_used_bytes: group.cells.headroom * cell,
             headroom_peak_bytes: group.peak.headroom * cell,
-            headroom_bytes: group.rules.headroom * cell,
+            headroom_bytes: rules.headroom * cell,
             headroom_needed_bytes: group.needed_peak * cell,
         }
     }

@@ -10,6 +10,9 @@ use crate::wire::cell::{Header, Kind, TURN_MASK};
 /// A VoQ that waits asks again at each tick, so one that is silent for this many is idle or gone.
 const SILENT_TICKS: u32 = 8;
 
+/// For how many looks a last grant that has brought nothing is repeated.
+const GRANT_LOOKS: u32 = 8;
+
 /// How a stream's packets leave, as the switch forwarded its first request.
 #[derive(Clone, Copy)]
 pub(crate) struct Delivery {
@@ -133,13 +136,19 @@ impl Demand {
         true
     }
 
-    /// Returns a query if the stream has stood still since the last look, and then ever more rarely.
+    /// If the stream has stood still since the last look, and then ever more rarely: returns a query
+    /// for its missing cells, or else its last grant, which no later one would make up for.
     pub(super) fn look(&mut self, priority: Priority) -> Option<Header> {
-        self.is_watched = !self.partials.is_empty();
         let has_moved =
             std::mem::replace(&mut self.doubt.delivered, self.delivered) != self.delivered;
         self.doubt.looks = if has_moved { 0 } else { self.doubt.looks + 1 };
-        let (&start, first) = self.partials.first_key_value()?;
+        let Some((&start, first)) = self.partials.first_key_value() else {
+            self.is_watched =
+                !self.wants_grant() && self.sent < self.granted && self.doubt.looks < GRANT_LOOKS;
+            let is_due =
+                self.is_watched && self.doubt.looks > 1 && self.doubt.looks.is_power_of_two();
+            return is_due.then(|| self.granted_so_far(priority));
+        };
         let turns = first.end_turn.wrapping_sub(self.next_turn) & TURN_MASK;
         if !self.doubt.looks.is_power_of_two() || turns > MOST_MARKERS {
             return None;
@@ -185,6 +194,9 @@ impl Demand {
         let bytes = self.asked.saturating_sub(self.granted).min(most.0);
         self.granted += bytes;
         self.is_in_line = false;
+        if self.partials.is_empty() {
+            self.doubt.looks = 0;
+        }
         (self.granted_so_far(priority), Bytes(bytes))
     }
 

@@ -273,7 +273,13 @@ impl<T> Fabric<T> {
     /// Gives the port's next grant if one is due, and returns its class.
     pub(crate) fn grant(&mut self, port: PortId, now: Time) -> Option<Priority> {
         let (stream, most) = (self.outlets[port.index()].next_in_line(now)?, self.settings.grant);
-        let (grant, bytes) = self.change(stream, |demand| demand.grant(stream.priority, most))?;
+        let ((grant, bytes), is_to_be_watched) = self.change(stream, |demand| {
+            let granted = demand.grant(stream.priority, most);
+            (granted, !demand.wants_grant() && !std::mem::replace(&mut demand.is_watched, true))
+        })?;
+        if is_to_be_watched {
+            self.watch(Watched::Demand(stream), now);
+        }
         self.outlets[port.index()].pace(bytes, now);
         self.send_back(stream, grant);
         Some(stream.priority)

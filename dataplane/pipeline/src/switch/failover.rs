@@ -42,7 +42,9 @@ impl<F> Switch<F> {
         if std::mem::replace(&mut port.up, up) == up {
             return;
         }
-        port.counters.keepalive_failures += u64::from(port.has_carrier && !up);
+        // A peer that has restarted says that it has not heard us, which is no failure of ours.
+        let is_silent = port.keepalive.as_ref().is_some_and(|it| !it.hears_peer());
+        port.counters.keepalive_failures += u64::from(port.has_carrier && is_silent);
         port.link.reset(now);
         port.is_announced = false;
         if !up {
