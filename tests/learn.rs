@@ -68,6 +68,47 @@ fn every_lesson_starts_broken_and_its_solution_meets_the_goal() {
 }
 
 #[test]
+fn tuning_dcqcn_takes_both_sides_of_the_trade_off() {
+    let desk = Desk::new();
+    for (ecn, verdicts) in [
+        ("{min: 5KB, max: 1600KB, probability: 50%}", [false, true]),
+        ("{min: 5KB, max: 100KB, probability: 50%}", [true, false]),
+    ] {
+        let grade = desk.grade("dcqcn", &format!("switch.classes.roce.ecn: {ecn}"), 1);
+        assert_eq!([0, 1].map(|it| grade["checks"][it]["passed"] == true), verdicts, "{ecn}");
+    }
+}
+
+#[test]
+fn a_folder_of_whole_courses_is_graded_into_one_table() {
+    let desk = Desk::new();
+    std::fs::create_dir(desk.0.path().join("class")).unwrap();
+    let lossless = "set: [switch.classes.roce.lossless=true]";
+    desk.write(
+        "class/a.yaml",
+        &format!("student: '=1+1, A'\nlessons: {{loss: {{{lossless}}}, pfc: {{{lossless}}}}}"),
+    )
+    .write(
+        "class/b.yaml",
+        &format!(
+            "lessons: {{loss: {{{lossless}, used_solution: true}}, pfc: {{set: [link.speed=1G]}}}}"
+        ),
+    )
+    .write("class/c.yaml", "lessons: {los: {}}");
+    desk.weir("learn --grade class --csv marks.csv", 2);
+    let table = std::fs::read_to_string(desk.0.path().join("marks.csv")).unwrap();
+    let starts = [
+        "file,student,solved,with_solution,loss,pfc,headroom,",
+        "class/a.yaml,\"'=1+1, A\",1,0,solved,not solved,not tried,",
+        "class/b.yaml,,0,1,with solution,refused,not tried,",
+        "class/c.yaml,,0,0,,,,",
+    ];
+    assert_eq!(table.lines().filter(|it| it.starts_with("class/")).count(), 3, "{table}");
+    assert!(table.lines().zip(starts).all(|(line, start)| line.starts_with(start)), "{table}");
+    assert!(table.contains("`loss`"), "{table}");
+}
+
+#[test]
 fn an_answer_may_be_only_what_differs_and_as_people_save_it() {
     let answer = "\u{feff}switch:\r\n  classes:\r\n    roce: {lossless: Yes, limit: {static: 0.08 MB}, resume_offset: 55KB}\r\n";
     let grade = Desk::new().grade("2", answer, 0);
@@ -207,7 +248,22 @@ impl Server {
         )
     }
 
+    /// What the page sends to open a lesson with one change.
+    fn opening(&self, name: &str, set: &str) -> Value {
+        let page = self.fetch("GET /", "", Value::Null).1;
+        let start = page.split("id=\"start\">").nth(1).unwrap().split("</script>").next().unwrap();
+        let start: Value = serde_json::from_str(start).unwrap();
+        let lesson =
+            start["lessons"].as_array().unwrap().iter().find(|it| it["name"] == name).unwrap();
+        json!({"id": lesson["id"], "basis": lesson["basis"], "set": [set]})
+    }
+
     fn ask(&self, request: &str, header: &str, body: Value) -> (u16, Value) {
+        let (status, body) = self.fetch(request, header, body);
+        (status, serde_json::from_str(&body).unwrap())
+    }
+
+    fn fetch(&self, request: &str, header: &str, body: Value) -> (u16, String) {
         let (mut stream, body, mut answer) =
             (TcpStream::connect(&self.1).unwrap(), body.to_string(), String::new());
         write!(
@@ -218,7 +274,7 @@ impl Server {
         .unwrap();
         stream.read_to_string(&mut answer).unwrap();
         let (head, body) = answer.split_once("\r\n\r\n").unwrap();
-        (head[9..12].parse().unwrap(), serde_json::from_str(body).unwrap())
+        (head[9..12].parse().unwrap(), body.into())
     }
 }
 
@@ -233,9 +289,7 @@ impl Drop for Server {
 fn the_server_is_on_loopback_and_takes_only_what_the_controls_offer() {
     let server = Server::start();
     assert!(server.1.starts_with("127.0.0.1:"));
-    let open = |header, set: &str| {
-        server.ask("POST /runs", header, json!({"id": "lesson/loss", "set": [set]}))
-    };
+    let open = |header, set: &str| server.ask("POST /runs", header, server.opening("loss", set));
     let (status, run) = open("", "traffic.senders.rate=3G");
     assert_eq!(status, 200);
     assert_eq!(open("Origin: http://example.org\r\n", "traffic.senders.rate=3G").0, 403);
@@ -245,8 +299,7 @@ fn the_server_is_on_loopback_and_takes_only_what_the_controls_offer() {
         assert_eq!(open("", set).0, 400, "{set}");
     }
 
-    let odd_watchdog =
-        json!({"id": "lesson/deadlock", "set": ["switch.watchdog={detect: 1us, restore: 5s}"]});
+    let odd_watchdog = server.opening("deadlock", "switch.watchdog={detect: 1us, restore: 5s}");
     assert_eq!(server.ask("POST /runs", "", odd_watchdog).0, 400);
 
     let path = format!("/runs/{}", run["key"].as_str().unwrap());

@@ -8,7 +8,7 @@ lesson:
 
     Shape the marking to get both a short wait and a full link. The **probability** is the chance of a mark at ECN max.
   goal:
-    99 frames in 100 wait under 400 microseconds: switches.s1.ports.h3.classes.roce.delay_p99_ns < 400us
+    99 frames in 100 wait under 100 microseconds: switches.s1.ports.h3.classes.roce.delay_p99_ns < 100us
     The link to h3 is at least 99% full: links[from=s1, to=h3].utilisation >= 99%
   controls:
     - { key: switch.classes.roce.ecn.min, values: [5KB, 20KB, 50KB, 100KB, 200KB, 400KB, 800KB] }
@@ -17,11 +17,11 @@ lesson:
   hints:
     - At 10 Gb/s, each 100KB of queue is 80 microseconds of waiting. Which line sets the queue's level?
     - A steep curve marks many frames at once, and the senders cut again and again before the queue responds.
-    - Start early and rise gently. Try a low ECN min, a high ECN max and about 20%. With too few marks the queue reaches ECN max, where all are marked.
+    - Start early and rise gently. Try the lowest ECN min, a middling ECN max and about 20%. With too few marks the queue reaches ECN max, where all are marked.
   solution:
     set:
-      switch.classes.roce.ecn.min: 20KB
-      switch.classes.roce.ecn.max: 800KB
+      switch.classes.roce.ecn.min: 5KB
+      switch.classes.roce.ecn.max: 400KB
       switch.classes.roce.ecn.probability: 20%
     why: >-
       Some queue is the price of a full link, since it feeds the link while the senders recover from a cut.

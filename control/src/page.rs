@@ -1,5 +1,6 @@
 //! The page, compiled in: served to a browser, or written whole as a report.
 
+use std::io::BufWriter;
 use std::sync::LazyLock;
 
 use axum::Router;
@@ -8,6 +9,9 @@ use axum::http::header;
 use axum::response::Html;
 use axum::routing::get;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 macro_rules! modules {
@@ -24,9 +28,12 @@ const MODULES: &[(&str, &str)] = modules!(
     "course",
     "dom",
     "format",
+    "goal",
+    "help",
     "layout",
     "lesson",
     "live",
+    "loads",
     "main",
     "picture",
     "pin",
@@ -38,17 +45,18 @@ const MODULES: &[(&str, &str)] = modules!(
     "topology",
     "traces",
     "virtual",
+    "work",
     "workbench"
 );
 /// The last has the rules for small screens and reports, which override the others'.
 const STYLE: &str = concat!(
     include_str!("../page/src/bench.css"),
     include_str!("../page/src/picture.css"),
+    include_str!("../page/src/plots.css"),
     include_str!("../page/src/page.css"),
 );
-const PLOTLY: &str = include_str!(concat!(env!("OUT_DIR"), "/plotly.js"));
 /// The page reaches nothing but its own server, and no other site may frame it.
-const POLICY: &str = "default-src 'none'; script-src 'self' 'unsafe-inline' data:; \
+const POLICY: &str = "default-src 'none'; script-src 'unsafe-inline' data:; \
     style-src 'unsafe-inline'; img-src data:; connect-src 'self'; frame-ancestors 'none'";
 
 /// Modules that are in the page itself work from a file too.
@@ -60,31 +68,28 @@ static IMPORT_MAP: LazyLock<String> = LazyLock::new(|| {
     json!({"imports": MODULES.iter().map(entry).collect::<Map<_, _>>()}).to_string()
 });
 
-/// `start` is the `Start` of `page/src/types.d.ts`.
-fn html(start: &Value, plotly: &str) -> String {
+/// JSON in gzip and base64. Samples repeat so much that this leaves about a twentieth of them.
+pub fn packed(value: &impl Serialize) -> String {
+    let mut packer = BufWriter::new(GzEncoder::new(Vec::new(), Compression::default()));
+    serde_json::to_writer(&mut packer, value).expect("plain data, written to memory");
+    let bytes = packer.into_inner().ok().and_then(|packer| packer.finish().ok());
+    BASE64_STANDARD.encode(bytes.expect("written to memory"))
+}
+
+/// One file that needs no other. `start` is the `Start` of `page/src/types.d.ts`.
+pub fn whole(start: &Value) -> String {
     format!(
         include_str!("../page/src/page.html"),
         style = STYLE,
         import_map = *IMPORT_MAP,
         // Users' text must not end the script that holds it.
         start = start.to_string().replace('<', "\\u003c"),
-        plotly = plotly,
     )
 }
 
-/// One file that needs no other.
-pub fn whole(start: &Value) -> String {
-    html(start, &format!("<script>{PLOTLY}</script>"))
-}
-
 pub fn routes(start: &Value) -> Router {
-    let page = Bytes::from(html(start, r#"<script src="plotly.js"></script>"#));
-    let page = ([(header::CONTENT_SECURITY_POLICY, POLICY)], Html(page));
-    let script = [
-        (header::CONTENT_TYPE, "text/javascript; charset=utf-8"),
-        (header::CACHE_CONTROL, "max-age=3600"),
-    ];
-    Router::new().route("/", get(page)).route("/plotly.js", get((script, PLOTLY)))
+    let page = ([(header::CONTENT_SECURITY_POLICY, POLICY)], Html(Bytes::from(whole(start))));
+    Router::new().route("/", get(page))
 }
 
 /// For what runs by the wall's clock: a switch, or a standing lab.

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use weir_control::quantity::Text;
 use weir_control::switch::check::path_key;
-use weir_control::switch::{Document, write_out};
+use weir_control::switch::{Document, profile_in_place, write_out};
 use weir_control::yaml::{Error, Node, Value, inline, split_path, to_yaml};
 use weir_pipeline::units::{Duration, Rate};
 
 use crate::fabric::Fabric;
 use crate::file::{EventFile, HostFile};
-use crate::plan::{DEFAULT_SPEED, Lab};
+use crate::plan::{DEFAULT_SPEED, Lab, Sizes};
 
 /// A lab's document with what its controls show filled in: the fabric's, profile's and preset's values.
 pub(crate) fn written_out(document: &Node) -> Result<Node, Error> {
@@ -64,12 +64,9 @@ impl Lab {
 }
 
 pub(crate) fn portable_yaml(mut document: Node) -> String {
-    // A relative path starts beside the lab's file, which is not where the new one will be.
     for (key, node) in files_named(&document) {
-        if let Ok(path) =
-            std::path::absolute(node.origin.resolve(node.as_str().unwrap_or_default().trim()))
-        {
-            document.merge(Node::scalar(path.display(), &node.origin).under(&key));
+        if let Some(portable) = in_place(&key, &node) {
+            document.merge(portable.under(&key));
         }
     }
     // A key with nothing after it would be written as a map, and some are lists.
@@ -77,6 +74,18 @@ pub(crate) fn portable_yaml(mut document: Node) -> String {
         sections.retain(|_, section| !matches!(section.value, Value::Empty));
     }
     to_yaml(&document.to_json())
+}
+
+/// What can stand for one of [`files_named`] in any folder: its settings or, for a capture, its full path.
+pub(crate) fn in_place(key: &str, name: &Node) -> Option<Node> {
+    if key.ends_with(".profile") {
+        profile_in_place(&name.clone().under("profile")).ok()?
+    } else if key.ends_with(".sizes") {
+        Some(Sizes::read(name).ok()?.rows(&name.origin))
+    } else {
+        let path = std::path::absolute(name.origin.resolve(name.as_str()?.trim())).ok()?;
+        Some(Node::scalar(path.display(), &name.origin))
+    }
 }
 
 /// Each dotted key whose value is the name of a file.

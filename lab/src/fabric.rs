@@ -43,6 +43,19 @@ impl Fabric {
         self.file().0
     }
 
+    pub(crate) fn summary(self) -> &'static str {
+        match self {
+            Self::Roce => "RoCEv2 with PFC, and one path for each QP by its hash",
+            Self::Credit => {
+                "link credits in place of pauses, and the least loaded path for each QP"
+            }
+            Self::Spray => {
+                "no pauses, a path for each frame, trimming and selective retransmission"
+            }
+            Self::Scheduled => "frames wait for their egress port's grant, and cross as cells",
+        }
+    }
+
     /// Every fabric sets the same keys.
     fn defaults(self) -> Result<Node, Error> {
         Node::from_text(&format!("fabric {}", self.name()), self.file().1)

@@ -16,7 +16,7 @@ fn play_until(playback: &mut Playback, micros: u64) -> Counts {
     loop {
         let view = playback.view(Cursor::default()).unwrap();
         match micros * 1000 - view.samples.last().map_or(0, |it| it.at_ns) {
-            0 => return view.counts,
+            0 => return view.figures.counts,
             rest => playback.advance(Duration::from_nanos(rest), 1).unwrap(),
         }
     }
@@ -32,18 +32,18 @@ fn a_live_change_does_what_the_same_event_does() {
         ("link.cable", "2km"),
     ] {
         let mut playback = Lesson::load(&request(&[])).unwrap().play(&[]).unwrap();
-        play_until(&mut playback, 100);
+        let before = play_until(&mut playback, 100);
         playback.set(&[format!("{key}={value}")]).unwrap();
 
         let event = format!("events=[{{at: 100us, set: {{{key}: {value}}}}}]");
         let lab = Lab::load(&request(&[&event])).unwrap();
         let totals = lab.run(None, &mut |_| std::ops::ControlFlow::Continue(())).unwrap().totals;
         let expected = Counts {
-            drops: totals.drops,
-            retransmitted_frames: totals.retransmitted_frames,
-            pause_frames: totals.pause_frames,
-            ecn_marks: totals.ecn_marks,
-            cnps: totals.cnps,
+            drops: totals.drops - before.drops,
+            retransmitted_frames: totals.retransmitted_frames - before.retransmitted_frames,
+            pause_frames: totals.pause_frames - before.pause_frames,
+            ecn_marks: totals.ecn_marks - before.ecn_marks,
+            cnps: totals.cnps - before.cnps,
             ..Counts::default()
         };
         assert_eq!(play_until(&mut playback, 4000), expected, "{key}");

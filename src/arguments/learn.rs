@@ -20,9 +20,12 @@ pub(crate) struct Learn {
     /// Print the lesson's lab, solved
     #[arg(long, requires = "lesson")]
     pub(crate) solution: bool,
-    /// Check students' files against the lesson's goal; exits 1 unless all meet it
-    #[arg(long, value_name = "FILE", num_args = 1.., requires = "lesson")]
+    /// Check students' files, or folders of them, against the goals; exits 1 unless all meet all
+    #[arg(long, value_name = "PATH", num_args = 1..)]
     pub(crate) grade: Vec<PathBuf>,
+    /// Write the grades as one table, with a row for each file
+    #[arg(long, value_name = "FILE", requires = "grade")]
+    pub(crate) csv: Option<PathBuf>,
     /// Print the list, the grades or the page's address as JSON
     #[arg(long, conflicts_with_all = ["show", "solution"])]
     pub(crate) json: bool,
@@ -32,7 +35,7 @@ pub(crate) struct Learn {
 
 #[derive(Args)]
 pub(crate) struct Hosting {
-    /// Serve at ADDRESS:PORT; `:PORT` lets a whole class in [default: a free port on loopback]
+    /// Serve at ADDRESS:PORT; `:PORT` lets a whole class in [default: on loopback, 9470 for the course and 9480 for a lab, or the next free port]
     #[arg(long, value_name = "ADDR")]
     pub(crate) listen: Option<String>,
     /// A DNS name by which browsers reach --listen; may be repeated

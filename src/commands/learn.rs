@@ -1,19 +1,22 @@
 //! `weir learn` and `weir lab open`
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
-use serde::Serialize;
 use serde_json::json;
 use weir_control::Failure;
 use weir_control::http::{Door, Guard};
-use weir_control::yaml::Node;
+use weir_control::yaml::printable;
 use weir_lab::Mode;
-use weir_lab::course::{self, Grade, Lesson};
+use weir_lab::course::{self, Grade, Graded, Grader, Lesson};
 
-use super::{Outcome, lab};
+use super::{Outcome, files, lab};
 use crate::arguments::learn::{Hosting, LabOpen, Learn};
 use crate::{print, signals};
+
+/// Apart, so that an open lab does not take the port at which a browser has kept the course.
+const COURSE_PORT: u16 = 9470;
+const LAB_PORT: u16 = 9480;
 
 pub(super) fn run(arguments: &Learn) -> Outcome {
     let Learn { lesson: word, json, .. } = arguments;
@@ -33,14 +36,14 @@ pub(super) fn run(arguments: &Learn) -> Outcome {
     } else if arguments.solution {
         print::line(only(&lessons)?.solution_yaml()?.trim_end());
     } else if !arguments.grade.is_empty() {
-        return grade(only(&lessons)?, &arguments.grade, *json);
+        return grade(&lessons, arguments);
     } else {
         let first = word.as_ref().and(only(&lessons).ok()).map(|lesson| lesson.id.clone());
         if word.as_deref().is_none_or(|word| !Path::new(word).exists()) {
             lessons = course::built_in_lessons()?;
             lessons.extend(course::built_in_labs()?);
         }
-        serve(lessons, first, &arguments.hosting, *json)?;
+        serve(lessons, first, (&arguments.hosting, COURSE_PORT), *json)?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -48,7 +51,7 @@ pub(super) fn run(arguments: &Learn) -> Outcome {
 pub(super) fn open(LabOpen { choice, hosting }: &LabOpen) -> Outcome {
     let lab = Lesson::load(&lab::request(choice, Mode::Virtual))?;
     let first = Some(lab.id.clone());
-    serve(vec![lab], first, hosting, false).map(|()| ExitCode::SUCCESS)
+    serve(vec![lab], first, (hosting, LAB_PORT), false).map(|()| ExitCode::SUCCESS)
 }
 
 fn only(lessons: &[Lesson]) -> Result<&Lesson, Failure> {
@@ -61,11 +64,19 @@ fn only(lessons: &[Lesson]) -> Result<&Lesson, Failure> {
 fn serve(
     lessons: Vec<Lesson>,
     first: Option<String>,
-    hosting: &Hosting,
+    (hosting, usual_port): (&Hosting, u16),
     json: bool,
 ) -> Result<(), Failure> {
     let (is_stopped, guard) = (signals::flag()?, Guard::without_token(&hosting.allow_host));
-    let door = Door::open(hosting.listen.as_deref().unwrap_or("0"), guard)?;
+    let door = match &hosting.listen {
+        Some(address) => Door::open(address, guard)?,
+        None => Door::open_near(usual_port, guard)?,
+    };
+    if hosting.listen.is_none() && door.address.port() != usual_port {
+        print::note(format_args!(
+            "note: port {usual_port} is taken, and a browser shows the work that it kept there only there"
+        ));
+    }
     let url = door.url(first.as_deref());
     if json {
         print::line(json!({"url": url}));
@@ -87,37 +98,51 @@ fn list(lessons: &[Lesson], json: bool) {
     }
 }
 
-#[derive(Serialize)]
-struct Graded {
-    file: String,
-    /// Why it could not be read.
-    error: Option<String>,
-    #[serde(flatten)]
-    grade: Grade,
-}
-
 /// One unreadable file does not keep the others from their grades.
-fn grade(lesson: &Lesson, files: &[PathBuf], json: bool) -> Outcome {
-    let (mut rows, mut status) = (Vec::new(), 0);
-    for file in files {
-        let graded = Node::from_file(file).map_err(Failure::from).and_then(|it| lesson.grade(it));
-        let (grade, error) = match graded {
-            Ok(grade) => (grade, None),
-            Err(failure) => (Grade::default(), Some(failure)),
-        };
-        status = status.max(error.as_ref().map_or(u8::from(!grade.passed), Failure::exit_status));
-        match &error {
-            Some(failure) => print::note(format_args!("error: {failure}")),
-            None if !json => print::line(describe(file, &grade)),
-            None => {}
-        }
-        let (file, error) = (file.display().to_string(), error.map(|it| it.to_string()));
-        rows.push(Graded { file, error, grade });
+fn grade(lessons: &[Lesson], arguments: &Learn) -> Outcome {
+    let paths = Grader::files(&arguments.grade)?;
+    for path in &paths {
+        files::check_outputs(&[&arguments.csv], &path.to_string_lossy())?;
     }
-    if json {
-        print::json(&rows);
+    let (mut grader, mut graded, mut status) = (Grader::new(lessons), Vec::new(), 0);
+    for path in &paths {
+        let rows = grader.grade(path).unwrap_or_else(|failure| {
+            print::note(format_args!("error: {failure}"));
+            status = status.max(failure.exit_status());
+            let (file, error) = (path.display().to_string(), Some(failure.to_string()));
+            vec![Graded { file, error, ..Graded::default() }]
+        });
+        status = status.max(rows.iter().any(|row| !row.grade.passed).into());
+        match &rows[..] {
+            [Graded { error: Some(_), .. }] => {}
+            _ if arguments.json => {}
+            [row] => print::line(describe(path, &row.grade)),
+            _ => print::line(summarise(path, &rows)),
+        }
+        graded.push(rows);
+    }
+    if arguments.json {
+        print::json(&Vec::from_iter(graded.iter().flatten()));
+    }
+    if let Some(file) = &arguments.csv {
+        files::write(file, grader.csv(&graded))?;
     }
     Ok(ExitCode::from(status))
+}
+
+fn summarise(file: &Path, rows: &[Graded]) -> String {
+    let student = rows[0].student.as_deref().map(|name| format!(" ({})", printable(name)));
+    let met = rows.iter().filter(|row| row.grade.passed).count();
+    let mut text = format!(
+        "{}{}: meets {met} of {} goals",
+        file.display(),
+        student.unwrap_or_default(),
+        rows.len()
+    );
+    for row in rows.iter().filter(|row| row.outcome() != "solved") {
+        text += &format!("\n  {:13}  {}", row.outcome(), row.lesson.as_deref().unwrap_or_default());
+    }
+    text
 }
 
 fn describe(file: &Path, grade: &Grade) -> String {

@@ -55,7 +55,7 @@ fn way_out(queue: &QueueSample, width: usize, deepest: u64) -> (String, u64, &'s
     let lines: Vec<_> = queue.ecn_bytes.into_iter().flatten().zip(['(', ')']).collect();
     let full = lines.iter().map(|it| it.0).fold(deepest, u64::max);
     let word = if queue.paused_share > 0.0 {
-        "PAUSED"
+        if queue.credit_bytes.is_some() { "CREDIT" } else { "PAUSED" }
     } else if queue.ecn_marks > 0 {
         "MARK"
     } else {
@@ -93,12 +93,15 @@ fn link_name(state: &State, link: usize) -> String {
 
 pub(super) fn links(state: &State, width: usize) -> Vec<Line<'static>> {
     let all = state.samples.back().map_or(&[][..], |it| &it.links);
+    let has_credit =
+        state.samples.back().is_some_and(|it| it.queues.iter().any(|it| it.credit_bytes.is_some()));
     let label_width = (width / 3).min(30);
     let row = |(index, link): (usize, &LinkSample)| {
         let percent = |share: f64| (share.min(1.0) * 100.0).round() as u64;
         let word = match percent(link.paused_share) {
             _ if !link.up => "DOWN".into(),
             _ if link.paused_share == 0.0 => String::new(),
+            paused if has_credit => format!("STOPPED {paused}%"),
             paused => format!("PAUSED {paused}%"),
         };
         let load = percent(link.utilisation);

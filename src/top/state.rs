@@ -122,7 +122,7 @@ impl State {
         self.samples.extend(view.samples);
         self.samples.drain(..self.samples.len().saturating_sub(MOST_SAMPLES));
         (self.cursor, self.counts, self.has_ended) =
-            (view.cursor, view.counts_since_change, view.has_ended);
+            (view.cursor, view.figures.counts, view.has_ended);
         (self.findings, self.notes) = (view.findings, view.notes);
         Ok(())
     }

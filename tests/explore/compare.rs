@@ -43,7 +43,7 @@ fn profiles_are_compared_in_a_table_and_a_report_whose_names_stay_text() {
     );
     let report = desk.read("it.html");
     assert_has(&report, &["class=\"bar\"", "&lt;b&gt;.yaml"]);
-    assert!(!report.contains("<b>") && desk.read("it.csv").lines().count() == 3);
+    assert!(!report.contains("<b>.yaml") && desk.read("it.csv").lines().count() == 3);
 }
 
 #[test]

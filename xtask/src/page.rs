@@ -25,14 +25,17 @@ pub(crate) fn install_tools() -> Result {
 
 /// Without them, what needs a browser is reported as skipped.
 pub(crate) fn prepare() {
-    if let Err(cause) = install_browser().and_then(|()| install_tools()) {
+    if let Err(cause) = install_browsers().and_then(|()| install_tools()) {
         eprintln!("The page cannot be tested: {cause}");
     }
 }
 
-fn install_browser() -> Result {
-    if ["chromium", "chromium-browser", "google-chrome"].into_iter().any(is_present) {
-        return Ok(());
+fn install_browsers() -> Result {
+    if !["chromium", "chromium-browser", "google-chrome"].into_iter().any(is_present) {
+        packages::ensure(&["chromium", "fonts-dejavu-core"])?;
     }
-    packages::ensure(&["chromium", "fonts-dejavu-core"]).map(drop)
+    if !["firefox-esr", "firefox"].into_iter().any(is_present) {
+        packages::ensure(&["firefox-esr"])?;
+    }
+    Ok(())
 }

@@ -5,18 +5,24 @@ import { fill, html, phrase, write } from "#dom";
 const MOST_PLACES = 3;
 
 /**
- * One entry for all the places that have the same kind of trouble.
- * @param {Advice[]} all
+ * The first few of each kind. Each keeps its own place, since its figures are that place's.
+ * @param {Advice[]} findings
  */
-function gathered(all) {
-  /** @type {Map<string, Advice>} */
+export function findingItems(findings) {
+  /** @type {Map<string, Advice[]>} */
   const kinds = new Map();
-  for (const advice of all) {
-    const key = `${advice.kind} ${advice.class}`;
-    const first = kinds.get(key) ?? { ...advice, places: [] };
-    kinds.set(key, { ...first, places: [...first.places, ...advice.places] });
+  for (const advice of findings) {
+    const key = `${advice.kind} ${advice.class} ${advice.fix.replaceAll(/\d/g, "")}`;
+    kinds.set(key, [...(kinds.get(key) ?? []), advice]);
   }
-  return [...kinds.values()];
+  return [...kinds.values()].map((all) => {
+    const [first] = /** @type {[Advice]} */ (all);
+    const places = all.flatMap((it) => it.places);
+    const texts = all
+      .slice(0, MOST_PLACES)
+      .map((it) => `${all.length > 1 ? `At ${it.places}, ` : ""}${it.text}`);
+    return adviceItem("Finding", { ...first, places }, texts);
+  });
 }
 
 /** @param {Advice} advice */
@@ -28,16 +34,16 @@ function placeOf({ places, class: name }) {
 /**
  * @param {"Finding" | "Warning"} sort
  * @param {Advice} advice
+ * @param {string[]} texts
  */
-export function adviceItem(sort, advice) {
+export function adviceItem(sort, advice, texts = [advice.text]) {
   const heading = `${sort === "Finding" ? "●" : "▲"} ${sort}: ${placeOf(advice)}`;
   const fix = html("p", { class: "fix" }, "Fix: ", ...phrase(advice.fix));
-  const text = html("p", {}, ...phrase(advice.text));
   return html(
     "li",
     { class: sort.toLowerCase(), "data-kind": advice.kind },
     html("b", {}, heading),
-    text,
+    ...texts.map((text) => html("p", {}, ...phrase(text))),
     fix,
   );
 }
@@ -60,10 +66,7 @@ export class AdviceList {
     // Figures that changed many times a second could not be read.
     if (!isUrgent && kinds === this.#kinds && performance.now() < this.#shownAt + 1000) return;
     [this.#kinds, this.#shownAt] = [kinds, performance.now()];
-    const items = [
-      ...gathered(findings).map((it) => adviceItem("Finding", it)),
-      ...warnings.map((it) => adviceItem("Warning", it)),
-    ];
+    const items = [...findingItems(findings), ...warnings.map((it) => adviceItem("Warning", it))];
     if (items.map((it) => it.textContent).join("") !== this.#items.textContent)
       fill(this.#items, ...items);
     write(

@@ -1,6 +1,7 @@
 // Asks the server that the page came from.
 
 const PATIENCE_MS = 90_000;
+const HIDDEN_MS = 1000;
 
 /** The server answered, and said no. */
 export class Refusal extends Error {
@@ -48,7 +49,7 @@ export function explain(error) {
   return error instanceof Refusal ? error.message : "Weir does not answer.";
 }
 
-/** Runs `round` again and again while the page can be seen, one at a time. */
+/** Runs `round` again and again, one at a time. */
 export class Poller {
   #wake = () => {};
   /** @type {(() => void)[]} */
@@ -57,12 +58,14 @@ export class Poller {
   /**
    * @param {() => Promise<number>} round Returns the milliseconds from its start to the next
    * @param {AbortSignal} signal
+   * @param {boolean} runsHidden Whether it goes on, slowly, while the page cannot be seen
    */
-  async run(round, signal) {
+  async run(round, signal, runsHidden = false) {
     document.addEventListener("visibilitychange", () => this.#wake(), { signal });
     while (!signal.aborted) {
       const [start, served] = [performance.now(), this.#waiting.splice(0)];
-      const period = document.hidden && !served.length ? 1000 : await round();
+      const isWanted = !document.hidden || runsHidden || served.length > 0;
+      const period = Math.max(isWanted ? await round() : 0, document.hidden ? HIDDEN_MS : 0);
       served.forEach((resolve) => resolve());
       if (this.#waiting.length) continue;
       await new Promise((resolve) => {

@@ -26,6 +26,32 @@ export class Controls {
     this.send = send;
   }
 
+  /** @param {string[]} changes The assignments that differ from the file, whose controls are marked */
+  mark(changes) {
+    for (const [key, { element }] of this.#widgets) {
+      element.classList.toggle(
+        "changed",
+        changes.some((it) => it.startsWith(`${key}=`)),
+      );
+    }
+  }
+
+  /**
+   * @param {unknown} error
+   * @param {string} key Of the control that it is about, if that is known
+   */
+  refuse(error, key = "") {
+    write(this.#refusal, `Not changed: ${explain(error)}`);
+    const widget = this.#widgets.get(key);
+    if (widget) widget.element.after(this.#refusal);
+    else this.element.prepend(this.#refusal);
+    this.#refusal.scrollIntoView({ block: "nearest" });
+  }
+
+  forgetRefusal() {
+    this.#refusal.remove();
+  }
+
   /** @param {Control[]} controls */
   show(controls) {
     this.#controls = controls;
@@ -125,8 +151,7 @@ export class Controls {
         await this.send(this.#controls.find((it) => it.key === key)?.stops[at]?.set ?? []);
         this.#refusal.remove();
       } catch (error) {
-        write(this.#refusal, `Not changed: ${explain(error)}`);
-        this.#widgets.get(key)?.element.after(this.#refusal);
+        this.refuse(error, key);
       }
     }
     this.#isSending = false;

@@ -1,15 +1,22 @@
-// The row of figures above the plots.
+// The table of figures: a row for the live run, for the run from the start, and for a pinned one.
 
-import { html, set, write } from "#dom";
-import { bytes, count, rate } from "#format";
-import { deepest, mean, totalRate } from "#recording";
+import { fill, html, set, write } from "#dom";
+import { bytes, count, rate, roughly, time } from "#format";
 
-/** @typedef {Counts & { rate: number, depth: number }} Figures */
+/** @typedef {Exclude<keyof Figures, "loads">} Key */
+/**
+ * @typedef {object} Run
+ * @property {"live" | "whole" | "pinned"} kind
+ * @property {string} name
+ * @property {string} period What its figures cover
+ * @property {Figures} [figures] Absent while they are being worked out
+ */
 
-/** @type {[key: keyof Figures, label: string, format: (value: number) => string][]} */
-const TILES = [
-  ["rate", "All flows", rate],
-  ["depth", "Deepest queue", bytes],
+/** @type {[key: Key, label: string, format: (value: number) => string][]} */
+const COLUMNS = [
+  ["goodput_bps", "All flows", rate],
+  ["queue_peak_bytes", "Deepest queue", bytes],
+  ["delay_p99_ns", "p99 delay", time],
   ["drops", "Dropped", count],
   ["retransmitted_frames", "Sent again", count],
   ["pause_frames", "Pauses", count],
@@ -20,48 +27,70 @@ const TILES = [
   ["grants", "Grants", count],
 ];
 
-/** @type {(keyof Counts)[]} What only some fabrics have. While one counts, idle CNPs make way. */
+/** @type {Key[]} What only some fabrics have. While one counts, idle CNPs make way. */
 const SIGNALS = ["credit_updates", "trims", "grants"];
 
-/**
- * @param {Sample[]} samples Those to take the means of
- * @param {Counts} counts
- * @returns {Figures}
- */
-export function figuresOf(samples, counts) {
-  return { ...counts, rate: mean(samples, totalRate), depth: mean(samples, deepest) };
+/** @param {Figures} figures Of a whole run */
+export function periodOf({ duration_ns: end, measure_from_ns: start }) {
+  return start > 0 ? `${time(end)}; rate and delay from ${time(start)}` : time(end);
+}
+
+class Row {
+  name = html("b");
+  period = html("small");
+  cells = COLUMNS.map(([key]) => html("td", { "data-counter": key }));
+  element = html(
+    "tr",
+    {},
+    html("th", { scope: "row" }, this.name, " ", this.period),
+    ...this.cells,
+  );
 }
 
 export class Counters {
-  #tiles = TILES.map(([key, label, format]) => {
-    const [value, pinned] = [html("b"), html("small")];
-    const tile = html("div", { "data-counter": key }, html("span", {}, label), value, pinned);
-    return { key, format, value, pinned, tile };
-  });
-  #period = html("p");
+  #headings = COLUMNS.map(([key, label]) =>
+    html("th", { scope: "col", "data-column": key }, label),
+  );
+  #body = html("tbody");
+  /** @type {Row[]} */
+  #rows = [];
   element = html(
     "section",
-    { id: "counters", "aria-label": "Counters" },
-    ...this.#tiles.map((it) => it.tile),
-    this.#period,
+    { id: "counters", "aria-label": "Figures", tabindex: 0 },
+    html(
+      "table",
+      {},
+      html("thead", {}, html("tr", {}, html("th", { scope: "col" }, "Run"), ...this.#headings)),
+      this.#body,
+    ),
   );
 
   /**
-   * @param {Figures} figures
-   * @param {string} period What the counts cover
-   * @param {Figures} [pinnedFigures]
+   * @param {Run[]} runs
+   * @param {boolean} isPerSecond For counts of unequal times
    */
-  show(figures, period, pinnedFigures) {
-    write(this.#period, period);
-    const counts = (/** @type {keyof Figures} */ key) =>
-      figures[key] > 0 || (pinnedFigures?.[key] ?? 0) > 0;
-    /** @type {(keyof Figures)[]} */
-    const optional = SIGNALS.some(counts) ? [...SIGNALS, "cnps"] : SIGNALS;
-    for (const { key, format, value, pinned, tile } of this.#tiles) {
-      tile.hidden = optional.includes(key) && !counts(key);
-      write(value, format(figures[key]));
-      write(pinned, pinnedFigures ? `pinned ${format(pinnedFigures[key])}` : "");
-      set(tile, { class: key === "drops" && figures.drops > 0 && "bad" });
+  show(runs, isPerSecond = false) {
+    if (runs.length !== this.#rows.length) {
+      this.#rows = runs.map(() => new Row());
+      fill(this.#body, ...this.#rows.map((row) => row.element));
     }
+    const counts = (/** @type {Key} */ key) => runs.some((run) => run.figures?.[key]);
+    /** @type {Key[]} */
+    const optional = SIGNALS.some(counts) ? [...SIGNALS, "cnps"] : SIGNALS;
+    const hidden = COLUMNS.map(([key]) => optional.includes(key) && !counts(key));
+    this.#headings.forEach((heading, column) => set(heading, { hidden: hidden[column] }));
+    this.#rows.forEach((row, index) => {
+      const { kind, name, period, figures } = /** @type {Run} */ (runs[index]);
+      set(row.element, { "data-run": kind });
+      write(row.name, name);
+      write(row.period, period);
+      COLUMNS.forEach(([key, , format], column) => {
+        const [cell, value] = [/** @type {HTMLElement} */ (row.cells[column]), figures?.[key]];
+        set(cell, { hidden: hidden[column], class: key === "drops" && Boolean(value) && "bad" });
+        if (value === undefined) write(cell, "…");
+        else if (!isPerSecond || format !== count) write(cell, format(value));
+        else write(cell, `${roughly((value * 1e9) / (figures?.duration_ns || Infinity))}/s`);
+      });
+    });
   }
 }

@@ -1,8 +1,9 @@
 // The list of lessons and labs, and the way from one to another.
 
-import { alarm, fill, html, part, write } from "#dom";
-import { addressOf, isSolved, openLesson } from "#lesson";
+import { alarm, download, fill, html, part, write } from "#dom";
+import { addressOf, openLesson } from "#lesson";
 import { themeButton } from "#theme";
+import { Work, handIn } from "#work";
 
 const WELCOME =
   "Lossless Ethernet never drops a frame: a switch that is short of room tells its neighbour to " +
@@ -14,13 +15,36 @@ const WELCOME =
  * @param {number} [number]
  */
 function card(lesson, number) {
-  const tick =
-    number !== undefined && isSolved(lesson) && html("span", { class: "solved" }, "✓ solved");
+  const { verdict } = new Work(lesson);
+  const tick = verdict && html("span", { class: "solved" }, verdict);
   const title = html("b", {}, number === undefined ? lesson.title : `${number}. ${lesson.title}`);
   return html(
     "li",
     {},
     html("a", { href: addressOf(lesson) }, title, tick, html("span", {}, lesson.description)),
+  );
+}
+
+/** @param {Lesson[]} lessons */
+function handInForm(lessons) {
+  const name = html("input", { type: "text", required: true, autocomplete: "name" });
+  name.value = localStorage.getItem("student") ?? "";
+  name.addEventListener("input", () => localStorage.setItem("student", name.value));
+  const submit = (/** @type {Event} */ event) => {
+    event.preventDefault();
+    const student = name.value.trim();
+    download(`weir-course-${student.replaceAll(/\s+/g, "-")}.yaml`, handIn(lessons, student));
+  };
+  return html(
+    "form",
+    { class: "hand-in", submit },
+    html(
+      "span",
+      {},
+      "This browser keeps your work. To give it to an instructor, save it as one file.",
+    ),
+    html("label", {}, "Your name ", name),
+    html("button", {}, "Hand in"),
   );
 }
 
@@ -35,6 +59,7 @@ function showIndex(lessons, labs) {
     part("main"),
     lessons.length > 0 && html("p", { class: "welcome" }, WELCOME),
     html("ol", { class: "cards" }, ...lessons.map((it, index) => card(it, index + 1))),
+    lessons.length > 0 && handInForm(lessons),
     labs.length > 0 && html("h2", {}, "Labs to play with, with every control"),
     html("ul", { class: "cards labs" }, ...labs.map((it) => card(it))),
   ).className = "index";

@@ -66,7 +66,7 @@ export function part(id) {
 
 /**
  * @param {string} label
- * @param {() => unknown} click
+ * @param {(event: Event) => unknown} click
  * @param {Attributes} attributes
  */
 export function button(label, click, attributes = {}) {
@@ -84,7 +84,7 @@ export function panel(heading, attributes, ...children) {
 
 /**
  * @param {string[]} headings
- * @param {string[][]} rows
+ * @param {Child[][]} rows
  */
 export function table(headings, rows) {
   const head = html("tr", {}, ...headings.map((it) => html("th", { scope: "col" }, it)));

@@ -15,50 +15,71 @@ function adoptToken() {
   history.replaceState(null, "", location.pathname);
 }
 
-function tokenForm() {
+/** @param {() => void} onToken */
+function tokenForm(onToken) {
   const field = html("input", { type: "password", autocomplete: "off" });
-  const submit = (/** @type {Event} */ event) => event.preventDefault();
+  const submit = (/** @type {Event} */ event) => {
+    event.preventDefault();
+    onToken();
+  };
   field.addEventListener("input", () => sessionStorage.setItem("token", field.value.trim()));
-  return html("form", { class: "token", submit }, html("label", {}, "Token for changes", field));
+  const label = html("label", {}, "Token for changes ", field);
+  return html("form", { class: "token", submit }, label, html("button", {}, "Use"));
 }
 
 export function watchLive() {
-  const [signal, poller, form] = [new AbortController().signal, new Poller(), tokenForm()];
+  const [signal, poller] = [new AbortController().signal, new Poller()];
+  /** @type {string[]} The change that waits for the token. */
+  let refused = [];
+  const form = tokenForm(async () => {
+    form.hidden = true;
+    bench.controls.forgetRefusal();
+    if (refused.length) await send(refused).catch((error) => bench.controls.refuse(error));
+  });
   adoptToken();
   addEventListener("hashchange", adoptToken);
   form.hidden = sessionStorage.getItem("token") !== null;
 
-  const bench = new Workbench(async (set) => {
+  /** @param {string[]} set */
+  async function send(set) {
+    refused = [];
     try {
       await ask("PATCH", "v1/config", { set }, { token: sessionStorage.getItem("token") });
     } catch (error) {
       if (!(error instanceof Refusal && error.status === 401)) throw error;
-      form.hidden = false;
+      [refused, form.hidden] = [set, false];
+      form.querySelector("input")?.select();
       throw new Refusal("enter the token that Weir printed, or was given, when it started", 401);
     }
+    form.hidden = true;
     await poller.again();
-  }, signal);
-  bench.controls.element.before(form);
+  }
+  const bench = new Workbench(send, signal);
   const state = html("span", { class: "clock", role: "status" });
-  fill(part("transport"), state);
-  fill(part("main"), bench.stage, bench.side).className = "bench live";
+  fill(part("transport"), form, state);
+  fill(part("main"), bench.stage, bench.side, bench.counters.element).className = "bench live";
 
-  poller.run(async () => {
-    try {
-      const query = new URLSearchParams(
-        Object.entries(bench.cursor).map(([key, it]) => [key, String(it)]),
-      );
-      const view = /** @type {View} */ (await ask("GET", `view?${query}`));
-      bench.show(view, SPAN_NS, false);
-      if (view.setup)
-        write(part("title"), (document.title = `${view.setup.title} on ${location.host}`));
-      write(state, "● live");
-      alarm();
-      return PERIOD_MS;
-    } catch (error) {
-      write(state, "○ no answer");
-      alarm(`${explain(error)} Trying again…`);
-      return RETRY_MS;
-    }
-  }, signal);
+  poller.run(
+    async () => {
+      try {
+        const query = new URLSearchParams(
+          Object.entries(bench.cursor).map(([key, it]) => [key, String(it)]),
+        );
+        const view = /** @type {View} */ (await ask("GET", `view?${query}`));
+        bench.show(view, SPAN_NS, false);
+        if (view.setup)
+          write(part("title"), (document.title = `${view.setup.title} on ${location.host}`));
+        write(state, "● live");
+        if (!part("trouble").hidden) bench.controls.forgetRefusal();
+        alarm();
+        return PERIOD_MS;
+      } catch (error) {
+        write(state, "○ no answer");
+        alarm(`${explain(error)} Trying again…`);
+        return RETRY_MS;
+      }
+    },
+    signal,
+    true,
+  );
 }

@@ -1,4 +1,4 @@
-// Starts whichever of its three selves the page is to be.
+// The one page serves as the course, as a live view or as a report. The server says which.
 
 import { runCourse } from "#course";
 import { part } from "#dom";

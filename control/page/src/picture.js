@@ -1,66 +1,90 @@
 // The middle of the page: the topology, the tanks and the plots of one recording.
 
-import { html, panel, rem, write } from "#dom";
+import { button, fill, html, rem, set, write } from "#dom";
+import { loadsTable } from "#loads";
 import { Plots } from "#plots";
 import { Tanks } from "#tanks";
 import { Topology } from "#topology";
 
-/** @typedef {import("#plots").Scene} Scene */
+/** @typedef {import("#plots").Scene & { runs: import("#counters").Run[] }} Scene */
 
-/** Plots are slow to draw, and get no more than this share of the time. */
-const PLOTS_SHARE = 0.3;
-const LEAST_PLOT_GAP_MS = 50;
+/** Figures that changed many times a second could not be read. */
+const LOADS_EVERY_MS = 500;
 
 /**
  * @param {string} kind
- * @param {string} text
+ * @param {import("#dom").Child} text
  */
 const swatch = (kind, text) => html("span", {}, html("i", { class: `swatch ${kind}` }), text);
 
+/**
+ * @param {string} title
+ * @param {import("#dom").Child[]} legend
+ */
+const heading = (title, ...legend) =>
+  html("div", { class: "legend" }, html("h2", {}, title), ...legend);
+
 export class Picture {
-  #topology = new Topology(() => this.redraw());
+  #topology = new Topology(() => this.#redraw());
   #tanks = new Tanks();
   #plots = new Plots();
+  #loads = html("div", {
+    class: "loads",
+    hidden: true,
+    tabindex: 0,
+    role: "group",
+    "aria-label": "Loads",
+  });
+  #loadsAt = 0;
+  #stall = html("span");
   #omitted = html("span");
   /** @type {Scene | undefined} */
   #scene;
   #isStill = false;
   #size = { width: 0, height: 0 };
-  #nextPlotAt = 0;
-  /** @type {ReturnType<typeof setTimeout> | undefined} */
-  #timer;
 
   /** @param {AbortSignal} signal Ends its life */
   constructor(signal) {
-    const lanes = html(
-      "p",
-      { class: "legend" },
-      swatch("load", "load"),
-      swatch("paused", "paused"),
+    const toggle = button(
+      "Loads",
+      () => {
+        this.#topology.element.hidden = this.#loads.hidden;
+        this.#loads.hidden = !this.#loads.hidden;
+        set(toggle, { "aria-pressed": String(!this.#loads.hidden) });
+        this.#loadsAt = 0;
+        this.#redraw();
+      },
+      { "aria-pressed": "false", title: "Each link's load over the run" },
     );
     const layers = ["reserved", "shared", "headroom"].map((it) => swatch(it, it));
-    this.elements = [
-      panel("Network", { id: "network" }, lanes, this.#topology.element),
-      panel(
-        "Queues",
-        { id: "queues" },
-        html("p", { class: "legend" }, this.#omitted, ...layers),
-        this.#tanks.element,
+    const network = heading("Network", swatch("paused", this.#stall), toggle);
+    this.element = html(
+      "div",
+      { id: "stage", tabindex: 0, role: "group", "aria-label": "The run" },
+      html(
+        "div",
+        { class: "now" },
+        html("section", { id: "network" }, network, this.#topology.element, this.#loads),
+        html(
+          "section",
+          { id: "queues" },
+          heading("Queues", this.#omitted, ...layers),
+          this.#tanks.element,
+        ),
       ),
       html("section", { id: "plots", "aria-label": "Plots" }, this.#plots.element),
-    ];
+    );
     const watcher = new ResizeObserver(() => {
       const { clientWidth: width, clientHeight: height } = this.#topology.element;
-      this.#size = { width, height };
-      this.#tanks.widthInRem = this.#tanks.element.clientWidth / rem();
-      this.redraw();
+      if (width) this.#size = { width, height };
+      const { clientWidth, clientHeight } = this.#tanks.element;
+      this.#tanks.room = { width: clientWidth / rem(), height: clientHeight / rem() };
+      this.#plots.measure();
+      requestAnimationFrame(() => this.#redraw());
     });
-    [this.#topology.element, this.#plots.element].forEach((it) => watcher.observe(it));
-    addEventListener("themechange", () => this.redraw(), { signal });
+    [this.#topology, this.#tanks, this.#plots].forEach((it) => watcher.observe(it.element));
     signal.addEventListener("abort", () => {
       watcher.disconnect();
-      clearTimeout(this.#timer);
-      this.#plots.dispose();
       this.#scene = undefined;
     });
   }
@@ -71,34 +95,30 @@ export class Picture {
    */
   show(scene, isStill) {
     [this.#scene, this.#isStill] = [scene, isStill];
-    this.redraw();
+    this.#redraw();
   }
 
-  /** Keeps the plots from getting in the way of a change that is about to be shown. */
-  expectChange() {
-    this.#nextPlotAt = Math.max(this.#nextPlotAt, performance.now() + 2 * LEAST_PLOT_GAP_MS);
-  }
-
-  redraw() {
+  #redraw() {
     if (!this.#scene || !this.#size.width) return;
-    const { recording, cursor = Infinity } = this.#scene;
-    const sample = recording.samples.findLast((it) => it.at_ns <= cursor);
-    this.#topology.show(recording, sample, this.#size);
-    this.#tanks.show(recording, sample, this.#topology.chosen);
-    write(this.#omitted, this.#tanks.omitted ? `${this.#tanks.omitted} more not shown` : "");
-    this.#plots.mark(this.#scene);
-    this.#timer ??= setTimeout(() => this.#plot());
-  }
-
-  async #plot() {
-    const start = performance.now();
-    if (start < this.#nextPlotAt) {
-      this.#timer = setTimeout(() => this.#plot(), this.#nextPlotAt - start);
-      return;
+    const { recording, runs, cursor = Infinity } = this.#scene;
+    const index = recording.samples.findLastIndex((it) => it.at_ns <= cursor);
+    this.#topology.show(recording, recording.samples[index], this.#size);
+    this.#tanks.show(recording, index, this.#topology.chosen);
+    write(this.#stall, recording.stall);
+    write(this.#omitted, this.#tanks.omitted ? `${this.#tanks.omitted} more` : "");
+    this.#plots.draw(this.#scene);
+    if (
+      !this.#loads.hidden &&
+      (this.#isStill || performance.now() > this.#loadsAt + LOADS_EVERY_MS)
+    ) {
+      this.#loadsAt = performance.now();
+      fill(
+        this.#loads,
+        loadsTable(
+          recording,
+          runs.filter((run) => run.kind !== "pinned"),
+        ),
+      );
     }
-    this.#timer = undefined;
-    if (this.#scene) await this.#plots.draw(this.#scene, this.#isStill);
-    this.#nextPlotAt =
-      start + Math.max((performance.now() - start) / PLOTS_SHARE, LEAST_PLOT_GAP_MS);
   }
 }

@@ -1,29 +1,31 @@
-// Draws the rows of `traces` on one time axis, with plotly.js.
+// Draws the rows of `traces` on one time axis. Lines are SVG, and all words are HTML beside them.
 
-import { fill, html, rem } from "#dom";
-import { roundUp, timeUnit } from "#format";
+import { fill, html, rem, set, svg, write } from "#dom";
+import { bytes, roundUp, time, timeUnit } from "#format";
+import { shiftOf } from "#pin";
+import { isUnwatched } from "#recording";
 import { rowsOf } from "#traces";
 
-/** @typedef {import("#recording").Recording} Recording */
 /** @typedef {import("#traces").Row} Row */
+/** @typedef {import("#traces").Line} Line */
 /**
  * @typedef {object} Scene
- * @property {Recording} recording
+ * @property {import("#recording").Recording} recording
  * @property {[number, number]} range In nanoseconds
  * @property {import("#pin").Pin} [pin]
  * @property {number} [cursor] The moment that the topology and tanks show
+ * @property {number} [measureFrom]
  */
-
-/** @type {Plotly.Dash[]} */
-const DASHES = ["solid", "dash", "dashdot", "longdash", "dot", "longdashdot"];
-const GAP = 0.028;
-
 /**
- * Plotly reads a little HTML in its labels.
- * @param {string} text
+ * Lines, with the start of their first sample and the end of each, from 0 to 1 across the plot.
+ * @typedef {{ lines: Line[], xs: number[] }} Series
  */
-const plain = (text) =>
-  text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll("%{", "%&#123;");
+
+/** Of the drawing's own units, which are stretched to fit. */
+const SIZE = 1000;
+const MOST_NAMED_CHANGES = 3;
+/** A sample that is wider than this share of the plot is a mean that nobody watched. */
+const WIDE = 0.1;
 
 /**
  * Keeps the last two parts of each key.
@@ -32,304 +34,251 @@ const plain = (text) =>
 const shortKeys = (assignments) => assignments.replace(/(^| )[^ =]*\.([^. =]+\.[^. =]+=)/g, "$1$2");
 
 /**
- * A sample holds only a few frames of each flow, so its rate is taken over the last five.
- * @param {number[]} values
+ * @param {Row["kind"]} kind
+ * @param {Line["values"]} values
+ * @param {number[]} xs
+ * @param {(value: number) => number} heightOf From 0 to 1
  */
-const smoothed = (values) =>
-  values.map((_, index) =>
-    values
-      .slice(Math.max(0, index - 4), index + 1)
-      .reduce((sum, it, _, all) => sum + it / all.length, 0),
+function outline(kind, values, xs, heightOf) {
+  /** @type {(x: number, value: number) => string} */
+  const at = (x, value) => `${(x * SIZE).toFixed(1)} ${((1 - heightOf(value)) * SIZE).toFixed(0)}`;
+  let [path, isOpen] = ["", false];
+  values.forEach((value, index) => {
+    const [start = 0, end = 0] = [Math.max(xs[index] ?? 0, -0.01), xs[index + 1]];
+    if (value === null || end < 0 || start > 1) return void (isOpen = false);
+    const isWide = end - start > WIDE;
+    if (kind === "count" || kind === "lanes") {
+      if (value > 0)
+        path += `M${at(start, 0)}L${at(start, value)} ${at(end, value)} ${at(end, 0)}z`;
+    } else if (isWide && kind === "rate") {
+      path += `${isOpen ? "L" : "M"}${at(start, value)}L${at(end, value)}`;
+    } else {
+      path += isOpen && !isWide ? `L${at(end, value)}` : `M${at(end, value)}h0`;
+    }
+    isOpen = true;
+  });
+  return path;
+}
+
+/** @param {Series} series */
+function peakOf({ lines, xs }) {
+  let peak = 0;
+  for (const { values } of lines) {
+    values.forEach((value, index) => {
+      const x = xs[index + 1] ?? 0;
+      if (x >= 0 && x <= 1.001) peak = Math.max(peak, value ?? 0);
+    });
+  }
+  return peak;
+}
+
+/** One row: its title and scale, its drawing, and its key. */
+class Strip {
+  #title = html("b");
+  #scale = html("small");
+  #drawing = svg("svg", {
+    viewBox: `0 0 ${SIZE} ${SIZE}`,
+    preserveAspectRatio: "none",
+    role: "img",
+  });
+  #key = html("div", { class: "key" });
+  #keyText = "";
+  band = html("div", { class: "band" }, this.#drawing);
+  element = html(
+    "div",
+    { class: "strip" },
+    html("div", { class: "title" }, this.#title, this.#scale),
+    this.band,
+    this.#key,
   );
 
-/** Collects one drawing's traces and decorations. */
-class Figure {
-  /** @type {Partial<Plotly.PlotData>[]} */
-  data = [];
-  /** @type {Partial<Plotly.Shape>[]} */
-  shapes = [];
-  /** @type {Record<string, Partial<Plotly.LayoutAxis>>} */
-  axes = {};
-  /**
-   * Labels beside the plots, which are far quicker as HTML.
-   * @type {HTMLElement[]}
-   */
-  labels = [];
-  #style = getComputedStyle(document.documentElement);
-
-  /**
-   * @param {Scene} scene
-   * @param {boolean} isStill Whether it will stay long enough to be hovered over
-   */
-  constructor(scene, isStill) {
-    const [from, to] = scene.range;
-    this.scene = scene;
-    this.isStill = isStill;
-    this.samples = scene.recording.samples.filter((it) => it.at_ns >= from);
-    const [unit, unitLength] = timeUnit(to);
-    this.unit = unit;
-    this.unitLength = unitLength;
-  }
-
-  /** @param {string} name */
-  colour(name) {
-    return this.#style.getPropertyValue(`--${name}`);
-  }
-
-  /**
-   * @param {string} kind
-   * @param {number} height From 0 at the bottom to 1
-   * @param {import("#dom").Child[]} content
-   */
-  label(kind, height, ...content) {
-    this.labels.push(html("div", { class: kind, style: `top:${(1 - height) * 100}%` }, ...content));
-  }
-
   /**
    * @param {Row} row
-   * @param {string} suffix Of its axis's name
-   * @param {[number, number]} domain
+   * @param {number[]} xs
+   * @param {Series} pinned
    */
-  addRow(row, suffix, domain) {
-    const { samples, scene } = this;
-    const [bottom, top] = domain;
-    const axis = /** @type {"y"} */ (`y${suffix}`);
-    const ghosts = row.hasLanes || !scene.pin ? [] : row.lines;
-    const pinned = scene.pin?.samples ?? [];
-    const read = (
-      /** @type {Sample[]} */ all,
-      /** @type {import("#traces").Line} */ { measure },
-    ) => (row.isRate ? smoothed(all.map(measure)) : all.map(measure));
-    const values = [
-      ...row.lines.flatMap((it) => read(samples, it)),
-      ...ghosts.flatMap((it) => read(pinned, it)),
-    ];
-    const peak = values.reduce((a, b) => Math.max(a, b), 0);
+  show(row, xs, pinned) {
+    const { kind, lines, ecn } = row;
+    const names = lines.map((line) => line.name);
+    if (kind === "lanes")
+      names.push(
+        ...pinned.lines
+          .map((it) => it.name)
+          .filter((it) => !names.includes(it))
+          .slice(0, Math.max(0, 6 - names.length)),
+      );
+    const peak = Math.max(peakOf({ lines, xs }), peakOf(pinned));
     // A line that is nearly in sight says why nothing crosses it.
-    const lowest = row.rules?.[0]?.[1] ?? 0;
-    const near = lowest < 3 * peak ? Math.max(lowest, peak) : peak;
-    const full = row.hasLanes ? Math.max(1, row.lines.length) : peak > 0 ? roundUp(near * 1.02) : 1;
-    this.axes[`yaxis${suffix}`] = {
-      domain,
-      range: [-full / 50, full],
-      visible: false,
-      fixedrange: true,
+    const near = ecn && ecn[0] < 3 * peak ? Math.max(ecn[0], peak) : peak;
+    const full = peak > 0 ? roundUp(near * 1.02) : 1;
+
+    /** @type {(line: Line, xs: number[], look: string) => SVGElement | false} */
+    const draw = ({ name, values }, xs, look) => {
+      const lane = names.length - 1 - names.indexOf(name);
+      if (kind === "lanes" && lane === names.length) return false;
+      const heightOf = (/** @type {number} */ value) =>
+        kind === "lanes" ? (lane + 0.1 + 0.8 * value) / names.length : 0.02 + (0.96 * value) / full;
+      return svg("path", {
+        class: look,
+        "data-name": name,
+        d: outline(kind, values, xs, heightOf),
+      });
     };
-    this.labels.push(
-      html("div", { class: "band", style: `top:${(1 - top) * 100}%;bottom:${bottom * 100}%` }),
+    const rules = (ecn ?? []).filter((level) => level <= full && peak > 0);
+    fill(
+      this.#drawing,
+      ...pinned.lines.map((line) => draw(line, pinned.xs, "ghost")),
+      ...rules.map((level) =>
+        svg("path", { class: "rule", d: `M0 ${(0.98 - (0.96 * level) / full) * SIZE}H${SIZE}` }),
+      ),
+      ...lines.map((line, index) =>
+        Object.assign(draw(line, xs, `line-${index}`), { values: line.values }),
+      ),
     );
-    const scale = !row.hasLanes && html("small", {}, peak > 0 ? `0 – ${row.format(full)}` : "none");
-    this.label("title", (top + bottom) / 2, html("b", {}, row.title), scale);
-
-    const x = samples.map((it) => it.at_ns / this.unitLength);
-    for (const ghost of ghosts) {
-      const shift = scene.range[0] - (scene.pin?.range[0] ?? 0);
-      const times = pinned.map((it) => (it.at_ns + shift) / this.unitLength);
-      const line = { color: this.colour("ghost"), width: rem() / 4, simplify: false };
-      this.data.push({
-        x: times,
-        y: read(pinned, ghost),
-        yaxis: axis,
-        mode: "lines",
-        line,
-        name: "pinned",
-        hoverinfo: "skip",
-      });
-    }
-    row.lines.forEach((line, index) => {
-      const [name, y] = [line.name, read(samples, line)];
-      const hover = this.isStill && {
-        text: y.map((it) => plain(`${name}: ${row.format(it)}`)),
-        hoverinfo: /** @type {const} */ ("text"),
-      };
-      const trace = {
-        x,
-        y,
-        yaxis: axis,
-        name: plain(name),
-        mode: /** @type {const} */ ("lines"),
-        ...hover,
-      };
-      if (row.hasLanes) this.#addLane(trace, row.lines.length - 1 - index, name, domain, full);
-      else this.#addLine(trace, row, index);
+    set(this.#drawing, { "aria-label": `${row.title} against time` });
+    set(this.element, {
+      class: `strip ${kind}`,
+      "data-row": row.id,
+      style: `flex-grow:${row.weight}`,
     });
-    if (!row.hasLanes && !row.isCount) this.#addKey(row, top);
-    for (const [text, at] of row.rules?.filter((it) => it[1] <= full) ?? []) {
-      const line = { color: this.colour("mark"), width: 1, dash: /** @type {const} */ ("dot") };
-      this.shapes.push({
-        type: "line",
-        xref: "paper",
-        x0: 0,
-        x1: 1,
-        yref: axis,
-        y0: at,
-        y1: at,
-        line,
-      });
-      this.label(`rule ${text.split(" ")[1]}`, bottom + ((top - bottom) * at) / full, text);
+    write(this.#title, row.title);
+    write(this.#scale, peak === 0 ? "none" : kind === "lanes" ? "" : `0 – ${row.format(full)}`);
+
+    const entries = row.hasKey ? names.map((name, index) => [`line-${index}`, name]) : [];
+    if (ecn && rules.length) entries.push(["rule", `ECN ${bytes(ecn[0])}, ${bytes(ecn[1])}`]);
+    if (this.#keyText !== (this.#keyText = JSON.stringify(entries))) {
+      fill(this.#key, ...entries.map(([look, name]) => html("span", { class: look }, name)));
     }
-  }
-
-  /**
-   * @param {Partial<Plotly.PlotData>} trace
-   * @param {Row} row
-   * @param {number} index
-   */
-  #addLine(trace, row, index) {
-    if (row.isCount) {
-      const color = this.colour(row.title.startsWith("Drops") ? "bad" : "mark");
-      this.data.push({
-        ...trace,
-        fill: "tozeroy",
-        line: { color, width: 1, shape: "vh", simplify: false },
-      });
-    } else {
-      const line = {
-        color: this.colour(`line-${index}`),
-        width: rem() / 7,
-        dash: DASHES[index],
-        simplify: false,
-      };
-      this.data.push({ ...trace, line });
-    }
-  }
-
-  /**
-   * A strip that is as full as the link was paused.
-   * @param {Partial<Plotly.PlotData>} trace
-   * @param {number} floor
-   * @param {string} name
-   * @param {[number, number]} domain
-   * @param {number} lanes
-   */
-  #addLane(trace, floor, name, [bottom, top], lanes) {
-    const [x, shares] = /** @type {[number[], number[]]} */ ([trace.x, trace.y]);
-    const color = this.colour("pause");
-    const start = (x[0] ?? 0) - (this.samples[0]?.length_ns ?? 0) / this.unitLength;
-    this.data.push({
-      ...trace,
-      x: [...x, x.at(-1) ?? 0, start, start],
-      y: [...shares.map((it) => floor + 0.8 * it), floor, floor, floor + 0.8 * (shares[0] ?? 0)],
-      fill: "toself",
-      fillcolor: color,
-      hoveron: "points",
-      line: { color, width: 0.5, shape: "vh", simplify: false },
-    });
-    this.label("lane", bottom + ((top - bottom) * (floor + 0.4)) / lanes, name);
-  }
-
-  /**
-   * @param {Row} row
-   * @param {number} top
-   */
-  #addKey({ lines }, top) {
-    const entries = lines.map(({ name }, index) =>
-      html("span", { class: `line-${index}`, title: name }, name),
-    );
-    this.label("key", top, ...entries);
   }
 }
 
 export class Plots {
-  #canvas = html("div", { class: "canvas", role: "img", "aria-label": "Plots against time" });
-  #labels = html("div", { class: "labels" });
-  #marks = html("div", { class: "labels" });
-  element = html("div", { class: "plots" }, this.#labels, this.#canvas, this.#marks);
-  /**
-   * Of the time axis as it was last drawn.
-   * @type {[number, number]}
-   */
-  #range = [0, 1];
+  /** @type {Map<string, Strip>} */
+  #strips = new Map();
+  #rows = html("div", { class: "strips" });
+  #changes = html("p", { class: "changes" });
+  #marks = html("div", { class: "marks" });
+  #axis = html("div", { class: "axis" });
+  #tip = html("div", { class: "tip", hidden: true });
+  element = html(
+    "div",
+    { class: "plots" },
+    this.#changes,
+    html("div", { class: "field" }, this.#rows, this.#marks, this.#tip),
+    this.#axis,
+  );
+  /** @type {{ rows: Row[], samples: Sample[], xs: number[] }} */
+  #drawn = { rows: [], samples: [], xs: [] };
+  /** Of the time axis, in pixels. */
+  #width = 0;
 
-  /**
-   * @param {Scene} scene
-   * @param {boolean} isStill
-   */
-  async draw(scene, isStill) {
-    const figure = new Figure(scene, isStill);
-    const rows = rowsOf(scene.recording, figure.samples, scene.range[1] - scene.range[0]);
-    const share = (1 - GAP * (rows.length - 1)) / rows.reduce((sum, it) => sum + it.weight, 0);
-    let top = 1;
-    rows.forEach((row, index) => {
-      const bottom = Math.max(0, top - row.weight * share);
-      figure.addRow(row, index ? String(index + 1) : "", [bottom, top]);
-      top = bottom - GAP;
-    });
-    this.#range = scene.range;
-    this.mark(scene);
-
-    const [inner, outer] = [this.#labels, this.element].map((it) => it.getBoundingClientRect());
-    if (!inner?.width || !outer) return;
-    /** @type {Partial<Plotly.Layout>} */
-    const layout = {
-      width: outer.width,
-      height: outer.height,
-      margin: {
-        l: inner.left - outer.left,
-        r: outer.right - inner.right,
-        t: inner.top - outer.top,
-        b: outer.bottom - inner.bottom,
-      },
-      paper_bgcolor: "transparent",
-      plot_bgcolor: "transparent",
-      font: { color: figure.colour("faint"), size: rem() * 0.85, family: "system-ui, sans-serif" },
-      hoverlabel: {
-        bgcolor: figure.colour("paper"),
-        font: { color: figure.colour("ink"), size: rem() * 0.8 },
-      },
-      showlegend: false,
-      hovermode: "x",
-      hoversubplots: "axis",
-      dragmode: false,
-      shapes: figure.shapes,
-      xaxis: {
-        range: scene.range.map((it) => it / figure.unitLength),
-        anchor: "free",
-        position: 0,
-        ticksuffix: ` ${figure.unit}`,
-        exponentformat: "none",
-        nticks: 7,
-        showgrid: false,
-        zeroline: false,
-        ticks: "outside",
-        fixedrange: true,
-      },
-      ...figure.axes,
-    };
-    this.#labels.replaceChildren(...figure.labels);
-    await Plotly.react(this.#canvas, figure.data, layout, {
-      staticPlot: !isStill,
-      displayModeBar: false,
-    });
+  constructor() {
+    this.#rows.addEventListener("pointermove", (event) => this.#hover(event));
+    this.#rows.addEventListener("pointerleave", () => (this.#tip.hidden = true));
   }
 
-  /**
-   * Draws the changes and the cursor, which need not wait for the plots.
-   * @param {Scene} scene
-   */
-  mark({ recording, range, cursor }) {
-    const [from, to] = this.#range;
-    const shareAt = (/** @type {number} */ at) => Math.min(1, (at - from) / (to - from));
-    const marks = recording.setup.marks.filter(
-      (it) => it.at_ns >= from && it.at_ns <= Math.max(range[1], recording.now),
+  measure() {
+    this.#width = this.#axis.clientWidth;
+  }
+
+  /** @param {Scene} scene */
+  draw(scene) {
+    const { recording, range, pin } = scene;
+    const [from, to] = range;
+    const shareAt = (/** @type {number} */ at) => (at - from) / (to - from);
+    const samples = recording.samples.filter(
+      (it) => it.at_ns > from && it.at_ns - it.length_ns < to,
     );
-    marks.sort((a, b) => a.at_ns - b.at_ns);
-    const changes = marks.map(({ at_ns, text }, index) => {
-      const [left, next] = [shareAt(at_ns), marks[index + 1]];
-      const style = `left:${left * 100}%;width:${((next ? shareAt(next.at_ns) : 1.25) - left) * 100}%`;
-      return html(
-        "div",
-        { class: "change", style },
-        html("span", { title: text }, shortKeys(text)),
-      );
-    });
-    const now =
-      cursor !== undefined &&
-      html("div", { class: "cursor", style: `left:${shareAt(cursor) * 100}%` });
-    fill(this.#marks, ...changes, now);
+    const start = (samples[0]?.at_ns ?? 0) - (samples[0]?.length_ns ?? 0);
+    const xs = [start, ...samples.map((it) => it.at_ns)].map(shareAt);
+    const isPinned = (/** @type {string} */ id) =>
+      Boolean(pin?.rows[id]?.[0]?.values.some(Boolean));
+    const rows = rowsOf(recording, samples, to - from, isPinned);
+    this.#drawn = { rows, samples, xs };
+
+    if (rows.map((row) => row.id).join() !== [...this.#strips.keys()].join()) {
+      this.#strips = new Map(rows.map(({ id }) => [id, this.#strips.get(id) ?? new Strip()]));
+      fill(this.#rows, ...[...this.#strips.values()].map((strip) => strip.element));
+    }
+    const shift = pin ? shiftOf(pin, range) : 0;
+    const pinnedXs = pin?.times.map((at) => shareAt(at + shift)) ?? [];
+    for (const row of rows) {
+      this.#strips.get(row.id)?.show(row, xs, { lines: pin?.rows[row.id] ?? [], xs: pinnedXs });
+    }
+    this.#drawAxis(range);
+    this.#drawMarks(scene, samples, (at) => Math.max(0, Math.min(1, shareAt(at))));
   }
 
-  dispose() {
-    Plotly.purge(this.#canvas);
+  /** @param {[number, number]} range */
+  #drawAxis([from, to]) {
+    const [unit, length] = timeUnit(to);
+    const least = (to - from) / Math.max(1, Math.min(8, this.#width / (6 * rem())));
+    const power = 10 ** Math.floor(Math.log10(least));
+    const step = power * ([1, 2, 5].find((it) => it * power >= least) ?? 10);
+    const ticks = [];
+    for (let at = Math.ceil(from / step) * step; at <= to; at += step) {
+      const style = `left:${((at - from) / (to - from)) * 100}%`;
+      ticks.push(html("span", { style }, `${Number((at / length).toPrecision(9))} ${unit}`));
+    }
+    fill(this.#axis, ...ticks);
+  }
+
+  /**
+   * @param {Scene} scene
+   * @param {Sample[]} samples
+   * @param {(at: number) => number} shareAt
+   */
+  #drawMarks({ recording, range: [from, to], cursor, measureFrom = 0 }, samples, shareAt) {
+    /** @type {(look: string, start: number, end?: number) => HTMLElement} */
+    const mark = (look, start, end = start) =>
+      html("div", {
+        class: look,
+        style: `left:${shareAt(start) * 100}%;right:${(1 - shareAt(end)) * 100}%`,
+      });
+    const changes = recording.setup.marks
+      .filter((it) => it.at_ns >= from && it.at_ns <= to)
+      .sort((a, b) => a.at_ns - b.at_ns);
+    const unwatched = samples.filter(isUnwatched);
+    fill(
+      this.#marks,
+      measureFrom > from && mark("shade", from, measureFrom),
+      ...unwatched.map((it) => mark("shade", it.at_ns - it.length_ns, it.at_ns)),
+      ...changes.map((it) => mark("moment", it.at_ns)),
+      cursor !== undefined && mark("cursor", cursor),
+    );
+    const words = [
+      measureFrom > from && `Shaded: before measuring began, at ${time(measureFrom)}.`,
+      ...unwatched
+        .slice(-1)
+        .map((it) => `Shaded: the mean of ${time(it.length_ns)} in which nobody watched.`),
+      ...changes
+        .slice(-MOST_NAMED_CHANGES)
+        .map((it) => `┆ ${time(it.at_ns)}: ${shortKeys(it.text)}`),
+    ];
+    write(this.#changes, words.filter(Boolean).join("   "));
+  }
+
+  /** @param {PointerEvent} event */
+  #hover({ target, clientX, clientY }) {
+    const { rows, samples, xs } = this.#drawn;
+    const row = rows.find(({ id }) =>
+      this.#strips.get(id)?.band.contains(/** @type {Node} */ (target)),
+    );
+    const [band, field] = [this.#marks, this.#rows].map((it) => it.getBoundingClientRect());
+    if (!band || !field) return;
+    const share = (clientX - band.left) / band.width;
+    const index = xs.findIndex((x) => x >= share) - 1;
+    const sample = samples[index];
+    this.#tip.hidden = !row || !sample;
+    if (!row || !sample) return;
+    const values = row.lines.map(({ name, values }) => {
+      const value = values[index] ?? null;
+      return `${name}: ${value === null ? "–" : row.format(value)}`;
+    });
+    write(this.#tip, [time(sample.at_ns), ...values].join("\n"));
+    const shift = `translate:${share > 0.5 ? "-105%" : "5%"} ${clientY - field.top > field.height / 2 ? "-100%" : "0"}`;
+    set(this.#tip, {
+      style: `left:${clientX - field.left}px;top:${clientY - field.top}px;${shift}`,
+    });
   }
 }

@@ -1,11 +1,15 @@
 // The recent past of a run, in bounded memory.
 
-const MOST_SAMPLES = 480;
-/** For each sample: to a half in about five seconds of a lab's play. */
-const FADE = 0.995;
+/** Over a minute of a lab's play. */
+const MOST_SAMPLES = 2000;
+/** In real time, a longer sample is a time in which nobody watched. */
+const LONGEST_SAMPLE_NS = 3e9;
 
 /** @param {QueueSample} queue */
-export const keyOf = (queue) => queue.place.join("/");
+export const keyOf = ({ place: [node, port, priority] }) => (node * 1024 + port) * 8 + priority;
+
+/** @param {Sample} sample */
+export const isUnwatched = (sample) => sample.length_ns > LONGEST_SAMPLE_NS;
 
 /** @param {QueueSample} queue */
 export const heldBy = (queue) => queue.held_bytes[0] + queue.held_bytes[1] + queue.held_bytes[2];
@@ -33,14 +37,16 @@ export class Recording {
   samples = [];
   /**
    * The most that each queue has held on its way in and out, or -1 if that way was never busy.
-   * @type {Map<string, [number, number]>}
+   * @type {Map<number, [number, number]>}
    */
   peaks = new Map();
   /**
-   * The same levels as they fade, so that a queue that has emptied gives way to one that fills.
-   * @type {Map<string, [number, number]>}
+   * The most that each flow has carried, once it has carried anything.
+   * @type {Map<string, number>}
    */
-  lately = new Map();
+  flows = new Map();
+  /** What stops a link here. */
+  stall = "paused";
 
   /** @param {Setup} setup */
   constructor(setup) {
@@ -55,11 +61,17 @@ export class Recording {
         queue.is_busy[0] ? Math.max(wayIn, heldBy(queue)) : wayIn,
         queue.is_busy[1] ? Math.max(wayOut, queue.depth_bytes) : wayOut,
       ]);
-      const [lateIn, lateOut] = this.lately.get(keyOf(queue)) ?? [0, 0];
-      this.lately.set(keyOf(queue), [
-        Math.max(FADE * lateIn, heldBy(queue)),
-        Math.max(FADE * lateOut, queue.depth_bytes),
-      ]);
+    }
+    for (const [name, rate] of samples.flatMap((it) => Object.entries(it.flows))) {
+      if (rate > 0) this.flows.set(name, Math.max(rate, this.flows.get(name) ?? 0));
+    }
+    const queues = samples.at(-1)?.queues ?? [];
+    if (queues.length) {
+      const words = [
+        queues.some((it) => it.credit_bytes) && "no credit",
+        queues.some((it) => it.xon_bytes !== null) && "paused",
+      ];
+      this.stall = words.filter(Boolean).join(" or ") || "paused";
     }
     this.samples.push(...samples);
   }
@@ -73,10 +85,8 @@ export class Recording {
     const isSameRun = earlier?.cursor.run === view.cursor.run;
     const setup = /** @type {Setup} */ (view.setup ?? earlier?.setup);
     const recording = isSameRun ? earlier : new Recording(setup);
-    // Links are numbered afresh when a port comes or goes, and a hidden tab leaves a gap.
-    const [first] = view.samples;
-    const hasGap = first !== undefined && first.at_ns - first.length_ns > recording.now + 1e6;
-    if (hasGap || setup.links.length !== recording.setup.links.length) recording.samples = [];
+    // Links are numbered afresh when a port comes or goes.
+    if (setup.links.length !== recording.setup.links.length) recording.samples = [];
     recording.setup = setup;
     recording.cursor = view.cursor;
     recording.add(view.samples);
@@ -86,6 +96,12 @@ export class Recording {
 
   get now() {
     return this.samples.at(-1)?.at_ns ?? 0;
+  }
+
+  /** The start of the oldest sample that it has. */
+  get start() {
+    const [first] = this.samples;
+    return first ? first.at_ns - first.length_ns : 0;
   }
 
   /** @param {number} node */
@@ -102,6 +118,6 @@ export class Recording {
   /** Whether more than one class has been busy, so that a queue's class is worth naming. */
   get hasClasses() {
     const busy = [...this.peaks].filter(([, peaks]) => Math.max(...peaks) >= 0);
-    return new Set(busy.map(([key]) => key.split("/")[2])).size > 1;
+    return new Set(busy.map(([key]) => key % 8)).size > 1;
   }
 }

@@ -1,9 +1,11 @@
 // The report of a run that has ended.
 
-import { adviceItem } from "#advice";
-import { Counters, figuresOf } from "#counters";
+import { adviceItem, findingItems } from "#advice";
+import { Counters, periodOf } from "#counters";
 import { button, download, fill, html, panel, part, set, table, write } from "#dom";
 import { count, percent, rate, time } from "#format";
+import { outcome } from "#goal";
+import { loadsTable } from "#loads";
 import { Picture } from "#picture";
 import { Recording, deepest } from "#recording";
 import { themeButton } from "#theme";
@@ -24,29 +26,33 @@ const rest = (shown, all) =>
   html("p", { class: "empty" }, `The first ${shown} of ${count(all)}; --json has them all.`);
 
 /** @param {RunReport} report */
-function summary({ version, results }) {
+function summary({ version, description, results }) {
   const verdict = results.interrupted ? "✕ Interrupted" : results.passed ? "✓ Passed" : "✕ Failed";
-  const rows = results.expectations.map((it) => [
+  const rows = results.checks.map((it) => [
     it.passed ? "✓ met" : "✕ not met",
-    it.expectation,
-    it.actual,
+    html("span", { title: it.expectation }, it.goal),
+    ...outcome(it),
   ]);
   const about = `${time(results.duration_ns)} ${MODES[results.mode]}, with seed ${results.seed}, by Weir ${version}.`;
   return panel(
     verdict,
     { id: "summary", class: results.passed ? "met" : "unmet" },
-    ...[about, ...results.remarks].map((it) => html("p", {}, it)),
-    rows.length > 0 && table(["", "Expected", "Found"], rows),
+    ...[description, about, ...results.remarks].map((it) => it && html("p", {}, it)),
+    rows.length > 0 && table(["Verdict", "Result", "Found", "Expected"], rows),
   );
 }
 
 /** @type {(value: number | null, format: (value: number) => string) => string} */
 const orDash = (value, format) => (value === null ? "–" : format(value));
 
-/** @param {RunReport} report */
-function details({ setup, switch_yaml, findings, results: { jobs, reads, flows, drops, totals } }) {
+/**
+ * @param {RunReport} report
+ * @param {Recording} recording
+ */
+function details({ setup, switch_yaml, findings, results }, recording) {
+  const { jobs, reads, flows, drops, totals, figures } = results;
   const advice = [
-    ...findings.map((it) => adviceItem("Finding", it)),
+    ...findingItems(findings),
     ...setup.warnings.map((it) => adviceItem("Warning", it)),
   ];
   const flowRows = flows.map((it) => [
@@ -84,17 +90,35 @@ function details({ setup, switch_yaml, findings, results: { jobs, reads, flows, 
       rest(findings.length, totals.findings),
     ),
     jobs.length > 0 &&
-      panel("Jobs", {}, table(["Job", "Time", "Bus bandwidth", "Waiting"], jobRows)),
+      panel(
+        "Jobs",
+        { id: "jobs", tabindex: 0 },
+        table(["Job", "Time", "Bus bandwidth", "Waiting"], jobRows),
+      ),
     reads.length > 0 &&
-      panel("Reads", {}, table(["Reads", "Answered", "p50", "p99", "Longest"], readRows)),
+      panel(
+        "Reads",
+        { id: "reads", tabindex: 0 },
+        table(["Reads", "Answered", "p50", "p99", "Longest"], readRows),
+      ),
     drops.length > 0 &&
-      panel("Drops", {}, table(["At", "Class", "Frames", "Reason", "Cause"], dropRows)),
+      panel(
+        "Drops",
+        { id: "drops", tabindex: 0 },
+        table(["At", "Class", "Frames", "Reason", "Cause"], dropRows),
+      ),
     flows.length > 0 &&
       panel(
         "Flows",
-        {},
+        { id: "flows", tabindex: 0 },
         table(["Flow", "From", "To", "Goodput", "Completion", "Sent again", "CNPs"], flowRows),
         rest(flows.length, totals.flows),
+      ),
+    figures.loads.length > 0 &&
+      panel(
+        "Links",
+        { id: "links", tabindex: 0 },
+        loadsTable(recording, [{ name: "Utilisation", figures }]),
       ),
     panel(
       "Settings",
@@ -115,20 +139,28 @@ function details({ setup, switch_yaml, findings, results: { jobs, reads, flows, 
   ];
 }
 
+/**
+ * @param {string} packed
+ * @returns {Promise<Sample[]>}
+ */
+function unpack(packed) {
+  const file = new Blob([Uint8Array.from(atob(packed), (it) => it.charCodeAt(0))]);
+  return new Response(file.stream().pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
 /** @param {RunReport} report */
-export function showReport(report) {
-  const { setup, samples, results } = report;
+export async function showReport(report) {
+  const [{ setup, results }, samples] = [report, await unpack(report.samples)];
   const [recording, picture, counters] = [
     new Recording(setup),
     new Picture(new AbortController().signal),
     new Counters(),
   ];
   recording.add(samples);
-  const figures = {
-    ...figuresOf(samples, results.totals),
-    depth: Math.max(0, ...samples.map(deepest)),
-  };
-  counters.show(figures, "Over the whole run");
+  const { figures } = results;
+  /** @type {import("#counters").Run[]} */
+  const runs = [{ kind: "whole", name: "Whole run", period: periodOf(figures), figures }];
+  counters.show(runs);
 
   const clock = html("span", { class: "clock" });
   const scrubber = html("input", {
@@ -141,10 +173,12 @@ export function showReport(report) {
     const cursor = samples[scrubber.valueAsNumber]?.at_ns ?? 0;
     write(clock, time(cursor));
     set(scrubber, { "aria-valuetext": time(cursor) });
-    picture.show({ recording, range: [0, Math.max(1, recording.now)], cursor }, true);
+    const scene = { recording, cursor, runs, measureFrom: figures.measure_from_ns };
+    picture.show({ ...scene, range: [0, Math.max(1, recording.now)] }, true);
   };
   // It opens at the worst moment.
-  scrubber.valueAsNumber = samples.findIndex((it) => deepest(it) === figures.depth);
+  const depths = samples.map(deepest);
+  scrubber.valueAsNumber = depths.indexOf(Math.max(...depths));
   scrubber.addEventListener("input", show);
 
   write(part("title"), (document.title = `Report: ${setup.title}`));
@@ -154,7 +188,7 @@ export function showReport(report) {
     button("YAML", () => download(`${setup.title}.yaml`, setup.yaml)),
     themeButton(),
   );
-  const stage = html("div", { id: "stage" }, ...picture.elements, counters.element);
-  fill(part("main"), summary(report), stage, ...details(report)).className = "report";
+  const parts = [summary(report), counters.element, picture.element, ...details(report, recording)];
+  fill(part("main"), ...parts).className = "report";
   show();
 }

@@ -5,12 +5,15 @@ import { bytes, roundUp } from "#format";
 import { heldBy, keyOf } from "#recording";
 
 /** @typedef {import("#recording").Recording} Recording */
-/** @typedef {{ queue: QueueSample, isOut: boolean }} Side */
+/** @typedef {{ queue: QueueSample, isOut: boolean, lately: number, wasStalled: boolean }} Side */
 /** @typedef {[label: string, at: number]} Line */
 
 const MOST_TANKS = 14;
-/** The share of a tank's height that a line's label takes. */
-const LABEL_HEIGHT = 0.22;
+/** In rem: a line's label, and what a tank has above and below its vessel. */
+const LABEL_HEIGHT = 1.8;
+const TRIM_HEIGHT = 4.4;
+/** The samples for which a queue that has emptied keeps its tank and its scale. */
+const MEMORY = 60;
 
 class Tank {
   #name = html("b");
@@ -39,8 +42,9 @@ class Tank {
    * @param {[name: string, detail: string]} caption
    * @param {Side} side
    * @param {number} full
+   * @param {number} labelShare Of the vessel's height
    */
-  show([name, detail], { queue, isOut }, full) {
+  show([name, detail], { queue, isOut }, full, labelShare) {
     const layers = isOut ? [0, queue.depth_bytes, 0] : queue.held_bytes;
     /** @type {(element: HTMLElement, from: number, size: number) => void} */
     const place = (element, from, size) => {
@@ -61,11 +65,11 @@ class Tank {
       rule.hidden = !text || at > full;
       rule.style.bottom = `${((at / full) * 100).toFixed(1)}%`;
       // A label is above its line, or the lower one's below if it then hides no shallow fill.
-      const isBelow = index > 0 && at / full > 1.5 * LABEL_HEIGHT;
-      const floor = LABEL_HEIGHT * (lines.length - 1 - index);
+      const isBelow = index > 0 && at / full > 1.5 * labelShare;
+      const floor = labelShare * (lines.length - 1 - index);
       ceiling = Math.min(
-        ceiling - LABEL_HEIGHT,
-        Math.max(at / full - (isBelow ? LABEL_HEIGHT : 0), floor),
+        ceiling - labelShare,
+        Math.max(at / full - (isBelow ? labelShare : 0), floor),
       );
       label.style.bottom = `${(ceiling * 100).toFixed(1)}%`;
       write(label, text && `${text}${at > full ? "↑" : ""}\n${bytes(at)}`);
@@ -79,7 +83,7 @@ class Tank {
     write(this.#name, name);
     write(this.#detail, detail);
     write(this.#amount, bytes(level));
-    write(this.#state, state);
+    write(this.#state, state === "starved" ? "no credit" : state);
   }
 }
 
@@ -125,12 +129,34 @@ function stateOf(queue, isOut) {
  * @param {Side} side
  * @param {number} before
  */
-function scaleFor({ queue, isOut }, before) {
+function scaleFor({ queue, isOut, lately }, before) {
   const room = isOut
     ? (queue.ecn_bytes?.[1] ?? queue.credit_bytes?.[1] ?? queue.granted_bytes)
     : queue.limit_bytes + Math.min(queue.headroom_bytes, 4 * queue.limit_bytes);
-  const needed = Math.max(room, isOut ? queue.depth_bytes : heldBy(queue), 10_000);
-  return needed <= before && (isOut || needed > before / 4) ? before : roundUp(needed * 1.05);
+  const needed = Math.max(room, lately, 10_000);
+  return needed <= before && needed > before / (isOut ? 2 : 4) ? before : roundUp(needed * 1.05);
+}
+
+/** @type {(queue: QueueSample, isOut: boolean) => number} */
+const levelOf = (queue, isOut) => (isOut ? queue.depth_bytes : heldBy(queue));
+
+/**
+ * Both sides of each queue in the last sample, with what they did in the others.
+ * @param {Sample[]} samples
+ * @returns {Side[]}
+ */
+function sidesOf(samples) {
+  const pairs = (samples.at(-1)?.queues ?? []).map((queue) =>
+    [false, true].map((isOut) => ({ queue, isOut, lately: 0, wasStalled: false })),
+  );
+  const byKey = new Map(pairs.map((pair) => [pair[0] && keyOf(pair[0].queue), pair]));
+  for (const queue of samples.flatMap((sample) => sample.queues)) {
+    for (const side of byKey.get(keyOf(queue)) ?? []) {
+      side.lately = Math.max(side.lately, levelOf(queue, side.isOut));
+      side.wasStalled ||= (side.isOut ? queue.paused_share : queue.pausing_share) > 0;
+    }
+  }
+  return pairs.flat();
 }
 
 export class Tanks {
@@ -140,19 +166,21 @@ export class Tanks {
   #shown = new Map();
   /** @type {Recording | undefined} */
   #recording;
-  widthInRem = 0;
+  /** In rem. */
+  room = { width: 0, height: 0 };
   /** Busy queues that have no tank. */
   omitted = 0;
 
   /**
    * @param {Recording} recording
-   * @param {Sample | undefined} sample
+   * @param {number} index Of the sample to show
    * @param {number | undefined} chosen The one switch to show
    */
-  show(recording, sample, chosen) {
+  show(recording, index, chosen) {
     if (recording !== this.#recording) this.#shown.forEach((it) => (it.full = 0));
     this.#recording = recording;
-    const sides = this.#pick(recording, sample, chosen);
+    const sides = this.#pick(recording, index, chosen);
+    const labelShare = LABEL_HEIGHT / Math.max(this.room.height - TRIM_HEIGHT, 2 * LABEL_HEIGHT);
     const keys = sides.map((it) => `${keyOf(it.queue)} ${it.isOut}`);
     if (keys.join() !== [...this.#shown.keys()].join()) {
       this.#shown = new Map(
@@ -168,40 +196,43 @@ export class Tanks {
       const { queue, isOut } = side;
       const detail = [hasSwitches && recording.nameOf(queue.place[0]), hasClasses && queue.class];
       shown.full = scaleFor(side, shown.full);
-      const name = `${isOut ? "to" : "from"} ${queue.port}`;
-      shown.tank.show([name, detail.filter(Boolean).join(" ")], side, shown.full);
+      const name = queue.port === "VoQ" ? "in VoQ" : `${isOut ? "to" : "from"} ${queue.port}`;
+      shown.tank.show([name, detail.filter(Boolean).join(" ")], side, shown.full, labelShare);
     });
   }
 
   /**
-   * Those that have lately been fullest, in the order in which frames meet them.
+   * The deepest queue, then those that stall, then the fullest, in the order in which frames meet them.
    * @param {Recording} recording
-   * @param {Sample | undefined} sample
+   * @param {number} index
    * @param {number | undefined} chosen
    */
-  #pick({ peaks, lately }, sample, chosen) {
-    const queues = sample?.queues.filter((it) => it.place[0] === (chosen ?? it.place[0])) ?? [];
-    const sides = queues.flatMap((queue) => [false, true].map((isOut) => ({ queue, isOut })));
-    const longest = Math.max(2, ...queues.map((it) => Math.min(it.port.length, 10)));
+  #pick({ peaks, samples }, index, chosen) {
+    const sides = sidesOf(samples.slice(Math.max(0, index - MEMORY), index + 1)).filter(
+      ({ queue, isOut }) =>
+        queue.place[0] === (chosen ?? queue.place[0]) &&
+        (peaks.get(keyOf(queue))?.[Number(isOut)] ?? -1) >= 0,
+    );
+    const longest = Math.max(3, ...sides.map((it) => Math.min(it.queue.port.length, 10)));
     const most = Math.min(
       MOST_TANKS,
-      Math.max(3, Math.floor(this.widthInRem / (2.75 + 0.48 * longest))),
+      Math.max(2, Math.floor(this.room.width / (3.6 + 0.3 * longest))),
     );
-    const rank = (/** @type {Side} */ { queue, isOut }) => {
-      const now = isOut ? queue.depth_bytes : heldBy(queue);
-      const level = Math.max(now, lately.get(keyOf(queue))?.[Number(isOut)] ?? 0);
+    const rank = (/** @type {Side} */ { queue, isOut, lately, wasStalled }) => {
       // Far below its limit, a tank would look empty.
-      const isVisible = isOut || level > queue.limit_bytes / 50;
+      const isVisible = isOut || lately > queue.limit_bytes / 50;
       // A tank keeps its place until another is clearly fuller.
-      return (
-        level * (isVisible ? 1 : 0.1) * (this.#shown.has(`${keyOf(queue)} ${isOut}`) ? 1.5 : 1)
-      );
+      const isShown = this.#shown.has(`${keyOf(queue)} ${isOut}`);
+      return lately * (isVisible ? 1 : 0.1) * (isShown ? 1.5 : 1) * (wasStalled ? 10 : 1);
     };
-    const busy = sides
-      .filter((it) => (peaks.get(keyOf(it.queue))?.[Number(it.isOut)] ?? -1) >= 0)
-      .sort((a, b) => rank(b) - rank(a));
-    this.omitted = Math.max(0, busy.length - most);
-    const kept = new Set(busy.slice(0, most));
+    const ranked = sides.toSorted((a, b) => rank(b) - rank(a));
+    const deepest = Math.max(0, ...sides.map((it) => (it.isOut ? it.queue.depth_bytes : 0)));
+    const first = [
+      ranked.find((it) => it.isOut && it.queue.depth_bytes >= 0.9 * deepest),
+      ranked.find((it) => !it.isOut && it.wasStalled),
+    ];
+    const kept = new Set([...new Set([...first.filter(Boolean), ...ranked])].slice(0, most));
+    this.omitted = sides.length - kept.size;
     const order = (/** @type {Side} */ it) => it.queue.place[0] * 2 + Number(it.isOut);
     return sides.filter((it) => kept.has(it)).sort((a, b) => order(a) - order(b));
   }

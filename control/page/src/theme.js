@@ -5,16 +5,15 @@ import { button, write } from "#dom";
 const system = matchMedia("(prefers-color-scheme: dark)");
 
 const isDark = () =>
-  (sessionStorage.getItem("theme") ?? (system.matches ? "dark" : "light")) === "dark";
+  (localStorage.getItem("theme") ?? (system.matches ? "dark" : "light")) === "dark";
 
 function apply() {
   document.documentElement.dataset.theme = isDark() ? "dark" : "light";
   write(toggle, isDark() ? "Light" : "Dark");
-  dispatchEvent(new Event("themechange"));
 }
 
 const toggle = button("", () => {
-  sessionStorage.setItem("theme", isDark() ? "light" : "dark");
+  localStorage.setItem("theme", isDark() ? "light" : "dark");
   apply();
 });
 

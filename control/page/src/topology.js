@@ -54,7 +54,9 @@ export class Topology {
         "stroke-dashoffset": state === "paused" ? 0 : -Math.round(lane.travelled),
       });
       const speed = rate(links[index]?.speed_bps ?? 0);
-      const news = up ? `${percent(load)} of ${speed}, paused ${percent(paused)}` : "down";
+      const news = up
+        ? `${percent(load)} of ${speed}, ${recording.stall} ${percent(paused)}`
+        : "down";
       write(lane.about, `${recording.linkName(index)}: ${news}`);
     });
     for (const [node, element] of this.#switches) {
@@ -170,11 +172,10 @@ export class Topology {
       if (event instanceof KeyboardEvent && event.key === "Enter") choose();
     };
     this.#switches.set(index, element);
-    const about = `${name}: show only its queues`;
     return set(element, {
       role: "button",
       tabindex: 0,
-      "aria-label": about,
+      "aria-description": "Shows only its queues",
       click: choose,
       keydown,
     });

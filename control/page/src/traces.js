@@ -1,122 +1,172 @@
 // Chooses what the plots show: for each row, a few named lines.
 
-import { bytes, percent, rate, roughly, timeUnit } from "#format";
-import { keyOf } from "#recording";
+import { bytes, percent, rate, roughly, time, timeUnit } from "#format";
+import { isUnwatched, keyOf } from "#recording";
 
 /** @typedef {import("#recording").Recording} Recording */
-/** @typedef {{ name: string, measure: (sample: Sample) => number }} Line */
+/** @typedef {(number | null)[]} Values One for each sample, or null where it has none. */
+/** @typedef {{ name: string, values: Values }} Line */
 /**
  * @typedef {object} Row
+ * @property {string} id
  * @property {string} title
+ * @property {"level" | "rate" | "count" | "lanes"} kind Lanes each run from 0 to 1
  * @property {number} weight Its share of the height
  * @property {(value: number) => string} format
  * @property {Line[]} lines
- * @property {[label: string, at: number][]} [rules] Levels to draw across it
- * @property {boolean} [hasLanes] Each line has a strip of its own, from 0 to 1
- * @property {boolean} [isCount]
- * @property {boolean} [isRate]
+ * @property {boolean} [hasKey]
+ * @property {[min: number, max: number] | null} [ecn] Levels to draw across it
  */
 
 const MOST_QUEUES = 4;
 const MOST_FLOWS = 6;
-const MOST_LANES = 8;
+const MOST_LANES = 6;
+/** A sample holds only a few frames of each flow, so its rate is taken over this many. */
+const SMOOTHING = 5;
+
+/** @type {[name: string, key: keyof Counts][]} */
+const SIGNALS = [
+  ["CNPs", "cnps"],
+  ["Credits", "credit_updates"],
+  ["Trims", "trims"],
+  ["Grants", "grants"],
+];
 
 /**
  * @param {Recording} recording
  * @param {Sample[]} samples Those in view
  * @param {number} span Of the time axis, in nanoseconds
+ * @param {(id: string) => boolean} isWanted Whether to keep a row that is all zero
  * @returns {Row[]}
  */
-export function rowsOf(recording, samples, span) {
+export function rowsOf(recording, samples, span, isWanted = () => false) {
   const [unit, length] = timeUnit(Math.max(span, 1e6));
   /** @type {(name: string, key: keyof Counts) => Row} */
   const counted = (name, key) => ({
+    id: key,
     title: `${name}/${unit}`,
-    weight: 0.8,
-    format: roughly,
-    isCount: true,
-    lines: [{ name, measure: (it) => (it.counts[key] * length) / (it.length_ns || 1) }],
+    kind: "count",
+    weight: 0.7,
+    format: (value) => roughly(value * length),
+    lines: [{ name, values: samples.map((it) => it.counts[key] / (it.length_ns || 1)) }],
   });
-  const lanes = pauseLanes(recording, samples);
-  const signals = [
-    counted("CNPs", "cnps"),
-    counted("Credits", "credit_updates"),
-    counted("Trims", "trims"),
-    counted("Grants", "grants"),
-  ];
-  const seen = signals.filter((row) => row.lines.some((line) => samples.some(line.measure)));
-  const hasCredit = samples.at(-1)?.queues.some((it) => it.credit_bytes);
+  const seen = SIGNALS.filter(([, key]) => isWanted(key) || samples.some((it) => it.counts[key]));
+  const [lanes, flows] = [stallLanes(recording, samples), flowLines(recording, samples)];
+  const stall = { paused: "Pauses", "no credit": "No credit" }[recording.stall] ?? "Stopped";
   return [
-    depthRow(recording, samples),
-    { title: "Flow rates", weight: 2.6, format: rate, lines: flowLines(samples), isRate: true },
+    ...queueRows(recording, samples),
     {
-      title: hasCredit ? "No credit" : "Pauses",
-      weight: Math.max(1, 0.5 * lanes.length),
+      id: "flows",
+      title: "Flow rates",
+      kind: "rate",
+      weight: 2.6,
+      format: rate,
+      lines: flows,
+      hasKey: true,
+    },
+    {
+      id: "stalls",
+      title: stall,
+      kind: "lanes",
+      weight: 1,
       format: percent,
       lines: lanes,
-      hasLanes: true,
+      hasKey: true,
     },
     counted("Marks", "ecn_marks"),
-    ...(seen.length ? seen : signals.slice(0, 1)),
+    ...(seen.length ? seen : SIGNALS.slice(0, 1)).map(([name, key]) => counted(name, key)),
     counted("Drops", "drops"),
   ];
 }
 
 /**
+ * The depth and the delay of the deepest queues.
  * @param {Recording} recording
  * @param {Sample[]} samples
- * @returns {Row}
+ * @returns {Row[]}
  */
-function depthRow(recording, samples) {
+function queueRows(recording, samples) {
   const peakOf = (/** @type {QueueSample} */ it) => recording.peaks.get(keyOf(it))?.[1] ?? -1;
   const known = new Map(samples.flatMap((it) => it.queues).map((it) => [keyOf(it), it]));
   const fullest = [...known.values()]
     .filter((it) => peakOf(it) >= 0)
     .sort((a, b) => peakOf(b) - peakOf(a));
+  const queues = fullest.slice(0, MOST_QUEUES).sort((a, b) => keyOf(a) - keyOf(b));
+  const { hasClasses } = recording;
+  /** @type {(read: (queue: QueueSample | undefined) => number | null) => Line[]} */
+  const lines = (read) =>
+    queues.map((queue) => ({
+      name: `${recording.nameOf(queue.place[0])} → ${queue.port}${hasClasses ? ` ${queue.class}` : ""}`,
+      values: samples.map((sample) => read(sample.queues.find((it) => keyOf(it) === keyOf(queue)))),
+    }));
+  const [depths, delays] = [
+    lines((it) => it?.depth_bytes ?? 0),
+    lines((it) => it?.delay_ns ?? null),
+  ];
   const ecn = fullest[0]?.ecn_bytes;
-  const queues = fullest.slice(0, MOST_QUEUES).sort((a, b) => keyOf(a).localeCompare(keyOf(b)));
-  const lines = queues.map(({ place: [node, port, priority], ...queue }) => ({
-    name: `${recording.nameOf(node)} → ${queue.port}${recording.hasClasses ? ` ${queue.class}` : ""}`,
-    measure: (/** @type {Sample} */ sample) =>
-      sample.queues.find(
-        ({ place }) => place[0] === node && place[1] === port && place[2] === priority,
-      )?.depth_bytes ?? 0,
-  }));
-  /** @type {Row["rules"]} */
-  const rules = ecn
-    ? [
-        ["ECN min", ecn[0]],
-        ["ECN max", ecn[1]],
-      ]
-    : [];
-  return { title: "Queue depth", weight: 2.6, format: bytes, lines, rules };
+  return [
+    {
+      id: "depth",
+      title: "Queue depth",
+      kind: "level",
+      weight: 2.6,
+      format: bytes,
+      lines: depths,
+      hasKey: true,
+      ecn,
+    },
+    { id: "delay", title: "Their delay", kind: "level", weight: 1.2, format: time, lines: delays },
+  ];
 }
 
 /**
- * Each flow, or with many the mean of those that come from one entry of the lab.
+ * Each flow that has ever run, or with many the mean of those that come from one entry of the lab.
+ * @param {Recording} recording
  * @param {Sample[]} samples
  * @returns {Line[]}
  */
-function flowLines(samples) {
-  const sample = samples.at(-1);
-  const names = Object.keys(sample?.flows ?? {}).filter((name) =>
-    samples.some((it) => it.flows[name]),
-  );
+function flowLines({ flows }, samples) {
+  const names = Object.keys(samples.at(-1)?.flows ?? {}).filter((name) => flows.has(name));
+  const entryOf = (/** @type {string} */ name) =>
+    names.length > MOST_FLOWS ? name.replace(/ \S+>\S+$/, "") : name;
   /** @type {Map<string, string[]>} */
   const groups = new Map();
-  for (const name of names) {
-    const group = names.length > MOST_FLOWS ? name.replace(/ \S+>\S+$/, "") : name;
-    groups.set(group, [...(groups.get(group) ?? []), name]);
-  }
-  const lines = [...groups].map(([group, members]) => ({
+  for (const name of names) groups.set(entryOf(name), [...(groups.get(entryOf(name)) ?? []), name]);
+  /** @type {(members: string[], read: (name: string) => number | undefined) => number} */
+  const meanOf = (members, read) =>
+    members.reduce((sum, name) => sum + (read(name) ?? 0), 0) / members.length;
+  const kept = largest(
+    [...groups],
+    ([, members]) => meanOf(members, (it) => flows.get(it)),
+    MOST_FLOWS,
+  );
+  return kept.map(([group, members]) => ({
     name: (members.length > 1 ? `${group}, mean of ${members.length}` : group).replace(
       /(\S)>(\S+)$/,
       "$1→$2",
     ),
-    measure: (/** @type {Sample} */ it) =>
-      members.reduce((sum, name) => sum + (it.flows[name] ?? 0), 0) / members.length,
+    values: smoothed(
+      samples,
+      samples.map((sample) => meanOf(members, (it) => sample.flows[it])),
+    ),
   }));
-  return largest(lines, samples, MOST_FLOWS);
+}
+
+/**
+ * @param {Sample[]} samples
+ * @param {number[]} values
+ */
+function smoothed(samples, values) {
+  let first = 0;
+  return samples.map((sample, index) => {
+    const isAlone = isUnwatched(sample);
+    const recent = values.slice(
+      isAlone ? index : Math.max(first, index + 1 - SMOOTHING),
+      index + 1,
+    );
+    if (isAlone) first = index + 1;
+    return recent.reduce((sum, value) => sum + value, 0) / recent.length;
+  });
 }
 
 /**
@@ -124,35 +174,28 @@ function flowLines(samples) {
  * @param {Sample[]} samples
  * @returns {Line[]}
  */
-function pauseLanes(recording, samples) {
-  const lines = recording.setup.links.map((_, index) => ({
-    name: recording.linkName(index),
-    measure: (/** @type {Sample} */ it) => Math.min(1, it.links[index]?.paused_share ?? 0),
-  }));
-  return largest(
-    lines.filter((line) => samples.some(line.measure)),
-    samples,
-    MOST_LANES,
+function stallLanes(recording, samples) {
+  const shares = (/** @type {number} */ link) =>
+    samples.map((sample) => Math.min(1, sample.links[link]?.paused_share ?? 0));
+  const total = (/** @type {number} */ link) => shares(link).reduce((sum, share) => sum + share, 0);
+  const stalled = [...(samples.at(-1)?.links.keys() ?? [])].filter((link) =>
+    samples.some((sample) => sample.links[link]?.paused_share),
   );
+  return largest(stalled, total, MOST_LANES).map((link) => ({
+    name: recording.linkName(link),
+    values: shares(link),
+  }));
 }
 
 /**
- * The `most` lines with the greatest sums, in their own order.
- * @param {Line[]} lines
- * @param {Sample[]} samples
+ * The `most` items of the greatest size, in their own order.
+ * @template T
+ * @param {T[]} items
+ * @param {(item: T) => number} sizeOf
  * @param {number} most
  */
-function largest(lines, samples, most) {
-  if (lines.length <= most) return lines;
-  const sums = lines.map((line) => ({
-    line,
-    sum: samples.reduce((sum, it) => sum + line.measure(it), 0),
-  }));
-  const kept = new Set(
-    sums
-      .sort((a, b) => b.sum - a.sum)
-      .slice(0, most)
-      .map((it) => it.line),
-  );
-  return lines.filter((line) => kept.has(line));
+function largest(items, sizeOf, most) {
+  const sized = items.map((item) => ({ item, size: sizeOf(item) })).sort((a, b) => b.size - a.size);
+  const kept = new Set(sized.slice(0, most).map(({ item }) => item));
+  return items.filter((item) => kept.has(item));
 }

@@ -15,6 +15,14 @@ interface Counts {
   grants: number;
   credit_updates: number;
 }
+interface Figures extends Counts {
+  duration_ns: number;
+  measure_from_ns: number;
+  goodput_bps: number;
+  queue_peak_bytes: number;
+  delay_p99_ns: number;
+  loads: [link: number, utilisation: number][];
+}
 interface Vertex {
   name: string;
   role: "switch" | "sender" | "host";
@@ -59,6 +67,7 @@ interface Setup {
   marks: Mark[];
   yaml: string;
   set: string[];
+  keeps_peaks: boolean;
 }
 
 interface LinkSample {
@@ -78,6 +87,7 @@ interface QueueSample {
   xon_bytes: number | null;
   headroom_bytes: number;
   depth_bytes: number;
+  delay_ns: number | null;
   ecn_bytes: [min: number, max: number] | null;
   paused_share: number;
   pausing_share: number;
@@ -102,8 +112,8 @@ interface View {
   cursor: Cursor;
   setup: Setup | null;
   samples: Sample[];
-  counts: Counts;
-  counts_since_change: Counts;
+  figures: Figures;
+  has_changed: boolean;
   findings: Advice[];
   notes: string[];
   has_ended: boolean;
@@ -118,10 +128,15 @@ interface Verdict {
 interface Check extends Verdict {
   goal: string;
 }
+interface Judgement {
+  checks: Check[];
+  figures: Figures;
+}
 
 interface Lesson {
   id: string;
   name: string;
+  basis: number;
   title: string;
   description: string;
   text: string;
@@ -144,9 +159,11 @@ interface FlowResult {
 interface RunReport {
   mode: "report";
   version: string;
+  description: string | null;
   setup: Setup;
   switch_yaml: string;
-  samples: Sample[];
+  /** A list of `Sample` as JSON, in gzip and base64. */
+  samples: string;
   findings: Advice[];
   results: {
     mode: string;
@@ -155,8 +172,9 @@ interface RunReport {
     interrupted: boolean;
     duration_ns: number;
     remarks: string[];
-    totals: Counts & { goodput_bps: number; flows: number; findings: number };
-    expectations: Verdict[];
+    totals: { flows: number; findings: number };
+    figures: Figures;
+    checks: Check[];
     jobs: {
       name: string;
       time_ns: number | null;

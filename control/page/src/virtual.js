@@ -3,6 +3,7 @@
 import { Poller, Refusal, ask, explain } from "#client";
 import { alarm, button, fill, html, part, set, write } from "#dom";
 import { time, timeUnit } from "#format";
+import { Work } from "#work";
 import { Workbench } from "#workbench";
 
 const SAMPLES_A_SECOND = 30;
@@ -11,6 +12,8 @@ const PERIOD_MS = 1000 / SAMPLES_A_SECOND;
 const IDLE_MS = 1000;
 /** After a stall it goes on from where it was, and does not rush. */
 const MOST_STEPS = 8;
+/** The server has another version of this lesson, or none. */
+const GONE = 410;
 const SPEEDS = [1 / 100, 1 / 30, 1 / 10, 1 / 3, 1, 3, 10, 30];
 
 export class Player {
@@ -28,7 +31,15 @@ export class Player {
   #playButton = button("", () => this.#play(!this.#isPlaying), { id: "play", title: "Space" });
   #clock = html("span", { class: "clock" });
   #speed = html("select", { "aria-label": "Lab time in each second of play" });
-  /** Is told whenever the run or its settings are new. */
+  #scrubber = html("input", { type: "range", min: 0, "aria-label": "Replay", title: "Replay" });
+  /** @type {string[]} The changes that Reset or another replacement took away. */
+  #undone = [];
+  #undo = button("Undo", () => this.replace(this.#undone), {
+    hidden: true,
+    title: "Bring back the settings from before",
+  });
+  #notice = html("p", { class: "apart", role: "status", hidden: true });
+  /** @type {(hasChanged: boolean) => void} Is told whenever the run or its settings are new. */
   onChange = () => {};
 
   /**
@@ -37,28 +48,59 @@ export class Player {
    */
   constructor(lesson, signal) {
     this.lesson = lesson;
+    this.work = new Work(lesson);
+    this.bench = new Workbench((assignments) => this.#change(assignments), signal, lesson);
+    this.bench.controls.element.before(this.#notice);
+    const { basis = lesson.basis, set: changes = [] } = this.work.opening ?? {};
     /** @type {string[]} The changes that outlive a restart, a reload and the server. */
-    this.set = JSON.parse(sessionStorage.getItem(lesson.id) ?? "[]");
-    this.bench = new Workbench((assignments) => this.#change(assignments), signal);
+    this.set = changes;
+    if (basis !== lesson.basis) this.#setAside("This lab's own settings have changed");
 
+    const { speed = lesson.speed_ns } = this.work.saved;
     const speeds = SPEEDS.map((it) => it * lesson.speed_ns).filter(
       (it) => it >= 1000 || it === lesson.speed_ns,
     );
     fill(
       this.#speed,
       ...speeds.map((it) =>
-        html("option", { value: it, selected: it === lesson.speed_ns }, `${time(it)} a second`),
+        html(
+          "option",
+          { value: it, selected: it === (speeds.includes(speed) ? speed : lesson.speed_ns) },
+          `${time(it)} a second`,
+        ),
       ),
     );
-    this.#speed.addEventListener("change", () => this.#poller.again());
+    this.#speed.addEventListener("change", () => {
+      this.work.save({ speed: Number(this.#speed.value) });
+      this.#poller.again();
+    });
+    this.#scrubber.addEventListener("input", () => this.#replay());
     const step = button("Step", () => this.#step(), { title: "Full stop (.)" });
     const restart = button("Restart", () => this.restart(this.set), {
       title: "R: from the start, with these settings",
     });
-    fill(part("transport"), this.#playButton, step, restart, this.#speed, this.#clock);
+    fill(
+      part("transport"),
+      this.#playButton,
+      step,
+      restart,
+      this.#speed,
+      this.#scrubber,
+      this.#clock,
+    );
+    const reset = button("Reset", () => this.replace([]), {
+      title: "Take back every change, and start again",
+    });
+    part("tools").prepend(this.#undo, reset);
     this.#label();
 
     addEventListener("keydown", (event) => this.#press(event), { signal });
+    // What was clicked does not keep the keyboard, so that Space goes on pausing.
+    const release = (/** @type {MouseEvent} */ { detail, target }) => {
+      if (detail > 0 && target instanceof Element)
+        /** @type {HTMLElement | null} */ (target.closest("button, summary"))?.blur();
+    };
+    addEventListener("click", release, { signal });
     addEventListener("pagehide", () => this.#close(), { signal });
     signal.addEventListener("abort", () => this.#close());
     this.#poller.run(() => this.#round(signal), signal);
@@ -72,12 +114,37 @@ export class Player {
     this.#poller.again();
   }
 
+  /** @param {string[]} assignments In place of the present ones, which Undo brings back */
+  replace(assignments) {
+    if (this.set.length && String(this.set) !== String(assignments)) this.#undone = this.set;
+    this.#undo.hidden = !this.#undone.length || String(this.#undone) === String(assignments);
+    this.#notice.hidden = true;
+    this.work.keep(assignments);
+    this.restart(assignments);
+  }
+
+  /** @param {string} why */
+  #setAside(why) {
+    if (!this.set.length) return;
+    write(
+      set(this.#notice, { hidden: false }),
+      `${why}, so your changes are set aside: ${this.set.join(", ")}. Undo brings them back.`,
+    );
+    [this.#undone, this.set, this.#undo.hidden] = [this.set, [], false];
+  }
+
+  #replay() {
+    const at = this.bench.recording?.samples[this.#scrubber.valueAsNumber]?.at_ns ?? 0;
+    this.bench.replay(at);
+    this.#showTime(at, "");
+  }
+
   /**
    * Runs the lab from the start with the present settings. Null if they have changed since.
    * @param {AbortSignal} signal
    */
   async checkGoal(signal) {
-    return /** @type {Check[] | null} */ (await ask("POST", `${this.#run}/goal`, {}, { signal }));
+    return /** @type {Judgement | null} */ (await ask("POST", `${this.#run}/goal`, {}, { signal }));
   }
 
   #close() {
@@ -118,9 +185,7 @@ export class Player {
   /** @param {KeyboardEvent} event */
   #press(event) {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
-    const takesSpace =
-      event.target instanceof Element &&
-      event.target.matches("button, select, summary, [type=radio]");
+    const takesSpace = event.target instanceof Element && event.target.matches("button, summary");
     if (event.key === " " && !takesSpace) this.#play(!this.#isPlaying);
     else if (event.key === ".") this.#step();
     else if (event.key === "r") this.restart(this.set);
@@ -153,6 +218,7 @@ export class Player {
         this.#run = undefined;
         return this.#round(signal);
       }
+      if (error instanceof Refusal && error.status === GONE) location.reload();
       if (!signal.aborted) alarm(`${explain(error)} Trying again…`);
       return IDLE_MS / 2;
     }
@@ -161,12 +227,11 @@ export class Player {
   async #open() {
     try {
       const { key } = /** @type {{ key: string }} */ (
-        await ask("POST", "runs", { id: this.lesson.id, set: this.set })
+        await ask("POST", "runs", { id: this.lesson.id, basis: this.lesson.basis, set: this.set })
       );
       return `runs/${key}`;
     } catch (error) {
-      // The lesson's file may have been edited since these were saved.
-      if (error instanceof Refusal && error.status === 400) this.set = [];
+      if (error instanceof Refusal && error.status === 400) this.#setAside(explain(error));
       throw error;
     }
   }
@@ -179,20 +244,31 @@ export class Player {
     const isStill = !this.#isPlaying || view.has_ended;
     if (view.samples.length || view.setup || isStill)
       this.bench.show(view, speed * SECONDS_SHOWN, isStill);
-    const now = this.bench.recording?.now ?? 0;
-    const [unit, length] = timeUnit(now);
-    const digits = Math.max(0, Math.ceil(Math.log10((length * SAMPLES_A_SECOND) / speed)));
-    write(
-      set(this.#clock, { "data-ns": now }),
-      `${(now / length).toFixed(digits)} ${unit}${view.has_ended ? ", ended" : ""}`,
-    );
+    const { now = 0, samples = [] } = this.bench.recording ?? {};
+    this.#scrubber.disabled = !isStill;
+    if (view.samples.length) {
+      Object.assign(this.#scrubber, { max: samples.length - 1, value: samples.length - 1 });
+      this.#showTime(now, view.has_ended ? ", ended" : "");
+    }
     this.#hasEnded = view.has_ended;
     this.#label();
+    if (!part("trouble").hidden) this.bench.controls.forgetRefusal();
     alarm();
     if (view.setup) {
       this.set = view.setup.set;
-      sessionStorage.setItem(this.lesson.id, JSON.stringify(this.set));
-      this.onChange();
+      this.work.keep(this.set);
+      this.onChange(view.has_changed);
     }
+  }
+
+  /**
+   * @param {number} at
+   * @param {string} remark
+   */
+  #showTime(at, remark) {
+    const [[unit, length], speed] = [timeUnit(at), Number(this.#speed.value)];
+    const digits = Math.max(0, Math.ceil(Math.log10((length * SAMPLES_A_SECOND) / speed)));
+    write(set(this.#clock, { "data-ns": at }), `${(at / length).toFixed(digits)} ${unit}${remark}`);
+    set(this.#scrubber, { "aria-valuetext": this.#clock.textContent ?? "" });
   }
 }

@@ -10,51 +10,40 @@ import {
   downloaded,
   file,
   goalIs,
-  plotted,
+  grows,
+  press,
+  rises,
   sh,
   slide,
   start,
   until,
+  useSolution,
+  figure,
+  lessons,
 } from "./support.js";
 
 const CLASS = "switch.classes.roce";
-const press = (page, name) => page.getByRole("button", { name }).click();
 
 test("moving the controls changes the counters and the plots, and meets the goal", async (t) => {
   const page = await (await browse(t))((await start(t, "$WEIR learn")).url);
   await page.getByText("Pause and resume").click();
   await goalIs(page, "unmet");
-  await until(
-    () => counter(page, "drops"),
-    (it) => it > 0,
-  );
-  await until(
-    () => plotted(page, "Drops", "y6"),
-    (it) => it.some((drops) => drops > 0),
-  );
+  await grows(page, "drops");
+  await rises(page, "drops", "Drops");
   assert.equal(await counter(page, "pause_frames"), 0);
 
   await choose(page, `${CLASS}.lossless`, "on");
   await page.locator(".lane.paused").waitFor({ state: "attached" });
   await page.locator(".tank.pausing", { hasText: "from h1" }).waitFor();
-  await until(
-    () => counter(page, "pause_frames"),
-    (it) => it > 0,
-  );
-  await page.locator(".change", { hasText: "lossless=true" }).waitFor({ state: "attached" });
+  await grows(page, "pause_frames");
+  await page.locator(".changes", { hasText: "lossless=true" }).waitFor();
 
   await slide(page, `${CLASS}.limit.static`, "Right", "80KB");
   await slide(page, `${CLASS}.resume_offset`, "Right", "60KB");
   await goalIs(page, "met");
   await page.locator(".tank", { hasText: /XOFF\s80\.?\d*KB.*XON\s20/s }).waitFor();
-  await until(
-    () => plotted(page, "s1 → h2", "y"),
-    (it) => Math.max(...it) > 65_000,
-  );
-  await until(
-    () => plotted(page, "h1 → s1", "y3"),
-    (it) => it.some((paused) => paused > 0),
-  );
+  await rises(page, "depth", "s1 → h2", 65_000);
+  await rises(page, "stalls", "h1 → s1");
   assert.equal(await counter(page, "drops"), 0);
   await page.getByText("Why it works").waitFor();
 
@@ -67,12 +56,11 @@ test("moving the controls changes the counters and the plots, and meets the goal
 
 test("every lesson's hints lead to a solution that the page finds met", async (t) => {
   const page = await (await browse(t))((await start(t, "$WEIR learn 1")).url);
-  for (const { title } of JSON.parse(sh("$WEIR learn --list --json"))) {
+  for (const { title } of lessons()) {
     await page.getByRole("heading", { name: title, level: 1 }).waitFor();
     await goalIs(page, "unmet");
     await page.locator(".tank").first().waitFor();
-    while (await page.getByRole("button", { name: /hint/i }).count()) await press(page, /hint/i);
-    await press(page, "Show the solution");
+    await useSolution(page);
     await goalIs(page, "met");
     await page.getByRole("link", { name: /Next lesson|All lessons/ }).click();
   }
@@ -91,15 +79,11 @@ test("the page shows credits, trims and grants once there are any", async (t) =>
   ]) {
     const page = await open((await start(t, `$WEIR learn ${lesson}`)).url);
     await goalIs(page, "unmet");
-    assert.equal(await page.locator("[data-counter=grants]").isVisible(), false);
-    while (await page.getByRole("button", { name: /hint/i }).count()) await press(page, /hint/i);
-    await press(page, "Show the solution");
-    await page.locator(`[data-counter=${key}]`).waitFor();
+    assert.equal(await figure(page, "grants").isVisible(), false);
+    await useSolution(page);
+    await figure(page, key).waitFor();
     await page.locator(".tank", { hasText: tank }).first().waitFor();
-    await until(
-      () => plotted(page, row, "y5"),
-      (it) => it.some((count) => count > 0),
-    );
+    await rises(page, key, row);
     await page.close();
   }
 });
@@ -121,13 +105,10 @@ test("the tanks are those of the queues that matter now", async (t) => {
 test("each tab has its own lab, which it pauses, steps, pins and restarts", async (t) => {
   const [open, { url }] = [await browse(t), await start(t, "$WEIR learn loss")];
   const [other, page] = [await open(url), await open(url)];
-  await until(
-    () => counter(page, "drops"),
-    (it) => it > 0,
-  );
+  await grows(page, "drops");
   await page.keyboard.press("Space");
   await page.getByRole("button", { name: "Play" }).waitFor();
-  await page.locator(".canvas .draglayer rect").first().waitFor({ state: "attached" });
+  await page.getByLabel("Replay").and(page.locator(":enabled")).waitFor();
   const [paused, step] = [await clock(page), Math.round(400_000 / 30)];
   await page.keyboard.press(".");
   assert.equal(
@@ -155,17 +136,11 @@ test("each tab has its own lab, which it pauses, steps, pins and restarts", asyn
     () => clock(page),
     (it) => it === 133_333,
   );
-  await until(
-    () => plotted(page, "pinned", "y6"),
-    (it) => it.some((drops) => drops > 0),
-  );
+  await page.locator("[data-row=drops] .ghost:not([d=''])").waitFor({ state: "attached" });
   assert.equal(await counter(page, "drops"), 0);
 
   await other.bringToFront();
-  await until(
-    () => counter(other, "drops"),
-    (it) => it > 0,
-  );
+  await grows(other, "drops");
   assert.equal(await counter(other, "pause_frames"), 0);
   assert.ok(await control(other, `${CLASS}.lossless`).getByLabel("off").isChecked());
 });
@@ -181,10 +156,7 @@ test("a tab keeps its settings when the server restarts, and when it is reloaded
   await page.locator("#trouble").waitFor({ state: "hidden" });
   for (const act of [() => {}, () => page.reload()]) {
     await act();
-    await until(
-      () => counter(page, "pause_frames"),
-      (it) => it > 0,
-    );
+    await grows(page, "pause_frames");
     assert.equal(await counter(page, "drops"), 0);
   }
   await press(page, "Reset");
@@ -194,16 +166,13 @@ test("a tab keeps its settings when the server restarts, and when it is reloaded
 test("traffic, DCQCN and ECN change in a lab that is playing, with check's warnings", async (t) => {
   const lab = "incast-dcqcn --set link.speed=10G --set duration=12ms --set measure_from=0ms";
   const page = await (await browse(t))((await start(t, `$WEIR lab open ${lab}`)).url);
-  await until(
-    () => counter(page, "cnps"),
-    (it) => it > 0,
-  );
+  await grows(page, "cnps");
   await choose(page, "host.congestion_control", "off");
   await slide(page, "traffic.incast.from", "Left", "2");
   await slide(page, "traffic.incast.rate", "Left", "2G");
   // Two flows of 2G on the line, of which 92.6% is payload.
   await until(
-    () => counter(page, "rate"),
+    () => counter(page, "goodput_bps", "whole"),
     (it) => Math.abs(it - 3.7) < 0.02,
   );
 
@@ -251,10 +220,10 @@ test("names stay text in the page and in a report, which needs no other file", a
     if (address === url) continue;
 
     const { totals } = JSON.parse(sh("sed 1d results.json | sed '/^}/q'"));
-    assert.equal(await counter(page, "drops"), totals.drops);
+    assert.equal(await counter(page, "drops", "whole"), totals.drops);
     await page.getByRole("heading", { name: "Failed" }).waitFor();
-    await page.locator(".canvas").hover({ position: { x: 500, y: 60 } });
-    await page.locator(".hovertext", { hasText: `s1 → h3 ${name}` }).waitFor();
+    await page.locator("[data-row=depth] .band").hover();
+    await page.locator(".tip", { hasText: `s1 → h3 ${name}` }).waitFor();
     file("again.yaml", await page.locator("#settings pre").first().textContent());
     assert.deepEqual(
       JSON.parse(sh("$WEIR lab run again.yaml --json 2>/dev/null || true")).totals,
@@ -263,7 +232,7 @@ test("names stay text in the page and in a report, which needs no other file", a
   }
 });
 
-test("the theme follows the system, and can be changed", async (t) => {
+test("the theme follows the system, and a change of it is kept", async (t) => {
   const page = await (
     await browse(t, { colorScheme: "dark" })
   )((await start(t, "$WEIR learn")).url);
@@ -272,5 +241,7 @@ test("the theme follows the system, and can be changed", async (t) => {
   await page.getByRole("button", { name: "Light" }).waitFor();
   assert.ok((await brightness()) < 50);
   await press(page, "Light");
+  await page.reload();
+  await page.getByRole("button", { name: "Dark" }).waitFor();
   assert.ok((await brightness()) > 200);
 });

@@ -11,7 +11,9 @@ import {
   downloaded,
   file,
   flood,
+  grows,
   plotted,
+  rises,
   sh,
   slide,
   start,
@@ -32,14 +34,8 @@ test("a slider changes a switch on veth, and the page outlives a restart", async
   assert.doesNotMatch(page.url(), /token/);
 
   await slide(page, "classes.roce.ecn.max", "Left", "40KB");
-  await until(
-    () => counter(page, "ecn_marks"),
-    (it) => it > 0,
-  );
-  await until(
-    () => plotted(page, "Marks", "y4"),
-    (it) => it.some((marks) => marks > 0),
-  );
+  await grows(page, "ecn_marks");
+  await rises(page, "ecn_marks", "Marks");
   await until(
     () => shown("config").classes.roce.ecn,
     (it) => it.min === "40KB" && it.max === "40KB",
@@ -50,7 +46,7 @@ test("a slider changes a switch on veth, and the page outlives a restart", async
 
   sh("$WEIR set classes.roce.limit.static=123KB");
   await control(page, "classes.roce.limit.static").getByText("123KB").waitFor();
-  await page.locator(".change", { hasText: "limit.static=123KB" }).waitFor({ state: "attached" });
+  await page.locator(".changes", { hasText: "limit.static=123KB" }).waitFor();
   await slide(page, "buffer.shared", "Right", "16MB");
   await until(
     () => shown("config").buffer.shared,
@@ -62,16 +58,15 @@ test("a slider changes a switch on veth, and the page outlives a restart", async
   await start(t, `env WEIR_TOKEN=another ${SWITCH}`);
   await page.locator("#trouble").waitFor({ state: "hidden" });
   await control(page, "classes.roce.limit.static").getByText("200KB").waitFor();
-  await until(
-    () => counter(page, "pause_frames"),
-    (it) => it > 0,
-  );
+  await grows(page, "pause_frames");
 
   await choose(page, "classes.roce.lossless", "off");
   await page.getByText("Not changed: enter the token").waitFor();
   assert.ok(await control(page, "classes.roce.lossless").getByLabel("on").isChecked());
+  const field = await page.getByLabel("Token for changes").boundingBox();
+  assert.ok(field.y >= 0 && field.y + field.height < page.viewportSize().height);
   await page.getByLabel("Token for changes").fill("another");
-  await choose(page, "classes.roce.lossless", "off");
+  await page.keyboard.press("Enter");
   await until(
     () => shown("config").classes.roce.lossless,
     (it) => it === false,
@@ -85,21 +80,23 @@ test("a standing lab shows its programs' traffic, and takes changes", async (t) 
   sh(`for n in 1 2; do $WEIR lab exec ${name} h4 -- iperf3 -s -D -p 520$n; done; sleep 1
       for n in 1 2; do $WEIR lab exec ${name} h$n -- iperf3 -c h4 -p 520$n --dscp 26 -t 300 >/dev/null 2>&1 & done`);
   await page.locator(".tank", { hasText: "to h4" }).first().waitFor();
-  await until(
-    () => counter(page, "pause_frames"),
-    (it) => it > 0,
-  );
-  await until(
-    () => plotted(page, "from h1", "y2"),
-    (it) => it.some((rate) => rate > 1e6),
+  await grows(page, "pause_frames");
+  await rises(page, "flows", "from h1", 1e6);
+
+  // A hidden tab asks for nothing, and the plots then give that time's mean.
+  await page.route("**/view?*", (route) => route.abort());
+  await page.waitForTimeout(5000);
+  await page.unroute("**/view?*");
+  await page.locator(".changes", { hasText: "nobody watched" }).waitFor();
+  const rates = await plotted(page, "flows", "from h1");
+  assert.ok(
+    rates.slice(rates.findIndex((it) => it > 1e6)).every((it) => it > 0),
+    String(rates),
   );
 
   await slide(page, "link.cable", "Right", "10km");
-  await page.locator(".change", { hasText: "cable=10km" }).waitFor({ state: "attached" });
+  await page.locator(".changes", { hasText: "cable=10km" }).waitFor();
   await choose(page, "switch.classes.roce.lossless", "off");
-  await page.locator(".change", { hasText: "lossless=false" }).waitFor({ state: "attached" });
-  await until(
-    () => counter(page, "drops"),
-    (it) => it > 0,
-  );
+  await page.locator(".changes", { hasText: "lossless=false" }).waitFor();
+  await grows(page, "drops");
 });

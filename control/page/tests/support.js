@@ -9,7 +9,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 export const PATIENCE_MS = 60_000;
 const folder = mkdtempSync(join(tmpdir(), "weir-page-"));
@@ -43,21 +43,31 @@ export async function start(t, command) {
 export const findBrowser = () =>
   sh("command -v chromium || command -v chromium-browser || command -v google-chrome").trim();
 
+const LAUNCHERS = {
+  chromium: () => chromium.launch({ executablePath: findBrowser() }),
+  // An ordinary Firefox, over WebDriver BiDi. Playwright 1.65 needs a command that Firefox ESR lacks.
+  firefox: () =>
+    firefox.launch({
+      channel: "moz-firefox",
+      executablePath: sh("command -v firefox-esr || command -v firefox").trim(),
+    }),
+};
+
 /** A browser, in which a script's error or a request to another host fails the test. */
-export async function browse(t, options = {}) {
-  const browser = await chromium.launch({ executablePath: findBrowser() });
+export async function browse(t, { name = "chromium", ...options } = {}) {
+  const browser = await LAUNCHERS[name]();
+  const faults = [];
+  t.after(async () => {
+    await browser.close();
+    assert.deepEqual(faults, []);
+  });
   const context = await browser.newContext({ viewport: { width: 1280, height: 720 }, ...options });
   context.setDefaultTimeout(PATIENCE_MS);
-  const faults = [];
   context.on("weberror", (it) => faults.push(it.error().stack));
   context.on(
     "request",
     (it) => /^(data:|file:|http:\/\/127\.0\.0\.1:)/.test(it.url()) || faults.push(it.url()),
   );
-  t.after(async () => {
-    await browser.close();
-    assert.deepEqual(faults, []);
-  });
   return async (url) => {
     const page = await context.newPage();
     await page.goto(url);
@@ -90,27 +100,61 @@ export async function slide(page, key, direction, label) {
   }
 }
 
-export const counter = async (page, name) =>
-  parseFloat((await page.locator(`[data-counter=${name}] b`).textContent()).replace(",", ""));
+export const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
+
+/** The cell of a figure, in the row of the `live`, `whole` or `pinned` run. */
+export const figure = (page, name, run = "live") =>
+  page.locator(`[data-run=${run}] [data-counter=${name}]`);
+
+export const counter = async (...cell) =>
+  parseFloat((await figure(...cell).textContent()).replace(",", ""));
+
+export const grows = (...cell) =>
+  until(
+    () => counter(...cell),
+    (it) => it > 0,
+  );
+
+export const holds = (read) => until(read, Boolean);
 
 export const goalIs = (page, state) => page.locator(`#goal[data-state=${state}]`).waitFor();
 
 export const clock = async (page) => Number(await page.locator(".clock").getAttribute("data-ns"));
 
-/** The values that the plots have for the line of this name, in the row of this axis. */
-export const plotted = (page, name, axis) =>
+/** The values that a row of the plots has for the line of this name. */
+export const plotted = (page, row, name) =>
   page.evaluate(
-    ([name, axis]) =>
-      document.querySelector(".canvas")?.data?.find((it) => it.name === name && it.yaxis === axis)
-        ?.y ?? [],
-    [name, axis],
+    ([row, name]) =>
+      [...document.querySelectorAll(`[data-row=${row}] path:not(.ghost)`)].find(
+        (it) => it.dataset.name === name,
+      )?.values ?? [],
+    [row, name],
   );
 
-export async function downloaded(page) {
-  const [download] = await Promise.all([
-    page.waitForEvent("download"),
-    page.getByRole("button", { name: "YAML" }).click(),
-  ]);
+export const rises = (page, row, name, level = 0) =>
+  until(
+    () => plotted(page, row, name),
+    (values) => values.some((it) => it > level),
+  );
+
+export const lessons = () => JSON.parse(sh("$WEIR learn --list --json"));
+
+export async function useSolution(page) {
+  const hint = page.getByRole("button", { name: /^(Hint|Another hint)$/ });
+  while (await hint.count()) await hint.click();
+  await press(page, "Show the solution");
+  await press(page, "Use these settings");
+}
+
+export async function playToEnd(page) {
+  await page
+    .getByRole("combobox")
+    .selectOption({ index: (await page.locator("option").count()) - 1 });
+  await page.locator(".clock", { hasText: "ended" }).waitFor({ timeout: 5 * PATIENCE_MS });
+}
+
+export async function downloaded(page, name = "YAML") {
+  const [download] = await Promise.all([page.waitForEvent("download"), press(page, name)]);
   return readFileSync(await download.path(), "utf8");
 }
 

@@ -21,7 +21,7 @@ impl Daemon {
     pub(crate) fn view(&mut self, cursor: Cursor) -> Result<View, Failure> {
         if self.history.is_due() {
             let totals = self.totals()?;
-            self.history.record_live(self.reading(totals));
+            self.history.record(self.reading(totals));
         }
         let last = self.history.last().switches.first();
         let mut totals = last.map(|it| it.snapshot.clone()).unwrap_or_default();
@@ -43,7 +43,7 @@ impl Daemon {
     }
 
     pub(super) fn mark(&mut self, text: String, before: &Snapshot) {
-        self.history.mark(self.now_ns(), text, counts(before));
+        self.history.mark(text, self.reading(before.clone()));
         self.describe();
     }
 
@@ -69,6 +69,7 @@ impl Daemon {
             controls,
             warnings: self.warnings.iter().cloned().map(Into::into).collect(),
             yaml: to_yaml(&self.document.whole()),
+            keeps_peaks: true,
             ..Setup::default()
         };
         self.history.revise(setup, whole);

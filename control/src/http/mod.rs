@@ -49,10 +49,7 @@ impl Door {
         outwait(|| {
             TcpListener::bind(&whole).is_err_and(|it| it.kind() == io::ErrorKind::AddrInUse)
         });
-        let bound = TcpListener::bind(whole).and_then(|listener| {
-            listener.set_nonblocking(true)?;
-            Ok(Self { address: listener.local_addr()?, listener, guard })
-        });
+        let bound = TcpListener::bind(whole).and_then(|listener| Self::new(listener, guard));
         bound.map_err(|cause| {
             let message = format!("cannot listen on `{address}`: {cause}");
             match cause.kind() {
@@ -62,6 +59,19 @@ impl Door {
                 _ => Failure::Machine(message),
             }
         })
+    }
+
+    /// The first port from `usual` on that is free on loopback. A browser keeps what it stores by port.
+    pub fn open_near(usual: u16, guard: Guard) -> Result<Self, Failure> {
+        let mut ports = (usual..usual + 10).chain([0]);
+        let listener = ports.find_map(|port| TcpListener::bind(("127.0.0.1", port)).ok());
+        let listener = listener.ok_or(io::ErrorKind::AddrNotAvailable.into());
+        listener.and_then(|it| Self::new(it, guard)).map_err(unserved)
+    }
+
+    fn new(listener: TcpListener, guard: Guard) -> io::Result<Self> {
+        listener.set_nonblocking(true)?;
+        Ok(Self { address: listener.local_addr()?, listener, guard })
     }
 
     /// Where a browser finds the page. The page reads the `fragment`, which no server is sent.

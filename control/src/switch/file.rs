@@ -23,7 +23,7 @@ pub(super) const USUAL_DETECT: Duration = Duration::from_millis(200);
 pub(super) struct SwitchFile {
     /// The format's version, 1.
     pub(super) version: Option<u32>,
-    /// A built-in profile or a file, which these settings are laid over. The default is `roce`.
+    /// What these settings are laid over: a built-in profile, a file, or settings in place. The default is `roce`.
     #[serde(rename = "profile")]
     #[schemars(schema_with = "super::schema::profile")]
     _profile: Option<IgnoredAny>,

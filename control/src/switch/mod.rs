@@ -34,7 +34,7 @@ pub(crate) use headroom::standard_quanta;
 pub use live::{Running, consequences};
 #[cfg(feature = "wire")]
 pub(crate) use port::MTUS;
-pub use profiles::{PROFILES, write_out};
+pub use profiles::{PROFILES, profile_in_place, write_out};
 pub use promise::Promise;
 
 pub const MAX_PORTS: usize = 512;

@@ -80,15 +80,38 @@ pub(super) fn only_built_in(layer: &Node) -> String {
 
 fn load(name: &Node) -> Result<Node, Error> {
     let place = |error: Error| error.or_at(&name.origin);
+    if let Value::Map(_) = name.value {
+        // So that whoever may not name a file cannot do so one level down.
+        if names_a_file(name) {
+            let message = "a profile that is written in place cannot name a file";
+            return Err(name.error(&["profile"], message).within("profile"));
+        }
+        return Ok(without_wiring(name.clone()));
+    }
     let text: String = name.read().map_err(|error| error.within("profile"))?;
     let path = name.origin.resolve(&text);
     let is_built_in = PROFILES.iter().any(|(name, _)| *name == text);
     if !is_built_in && (path.exists() || text.contains(['/', '.'])) {
-        let mut profile = Node::from_file(&path).map_err(place)?;
-        WIRING.into_iter().for_each(|key| drop(profile.take(key)));
-        return Ok(profile);
+        return Node::from_file(&path).map(without_wiring).map_err(place);
     }
     built_in(&text).map_err(|error| place(error.within("profile")))
+}
+
+fn without_wiring(mut profile: Node) -> Node {
+    WIRING.into_iter().for_each(|key| drop(profile.take(key)));
+    profile
+}
+
+/// The settings of the file that `layer` names as its profile, and of any that this names, in a form
+/// that can stand in that name's place.
+pub fn profile_in_place(layer: &Node) -> Result<Option<Node>, Error> {
+    lay_under(vec![layer.clone()])?;
+    let Some(name) = layer.get("profile").filter(|_| names_a_file(layer)) else { return Ok(None) };
+    let mut profile = load(name)?;
+    if let Some(below) = profile_in_place(&profile)? {
+        profile.merge(below.under("profile"));
+    }
+    Ok(Some(profile))
 }
 
 fn built_in(name: &str) -> Result<Node, Error> {

@@ -30,7 +30,7 @@ impl JsonSchema for SwitchKeys {
 
 pub(super) fn profile(_: &mut SchemaGenerator) -> Schema {
     let names: Vec<_> = PROFILES.iter().map(|(name, _)| name).collect();
-    schemars::json_schema!({ "type": "string", "examples": names })
+    schemars::json_schema!({ "type": ["string", "object"], "examples": names })
 }
 
 /// The schema of a switch's file or a profile.

@@ -21,7 +21,7 @@ const ENTRIES: &[Entry] = &[
     ("resume_offset", "Resume offset", "How far XON is below XOFF.", "3KB", "1KB 3KB 10KB 20KB 40KB 70KB 100KB 200KB 500KB"),
     ("headroom", "Headroom", "Room for what is still on its way after an XOFF.", "auto", "0B 5KB 10KB 20KB 40KB 70KB 100KB 200KB 300KB 500KB 1MB 2MB 5MB auto"),
     ("credit", "Credit", "The room on each port for which the peer is given credit.", "off", "10KB 20KB 50KB 100KB 200KB 300KB 500KB 1MB 2MB 5MB auto"),
-    ("multipath", "Paths", "How frames are spread over equal paths.", "hash", "hash flowlet spray spray_by_load"),
+    ("multipath", "Paths", "How frames are spread over equal paths.", "hash", "hash least_loaded flowlet spray spray_by_load"),
     ("discard", "With no room", "A trimmed frame's headers go on, and tell the receiver at once.", "drop", "drop trim"),
     ("ecn", "ECN", "Marks frames in a deep queue, so that their senders can slow down.", "off", ""),
     ("ecn.min", "ECN min", "The depth at which marking begins.", "", SIZES),

@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Advice, Control, Counts, Mark, Reading, Sample, Setup, View};
+use super::figures::Stretch;
+use super::{Advice, Control, Mark, Reading, Sample, Setup, View};
 use crate::yaml::Node;
 
 const MOST_SAMPLES: usize = 400;
 const MOST_MARKS: usize = 100;
 /// A viewer that asks sooner than this after the last sample shares it.
 const FRESH: Duration = Duration::from_millis(60);
-const LONGEST_SAMPLE_NS: u64 = 3_000_000_000;
 
 /// What a viewer has already. The default is nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
@@ -31,7 +31,7 @@ pub struct History {
     changes: VecDeque<Mark>,
     samples: VecDeque<Sample>,
     last: Reading,
-    at_change: Counts,
+    since_change: Stretch,
     /// None after a change, which must be shown at once.
     recorded_at: Option<Instant>,
 }
@@ -44,7 +44,7 @@ impl Default for History {
             changes: VecDeque::new(),
             samples: VecDeque::new(),
             last: Reading::default(),
-            at_change: Counts::default(),
+            since_change: Stretch::default(),
             recorded_at: None,
         }
     }
@@ -63,10 +63,14 @@ impl History {
         self.cursor.revision += 1;
     }
 
-    /// Notes a change, which [`Self::revise`] then shows.
-    pub fn mark(&mut self, at_ns: u64, text: String, counts: Counts) {
-        push_bounded(&mut self.changes, Mark { at_ns, text }, MOST_MARKS);
-        (self.at_change, self.recorded_at) = (counts, None);
+    /// Notes a change, which [`Self::revise`] then shows. `before` was read just before it.
+    pub fn mark(&mut self, text: String, before: Reading) {
+        push_bounded(&mut self.changes, Mark { at_ns: before.at_ns, text }, MOST_MARKS);
+        let counts = before.counts;
+        if before.at_ns > self.last.at_ns {
+            self.record(before);
+        }
+        (self.since_change, self.recorded_at) = (Stretch::after(counts), None);
     }
 
     /// In real time: whether a viewer who asks now should cause a reading.
@@ -74,20 +78,11 @@ impl History {
         self.recorded_at.is_none_or(|at| at.elapsed() >= FRESH)
     }
 
-    /// In real time: a mean over a long time in which nobody looked is no sample.
-    pub fn record_live(&mut self, reading: Reading) {
-        self.recorded_at = Some(Instant::now());
-        if reading.at_ns > self.last.at_ns + LONGEST_SAMPLE_NS {
-            self.samples.clear();
-            self.last = reading;
-        } else {
-            self.record(reading);
-        }
-    }
-
     pub fn record(&mut self, reading: Reading) {
-        let sample = Sample::between(&self.last, &reading).abridged();
-        push_bounded(&mut self.samples, sample, MOST_SAMPLES);
+        let sample = Sample::between(&self.last, &reading);
+        self.since_change.add(&sample);
+        push_bounded(&mut self.samples, sample.abridged(), MOST_SAMPLES);
+        self.recorded_at = Some(Instant::now());
         self.last = reading;
         self.cursor.samples += 1;
     }
@@ -100,8 +95,8 @@ impl History {
             cursor: self.cursor,
             setup: (seen.revision != self.cursor.revision).then(|| self.setup.clone()),
             samples: self.samples.iter().skip(known).cloned().collect(),
-            counts: self.last.counts,
-            counts_since_change: self.last.counts.since(self.at_change),
+            figures: self.since_change.figures(&self.last),
+            has_changed: !self.changes.is_empty(),
             findings,
             notes,
             has_ended: false,

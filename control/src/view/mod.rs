@@ -5,6 +5,7 @@
 
 mod catalogue;
 mod control;
+mod figures;
 mod history;
 mod sample;
 mod value;
@@ -16,6 +17,7 @@ use crate::findings::Finding;
 use crate::switch::check::{Warning, list_names};
 pub use catalogue::{standard_control, switch_controls};
 pub use control::{Control, Stop};
+pub use figures::Figures;
 pub use history::{Cursor, History};
 pub use sample::{Counts, LinkReading, LinkSample, QueueSample, Reading, Sample, SwitchReading};
 pub use value::differing_keys;
@@ -35,8 +37,9 @@ pub struct View {
     pub setup: Option<Setup>,
     /// Those that the viewer lacks.
     pub samples: Vec<Sample>,
-    pub counts: Counts,
-    pub counts_since_change: Counts,
+    /// Since the last change, or else the start.
+    pub figures: Figures,
+    pub has_changed: bool,
     pub findings: Vec<Advice>,
     /// Why PFC or ECN is silent.
     pub notes: Vec<String>,
@@ -58,6 +61,8 @@ pub struct Setup {
     pub yaml: String,
     /// In a lab, the `KEY=VALUE` settings that make this of its file.
     pub set: Vec<String>,
+    /// Its peaks and percentiles start again at `weir clear`, and not at a change.
+    pub keeps_peaks: bool,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]

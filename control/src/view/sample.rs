@@ -6,6 +6,9 @@ use weir_pipeline::counters::{ClassSnapshot, DropReason, Snapshot};
 use weir_pipeline::settings::Settings;
 use weir_pipeline::units::{Bytes, PerPriority};
 
+/// A queue with less holds only what is passing through.
+const BACKLOG: u64 = 10_000;
+
 /// Counters since the start.
 #[derive(Clone, Debug, Default)]
 pub struct Reading {
@@ -108,7 +111,7 @@ pub struct LinkSample {
 }
 
 /// One class on one port, both as it enters and as it leaves.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct QueueSample {
     /// The node, the port and the priority.
     pub place: [usize; 3],
@@ -125,6 +128,8 @@ pub struct QueueSample {
     pub xon_bytes: Option<u64>,
     pub headroom_bytes: u64,
     pub depth_bytes: u64,
+    /// The mean of the frames that left, if any did.
+    pub delay_ns: Option<u64>,
     /// `min` and `max`, if the class marks.
     pub ecn_bytes: Option<[u64; 2]>,
     /// With credits: what the port may send, and the room that it offers its own peer.
@@ -177,9 +182,12 @@ impl Sample {
             self.links = Vec::new();
         }
         if self.queues.len() > MOST_QUEUES {
+            let deepest = self.queues.iter().map(|it| it.depth_bytes).max().unwrap_or(0);
             self.queues.sort_by_key(|it| {
                 std::cmp::Reverse((
+                    it.depth_bytes == deepest && deepest > 0,
                     it.drops,
+                    it.pausing_share > 0.0,
                     it.held() + it.depth_bytes,
                     it.is_busy.contains(&true),
                 ))
@@ -241,6 +249,7 @@ impl SwitchReading {
                     xon_bytes: class.uses_pfc().then_some(usage.reserved_bytes + resume),
                     headroom_bytes: if class.lossless { usage.headroom_bytes } else { 0 },
                     depth_bytes: egress.depth_bytes,
+                    delay_ns: class.waits.mean_ns(),
                     ecn_bytes: class.ecn.then_some([egress.ecn_min_bytes, egress.ecn_max_bytes]),
                     credit_bytes: credit,
                     granted_bytes: egress.granted_bytes,
@@ -253,6 +262,19 @@ impl SwitchReading {
                 });
             }
         }
+        // A class's VoQs stand after the ports, as one queue with the depth of the deepest.
+        for voqs in &growth.voqs {
+            let class = growth.classes().find(|class| class.priority == voqs.priority);
+            queues.push(QueueSample {
+                place: [self.node, growth.ports.len(), voqs.priority.get().into()],
+                port: "VoQ".into(),
+                class: class.map(ClassSnapshot::label).unwrap_or_default(),
+                is_busy: [false, voqs.depth_bytes > BACKLOG],
+                depth_bytes: voqs.depth_bytes,
+                delay_ns: voqs.waits.mean_ns(),
+                ..QueueSample::default()
+            });
+        }
         queues
     }
 }
@@ -260,7 +282,6 @@ impl SwitchReading {
 /// `class` has the counts of one interval.
 fn busy_sides(class: &ClassSnapshot) -> [bool; 2] {
     const LONGEST_SIGNAL: u64 = 128;
-    const BACKLOG: u64 = 10_000;
     let (ingress, egress, usage) = (&class.ingress, &class.egress, &class.usage);
     let has_data = |bytes, frames| bytes > LONGEST_SIGNAL * frames;
     [

@@ -102,9 +102,11 @@ impl Node {
         keys.respell_all(&mut entries);
         for (key, node) in entries {
             // A limit is a choice between forms, and merging two would make neither.
-            let is_replaced = keys == Keys::OfClass
-                && matches!(&*key, "limit" | "egress_limit")
-                && !matches!(node.value, Value::Empty);
+            let is_choice = match keys {
+                Keys::OfClass => matches!(&*key, "limit" | "egress_limit"),
+                _ => keys == Keys::Settings && key == "profile",
+            };
+            let is_replaced = is_choice && !matches!(node.value, Value::Empty);
             let below = keys.below(&key);
             match base.get_mut(&key) {
                 Some(existing) if !is_replaced => existing.merge_as(below, node),

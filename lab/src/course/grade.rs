@@ -12,12 +12,12 @@ use weir_control::yaml::{Error, Node, inline, printable, split_path};
 use super::controls::all_entries;
 use super::lesson::out_of_reach;
 use super::{Check, Lesson};
-use crate::document::{files_named, written_out};
+use crate::document::{files_named, in_place, written_out};
 
 /// A student's own words and claims make no difference.
 const IGNORED: [&str; 4] = ["version", "description", "expect", "lesson"];
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Grade {
     pub passed: bool,
     /// What the student changed, as `KEY=VALUE`.
@@ -55,12 +55,21 @@ impl Lesson {
                 .refusals
                 .extend(others.iter().filter(|key| !is_control(key)).map(|key| not_offered(key)));
         }
-        if grade.refusals.is_empty() {
-            grade.checks =
-                self.judge(self.source.with(&grade.set)?.lab(), || true)?.unwrap_or_default();
-            grade.passed = grade.checks.iter().all(|check| check.verdict.passed);
-        }
-        Ok(grade)
+        if grade.refusals.is_empty() { self.grade_changes(grade.set) } else { Ok(grade) }
+    }
+
+    /// `set` is what the page sent for the student's controls.
+    pub(super) fn grade_changes(&self, set: Vec<String>) -> Result<Grade, Failure> {
+        let source = match self.check_offered(&set).and_then(|()| self.source.with(&set)) {
+            Ok(source) => source,
+            Err(failure) => {
+                let refusals = vec![printable(&failure.to_string())];
+                return Ok(Grade { refusals, ..Grade::default() });
+            }
+        };
+        let checks = self.judge(source.lab(), || true)?.map(|it| it.checks).unwrap_or_default();
+        let passed = checks.iter().all(|check| check.verdict.passed);
+        Ok(Grade { passed, set, refusals: Vec::new(), checks })
     }
 
     /// Moves each control of `settings` to where `wanted` has it, and returns what that makes.
@@ -108,10 +117,13 @@ fn laid_over(start: &Node, answer: Node) -> Result<Node, Error> {
         start.clone()
     };
     all_entries(&answer).for_each(|(key, node)| whole.merge(node.clone().under(key)));
-    // The page names the lesson's files by their full paths, and the lesson may have moved since.
+    // The page writes the lesson's files out or gives their full paths, and the lesson may have moved since.
     let file_name = |node: &Node| Some(Path::new(node.as_str()?.trim()).file_name()?.to_owned());
     for (key, file) in files_named(start) {
-        if whole.at(&split_path(&key)).and_then(file_name) == file_name(&file) {
+        let written = whole.at(&split_path(&key));
+        if written.and_then(file_name) == file_name(&file)
+            || written.map(Node::to_json) == in_place(&key, &file).map(|it| it.to_json())
+        {
             whole.merge(file.under(&key));
         }
     }

@@ -4,12 +4,12 @@ use std::ops::{ControlFlow, RangeInclusive};
 
 use serde::Serialize;
 use weir_control::Failure;
-use weir_control::view::Control;
+use weir_control::view::{Control, Figures};
 use weir_control::yaml::{Node, inline, unknown_name};
 use weir_pipeline::units::Duration;
 
 use super::controls::{self, all_entries};
-use crate::document::written_out;
+use crate::document::{portable_yaml, written_out};
 use crate::file::{LabFile, LessonFile};
 use crate::live::{Playback, Source, standard_controls};
 use crate::plan::{Lab, Mode, Request};
@@ -27,6 +27,8 @@ pub struct Lesson {
     /// Its part of the page's address. A lab and a lesson may have the same name.
     pub id: String,
     pub name: String,
+    /// Differs if its settings do, so that a browser can tell what its changes were made to.
+    pub(super) basis: u32,
     pub title: String,
     pub description: String,
     text: String,
@@ -49,11 +51,18 @@ struct Solution {
 }
 
 /// How one part of a goal came out.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Check {
     pub goal: String,
     #[serde(flatten)]
     pub verdict: Verdict,
+}
+
+/// The run from the start.
+#[derive(Serialize)]
+pub(super) struct Judgement {
+    pub(super) checks: Vec<Check>,
+    figures: Figures,
 }
 
 impl Lesson {
@@ -78,10 +87,11 @@ impl Lesson {
                 if document.get("lesson").is_some() { "lesson" } else { "lab" }
             ),
             name: name.into(),
+            basis: basis(lab),
             title: name.into(),
             description: document.get("description").and_then(Node::as_str).unwrap_or("").into(),
             text: String::new(),
-            goal: lab.expectations.iter().map(|it| it.text().into()).collect(),
+            goal: lab.expectations.iter().map(|it| it.in_words()).collect(),
             hints: Vec::new(),
             solution: None,
             speed_ns: (length.as_nanos() / SECONDS_OF_PLAY)
@@ -166,14 +176,23 @@ impl Lesson {
         &self,
         lab: &Lab,
         is_wanted: impl Fn() -> bool,
-    ) -> Result<Option<Vec<Check>>, Failure> {
+    ) -> Result<Option<Judgement>, Failure> {
         let observer =
             &mut |_| if is_wanted() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
         let results = lab.run(None, observer)?;
+        let figures = results.figures();
         let checks = self.goal.iter().cloned().zip(results.expectations);
-        Ok((!results.interrupted)
-            .then(|| checks.map(|(goal, verdict)| Check { goal, verdict }).collect()))
+        let checks = checks.map(|(goal, verdict)| Check { goal, verdict }).collect();
+        Ok((!results.interrupted).then_some(Judgement { checks, figures }))
     }
+}
+
+fn basis(lab: &Lab) -> u32 {
+    let mut settings = lab.document.clone();
+    for words in ["description", "lesson"] {
+        settings.take(words);
+    }
+    crc32fast::hash(format!("{} {}", lab.ground.seed, portable_yaml(settings)).as_bytes())
 }
 
 pub(super) fn out_of_reach(key: &str, value: &serde_json::Value) -> String {

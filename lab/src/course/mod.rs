@@ -3,17 +3,19 @@
 
 mod controls;
 mod grade;
+mod hand_in;
 mod lesson;
 mod runs;
 mod server;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use weir_control::Failure;
 use weir_control::yaml::{Node, unknown_name};
 
 use crate::plan::Request;
 pub use grade::Grade;
+pub use hand_in::{Graded, Grader};
 pub use lesson::{Check, Lesson, SPEEDS_NS};
 pub use server::serve;
 
@@ -57,19 +59,24 @@ pub fn load(word: &str) -> Result<Vec<Lesson>, Failure> {
     };
     let path = Path::new(word);
     if path.is_dir() {
-        let entries =
-            path.read_dir().map_err(|cause| Failure::Input(format!("{word}: {cause}")))?;
-        let mut files: Vec<_> =
-            entries.flatten().map(|it| it.path()).filter(|it| is_yaml(it)).collect();
-        files.sort();
-        if files.is_empty() {
-            return Err(Failure::Input(format!("{word} has no .yaml file")));
-        }
-        files.iter().map(|file| from_file(file)).collect()
+        yaml_files(path)?.iter().map(|file| from_file(file)).collect()
     } else if Request::is_a_file(word) {
         Ok(vec![from_file(path)?])
     } else {
         Ok(vec![from_text(built_in(word)?)?])
+    }
+}
+
+fn yaml_files(folder: &Path) -> Result<Vec<PathBuf>, Failure> {
+    let name = folder.display();
+    let entries = folder.read_dir().map_err(|cause| Failure::Input(format!("{name}: {cause}")))?;
+    let mut files: Vec<_> =
+        entries.flatten().map(|it| it.path()).filter(|it| is_yaml(it)).collect();
+    files.sort();
+    if files.is_empty() {
+        Err(Failure::Input(format!("{name} has no .yaml file")))
+    } else {
+        Ok(files)
     }
 }
 

@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 use weir_control::Failure;
 use weir_control::view::Watched;
 
-use super::{Check, Lesson};
+use super::Lesson;
+use super::lesson::Judgement;
 use crate::live::Playback;
 
 const MOST_RUNS: usize = 128;
@@ -44,7 +45,7 @@ impl Run {
     }
 
     /// Runs the present settings from the start. None once there have been more than `changes`.
-    pub(super) fn check_goal(&self, changes: u64) -> Result<Option<Vec<Check>>, Failure> {
+    pub(super) fn check_goal(&self, changes: u64) -> Result<Option<Judgement>, Failure> {
         let (is_current, start) = (|| self.changes() == changes, Instant::now());
         let lab = self.playback().lab();
         match self.lesson.judge(&lab, || is_current() && start.elapsed() < LONGEST_CHECK)? {

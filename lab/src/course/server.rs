@@ -17,8 +17,9 @@ use weir_control::view::{Cursor, View, Watched};
 use weir_control::{Failure, page};
 use weir_pipeline::units::Duration;
 
+use super::Lesson;
+use super::lesson::Judgement;
 use super::runs::{Run, Runs};
-use super::{Check, Lesson};
 
 /// A browser keeps up to six connections.
 const MOST_CLIENTS: usize = 768;
@@ -78,13 +79,15 @@ fn read<T: DeserializeOwned>(body: &[u8]) -> Result<T, Refusal> {
 #[derive(Deserialize)]
 struct Opening {
     id: String,
+    basis: u32,
     set: Vec<String>,
 }
 
 async fn open(State(course): State<Arc<Course>>, body: Bytes) -> Result<Json<Value>, Refusal> {
-    let Opening { id, set } = read(&body)?;
-    let lesson = course.lessons.iter().find(|it| it.id == id).cloned();
-    let lesson = lesson.ok_or_else(|| Refusal::bad("this server no longer has this lesson"))?;
+    let Opening { id, basis, set } = read(&body)?;
+    let lesson = course.lessons.iter().find(|it| it.id == id && it.basis == basis).cloned();
+    let lesson =
+        lesson.ok_or_else(|| Refusal(StatusCode::GONE, "this lesson has changed".into()))?;
     let run = aside(move || Run::new(lesson, &set)).await?;
     Ok(Json(json!({"key": course.runs().add(run)})))
 }
@@ -128,7 +131,7 @@ async fn set(
 async fn check_goal(
     State(course): State<Arc<Course>>,
     Path(key): Path<String>,
-) -> Result<Json<Option<Vec<Check>>>, Refusal> {
+) -> Result<Json<Option<Judgement>>, Refusal> {
     let run = course.run(&key)?;
     let changes = run.changes();
     let turn = Arc::clone(&course.checkers).acquire_owned().await;

@@ -55,6 +55,10 @@ impl Metric {
         self.text.strip_prefix("totals.").unwrap_or(&self.text)
     }
 
+    pub(crate) fn in_words(&self) -> String {
+        super::words::in_words(&self.text)
+    }
+
     /// With as many digits as a table has room for.
     pub(crate) fn show(&self, value: Option<f64>) -> String {
         let Some(value) = value else { return "-".into() };

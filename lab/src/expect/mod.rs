@@ -5,6 +5,7 @@ mod select;
 #[cfg(test)]
 mod tests;
 mod unit;
+mod words;
 
 use serde::Serialize;
 use weir_control::quantity::{FromText, Ratio};
@@ -103,6 +104,8 @@ pub(crate) struct Expectation {
     text: String,
     origin: Origin,
     query: Query,
+    /// Of the query in the text.
+    query_length: usize,
     comparison: Comparison,
     /// The comparison as written.
     relation: String,
@@ -121,6 +124,7 @@ impl Expectation {
                 text: text.clone(),
                 origin: origin.clone(),
                 query,
+                query_length: text.len() - rest.len(),
                 comparison,
                 relation,
                 wanted: Wanted::parse(value.trim())?,
@@ -131,6 +135,11 @@ impl Expectation {
 
     pub(crate) fn text(&self) -> &str {
         &self.text
+    }
+
+    /// What it is about.
+    pub(crate) fn in_words(&self) -> String {
+        words::in_words(self.text[..self.query_length].trim())
     }
 
     fn evaluate(&self, tree: &mut Tree) -> Result<Verdict, String> {

@@ -93,10 +93,14 @@ impl Swept {
 
     /// A row for each metric, and a column for each point.
     pub fn side_by_side(&self) -> Table {
+        self.side_by_side_under(|metric| metric.label().into())
+    }
+
+    fn side_by_side_under(&self, heading: fn(&Metric) -> String) -> Table {
         let names = self.points.iter().map(|point| Column::numeric(&point.name()));
         let row = |metric: &Metric| {
             let values = self.points.iter().map(|point| metric.show(point.summary.mean(metric)));
-            [metric.label().into()].into_iter().chain(values).collect()
+            [heading(metric)].into_iter().chain(values).collect()
         };
         let passed = self
             .points
@@ -122,13 +126,32 @@ impl Swept {
         let charts: String = self.metrics.iter().map(|metric| self.chart(metric)).collect();
         let faults: String =
             self.faults().iter().map(|it| format!("<p>{}</p>\n", escape(it))).collect();
+        let compared = self.compared();
         let body = format!(
-            "<p>A bar is the mean, and its whisker runs from the least seed's value to the greatest.</p>\n\
+            "{compared}<p>A bar is the mean, and its whisker runs from the least seed's value to the greatest.</p>\n\
              <div class=\"maps\">\n{charts}</div>\n<h2>Results</h2>\n<section>\n{}</section>\n{faults}",
-            self.side_by_side().html()
+            self.side_by_side_under(Metric::in_words).html()
         );
         let options = self.axes.iter().map(|it| (format!("--{}", it.label), it.values.join(",")));
         self.page(&self.comparison_title(), &body, options)
+    }
+
+    /// What differs from one bar to the next.
+    fn compared(&self) -> String {
+        let item = |point: &Row| {
+            let parts = point.settings.iter().map(|(key, value)| {
+                match Fabric::ALL.into_iter().find(|it| key == "fabric" && it.name() == value) {
+                    Some(fabric) => fabric.summary().into(),
+                    None => format!("every switch has the profile {value}"),
+                }
+            });
+            let parts = Vec::from_iter(parts).join("; ");
+            format!("<li><b>{}</b>: {}.</li>\n", escape(point.name()), escape(parts))
+        };
+        let items: String = self.points.iter().map(item).collect();
+        format!(
+            "<p>The same topology and traffic ran in each of these ways:</p>\n<ul>\n{items}</ul>\n"
+        )
     }
 
     fn chart(&self, metric: &Metric) -> String {
@@ -146,7 +169,7 @@ impl Swept {
         };
         format!(
             "<figure>\n<figcaption>{}</figcaption>\n<table class=\"bars\">\n{}</table>\n</figure>\n",
-            escape(metric.label()),
+            escape(metric.in_words()),
             self.points.iter().zip(spreads).map(bar).collect::<String>()
         )
     }

@@ -12,6 +12,8 @@ const WIDE: f64 = 20.0;
 pub struct HeatMap {
     /// The metric, and the values of any further settings.
     pub title: String,
+    /// The same in plain words.
+    pub(super) heading: String,
     /// The settings that change down the side and along the top.
     pub corner: String,
     pub columns: Vec<String>,
@@ -73,6 +75,7 @@ impl Swept {
                 let lines = rows.chunks(top.values.len()).map(cells);
                 HeatMap {
                     title: format!("{}{choice}", metric.text()),
+                    heading: format!("{}{choice}", metric.in_words()),
                     corner: format!("{} \\ {}", side.label, top.label),
                     columns: top.values.clone(),
                     rows: side.values.iter().cloned().zip(lines).collect(),

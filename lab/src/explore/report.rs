@@ -6,6 +6,7 @@ use super::heat::{HeatCell, HeatMap};
 use super::name_seeds;
 use super::sweep::Swept;
 use super::table::{Column, Table};
+use crate::expect::Metric;
 
 const STYLE: &str = include_str!("report.css");
 
@@ -21,9 +22,10 @@ impl Swept {
             )
         };
         let body = format!(
-            "<p>{}</p>\n{maps}<h2>Points</h2>\n<section>\n{}</section>\n",
+            "<p>The lab ran at every combination of {}: {}.</p>\n{maps}<h2>Points</h2>\n<section>\n{}</section>\n",
+            escape(Vec::from_iter(self.axes.iter().map(|axis| &*axis.key)).join(" and ")),
             escape(self.conclusion()),
-            self.table().html()
+            self.table_under(Metric::in_words).html()
         );
         let varied = self
             .axes
@@ -43,10 +45,12 @@ impl Swept {
             "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
              <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
              <title>{title}</title>\n<style>\n{STYLE}</style>\n</head>\n<body>\n\
-             <h1>{title}</h1>\n{body}\
+             <h1>{title}</h1>\n{description}{body}\
              <h2>Settings</h2>\n<section>\n{settings}</section>\n\
              <h2>The lab</h2>\n<pre>{document}</pre>\n</body>\n</html>\n",
             title = escape(title),
+            description = crate::describe(&self.document)
+                .map_or(String::new(), |it| format!("<p>{}</p>\n", escape(it))),
             settings = self.settings(options).html(),
             document = escape(&self.document),
         )
@@ -81,7 +85,7 @@ fn figure(map: &HeatMap) -> String {
     format!(
         "<figure>\n<figcaption>{}</figcaption>\n<table class=\"heat\">\n<thead><tr>{head}</tr></thead>\n\
          <tbody>\n{}</tbody>\n</table>\n<p>Shaded {}</p>\n</figure>\n",
-        escape(&map.title),
+        escape(&map.heading),
         map.rows.iter().map(row).collect::<String>(),
         escape(&map.scale),
     )

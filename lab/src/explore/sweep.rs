@@ -202,8 +202,12 @@ impl Swept {
 
     /// A row for each point that was reached.
     pub fn table(&self) -> Table {
+        self.table_under(|metric| metric.label().into())
+    }
+
+    pub(super) fn table_under(&self, heading: fn(&Metric) -> String) -> Table {
         let settings = self.axes.iter().map(|axis| Column::text(&axis.label));
-        let metrics = self.metrics.iter().map(|metric| Column::numeric(metric.label()));
+        let metrics = self.metrics.iter().map(|metric| Column::numeric(&heading(metric)));
         let row = |row: &Row| {
             let values = self.metrics.iter().map(|it| it.show(row.summary.mean(it)));
             let verdict = row.verdict(self.seeds.len());

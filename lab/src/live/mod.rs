@@ -10,7 +10,7 @@ mod source;
 
 use std::sync::Arc;
 
-use weir_control::view::{Advice, Control, Cursor, History, Setup, View, Watched};
+use weir_control::view::{Advice, Control, Counts, Cursor, History, Setup, View, Watched};
 use weir_control::{Failure, findings};
 use weir_pipeline::counters::Snapshot;
 use weir_pipeline::units::Duration;
@@ -65,10 +65,12 @@ impl<D: Driven> Session<D> {
         let (lab, last) = (&self.source.lab, self.history.last());
         let setup = &lab.stage_at(Duration::from_nanos(last.at_ns)).setup;
         let (mut found, mut notes) = (Vec::new(), Vec::new());
+        let mut in_switches = Counts::default();
         for (node, (reading, planned)) in last.switches.iter().zip(&setup.nodes).enumerate() {
             let NodeSettings::Switch(settings) = &planned.settings else { continue };
             let (mut counted, name) = (reading.snapshot.clone(), lab.topology().name(node));
             self.judged_from.get(node).inspect(|earlier| counted.subtract(earlier));
+            in_switches.add_switch(&counted);
             found.extend(setup.findings(settings, &counted).into_iter().map(|mut finding| {
                 finding.port = format!("{name}:{}", finding.port);
                 Advice::from(finding)
@@ -78,14 +80,27 @@ impl<D: Driven> Session<D> {
                 notes = findings::explain_silence(&reading.snapshot);
             }
         }
-        self.history.view(cursor, found, notes)
+        let mut view = self.history.view(cursor, found, notes);
+        let elsewhere = view.figures.counts.drops.saturating_sub(in_switches.drops);
+        view.findings.extend((elsewhere > 0).then(|| lost_elsewhere(elsewhere)));
+        view
+    }
+}
+
+fn lost_elsewhere(frames: u64) -> Advice {
+    Advice {
+        kind: "drops".into(),
+        places: vec!["cables or hosts".into()],
+        class: None,
+        text: format!("{frames} frames were dropped outside the switches"),
+        fix: "look for a link's `loss` or cut, or a host's `receive_rate`; `weir lab run` names each place".into(),
     }
 }
 
 impl<D: Driven> Watched for Session<D> {
     fn view(&mut self, cursor: Cursor) -> Result<View, Failure> {
         if self.history.is_due() {
-            self.history.record_live(self.run.read()?);
+            self.history.record(self.run.read()?);
         }
         Ok(self.look(cursor))
     }
@@ -96,8 +111,8 @@ impl<D: Driven> Watched for Session<D> {
         let setup = setup_of(&source.lab)?;
         let before = self.run.change(Arc::clone(&source.lab))?;
         self.source = source;
-        self.history.mark(before.at_ns, assignments.join(" "), before.counts);
-        self.judged_from = before.switches.into_iter().map(|it| it.snapshot).collect();
+        self.judged_from = before.switches.iter().map(|it| it.snapshot.clone()).collect();
+        self.history.mark(assignments.join(" "), before);
         self.show(setup)
     }
 }

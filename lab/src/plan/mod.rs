@@ -41,6 +41,7 @@ pub(crate) use replay::readdress;
 pub(crate) use request::Purpose;
 pub use request::{Mode, Request};
 pub(crate) use setup::{DEFAULT_SPEED, LinkSetup, NodeSettings, NodeSetup, Setup};
+pub(crate) use sizes::Sizes;
 pub(crate) use topology::{CableId, Plug, Role, Topology};
 #[cfg(feature = "wire")]
 pub(crate) use traffic::Command;

@@ -1,16 +1,16 @@
 //! A distribution of flow sizes, as a CDF that is linear between its points.
 
 use weir_control::quantity::{FromText, Ratio};
-use weir_control::yaml::{Error, Node, read_text};
+use weir_control::yaml::{Error, Node, Origin, read_text};
 use weir_pipeline::units::Bytes;
 
 /// Sizes, each with the share of flows that are no larger. The shares rise to 1.
 #[derive(Debug, PartialEq)]
-pub(super) struct Sizes(Vec<(f64, f64)>);
+pub(crate) struct Sizes(Vec<(f64, f64)>);
 
 impl Sizes {
     /// Reads a list of `[size, percent]`, or the file that `node` names.
-    pub(super) fn read(node: &Node) -> Result<Self, Error> {
+    pub(crate) fn read(node: &Node) -> Result<Self, Error> {
         let Some(name) = node.as_str() else {
             let rows = node.read::<Vec<Vec<String>>>()?;
             let rows = rows.iter().map(|row| row.iter().map(String::as_str).collect());
@@ -63,6 +63,14 @@ impl Sizes {
             ));
         }
         Ok(Self(points.into_iter().map(|(size, share)| (size, share / whole)).collect()))
+    }
+
+    /// The list that reads as these sizes.
+    pub(crate) fn rows(&self, origin: &Origin) -> Node {
+        let row = |&(size, share): &(f64, f64)| {
+            Node::list([size, share].map(|number| Node::scalar(number, origin)), origin)
+        };
+        Node::list(self.0.iter().map(row), origin)
     }
 
     pub(super) fn mean(&self) -> f64 {

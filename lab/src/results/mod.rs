@@ -4,6 +4,7 @@
 
 mod dcqcn;
 mod export;
+mod figures;
 mod flows;
 mod ideal;
 mod judged;

@@ -23,14 +23,19 @@ fn headroom_short(class: Class) -> Option<Warning> {
         return None;
     }
     let cell = switch.settings.buffer.cell;
+    let for_full_frames = delays.packing(delays.max_frame, cell).buffer();
+    let outcome = if switch.in_whole_cells(headroom) >= for_full_frames {
+        "so full frames fit, and only a run of small ones would not"
+    } else {
+        "and the excess is dropped"
+    };
     let problem = format!(
         "headroom is {headroom}, but {} can arrive after XOFF at {} with {} of cable and {} of \
-         reaction; that takes {} in full frames and {needed} in {} frames, and the excess is dropped",
+         reaction; that takes {for_full_frames} in full frames and {needed} in {} frames, {outcome}",
         delays.line_bytes(),
         delays.speed,
         delays.cable,
         delays.reaction,
-        delays.packing(delays.max_frame, cell).buffer(),
         delays.worst_packing(cell).length,
     );
     let warning = class.warn(Concern::HeadroomShort, problem, "let Weir size the headroom");

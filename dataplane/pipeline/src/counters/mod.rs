@@ -8,7 +8,7 @@ mod snapshot;
 use serde::Serialize;
 
 pub use drops::{DropReason, Drops};
-pub use snapshot::{ClassSnapshot, DriverCounts, PortSnapshot, Snapshot};
+pub use snapshot::{ClassSnapshot, DriverCounts, PortSnapshot, Snapshot, VoqSnapshot, Waits};
 
 /// How a value behaves over time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

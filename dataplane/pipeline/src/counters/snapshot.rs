@@ -14,6 +14,40 @@ use crate::wire::ethernet::Mac;
 pub struct Snapshot {
     pub buffer: BufferCounters,
     pub ports: Vec<PortSnapshot>,
+    /// In a scheduled fabric, each class's VoQs.
+    #[serde(skip)]
+    pub voqs: Vec<VoqSnapshot>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct VoqSnapshot {
+    pub priority: Priority,
+    /// Of the deepest.
+    pub depth_bytes: u64,
+    pub waits: Waits,
+}
+
+/// The frames that have left a queue, and their queueing delays together.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Waits {
+    frames: u64,
+    nanos: u64,
+}
+
+impl Waits {
+    #[inline]
+    pub(crate) fn add(&mut self, nanos: u64) {
+        (self.frames, self.nanos) = (self.frames + 1, self.nanos.wrapping_add(nanos));
+    }
+
+    fn subtract(&mut self, earlier: Self) {
+        self.frames = self.frames.saturating_sub(earlier.frames);
+        self.nanos = self.nanos.wrapping_sub(earlier.nanos);
+    }
+
+    pub fn mean_ns(self) -> Option<u64> {
+        self.nanos.checked_div(self.frames)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -54,6 +88,8 @@ pub struct ClassSnapshot {
     pub pause: PauseCounters,
     #[serde(flatten)]
     pub delay: DelayCounters,
+    #[serde(skip)]
+    pub waits: Waits,
     /// Frames that this port dropped, coming in or going out.
     pub drops_by_reason: Drops,
 }
@@ -65,6 +101,10 @@ impl Snapshot {
 
     /// Makes the totals count from `earlier`, a snapshot of the same switch.
     pub fn subtract(&mut self, earlier: &Self) {
+        for voqs in &mut self.voqs {
+            let earlier = earlier.voqs.iter().find(|it| it.priority == voqs.priority);
+            voqs.waits.subtract(earlier.map(|it| it.waits).unwrap_or_default());
+        }
         for (port, earlier) in self.ports.iter_mut().zip(&earlier.ports) {
             port.counters.subtract(&earlier.counters);
             port.drops_by_reason.subtract(&earlier.drops_by_reason);
@@ -74,6 +114,7 @@ impl Snapshot {
                 class.ingress.subtract(&earlier.ingress);
                 class.egress.subtract(&earlier.egress);
                 class.pause.subtract(&earlier.pause);
+                class.waits.subtract(earlier.waits);
                 class.drops_by_reason.subtract(&earlier.drops_by_reason);
             }
         }

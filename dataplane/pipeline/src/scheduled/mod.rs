@@ -16,9 +16,9 @@ mod voq;
 use std::collections::{BTreeMap, VecDeque};
 use std::net::IpAddr;
 
-use crate::counters::DropReason;
+use crate::counters::{DropReason, VoqSnapshot, Waits};
 use crate::settings::{PortSettings, Scheduled};
-use crate::units::{Duration, PortId, Priority, Time};
+use crate::units::{Duration, PerPriority, PortId, Priorities, Priority, Time};
 use crate::wire::cell::{Header, Kind};
 use crate::wire::ethernet::{HEADER_LENGTH, wire_length};
 pub(crate) use demand::Delivery;
@@ -95,6 +95,7 @@ pub(crate) struct Fabric<T> {
     /// With the time of each one's next look, in order.
     watched: VecDeque<(Time, Watched)>,
     random: fastrand::Rng,
+    pub(crate) waits: PerPriority<Waits>,
 }
 
 impl<T> Fabric<T> {
@@ -108,6 +109,7 @@ impl<T> Fabric<T> {
             waiting: 0,
             tick_at: Time::NEVER,
             watched: VecDeque::new(),
+            waits: PerPriority::default(),
             random: fastrand::Rng::with_seed(seed),
         }
     }
@@ -181,6 +183,20 @@ impl<T> Fabric<T> {
                 self.watch(watched, now);
             }
         }
+    }
+
+    /// Of the classes that have been used.
+    pub(crate) fn snapshot(&self) -> Vec<VoqSnapshot> {
+        let mut deepest = PerPriority::<u64>::default();
+        for (&(_, priority), voq) in &self.voqs {
+            deepest[priority] = deepest[priority].max(voq.depth());
+        }
+        let all = Priorities::ALL.map(|priority| VoqSnapshot {
+            priority,
+            depth_bytes: deepest[priority],
+            waits: self.waits[priority],
+        });
+        all.filter(|it| it.depth_bytes > 0 || it.waits != Waits::default()).collect()
     }
 
     pub(crate) fn look_at(&self) -> Time {

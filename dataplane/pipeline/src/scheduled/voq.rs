@@ -66,6 +66,10 @@ impl<T> Voq<T> {
         self.frames.is_empty()
     }
 
+    pub(super) fn depth(&self) -> u64 {
+        self.queued - self.sent
+    }
+
     pub(super) fn push(&mut self, frame: T, length: usize, now: Time) {
         if self.is_empty() {
             self.moved_at = now;
@@ -149,7 +153,7 @@ impl<T> Voq<T> {
     /// A frame goes once any of it is granted.
     pub(super) fn pop(&mut self, cell: Bytes) -> Option<Task<T>> {
         let (frame, length) = self.frames.pop_front_if(|_| self.sent < self.granted)?;
-        let (depth, cells) = (self.queued - self.sent, length.div_ceil(cell.0 as usize));
+        let (depth, cells) = (self.depth(), length.div_ceil(cell.0 as usize));
         let first = self.message(Kind::Cell, length, self.turn.wrapping_add(1));
         self.turn = self.turn.wrapping_add(cells);
         self.sent += cost(length);

@@ -93,7 +93,9 @@ impl<F> Switch<F> {
             port.scheduler.charge(priority, wire_length(length));
             port.egress[priority].tx_frames += 1;
             port.egress[priority].tx_bytes += length as u64;
-            port.record_delay(priority, (now.0 as u64).wrapping_sub(ticket.queued_at) / 1000);
+            let waited = (now.0 as u64).wrapping_sub(ticket.queued_at) / 1000;
+            port.record_delay(priority, waited);
+            port.waits[priority].add(waited);
             return Some((frame, Some(priority)));
         }
     }

@@ -163,8 +163,11 @@ impl<F> Switch<F> {
         for at in [MarkAt::Enqueue, MarkAt::Dequeue] {
             self.mark(pool, &mut frame, link.with(priority), at, depth);
         }
-        let port = &mut self.ports[link.index()];
-        port.record_delay(priority, now.since(arrival.now).as_nanos());
+        let (port, waited) = (&mut self.ports[link.index()], now.since(arrival.now).as_nanos());
+        port.record_delay(priority, waited);
+        if let Some(fabric) = &mut self.fabric {
+            fabric.waits[priority].add(waited);
+        }
         port.egress[priority].depth_peak_bytes = port.egress[priority].depth_peak_bytes.max(depth);
 
         let bytes: Vec<_> = pool.segments(&frame).collect::<Vec<_>>().concat();

@@ -4,7 +4,7 @@ use hdrhistogram::Histogram;
 
 use crate::FramePool;
 use crate::buffer::{Buffer, GroupId, Threshold};
-use crate::counters::{Drops, EgressCounters, IngressCounters, PortCounters};
+use crate::counters::{Drops, EgressCounters, IngressCounters, PortCounters, Waits};
 use crate::keepalive::Keepalive;
 use crate::link::Transmitter;
 use crate::scheduler::ClassScheduler;
@@ -32,6 +32,7 @@ pub(super) struct Port {
     pub(super) egress: PerPriority<EgressCounters>,
     pub(super) drops: Box<PerPriority<Drops>>,
     pub(super) delays: PerPriority<Option<Histogram<u64>>>,
+    pub(super) waits: PerPriority<Waits>,
     pub(super) flapping_mac: Option<Mac>,
     pub(super) lossy_roce_dscp: PerPriority<Option<u8>>,
     /// A bit for each port that lossless frames from this one have been queued for.
@@ -61,6 +62,7 @@ impl Port {
             egress: PerPriority::default(),
             drops: Box::default(),
             delays: PerPriority::default(),
+            waits: PerPriority::default(),
             flapping_mac: None,
             lossy_roce_dscp: PerPriority::default(),
             destinations: [0; 8],

@@ -21,6 +21,7 @@ impl<F> Switch<F> {
         Snapshot {
             buffer: BufferCounters { held_frames: self.held_frames(), ..self.buffer.counters() },
             ports: PortId::range(self.ports.len()).map(|id| self.port_snapshot(id, now)).collect(),
+            voqs: self.fabric.as_ref().map(|fabric| fabric.snapshot()).unwrap_or_default(),
         }
     }
 
@@ -121,6 +122,7 @@ impl<F> Switch<F> {
             lossless: class.lossless,
             ecn: class.ecn.is_some(),
             lossy_roce_dscp: port.lossy_roce_dscp[priority],
+            waits: port.waits[priority],
             ingress: port.ingress[priority],
             usage: self.buffer.usage(group),
             egress: EgressCounters {

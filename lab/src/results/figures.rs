@@ -1,0 +1,29 @@
+//! The results as a page or a report heads them.
+
+use weir_control::view::{Counts, Figures};
+
+use super::Results;
+
+impl Results {
+    pub(crate) fn figures(&self) -> Figures {
+        let totals = &self.totals;
+        Figures {
+            duration_ns: self.duration_ns,
+            measure_from_ns: self.measure_from_ns,
+            goodput_bps: totals.goodput_bps,
+            queue_peak_bytes: totals.queue_peak_bytes,
+            delay_p99_ns: totals.delay_p99_ns,
+            counts: Counts {
+                drops: totals.drops,
+                retransmitted_frames: totals.retransmitted_frames,
+                pause_frames: totals.pause_frames,
+                ecn_marks: totals.ecn_marks,
+                cnps: totals.cnps,
+                trims: totals.trims,
+                grants: totals.grants,
+                credit_updates: totals.credit_updates,
+            },
+            loads: Figures::busiest(self.links.iter().map(|link| link.utilisation)),
+        }
+    }
+}
