@@ -33,7 +33,8 @@ fn compile() -> Result<Vec<u8>> {
     install_tools()?;
     let mut command = cargo("build --locked --package weir-program --profile ebpf");
     command.args(["--target", "bpfel-unknown-none", "-Zbuild-std=core"]);
-    command.env("RUSTC_BOOTSTRAP", "1").env("RUSTFLAGS", "");
+    // Flags and incremental builds each change the instructions.
+    command.env("RUSTC_BOOTSTRAP", "1").env("RUSTFLAGS", "").env("CARGO_INCREMENTAL", "0");
     let mut object = fs::read(build(&mut command, "weir-program")?)?;
     // Constants are named `anon.HASH.N`, and the hash depends on where the sources are.
     for start in 0..object.len().saturating_sub(38) {
