@@ -4,13 +4,12 @@ mod arguments;
 mod commands;
 mod print;
 mod signals;
-mod top;
 
 use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
-use weir_control::Failure;
+use weir_config::Failure;
 
 fn main() -> ExitCode {
     let arguments = arguments::Arguments::parse();

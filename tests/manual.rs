@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::Value;
-use weir_control::yaml::Node;
+use weir_config::yaml::Node;
 
 const WEIR: &str = env!("CARGO_BIN_EXE_weir");
 

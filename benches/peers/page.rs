@@ -1,4 +1,4 @@
-//! The page in a browser. The measuring is in `control/page/bench`.
+//! The page in a browser. The measuring is in `ui/page/bench`.
 
 use std::process::Command;
 
@@ -18,7 +18,7 @@ fn measure(what: &str) {
     let place = Place::new().silenced();
     place.sh("ip link set lo up");
     let mut node = Command::new("node");
-    node.args(["control/page/bench/measure.js", what]).env("WEIR", WEIR);
+    node.args(["ui/page/bench/measure.js", what]).env("WEIR", WEIR);
     if !place.inside(|| node.status()).is_ok_and(|status| status.success()) {
         println!("not measured: it needs Node and Chromium");
     }

@@ -3,8 +3,8 @@
 
 use std::ops::ControlFlow;
 
-use weir_control::yaml::Node;
-use weir_lab::{Lab, Request};
+use weir_config::yaml::Node;
+use weir_runner::{Lab, Request};
 
 libfuzzer_sys::fuzz_target!(|line: &str| {
     let text = format!(

@@ -7,8 +7,8 @@
 use std::sync::LazyLock;
 
 use etherparse::Ipv4HeaderSlice;
-use weir_control::switch::{Clock, Interface, SwitchConfig};
-use weir_control::yaml;
+use weir_config::switch::{Clock, Interface, SwitchConfig};
+use weir_config::yaml;
 use weir_pipeline::settings::Settings;
 use weir_pipeline::units::{Duration, PortId, Time};
 use weir_pipeline::wire::ethernet::Mac;

@@ -3,12 +3,12 @@
 
 use std::sync::LazyLock;
 
-use weir_control::switch::{Clock, Interface, SwitchConfig};
-use weir_control::yaml::Node;
+use weir_config::switch::{Clock, Interface, SwitchConfig};
+use weir_config::yaml::Node;
 use weir_pipeline::settings::Settings;
 
 #[expect(dead_code, reason = "only the parser is wanted, which its crate keeps private")]
-#[path = "../../control/src/lldp/mod.rs"]
+#[path = "../../control/daemon/src/lldp/mod.rs"]
 mod lldp;
 
 static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {

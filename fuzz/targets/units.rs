@@ -1,9 +1,9 @@
 //! Any text is a value or gets a reason, and what a value prints as is read again.
 #![no_main]
 
-use weir_control::quantity::{Cable, FromText, Probability, Ratio, parse_bit_rate, parse_count};
 use weir_pipeline::units::{Bytes, Duration, Rate};
 use weir_pipeline::wire::ethernet::Mac;
+use weir_quantity::{Cable, FromText, Probability, Ratio, parse_bit_rate, parse_count};
 
 fn read_twice<T: FromText + ToString>(text: &str) {
     match T::from_text(text) {

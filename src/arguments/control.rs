@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use weir_control::quantity::{FromText, parse_count};
 use weir_pipeline::units::Duration;
+use weir_quantity::{FromText, parse_count};
 
 /// Which switch, and how to print its answer.
 #[derive(Args)]

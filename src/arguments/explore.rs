@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::builder::RangedU64ValueParser;
 use clap::{ArgGroup, Args};
-use weir_control::quantity::FromText;
 use weir_pipeline::units::Duration;
+use weir_quantity::FromText;
 
 fn up_to(most: u64) -> RangedU64ValueParser<usize> {
     (1..=most).into()

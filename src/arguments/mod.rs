@@ -13,9 +13,9 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 use ipnet::IpNet;
-use weir_control::quantity::{FromText, parse_count};
 use weir_pipeline::units::{Bytes, Duration, Rate};
 use weir_pipeline::wire::ethernet::Mac;
+use weir_quantity::{FromText, parse_count};
 
 const EXIT_STATUS: &str = "Exit status: 0 success, 1 a failed expectation or run, \
                            2 bad usage or a bad file, 3 this machine cannot run it.";

@@ -5,13 +5,14 @@ mod text;
 use std::path::Path;
 use std::process::ExitCode;
 
-#[cfg(feature = "wire")]
-use weir_control::preflight::survey;
-use weir_control::switch::{self, PROFILES};
-use weir_control::yaml::{Error, Node, unknown_name};
-use weir_lab::BUILT_IN;
+use weir_config::switch::{
+    PROFILES, {self},
+};
+use weir_config::yaml::{Error, Node, unknown_name};
+use weir_runner::BUILT_IN;
 
 use super::Outcome;
+use super::wire::survey;
 use crate::arguments::check::Check;
 use crate::print;
 
@@ -24,7 +25,7 @@ pub(super) fn run(arguments: &Check) -> Outcome {
         || document.get("ports").is_none()
             && LAB_KEYS.iter().any(|key| document.get(key).is_some());
     let report = if is_lab {
-        weir_lab::review(document, &arguments.set)?
+        weir_ui::review(document, &arguments.set)?
     } else {
         let overrides = arguments.set.iter().map(|assignment| Node::from_assignment(assignment));
         switch::check::report(
@@ -41,17 +42,12 @@ pub(super) fn run(arguments: &Check) -> Outcome {
     Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-#[cfg(not(feature = "wire"))]
-fn survey(_: &switch::SwitchConfig) -> Option<(switch::Platform, Vec<switch::Interface>)> {
-    None
-}
-
 fn read(what: &str) -> Result<Node, Error> {
     if Path::new(what).is_file() || what.contains(['/', '.']) {
         Node::from_file(Path::new(what))
     } else if PROFILES.iter().any(|(name, _)| *name == what) {
         Node::from_assignment(&format!("profile={what}"))
-    } else if let Ok(text) = weir_lab::built_in(what) {
+    } else if let Ok(text) = weir_runner::built_in(what) {
         Node::from_text(what, text)
     } else {
         let names = PROFILES.iter().chain(BUILT_IN).map(|(name, _)| *name);

@@ -3,9 +3,10 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use weir_control::Failure;
-use weir_lab::Request;
-use weir_lab::explore::{Brief, Goal, Pool, Sweep, Tuner};
+use weir_config::Failure;
+use weir_runner::Request;
+use weir_runner::explore::{Brief, Goal, Pool, Sweep, Tuner};
+use weir_ui::sweep_report;
 
 use super::Outcome;
 use super::files::{check_outputs, check_writable, write};
@@ -26,7 +27,7 @@ pub(super) fn sweep(arguments: &LabSweep) -> Outcome {
         print::line(print::explore::sweep(&swept, exploring.metric.len().max(1)));
     }
     csv.iter().try_for_each(|file| write(file, swept.csv()))?;
-    report.iter().try_for_each(|file| write(file, Ok(swept.html())))?;
+    report.iter().try_for_each(|file| write(file, Ok(sweep_report::sweep(&swept))))?;
     Ok(if swept.passed() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
@@ -43,7 +44,7 @@ pub(super) fn compare(arguments: &LabCompare) -> Outcome {
         print::line(print::explore::comparison(&swept));
     }
     csv.iter().try_for_each(|file| write(file, swept.csv()))?;
-    report.iter().try_for_each(|file| write(file, Ok(swept.comparison_html())))?;
+    report.iter().try_for_each(|file| write(file, Ok(sweep_report::comparison(&swept))))?;
     Ok(if swept.passed() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

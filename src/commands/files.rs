@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use weir_control::Failure;
+use weir_config::Failure;
 
 /// Long work must not end in finding that its results have nowhere to go.
 pub(super) fn check_writable(file: &Path) -> Result<(), Failure> {

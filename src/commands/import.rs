@@ -2,8 +2,7 @@
 
 use std::process::ExitCode;
 
-use weir_control::sonic;
-use weir_lab::ns3;
+use weir_formats::{ns3, sonic};
 
 use super::Outcome;
 use crate::arguments::import::{FlowFormat, Import};

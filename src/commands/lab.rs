@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::sync::atomic::Ordering;
 
 use serde_json::json;
-use weir_lab::{BUILT_IN, Capture, Lab, Mode, Request};
+use weir_runner::{BUILT_IN, Capture, Lab, Mode, Request};
 
 use super::{Outcome, files};
 use crate::arguments::lab::{LabChoice, LabRun};
@@ -64,7 +64,7 @@ pub(super) fn run(arguments: &LabRun) -> Outcome {
         files::write(file, results.junit())?;
     }
     if let Some(file) = &arguments.report {
-        files::write(file, Ok(lab.report(&results)?))?;
+        files::write(file, Ok(weir_ui::report(&lab, &results)?))?;
     }
     if let Some(folder) = &arguments.csv {
         results.write_csv(folder).map_err(|cause| files::unwritten(folder, &cause))?;
@@ -75,7 +75,7 @@ pub(super) fn run(arguments: &LabRun) -> Outcome {
 pub(super) fn list(json: bool) -> Outcome {
     let labs = BUILT_IN
         .iter()
-        .map(|(name, text)| [name.to_string(), weir_lab::describe(text).unwrap_or_default()]);
+        .map(|(name, text)| [name.to_string(), weir_runner::describe(text).unwrap_or_default()]);
     if json {
         print::json(
             &labs
@@ -89,6 +89,6 @@ pub(super) fn list(json: bool) -> Outcome {
 }
 
 pub(super) fn show(name: &str) -> Outcome {
-    print::line(weir_lab::built_in(name)?.trim_end());
+    print::line(weir_runner::built_in(name)?.trim_end());
     Ok(ExitCode::SUCCESS)
 }

@@ -4,11 +4,13 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use serde_json::json;
-use weir_control::Failure;
-use weir_control::http::{Door, Guard};
-use weir_control::yaml::printable;
-use weir_lab::Mode;
-use weir_lab::course::{self, Grade, Graded, Grader, Lesson};
+use weir_config::Failure;
+use weir_config::yaml::printable;
+use weir_http::{Guard, TcpEndpoint};
+use weir_runner::Mode;
+use weir_ui::course::{
+    Grade, Graded, Grader, Lesson, {self},
+};
 
 use super::{Outcome, files, lab};
 use crate::arguments::learn::{Hosting, LabOpen, Learn};
@@ -68,22 +70,22 @@ fn serve(
     json: bool,
 ) -> Result<(), Failure> {
     let (is_stopped, guard) = (signals::flag()?, Guard::without_token(&hosting.allow_host));
-    let door = match &hosting.listen {
-        Some(address) => Door::open(address, guard)?,
-        None => Door::open_near(usual_port, guard)?,
+    let endpoint = match &hosting.listen {
+        Some(address) => TcpEndpoint::open(address, guard)?,
+        None => TcpEndpoint::open_near(usual_port, guard)?,
     };
-    if hosting.listen.is_none() && door.address.port() != usual_port {
+    if hosting.listen.is_none() && endpoint.address.port() != usual_port {
         print::note(format_args!(
             "note: port {usual_port} is taken, and a browser shows the work that it kept there only there"
         ));
     }
-    let url = door.url(first.as_deref());
+    let url = endpoint.url(first.as_deref());
     if json {
         print::line(json!({"url": url}));
     } else {
         print::line(format_args!("ready: open {url} in a browser; Ctrl-C stops it"));
     }
-    course::serve(lessons, door, &is_stopped)
+    course::serve(lessons, endpoint, &is_stopped)
 }
 
 fn list(lessons: &[Lesson], json: bool) {

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::CommandFactory;
 use clap_complete::Shell;
-use weir_control::Failure;
+use weir_config::Failure;
 
 use super::Outcome;
 use crate::arguments::Arguments;

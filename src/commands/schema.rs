@@ -8,8 +8,8 @@ use crate::print;
 
 pub(super) fn run(arguments: &Schema) -> Outcome {
     print::json(&match arguments.kind {
-        FileKind::Switch => weir_control::switch::schema::switch(),
-        FileKind::Lab => weir_lab::schema::lab(),
+        FileKind::Switch => weir_config::switch::schema::switch(),
+        FileKind::Lab => weir_runner::schema::lab(),
     });
     Ok(ExitCode::SUCCESS)
 }

@@ -1,6 +1,6 @@
 //! The results of a sweep, a comparison and a search, as text.
 
-use weir_lab::explore::{HeatCell, HeatMap, Swept, Table, Tuned};
+use weir_runner::explore::{HeatCell, HeatMap, Swept, Table, Tuned};
 
 use super::{paragraphs, table_of_any_width};
 

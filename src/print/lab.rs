@@ -2,11 +2,13 @@
 
 use std::cmp::Reverse;
 
-use weir_lab::Mode;
-use weir_lab::results::{FlowResult, Results, SwitchFinding};
 use weir_pipeline::units::{Bytes, Rate};
+use weir_runner::Mode;
+use weir_runner::results::{FlowResult, Results, SwitchFinding};
 
-use super::switch::{self, Row, nanos};
+use super::switch::{
+    Row, nanos, {self},
+};
 use super::{paragraphs, table};
 
 /// The rows of a table, unless all are asked for.

@@ -5,11 +5,11 @@ pub(crate) mod lab;
 pub(crate) mod progress;
 pub(crate) mod runs;
 pub(crate) mod switch;
-#[cfg(feature = "wire")]
-pub(crate) mod topics;
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 use std::sync::OnceLock;
 
 use comfy_table::{CellAlignment, LineStyle, Table, TableStyle};
@@ -62,7 +62,7 @@ fn table_of_any_width(headings: &[&str], rows: impl IntoIterator<Item = Vec<Stri
     if table.is_empty() { String::new() } else { table.trim_fmt() }
 }
 
-fn finding(place: &str, class: Option<&str>, message: &str, fix: &str) -> String {
+pub(crate) fn finding(place: &str, class: Option<&str>, message: &str, fix: &str) -> String {
     let class = class.map_or(String::new(), |class| format!(", {class}"));
     format!("{place}{class}: {message}\n  fix: {fix}")
 }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use weir_lab::Progress;
+use weir_runner::Progress;
 
 const STEPS: u64 = 1000;
 const BAR_EVERY: Duration = Duration::from_millis(100);

@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use weir_lab::explore::Tally;
+use weir_runner::explore::Tally;
 
 use super::progress::{HINT, LINE_EVERY};
 

@@ -4,7 +4,9 @@ use std::fs;
 use std::process::Command;
 
 use serde_json::{Value, json};
-use weir_control::yaml::{self, Node};
+use weir_config::yaml::{
+    Node, {self},
+};
 
 use super::{Desk, configs, files_in};
 

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 pub(crate) use socket::RawSocket;
-use weir_xdp::host::Namespace;
+use weir_linux::host::Namespace;
 
 pub(crate) const WEIR: &str = env!("CARGO_BIN_EXE_weir");
 /// How long to wait for what must happen, on a machine that may be very busy.

@@ -2,10 +2,10 @@
 
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 use weir_classifier::{Kind, PortTable, Tally, UNCLAIMED, classify};
+use weir_linux::host::Netlink;
 use weir_pipeline::memory::Chunking;
 use weir_pipeline::units::{Bytes, PortId};
 use weir_xdp::Program;
-use weir_xdp::host::Netlink;
 
 crate::tests![
     the_kernel_agrees_with_the_host_on_generated_frames,

@@ -1,6 +1,8 @@
 //! `weir doctor`, and the systemd unit.
 
-use std::fs::{self, Permissions};
+use std::fs::{
+    Permissions, {self},
+};
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::Value;

@@ -1,7 +1,8 @@
 //! Lossless load for a [`Rig`]: senders that obey PFC and number their frames, and their receiver.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -24,12 +25,12 @@ struct Flow {
 
 /// Threads that end when this is dropped.
 #[derive(Default)]
-struct Crew {
+struct TxWorkers {
     is_done: Arc<AtomicBool>,
     threads: Vec<JoinHandle<()>>,
 }
 
-impl Crew {
+impl TxWorkers {
     fn repeat(&mut self, mut step: impl FnMut() + Send + 'static) {
         let is_done = self.is_done.clone();
         self.threads.push(std::thread::spawn(move || {
@@ -40,7 +41,7 @@ impl Crew {
     }
 }
 
-impl Drop for Crew {
+impl Drop for TxWorkers {
     fn drop(&mut self) {
         self.is_done.store(true, Relaxed);
         let failures = self.threads.drain(..).filter_map(|thread| thread.join().err()).count();
@@ -50,8 +51,8 @@ impl Drop for Crew {
 
 pub(crate) struct Load {
     flows: Vec<(usize, Arc<Flow>)>,
-    senders: Crew,
-    receiver: Crew,
+    senders: TxWorkers,
+    receiver: TxWorkers,
 }
 
 impl Load {
@@ -72,7 +73,7 @@ impl Load {
         quantum: Duration,
     ) -> Self {
         let flows: Vec<_> = from.iter().map(|&host| (host, Arc::<Flow>::default())).collect();
-        let (mut senders, mut receiver) = (Crew::default(), Crew::default());
+        let (mut senders, mut receiver) = (TxWorkers::default(), TxWorkers::default());
         for (host, flow) in flows.clone() {
             senders.repeat(sender(socket_of(host), udp(host, to, LOSSLESS, 1000), flow, quantum));
         }

@@ -40,7 +40,9 @@ mod vxlan;
 use std::process::{Command, ExitCode};
 
 use libtest_mimic::{Arguments, Completion, Trial};
-use weir_xdp::host::{self, Privilege};
+use weir_linux::host::{
+    Privilege, {self},
+};
 
 /// A test, with the shell commands that must succeed for it to be able to run.
 struct Test {

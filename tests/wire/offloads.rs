@@ -208,7 +208,7 @@ fn tcp_crosses_in_generic_mode() {
 
 /// As far as this kernel lets a port go.
 fn jumbo_mtu() -> u32 {
-    if weir_xdp::examine::Kernel::examine().unwrap().has_multi_buffer { 9000 } else { 1700 }
+    if weir_xdp::Kernel::examine().unwrap().has_multi_buffer { 9000 } else { 1700 }
 }
 
 fn raise_mtus(pair: &Pair, mtu: u32) {

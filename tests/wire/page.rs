@@ -1,4 +1,4 @@
-//! The page in a real browser. The tests themselves are in `control/page/tests`.
+//! The page in a real browser. The tests themselves are in `ui/page/tests`.
 
 use crate::IPERF;
 use crate::support::Place;
@@ -14,12 +14,12 @@ crate::tests![
 const BROWSER: &str =
     "command -v chromium || command -v chromium-browser || command -v google-chrome";
 const FIREFOX: &str = "command -v firefox-esr || command -v firefox";
-const DRIVER: &str = "node control/page/node_modules/playwright-core/cli.js --version";
+const DRIVER: &str = "node ui/page/node_modules/playwright-core/cli.js --version";
 
 fn browser_tests(name: &str) {
     let place = Place::new().silenced();
     let report = place.sh(&format!(
-        "ip link set lo up; node --test --test-reporter tap control/page/tests/{name}.test.js"
+        "ip link set lo up; node --test --test-reporter tap ui/page/tests/{name}.test.js"
     ));
     assert!(report.contains("# fail 0") && !report.contains("# pass 0"), "{report}");
 }

@@ -12,7 +12,7 @@ fn is_present(program: &str) -> bool {
 /// `npm` with these words, in the page's folder.
 pub(crate) fn npm(words: &str) -> Command {
     let mut command = Command::new("npm");
-    command.current_dir(root().join("control/page")).args(words.split_whitespace());
+    command.current_dir(root().join("ui/page")).args(words.split_whitespace());
     command
 }
 

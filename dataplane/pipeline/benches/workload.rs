@@ -1,8 +1,8 @@
 //! A busy switch with no driver. Every round pauses and resumes each port, and marks some frames.
 
 use etherparse::{IpHeaders, IpNumber, Ipv4Header, PacketBuilder};
-use weir_control::switch::{Clock, Interface, SwitchConfig};
-use weir_control::yaml;
+use weir_config::switch::{Clock, Interface, SwitchConfig};
+use weir_config::yaml;
 use weir_pipeline::counters::Snapshot;
 use weir_pipeline::units::{Duration, PortId, Priorities, Priority, Time};
 use weir_pipeline::wire::ethernet::Mac;

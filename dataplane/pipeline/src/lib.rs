@@ -8,8 +8,10 @@
 #![forbid(unsafe_code)]
 
 mod buffer;
+pub mod buffer_policy;
 pub mod counters;
 mod ecn;
+pub mod headroom;
 mod heap_pool;
 mod keepalive;
 mod link;

@@ -92,7 +92,7 @@ pub trait Node<P: FramePool> {
     fn deadline(&self, port: PortId) -> Time;
 
     /// A port whose deadline may have come closer, other than by its own `transmit`.
-    fn next_stirred(&mut self) -> Option<PortId>;
+    fn next_dirty(&mut self) -> Option<PortId>;
 
     fn set_link(&mut self, pool: &mut P, port: PortId, up: bool, now: Time);
 

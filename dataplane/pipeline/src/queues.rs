@@ -5,7 +5,7 @@
 
 use prefetch_index::prefetch_index;
 
-use crate::buffer::{Cost, GroupId};
+use crate::buffer::{Cost, PriorityGroupId};
 use crate::units::{PerPriority, PortId, Priorities, Priority};
 use crate::wire::ethernet::wire_length;
 
@@ -15,8 +15,8 @@ const END: u32 = u32::MAX;
 
 /// What is known of a queued frame.
 #[derive(Clone, Copy)]
-pub(crate) struct Ticket {
-    pub(crate) group: GroupId,
+pub(crate) struct FrameMetadata {
+    pub(crate) group: PriorityGroupId,
     pub(crate) egress: PortId,
     pub(crate) length: u32,
     pub(crate) cost: Cost,
@@ -34,7 +34,7 @@ pub(crate) struct Ticket {
 #[repr(align(64))]
 struct Slot<F> {
     frame: Option<F>,
-    ticket: Ticket,
+    ticket: FrameMetadata,
     next: u32,
 }
 
@@ -153,8 +153,8 @@ impl<F> Queues<F> {
     }
 
     #[inline(always)]
-    pub(crate) fn push(&mut self, frame: F, ticket: Ticket) {
-        let Ticket { group, egress, .. } = ticket;
+    pub(crate) fn push(&mut self, frame: F, ticket: FrameMetadata) {
+        let FrameMetadata { group, egress, .. } = ticket;
         let depth = &mut self.classes[egress.index()][group.priority].depth;
         depth.frames += 1;
         depth.bytes += u64::from(ticket.length);
@@ -177,7 +177,7 @@ impl<F> Queues<F> {
     }
 
     #[inline(always)]
-    fn push_voq(&mut self, key: u32, group: GroupId, egress: PortId) {
+    fn push_voq(&mut self, key: u32, group: PriorityGroupId, egress: PortId) {
         let class = &mut self.classes[egress.index()][group.priority];
         if class.voqs.len() <= group.port.index() {
             class.voqs.resize(self.backlogs.len(), Voq::default());
@@ -199,7 +199,7 @@ impl<F> Queues<F> {
 
     /// Takes the class's next frame, sharing bytes fairly among ingress ports.
     #[inline(always)]
-    pub(crate) fn pop(&mut self, port: PortId, priority: Priority) -> Option<(F, Ticket)> {
+    pub(crate) fn pop(&mut self, port: PortId, priority: Priority) -> Option<(F, FrameMetadata)> {
         let backlog = Some(&mut self.backlogs[port.index()]).filter(|it| it.contains(priority))?;
         let class = &mut self.classes[port.index()][priority];
         while class.voqs[usize::from(class.first_turn)].deficit <= 0 {
@@ -234,7 +234,7 @@ impl<F> Queues<F> {
         for fifo in 0..self.fifos.len() {
             let mut key = std::mem::take(&mut self.fifos[fifo].behind_head).head;
             while let Some(slot) = self.slots.get_mut(key as usize) {
-                let (next, Ticket { group, egress, .. }) =
+                let (next, FrameMetadata { group, egress, .. }) =
                     (std::mem::replace(&mut slot.next, END), slot.ticket);
                 if open[egress.index()].contains(group.priority) {
                     slot.ticket.is_in_fifo = false;
@@ -248,7 +248,7 @@ impl<F> Queues<F> {
     }
 
     /// Lets a FIFO's next frame stand for its egress port, which is returned.
-    pub(crate) fn advance_fifo(&mut self, group: GroupId) -> Option<PortId> {
+    pub(crate) fn advance_fifo(&mut self, group: PriorityGroupId) -> Option<PortId> {
         let fifo = &mut self.fifos[group.index()];
         fifo.has_head = !fifo.behind_head.is_empty();
         let key = fifo.behind_head.head;

@@ -4,11 +4,22 @@ use std::collections::BTreeMap;
 
 use weir_classifier::PortTable;
 
+use crate::buffer_policy::SharedPolicy;
 pub use crate::router::{Gateway, Multipath, Route, RoutingSettings};
 use crate::units::{Bytes, Duration, PerPriority, PortId, Priorities, Priority, Rate};
 pub use crate::vlan::{DEFAULT_VLAN, VlanMode, VlanSet, routed_domain, routed_port};
-use crate::wire::ethernet::{self, Mac};
+use crate::wire::ethernet::{
+    Mac, {self},
+};
 
+pub const MAX_PORTS: usize = 512;
+pub const MAX_BUFFER: Bytes = Bytes(100_000_000_000);
+/// The default time between keepalives on a lab's clock, where nothing stalls.
+pub const LAB_KEEPALIVE: Duration = Duration::from_millis(25);
+/// The default of [`RoutingSettings::flowlet_gap`].
+pub const FLOWLET_GAP: Duration = Duration::from_micros(100);
+/// The IP MTUs that a port can have.
+pub const MTUS: std::ops::RangeInclusive<u32> = 68..=16_000;
 /// Credits count blocks of this size.
 pub const CREDIT_BLOCK: Bytes = Bytes(64);
 /// A port returns credit when this much has been freed, or a quarter of a smaller buffer.
@@ -18,6 +29,8 @@ pub const CREDIT_STEP: Bytes = Bytes(4096);
 pub struct Settings {
     pub ports: Vec<PortSettings>,
     pub buffer: BufferSettings,
+    /// Without one, each class has its own static or dynamic limit.
+    pub buffer_policy: Option<SharedPolicy>,
     pub queueing: Queueing,
     pub macs: MacSettings,
     pub routing: RoutingSettings,
@@ -27,6 +40,27 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// A bridge with these ports, and every other setting at its default.
+    pub fn new(ports: Vec<PortSettings>, shared: Bytes, cell: Bytes) -> Self {
+        let (shared_chunks, lossy_chunks) = (u64::MAX, u64::MAX);
+        Self {
+            ports,
+            buffer: BufferSettings {
+                cell,
+                shared,
+                headroom_pool: None,
+                shared_chunks,
+                lossy_chunks,
+            },
+            buffer_policy: None,
+            queueing: Queueing::default(),
+            macs: MacSettings::default(),
+            routing: RoutingSettings { flowlet_gap: FLOWLET_GAP, ..RoutingSettings::default() },
+            scheduled: None,
+            seed: 0,
+        }
+    }
+
     /// Moves port `n` to `places[n]`, as in a switch whose ports were `before`. The places that no
     /// port takes keep their old port, as removed; any beyond them must all be taken.
     pub fn rearrange(&mut self, places: &[PortId], before: &[PortSettings]) {
@@ -106,6 +140,13 @@ pub struct MacSettings {
     pub fixed: Vec<(Mac, PortId)>,
 }
 
+impl Default for MacSettings {
+    /// IEEE 802.1Q recommends an ageing time of 300 s.
+    fn default() -> Self {
+        Self { capacity: 8192, ageing: Duration::from_millis(300_000), fixed: Vec::new() }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct PortSettings {
     pub name: String,
@@ -139,9 +180,42 @@ pub struct PortSettings {
 }
 
 impl PortSettings {
+    /// A bridged port that has no class yet, with every other setting at its default.
+    pub fn new(name: String, link: LinkSettings, mtu: u32, table: PortTable) -> Self {
+        Self {
+            name,
+            link,
+            mtu,
+            vlan: VlanMode::default(),
+            table,
+            obey_pfc: Priorities::NONE,
+            obey_pause: false,
+            finish_checksums: false,
+            lldp: true,
+            is_fabric_link: false,
+            keepalive: None,
+            partitions: None,
+            trimming: None,
+            pause_delay: Duration::ZERO,
+            is_removed: false,
+            priorities: Priorities::NONE,
+            classes: PerPriority::default(),
+        }
+    }
+
     fn removed(&self) -> Self {
         let vlan = VlanMode::Member { untagged: None, tagged: VlanSet::from_iter([]) };
         Self { is_removed: true, vlan, lldp: false, ..self.clone() }
+    }
+
+    /// The lowest DSCP that puts a frame in the class called `name`.
+    pub fn dscp_of(&self, name: &str) -> Option<u8> {
+        let mut priorities = self.priorities;
+        let priority = priorities.find(|&priority| self.classes[priority].name == name)?.get();
+        (0..64).find(|&dscp| match self.table.dscp[usize::from(dscp)] {
+            weir_classifier::UNCLAIMED => self.table.default == priority,
+            claimed => claimed == priority,
+        })
     }
 
     /// The longest frame: the MTU behind two VLAN tags.
@@ -175,6 +249,22 @@ pub struct LinkSettings {
     pub max_frame: Bytes,
     /// The room for which the port gives its peer credit. Zero for a class that has none.
     pub credits: PerPriority<Bytes>,
+}
+
+impl LinkSettings {
+    /// A link that is paced at its own speed, sends no bursts and has no credits.
+    pub fn new(mac: Mac, speed: Rate, mtu: u32) -> Self {
+        Self {
+            mac,
+            line_speed: speed,
+            speed,
+            paced: true,
+            burst: Bytes(0),
+            pause_quanta: u16::MAX,
+            max_frame: ethernet::max_frame(mtu),
+            credits: PerPriority::default(),
+        }
+    }
 }
 
 /// One class on one port.

@@ -4,7 +4,9 @@ use weir_classifier::ether_type;
 
 use crate::FramePool;
 use crate::units::{PortId, Priority};
-use crate::wire::ethernet::{self, TAG_LENGTH};
+use crate::wire::ethernet::{
+    TAG_LENGTH, {self},
+};
 
 /// The VLAN of untagged frames on a port with no VLAN settings.
 pub const DEFAULT_VLAN: u16 = 1;

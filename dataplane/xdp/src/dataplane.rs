@@ -11,7 +11,7 @@ use weir_pipeline::{Ring, Room};
 use crate::gate::Meter;
 use crate::rings::{Kicker, PortRings, Receiver, Remains, RxRing, UmemFrame, UmemPool};
 
-/// Whether a port's link is up. The keeper asks the kernel; a frame that arrives is proof sooner.
+/// Whether a port's link is up. The port_manager asks the kernel; a frame that arrives is proof sooner.
 pub(crate) type Carrier = Arc<AtomicBool>;
 
 pub(crate) struct Port {
@@ -27,7 +27,7 @@ pub struct Dataplane {
     pub(crate) meter: Option<(PortId, Meter)>,
 }
 
-/// One step of a change that a [`crate::Keeper`] has prepared.
+/// One step of a change that a [`crate::PortManager`] has prepared.
 pub struct Step(pub(crate) Action);
 
 pub(crate) enum Action {
@@ -53,7 +53,7 @@ pub(crate) struct Extension {
     pub(crate) plans: Vec<QueuePlan>,
 }
 
-/// What a step has no more use for. Closing it is slow, so it goes back to the keeper.
+/// What a step has no more use for. Closing it is slow, so it goes back to the port_manager.
 #[derive(Default)]
 pub struct Spent {
     pub(crate) ports: Vec<PortRings>,

@@ -1,30 +1,25 @@
-//! Puts a [`weir_pipeline::Node`] on the wire. All of Weir's `unsafe` code in user space is here.
+//! Puts a [`weir_pipeline::Node`] on the wire.
 //!
-//! [`host`] finds and creates interfaces, [`examine`] gathers their facts, and [`claim`] prepares
-//! them. A [`Keeper`] attaches the XDP [`Program`] and
-//! binds the rings through which a [`Dataplane`] moves frames.
-//! [`RealTime`] drives a node by the wall's clock.
+//! A [`PortManager`] attaches the XDP [`Program`] and binds the AF_XDP rings, through which a
+//! [`Dataplane`] moves frames. [`RealTime`] is the poll loop, which drives a node by the wall clock.
 #![expect(unsafe_code, reason = "frame memory and rings are shared with the kernel")]
 
-pub mod claim;
 mod closing;
-mod crew;
 mod dataplane;
-mod error;
-pub mod examine;
 mod gate;
-pub mod host;
-mod keeper;
+mod machine;
+mod port_manager;
 mod program;
 mod real_time;
 mod rings;
 mod threads;
+mod tx_workers;
 
 pub use closing::close_together;
 pub use dataplane::{Dataplane, Spent, Step};
-pub use error::Error;
 pub use gate::{Gate, Meter};
-pub use keeper::{Keeper, Options, PortMode, Prepared};
+pub use machine::{Kernel, Machine, Probe};
+pub use port_manager::{Options, PortManager, PortMode, Prepared};
 pub use program::{Attached, Program, XdpMode};
 pub use real_time::RealTime;
 pub use rings::{UmemFrame, UmemPool};

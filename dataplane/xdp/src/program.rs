@@ -9,13 +9,12 @@ use aya::programs::xdp::XdpLink;
 use aya::programs::{ProgramError, TestRun, TestRunOptions, Xdp};
 use aya::{Ebpf, EbpfLoader, Pod};
 use weir_classifier::{GateEntry, PortEntry, PortTable, RINGS, Tally};
+use weir_linux::error::{Doing, Error, root_cause};
+use weir_linux::examine::device::xdp_support;
+use weir_linux::host::{Device, Link, query};
 use weir_pipeline::Ring;
 use weir_pipeline::memory::Chunking;
 use weir_pipeline::units::PortId;
-
-use crate::error::{Doing, Error, root_cause};
-use crate::examine::device::xdp_support;
-use crate::host::{Device, Link, query};
 
 pub(crate) const OBJECT: &[u8] = aya::include_bytes_aligned!("../../../ebpf/weir.bpf.o");
 

@@ -5,14 +5,14 @@ use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::thread::JoinHandleExt;
 use std::time::Instant;
 
+use weir_linux::error::{Doing, Error};
 use weir_pipeline::Node;
 use weir_pipeline::units::{Duration, PortId, Time};
 
-use crate::crew::Crew;
 use crate::dataplane::{Dataplane, Spent, Step};
-use crate::error::{Doing, Error};
 use crate::rings::UmemPool;
 use crate::threads::Threads;
+use crate::tx_workers::TxWorkers;
 
 /// Frames sent on one port before the rings are read again, which bounds how late a pause is seen.
 const TX_BUDGET: usize = 64;
@@ -22,7 +22,7 @@ const TX_RETRY: Duration = Duration::from_micros(50);
 const LOOK_UP_EVERY: Duration = Duration::from_millis(2);
 
 /// One node's dataplane, and which of its links the node has been told are up.
-struct Seat {
+struct Slot {
     dataplane: Dataplane,
     is_up: Vec<bool>,
 }
@@ -30,9 +30,9 @@ struct Seat {
 /// Runs one node for each dataplane, all on the calling thread.
 pub struct RealTime {
     /// First, so that its threads have ended when the rings go.
-    crew: Crew,
+    tx_workers: TxWorkers,
     is_busy_polling: bool,
-    seats: Vec<Seat>,
+    slots: Vec<Slot>,
     /// The caller's descriptor, and then the sockets.
     polled: Vec<libc::pollfd>,
     /// Receiving is cheap and sending is dear, so a round takes far more than it can send. A
@@ -43,11 +43,11 @@ pub struct RealTime {
 
 impl RealTime {
     pub fn new(dataplanes: Vec<Dataplane>) -> Self {
-        let seats = dataplanes.into_iter().map(|dataplane| Seat { dataplane, is_up: Vec::new() });
+        let slots = dataplanes.into_iter().map(|dataplane| Slot { dataplane, is_up: Vec::new() });
         let mut driver = Self {
-            crew: Crew::default(),
+            tx_workers: TxWorkers::default(),
             is_busy_polling: false,
-            seats: seats.collect(),
+            slots: slots.collect(),
             polled: Vec::new(),
             rx_budget: 0,
             start: Instant::now(),
@@ -59,7 +59,7 @@ impl RealTime {
     /// Starts the helpers. Call it once, on the thread that is to [`Self::run`].
     pub fn employ(&mut self, threads: &Threads) -> Result<(), Error> {
         for index in 1..threads.cores.len() {
-            let helper = self.crew.hire(threads.linger()).doing("start a thread")?;
+            let helper = self.tx_workers.hire(threads.linger()).doing("start a thread")?;
             threads.place(index, helper.as_pthread_t())?;
         }
         // SAFETY: it takes no arguments and cannot fail.
@@ -70,24 +70,24 @@ impl RealTime {
 
     /// Takes note of the ports and sockets that there are.
     fn survey(&mut self) {
-        self.seats.iter_mut().for_each(|seat| seat.is_up.resize(seat.dataplane.port_count(), true));
-        self.rx_budget = 4 * TX_BUDGET * self.seats.iter().map(|it| it.is_up.len()).sum::<usize>();
-        let sockets = self.seats.iter().flat_map(|seat| seat.dataplane.sockets());
+        self.slots.iter_mut().for_each(|seat| seat.is_up.resize(seat.dataplane.port_count(), true));
+        self.rx_budget = 4 * TX_BUDGET * self.slots.iter().map(|it| it.is_up.len()).sum::<usize>();
+        let sockets = self.slots.iter().flat_map(|seat| seat.dataplane.sockets());
         let watch = |fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
         self.polled = [-1].into_iter().chain(sockets.map(|fd| fd.as_raw_fd())).map(watch).collect();
     }
 
     pub fn dataplane(&mut self, node: usize) -> &mut Dataplane {
-        &mut self.seats[node].dataplane
+        &mut self.slots[node].dataplane
     }
 
     /// Takes one step of a change. The node must have all the ports before the next [`Self::run`].
     pub fn take_step(&mut self, index: usize, node: &mut impl Node<UmemPool>, step: Step) -> Spent {
         // No helper may be sending from a ring whose chunks are about to be taken back.
-        while self.crew.lend_a_hand() {}
+        while self.tx_workers.lend_a_hand() {}
         let now = self.now();
         let deliver = |pool: &mut _, port, frame, ring| node.receive(pool, port, frame, ring, now);
-        let spent = self.seats[index].dataplane.take_step(step, deliver);
+        let spent = self.slots[index].dataplane.take_step(step, deliver);
         self.survey();
         spent
     }
@@ -114,14 +114,14 @@ impl RealTime {
                 return Ok(false);
             }
             let (mut is_busy, mut wake_at) = (false, until);
-            for (seat, node) in self.seats.iter_mut().zip(&mut *nodes) {
+            for (seat, node) in self.slots.iter_mut().zip(&mut *nodes) {
                 is_busy |= seat.receive(node, self.rx_budget, now);
-                is_busy |= seat.transmit(node, &mut self.crew, now, &mut wake_at);
+                is_busy |= seat.transmit(node, &mut self.tx_workers, now, &mut wake_at);
             }
-            self.crew.end_round();
+            self.tx_workers.end_round();
 
-            if !is_busy && !self.crew.lend_a_hand() && !self.is_busy_polling {
-                let deadlines = self.seats.iter().zip(&*nodes).flat_map(|(seat, node)| {
+            if !is_busy && !self.tx_workers.lend_a_hand() && !self.is_busy_polling {
+                let deadlines = self.slots.iter().zip(&*nodes).flat_map(|(seat, node)| {
                     PortId::range(seat.is_up.len()).map(|port| node.deadline(port))
                 });
                 // A deadline that has passed with nothing sent is waiting for the device.
@@ -156,7 +156,7 @@ impl RealTime {
     }
 }
 
-impl Seat {
+impl Slot {
     #[inline]
     fn receive(&mut self, node: &mut impl Node<UmemPool>, budget: usize, now: Time) -> bool {
         for (port, was_up) in PortId::range(self.is_up.len()).zip(&mut self.is_up) {
@@ -187,7 +187,7 @@ impl Seat {
     fn transmit(
         &mut self,
         node: &mut impl Node<UmemPool>,
-        crew: &mut Crew,
+        tx_workers: &mut TxWorkers,
         now: Time,
         wake_at: &mut Time,
     ) -> bool {
@@ -204,7 +204,8 @@ impl Seat {
                 self.dataplane.stage(port, frame);
                 sent = true;
             }
-            let is_done = self.dataplane.flush_offering(port, |it, count| crew.offer(it, count));
+            let is_done =
+                self.dataplane.flush_offering(port, |it, count| tx_workers.offer(it, count));
             if !is_done && self.is_up[port.index()] {
                 *wake_at = (*wake_at).min(now + TX_RETRY);
             }

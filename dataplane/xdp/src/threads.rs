@@ -5,8 +5,7 @@ use std::os::unix::thread::JoinHandleExt;
 use std::time::Duration;
 
 use rustix::thread::{CpuSet, sched_getaffinity};
-
-use crate::error::{Doing, Error};
+use weir_linux::error::{Doing, Error};
 
 #[derive(Clone, Debug)]
 pub struct Threads {

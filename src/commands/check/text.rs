@@ -1,7 +1,7 @@
 //! A check's report as text, with the arithmetic behind each value.
 
-use weir_control::switch::check::derived::{Class, Derived, Headroom, Limit, Points, Port, Ports};
-use weir_control::switch::check::{Command, Report, list_names, list_numbers};
+use weir_config::switch::check::derived::{Class, Derived, Headroom, Limit, Points, Port, Ports};
+use weir_config::switch::check::{Command, Report, list_names, list_numbers};
 use weir_pipeline::units::{Bytes, Duration, Rate};
 
 use crate::print::{paragraphs, table};

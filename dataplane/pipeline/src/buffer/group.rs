@@ -1,6 +1,6 @@
 //! One class on one ingress port: its rules, and what it holds.
 
-use crate::settings::Alpha;
+use crate::buffer_policy::Threshold;
 use crate::units::Bytes;
 
 /// An amount of cells or of chunks in each of the three places.
@@ -36,32 +36,6 @@ impl Tiers {
     }
 }
 
-/// A [`Limit`] in cells.
-#[derive(Clone, Copy)]
-pub(crate) enum Threshold {
-    Cells(u64),
-    Dynamic(u64),
-}
-
-impl Threshold {
-    #[inline]
-    pub(super) fn at(self, free: u64) -> u64 {
-        match self {
-            Self::Cells(cells) => cells,
-            Self::Dynamic(alpha) => (alpha * free) >> Alpha::FRACTION_BITS,
-        }
-    }
-
-    /// The fewest free cells at which the threshold reaches `cells`.
-    pub(super) fn free_needed(self, cells: u64) -> u64 {
-        match self {
-            Self::Cells(limit) if limit >= cells => 0,
-            Self::Cells(_) => u64::MAX,
-            Self::Dynamic(alpha) => (cells << Alpha::FRACTION_BITS).div_ceil(alpha),
-        }
-    }
-}
-
 /// A group's settings in cells.
 #[derive(Clone, Copy)]
 pub(super) struct Rules {
@@ -77,13 +51,13 @@ pub(super) struct Rules {
     pub(super) in_flight: Bytes,
 }
 
-pub(super) struct Group {
+pub(super) struct PriorityGroup {
     pub(super) rules: Rules,
     pub(super) cells: Tiers,
     pub(super) chunks: Tiers,
     pub(super) peak: Tiers,
     pub(super) limit_at_peak: u64,
-    pub(super) holding: bool,
+    pub(super) is_xoff: bool,
     /// The cells that it has refused since it began to hold.
     pub(super) refused: u64,
     pub(super) needed_peak: u64,
@@ -93,7 +67,7 @@ pub(super) struct Group {
     pub(super) was_lossless: bool,
 }
 
-impl Group {
+impl PriorityGroup {
     pub(super) fn new(rules: Rules, shared: u64) -> Self {
         Self {
             rules,
@@ -101,7 +75,7 @@ impl Group {
             chunks: Tiers::default(),
             peak: Tiers::default(),
             limit_at_peak: rules.limit.at(shared),
-            holding: false,
+            is_xoff: false,
             refused: 0,
             needed_peak: 0,
             next_rules: None,
@@ -115,7 +89,7 @@ impl Group {
         let old = std::mem::replace(&mut self.rules, rules);
         self.was_lossless =
             !rules.lossless && (old.lossless || self.was_lossless) && !self.is_empty();
-        self.next_rules = (self.holding || rules.in_flight < old.in_flight).then_some(rules);
+        self.next_rules = (self.is_xoff || rules.in_flight < old.in_flight).then_some(rules);
         if self.next_rules.is_some() {
             self.rules.headroom = rules.headroom.max(old.headroom);
             self.rules.headroom_pool = rules.headroom_pool.max(old.headroom_pool);
@@ -128,16 +102,22 @@ impl Group {
         self.cells.reserved + self.cells.shared + self.cells.headroom == 0
     }
 
-    /// The free cells at which this group may resume, or `u64::MAX` if no number will do.
-    pub(super) fn resumes_at(&self) -> u64 {
+    /// The limit at which it may send XON: 0 for any, and `None` while it still uses its headroom.
+    #[inline]
+    pub(super) fn limit_for_xon(&self) -> Option<u64> {
         if !self.rules.lossless {
-            0
+            Some(0)
         } else if self.cells.headroom > 0 || self.chunks.headroom > 0 {
-            u64::MAX
+            None
         } else if self.cells.shared <= self.rules.resume_floor {
-            0
+            Some(0)
         } else {
-            self.rules.limit.free_needed(self.cells.shared + self.rules.resume_offset)
+            Some(self.cells.shared + self.rules.resume_offset)
         }
+    }
+
+    /// The free cells at which its own threshold lets it send XON, or `u64::MAX` if no number will do.
+    pub(super) fn resumes_at(&self) -> u64 {
+        self.limit_for_xon().map_or(u64::MAX, |limit| self.rules.limit.free_needed(limit))
     }
 }

@@ -5,20 +5,20 @@
 
 mod group;
 
-pub(crate) use group::Threshold;
-use group::{Group, Rules, Tiers};
+use group::{PriorityGroup, Rules, Tiers};
 
-use crate::counters::{BufferCounters, DropReason, UsageCounters};
+use crate::buffer_policy::{BufferPolicy, Queue, SharedPolicy, Side, Threshold, Thresholds};
+use crate::counters::{BufferCounters, DropReason, Points, UsageCounters};
 use crate::settings::{ClassSettings, Limit, PortSettings, Settings};
 use crate::units::{Bytes, PortId, Priorities, Priority};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct GroupId {
+pub(crate) struct PriorityGroupId {
     pub(crate) port: PortId,
     pub(crate) priority: Priority,
 }
 
-impl GroupId {
+impl PriorityGroupId {
     #[inline]
     pub(crate) fn index(self) -> usize {
         self.port.index() * 8 + usize::from(self.priority.get())
@@ -27,8 +27,8 @@ impl GroupId {
 
 impl PortId {
     #[inline]
-    pub(crate) fn with(self, priority: Priority) -> GroupId {
-        GroupId { port: self, priority }
+    pub(crate) fn with(self, priority: Priority) -> PriorityGroupId {
+        PriorityGroupId { port: self, priority }
     }
 }
 
@@ -39,28 +39,32 @@ pub(crate) struct Cost {
     pub(crate) chunks: u16,
 }
 
+/// The books of one switch's buffer, in cells.
 #[derive(Default)]
-pub(crate) struct Buffer {
+pub struct Ledger {
+    policy: Option<SharedPolicy>,
     cell: u64,
     shared: u64,
     headroom_pool: u64,
     shared_chunks: u64,
     lossy_chunk_limit: u64,
-    groups: Vec<Group>,
+    groups: Vec<PriorityGroup>,
     cells: Tiers,
     chunks: Tiers,
     peak: Tiers,
     lossy_chunks: u64,
     /// The groups that are pausing their peers.
-    holding: Vec<GroupId>,
-    /// No holding group can resume with fewer free cells than this.
+    xoff_groups: Vec<PriorityGroupId>,
+    /// No group can send XON with fewer free cells than this. Under a policy of another kind, which may
+    /// go by anything, it is 0 while any group has sent XOFF.
     first_resume: u64,
 }
 
-impl Buffer {
+impl Ledger {
     /// Takes new sizes and limits, and keeps what is charged.
     pub(crate) fn configure(&mut self, settings: &Settings) {
         let buffer = &settings.buffer;
+        self.policy = settings.buffer_policy.clone();
         self.cell = buffer.cell.0;
         self.shared = buffer.shared.0 / self.cell;
         self.headroom_pool = buffer.headroom_pool.map_or(u64::MAX, |size| buffer.cells(size));
@@ -72,12 +76,12 @@ impl Buffer {
             let rules = self.rules(port, &port.classes[priority]);
             match self.groups.get_mut(index) {
                 Some(group) => group.set_rules(rules),
-                None => self.groups.push(Group::new(rules, self.shared)),
+                None => self.groups.push(PriorityGroup::new(rules, self.shared)),
             }
         }
         let lossy = self.groups.iter().filter(|group| !group.rules.lossless);
         self.lossy_chunks = lossy.map(|group| group.chunks.shared).sum();
-        self.holding.reserve(self.groups.len());
+        self.xoff_groups.reserve(self.groups.len());
         self.first_resume = 0;
     }
 
@@ -98,8 +102,8 @@ impl Buffer {
 
     pub(crate) fn threshold(&self, limit: Limit) -> Threshold {
         match limit {
-            Limit::Static(size) => Threshold::Cells(size.0.div_ceil(self.cell)),
-            Limit::Dynamic(alpha) => Threshold::Dynamic(alpha.fixed_point()),
+            Limit::Static(size) => Threshold::Static(size.0.div_ceil(self.cell)),
+            Limit::Dynamic(alpha) => Threshold::Dynamic(alpha),
         }
     }
 
@@ -108,32 +112,78 @@ impl Buffer {
         Cost { cells: (length as u32).div_ceil(self.cell as u32) as u16, chunks: chunks as u16 }
     }
 
+    pub fn cell_size(&self) -> Bytes {
+        Bytes(self.cell)
+    }
+
+    /// The size of the shared buffer.
+    pub fn shared_cells(&self) -> u64 {
+        self.shared
+    }
+
+    /// Each port's use of the shared buffer for frames that came in by it with this priority.
+    pub fn ingress_cells(&self, priority: Priority) -> impl Iterator<Item = (PortId, u64)> {
+        let ports = PortId::range(self.groups.len() / 8);
+        ports.map(move |port| (port, self.groups[port.with(priority).index()].cells.shared))
+    }
+
+    /// The default policy is called directly, which keeps it inline.
+    #[inline(always)]
+    fn limit(&self, queue: Queue) -> u64 {
+        match &self.policy {
+            None => Thresholds.limit(&queue, self),
+            Some(policy) => self.ask(policy, queue),
+        }
+    }
+
+    #[cold]
+    fn ask(&self, policy: &SharedPolicy, queue: Queue) -> u64 {
+        policy.0.limit(&queue, self).min(u64::MAX / self.cell / 2)
+    }
+
+    #[inline(always)]
+    fn ingress_limit(&self, id: PriorityGroupId) -> u64 {
+        let threshold = self.groups[id.index()].rules.limit;
+        self.limit(Queue { port: id.port, priority: id.priority, side: Side::Ingress, threshold })
+    }
+
+    /// What is left of the shared buffer.
     #[inline]
-    fn free(&self) -> u64 {
+    pub fn free_cells(&self) -> u64 {
         self.shared.saturating_sub(self.cells.shared)
     }
 
     #[inline]
-    pub(crate) fn is_within(&self, threshold: Threshold, cells: u64) -> bool {
-        cells <= threshold.at(self.free())
+    pub(crate) fn fits_egress(
+        &self,
+        id: PriorityGroupId,
+        threshold: Threshold,
+        cells: u64,
+    ) -> bool {
+        cells
+            <= self.limit(Queue {
+                port: id.port,
+                priority: id.priority,
+                side: Side::Egress,
+                threshold,
+            })
     }
 
     #[inline]
-    pub(crate) fn is_holding(&self, id: GroupId) -> bool {
-        self.groups[id.index()].holding
+    pub(crate) fn is_xoff(&self, id: PriorityGroupId) -> bool {
+        self.groups[id.index()].is_xoff
     }
 
-    pub(crate) fn was_lossless(&self, id: GroupId) -> bool {
+    pub(crate) fn was_lossless(&self, id: PriorityGroupId) -> bool {
         self.groups[id.index()].was_lossless
     }
 
     /// Charges a frame to its group. A lossless group at its limit starts holding either way.
     #[inline(always)]
-    pub(crate) fn charge(&mut self, id: GroupId, cost: Cost) -> Result<(), DropReason> {
-        let free = self.free();
+    pub(crate) fn charge(&mut self, id: PriorityGroupId, cost: Cost) -> Result<(), DropReason> {
+        let (free, limit) = (self.free_cells(), self.ingress_limit(id));
         let group = &mut self.groups[id.index()];
         let rules = group.rules;
-        let limit = rules.limit.at(free);
         let cell_room = limit.saturating_sub(group.cells.shared).min(free);
         let mut chunk_room = self.shared_chunks.saturating_sub(self.chunks.shared);
         if !rules.lossless {
@@ -149,9 +199,9 @@ impl Buffer {
                 let is_cells = cells.headroom > 0;
                 return Err(if is_cells { DropReason::IngressLimit } else { DropReason::NoChunk });
             }
-            if !group.holding {
-                group.holding = true;
-                self.holding.push(id);
+            if !group.is_xoff {
+                group.is_xoff = true;
+                self.xoff_groups.push(id);
                 // If the frame is refused below, no release may ever come to look at this group.
                 self.first_resume = 0;
             }
@@ -186,7 +236,7 @@ impl Buffer {
     }
 
     #[inline(always)]
-    pub(crate) fn release(&mut self, id: GroupId, cost: Cost) {
+    pub(crate) fn release(&mut self, id: PriorityGroupId, cost: Cost) {
         let group = &mut self.groups[id.index()];
         let (cells, chunks) =
             (group.cells.repaid_by(cost.cells), group.chunks.repaid_by(cost.chunks));
@@ -198,52 +248,71 @@ impl Buffer {
             self.lossy_chunks -= chunks.shared;
             group.was_lossless &= !group.is_empty();
         }
-        if group.holding {
+        if group.is_xoff {
             self.first_resume = self.first_resume.min(group.resumes_at());
         }
     }
 
     /// Lets go of every holding group that may resume. Any release can raise a dynamic limit.
     #[inline]
-    pub(crate) fn resume(&mut self, resumed: impl FnMut(GroupId)) {
-        if self.free() >= self.first_resume {
+    pub(crate) fn resume(&mut self, resumed: impl FnMut(PriorityGroupId)) {
+        if self.free_cells() >= self.first_resume {
             self.resume_some(resumed);
         }
     }
 
     #[inline(never)]
-    fn resume_some(&mut self, mut resumed: impl FnMut(GroupId)) {
-        let free = self.free();
+    fn resume_some(&mut self, mut resumed: impl FnMut(PriorityGroupId)) {
+        let (free, mut groups) = (self.free_cells(), std::mem::take(&mut self.xoff_groups));
         self.first_resume = u64::MAX;
-        self.holding.retain(|&id| {
+        groups.retain(|&id| {
+            let group = &self.groups[id.index()];
+            let (needed, stays) = match self.policy {
+                None => (group.resumes_at(), free < group.resumes_at()),
+                Some(_) => {
+                    (0, group.limit_for_xon().is_none_or(|limit| self.ingress_limit(id) < limit))
+                }
+            };
             let group = &mut self.groups[id.index()];
-            let needed = group.resumes_at();
-            group.holding = free < needed;
-            if group.holding {
+            group.is_xoff = stays;
+            if stays {
                 self.first_resume = self.first_resume.min(needed);
             } else {
                 group.refused = 0;
                 group.rules = group.next_rules.take().unwrap_or(group.rules);
                 resumed(id);
             }
-            group.holding
+            stays
         });
+        self.xoff_groups = groups;
     }
 
-    pub(crate) fn headroom_chunks_used(&self, id: GroupId) -> u64 {
+    /// Where the group sends XOFF or drops, and where it sends XON, with its reserved space.
+    pub(crate) fn points(&self, id: PriorityGroupId) -> Points {
+        let (PriorityGroup { rules, limit_at_peak, .. }, limit) =
+            (&self.groups[id.index()], self.ingress_limit(id));
+        let held = |shared: u64| (rules.reserved + shared) * self.cell;
+        Points {
+            xoff_bytes: held(limit),
+            xoff_at_peak_bytes: held(*limit_at_peak),
+            xon_bytes: held(limit.saturating_sub(rules.resume_offset).max(rules.resume_floor)),
+        }
+    }
+
+    pub(crate) fn headroom_chunks_used(&self, id: PriorityGroupId) -> u64 {
         self.groups[id.index()].chunks.headroom
     }
 
-    pub(crate) fn usage(&self, id: GroupId) -> UsageCounters {
+    pub(crate) fn usage(&self, id: PriorityGroupId) -> UsageCounters {
         let (group, cell) = (&self.groups[id.index()], self.cell);
-        let rules = group.next_rules.filter(|_| !group.holding).unwrap_or(group.rules);
+        let rules = group.next_rules.filter(|_| !group.is_xoff).unwrap_or(group.rules);
         UsageCounters {
             reserved_used_bytes: group.cells.reserved * cell,
             reserved_peak_bytes: group.peak.reserved * cell,
             reserved_bytes: group.rules.reserved * cell,
             shared_used_bytes: group.cells.shared * cell,
             shared_peak_bytes: group.peak.shared * cell,
-            limit_bytes: group.rules.limit.at(self.free()) * cell,
+            limit_bytes: self.ingress_limit(id) * cell,
             limit_at_peak_bytes: group.limit_at_peak * cell,
             headroom_used_bytes: group.cells.headroom * cell,
             headroom_peak_bytes: group.peak.headroom * cell,
@@ -253,14 +322,17 @@ impl Buffer {
     }
 
     pub(crate) fn clear_peaks(&mut self) {
-        let free = self.free();
         self.peak = self.cells;
-        for group in &mut self.groups {
-            (group.peak, group.limit_at_peak) = (group.cells, group.rules.limit.at(free));
+        for port in PortId::range(self.groups.len() / 8) {
+            for id in Priorities::ALL.map(|priority| port.with(priority)) {
+                let limit = self.ingress_limit(id);
+                let group = &mut self.groups[id.index()];
+                (group.peak, group.limit_at_peak) = (group.cells, limit);
+            }
         }
     }
 
-    pub(crate) fn clear_need(&mut self, id: GroupId) {
+    pub(crate) fn clear_need(&mut self, id: PriorityGroupId) {
         let group = &mut self.groups[id.index()];
         (group.needed_peak, group.refused) = (group.cells.headroom, 0);
     }

@@ -3,12 +3,14 @@
 //! A name's ending gives its unit: `_bytes`, `_ns`, or else a plain count.
 
 mod drops;
+pub mod sample;
 mod snapshot;
 
-use serde::Serialize;
-
 pub use drops::{DropReason, Drops};
-pub use snapshot::{ClassSnapshot, DriverCounts, PortSnapshot, Snapshot, VoqSnapshot, Waits};
+use serde::Serialize;
+pub use snapshot::{
+    ClassSnapshot, DriverCounts, Points, PortSnapshot, Snapshot, VoqSnapshot, Waits,
+};
 
 /// How a value behaves over time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -27,6 +27,16 @@ pub struct VoqSnapshot {
     pub waits: Waits,
 }
 
+/// What one class may hold of an ingress port's buffer, reserved space included.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Points {
+    /// Here a lossless class sends XOFF, and a lossy one drops.
+    pub xoff_bytes: u64,
+    /// The same, when its use of the shared buffer was at its peak.
+    pub xoff_at_peak_bytes: u64,
+    pub xon_bytes: u64,
+}
+
 /// The frames that have left a queue, and their queueing delays together.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Waits {
@@ -90,6 +100,8 @@ pub struct ClassSnapshot {
     pub delay: DelayCounters,
     #[serde(skip)]
     pub waits: Waits,
+    #[serde(skip)]
+    pub points: Points,
     /// Frames that this port dropped, coming in or going out.
     pub drops_by_reason: Drops,
 }

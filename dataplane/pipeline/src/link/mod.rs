@@ -109,7 +109,7 @@ impl Transmitter {
 
     /// Starts or stops pausing the peer, or else keeping credit from it.
     #[inline]
-    pub fn hold_peer(&mut self, priority: Priority, hold: bool, now: Time) {
+    pub fn set_xoff(&mut self, priority: Priority, hold: bool, now: Time) {
         let by_credit = self.credits_of(priority).map(|it| it.withhold(priority, hold)).is_some();
         self.sender.set(priority, hold && !by_credit, now);
     }

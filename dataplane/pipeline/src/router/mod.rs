@@ -10,14 +10,14 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::sync::Arc;
 
+pub(crate) use balancer::Balancer;
+pub use balancer::Multipath;
 use ipnet::IpNet;
+pub(crate) use neighbors::{Neighbors, Resolution};
+pub(crate) use routes::{Hop, NextHop, Routes, flow_hash};
 
 use crate::units::Duration;
 use crate::wire::ethernet::Mac;
-pub(crate) use balancer::Balancer;
-pub use balancer::Multipath;
-pub(crate) use neighbors::{Neighbors, Resolution};
-pub(crate) use routes::{Hop, NextHop, Routes, flow_hash};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RoutingSettings {

@@ -16,15 +16,16 @@ mod voq;
 use std::collections::{BTreeMap, VecDeque};
 use std::net::IpAddr;
 
+pub(crate) use demand::Delivery;
+use demand::Demand;
+use outlet::Outlet;
+use voq::Voq;
+
 use crate::counters::{DropReason, VoqSnapshot, Waits};
 use crate::settings::{PortSettings, Scheduled};
 use crate::units::{Duration, PerPriority, PortId, Priorities, Priority, Time};
 use crate::wire::cell::{Header, Kind};
 use crate::wire::ethernet::{HEADER_LENGTH, wire_length};
-pub(crate) use demand::Delivery;
-use demand::Demand;
-use outlet::Outlet;
-use voq::Voq;
 
 /// Further requests are ignored until some have been forgotten.
 const MOST_DEMANDS: usize = 1 << 18;

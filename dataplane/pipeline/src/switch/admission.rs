@@ -4,7 +4,7 @@ use super::Switch;
 use super::ingress::Arrival;
 use crate::FramePool;
 use crate::counters::DropReason;
-use crate::queues::Ticket;
+use crate::queues::FrameMetadata;
 use crate::settings::{MarkAt, PortSettings, Queueing};
 use crate::units::PortId;
 use crate::wire::ip;
@@ -27,7 +27,9 @@ impl<F> Switch<F> {
             reason
         } else if arrival.is_lossless {
             return true;
-        } else if port.egress_limits[priority].is_some_and(|at| !self.buffer.is_within(at, cells)) {
+        } else if port.egress_limits[priority]
+            .is_some_and(|at| !self.buffer.fits_egress(egress.with(priority), at, cells))
+        {
             self.for_want_of_room(arrival, DropReason::EgressLimit)
         } else if !arrival.is_ecn_capable
             && let Some(ecn) = &settings.classes[priority].ecn
@@ -69,7 +71,7 @@ impl<F> Switch<F> {
         arrival: &Arrival,
     ) -> bool {
         let Arrival { group, cost, now, .. } = *arrival;
-        let was_holding = self.buffer.is_holding(group);
+        let was_holding = self.buffer.is_xoff(group);
         let outcome = if self.has_credit {
             self.charge_credit(*arrival)
         } else {
@@ -77,9 +79,9 @@ impl<F> Switch<F> {
         };
         if was_holding {
             self.ports[group.port.index()].link.note_overrun(group.priority, now);
-        } else if self.buffer.is_holding(group) {
-            self.ports[group.port.index()].link.hold_peer(group.priority, true, now);
-            self.stirred.add(group.port);
+        } else if self.buffer.is_xoff(group) {
+            self.ports[group.port.index()].link.set_xoff(group.priority, true, now);
+            self.dirty.add(group.port);
             self.resume_peers(now);
         }
         outcome
@@ -115,7 +117,7 @@ impl<F> Switch<F> {
         let Arrival { group, vlan, length, cost, now, .. } = *arrival;
         let vlans = &self.settings.ports[egress.index()].vlan;
         let tag = vlans.egress_tag(vlan, arrival.tag, group.priority);
-        let ticket = Ticket {
+        let ticket = FrameMetadata {
             group,
             egress,
             length: length as u32,
@@ -133,7 +135,7 @@ impl<F> Switch<F> {
         }
         let counters = &mut self.ports[egress.index()].egress[group.priority];
         counters.depth_peak_bytes = counters.depth_peak_bytes.max(depth);
-        self.stirred.add(egress);
+        self.dirty.add(egress);
     }
 }
 

@@ -44,7 +44,7 @@ impl<F> Switch<F> {
         self.own_frames.resize_with(count, VecDeque::new);
         self.flood_targets.reserve(count);
         self.queues.grow(count);
-        self.stirred.grow(count);
+        self.dirty.grow(count);
 
         self.buffer.configure(&self.settings);
         self.macs.configure(&self.settings.macs, count);
@@ -52,7 +52,7 @@ impl<F> Switch<F> {
         self.neighbors.set_fixed(&self.settings.routing.neighbors);
         for id in PortId::range(count) {
             self.ports[id.index()].configure(&self.settings.ports[id.index()], &self.buffer, now);
-            self.stirred.add(id);
+            self.dirty.add(id);
         }
         self.reroute(now);
         self.has_credit =

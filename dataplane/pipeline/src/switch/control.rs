@@ -67,7 +67,7 @@ impl<F> Switch<F> {
         if self.queues.backlog(id).without(port.link.paused(now)).is_empty() {
             port.link.rest();
         }
-        self.stirred.add(id);
+        self.dirty.add(id);
     }
 
     /// Begins and ends the storms that are due. Pause timers must be up to date.

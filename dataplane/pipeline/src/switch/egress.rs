@@ -1,13 +1,15 @@
 //! A frame's way out: pause frames first, then scheduling, marking and tagging.
 
 use super::Switch;
-use crate::buffer::{Cost, GroupId};
+use crate::buffer::{Cost, PriorityGroupId};
 use crate::counters::{DropReason, EgressCounters};
-use crate::queues::Ticket;
+use crate::queues::FrameMetadata;
 use crate::settings::MarkAt;
 use crate::units::{PortId, Priorities, Priority, Time};
 use crate::wire::ethernet::wire_length;
-use crate::wire::ip::{self, Codepoint};
+use crate::wire::ip::{
+    Codepoint, {self},
+};
 use crate::{FramePool, Room, vlan};
 
 impl<F> Switch<F> {
@@ -106,7 +108,7 @@ impl<F> Switch<F> {
         &mut self,
         pool: &mut P,
         frame: &mut F,
-        queue: GroupId,
+        queue: PriorityGroupId,
         at: MarkAt,
         depth: u64,
     ) {
@@ -137,7 +139,7 @@ impl<F> Switch<F> {
 
     /// Pays back the frame's charge, unless other copies of it still wait.
     #[inline(always)]
-    fn release(&mut self, ticket: Ticket, now: Time) {
+    fn release(&mut self, ticket: FrameMetadata, now: Time) {
         if let Some(key) = ticket.flood.map(|key| key as usize) {
             self.floods[key] -= 1;
             if self.floods[key] > 0 {
@@ -152,17 +154,17 @@ impl<F> Switch<F> {
         {
             // A frame rebuilt from cells. A cell itself is said to come from the port that it leaves by.
             fabric.drained(ticket.egress, ticket.group.priority, ticket.length as usize);
-            self.stirred.add(ticket.egress);
+            self.dirty.add(ticket.egress);
         }
     }
 
     #[inline(always)]
-    pub(super) fn repay(&mut self, group: GroupId, cost: Cost, length: usize, now: Time) {
+    pub(super) fn repay(&mut self, group: PriorityGroupId, cost: Cost, length: usize, now: Time) {
         self.buffer.release(group, cost);
         self.resume_peers(now);
         if self.has_credit {
             self.ports[group.port.index()].link.set_buffered(group.priority, length, false);
-            self.stirred.add(group.port);
+            self.dirty.add(group.port);
         }
     }
 
@@ -203,7 +205,7 @@ impl<F> Switch<F> {
         priority: Priority,
         reason: DropReason,
         now: Time,
-    ) -> Option<Option<GroupId>> {
+    ) -> Option<Option<PriorityGroupId>> {
         let (frame, ticket) = self.queues.pop(id, priority)?;
         self.release(ticket, now);
         self.refuse(pool, frame, id.with(priority), reason, now);
@@ -214,11 +216,11 @@ impl<F> Switch<F> {
     fn advance_fifo<P: FramePool<Frame = F>>(
         &mut self,
         pool: &mut P,
-        mut group: GroupId,
+        mut group: PriorityGroupId,
         now: Time,
     ) {
         while let Some(egress) = self.queues.advance_fifo(group) {
-            self.stirred.add(egress);
+            self.dirty.add(egress);
             let Some(reason) = self.closure(egress, group.priority) else { return };
             // In the midst of a flush the frame dropped may be another FIFO's; the flush goes on.
             let Some(Some(next)) = self.drop_next(pool, egress, group.priority, reason, now) else {

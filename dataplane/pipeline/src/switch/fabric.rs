@@ -73,11 +73,11 @@ impl<F> Switch<F> {
                 } else {
                     self.refuse(pool, frame, group, DropReason::Reassembly, now);
                 }
-                self.stirred.add(egress);
+                self.dirty.add(egress);
             }
             _ => return Some(frame),
         }
-        self.stirred.add(TIMER_PORT);
+        self.dirty.add(TIMER_PORT);
         self.run_tasks(pool, now);
         None
     }
@@ -105,7 +105,7 @@ impl<F> Switch<F> {
             && let Some((answer, _)) = Header::parse(head, ip)
         {
             fabric.receive_answer(ip.addresses(head).0, answer, arrival.now);
-            self.stirred.add(TIMER_PORT);
+            self.dirty.add(TIMER_PORT);
             self.run_tasks(pool, arrival.now);
         }
     }
@@ -125,7 +125,7 @@ impl<F> Switch<F> {
         if id == TIMER_PORT && fabric.tick_at() <= now {
             fabric.tick(now);
             // What was given up on no longer fills a port's window.
-            PortId::range(self.ports.len()).for_each(|port| self.stirred.add(port));
+            PortId::range(self.ports.len()).for_each(|port| self.dirty.add(port));
         }
         while let Some(priority) = fabric.grant(id, now) {
             self.ports[id.index()].egress[priority].grants_sent += 1;

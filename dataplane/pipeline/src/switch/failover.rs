@@ -38,7 +38,7 @@ impl<F> Switch<F> {
     ) {
         let port = &mut self.ports[id.index()];
         let up = port.has_carrier && port.keepalive.as_ref().is_none_or(|it| it.is_alive());
-        self.stirred.add(id);
+        self.dirty.add(id);
         if std::mem::replace(&mut port.up, up) == up {
             return;
         }
@@ -65,7 +65,7 @@ impl<F> Switch<F> {
         let port = &mut self.ports[id.index()];
         port.counters.consumed_frames += 1;
         port.counters.link_messages_received += 1;
-        self.stirred.add(id);
+        self.dirty.add(id);
         match (message, &mut port.keepalive) {
             (LinkMessage::Credit(update), _) => {
                 if port.link.starved_since(update.priority).is_some() {
@@ -147,7 +147,7 @@ impl<F> Switch<F> {
             self.unreachable = unreachable;
             for (id, port) in PortId::range(self.ports.len()).zip(&mut self.ports) {
                 port.keepalive.iter_mut().for_each(|keepalive| keepalive.repeat(now));
-                self.stirred.add(id);
+                self.dirty.add(id);
             }
         }
     }

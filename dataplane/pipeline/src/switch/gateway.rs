@@ -8,7 +8,9 @@ use super::routing::is_routable;
 use crate::counters::DropReason;
 use crate::settings::Gateway;
 use crate::units::{Duration, PortId, Priority, Time};
-use crate::wire::ethernet::{self, Mac};
+use crate::wire::ethernet::{
+    Mac, {self},
+};
 use crate::wire::icmp::{Message, Problem};
 use crate::wire::ip;
 use crate::wire::neighbor::Neighborly;
@@ -201,7 +203,7 @@ impl<F> Switch<F> {
         // A new frame is not shared, so this needs no memory and cannot fail.
         let _ = vlan::retag(pool, &mut frame, tag);
         self.own_frames[port.index()].push_back(frame);
-        self.stirred.add(port);
+        self.dirty.add(port);
     }
 }
 

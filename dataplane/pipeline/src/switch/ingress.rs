@@ -9,7 +9,7 @@ use weir_classifier::ether_type;
 
 use super::Switch;
 use crate::FramePool;
-use crate::buffer::{Cost, GroupId};
+use crate::buffer::{Cost, PriorityGroupId};
 use crate::counters::DropReason;
 use crate::mac_table::Learned;
 use crate::units::{PortId, Priority, Time};
@@ -21,7 +21,7 @@ use crate::wire::{ethernet, ip, offload};
 /// What is known of a frame once its headers are read.
 #[derive(Clone, Copy)]
 pub(super) struct Arrival {
-    pub(super) group: GroupId,
+    pub(super) group: PriorityGroupId,
     /// Its outer VLAN tag, and the length of what follows its tags.
     pub(super) tag: Option<u16>,
     pub(super) payload: usize,
@@ -37,7 +37,7 @@ pub(super) struct Arrival {
 
 impl Arrival {
     /// For an untagged frame of the switch's own making, which no limit is to refuse.
-    pub(super) fn uncharged(group: GroupId, vlan: u16, length: usize, now: Time) -> Self {
+    pub(super) fn uncharged(group: PriorityGroupId, vlan: u16, length: usize, now: Time) -> Self {
         Self {
             group,
             tag: None,
@@ -66,7 +66,7 @@ impl<F> Switch<F> {
     pub(super) fn receive_data<P: FramePool<Frame = F>>(
         &mut self,
         pool: &mut P,
-        group: GroupId,
+        group: PriorityGroupId,
         mut frame: F,
         now: Time,
     ) {
@@ -75,7 +75,7 @@ impl<F> Switch<F> {
         counters.rx_bytes += pool.length(&frame) as u64;
         if self.has_credit {
             self.ports[group.port.index()].link.count_arrival(group.priority, pool.length(&frame));
-            self.stirred.add(group.port);
+            self.dirty.add(group.port);
         }
 
         let (mut arrival, ethernet, ip) = match self.inspect(pool, group, &frame, now) {
@@ -98,7 +98,7 @@ impl<F> Switch<F> {
     fn inspect<P: FramePool<Frame = F>>(
         &self,
         pool: &P,
-        group: GroupId,
+        group: PriorityGroupId,
         frame: &F,
         now: Time,
     ) -> Result<(Arrival, ethernet::Header, Option<ip::Header>), DropReason> {

@@ -16,11 +16,16 @@ mod trim;
 
 use std::collections::VecDeque;
 
+use fabric::Waiting;
+use ingress::Arrival;
 use ipnet::IpNet;
+use port::{Port, Stirred};
+use routing::TIMER_PORT;
 use slab::Slab;
+use taps::Taps;
 use weir_classifier::PortTable;
 
-use crate::buffer::{Buffer, GroupId};
+use crate::buffer::{Ledger, PriorityGroupId};
 use crate::mac_table::MacTable;
 use crate::queues::Queues;
 use crate::router::{Balancer, Neighbors, Routes};
@@ -30,11 +35,6 @@ use crate::tap::Fate;
 use crate::units::{Bytes, PortId, Priority, Time};
 use crate::wire::link_message::LinkMessage;
 use crate::{FramePool, Intake, Node, Ring, Room};
-use fabric::Waiting;
-use ingress::Arrival;
-use port::{Port, Stirred};
-use routing::TIMER_PORT;
-use taps::Taps;
 
 /// Notices that nobody has read are forgotten beyond this many; the counters still have them.
 const NOTICE_LIMIT: usize = 256;
@@ -50,7 +50,7 @@ pub enum Notice {
 pub struct Switch<F> {
     settings: Settings,
     ports: Vec<Port>,
-    buffer: Buffer,
+    buffer: Ledger,
     queues: Queues<F>,
     /// For each flooded frame, how many of its copies are still queued.
     floods: Slab<u16>,
@@ -69,7 +69,7 @@ pub struct Switch<F> {
     own_frames: Vec<VecDeque<F>>,
     icmp_spent_until: Time,
     random: fastrand::Rng,
-    stirred: Stirred,
+    dirty: Stirred,
     notices: VecDeque<Notice>,
     taps: Taps,
 }
@@ -79,7 +79,7 @@ impl<F> Switch<F> {
     pub fn new(settings: Settings) -> Self {
         let mut switch = Self {
             ports: Vec::new(),
-            buffer: Buffer::default(),
+            buffer: Ledger::default(),
             queues: Queues::new(),
             floods: Slab::new(),
             flood_targets: Vec::new(),
@@ -93,7 +93,7 @@ impl<F> Switch<F> {
             own_frames: Vec::new(),
             icmp_spent_until: Time::ZERO,
             random: fastrand::Rng::with_seed(settings.seed),
-            stirred: Stirred::default(),
+            dirty: Stirred::default(),
             taps: Taps::default(),
             notices: VecDeque::with_capacity(NOTICE_LIMIT),
             settings,
@@ -114,8 +114,8 @@ impl<F> Switch<F> {
     #[inline(always)]
     fn resume_peers(&mut self, now: Time) {
         self.buffer.resume(|group| {
-            self.ports[group.port.index()].link.hold_peer(group.priority, false, now);
-            self.stirred.add(group.port);
+            self.ports[group.port.index()].link.set_xoff(group.priority, false, now);
+            self.dirty.add(group.port);
         });
     }
 }
@@ -182,8 +182,8 @@ impl<P: FramePool> Node<P> for Switch<P::Frame> {
     }
 
     #[inline]
-    fn next_stirred(&mut self) -> Option<PortId> {
-        self.stirred.pop()
+    fn next_dirty(&mut self) -> Option<PortId> {
+        self.dirty.pop()
     }
 
     fn set_link(&mut self, pool: &mut P, id: PortId, up: bool, now: Time) {
@@ -193,7 +193,7 @@ impl<P: FramePool> Node<P> for Switch<P::Frame> {
     #[inline]
     fn settle(&mut self, port: PortId) {
         if self.has_credit && self.ports[port.index()].link.settle() {
-            self.stirred.add(port);
+            self.dirty.add(port);
         }
     }
 
@@ -212,7 +212,7 @@ impl<P: FramePool> Node<P> for Switch<P::Frame> {
 
     #[inline]
     fn headroom_chunks_used(&self, port: PortId) -> u64 {
-        let used = |priority| self.buffer.headroom_chunks_used(GroupId { port, priority });
+        let used = |priority| self.buffer.headroom_chunks_used(PriorityGroupId { port, priority });
         self.settings.ports[port.index()].priorities.map(used).sum()
     }
 }

@@ -3,7 +3,8 @@
 use hdrhistogram::Histogram;
 
 use crate::FramePool;
-use crate::buffer::{Buffer, GroupId, Threshold};
+use crate::buffer::{Ledger, PriorityGroupId};
+use crate::buffer_policy::Threshold;
 use crate::counters::{Drops, EgressCounters, IngressCounters, PortCounters, Waits};
 use crate::keepalive::Keepalive;
 use crate::link::Transmitter;
@@ -25,7 +26,7 @@ pub(super) struct Port {
     pub(super) scheduler: ClassScheduler,
     pub(super) watchdog: PortWatchdog,
     /// The input FIFO whose head is on the line. Its next frame waits until that has left.
-    pub(super) serving_fifo: Option<GroupId>,
+    pub(super) serving_fifo: Option<PriorityGroupId>,
     pub(super) egress_limits: PerPriority<Option<Threshold>>,
     pub(super) counters: PortCounters,
     pub(super) ingress: PerPriority<IngressCounters>,
@@ -72,7 +73,7 @@ impl Port {
         }
     }
 
-    pub(super) fn configure(&mut self, settings: &PortSettings, buffer: &Buffer, now: Time) {
+    pub(super) fn configure(&mut self, settings: &PortSettings, buffer: &Ledger, now: Time) {
         let classes = &settings.classes;
         self.link.reconfigure(settings.link, now);
         match (&mut self.keepalive, settings.keepalive) {

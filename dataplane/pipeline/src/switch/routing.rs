@@ -13,7 +13,9 @@ use crate::router::{Hop, NextHop, Resolution, flow_hash};
 use crate::settings::Multipath;
 use crate::units::{Bytes, PortId, Priority, Time};
 use crate::vlan::routed_port;
-use crate::wire::ethernet::{self, Mac};
+use crate::wire::ethernet::{
+    Mac, {self},
+};
 use crate::wire::icmp::Problem;
 use crate::wire::ip;
 
@@ -169,7 +171,7 @@ impl<F> Switch<F> {
         let (resolution, asks) = self.neighbors.resolve(next_hop, now);
         if asks {
             self.ask_for(pool, domain, next_hop, now);
-            self.stirred.add(TIMER_PORT);
+            self.dirty.add(TIMER_PORT);
         }
         match resolution {
             Resolution::Known(mac) => Ok(Some(mac)),

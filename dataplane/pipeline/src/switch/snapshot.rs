@@ -8,7 +8,7 @@ use ipnet::IpNet;
 use super::Switch;
 use super::port::Port;
 use crate::MacEntry;
-use crate::buffer::GroupId;
+use crate::buffer::PriorityGroupId;
 use crate::counters::{
     BufferCounters, ClassSnapshot, DelayCounters, Drops, EgressCounters, PauseCounters,
     PortCounters, PortSnapshot, Snapshot,
@@ -86,7 +86,7 @@ impl<F> Switch<F> {
                 || port.drops[priority].total() > 0
                 || port.link.counters(priority, now) != PauseCounters::default()
         };
-        let class = |priority| self.class_snapshot(GroupId { port: id, priority }, now);
+        let class = |priority| self.class_snapshot(PriorityGroupId { port: id, priority }, now);
         PortSnapshot {
             name: settings.name.clone(),
             up: port.up,
@@ -105,7 +105,7 @@ impl<F> Switch<F> {
         }
     }
 
-    fn class_snapshot(&self, group: GroupId, now: Time) -> ClassSnapshot {
+    fn class_snapshot(&self, group: PriorityGroupId, now: Time) -> ClassSnapshot {
         let (port, priority) = (&self.ports[group.port.index()], group.priority);
         let class = &self.settings.ports[group.port.index()].classes[priority];
         let depth = self.queues.depth(group.port, priority);
@@ -124,6 +124,7 @@ impl<F> Switch<F> {
             lossy_roce_dscp: port.lossy_roce_dscp[priority],
             waits: port.waits[priority],
             ingress: port.ingress[priority],
+            points: self.buffer.points(group),
             usage: self.buffer.usage(group),
             egress: EgressCounters {
                 queued_frames: depth.frames,

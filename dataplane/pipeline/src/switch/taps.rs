@@ -2,7 +2,7 @@
 
 use super::Switch;
 use crate::FramePool;
-use crate::buffer::GroupId;
+use crate::buffer::PriorityGroupId;
 use crate::counters::DropReason;
 use crate::tap::{Fate, Sighting, Tap};
 use crate::units::{PortId, Priority, Time};
@@ -51,7 +51,7 @@ impl<F> Switch<F> {
         &mut self,
         pool: &P,
         frame: &F,
-        at: GroupId,
+        at: PriorityGroupId,
         reason: DropReason,
         now: Time,
     ) {
@@ -65,7 +65,7 @@ impl<F> Switch<F> {
         &mut self,
         pool: &mut P,
         frame: F,
-        at: GroupId,
+        at: PriorityGroupId,
         reason: DropReason,
         now: Time,
     ) {

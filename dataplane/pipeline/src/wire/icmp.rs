@@ -5,7 +5,9 @@ use std::net::IpAddr;
 use etherparse::PacketBuilder;
 
 use super::ethernet::Mac;
-use super::ip::{self, ICMP_V6};
+use super::ip::{
+    ICMP_V6, {self},
+};
 
 const ICMP: u8 = 1;
 const TTL: u8 = 64;

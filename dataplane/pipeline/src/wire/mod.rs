@@ -9,6 +9,7 @@ pub mod link_message;
 pub(crate) mod neighbor;
 pub(crate) mod offload;
 pub mod pause;
+pub mod pcapng;
 
 /// The big-endian word at `offset`.
 #[inline]

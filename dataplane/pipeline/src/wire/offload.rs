@@ -8,7 +8,9 @@ use std::ops::Range;
 
 use weir_classifier::{ROCE_UDP_PORT, ether_type};
 
-use super::checksum::{self, as_sent, fold, sum};
+use super::checksum::{
+    as_sent, fold, sum, {self},
+};
 use super::{ethernet, ip, word};
 use crate::FramePool;
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use etherparse::{IpHeaders, IpNumber, Ipv4Header, PacketBuilder};
 use weir_classifier::classify;
-use weir_control::switch::{Clock, Interface, SwitchConfig};
-use weir_control::yaml;
+use weir_config::switch::{Clock, Interface, SwitchConfig};
+use weir_config::yaml;
 use weir_pipeline::counters::{ClassSnapshot, Snapshot};
 use weir_pipeline::settings::Settings;
 use weir_pipeline::units::{Duration, PortId, Priorities, Time};

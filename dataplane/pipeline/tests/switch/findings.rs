@@ -1,6 +1,6 @@
 //! Each finding, provoked and then almost provoked.
 
-use weir_control::findings::{explain_silence, find};
+use weir_config::findings::{explain_silence, find};
 use weir_pipeline::Node;
 use weir_pipeline::counters::{DropReason, PortSnapshot};
 use weir_pipeline::units::{Duration, PortId};

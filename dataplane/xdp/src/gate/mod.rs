@@ -18,12 +18,12 @@ use aya::{Ebpf, EbpfLoader};
 pub use meter::Meter;
 use qdiscs::Buckets;
 use weir_classifier::GateEntry;
+use weir_linux::error::{Doing, Error};
+use weir_linux::host::{Injector, Link, Namespace, Netlink};
 use weir_pipeline::counters::{DriverCounts, DropReason};
 use weir_pipeline::settings::{Limit, PortSettings};
 use weir_pipeline::units::{Bytes, Priorities};
 
-use crate::error::{Doing, Error};
-use crate::host::{Injector, Link, Namespace, Netlink};
 use crate::program::{OBJECT, Value, damaged, explain, take_map};
 
 /// Three grants can be on their way, and a veth's ring holds 256 frames.

@@ -12,6 +12,8 @@ use rustix::net::xdp::{
     XdpUmemRegFlags,
 };
 use rustix::net::{AddressFamily, SocketFlags, SocketType, bind, socket_with, sockopt};
+use weir_linux::error::Error;
+use weir_linux::host::Link;
 use weir_pipeline::Ring;
 use weir_pipeline::memory::{Chunking, MemoryPlan, QueuePlan, TX_RING};
 use weir_pipeline::units::{Bytes, Priorities};
@@ -21,8 +23,6 @@ use super::ring::{Consumer, Mapping, Producer, Shared};
 use super::rx::{Receiver, RxRing};
 use super::tx::Sender;
 use super::{PortRings, Socket};
-use crate::error::Error;
-use crate::host::Link;
 
 /// The kernel frees a queue some time after its last user has gone.
 const BUSY_WAIT: Duration = Duration::from_secs(3);

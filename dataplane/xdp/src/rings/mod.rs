@@ -10,18 +10,17 @@ mod tx;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
-use weir_pipeline::FramePool;
-
 pub(crate) use binder::{Binder, has_multi_buffer, open_socket};
 pub(crate) use kicker::Kicker;
 pub use pool::{UmemFrame, UmemPool};
 use ring::Descriptor;
 pub(crate) use rx::{Receiver, RxRing};
+use weir_pipeline::FramePool;
 
 /// Descriptors moved to or from a ring at once.
 const BATCH: usize = 64;
 
-/// The keeper holds each socket too, so that the slow last close is not the dataplane's.
+/// The port_manager holds each socket too, so that the slow last close is not the dataplane's.
 pub(crate) type Socket = Arc<OwnedFd>;
 
 /// All the rings of one port.

@@ -1,0 +1,256 @@
+//! One port's settings, from its keys, its classes and its interface.
+
+use weir_pipeline::headroom::{Delays, standard_reaction};
+use weir_pipeline::memory::Chunking;
+use weir_pipeline::settings::{
+    CREDIT_BLOCK, ClassSettings, LinkSettings, MAX_BUFFER, MTUS, PortSettings, VlanMode,
+    routed_domain,
+};
+use weir_pipeline::units::{Bytes, Duration, PerPriority, PortId, Priorities, Priority, Rate};
+use weir_pipeline::wire::ethernet;
+use weir_quantity::Ranges;
+
+use super::file::{ObeyPfc, PortFile, Trust, VlanFile};
+use super::memory::PortNeeds;
+use super::{Clock, Interface, SwitchConfig, class, fabric};
+use crate::yaml::{Error, Node, unknown_name};
+
+/// Long enough for a process to lose its CPU on a busy machine.
+const REAL_REACTION: Duration = Duration::from_millis(20);
+const REAL_BURST: Duration = Duration::from_millis(1);
+/// About what one core can send to a veth.
+const MAX_FRAME_RATE: u32 = 500_000;
+
+/// Lays `port_defaults` under each port, and the switch's classes under a port's own.
+pub(super) fn spread_defaults(tree: &mut Node) {
+    let defaults = tree.get("port_defaults").cloned();
+    let classes = tree.get("classes").map(|classes| classes.clone().under("classes"));
+    let Some(ports) = tree.get_mut("ports") else { return };
+    let names: Vec<_> = ports.entries().map(|(name, _)| name.clone()).collect();
+    let lay_under = |node: &mut Node, base: &Node| {
+        let over = std::mem::replace(node, Node { origin: node.origin.clone(), ..base.clone() });
+        node.merge(over);
+    };
+    for name in names {
+        let Some(port) = ports.get_mut(&name) else { continue };
+        if let Some(defaults) = &defaults {
+            lay_under(port, defaults);
+        }
+        if let (Some(_), Some(classes)) = (port.get("classes"), &classes) {
+            lay_under(port, classes);
+        }
+    }
+}
+
+pub(super) struct Context<'a> {
+    pub(super) config: &'a SwitchConfig,
+    pub(super) clock: Clock,
+    pub(super) chunking: Chunking,
+}
+
+impl Context<'_> {
+    pub(super) fn port(
+        &self,
+        name: &str,
+        port: &PortFile,
+        interface: &Interface,
+    ) -> Result<(PortSettings, PortNeeds), Error> {
+        let SwitchConfig { tree, file } = self.config;
+        self.check(name, port, interface)?;
+        let (mut link, delays) = link(port, interface, self.clock);
+        let (least_chunks, wanted_chunks) = self.reaction_chunks(port, interface, &delays);
+        let mut needs = PortNeeds {
+            queues: interface.queues,
+            delays,
+            wanted: PerPriority::default(),
+            least: PerPriority::default(),
+        };
+        // Credits and keepalives need only keep up with what the port sends.
+        let paced = Delays { speed: link.speed, ..delays };
+        let cell = file.buffer.cell.0;
+
+        let class_files = port.classes.as_ref().unwrap_or(&file.classes);
+        let mut classes = PerPriority::<ClassSettings>::default();
+        for (class_name, class) in class_files {
+            let mut settings = class::settings(class_name, class, file.watchdog.0.map(|it| it.0));
+            let place =
+                if port.classes.is_some() { &["ports", name, "classes"][..] } else { &["classes"] };
+            let credit = fabric::credit(class, &paced).map_err(|message| {
+                tree.error(&[place, &[class_name, "credit"]].concat(), message)
+            })?;
+            let (priority, mut chunks) = (Priority::new(class.priority), [0; 2]);
+            if let Some(credit) = credit {
+                link.credits[priority] = credit;
+                settings.has_credit = true;
+                settings.reserved = fabric::reserved_for(credit, cell);
+                // What the peer has credit for waits in the RX ring while the switch is stalled.
+                chunks = [least_chunks, wanted_chunks].map(|it| it.min(credit.0 / CREDIT_BLOCK.0));
+            } else if class.lossless {
+                let size = class.headroom.0.map(|size| size.0);
+                settings.headroom = size.unwrap_or_else(|| delays.headroom(cell));
+                let cells = size.map_or(0, |size| size.0.div_ceil(cell.0));
+                chunks = [least_chunks, wanted_chunks].map(|it| it.max(cells));
+            }
+            [needs.least[priority], needs.wanted[priority]] = chunks;
+            classes[priority] = settings;
+        }
+
+        let routed = (!port.addresses.is_empty()).then(|| VlanMode::Routed {
+            domain: routed_domain(PortId(file.ports.get_index_of(name).unwrap_or(0) as u16)),
+            priority_tags: port.trust == Trust::Pcp,
+        });
+        let vlan = port.vlan.as_ref().map(vlan_mode).transpose().map(|vlan| vlan.or(routed));
+        let table = class::table(class_files, port.trust);
+        let priorities = class_files.values().map(|class| Priority::new(class.priority)).collect();
+        let trims = !classes.select(|class| class.trims).is_empty();
+        let settings = PortSettings {
+            name: name.into(),
+            link,
+            mtu: port.mtu.unwrap_or(interface.mtu),
+            vlan: vlan
+                .map_err(|message| tree.error(&["ports", name, "vlan"], message))?
+                .unwrap_or_default(),
+            table,
+            obey_pfc: match port.obey_pfc {
+                ObeyPfc::Lossless => classes.select(ClassSettings::uses_pfc),
+                ObeyPfc::All => Priorities::ALL,
+                ObeyPfc::None => Priorities::NONE,
+            },
+            obey_pause: port.obey_pause,
+            finish_checksums: port
+                .finish_checksums
+                .unwrap_or(interface.offloads_checksums && self.clock == Clock::Real),
+            lldp: port.lldp.or(file.lldp).unwrap_or(true),
+            is_fabric_link: port.fabric_link,
+            keepalive: fabric::keepalive(self.config, self.clock, port, &paced)?,
+            partitions: port.partitions.as_ref().map(|keys| Ranges::flatten(keys).collect()),
+            trimming: trims
+                .then(|| fabric::trimming(self.config, &table, priorities))
+                .transpose()?,
+            pause_delay: delays.total(),
+            is_removed: false,
+            priorities,
+            classes,
+        };
+        Ok((settings, needs))
+    }
+
+    /// The chunks for what arrives in `reaction`: the fewest to run with, and what it should have.
+    fn reaction_chunks(
+        &self,
+        port: &PortFile,
+        interface: &Interface,
+        delays: &Delays,
+    ) -> (u64, u64) {
+        let written = port.max_frame_rate.or(self.config.file.buffer.max_frame_rate);
+        if self.clock == Clock::Lab {
+            let chunks = delays.chunks(self.chunking, written);
+            return (chunks, chunks);
+        }
+        let by_link = link_speed(port, interface).map_or(0, |_| delays.roce_frame_rate());
+        let wanted = written.unwrap_or(by_link.max(MAX_FRAME_RATE));
+        (
+            delays.frames(written.or(Some(MAX_FRAME_RATE))),
+            delays.chunks(self.chunking, Some(wanted)),
+        )
+    }
+
+    fn check(&self, name: &str, port: &PortFile, interface: &Interface) -> Result<(), Error> {
+        let SwitchConfig { tree, file } = self.config;
+        let fail = |keys: &[&str], message: &str| {
+            Err(tree.error(&[&["ports", name], keys].concat(), message))
+        };
+        let mtu = port.mtu.unwrap_or(interface.mtu);
+        if !MTUS.contains(&mtu) {
+            return fail(
+                &["mtu"],
+                &format!("an MTU is {} to {}, not {mtu}", MTUS.start(), MTUS.end()),
+            );
+        }
+        if port.reaction.is_some_and(|time| time.0 > Duration::from_millis(10_000)) {
+            return fail(&["reaction"], "the most is 10s");
+        }
+        if port.burst.is_some_and(|size| size.0 > MAX_BUFFER) {
+            return fail(&["burst"], &format!("the most is {MAX_BUFFER}"));
+        }
+        // A refresh is due with three quarters left, and may wait behind a full frame.
+        let fewest = (ethernet::max_frame(mtu).0 + 2 * 84).div_ceil(48);
+        if port.pause_quanta.is_some_and(|quanta| u64::from(quanta) < fewest) {
+            let message = format!(
+                "at an MTU of {mtu}, a pause of under {fewest} quanta can run out before its refresh"
+            );
+            return fail(&["pause_quanta"], &message);
+        }
+        if port.vlan.is_some() && !port.addresses.is_empty() {
+            return fail(
+                &["addresses"],
+                "a routed port is in no VLAN; give the VLAN an address under `gateways`",
+            );
+        }
+        if port.fabric_link && port.addresses.is_empty() {
+            return fail(&["fabric_link"], "a fabric link is a routed port; give it `addresses`");
+        }
+        let Some(classes) = &port.classes else { return Ok(()) };
+        for (class_name, class) in classes {
+            let Some(general) = file.classes.get(class_name) else {
+                let names = file.classes.keys().map(String::as_str);
+                return fail(&["classes", class_name], &unknown_name("class", class_name, names));
+            };
+            if general.priority != class.priority {
+                return fail(
+                    &["classes", class_name, "priority"],
+                    "a class has one priority on all ports",
+                );
+            }
+        }
+        if classes.len() < file.classes.len() {
+            return fail(
+                &["classes"],
+                "a port cannot remove a class; set its `match: null` instead",
+            );
+        }
+        class::check_set(classes, tree, &["ports", name, "classes"])
+    }
+}
+
+/// The speed of the link itself. A virtual one has none, and is as fast as its port.
+pub(super) fn link_speed(port: &PortFile, interface: &Interface) -> Option<Rate> {
+    interface.speed.or(port.link_speed.map(|speed| speed.0))
+}
+
+pub(super) fn link(port: &PortFile, interface: &Interface, clock: Clock) -> (LinkSettings, Delays) {
+    let written = port.speed.and_then(|speed| speed.0).map(|speed| speed.0);
+    let line_speed = link_speed(port, interface).or(written).unwrap_or(Rate::GIGABIT);
+    let speed = written.map_or(line_speed, |speed| speed.min(line_speed));
+    let max_frame = ethernet::max_frame(port.mtu.unwrap_or(interface.mtu));
+    let (reaction, burst) = match clock {
+        Clock::Real => (REAL_REACTION, speed.bytes_in(REAL_BURST).max(max_frame + max_frame)),
+        Clock::Lab => (standard_reaction(line_speed), Bytes(0)),
+    };
+    let burst = port.burst.map_or(burst, |size| size.0);
+    let reaction = port.reaction.map_or(reaction, |time| time.0);
+    let link = LinkSettings {
+        mac: interface.mac,
+        line_speed,
+        speed,
+        paced: port.speed.is_none() || written.is_some(),
+        burst,
+        pause_quanta: port.pause_quanta.unwrap_or(u16::MAX),
+        max_frame,
+        credits: PerPriority::default(),
+    };
+    (link, Delays { speed: line_speed, cable: port.cable.0.0, reaction, burst, max_frame })
+}
+
+fn vlan_mode(vlan: &VlanFile) -> Result<VlanMode, &'static str> {
+    let untagged = match (vlan.access, &vlan.trunk, vlan.native) {
+        (Some(access), None, None) => Some(access),
+        (None, Some(_), native) => native,
+        _ => return Err("write either `access`, or `trunk` with an optional `native`"),
+    };
+    if matches!(untagged, Some(0 | 4095..)) {
+        return Err("a VLAN is 1 to 4094");
+    }
+    let tagged = Ranges::flatten(vlan.trunk.as_deref().unwrap_or_default()).collect();
+    Ok(VlanMode::Member { untagged, tagged })
+}

@@ -1,0 +1,160 @@
+//! Captures: the dataplane copies the chosen frames into a ring, and they leave it as pcapng.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::SystemTime;
+
+use pcap_file::pcapng::PcapNgWriter;
+use pcap_file::pcapng::blocks::enhanced_packet::{EnhancedPacketBlock, EnhancedPacketOption};
+use pcap_file::pcapng::blocks::interface_statistics::{
+    InterfaceStatisticsBlock, InterfaceStatisticsOption,
+};
+use pcap_file::pcapng::blocks::opt_common::CommonOption;
+use ringbuf::traits::{Consumer, Observer, Producer, Split};
+use ringbuf::{HeapCons, HeapProd, HeapRb};
+use weir_config::Failure;
+use weir_pipeline::tap::{Fate, Sighting, Tap};
+use weir_pipeline::units::Time;
+use weir_pipeline::wire::pcapng;
+
+use super::{CaptureFilter, Daemon};
+
+const RING_BYTES: usize = 8 << 20;
+const RING_FRAMES: usize = 32_768;
+/// The most frames in one piece of the stream.
+const PIECE: usize = 1024;
+const INBOUND: u32 = 1;
+const OUTBOUND: u32 = 2;
+
+struct Record {
+    sighting: Sighting,
+    interface: u32,
+    length: u32,
+    kept: u32,
+}
+
+/// The dataplane's end.
+struct Funnel {
+    filter: CaptureFilter,
+    records: HeapProd<Record>,
+    bytes: HeapProd<u8>,
+    chosen: Arc<AtomicU64>,
+    lost: Arc<[AtomicU64]>,
+}
+
+impl Tap for Funnel {
+    fn see(&mut self, sighting: Sighting, frame: &[u8]) -> bool {
+        let Some(interface) = self.filter.choose(sighting, frame) else { return true };
+        self.chosen.fetch_add(1, Ordering::Relaxed);
+        let kept = &frame[..frame.len().min(self.filter.snap_length)];
+        if self.records.is_full() || self.bytes.vacant_len() < kept.len() {
+            self.lost[interface as usize].fetch_add(1, Ordering::Relaxed);
+            return false;
+        }
+        self.bytes.push_slice(kept);
+        let record =
+            Record { sighting, interface, length: frame.len() as u32, kept: kept.len() as u32 };
+        self.records.try_push(record).is_ok()
+    }
+}
+
+/// The reader's end. [`Daemon::end_capture`] takes its tap away.
+pub struct Capture {
+    pub key: u64,
+    records: HeapCons<Record>,
+    bytes: HeapCons<u8>,
+    lost: Arc<[AtomicU64]>,
+    /// What the stream has said of `lost` so far.
+    reported: Vec<u64>,
+    writer: PcapNgWriter<Vec<u8>>,
+    /// When the switch's clock read zero, since 1970.
+    epoch: std::time::Duration,
+}
+
+impl Daemon {
+    pub fn start_capture(&mut self, filter: CaptureFilter) -> Result<Capture, Failure> {
+        let ports = self.settings().ports.iter().zip(&filter.interfaces);
+        let names: Vec<_> =
+            ports.filter(|(_, it)| it.is_some()).map(|(port, _)| port.name.clone()).collect();
+        let chosen = Arc::default();
+        let lost: Arc<[_]> = names.iter().map(|_| AtomicU64::new(0)).collect();
+        let writer =
+            pcapng::writer(Vec::new(), names).map_err(|cause| Failure::Run(cause.to_string()))?;
+        let ((record_end, records), (byte_end, bytes)) =
+            (HeapRb::new(RING_FRAMES).split(), HeapRb::new(RING_BYTES).split());
+        let funnel = Box::new(Funnel {
+            filter,
+            records: record_end,
+            bytes: byte_end,
+            chosen: Arc::clone(&chosen),
+            lost: Arc::clone(&lost),
+        });
+
+        self.captures_started += 1;
+        let key = self.captures_started;
+        self.captures.insert(key, chosen);
+        let epoch = self.channel.call(move |core| {
+            core.switch.add_tap(key, funnel);
+            since_1970().saturating_sub(elapsed(core.driver.now()))
+        })?;
+        Ok(Capture { key, records, bytes, reported: vec![0; lost.len()], lost, writer, epoch })
+    }
+
+    /// Returns how many frames it chose, if it was running.
+    pub fn end_capture(&mut self, key: u64) -> Result<Option<u64>, Failure> {
+        self.channel.call(move |core| core.switch.remove_tap(key))?;
+        Ok(self.captures.remove(&key).map(|chosen| chosen.load(Ordering::Relaxed)))
+    }
+}
+
+fn since_1970() -> std::time::Duration {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+fn elapsed(time: Time) -> std::time::Duration {
+    std::time::Duration::from_nanos((time.0 / 1000) as u64)
+}
+
+impl Capture {
+    /// Whether its tap is gone, so that the pieces still to come are the last.
+    pub fn has_ended(&self) -> bool {
+        !self.records.write_is_held()
+    }
+
+    /// The next piece of the file, which is empty if nothing has happened.
+    pub fn next_piece(&mut self) -> Result<Vec<u8>, Box<dyn std::error::Error + Send + Sync>> {
+        let mut frame = Vec::new();
+        for Record { sighting, interface, length, kept } in self.records.pop_iter().take(PIECE) {
+            frame.resize(kept as usize, 0);
+            self.bytes.pop_slice(&mut frame);
+            let option = match sighting.fate {
+                Fate::Received => EnhancedPacketOption::Flags(INBOUND),
+                Fate::Sent => EnhancedPacketOption::Flags(OUTBOUND),
+                Fate::Dropped(reason) => EnhancedPacketOption::Common(CommonOption::Comment(
+                    format!("dropped: {}", reason.name()).into(),
+                )),
+            };
+            self.writer.write_pcapng_block(EnhancedPacketBlock {
+                interface_id: interface,
+                timestamp: self.epoch + elapsed(sighting.at),
+                original_len: length,
+                data: Cow::Borrowed(&frame),
+                options: vec![option],
+            })?;
+        }
+        for (interface_id, (lost, reported)) in (0..).zip(self.lost.iter().zip(&mut self.reported))
+        {
+            let lost = lost.load(Ordering::Relaxed);
+            if std::mem::replace(reported, lost) != lost {
+                let options = vec![InterfaceStatisticsOption::IsbOsDrop(lost)];
+                self.writer.write_pcapng_block(InterfaceStatisticsBlock {
+                    interface_id,
+                    timestamp: since_1970(),
+                    options,
+                })?;
+            }
+        }
+        Ok(std::mem::take(self.writer.get_mut()))
+    }
+}

@@ -1,0 +1,132 @@
+//! Which frames a capture takes.
+
+use weir_config::yaml::unknown_name;
+use weir_pipeline::counters::DropReason;
+use weir_pipeline::settings::Settings;
+use weir_pipeline::tap::{Fate, Sighting};
+use weir_pipeline::units::Priorities;
+use weir_pipeline::wire::ethernet::Mac;
+use weir_pipeline::wire::pause::MacControl;
+use weir_quantity::parse_count;
+
+const KERNELS: [DropReason; 5] = [
+    DropReason::RxRingFull,
+    DropReason::RxNoChunk,
+    DropReason::RxNoSocket,
+    DropReason::DeviceRx,
+    DropReason::DeviceTx,
+];
+
+#[derive(Clone, Debug)]
+pub struct CaptureFilter {
+    /// Each port's interface in the file, if it is captured.
+    pub(super) interfaces: Vec<Option<u32>>,
+    /// With none, every frame.
+    classes: Priorities,
+    wants_in: bool,
+    wants_out: bool,
+    reasons: Vec<DropReason>,
+    pub(super) snap_length: usize,
+}
+
+impl CaptureFilter {
+    /// Reads a request's keys, each of which may come several times.
+    pub fn new(keys: &[(String, String)], settings: &Settings) -> Result<Self, String> {
+        let live = || settings.ports.iter().filter(|port| !port.is_removed);
+        let classes = || {
+            live().take(1).flat_map(|port| port.priorities.map(|it| (it, &*port.classes[it].name)))
+        };
+        let (mut ports, mut wants_drops) = (Vec::new(), false);
+        let mut filter = Self {
+            interfaces: Vec::new(),
+            classes: Priorities::NONE,
+            wants_in: false,
+            wants_out: false,
+            reasons: Vec::new(),
+            snap_length: usize::MAX,
+        };
+        for (key, value) in keys {
+            match (&**key, &**value) {
+                ("port", name) if live().any(|port| port.name == name) => ports.push(name),
+                ("port", name) => {
+                    return Err(unknown_name("port", name, live().map(|it| &*it.name)));
+                }
+                ("class", name) => {
+                    let class = classes()
+                        .find(|(priority, it)| *it == name || priority.to_string() == name);
+                    filter.classes.set(
+                        class
+                            .ok_or_else(|| unknown_name("class", name, classes().map(|it| it.1)))?
+                            .0,
+                        true,
+                    );
+                }
+                ("direction", "in") => filter.wants_in = true,
+                ("direction", "out") => filter.wants_out = true,
+                ("direction", "drop") => wants_drops = true,
+                ("direction", other) => {
+                    return Err(unknown_name(
+                        "direction",
+                        other,
+                        ["in", "out", "drop"].into_iter(),
+                    ));
+                }
+                ("reason", name) if KERNELS.iter().any(|reason| reason.name() == name) => {
+                    return Err(format!(
+                        "the kernel drops frames for `{name}`, where no capture sees them"
+                    ));
+                }
+                ("reason", name) => {
+                    let all = DropReason::ALL.iter().copied();
+                    let reason = all.clone().find(|reason| reason.name() == name);
+                    filter.reasons.push(reason.ok_or_else(|| {
+                        unknown_name("drop reason", name, all.map(DropReason::name))
+                    })?);
+                }
+                ("snap_length", length) => {
+                    filter.snap_length = parse_count(length)?.max(1) as usize
+                }
+                _ => {
+                    return Err(unknown_name(
+                        "key",
+                        key,
+                        ["port", "class", "direction", "reason", "snap_length"].into_iter(),
+                    ));
+                }
+            }
+        }
+        if wants_drops && filter.reasons.is_empty() {
+            filter.reasons = DropReason::ALL.into();
+        }
+        if !filter.wants_in && !filter.wants_out && filter.reasons.is_empty() {
+            (filter.wants_in, filter.wants_out) = (true, true);
+        }
+        let mut numbers = 0..;
+        let chosen = settings
+            .ports
+            .iter()
+            .map(|it| !it.is_removed && (ports.is_empty() || ports.contains(&&*it.name)));
+        filter.interfaces =
+            chosen.map(|is_chosen| is_chosen.then(|| numbers.next()).flatten()).collect();
+        Ok(filter)
+    }
+
+    /// The frame's interface in the file, if it is wanted.
+    pub(super) fn choose(&self, sighting: Sighting, frame: &[u8]) -> Option<u32> {
+        let is_wanted = match sighting.fate {
+            Fate::Received => self.wants_in,
+            Fate::Sent => self.wants_out,
+            Fate::Dropped(reason) => self.reasons.contains(&reason),
+        };
+        // A pause frame belongs to the classes that it speaks of.
+        let classes = || match (sighting.priority, MacControl::parse(frame, Mac::default())) {
+            (Some(priority), _) => [priority].into_iter().collect(),
+            (None, Some(MacControl::Pfc(pfc))) => pfc.enabled,
+            (None, Some(MacControl::Pause { .. })) => Priorities::ALL,
+            (None, None) => Priorities::NONE,
+        };
+        let is_chosen =
+            is_wanted && (self.classes.is_empty() || !classes().and(self.classes).is_empty());
+        *self.interfaces.get(sighting.port.index()).filter(|_| is_chosen)?
+    }
+}

@@ -1,0 +1,94 @@
+//! The dataplane's thread, and the two bounded rings by which jobs and answers cross to it.
+//!
+//! The dataplane takes no lock and waits for nobody: it looks at the ring between two rounds.
+
+use std::any::Any;
+use std::io::{Read, Write};
+use std::net::Shutdown;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::thread::JoinHandle;
+
+use ringbuf::traits::{Consumer, Producer, Split};
+use ringbuf::{HeapCons, HeapProd, HeapRb};
+use weir_config::Failure;
+use weir_pipeline::Switch;
+use weir_pipeline::units::Time;
+use weir_xdp::{RealTime, UmemFrame};
+
+/// All that the dataplane's thread owns.
+pub(super) struct Core {
+    pub(super) switch: Switch<UmemFrame>,
+    pub(super) driver: RealTime,
+}
+
+type Answer = Box<dyn Any + Send>;
+type Job = Box<dyn FnOnce(&mut Core) -> Answer + Send>;
+
+/// Dropping it stops the dataplane.
+pub(super) struct Channel {
+    jobs: HeapProd<Job>,
+    answers: HeapCons<Answer>,
+    /// A byte says that a ring has something, and the end of the stream that the other side is gone.
+    bell: UnixStream,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Channel {
+    pub(super) fn start(core: Core) -> Result<Self, Failure> {
+        // The caller waits for each answer, so one place in each ring is enough.
+        let ((jobs, far_jobs), (far_answers, answers)) =
+            (HeapRb::new(1).split(), HeapRb::new(1).split());
+        let start = || {
+            let (bell, far_bell) = UnixStream::pair()?;
+            far_bell.set_nonblocking(true)?;
+            let thread = std::thread::Builder::new().name("weir-dataplane".into());
+            let thread = thread.spawn(move || forward(core, far_jobs, far_answers, far_bell))?;
+            std::io::Result::Ok(Self { jobs, answers, bell, thread: Some(thread) })
+        };
+        start().map_err(|cause| Failure::Machine(format!("cannot start the dataplane: {cause}")))
+    }
+
+    /// Runs `job` on the dataplane's thread, between two rounds of frames.
+    pub(super) fn call<T: Send + 'static>(
+        &mut self,
+        job: impl FnOnce(&mut Core) -> T + Send + 'static,
+    ) -> Result<T, Failure> {
+        let is_sent = self.jobs.try_push(Box::new(|core| Box::new(job(core)))).is_ok();
+        let is_done = is_sent
+            && self.bell.write_all(&[0]).and_then(|()| self.bell.read_exact(&mut [0])).is_ok();
+        let answer = self.answers.try_pop().filter(|_| is_done).and_then(|it| it.downcast().ok());
+        answer
+            .map(|answer| *answer)
+            .ok_or_else(|| Failure::Run(weir_linux::Error::Stopped.to_string()))
+    }
+}
+
+impl Drop for Channel {
+    fn drop(&mut self) {
+        let _ = self.bell.shutdown(Shutdown::Both);
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
+fn forward(
+    mut core: Core,
+    mut jobs: HeapCons<Job>,
+    mut answers: HeapProd<Answer>,
+    mut bell: UnixStream,
+) {
+    loop {
+        let nodes = std::slice::from_mut(&mut core.switch);
+        if let Err(error) = core.driver.run(nodes, Some(bell.as_fd()), Time::NEVER) {
+            return log::error!("{error}");
+        }
+        if matches!(bell.read(&mut [0]), Ok(0)) {
+            return;
+        }
+        if let Some(job) = jobs.try_pop() {
+            // The caller has taken the last answer, and read its byte.
+            let _ = answers.try_push(job(&mut core));
+            let _ = bell.write(&[0]);
+        }
+    }
+}

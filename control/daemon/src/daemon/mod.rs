@@ -1,0 +1,281 @@
+//! A switch on real interfaces, from taking them over to giving them back.
+//!
+//! The dataplane has a thread of its own, and is only ever handed short jobs through `channel`.
+//! Whatever can wait (the kernel, clients, the log) is done by the [`Daemon`]'s caller.
+
+mod capture;
+mod capture_filter;
+mod change;
+mod channel;
+mod links;
+mod neighbors;
+mod observer;
+mod opening;
+mod routes;
+mod slot;
+mod topics;
+
+use std::collections::BTreeMap;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::time::Instant;
+
+pub use capture::Capture;
+pub use capture_filter::CaptureFilter;
+pub use change::Applied;
+use channel::{Channel, Core};
+use neighbors::Neighbors;
+pub use observer::{Event, Observer};
+pub use opening::xdp_mode;
+pub(crate) use opening::{Opened, open};
+pub(crate) use slot::{Slot, examine_free};
+pub use topics::Topic;
+use weir_config::Failure;
+use weir_config::switch::check::{
+    Warning, by_remark, {self},
+};
+use weir_config::switch::{Clock, Document, Platform, Resolved, nic};
+use weir_linux::host::{
+    Privilege, {self},
+};
+use weir_pipeline::counters::Snapshot;
+use weir_pipeline::settings::Settings;
+use weir_pipeline::units::{Bytes, PortId};
+use weir_pipeline::{Notice, Switch};
+use weir_xdp::{Gate, PortManager, PortMode, RealTime};
+
+use crate::preflight;
+
+/// The fields drop in order: the dataplane stops, XDP is detached, and the interfaces are restored.
+pub struct Daemon {
+    channel: Channel,
+    /// A NIC's.
+    gate: Option<Gate>,
+    port_manager: PortManager,
+    /// By port. An interface keeps its place when it leaves, and comes back to it.
+    slots: Vec<Slot>,
+    document: Document,
+    resolved: Resolved,
+    platform: Platform,
+    /// Why it is not in zero-copy mode, if it is not.
+    copy_reason: Option<String>,
+    warnings: Vec<Warning>,
+    /// The totals at the last `clear`.
+    baseline: Snapshot,
+    /// Likewise, or for each port at the last change to its settings: what findings count from.
+    judged_from: Snapshot,
+    neighbors: Neighbors,
+    observer: Option<Box<dyn Observer>>,
+    mode: Mode,
+    /// How many frames each running capture has chosen.
+    captures: BTreeMap<u64, Arc<AtomicU64>>,
+    captures_started: u64,
+    changes_applied: u64,
+    started: Instant,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mode {
+    Switch {
+        takes_busy_interfaces: bool,
+    },
+    /// Its document is derived, and so cannot be changed.
+    Nic,
+}
+
+impl Daemon {
+    /// Takes the interfaces over and starts to forward. On failure they are left as they were.
+    pub fn start(document: Document, force: bool) -> Result<Self, Failure> {
+        host::require(Privilege::Switch)?;
+        host::raise_file_limit();
+        let slots = Slot::claim_for(document.config(), force)?;
+        Self::open(document, slots, Mode::Switch { takes_busy_interfaces: force })
+    }
+
+    pub(crate) fn open(
+        document: Document,
+        mut slots: Vec<Slot>,
+        mode: Mode,
+    ) -> Result<Self, Failure> {
+        let Opened { port_manager, dataplane, resolved, platform, copy_reason } =
+            open(document.config(), &mut slots)?;
+        let interfaces: Vec<_> =
+            slots.iter().flat_map(|it| &it.claimed).map(|it| it.found).collect();
+        let mut switch = Switch::new(resolved.settings.clone());
+        switch.preallocate(resolved.memory.chunks as usize);
+        let mut channel = Channel::start(Core { switch, driver: RealTime::new(vec![dataplane]) })?;
+        let threads = preflight::threads(document.config());
+        channel.call(move |core| core.driver.employ(&threads))??;
+        Ok(Self {
+            channel,
+            gate: None,
+            port_manager,
+            slots,
+            warnings: check::warnings(document.config(), platform, Clock::Real, &interfaces)
+                .unwrap_or_default(),
+            document,
+            resolved,
+            platform,
+            copy_reason,
+            baseline: Snapshot::default(),
+            judged_from: Snapshot::default(),
+            neighbors: Neighbors::default(),
+            observer: None,
+            mode,
+            captures: BTreeMap::new(),
+            captures_started: 0,
+            changes_applied: 0,
+            started: Instant::now(),
+        })
+    }
+
+    /// Has a NIC's lossless classes wait at `gate`.
+    pub(crate) fn put_behind(&mut self, mut gate: Gate) -> Result<(), Failure> {
+        let settings = self.settings();
+        let meter = gate.hold(&settings.ports[nic::HOST.index()], nic::lossless(settings))?;
+        self.gate = Some(gate);
+        self.channel.call(|core| core.driver.dataplane(0).set_meter(nic::HOST, meter))
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.resolved.settings
+    }
+
+    pub fn document(&self) -> &Document {
+        &self.document
+    }
+
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
+    pub fn is_nic(&self) -> bool {
+        self.mode == Mode::Nic
+    }
+
+    pub fn uptime(&self) -> std::time::Duration {
+        self.started.elapsed()
+    }
+
+    /// What `totals` come to when counted from the last `clear`.
+    pub fn since_clear(&self, mut totals: Snapshot) -> Snapshot {
+        totals.subtract(&self.baseline);
+        totals
+    }
+
+    /// The frame memory, with the kernel's headers for it.
+    pub fn memory(&self) -> Bytes {
+        self.resolved.memory.bytes()
+    }
+
+    /// None for a port that was removed.
+    pub fn mode(&self, port: PortId) -> Option<PortMode> {
+        self.port_manager.mode(port)
+    }
+
+    /// Why the port's mode is not the fastest, if it is not.
+    fn mode_reason(&self, port: PortId) -> Option<&String> {
+        let claimed = self.slots[port.index()].claimed.as_ref()?;
+        claimed.generic_reason.as_ref().or(self.copy_reason.as_ref())
+    }
+
+    /// What an operator should know of the ports: their modes, what was changed on them, what may
+    /// go wrong, and what they promise.
+    pub fn remarks(&self) -> Vec<String> {
+        let ports = PortId::range(self.slots.len()).zip(&self.settings().ports);
+        let promises = ports.clone().filter_map(|(id, port)| {
+            Some((&port.name, self.resolved.promises[id.index()]?.to_string()))
+        });
+        let others = ports.flat_map(|(id, port)| self.remarks_on(id).map(|it| (&port.name, it)));
+        by_remark(others.chain(promises))
+    }
+
+    fn remarks_on(&self, id: PortId) -> impl Iterator<Item = String> {
+        let mode = self.mode(id).zip(self.mode_reason(id));
+        let claimed = self.slots[id.index()].claimed.as_ref();
+        let link = self.port_manager.link(id).filter(|link| !link.is_up() && !link.is_virtual);
+        let mode = mode.map(|(mode, why)| format!("{mode}: {why}"));
+        let link = link.map(|_| "no carrier; it takes the link's speed when it gets one".into());
+        mode.into_iter().chain(claimed.into_iter().flat_map(|it| it.remarks())).chain(link)
+    }
+
+    pub fn changes_applied(&self) -> u64 {
+        self.changes_applied
+    }
+
+    /// Descriptors that become readable when [`Self::attend`] should not wait for its turn.
+    pub fn link_news(&mut self) -> Result<Vec<OwnedFd>, Failure> {
+        Ok(self.port_manager.link_news()?)
+    }
+
+    /// Sees to links, the log and LLDP. Call it several times a second.
+    pub fn attend(&mut self) -> Result<(), Failure> {
+        self.port_manager.attend()?;
+        self.follow_interfaces()?;
+        let (notices, heard, links) = self.channel.call(|Core { switch, driver }| {
+            let now = driver.now();
+            switch.announce(driver.dataplane(0).pool(), now);
+            let notices: Vec<_> = std::iter::from_fn(|| switch.next_notice()).collect();
+            (notices, switch.take_lldp(), switch.links_up())
+        })?;
+        notices.into_iter().for_each(|notice| self.log(notice));
+        self.exchange_lldp(heard, &links)
+    }
+
+    fn log(&self, notice: Notice) {
+        let (Notice::StormDetected { port, priority } | Notice::StormRestored { port, priority }) =
+            notice;
+        let port = &self.settings().ports[port.index()];
+        let (name, class) = (&port.name, &port.classes[priority]);
+        match (notice, class.watchdog) {
+            (Notice::StormDetected { .. }, Some(dog)) => log::warn!(
+                "{name}: the watchdog detected a pause storm on priority {priority} ({}), paused for {}; action: {}",
+                class.name,
+                dog.detect,
+                dog.action.name()
+            ),
+            (_, None) => {
+                log::warn!("{name}: the watchdog is now off, and restored priority {priority}")
+            }
+            _ => log::warn!(
+                "{name}: the watchdog saw the pause storm end, and restored priority {priority}"
+            ),
+        }
+    }
+
+    /// The switch's counters since the start, with the kernel's.
+    pub fn totals(&mut self) -> Result<Snapshot, Failure> {
+        self.read(false)
+    }
+
+    /// Starts the counters and watermarks afresh. The totals go on.
+    pub fn clear(&mut self) -> Result<(), Failure> {
+        let totals = self.read(true)?;
+        self.notify(Event::Cleared, &totals);
+        (self.baseline, self.judged_from) = (totals.clone(), totals);
+        Ok(())
+    }
+
+    fn read(&mut self, clears_peaks: bool) -> Result<Snapshot, Failure> {
+        let mut snapshot = self.channel.call(move |Core { switch, driver }| {
+            let mut snapshot = switch.snapshot(driver.now());
+            snapshot.buffer.chunks_out = driver.dataplane(0).chunks_in_frames();
+            if clears_peaks {
+                switch.clear_peaks();
+            }
+            snapshot
+        })?;
+        for (id, port) in PortId::range(snapshot.ports.len()).zip(&mut snapshot.ports) {
+            let mut counts = self.port_manager.counts(id)?;
+            if let Some(gate) = self.gate.as_ref().filter(|_| id == nic::HOST) {
+                gate.count_drops(&mut counts)?;
+            }
+            port.add_driver_counts(&counts);
+        }
+        if self.mode == Mode::Nic {
+            nic::name_overflow(&mut snapshot);
+        }
+        Ok(snapshot)
+    }
+}

@@ -1,0 +1,114 @@
+//! The LLDP agent: when each port speaks, and whom it has heard.
+
+use std::time::{Duration, Instant};
+
+use weir_config::Failure;
+use weir_pipeline::units::PortId;
+
+use super::Daemon;
+use super::channel::Core;
+use crate::lldp::{Advertisement, TIME_TO_LIVE};
+
+const SPEAK_EVERY: Duration = Duration::from_secs(TIME_TO_LIVE as u64 / 4);
+/// A new neighbour or a change is answered at once, but no more often than this.
+const LEAST_GAP: Duration = Duration::from_secs(1);
+const MOST_ON_A_PORT: usize = 16;
+
+#[derive(Default)]
+pub(super) struct Neighbors(Vec<PortAgent>);
+
+#[derive(Default)]
+struct PortAgent {
+    /// Each with the time at which it was last heard.
+    heard: Vec<(Advertisement, Instant)>,
+    /// What the port last said, and when.
+    said: Option<(Vec<u8>, Instant)>,
+    owes_greeting: bool,
+}
+
+impl Neighbors {
+    pub(super) fn iter(&self) -> impl Iterator<Item = (PortId, &Advertisement, Duration)> {
+        let ports = PortId::range(self.0.len()).zip(&self.0);
+        ports.flat_map(|(id, port)| port.heard.iter().map(move |(it, at)| (id, it, at.elapsed())))
+    }
+}
+
+impl PortAgent {
+    fn hear(&mut self, new: Advertisement, now: Instant) {
+        let is_same = |it: &Advertisement| (&it.chassis, &it.port) == (&new.chassis, &new.port);
+        if let Some(known) = self.heard.iter_mut().find(|(it, _)| is_same(it)) {
+            *known = (new, now);
+        } else if self.heard.len() < MOST_ON_A_PORT {
+            self.heard.push((new, now));
+            self.owes_greeting = true;
+        }
+    }
+
+    fn is_due(&self, frame: &[u8], now: Instant) -> bool {
+        self.said.as_ref().is_none_or(|(said, at)| {
+            let is_news = self.owes_greeting || said != frame;
+            now - *at >= if is_news { LEAST_GAP } else { SPEAK_EVERY }
+        })
+    }
+}
+
+impl Daemon {
+    pub(super) fn exchange_lldp(
+        &mut self,
+        heard: Vec<(PortId, Box<[u8]>)>,
+        links_up: &[bool],
+    ) -> Result<(), Failure> {
+        let now = Instant::now();
+        self.neighbors.0.resize_with(links_up.len(), PortAgent::default);
+        for (port, frame) in heard {
+            match Advertisement::parse(&frame) {
+                Ok(neighbor) => self.neighbors.0[port.index()].hear(neighbor, now),
+                Err(why) => log::debug!("{}: bad LLDP: {why}", self.slots[port.index()].interface),
+            }
+        }
+        let mut frames = Vec::new();
+        for (id, &is_up) in PortId::range(links_up.len()).zip(links_up) {
+            let is_on = self.settings().ports[id.index()].lldp;
+            let frame = self.lldp_frame(id, if is_on { TIME_TO_LIVE } else { 0 });
+            let agent = &mut self.neighbors.0[id.index()];
+            agent.heard.retain(|(it, at)| {
+                is_up && now - *at < Duration::from_secs(it.time_to_live.into())
+            });
+            if !is_up {
+                agent.said = None;
+            } else if !is_on {
+                frames.extend(agent.said.take().map(|_| (id, frame)));
+            } else if agent.is_due(&frame, now) {
+                (agent.said, agent.owes_greeting) = (Some((frame.clone(), now)), false);
+                frames.push((id, frame));
+            }
+        }
+        self.send_lldp(frames)
+    }
+
+    /// Tells the neighbours to forget this switch.
+    pub fn take_leave(&mut self) -> Result<(), Failure> {
+        let ports =
+            PortId::range(self.slots.len()).filter(|id| self.settings().ports[id.index()].lldp);
+        self.send_lldp(ports.map(|id| (id, self.lldp_frame(id, 0))).collect())
+    }
+
+    fn lldp_frame(&self, id: PortId, time_to_live: u16) -> Vec<u8> {
+        let (settings, interface) = (self.settings(), &self.slots[id.index()].interface);
+        let port = &settings.ports[id.index()];
+        let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+        crate::lldp::frame(settings.ports[0].link.mac, &host, interface, port, time_to_live)
+    }
+
+    fn send_lldp(&mut self, frames: Vec<(PortId, Vec<u8>)>) -> Result<(), Failure> {
+        if frames.is_empty() {
+            return Ok(());
+        }
+        self.channel.call(move |Core { switch, driver }| {
+            let now = driver.now();
+            frames.iter().for_each(|(port, it)| {
+                switch.send_lldp(driver.dataplane(0).pool(), *port, it, now)
+            });
+        })
+    }
+}

@@ -1,0 +1,112 @@
+//! A switch's counters in Prometheus's text format. The names derive from the counters' own.
+
+use std::collections::BTreeMap;
+
+use prometheus::TextEncoder;
+use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
+use weir_pipeline::counters::{Counters, DropReason, Field, Kind, Snapshot};
+use weir_pipeline::settings::Settings;
+
+type Labels<'a> = [(&'a str, &'a str)];
+
+#[derive(Default)]
+struct Families(BTreeMap<String, MetricFamily>);
+
+const fn field(name: &'static str, kind: Kind, help: &'static str) -> Field {
+    Field { name, kind, help }
+}
+
+const UP: Field = field("up", Kind::Level, "1 while the link is up.");
+const SPEED: Field = field("speed_bytes_per_second", Kind::Level, "The speed that paces the port.");
+const LOSSLESS: Field = field("lossless", Kind::Level, "1 if the class is lossless.");
+const DROPPED: Field = field("dropped_frames", Kind::Total, "Frames dropped, by reason.");
+const BUILD: Field = field("info", Kind::Level, "Always 1; its label has the version.");
+const CHANGES: Field = field("changes", Kind::Total, "Changes applied to the running switch.");
+
+impl Families {
+    fn add(&mut self, scope: &str, field: &Field, labels: &Labels, value: f64) {
+        let (stem, value) = match field.name.strip_suffix("_ns") {
+            Some(stem) => (format!("{stem}_seconds"), value / 1e9),
+            None => (field.name.into(), value),
+        };
+        let mut metric = Metric::from_label(
+            labels
+                .iter()
+                .map(|&(name, value)| {
+                    let mut pair = LabelPair::default();
+                    pair.set_name(name.into());
+                    pair.set_value(value.into());
+                    pair
+                })
+                .collect(),
+        );
+        let (ending, kind) = if field.kind == Kind::Total {
+            let mut counter = Counter::default();
+            counter.set_value(value);
+            metric.set_counter(counter);
+            ("_total", MetricType::COUNTER)
+        } else {
+            let mut gauge = Gauge::default();
+            gauge.set_value(value);
+            metric.set_gauge(gauge);
+            ("", MetricType::GAUGE)
+        };
+        let family =
+            self.0.entry(format!("weir_{scope}_{stem}{ending}")).or_insert_with_key(|name| {
+                let mut family = MetricFamily::default();
+                family.set_name(name.clone());
+                family.set_help(field.help.into());
+                family.set_field_type(kind);
+                family
+            });
+        family.mut_metric().push(metric);
+    }
+
+    fn add_all(&mut self, scope: &str, counters: &impl Counters, labels: &Labels) {
+        counters.entries().for_each(|(field, value)| self.add(scope, field, labels, value as f64));
+    }
+}
+
+/// `totals` must count from the start, so that no counter ever falls.
+pub fn render(settings: &Settings, totals: &Snapshot, changes: u64) -> prometheus::Result<String> {
+    let mut all = Families::default();
+    all.add("build", &BUILD, &[("version", env!("CARGO_PKG_VERSION"))], 1.0);
+    all.add("config", &CHANGES, &[], changes as f64);
+    all.add_all("buffer", &totals.buffer, &[]);
+    for (port, settings) in totals.ports.iter().zip(&settings.ports) {
+        let labels = [("port", &*port.name)];
+        all.add_all("port", &port.counters, &labels);
+        all.add("port", &UP, &labels, port.up.into());
+        if settings.link.paced {
+            all.add("port", &SPEED, &labels, settings.link.speed.0 as f64 / 8.0);
+        }
+        // Every reason is there from the start, or `rate()` would miss its first drops.
+        let drops = port.drops();
+        for &reason in DropReason::ALL {
+            all.add(
+                "port",
+                &DROPPED,
+                &[labels[0], ("reason", reason.name())],
+                drops.get(reason) as f64,
+            );
+        }
+        for class in &port.classes {
+            let priority = class.priority.to_string();
+            let labels = [labels[0], ("class", &*class.name), ("priority", &priority)];
+            all.add("class", &LOSSLESS, &labels, class.lossless.into());
+            all.add_all("class", &class.ingress, &labels);
+            all.add_all("class", &class.usage, &labels);
+            all.add_all("class", &class.egress, &labels);
+            all.add_all("class", &class.pause, &labels);
+            all.add_all("class", &class.delay, &labels);
+            let is_shown = |&reason: &DropReason| {
+                class.drops_by_reason.get(reason) > 0 || reason == DropReason::HeadroomFull
+            };
+            for reason in DropReason::ALL.iter().copied().filter(is_shown) {
+                let labels = [&labels[..], &[("reason", reason.name())]].concat();
+                all.add("class", &DROPPED, &labels, class.drops_by_reason.get(reason) as f64);
+            }
+        }
+    }
+    TextEncoder::new().encode_to_string(&all.0.into_values().collect::<Vec<_>>())
+}

@@ -1,0 +1,163 @@
+//! What the port_manager knows of one port: its device, its sockets and its link.
+
+use std::fmt;
+use std::sync::atomic::Ordering;
+
+use rustix::net::sockopt::xdp_statistics;
+use weir_classifier::Tally;
+use weir_linux::error::{Doing, Error};
+use weir_linux::host::{Device, DeviceDrops, Link};
+use weir_pipeline::Ring;
+use weir_pipeline::counters::{DriverCounts, DropReason, Drops};
+use weir_pipeline::memory::QueuePlan;
+
+use crate::dataplane::Carrier;
+use crate::program::{Attached, XdpMode};
+use crate::rings::Socket;
+
+/// What a port got from its driver.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PortMode {
+    pub xdp: XdpMode,
+    pub zero_copy: bool,
+}
+
+impl fmt::Display for PortMode {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let xdp = if self.xdp == XdpMode::Native { "native" } else { "generic" };
+        write!(f, "{xdp} XDP, {}", if self.zero_copy { "zero-copy" } else { "copy" })
+    }
+}
+
+/// A socket and the ring that it is.
+pub(super) struct Bound {
+    pub(super) queue: u32,
+    pub(super) ring: Ring,
+    pub(super) socket: Socket,
+}
+
+pub(super) struct Port {
+    pub(super) attached: Attached,
+    pub(super) queues: Vec<QueuePlan>,
+    pub(super) sockets: Vec<Bound>,
+    pub(super) carrier: Carrier,
+    /// As last seen. None once the device is gone.
+    pub(super) link: Option<Link>,
+    /// As the kernel last said, if it has been asked.
+    is_up: Option<bool>,
+    /// The device's drops and the program's, when it became a port.
+    baseline: (DeviceDrops, u64),
+    /// As last read; the device may be gone.
+    device_drops: DeviceDrops,
+    /// What its sockets dropped that have since been replaced.
+    replaced: DriverCounts,
+    /// The device's own drops only ever grow, though they are the difference of two readings.
+    device_rx: u64,
+}
+
+impl Port {
+    pub(super) fn new(attached: Attached, queues: Vec<QueuePlan>) -> Self {
+        Self {
+            link: Some(attached.device.link.clone()),
+            attached,
+            queues,
+            sockets: Vec::new(),
+            carrier: Carrier::new(true.into()),
+            is_up: None,
+            baseline: Default::default(),
+            device_drops: DeviceDrops::default(),
+            replaced: DriverCounts::default(),
+            device_rx: 0,
+        }
+    }
+
+    pub(super) fn device(&self) -> &Device {
+        &self.attached.device
+    }
+
+    /// Leaves out what was dropped before now. `tally` is that of the port's place.
+    pub(super) fn start_counting(&mut self, tally: &Tally) {
+        self.device_drops = self.device().look().map_or(self.device().link.drops, |it| it.drops);
+        self.baseline = (self.device_drops, tally.dropped());
+    }
+
+    /// The socket that holds a queue's fill ring.
+    pub(super) fn first_socket(&self, queue: u32) -> Option<&Socket> {
+        self.sockets.iter().find(|it| it.queue == queue).map(|it| &it.socket)
+    }
+
+    /// Takes a socket in place of the one that its ring had, which is returned.
+    pub(super) fn replace(&mut self, new: Bound) -> Option<Socket> {
+        let place = self.sockets.iter().position(|it| (it.queue, it.ring) == (new.queue, new.ring));
+        self.sockets.push(new);
+        let old = self.sockets.remove(place?);
+        // A socket that gives no statistics has none to lose.
+        let _ = old.count_drops(&mut self.replaced);
+        Some(old.socket)
+    }
+
+    pub(super) fn take_sockets(&mut self) -> Vec<Socket> {
+        self.sockets.drain(..).map(|bound| bound.socket).collect()
+    }
+
+    /// Adds the losses that show only in the sockets' and the device's statistics, and returns the
+    /// tally that it read.
+    pub(super) fn count_drops(
+        &mut self,
+        all: &mut DriverCounts,
+        read_tally: impl FnOnce() -> Result<Tally, Error>,
+    ) -> Result<Tally, Error> {
+        // The device first: a drop between the readings must not look like the device's own.
+        self.device_drops = self.device().look().map_or(self.device_drops, |link| link.drops);
+        let (mut counts, tally) = (self.replaced.clone(), read_tally()?);
+        self.sockets.iter().try_for_each(|it| it.count_drops(&mut counts))?;
+
+        let (now, (start, tally_at_start)) = (self.device_drops, self.baseline);
+        let by_sockets: u64 = counts.ring_drops.iter().map(Drops::total).sum();
+        let by_program = tally.dropped() - tally_at_start;
+        // Some drivers count as their own the frames that a socket, or the program too, dropped.
+        // And each of virtio_net's length errors is also one of its drops.
+        let length_errors = now.rx_length_errors.saturating_sub(start.rx_length_errors);
+        let counted_twice = match (self.attached.xdp, self.device().link.driver.as_str()) {
+            (XdpMode::Native, "veth") => by_sockets,
+            (XdpMode::Native, "tun") => by_sockets + by_program,
+            (XdpMode::Native, "virtio_net") => by_sockets + by_program + length_errors,
+            (XdpMode::Generic, "virtio_net") => length_errors,
+            _ => 0,
+        };
+        self.device_rx = self.device_rx.max(now.rx.saturating_sub(start.rx + counted_twice));
+        counts.port_drops.add(DropReason::DeviceRx, self.device_rx);
+        counts.port_drops.add(DropReason::DeviceTx, now.tx.saturating_sub(start.tx));
+        all.port_drops.merge(&counts.port_drops);
+        all.ring_drops.iter_mut().zip(&counts.ring_drops).for_each(|(all, own)| all.merge(own));
+        Ok(tally)
+    }
+
+    /// Whether the dataplane takes the link to be up, and the kernel has not said so.
+    pub(super) fn is_doubtful(&self) -> bool {
+        Some(self.carrier.load(Ordering::Relaxed)) != self.is_up
+    }
+
+    /// Returns whether the dataplane has it wrong.
+    pub(super) fn look_at_link(&mut self) -> bool {
+        self.link = self.device().look_closely();
+        let is_up = self.link.as_ref().is_some_and(Link::is_up);
+        if self.is_up.replace(is_up).unwrap_or(true) != is_up {
+            let state = if is_up { "is up" } else { "is down" };
+            let state = self.link.as_ref().map_or("is gone", |_| state);
+            log::info!("{}: the link {state}", self.device().link.name);
+        }
+        self.carrier.swap(is_up, Ordering::Relaxed) != is_up
+    }
+}
+
+impl Bound {
+    fn count_drops(&self, counts: &mut DriverCounts) -> Result<(), Error> {
+        let statistics = xdp_statistics(&self.socket).doing("read AF_XDP statistics")?;
+        let drops = &mut counts.ring_drops[usize::from(self.ring.index())];
+        drops.add(DropReason::RxRingFull, statistics.rx_ring_full.unwrap_or(0));
+        drops.add(DropReason::RxNoChunk, statistics.rx_dropped);
+        counts.port_drops.add(DropReason::DeviceTx, statistics.tx_invalid_descs);
+        Ok(())
+    }
+}

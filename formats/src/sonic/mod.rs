@@ -1,0 +1,103 @@
+//! Turns SONiC's `config_db.json`, whole or in parts, into a switch's document.
+
+mod database;
+mod dynamic;
+mod entry;
+mod groups;
+mod json;
+mod link;
+mod load;
+mod maps;
+mod notes;
+mod pools;
+mod port;
+mod queues;
+mod render;
+#[cfg(test)]
+mod tests;
+mod watchdog;
+
+use std::hash::Hash;
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use notes::{Kind, Notes, list};
+use pools::Chip;
+use port::Port;
+use render::Settings;
+use weir_config::Failure;
+use weir_config::switch::{Clock, Interface, Resolved, SwitchConfig};
+use weir_config::yaml::{
+    Node, printable, read_text, {self},
+};
+use weir_pipeline::wire::ethernet::Mac;
+
+const GIGABYTE: u64 = 1_000_000_000;
+
+/// A switch's document, and what its reader should know.
+#[derive(Debug, PartialEq)]
+pub struct Import {
+    pub yaml: String,
+    pub notes: Vec<String>,
+}
+
+/// Where the files disagree, the later one holds.
+pub fn import(files: &[PathBuf]) -> Result<Import, Failure> {
+    let read = |path: &PathBuf| Ok((path.display().to_string(), read_text(path)?));
+    let files = files.iter().map(read).collect::<Result<Vec<_>, Failure>>()?;
+    convert(&files).map_err(|message| Failure::Input(printable(&message)))
+}
+
+/// Each file is a name and its text.
+fn convert(files: &[(String, String)]) -> Result<Import, String> {
+    let of_all = |cause: String| format!("{}: {cause}", list(files.iter().map(|file| &file.0)));
+    let mut notes = Notes::default();
+    let database = load::load(files, &mut notes)?;
+    let names = link::port_names(&database, &mut notes);
+    if names.is_empty() {
+        return Err(of_all("no table names a port; add a file with SONiC's PORT table".into()));
+    }
+    let chip = Chip::read(&database, &mut notes)?;
+    let ports =
+        names.iter().map(|name| Port::read(&database, &chip, name, names.len(), &mut notes));
+    let ports = ports.collect::<Result<Vec<_>, _>>()?;
+    let groups: Vec<_> = ports.iter().flat_map(|port| port.groups.values()).collect();
+    let buffer = chip.settings(&groups, &mut notes).map_err(of_all)?;
+    notes.add(
+        Kind::Assumed,
+        "hardware's timing: `reaction` is IEEE 802.3's allowance for the speed, and `burst` is 0B. \
+         For software peers remove both, lower `speed`, and set `headroom: auto`",
+    );
+    let yaml = with_enough_memory(buffer, &ports, &mut notes)
+        .map_err(|cause| of_all(format!("Weir cannot run these settings: {cause}")))?;
+    database.note_unread(&mut notes);
+    Ok(Import { yaml, notes: notes.into_lines(&names) })
+}
+
+/// The document, with a `buffer.memory` at which chunks never run short before cells do.
+fn with_enough_memory(
+    mut buffer: Settings,
+    ports: &[Port],
+    notes: &mut Notes,
+) -> Result<String, yaml::Error> {
+    buffer.insert("memory", "1000TB".into());
+    let needed = resolve(&render::document(&buffer, ports))?.memory.bytes();
+    let memory = format!("{}GB", needed.0.div_ceil(GIGABYTE));
+    let message = format!("`buffer.memory` {memory}: real frames need {needed} for this buffer");
+    notes.add(Kind::Assumed, message);
+    buffer.insert("memory", memory);
+    Ok(render::document(&buffer, ports))
+}
+
+fn resolve(yaml: &str) -> Result<Resolved, yaml::Error> {
+    let config = SwitchConfig::new(Node::from_text("the imported switch", yaml)?)?;
+    let assumed = config.interface_names().map(|_| Interface::assumed(Mac::default()));
+    config.resolve(Clock::Real, &assumed.collect::<Vec<_>>())
+}
+
+/// Of equally common items, the first.
+fn most_common<T: Eq + Hash>(items: impl IntoIterator<Item = T>) -> Option<T> {
+    let mut counts = IndexMap::<T, usize>::new();
+    items.into_iter().for_each(|item| *counts.entry(item).or_default() += 1);
+    counts.into_iter().rev().max_by_key(|(_, count)| *count).map(|(item, _)| item)
+}

@@ -1,0 +1,123 @@
+//! One lab on each fabric, or under several profiles: a sweep whose points stand side by side.
+
+use weir_config::Failure;
+use weir_config::yaml::inline;
+use weir_sim::flow::{Flow, Timing};
+
+use super::axis::{Axis, assignments, grid};
+use super::name_seeds;
+use super::subject::Subject;
+use super::sweep::{Row, Status, Sweep, Swept};
+use super::table::{Column, Table};
+use super::trial::queries;
+use crate::expect::Metric;
+use crate::fabric::Fabric;
+use crate::plan::{Lab, Request};
+
+const OF_JOBS: [&str; 3] = ["time_ns", "bus_bandwidth_bps", "waiting_share"];
+const OF_READS: [&str; 2] = ["p50_ns", "p99_ns"];
+const OF_ALL: [&str; 6] = [
+    "delay_p99_ns",
+    "queue_peak_bytes",
+    "drops",
+    "retransmitted_frames",
+    "timeouts",
+    "pause_frames",
+];
+/// Later entries under `traffic` get no rows unless they are asked for.
+const MOST_ENTRIES: usize = 6;
+
+impl Sweep {
+    /// With neither `fabrics` nor `profiles` it takes every fabric, and with both each pair.
+    pub fn comparing(
+        request: &Request,
+        (fabrics, profiles): (&[String], &[String]),
+        metrics: &[String],
+        seeds: usize,
+    ) -> Result<Self, Failure> {
+        let all = Fabric::ALL.map(|fabric| fabric.name().to_owned());
+        let fabrics = if fabrics.is_empty() && profiles.is_empty() { &all } else { fabrics };
+        let axis = |(key, label, names): (&str, &str, &[String])| {
+            let values: indexmap::IndexSet<_> =
+                names.iter().map(|it| inline(&it.trim().into())).collect();
+            let values: Vec<_> = values.into_iter().collect();
+            (!values.is_empty()).then(|| Axis {
+                key: key.into(),
+                values,
+                label: label.into(),
+                is_ordered: false,
+            })
+        };
+        let axes = [("fabric", "fabric", fabrics), ("switch.profile", "profile", profiles)];
+        let axes: Vec<_> = axes.into_iter().filter_map(axis).collect();
+
+        let subject = Subject::read(request)?;
+        // In a sweep a bad value is a row, but here each was asked for by name.
+        for point in grid(&axes) {
+            if let Some(cause) = subject.draft(&assignments(&axes, &point))?.undone_fabric() {
+                return Err(Failure::Input(cause));
+            }
+        }
+        let metrics =
+            if metrics.is_empty() { &usual_metrics(&subject.draft(&[])?) } else { metrics };
+        Self::of(subject, axes, request, &queries(None, metrics), seeds)
+    }
+}
+
+/// What each entry under `traffic` is judged by, and then the totals.
+fn usual_metrics(lab: &Lab) -> Vec<String> {
+    let mut entries = indexmap::IndexMap::new();
+    lab.traffic.flows.iter().for_each(|flow| _ = entries.entry(&*flow.name).or_insert(flow));
+    let is_word = |name: &str| name.chars().all(|it| it.is_alphanumeric() || "_-".contains(it));
+    let of_entry = |(name, flow): (&str, &Flow)| match &flow.timing {
+        Timing::Job(_) => OF_JOBS.map(|field| format!("jobs.{name}.{field}")).to_vec(),
+        Timing::Every(_) => OF_READS.map(|field| format!("reads.{name}.{field}")).to_vec(),
+        Timing::AtOnce if flow.size.is_some() => vec![format!("max(flows.{name}.completion_ns)")],
+        Timing::AtOnce => vec![format!("mean(flows.{name}.utilisation)")],
+    };
+    let entries = entries.into_iter().filter(|(name, _)| is_word(name)).take(MOST_ENTRIES);
+    entries.flat_map(of_entry).chain(OF_ALL.map(|field| format!("totals.{field}"))).collect()
+}
+
+impl Row {
+    pub fn name(&self) -> String {
+        self.settings.values().map(String::as_str).collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl Swept {
+    pub fn comparison_title(&self) -> String {
+        let of_each = if self.seeds.len() > 1 { "means of " } else { "" };
+        format!("{} in virtual time, {of_each}{}", self.lab, name_seeds(&self.seeds))
+    }
+
+    /// A row for each metric, and a column for each point.
+    pub fn side_by_side(&self) -> Table {
+        self.side_by_side_under(|metric| metric.label().into())
+    }
+
+    pub fn side_by_side_under(&self, heading: fn(&Metric) -> String) -> Table {
+        let names = self.points.iter().map(|point| Column::numeric(&point.name()));
+        let row = |metric: &Metric| {
+            let values = self.points.iter().map(|point| metric.show(point.summary.mean(metric)));
+            [heading(metric)].into_iter().chain(values).collect()
+        };
+        let passed = self
+            .points
+            .iter()
+            .map(|it| format!("{} of {}", it.summary.runs_passed, it.summary.runs));
+        let passed = ["runs that met `expect:`".into()].into_iter().chain(passed).collect();
+        Table {
+            columns: [Column::text("Result")].into_iter().chain(names).collect(),
+            rows: self.metrics.iter().map(row).chain([passed]).collect(),
+        }
+    }
+
+    /// A line for each point that did not pass.
+    pub fn faults(&self) -> Vec<String> {
+        let failed = self.points.iter().filter(|point| point.status != Status::Passed);
+        failed
+            .map(|point| format!("{}: {}", point.name(), point.verdict(self.seeds.len())))
+            .collect()
+    }
+}

@@ -1,0 +1,274 @@
+//! From a lab's document to everything that a run needs, checked before anything starts.
+
+mod cell_timeouts;
+mod events;
+mod fixed;
+mod names;
+mod replay;
+mod request;
+mod routes;
+mod setup;
+mod sizes;
+mod switches;
+mod topology;
+mod traffic;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub(crate) use events::check_fixed;
+pub(crate) use fixed::Ground;
+pub(crate) use names::Names;
+pub(crate) use request::Purpose;
+pub use request::{Mode, Request};
+pub(crate) use setup::Background;
+pub(crate) use sizes::Sizes;
+pub use traffic::{Command, Traffic};
+use weir_config::Failure;
+use weir_config::switch::{Clock, check_version};
+use weir_config::yaml::Node;
+use weir_pipeline::memory::MemoryPlan;
+use weir_pipeline::units::{Bytes, Duration, Rate};
+use weir_quantity::Text;
+use weir_sim::flow::{Flow, Kind};
+use weir_sim::setup::{Setup, Stage};
+use weir_sim::timeouts::Timeouts;
+use weir_sim::topology::{Topology, Ways};
+
+use crate::expect::Expectation;
+use crate::fabric::Fabric;
+use crate::file::LabFile;
+use crate::memory::Size;
+
+/// How long a busy machine may keep a host from answering.
+const REAL_STALLS: Duration = Duration::from_millis(200);
+const MAX_SAMPLES: u64 = 100_000;
+
+/// A lab that is ready to run.
+pub struct Lab {
+    pub name: String,
+    /// With its overrides, and without its fabric's defaults.
+    pub document: Node,
+    pub ground: Ground,
+    pub stages: Vec<Stage>,
+    /// One for each stage.
+    pub(crate) backgrounds: Vec<Arc<Background>>,
+    pub(crate) ways: Ways,
+    pub traffic: Traffic,
+    /// Each flow's, for hosts that have none of their own.
+    pub(crate) timeouts: Vec<Duration>,
+    /// The latest that the run ends. It ends sooner if all its traffic does.
+    pub(crate) end: Duration,
+    /// The file gave no `duration`, so reaching `end` means that the traffic is stuck.
+    pub(crate) gives_up: bool,
+    /// Roughly when it will, if that can be told.
+    pub expected_end: Option<Duration>,
+    pub takes_busy_interfaces: bool,
+    pub runs_as_root: bool,
+    pub(crate) measure_from: Duration,
+    pub(crate) sample: Option<Duration>,
+    pub(crate) wants_report: bool,
+    pub expectations: Vec<Expectation>,
+}
+
+impl Lab {
+    pub fn load(request: &Request) -> Result<Self, Failure> {
+        let (name, tree) = request.read()?;
+        Self::new(&name, tree, request)
+    }
+
+    /// Makes a lab of a document. The request's `lab` is not used.
+    pub fn new(name: &str, tree: Node, request: &Request) -> Result<Self, Failure> {
+        Self::plan(name, tree, request, Purpose::Run)
+    }
+
+    pub(crate) fn plan(
+        name: &str,
+        tree: Node,
+        request: &Request,
+        purpose: Purpose,
+    ) -> Result<Self, Failure> {
+        let mut tree = Fabric::overridden(tree, &request.overrides)?;
+
+        if request.mode == Mode::Standing {
+            ["traffic", "expect", "lesson", "duration", "measure_from", "sample"]
+                .into_iter()
+                .for_each(|key| drop(tree.take(key)));
+        }
+        let (tree, document) = (Fabric::fill_in(tree.clone())?, tree);
+        let file: LabFile = tree.read()?;
+        check_version(file.version, &tree)?;
+        let ground = Ground::new(&file, &tree, request, purpose)?;
+        let planned = setup::Builder { ground: &ground, tree: &tree, file: &file }.build(None)?;
+        let traffic = traffic::expand(&ground, &planned.setup, &tree, &file)?;
+
+        let is_open_ended = ground.mode.clock() == Clock::Real
+            && (traffic.flows.is_empty() || !traffic.commands.is_empty());
+        let is_endless = |flow: &Flow| {
+            flow.size.is_none() && flow.stop.is_none() && !matches!(flow.kind, Kind::Replay(_))
+        };
+        let by_traffic =
+            (!traffic.flows.is_empty() && !traffic.flows.iter().any(is_endless) && !is_open_ended)
+                .then(|| expected_end(&traffic, &planned.setup));
+        let expected_end = by_traffic.into_iter().chain(file.duration.map(|it| it.0)).min();
+        let (stages, backgrounds) = events::stages(&ground, &tree, &file, planned)?;
+        let are_switches_fixed =
+            backgrounds.iter().all(|each| each.written == backgrounds[0].written);
+        let ways = Ways::new(&ground.layout, &stages, are_switches_fixed);
+        let stalls = if ground.mode.clock() == Clock::Real { REAL_STALLS } else { Duration::ZERO };
+        let timeouts = Timeouts::derive(&ground.layout, &ways, &stages, &traffic.flows, stalls);
+        let end = match file.duration {
+            Some(Text(duration)) => duration,
+            None if is_open_ended => Duration::MAX,
+            // Long enough for heavy loss, yet a livelock still ends.
+            None => {
+                let hosts = stages.iter().flat_map(|stage| {
+                    ground
+                        .layout
+                        .topology
+                        .hosts()
+                        .filter_map(|host| stage.setup.host(host)?.timeout)
+                });
+                let finite = hosts.chain(timeouts.by_flow.clone()).filter(|&it| it < Duration::MAX);
+                let slowest = expected_end.unwrap_or_default() + finite.max().unwrap_or_default();
+                Duration(slowest.0.saturating_mul(20))
+                    + timeouts.one_by_one.unwrap_or_default()
+                    + Duration::from_millis(1000)
+                    + stages[stages.len() - 1].at
+            }
+        };
+        if end == Duration::ZERO {
+            return Err(tree.error(&["duration"], "it must be above zero").into());
+        }
+        if file.measure_from.0 >= end {
+            return Err(tree
+                .error(&["measure_from"], format!("it must be before the lab's end, at {end}"))
+                .into());
+        }
+        let by_default = expected_end
+            .map_or(Duration::from_millis(100), |end| Duration((end.0 / 200).max(1000)));
+        let sample = file.sample.map(|it| it.0).or(request.wants_series.then_some(by_default));
+        if sample.is_some_and(|sample| {
+            sample == Duration::ZERO || expected_end.unwrap_or_default().0 / sample.0 > MAX_SAMPLES
+        }) {
+            return Err(tree
+                .error(&["sample"], format!("this would take more than {MAX_SAMPLES} samples"))
+                .into());
+        }
+
+        let goal = tree.at(&["lesson".into(), "goal".into()]).into_iter().flat_map(Node::entries);
+        let lines =
+            goal.map(|(_, line)| line).chain(tree.get("expect").map_or(&[][..], Node::items));
+        let expectations =
+            lines.map(|line| Expectation::parse(&line.read::<String>()?, &line.origin));
+        let expectations = expectations.collect::<Result<_, _>>()?;
+        let lab = Self {
+            name: name.into(),
+            ground,
+            stages,
+            backgrounds,
+            ways,
+            traffic,
+            timeouts: timeouts.by_flow,
+            end,
+            gives_up: file.duration.is_none(),
+            expected_end,
+            takes_busy_interfaces: request.takes_busy_interfaces,
+            runs_as_root: request.runs_as_root,
+            measure_from: file.measure_from.0,
+            sample,
+            wants_report: request.wants_report,
+            expectations,
+            document,
+        };
+        if purpose == Purpose::Run {
+            lab.size().check().map_err(Failure::Machine)?;
+        }
+        lab.check_expectations()?;
+        Ok(lab)
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.ground.mode
+    }
+
+    /// What the author should know before the run.
+    pub fn notes(&self) -> Vec<String> {
+        self.undone_fabric().into_iter().chain(self.traffic.notes.iter().cloned()).collect()
+    }
+
+    pub(crate) fn undone_fabric(&self) -> Option<String> {
+        let switches = self.stages[0].setup.switches();
+        Fabric::undone(&self.document, switches)
+    }
+
+    pub(crate) fn size(&self) -> Size {
+        Size { cables: 2 * self.stages[0].setup.links.len(), queue_pairs: self.traffic.queue_pairs }
+    }
+
+    /// Whether it has traffic that can finish. If not, it runs until its `end`.
+    pub(crate) fn ends_with_traffic(&self) -> bool {
+        !self.traffic.flows.is_empty()
+            || self.traffic.commands.iter().any(|command| !command.is_background)
+    }
+
+    /// Rings and chunks are made once, so they must do for whatever the events set.
+    pub(crate) fn memory_of(&self, node: usize) -> MemoryPlan {
+        let mut all = self.backgrounds[0].resources[node].memory.clone();
+        for later in &self.backgrounds[1..] {
+            all.cover(&later.resources[node].memory);
+        }
+        all
+    }
+
+    /// What a node is given. A standing lab has a little more, so that its cables can grow.
+    pub(crate) fn memory_for(&self, node: usize) -> MemoryPlan {
+        let mut plan = self.memory_of(node);
+        for queue in plan.ports.iter_mut().flatten().filter(|_| self.mode() == Mode::Standing) {
+            let spare = queue.stock / 64;
+            queue.stock += spare;
+            queue.headroom += spare;
+            plan.chunks += spare;
+        }
+        plan
+    }
+
+    pub fn stage_at(&self, at: Duration) -> &Stage {
+        &self.stages_during(at, at)[0]
+    }
+
+    pub(crate) fn stages_during(&self, start: Duration, end: Duration) -> &[Stage] {
+        let after = |at| self.stages.partition_point(|stage| stage.at <= at);
+        &self.stages[after(start) - 1..after(end.max(start))]
+    }
+
+    pub fn topology(&self) -> &Topology {
+        &self.ground.layout.topology
+    }
+}
+
+/// Roughly when the traffic would end if the busiest host's flows all shared the slowest link.
+fn expected_end(traffic: &Traffic, setup: &Setup) -> Duration {
+    let slowest = setup.links.iter().map(|link| link.speed).min().unwrap_or(Rate::GIGABIT);
+    let mut busy = BTreeMap::<_, Duration>::new();
+    let mut latest = Duration::ZERO;
+    for flow in &traffic.flows {
+        let rate = flow.rate.map_or(slowest, |rate| rate.min(slowest));
+        let length = match &flow.kind {
+            Kind::Replay(frames) => frames.iter().fold(Duration::ZERO, |end, (at, frame)| {
+                end.max(*at) + rate.time_for(Bytes(frame.len() as u64))
+            }),
+            _ => rate.time_for(Bytes(flow.size.unwrap_or(0))),
+        };
+        for end in [(flow.from, false), (flow.to, true)] {
+            let total = busy.entry(end).or_default();
+            *total = *total + length;
+        }
+        latest = latest.max(flow.stop.unwrap_or(flow.start + flow.least_wait()));
+    }
+    latest + busy.into_values().max().unwrap_or_default()
+}

@@ -1,0 +1,159 @@
+//! Each switch's document: what the topology dictates, under what the lab's author wrote.
+
+use std::sync::Arc;
+
+use ipnet::IpNet;
+use weir_config::switch::{Interface, Resolved, SwitchConfig};
+use weir_config::yaml::{Error, Node, Origin, unknown_name};
+use weir_pipeline::settings::DEFAULT_VLAN;
+use weir_pipeline::units::PortId;
+use weir_sim::setup::LinkSetup;
+use weir_sim::topology::{Addresses, CableId, NodePort, Role};
+
+use super::Mode;
+use super::setup::Builder;
+
+/// What a wire lab's switches may take between them before their chunks are rationed.
+const WIRE_MEMORY: u64 = 2_000_000_000;
+
+impl Builder<'_> {
+    pub(super) fn switch(
+        &self,
+        switch: usize,
+        links: &[Arc<LinkSetup>],
+    ) -> Result<(SwitchConfig, Resolved), Error> {
+        let topology = &self.ground.layout.topology;
+        let cables = &topology.nodes[switch].cables;
+        let port_names: Vec<_> = PortId::range(cables.len())
+            .map(|port| topology.port_name(NodePort { node: switch, port }))
+            .collect();
+        let written = self.switch_layers(switch);
+        written.iter().try_for_each(|layer| check_ports(layer, &port_names))?;
+        let interfaces = self.interfaces(switch, links);
+        let dictated = self.dictated(switch, &port_names, links)?;
+
+        let resolve = |memory: Option<u64>| {
+            let ration =
+                memory.map(|bytes| Node::scalar(bytes, &dictated.origin).under("buffer.memory"));
+            let config = SwitchConfig::from_layers(
+                [dictated.clone()].into_iter().chain(ration).chain(written.clone()),
+            )?;
+            let resolved = config.resolve(self.ground.mode.clock(), &interfaces)?;
+            Ok((config, resolved))
+        };
+        if self.ground.mode == Mode::Wire
+            && let Ok(rationed) = resolve(Some(WIRE_MEMORY / topology.switches().count() as u64))
+        {
+            return Ok(rationed);
+        }
+        resolve(None)
+    }
+
+    /// What the lab says of all switches, and then of this one.
+    pub(super) fn switch_layers(&self, switch: usize) -> Vec<Node> {
+        let own = self
+            .tree
+            .get("switches")
+            .and_then(|all| all.get(self.ground.layout.topology.name(switch)));
+        self.tree.get("switch").into_iter().chain(own).cloned().collect()
+    }
+
+    pub(super) fn interfaces(&self, switch: usize, links: &[Arc<LinkSetup>]) -> Vec<Interface> {
+        let cables = &self.ground.layout.topology.nodes[switch].cables;
+        cables.iter().map(|&cable| self.interface(cable, links)).collect()
+    }
+
+    fn interface(&self, cable: CableId, links: &[Arc<LinkSetup>]) -> Interface {
+        let outside =
+            self.ground.outside.get(&self.ground.layout.topology.end(cable).node).copied();
+        Interface {
+            mtu: links[cable.link()].mtu,
+            ..outside.unwrap_or(Interface::assumed(Addresses::port_mac(cable)))
+        }
+    }
+
+    fn dictated(
+        &self,
+        switch: usize,
+        port_names: &[String],
+        links: &[Arc<LinkSetup>],
+    ) -> Result<Node, Error> {
+        let layout = &self.ground.layout;
+        let topology = &layout.topology;
+        let origin = &Origin::nowhere(&format!("switch {}", topology.name(switch)));
+        let text = |value: &dyn std::fmt::Display| Node::scalar(value, origin);
+        let map = |entries: Vec<(&str, Node)>| {
+            Node::map(entries.into_iter().map(|(key, node)| (key.into(), node)), origin)
+        };
+        let list = |addresses: Vec<IpNet>| {
+            Node::list(addresses.iter().map(|address| text(address)), origin)
+        };
+
+        let (mut ports, mut macs) = (Vec::new(), Vec::new());
+        for (&cable, name) in topology.nodes[switch].cables.iter().zip(port_names) {
+            let (link, peer) = (&links[cable.link()], topology.end(cable).node);
+            let mut port = vec![
+                ("speed", text(&format_args!("{}bps", link.speed.0))),
+                ("mtu", text(&link.mtu)),
+                ("cable", text(&format_args!("{}ps", link.delay.0))),
+            ];
+            if let Some(frame) =
+                self.ground.shortest_frame.filter(|_| self.ground.mode == Mode::Wire)
+            {
+                // Chunks are real memory here. Each data frame may bring an ACK and a CNP.
+                port.push((
+                    "max_frame_rate",
+                    text(&(3 * link.speed.0 / 8 / frame).clamp(1, u32::MAX.into())),
+                ));
+            }
+            match topology.nodes[peer].role {
+                Role::Switch => {
+                    port.push(("addresses", list(layout.port_addresses(cable))));
+                    port.push(("fabric_link", text(&true)));
+                }
+                Role::Host => macs.push((Addresses::mac(peer).to_string(), text(name))),
+                Role::Outside { .. } => {}
+            }
+            ports.push((name.clone(), map(port)));
+        }
+
+        let neighbors = layout
+            .neighbors(switch)
+            .into_iter()
+            .map(|(address, mac)| (address.to_string(), text(&mac)));
+        let mut document = vec![
+            ("ports", Node::map(ports, origin)),
+            ("static_macs", Node::map(macs, origin)),
+            ("router_mac", text(&Addresses::mac(switch))),
+            ("static_neighbors", Node::map(neighbors, origin)),
+            ("seed", text(&layout.switch_seed(switch))),
+        ];
+        let gateways = layout.gateways(switch);
+        if !gateways.is_empty() {
+            document.push(("gateways", list(gateways).under(&DEFAULT_VLAN.to_string())));
+        }
+        Ok(map(document))
+    }
+}
+
+/// Refuses a port that the switch lacks, and settings that both ends of a link must share.
+fn check_ports(layer: &Node, names: &[String]) -> Result<(), Error> {
+    let ports = layer.get("ports").into_iter().flat_map(Node::entries);
+    if let Some((name, _)) = ports.clone().find(|(name, _)| !names.contains(name)) {
+        return Err(layer.error(
+            &["ports", name],
+            unknown_name("port", name, names.iter().map(String::as_str)),
+        ));
+    }
+    let settings = ports.map(|(_, port)| port).chain(layer.get("port_defaults"));
+    for (port, key) in
+        settings.flat_map(|port| ["speed", "mtu", "interface", "addresses"].map(|key| (port, key)))
+    {
+        if port.get(key).is_some() {
+            return Err(
+                port.error(&[key], "in a lab this comes from the link; see `link` and `links`")
+            );
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,437 @@
+//! Expands the entries under `traffic` into flows and commands.
+
+use std::sync::Arc;
+
+use weir_config::yaml::{Error, Node, unknown_name};
+use weir_pipeline::units::{Bytes, Duration};
+use weir_pipeline::wire::ethernet::HEADER_LENGTH;
+use weir_pipeline::wire::ip;
+use weir_sim::flow::{DEFAULT_PARTITION, Flow, Kind, MAX_MESSAGE, ROCE_DSCP, Timing};
+use weir_sim::job::{Collective, Job};
+use weir_sim::roce::Operation;
+use weir_sim::setup::Setup;
+use weir_sim::topology::Topology;
+
+use super::sizes::Sizes;
+use super::{Ground, Names, replay};
+use crate::file::{IpVersion, LabFile, OperationName, Pattern, TrafficFile};
+
+const MAX_QUEUE_PAIRS: usize = 2_000_000;
+const MAX_JOB_FLOW: u64 = 1 << 50;
+const UNTAGGED: &str =
+    "the lab's hosts send no VLAN tags, so a port with `trust: pcp` ignores their class";
+
+/// The keys that each kind of entry takes, besides `from` and `start`.
+const COMMAND_KEYS: &str = "run background";
+const REPLAY_KEYS: &str = "pcap to pattern rate stop";
+const UDP_KEYS: &str = "op to pattern size rate frame class dscp ecn ip stop";
+const ROCE_KEYS: &str =
+    "op to pattern size message every qps rate class dscp partition ecn ip stop";
+const JOB_KEYS: &str =
+    "collective size iterations compute stride shuffle qps rate class dscp partition ecn ip";
+const POISSON_KEYS: &str = "op to load sizes message qps rate class dscp partition ecn ip stop";
+
+pub struct Command {
+    pub(crate) name: String,
+    pub(crate) host: usize,
+    pub(crate) script: String,
+    pub start: Duration,
+    /// A server, say: the lab does not wait for it, and stops it at the end.
+    pub(crate) is_background: bool,
+}
+
+#[derive(Default)]
+pub struct Traffic {
+    pub flows: Vec<Flow>,
+    pub(crate) jobs: Vec<Arc<Job>>,
+    pub(crate) commands: Vec<Command>,
+    pub(crate) notes: Vec<String>,
+    pub(crate) queue_pairs: usize,
+    has_mixed_path_mtus: bool,
+}
+
+/// The hosts on which some entry runs a program.
+pub(super) fn program_hosts(topology: &Topology, file: &LabFile) -> Vec<usize> {
+    let commands = file.traffic.values().filter(|entry| entry.run.is_some());
+    commands
+        .flat_map(|entry| {
+            topology.select_hosts(entry.from.as_deref().unwrap_or_default()).unwrap_or_default()
+        })
+        .collect()
+}
+
+pub(super) fn expand(
+    ground: &Ground,
+    setup: &Setup,
+    tree: &Node,
+    file: &LabFile,
+) -> Result<Traffic, Error> {
+    let mut traffic = Traffic::default();
+    let nodes = tree.get("traffic").into_iter().flat_map(Node::entries).map(|(_, node)| node);
+    for (place, ((name, keys), node)) in file.traffic.iter().zip(nodes).enumerate() {
+        let random = fastrand::Rng::with_seed(ground.layout.seed ^ (place as u64 + 1) << 44);
+        let mut entry = Entry {
+            ground,
+            setup,
+            name,
+            keys,
+            node,
+            random,
+            duration: file.duration.map(|it| it.0),
+        };
+        entry.expand(&mut traffic).map_err(|error| error.within(name).within("traffic"))?;
+    }
+    Ok(traffic)
+}
+
+struct Entry<'a> {
+    ground: &'a Ground,
+    setup: &'a Setup,
+    name: &'a str,
+    keys: &'a TrafficFile,
+    node: &'a Node,
+    duration: Option<Duration>,
+    random: fastrand::Rng,
+}
+
+impl Entry<'_> {
+    fn expand(&mut self, traffic: &mut Traffic) -> Result<(), Error> {
+        self.check()?;
+        let keys = self.keys;
+        let (from, to) =
+            (self.hosts("from", keys.from.as_deref())?, self.hosts("to", keys.to.as_deref())?);
+        if let Some(script) = &keys.run {
+            let command = |host| Command {
+                name: self.name.into(),
+                host,
+                script: script.clone(),
+                start: keys.start.0,
+                is_background: keys.background,
+            };
+            traffic.commands.extend(from.into_iter().map(command));
+            return Ok(());
+        }
+        if from.is_empty() || to.is_empty() || from.len() == 1 && from == to {
+            return Err(self
+                .node
+                .error(&[], "this makes no flow: a flow needs two different hosts"));
+        }
+        let job =
+            keys.collective.map(|collective| self.job(collective, from.clone())).transpose()?;
+        traffic.jobs.extend(job.clone());
+        let kind = self.kind(traffic, job.as_deref())?;
+        let timing = job.clone().map(Timing::Job).or(keys.every.map(|it| Timing::Every(it.0)));
+        let mut add = |entry: &Self, from, to, start, size: Option<u64>, stop| {
+            traffic.queue_pairs += usize::from(keys.qps.unwrap_or(1));
+            if traffic.queue_pairs > MAX_QUEUE_PAIRS {
+                return Err(entry.node.error(
+                    &[],
+                    format!("a lab has at most {MAX_QUEUE_PAIRS} flows, each QP counted"),
+                ));
+            }
+            let port = entry.setup.uplink(&entry.ground.layout.topology, from);
+            if port.table.trust_pcp != 0 && !traffic.notes.iter().any(|note| note == UNTAGGED) {
+                traffic.notes.push(UNTAGGED.into());
+            }
+            if matches!(kind, Kind::Roce { .. }) && !traffic.has_mixed_path_mtus {
+                let note = entry.mixed_path_mtus(from, to);
+                traffic.has_mixed_path_mtus = note.is_some();
+                traffic.notes.extend(note);
+            }
+            entry.flow(from, to, &kind).map(|flow| {
+                let timing = timing.clone().unwrap_or(Timing::AtOnce);
+                traffic.flows.push(Flow { start, stop, size: size.or(flow.size), timing, ..flow })
+            })
+        };
+        if let Some(job) = &job {
+            return job.pairs().try_for_each(|(from, to)| {
+                add(self, from, to, job.start, Some(job.flow_size()), None)
+            });
+        }
+        if keys.load.is_some() {
+            return self.arrivals(&from, &to, |entry, from, to, start, size| {
+                add(entry, from, to, start, Some(size), None)
+            });
+        }
+        for (from, to) in self.pairs(from, to)? {
+            add(self, from, to, keys.start.0, None, keys.stop.map(|it| it.0))?;
+        }
+        Ok(())
+    }
+
+    fn mixed_path_mtus(&self, from: usize, to: usize) -> Option<String> {
+        let [a, b] = [self.setup.host(from)?.path_mtu, self.setup.host(to)?.path_mtu];
+        let [from, to] = [from, to].map(|host| self.ground.layout.topology.name(host));
+        (a != b).then(|| {
+            format!(
+                "{from} has a path MTU of {a} and {to} one of {b}; a flow uses the smaller of its two hosts', here {}",
+                a.min(b)
+            )
+        })
+    }
+
+    fn check(&self) -> Result<(), Error> {
+        let keys = self.keys;
+        let (what, allowed) = match keys {
+            TrafficFile { run: Some(_), .. } => ("a command", COMMAND_KEYS),
+            TrafficFile { collective: Some(_), .. } => ("a collective", JOB_KEYS),
+            TrafficFile { pcap: Some(_), .. } => ("a replay", REPLAY_KEYS),
+            TrafficFile { op: Some(OperationName::Udp), .. } => ("UDP", UDP_KEYS),
+            _ if keys.load.is_some() || keys.sizes.is_some() => ("Poisson arrivals", POISSON_KEYS),
+            _ => ("RoCE flows", ROCE_KEYS),
+        };
+        let fail = |key: &str, message: &str| Err(self.node.error(&[key], message));
+        weir_config::switch::check_name(self.name)
+            .map_err(|message| self.node.error(&[], message))?;
+        let is_allowed =
+            |key: &str| ["from", "start"].into_iter().chain(allowed.split(' ')).any(|it| it == key);
+        if let Some((key, _)) = self.node.entries().find(|(key, _)| !is_allowed(key)) {
+            return fail(key, &format!("this has no meaning for {what}"));
+        }
+        let has_end = keys.stop.is_some() || self.duration.is_some();
+        let faults = [
+            (keys.run.is_some() && keys.from.is_none(), "from", "name the host to run it on"),
+            (
+                keys.size.is_some_and(|it| it.0 == Bytes(0)),
+                "size",
+                if keys.collective.is_some() {
+                    "the least is 1B"
+                } else {
+                    "the least is 1B; without `size` a flow has no end"
+                },
+            ),
+            (
+                keys.message.is_some_and(|it| !(1..=MAX_MESSAGE).contains(&it.0.0)),
+                "message",
+                "a message is 1B to 256MiB",
+            ),
+            (matches!(keys.qps, Some(0 | 1025..)), "qps", "a flow has 1 to 1024 QPs"),
+            (
+                keys.collective.is_some() && keys.size.is_none(),
+                "collective",
+                "give it a `size`: each rank's buffer",
+            ),
+            (keys.iterations == Some(0), "iterations", "the least is 1"),
+            (
+                keys.every.is_some()
+                    && (keys.op != Some(OperationName::Read) || keys.message.is_none()),
+                "every",
+                "this needs `op: read` and a `message`",
+            ),
+            (
+                keys.every.is_some_and(|it| it.0 < Duration::from_nanos(10)),
+                "every",
+                "the least is 10ns",
+            ),
+            (
+                matches!(keys.partition, Some(0 | 0x8000..)),
+                "partition",
+                "a P_Key is 1 to 0x7fff, without its membership bit",
+            ),
+            (keys.dscp > Some(63), "dscp", "a DSCP is 0 to 63"),
+            (keys.dscp.is_some() && keys.class.is_some(), "dscp", "write either `dscp` or `class`"),
+            (keys.stop.is_some_and(|it| it.0 <= keys.start.0), "stop", "it must be after `start`"),
+            (keys.load.is_some() != keys.sizes.is_some(), "load", "`load` and `sizes` go together"),
+            (
+                keys.size.is_none() && keys.run.is_none() && keys.pcap.is_none() && !has_end,
+                "size",
+                "this never ends; give it a `size` or a `stop`, or the lab a `duration`",
+            ),
+        ];
+        faults
+            .into_iter()
+            .find(|fault| fault.0)
+            .map_or(Ok(()), |(_, key, message)| fail(key, message))
+    }
+
+    fn hosts(&self, key: &str, words: Option<&[String]>) -> Result<Vec<usize>, Error> {
+        let topology = &self.ground.layout.topology;
+        let modelled =
+            || topology.hosts().filter(|host| !self.ground.program_hosts.contains(host)).collect();
+        words
+            .map_or_else(|| Ok(modelled()), |words| topology.select_hosts(words))
+            .map_err(|it| self.node.error(&[key], it))
+    }
+
+    fn job(&mut self, collective: Collective, mut hosts: Vec<usize>) -> Result<Arc<Job>, Error> {
+        let keys = self.keys;
+        if keys.shuffle {
+            self.random.shuffle(&mut hosts);
+        }
+        let groups = Job::deal(&hosts, keys.stride.unwrap_or(1).into());
+        let job = Job {
+            name: self.name.into(),
+            collective,
+            groups: groups.map_err(|it| {
+                self.node.error(&[if keys.stride.is_some() { "stride" } else { "from" }], it)
+            })?,
+            size: keys.size.map_or(0, |it| it.0.0),
+            iterations: keys.iterations.unwrap_or(1).into(),
+            compute: keys.compute.0,
+            queue_pairs: keys.qps.unwrap_or(1).into(),
+            start: keys.start.0,
+        };
+        if job.message() > MAX_MESSAGE {
+            return Err(self
+                .node
+                .error(&["size"], "a QP carries at most 256MiB in one step; use more `qps`"));
+        }
+        if job.flow_size() > MAX_JOB_FLOW {
+            return Err(self
+                .node
+                .error(&["iterations"], "a rank would send one peer more than a petabyte"));
+        }
+        Ok(job.into())
+    }
+
+    fn kind(&self, traffic: &mut Traffic, job: Option<&Job>) -> Result<Kind, Error> {
+        let mtu = self.setup.links.iter().map(|link| link.mtu).min().unwrap_or(0);
+        if let (Some(name), Some(node)) = (&self.keys.pcap, self.node.get("pcap")) {
+            let (frames, others) = replay::read(&node.origin.resolve(name), mtu)
+                .map_err(|it| self.node.error(&["pcap"], it))?;
+            traffic.notes.extend(
+                (others > 0)
+                    .then(|| format!("{name}: {others} frames are not IP, and are not replayed")),
+            );
+            return Ok(Kind::Replay(frames.into()));
+        }
+        let operation = match self.keys.op.unwrap_or(OperationName::Write) {
+            OperationName::Write => Operation::Write,
+            OperationName::Send => Operation::Send,
+            OperationName::Read => Operation::Read,
+            OperationName::Udp => {
+                let longest = u64::from(mtu) + HEADER_LENGTH as u64;
+                return match self.keys.frame.map_or(longest, |it| it.0.0) {
+                    length @ 60.. if length <= longest => {
+                        Ok(Kind::Udp { frame_length: length as usize })
+                    }
+                    _ => Err(self
+                        .node
+                        .error(&["frame"], format!("a frame is 60 to {longest} bytes here"))),
+                };
+            }
+        };
+        Ok(Kind::Roce {
+            operation,
+            message: job.map(Job::message).or(self.keys.message.map(|it| it.0.0)),
+            queue_pairs: self.keys.qps.unwrap_or(1),
+        })
+    }
+
+    /// Who sends to whom. An entry that is named after a pattern has it, unless it says otherwise.
+    fn pairs(
+        &mut self,
+        from: Vec<usize>,
+        mut to: Vec<usize>,
+    ) -> Result<Box<dyn Iterator<Item = (usize, usize)>>, Error> {
+        let named = Node::scalar(self.name, &self.node.origin).read().ok();
+        let pattern = self.keys.pattern.or(named).unwrap_or(Pattern::AllToAll);
+        if pattern == Pattern::AllToAll {
+            let row = move |from| {
+                to.clone().into_iter().filter(move |&to| to != from).map(move |to| (from, to))
+            };
+            return Ok(Box::new(from.into_iter().flat_map(row)));
+        }
+        let fail = |message| Err(self.node.error(&["to"], message));
+        if from.len() != to.len() {
+            return fail(format!(
+                "this pattern needs as many receivers as senders, not {} for {}",
+                to.len(),
+                from.len()
+            ));
+        }
+        let sends_to_itself = |to: &[usize]| from.iter().zip(to).any(|(from, to)| from == to);
+        if pattern == Pattern::Permutation {
+            // More than a third of all shuffles will do.
+            self.random.shuffle(&mut to);
+            while sends_to_itself(&to) {
+                self.random.shuffle(&mut to);
+            }
+        } else if sends_to_itself(&to) {
+            return fail("a host would send to itself".into());
+        }
+        Ok(Box::new(from.into_iter().zip(to)))
+    }
+
+    /// Each sender starts flows at random, to random receivers, to offer `load` of its link.
+    fn arrivals(
+        &mut self,
+        from: &[usize],
+        to: &[usize],
+        mut add: impl FnMut(&Self, usize, usize, Duration, u64) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let sizes = Sizes::read(self.node.get("sizes").unwrap_or(self.node))
+            .map_err(|error| error.within("sizes"))?;
+        let load = self.keys.load.map_or(0.0, |it| it.0.0);
+        let end = self
+            .keys
+            .stop
+            .map(|it| it.0)
+            .into_iter()
+            .chain(self.duration)
+            .min()
+            .unwrap_or_default();
+        for &sender in from {
+            let receivers: Vec<_> = to.iter().copied().filter(|&host| host != sender).collect();
+            let speed = self.setup.uplink(&self.ground.layout.topology, sender).link.speed;
+            let mean_gap = sizes.mean() * 8e12 / (load * speed.0 as f64);
+            let mut at = self.keys.start.0.0 as f64;
+            while let Some(&receiver) = self.random.choice(&receivers) {
+                at -= mean_gap * (1.0 - self.random.f64()).ln();
+                if at.is_nan() || at >= end.0 as f64 {
+                    break;
+                }
+                let size = sizes.draw(&mut self.random);
+                add(self, sender, receiver, Duration(at as u64), size)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn flow(&self, from: usize, to: usize, kind: &Kind) -> Result<Flow, Error> {
+        let (keys, topology) = (self.keys, &self.ground.layout.topology);
+        let fail = |message| Err(self.node.error(&[], message));
+        if let Some(&host) = [from, to].iter().find(|host| self.ground.program_hosts.contains(host))
+        {
+            return fail(format!(
+                "`{}` runs programs, so it cannot also carry the lab's own flows",
+                topology.name(host)
+            ));
+        }
+        if self.ground.layout.paths.between(topology, from, to).is_none() {
+            return fail(format!(
+                "no path leads from `{}` to `{}`",
+                topology.name(from),
+                topology.name(to)
+            ));
+        }
+        let (port, is_roce) =
+            (self.setup.uplink(topology, from), matches!(kind, Kind::Roce { .. }));
+        let dscp = match (&keys.class, keys.dscp) {
+            (Some(class), _) => port.dscp_of(class).ok_or_else(|| {
+                let reachable = port
+                    .priorities
+                    .map(|it| port.classes[it].name.as_str())
+                    .filter(|it| port.dscp_of(it).is_some());
+                self.node.error(&["class"], unknown_name("class with a DSCP", class, reachable))
+            })?,
+            (None, Some(dscp)) => dscp,
+            (None, None) if is_roce => port.dscp_of("roce").unwrap_or(ROCE_DSCP),
+            (None, None) => 0,
+        };
+        Ok(Flow {
+            name: self.name.into(),
+            from,
+            to,
+            start: keys.start.0,
+            stop: None,
+            size: keys.size.map(|it| it.0.0),
+            rate: keys.rate.map(|it| it.0),
+            traffic_class: ip::traffic_class(dscp, keys.ecn.unwrap_or(is_roce)),
+            is_v6: keys.ip == IpVersion::V6,
+            kind: kind.clone(),
+            partition: keys.partition.unwrap_or(DEFAULT_PARTITION),
+            timing: Timing::AtOnce,
+        })
+    }
+}

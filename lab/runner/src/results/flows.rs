@@ -1,0 +1,193 @@
+//! The results of flows: goodput, completion time, slowdown and fairness.
+
+use serde::Serialize;
+use weir_pipeline::units::{Bytes, Duration, Time};
+use weir_sim::engine::{FlowReading, Path};
+use weir_sim::flow::{Flow, Kind, Timing};
+
+use super::ideal::Ideal;
+use super::{Results, rounded};
+use crate::plan::Lab;
+use crate::reading::Reading;
+
+/// The upper ends of the sizes that slowdown is reported for.
+const SIZE_BINS: [u64; 6] = [1000, 10_000, 100_000, 1_000_000, 10_000_000, u64::MAX];
+
+#[derive(Debug, Default, Serialize)]
+pub struct FlowResult {
+    /// The traffic entry's.
+    pub name: String,
+    pub from: String,
+    pub to: String,
+    pub op: &'static str,
+    pub size_bytes: Option<u64>,
+    pub start_ns: u64,
+    /// Payload that arrived in order, once, over the time that the flow ran and was measured.
+    pub goodput_bps: u64,
+    /// That payload with its headers, as a share of the narrowest step of the path that it took.
+    pub utilisation: f64,
+    pub delivered_bytes: u64,
+    pub messages: u64,
+    pub finished: bool,
+    pub completion_ns: Option<u64>,
+    /// The completion time over what it would be alone on that path.
+    pub slowdown: Option<f64>,
+    pub retransmitted_frames: u64,
+    pub naks: u64,
+    pub timeouts: u64,
+    pub marked_frames: u64,
+    pub trimmed_frames: u64,
+    pub cnps: u64,
+    /// For UDP and replays: sent, and lost or still on the way.
+    pub undelivered_frames: u64,
+    /// It ran out of retries.
+    pub failed: bool,
+}
+
+/// The RoCE flows of one range of sizes.
+#[derive(Debug, Default, Serialize)]
+pub struct SlowdownBin {
+    /// Such as `10KB-100KB`: above the first, and up to the second.
+    pub name: String,
+    pub flows: u64,
+    /// These are not in the percentiles.
+    pub unfinished_flows: u64,
+    pub p50: Option<f64>,
+    pub p95: Option<f64>,
+    pub p99: Option<f64>,
+}
+
+impl FlowResult {
+    fn new(
+        lab: &Lab,
+        (flow, path): (&Flow, &Path),
+        [before, at_stop, last]: [FlowReading; 3],
+        end: Duration,
+    ) -> Self {
+        let finished_at = last.finished_at.map(|at| at.since(Time::ZERO));
+        let until = finished_at.into_iter().chain(flow.stop).fold(end, Duration::min);
+        let ideal = Ideal::new(lab, flow, path, finished_at.unwrap_or(end));
+        let seconds =
+            Duration(until.0.saturating_sub(flow.start.max(lab.measure_from).0)).as_secs_f64();
+        let rate = |bytes: u64| if seconds > 0.0 { bytes as f64 * 8.0 / seconds } else { 0.0 };
+        let payload = at_stop.delivered.saturating_sub(before.delivered);
+        let wire_bytes =
+            ideal.wire_bytes(payload, at_stop.stream_frames.saturating_sub(before.stream_frames));
+        let completion = finished_at.map(|at| Duration(at.0.saturating_sub(flow.start.0)));
+        let least = flow
+            .size
+            .filter(|_| matches!(flow.kind, Kind::Roce { .. }) && flow.timing == Timing::AtOnce)
+            .map(|size| ideal.completion(size));
+        Self {
+            name: flow.name.to_string(),
+            from: lab.topology().name(flow.from).into(),
+            to: lab.topology().name(flow.to).into(),
+            op: flow.kind.name(),
+            size_bytes: flow.size,
+            start_ns: flow.start.as_nanos(),
+            goodput_bps: rate(payload).round() as u64,
+            utilisation: rounded(rate(wire_bytes) / ideal.capacity().0 as f64),
+            delivered_bytes: last.delivered,
+            messages: last.messages,
+            finished: finished_at.is_some(),
+            completion_ns: completion.map(Duration::as_nanos),
+            slowdown: completion.zip(least).map(|(time, least)| rounded(time.0 as f64 / least)),
+            retransmitted_frames: last.retransmitted,
+            naks: last.naks,
+            timeouts: last.timeouts,
+            marked_frames: last.marked,
+            trimmed_frames: last.trimmed,
+            cnps: last.cnps,
+            undelivered_frames: last.undelivered,
+            failed: last.has_failed,
+        }
+    }
+}
+
+impl Results {
+    pub(super) fn add_flows(
+        &mut self,
+        lab: &Lab,
+        reading: &Reading,
+        trace: &mut dyn FnMut(usize) -> Path,
+    ) {
+        let (totals, mut measured_bytes, mut goodputs) = (&mut self.totals, 0, Vec::new());
+        for (index, (flow, &readings)) in lab.traffic.flows.iter().zip(&reading.flows).enumerate() {
+            let result = FlowResult::new(lab, (flow, &trace(index)), readings, reading.end);
+            let [before, _, last] = readings;
+            measured_bytes += last.delivered.saturating_sub(before.delivered);
+            let was_over = before.finished_at.is_some()
+                || flow.stop.is_some_and(|stop| stop <= lab.measure_from);
+            goodputs.extend(
+                (flow.start < reading.end && !was_over).then_some(result.goodput_bps as f64),
+            );
+            totals.flows += 1;
+            totals.unfinished_flows += u64::from(flow.size.is_some() && !result.finished);
+            totals.failed_flows += u64::from(result.failed);
+            totals.delivered_bytes += last.delivered;
+            totals.messages += last.messages;
+            totals.retransmitted_frames += last.retransmitted;
+            totals.naks += last.naks;
+            totals.timeouts += last.timeouts;
+            totals.corrupt_frames += last.corrupt;
+            self.flows.push(result);
+        }
+        let seconds =
+            Duration(reading.end.0.saturating_sub(lab.measure_from.0).max(1)).as_secs_f64();
+        totals.goodput_bps = (measured_bytes as f64 * 8.0 / seconds).round() as u64;
+        totals.fairness = jain(&goodputs);
+        let timed = lab.traffic.flows.iter().zip(&self.flows).filter_map(|(flow, result)| {
+            (flow.timing == Timing::AtOnce && flow.start >= lab.measure_from).then_some(result)
+        });
+        [totals.slowdown_p50, totals.slowdown_p95, totals.slowdown_p99] =
+            percentiles(timed.clone());
+        self.slowdown = bins(timed);
+        if totals.failed_flows > 0 {
+            let count = totals.failed_flows;
+            self.notes
+                .push(format!("{count} of the flows failed, having used up their `retry_count`"));
+        }
+    }
+}
+
+fn jain(rates: &[f64]) -> Option<f64> {
+    let (sum, squares) =
+        rates.iter().fold((0.0, 0.0), |(sum, squares), rate| (sum + rate, squares + rate * rate));
+    (squares > 0.0).then(|| rounded(sum * sum / (rates.len() as f64 * squares)))
+}
+
+/// The 50th, 95th and 99th percentile of slowdown, by nearest rank.
+fn percentiles<'a>(flows: impl Iterator<Item = &'a FlowResult>) -> [Option<f64>; 3] {
+    let mut slowdowns: Vec<_> = flows.filter_map(|flow| flow.slowdown).collect();
+    slowdowns.sort_by(f64::total_cmp);
+    [50, 95, 99].map(|percent| {
+        slowdowns.get((slowdowns.len() * percent).div_ceil(100).checked_sub(1)?).copied()
+    })
+}
+
+fn bins<'a>(flows: impl Iterator<Item = &'a FlowResult> + Clone) -> Vec<SlowdownBin> {
+    let bin = |(low, high): (u64, u64)| {
+        let inside = flows.clone().filter(|flow| {
+            flow.op != "udp" && flow.size_bytes.is_some_and(|size| low < size && size <= high)
+        });
+        let [p50, p95, p99] = percentiles(inside.clone());
+        SlowdownBin {
+            name: if high == u64::MAX {
+                format!("{}+", Bytes(low))
+            } else {
+                format!("{}-{}", Bytes(low), Bytes(high))
+            },
+            flows: inside.clone().count() as u64,
+            unfinished_flows: inside.filter(|flow| !flow.finished).count() as u64,
+            p50,
+            p95,
+            p99,
+        }
+    };
+    std::iter::once(0)
+        .chain(SIZE_BINS)
+        .zip(SIZE_BINS)
+        .map(bin)
+        .filter(|bin| bin.flows > 0)
+        .collect()
+}

@@ -1,0 +1,28 @@
+//! What another process needs to enter a lab that runs in real time.
+
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::ExitStatus;
+
+use serde::{Deserialize, Serialize};
+
+/// The way into a lab: descriptors of its process.
+#[derive(Debug, Deserialize, Serialize)]
+pub struct Namespaces {
+    pub(crate) process: u32,
+    pub(crate) process_space: i32,
+    pub(crate) hosts_file: PathBuf,
+    pub hosts: Vec<HostNamespace>,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+pub struct HostNamespace {
+    pub name: String,
+    pub addresses: Vec<String>,
+    pub(crate) descriptor: i32,
+}
+
+/// As a shell reports it: 128 and the signal for a program that one ended.
+pub fn exit_status(status: ExitStatus) -> i32 {
+    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
+}

@@ -1,0 +1,278 @@
+//! Real time, for labs that outside programs or interfaces take part in.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, VecDeque};
+
+use weir_classifier::PortTable;
+use weir_config::Failure;
+use weir_config::switch::nic;
+use weir_linux::claim::Claim;
+use weir_pipeline::counters::DriverCounts;
+use weir_pipeline::units::{Bytes, Duration, PortId, Priority, Time};
+use weir_pipeline::{FramePool, Intake, Node, Ring, Room};
+use weir_sim::engine::{Cables, Element, Network, Recorder};
+use weir_sim::setup::Stage;
+use weir_sim::topology::{CableId, NodePort};
+use weir_xdp::{Gate, RealTime, UmemFrame, UmemPool};
+
+use super::programs::Programs;
+use super::testbed::{PortManagers, Testbed};
+use crate::plan::Lab;
+use crate::results::CommandOutcome;
+use crate::run::Engine;
+
+/// How often commands and signals are looked at.
+const SLICE: Duration = Duration::from_millis(10);
+/// The time that the last frames get to arrive.
+const LINGER: Duration = Duration::from_millis(100);
+/// A veth and a wake-up take longer than this, so a shorter cable is not worth a copy.
+const SHORTEST_DELAY: Duration = Duration::from_micros(5);
+
+/// The cable that leaves one port.
+struct Line {
+    cable: CableId,
+    /// It is a real one, with a delay of its own.
+    leads_outside: bool,
+    has_carrier: bool,
+    delayed: VecDeque<(Time, Vec<u8>)>,
+}
+
+/// The fields drop in order: programs, dataplanes, and then the machine's own interfaces.
+pub(super) struct WallClock<'a> {
+    lab: &'a Lab,
+    programs: Programs<'a>,
+    network: Network<UmemFrame>,
+    /// For each node, its ports that have a cable.
+    lines: Vec<Vec<Line>>,
+    driver: RealTime,
+    gates: BTreeMap<usize, Gate>,
+    port_managers: PortManagers,
+    busy_at: Time,
+    _claims: Vec<Claim>,
+}
+
+impl<'a> WallClock<'a> {
+    /// `recorder` is called once the lab is built, so that a failure leaves no file.
+    pub(super) fn new(
+        lab: &'a Lab,
+        recorder: impl FnOnce() -> Result<Option<Box<dyn Recorder>>, Failure>,
+    ) -> Result<Self, Failure> {
+        let Testbed { claims, dataplanes, port_managers, kernels, gates, user } =
+            Testbed::build(lab)?;
+        let (topology, nodes) = (lab.topology(), dataplanes.len());
+        let line = |&cable: &CableId| Line {
+            cable,
+            leads_outside: topology.end(cable).node >= nodes,
+            has_carrier: true,
+            delayed: VecDeque::new(),
+        };
+        Ok(Self {
+            lab,
+            programs: Programs::new(lab, kernels, user)?,
+            network: Network::new(&lab.ground.layout, &lab.stages[0].setup, recorder()?),
+            lines: (0..nodes)
+                .map(|node| topology.nodes[node].cables.iter().map(line).collect())
+                .collect(),
+            driver: RealTime::new(dataplanes),
+            gates,
+            port_managers,
+            busy_at: Time::ZERO,
+            _claims: claims,
+        })
+    }
+
+    pub(super) fn namespaces(&self) -> super::namespaces::Namespaces {
+        self.programs.namespaces()
+    }
+}
+
+impl Engine for WallClock<'_> {
+    type Frame = UmemFrame;
+
+    fn network(&mut self) -> &mut Network<UmemFrame> {
+        &mut self.network
+    }
+
+    fn now(&self) -> Time {
+        self.driver.now()
+    }
+
+    fn advance(&mut self, until: Time) -> Result<(), Failure> {
+        let now = self.now();
+        self.programs.attend(now)?;
+        self.port_managers
+            .0
+            .iter_mut()
+            .try_for_each(|port_manager| port_manager.attend().map(drop))?;
+        if self.programs.has_work() || self.network.has_work() {
+            self.busy_at = now;
+        }
+        let cables = RefCell::new(&mut self.network.cables);
+        let stations = self.network.elements.iter_mut().zip(&mut self.lines);
+        let mut stations: Vec<_> = stations
+            .map(|(element, lines)| CabledNode {
+                element,
+                lines,
+                cables: &cables,
+                scratch: Vec::new(),
+            })
+            .collect();
+        self.driver.run(&mut stations, None, until.min(now + SLICE))?;
+        Ok(())
+    }
+
+    fn apply(&mut self, stage: &Stage) -> Result<(), Failure> {
+        let now = self.now();
+        self.network.configure(stage, now);
+        for (node, (element, lines)) in
+            self.network.elements.iter_mut().zip(&mut self.lines).enumerate()
+        {
+            let dataplane = self.driver.dataplane(node);
+            if let (Some(gate), Element::Switch(nic)) = (self.gates.get_mut(&node), &*element) {
+                let settings = nic.settings();
+                let meter =
+                    gate.hold(&settings.ports[nic::HOST.index()], nic::lossless(settings))?;
+                dataplane.set_meter(nic::HOST, meter);
+            }
+            for port in PortId::range(self.lab.backgrounds[0].resources[node].memory.ports.len()) {
+                self.port_managers.0[node]
+                    .set_table(port, Node::<UmemPool>::table(element, port))?;
+                let Some(line) = lines.get_mut(port.index()) else { continue };
+                let cable = &mut self.network.cables.each[line.cable.index()];
+                if cable.outage.is_some() {
+                    line.delayed.drain(..).for_each(|(_, frame)| cable.lose(&frame, now));
+                }
+                element.set_link(
+                    dataplane.pool(),
+                    port,
+                    cable.has_carrier() && line.has_carrier,
+                    now,
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn mark_dirty(&mut self, _: usize) {
+        self.busy_at = self.now();
+    }
+
+    fn driver_counts(&mut self, plug: NodePort) -> Result<DriverCounts, Failure> {
+        let mut counts = self.port_managers.0[plug.node].counts(plug.port)?;
+        if let Some(gate) = self.gates.get(&plug.node).filter(|_| plug.port == nic::HOST) {
+            gate.count_drops(&mut counts)?;
+        }
+        Ok(counts)
+    }
+
+    fn is_quiet(&mut self) -> bool {
+        !self.programs.has_work() && !self.network.has_work() && self.now() > self.busy_at + LINGER
+    }
+
+    /// The kernel's rings cannot be counted, so this is known only when they must be empty.
+    fn frames_in_flight(&mut self) -> Option<u64> {
+        let is_idle = !self.network.has_work() && self.now() > self.busy_at + LINGER;
+        is_idle.then(|| self.network.queued_frames())
+    }
+
+    fn end_commands(&mut self) -> Vec<CommandOutcome> {
+        self.programs.end()
+    }
+}
+
+/// A node with its cables, as the driver sees it.
+struct CabledNode<'a, 'b> {
+    element: &'a mut Element<UmemFrame>,
+    lines: &'a mut [Line],
+    cables: &'a RefCell<&'b mut Cables>,
+    scratch: Vec<u8>,
+}
+
+impl Node<UmemPool> for CabledNode<'_, '_> {
+    fn table(&self, port: PortId) -> &PortTable {
+        Node::<UmemPool>::table(self.element, port)
+    }
+
+    fn burst(&self, port: PortId) -> Bytes {
+        Node::<UmemPool>::burst(self.element, port)
+    }
+
+    fn receive(
+        &mut self,
+        pool: &mut UmemPool,
+        port: PortId,
+        frame: UmemFrame,
+        ring: Ring,
+        now: Time,
+    ) {
+        let outside = self.lines.get(port.index()).filter(|line| line.leads_outside);
+        let is_lost = outside.is_some_and(|line| {
+            self.cables
+                .borrow_mut()
+                .carry(line.cable.reverse(), pool.contiguous(&frame, &mut self.scratch), now)
+                .is_none()
+        });
+        if is_lost { pool.free(frame) } else { self.element.receive(pool, port, frame, ring, now) }
+    }
+
+    fn transmit(
+        &mut self,
+        pool: &mut UmemPool,
+        port: PortId,
+        room: Room,
+        now: Time,
+    ) -> Option<UmemFrame> {
+        let Some(line) = self.lines.get_mut(port.index()) else {
+            return self.element.transmit(pool, port, room, now);
+        };
+        let mut cables = self.cables.borrow_mut();
+        let delay = cables.each[line.cable.index()].setup.delay;
+        while let Some(frame) = self.element.transmit(pool, port, room, now) {
+            let bytes = pool.contiguous(&frame, &mut self.scratch);
+            if cables.carry(line.cable, bytes, now).is_some() {
+                if line.leads_outside || delay < SHORTEST_DELAY && line.delayed.is_empty() {
+                    return Some(frame);
+                }
+                line.delayed.push_back((now + delay, bytes.into()));
+            }
+            pool.free(frame);
+        }
+        let (_, due) = line.delayed.front().filter(|(at, _)| *at <= now && room == Room::Any)?;
+        pool.create(due.len(), |bytes| bytes.copy_from_slice(due))
+            .inspect(|_| drop(line.delayed.pop_front()))
+    }
+
+    fn deadline(&self, port: PortId) -> Time {
+        let delayed = self.lines.get(port.index()).and_then(|line| line.delayed.front());
+        Node::<UmemPool>::deadline(self.element, port)
+            .min(delayed.map_or(Time::NEVER, |(at, _)| *at))
+    }
+
+    fn next_dirty(&mut self) -> Option<PortId> {
+        Node::<UmemPool>::next_dirty(self.element)
+    }
+
+    fn set_link(&mut self, pool: &mut UmemPool, port: PortId, up: bool, now: Time) {
+        let is_plugged = self.lines.get_mut(port.index()).is_none_or(|line| {
+            line.has_carrier = up;
+            self.cables.borrow().each[line.cable.index()].has_carrier()
+        });
+        self.element.set_link(pool, port, up && is_plugged, now);
+    }
+
+    fn caught_up(&mut self, port: PortId, now: Time) {
+        Node::<UmemPool>::caught_up(self.element, port, now);
+    }
+
+    fn settle(&mut self, port: PortId) {
+        Node::<UmemPool>::settle(self.element, port);
+    }
+
+    fn intake(&self, port: PortId, priority: Priority) -> Intake {
+        Node::<UmemPool>::intake(self.element, port, priority)
+    }
+
+    fn headroom_chunks_used(&self, port: PortId) -> u64 {
+        Node::<UmemPool>::headroom_chunks_used(self.element, port)
+    }
+}

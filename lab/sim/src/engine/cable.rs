@@ -1,0 +1,143 @@
+//! One direction of each link: how long frames take on it, which it loses, and what it carried.
+
+use weir_pipeline::counters::DropReason;
+use weir_pipeline::units::{Bytes, Duration, Time};
+use weir_pipeline::wire::ethernet::wire_length;
+use weir_pipeline::wire::link_message::LinkMessage;
+use weir_pipeline::wire::pause::is_mac_control;
+use weir_pipeline::wire::{cell, ip};
+
+use crate::engine::Losses;
+use crate::roce::Packet;
+use crate::setup::{LinkSetup, LossRule, LostFrames, Outage, Setup, Stage};
+use crate::topology::{CableId, Layout};
+
+/// A frame's time on the line comes from the time for 2^16 bytes, which saves a division.
+const SCALE_BITS: u32 = 16;
+
+pub struct Cable {
+    pub setup: LinkSetup,
+    pub outage: Option<Outage>,
+    scaled_byte_time: u64,
+    /// Picoseconds of all the frames so far, the last of which ends at `busy_until`.
+    busy: u128,
+    busy_until: Time,
+    pub frames: u64,
+    /// Frames that the loss rule has looked at.
+    candidates: u64,
+    random: fastrand::Rng,
+    pub losses: Box<Losses>,
+}
+
+/// Is shown every frame that is put on a cable, in the order of their times.
+pub trait Recorder: Send {
+    fn record(&mut self, cable: CableId, frame: &[u8], now: Time);
+    /// Says why the record is incomplete, if it is.
+    fn close(self: Box<Self>) -> Option<String>;
+}
+
+pub struct Cables {
+    pub each: Vec<Cable>,
+    pub recorder: Option<Box<dyn Recorder>>,
+}
+
+impl Cables {
+    pub(super) fn new(layout: &Layout, setup: &Setup, recorder: Option<Box<dyn Recorder>>) -> Self {
+        let cable = |id: CableId| Cable {
+            setup: *setup.links[id.link()],
+            outage: None,
+            scaled_byte_time: 0,
+            busy: 0,
+            busy_until: Time::ZERO,
+            frames: 0,
+            candidates: 0,
+            random: fastrand::Rng::with_seed(!layout.seed ^ u64::from(id.0) << 24),
+            losses: Box::default(),
+        };
+        Self { each: layout.topology.cables().map(cable).collect(), recorder }
+    }
+
+    pub(super) fn configure(&mut self, stage: &Stage) {
+        for (link, pair) in self.each.chunks_mut(2).enumerate() {
+            for cable in pair {
+                cable.setup = *stage.setup.links[link];
+                cable.outage = stage.links_down.get(&link).copied();
+                cable.scaled_byte_time = cable.setup.speed.time_for(Bytes(1 << SCALE_BITS)).0;
+            }
+        }
+    }
+
+    /// Puts a frame on a cable, and returns when its last bit will arrive, unless it is lost.
+    #[inline]
+    pub fn carry(&mut self, id: CableId, frame: &[u8], now: Time) -> Option<Time> {
+        if let Some(recorder) = &mut self.recorder {
+            recorder.record(id, frame, now);
+        }
+        let cable = &mut self.each[id.index()];
+        let length = cable.line_time(frame.len());
+        cable.frames += 1;
+        cable.busy += length;
+        cable.busy_until = Time(now.0 + length);
+        if cable.outage.is_some() || cable.loses(frame) {
+            cable.lose(frame, now);
+            return None;
+        }
+        Some(cable.busy_until + cable.setup.delay)
+    }
+}
+
+impl Cable {
+    pub fn has_carrier(&self) -> bool {
+        self.outage != Some(Outage::Down)
+    }
+
+    #[cold]
+    pub fn lose(&mut self, frame: &[u8], now: Time) {
+        if LinkMessage::parse(frame).is_some() || cell::is_overhead(frame) {
+            return self.losses.link_messages += 1;
+        }
+        let reason = match self.outage {
+            None => DropReason::Injected,
+            Some(Outage::Down) => DropReason::LinkDown,
+            Some(Outage::Cut) => {
+                self.losses.last_cut_at = Some(now);
+                DropReason::LinkCut
+            }
+        };
+        self.losses.drops.add(reason, 1);
+    }
+
+    #[inline]
+    fn line_time(&self, length: usize) -> u128 {
+        (u128::from(wire_length(length)) * u128::from(self.scaled_byte_time)) >> SCALE_BITS
+    }
+
+    /// The time from the first bit sent to the last received, for the shortest frame.
+    pub(super) fn least_crossing(&self) -> Duration {
+        Duration(self.line_time(0) as u64) + self.setup.delay
+    }
+
+    #[inline]
+    fn loses(&mut self, frame: &[u8]) -> bool {
+        let takes = |frames| match frames {
+            LostFrames::Data => {
+                ip::Header::find(frame).is_some_and(|ip| !Packet::is_signal(frame, ip))
+            }
+            LostFrames::Control => is_mac_control(frame),
+            LostFrames::All => true,
+        };
+        let Some(loss) = self.setup.loss.filter(|loss| takes(loss.frames)) else {
+            return false;
+        };
+        self.candidates += 1;
+        match loss.rule {
+            LossRule::Random(share) => self.random.f64() < share,
+            LossRule::Every(nth) => self.candidates.is_multiple_of(nth),
+        }
+    }
+
+    /// For how long it has carried frames.
+    pub fn busy(&self, now: Time) -> Duration {
+        Time(self.busy).since(Time::ZERO + self.busy_until.since(now))
+    }
+}

@@ -1,0 +1,255 @@
+//! Starts and stops a lab's flows on their hosts, and reads what each has done.
+
+use std::sync::Arc;
+
+use weir_pipeline::units::{Bytes, Duration, Time};
+
+use super::Network;
+use crate::congestion::Path;
+use crate::engine::{FlowReading, Reads};
+use crate::flow::{Flow, Kind, Timing};
+use crate::host::{
+    Connection, Content, End, Host, Probe, Terms, Transfer, UDP_PORT, readdress, replay_address,
+};
+use crate::roce::{Envelope, Operation, Station};
+use crate::topology::Addresses;
+
+/// RoCE picks its source port, and so its ECMP path, from the dynamic range.
+const FIRST_SOURCE_PORT: u16 = 0xc000;
+
+/// Where on its two hosts a flow that has started is.
+#[derive(Clone, Copy)]
+pub enum Place {
+    /// The first of each; a flow's ends are numbered in a row.
+    QueuePairs {
+        source: u32,
+        sink: u32,
+        count: u32,
+        are_reads: bool,
+    },
+    Stream {
+        stream: u32,
+        tally: u32,
+    },
+}
+
+/// The two ends of a frame from one host to another.
+fn stations(addresses: &Addresses, from: usize, to: usize, is_v6: bool) -> (Station, Station) {
+    let station = |mac, host| Station { mac, address: addresses.host(host).get(is_v6).addr() };
+    (station(Addresses::mac(from), from), station(addresses.first_hop(from, to), to))
+}
+
+/// What a flow is started with, besides itself.
+#[derive(Clone, Copy)]
+pub struct Start {
+    /// Its number among the flows, which seeds its source ports and its payload.
+    pub number: usize,
+    /// For hosts that have no timeout of their own.
+    pub timeout: Duration,
+    /// Timed READs that are due before this are not measured.
+    pub measure_from: Time,
+}
+
+impl<F> Network<F> {
+    /// Its two hosts are dirty afterwards.
+    pub fn start(&mut self, flow: &Flow, how: Start, now: Time) -> Place {
+        start(self, flow, how, now)
+    }
+}
+
+fn start<F>(network: &mut Network<F>, flow: &Flow, how: Start, now: Time) -> Place {
+    let layout = Arc::clone(&network.layout);
+    let addresses = &layout.addresses;
+    let mut random = fastrand::Rng::with_seed(layout.seed.rotate_left(40) ^ how.number as u64);
+    let (source, ..) = network.host(flow.from).next_places();
+    let (_, sink, tally) = network.host(flow.to).next_places();
+    let (sender, receiver) = stations(addresses, flow.from, flow.to, flow.is_v6);
+    let content = match &flow.kind {
+        &Kind::Roce { operation, queue_pairs, .. } => {
+            let count = u64::from(queue_pairs).min(flow.size.unwrap_or(u64::MAX)) as u32;
+            let (back_from, back_to) = stations(addresses, flow.to, flow.from, flow.is_v6);
+            let terms = terms(flow, how.timeout, network);
+            let path_mtu = transfer(flow, network, 0, count).path_mtu;
+            let path = path(network, flow, path_mtu);
+            for each in 0..count {
+                let transfer =
+                    Transfer { key: random.u64(..), ..transfer(flow, network, each, count) };
+                let port = random.u16(FIRST_SOURCE_PORT..);
+                let end = |from, to, peer| {
+                    Connection::new(
+                        transfer,
+                        Envelope::roce(from, to, port).in_partition(flow.partition),
+                        flow.traffic_class,
+                        peer,
+                        terms,
+                    )
+                };
+                network.host(flow.from).add_source(
+                    end(sender, receiver, End::Sink(sink + each)),
+                    flow.rate_for_each(count),
+                    (flow.to, path),
+                    now,
+                );
+                let probe = match flow.timing {
+                    Timing::Every(every) => Some(Probe::new(every, how.measure_from, now)),
+                    _ => None,
+                };
+                network.host(flow.to).add_sink(
+                    end(back_from, back_to, End::Source(source + each)),
+                    probe,
+                    now,
+                );
+                if let Timing::Job(job) = &flow.timing {
+                    network.host(flow.from).join(job, End::Source(source + each), now);
+                    network.host(flow.to).join(job, End::Sink(sink + each), now);
+                }
+            }
+            return Place::QueuePairs {
+                source,
+                sink,
+                count,
+                are_reads: operation == Operation::Read,
+            };
+        }
+        &Kind::Udp { frame_length } => Content::Udp {
+            envelope: Envelope::udp(sender, receiver, random.u16(FIRST_SOURCE_PORT..), UDP_PORT),
+            traffic_class: flow.traffic_class,
+            frame_length,
+            payload: flow.size.unwrap_or(Transfer::ENDLESS),
+            tally,
+        },
+        Kind::Replay(frames) => {
+            let ends = |is_v6| {
+                let (sender, receiver) = stations(addresses, flow.from, flow.to, is_v6);
+                (Station { address: replay_address(tally, is_v6), ..sender }, receiver)
+            };
+            Content::Replay { frames: frames.iter().map(|frame| readdress(frame, ends)).collect() }
+        }
+    };
+    network.host(flow.to).add_tally();
+    Place::Stream { stream: network.host(flow.from).add_stream(content, flow.rate, now), tally }
+}
+
+fn terms<F>(flow: &Flow, timeout: Duration, network: &mut Network<F>) -> Terms {
+    let feedback = |host: &Host| host.settings().feedback();
+    let of_sender = feedback(network.host(flow.from));
+    let receiver = network.host(flow.to);
+    // A NIC that runs DCQCN answers marks with CNPs whoever sent the frames.
+    let wanted = of_sender.cnp_interval.or(feedback(receiver).cnp_interval);
+    let cnp_interval = wanted.map(|interval| receiver.settings().cnp_interval.unwrap_or(interval));
+    Terms { timeout, cnp_interval, echoes_marks: of_sender.acks }
+}
+
+/// One of the flow's shortest paths, as its links now are.
+fn path<F>(network: &Network<F>, flow: &Flow, path_mtu: u64) -> Path {
+    let layout = &network.layout;
+    let cables = layout.paths.between(&layout.topology, flow.from, flow.to).unwrap_or_default();
+    let links = cables.iter().map(|cable| &network.cables.each[cable.index()].setup);
+    let base_round_trip = links.clone().fold(Duration::ZERO, |sum, link| {
+        sum + link.delay + link.delay + link.speed.time_for(Bytes(path_mtu))
+    });
+    let speed_of = |host: usize| {
+        network.cables.each[layout.topology.nodes[host].cables[0].index()].setup.speed
+    };
+    let line = speed_of(flow.from);
+    Path { line, slower_end: line.min(speed_of(flow.to)), mtu: Bytes(path_mtu), base_round_trip }
+}
+
+/// The part of a flow that queue pair `each` of `count` carries.
+fn transfer<F>(flow: &Flow, network: &mut Network<F>, each: u32, count: u32) -> Transfer {
+    let path_mtu =
+        network.host(flow.from).settings().path_mtu.min(network.host(flow.to).settings().path_mtu);
+    let size = flow.size.map(|size| (size + u64::from(each)) / u64::from(count));
+    Transfer {
+        retransmit: network.host(flow.from).settings().retransmit,
+        ..flow.transfer(size, path_mtu)
+    }
+}
+
+impl Place {
+    pub fn stop<F>(self, flow: &Flow, network: &mut Network<F>) {
+        match self {
+            Self::QueuePairs { source, sink, count, .. } => (0..count).for_each(|each| {
+                network.host(flow.from).stop(End::Source(source + each));
+                network.host(flow.to).stop(End::Sink(sink + each));
+            }),
+            Self::Stream { stream, .. } => network.host(flow.from).stop_stream(stream),
+        }
+    }
+
+    /// After a change of the lab or of its hosts.
+    pub fn renew_terms<F>(self, flow: &Flow, timeout: Duration, network: &mut Network<F>) {
+        let Self::QueuePairs { source, sink, count, .. } = self else { return };
+        let terms = terms(flow, timeout, network);
+        for each in 0..count {
+            network.host(flow.from).agree(End::Source(source + each), terms);
+            network.host(flow.to).agree(End::Sink(sink + each), terms);
+        }
+    }
+
+    pub fn set_rate<F>(self, flow: &Flow, network: &mut Network<F>) {
+        let host = network.host(flow.from);
+        match self {
+            Self::QueuePairs { source, count, .. } => (0..count)
+                .for_each(|each| host.limit_source(source + each, flow.rate_for_each(count))),
+            Self::Stream { stream, .. } => host.limit_stream(stream, flow.rate),
+        }
+    }
+
+    /// Adds the flow's timed READs to those of its entry.
+    pub fn add_reads<F>(self, flow: &Flow, network: &mut Network<F>, reads: &mut Reads) {
+        let (Self::QueuePairs { sink, count, .. }, host) = (self, network.host(flow.to)) else {
+            return;
+        };
+        for sink in sink..sink + count {
+            let Some(probe) = host.probe(sink) else { continue };
+            reads.unfinished += probe.issued.saturating_sub(host.sink(sink).messages);
+            reads.latencies += &probe.latencies;
+        }
+    }
+
+    pub fn read<F>(self, flow: &Flow, network: &Network<F>, now: Time) -> FlowReading {
+        match self {
+            Self::QueuePairs { source, sink, count, are_reads } => {
+                let mut all =
+                    FlowReading { finished_at: Some(Time::ZERO), ..FlowReading::default() };
+                all.computed = network.host_ref(flow.to).computed(sink, now);
+                for each in 0..count {
+                    all.has_failed |=
+                        network.host_ref(flow.from).has_failed(End::Source(source + each))
+                            || network.host_ref(flow.to).has_failed(End::Sink(sink + each));
+                    let (source, sink) = (
+                        network.host_ref(flow.from).source(source + each),
+                        network.host_ref(flow.to).sink(sink + each),
+                    );
+                    all.delivered += sink.delivered;
+                    all.messages += sink.messages;
+                    all.retransmitted += source.retransmitted;
+                    all.naks += sink.naks;
+                    all.timeouts += source.timeouts + sink.timeouts;
+                    all.marked += sink.marked;
+                    all.trimmed += sink.trimmed;
+                    all.cnps += source.cnps;
+                    all.corrupt += sink.corrupt;
+                    let finished_at = if are_reads { sink.finished_at } else { source.finished_at };
+                    all.finished_at = all.finished_at.zip(finished_at).map(|(a, b)| a.max(b));
+                }
+                all
+            }
+            Self::Stream { stream, tally } => {
+                let ((sent, is_all), tally) = (
+                    network.host_ref(flow.from).stream(stream),
+                    network.host_ref(flow.to).tally(tally),
+                );
+                FlowReading {
+                    delivered: tally.payload,
+                    marked: tally.marked,
+                    undelivered: sent.saturating_sub(tally.frames),
+                    stream_frames: tally.frames,
+                    finished_at: (is_all && tally.frames > 0).then_some(tally.last_at),
+                    ..FlowReading::default()
+                }
+            }
+        }
+    }
+}

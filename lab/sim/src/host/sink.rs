@@ -1,0 +1,322 @@
+//! The end of a queue pair that receives the data, and checks its order and every byte.
+
+use weir_pipeline::units::{Duration, Time};
+
+use super::sack::{Delivery, SackSender};
+use super::{Connection, HostSettings, Probe, Retransmit, Transfer};
+use crate::roce::{Aeth, Operation, Packet, Position, opcode};
+
+/// READs that may await their response.
+const MAX_READS: u64 = 16;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct SinkCounters {
+    /// Payload that came in order, once.
+    pub(crate) delivered: u64,
+    pub(crate) messages: u64,
+    /// Gaps in the sequence that were reported.
+    pub(crate) naks: u64,
+    pub(crate) timeouts: u64,
+    pub(crate) marked: u64,
+    pub(crate) trimmed: u64,
+    pub(crate) corrupt: u64,
+    pub(crate) finished_at: Option<Time>,
+}
+
+pub(super) struct Sink {
+    pub(super) connection: Connection,
+    counters: SinkCounters,
+    expected: u64,
+    /// The gap before `expected` has been reported, and is not to be again.
+    is_gap_reported: bool,
+    /// The syndrome of the ACK or NAK to send. A later one replaces it, which coalesces them.
+    reply: Option<u8>,
+    /// The PSN after the last that a READ has asked for.
+    requested: u64,
+    /// The PSN after the last that a selective responder is known to have been asked for. It sees to
+    /// those itself.
+    served: u64,
+    timeout_at: Time,
+    last_cnp: Option<Time>,
+    cnp_at: Time,
+    /// A packet has been marked since the last ACK.
+    is_mark_unechoed: bool,
+    sacks: Option<Box<SackSender>>,
+    pub(super) probe: Option<Box<Probe>>,
+    /// Its place among the host's ranks, if it is in a job.
+    pub(super) rank: Option<u32>,
+}
+
+impl Sink {
+    pub(super) fn new(connection: Connection, probe: Option<Probe>) -> Self {
+        let is_selective = connection.transfer.retransmit == Retransmit::Selective;
+        Self {
+            sacks: is_selective.then(|| SackSender::new().into()),
+            probe: probe.map(Box::new),
+            rank: None,
+            connection,
+            counters: SinkCounters::default(),
+            expected: 0,
+            is_gap_reported: false,
+            reply: None,
+            requested: 0,
+            served: 0,
+            timeout_at: Time::NEVER,
+            last_cnp: None,
+            cnp_at: Time::NEVER,
+            is_mark_unechoed: false,
+        }
+    }
+
+    fn transfer(&self) -> &Transfer {
+        &self.connection.transfer
+    }
+
+    fn is_reader(&self) -> bool {
+        self.transfer().operation == Operation::Read
+    }
+
+    pub(super) fn is_finished(&self) -> bool {
+        self.counters.finished_at.is_some()
+    }
+
+    pub(super) fn messages(&self) -> u64 {
+        self.transfer().messages_before(self.expected)
+    }
+
+    /// Under go-back-0 a message may yet be thrown away, so it counts only when whole.
+    pub(super) fn counters(&self) -> SinkCounters {
+        SinkCounters {
+            delivered: self.transfer().bytes_before(self.transfer().restart_point(self.expected)),
+            messages: self.messages(),
+            ..self.counters
+        }
+    }
+
+    pub(super) fn receive(
+        &mut self,
+        packet: &Packet,
+        payload: &[u8],
+        is_marked: bool,
+        settings: &HostSettings,
+        now: Time,
+    ) {
+        if is_marked {
+            self.notice_congestion(now);
+        }
+        match self.sequence_of(packet) {
+            Some(psn) if self.sacks.is_some() && self.is_right(psn, packet, payload) => {
+                let delivery = if is_marked { Delivery::Marked } else { Delivery::Arrived };
+                self.place(psn, delivery, packet.ack_request, settings, now)
+            }
+            _ if self.sacks.is_some() => self.counters.corrupt += 1,
+            Some(psn) if psn == self.expected && self.is_right(psn, packet, payload) => {
+                self.accept(packet, settings, now)
+            }
+            Some(psn) if psn > self.expected => self.report_gap(settings),
+            Some(psn) if psn < self.expected => {
+                if packet.ack_request {
+                    self.reply.get_or_insert(Aeth::ACK);
+                }
+            }
+            _ => self.counters.corrupt += 1,
+        }
+    }
+
+    /// Only a selective sender can be told. Any other learns of the gap as of any loss.
+    pub(super) fn receive_trimmed(&mut self, packet: &Packet, settings: &HostSettings, now: Time) {
+        self.counters.trimmed += 1;
+        if let (Some(psn), Some(sacks)) = (self.sequence_of(packet), &mut self.sacks) {
+            sacks.note(psn, Delivery::Trimmed, true, settings, now);
+            self.served = self.served.max(self.transfer().message_end(psn));
+            self.advance(0, settings, now);
+        }
+    }
+
+    fn sequence_of(&self, packet: &Packet) -> Option<u64> {
+        packet.sequence_near(self.expected).filter(|&psn| psn < self.transfer().packets())
+    }
+
+    fn place(
+        &mut self,
+        psn: u64,
+        delivery: Delivery,
+        is_urgent: bool,
+        settings: &HostSettings,
+        now: Time,
+    ) {
+        let Some(sacks) = &mut self.sacks else { return };
+        sacks.note(psn, delivery, is_urgent, settings, now);
+        if let Some(ahead) = psn.checked_sub(self.expected) {
+            let in_order = sacks.place(ahead as usize);
+            self.served = self.served.max(self.transfer().message_end(psn));
+            self.advance(in_order, settings, now);
+        }
+    }
+
+    fn is_right(&self, psn: u64, packet: &Packet, payload: &[u8]) -> bool {
+        let (transfer, (position, _)) = (self.transfer(), self.transfer().piece(psn));
+        let is_at = |position| packet.opcode == transfer.operation.data_opcode(position);
+        // The response to a READ that was asked for again starts in the middle of the message.
+        let is_placed =
+            is_at(position) || self.is_reader() && is_at(Position { is_first: true, ..position });
+        is_placed && transfer.is_payload(psn, payload)
+    }
+
+    fn accept(&mut self, packet: &Packet, settings: &HostSettings, now: Time) {
+        self.advance(1, settings, now);
+        self.is_gap_reported = false;
+        if !self.is_reader() && (packet.ack_request || self.reply.is_some()) {
+            self.reply = Some(Aeth::ACK);
+        }
+    }
+
+    fn advance(&mut self, packets: u64, settings: &HostSettings, now: Time) {
+        if let Some(probe) = &mut self.probe {
+            let [before, after] =
+                [0, packets].map(|it| self.connection.transfer.messages_before(self.expected + it));
+            (before..after).for_each(|read| probe.complete(read, now));
+        }
+        self.expected += packets;
+        if self.is_reader() {
+            self.requested = self.requested.max(self.expected);
+            self.connection.progress();
+            self.timeout_at = Time::NEVER;
+            self.await_response(settings, now);
+            if self.expected == self.transfer().packets() {
+                self.counters.finished_at.get_or_insert(now);
+            }
+        }
+    }
+
+    fn await_response(&mut self, settings: &HostSettings, now: Time) {
+        if self.requested > self.expected.max(self.served) {
+            self.timeout_at = self.timeout_at.min(self.connection.timeout_at(settings, now));
+        }
+    }
+
+    fn report_gap(&mut self, settings: &HostSettings) {
+        if !std::mem::replace(&mut self.is_gap_reported, true) {
+            self.counters.naks += 1;
+            if self.is_reader() {
+                self.connection.retry(settings);
+            }
+            self.go_back();
+            self.reply = (!self.is_reader()).then_some(Aeth::OUT_OF_SEQUENCE);
+        }
+    }
+
+    fn go_back(&mut self) {
+        self.expected = self.transfer().restart_point(self.expected);
+        (self.requested, self.timeout_at) = (self.expected, Time::NEVER);
+    }
+
+    /// A mark too soon after a CNP is answered when the interval ends.
+    fn notice_congestion(&mut self, now: Time) {
+        self.counters.marked += 1;
+        self.is_mark_unechoed = self.connection.terms.echoes_marks;
+        if let Some(interval) = self.connection.terms.cnp_interval {
+            self.cnp_at =
+                self.cnp_at.min(self.last_cnp.map_or(now, |last| now.max(last + interval)));
+        }
+    }
+
+    /// Whether a CNP is due. It then counts as sent.
+    pub(super) fn take_cnp(&mut self, now: Time) -> bool {
+        let is_due = self.cnp_at <= now;
+        if is_due {
+            (self.last_cnp, self.cnp_at) = (Some(now), Time::NEVER);
+        }
+        is_due
+    }
+
+    /// Whether a report is due, and has no turn yet. It then counts as having one.
+    pub(super) fn queue_sack(&mut self, now: Time) -> bool {
+        self.sacks
+            .as_mut()
+            .is_some_and(|it| it.sack_at <= now && !std::mem::replace(&mut it.is_queued, true))
+    }
+
+    pub(super) fn next_sack(&mut self) -> Option<(Packet, Vec<u8>)> {
+        let entries = self.sacks.as_mut()?.take();
+        let packet = self.connection.packet(opcode::SACK, self.expected);
+        Some((Packet { payload_length: entries.len(), ..packet }, entries))
+    }
+
+    fn may_read(&self, settings: &HostSettings) -> bool {
+        let transfer = self.transfer();
+        self.is_reader()
+            && !self.connection.is_stopped
+            && self.requested
+                < self
+                    .probe
+                    .as_ref()
+                    .map_or(transfer.packets(), |it| transfer.packets_in(it.issued))
+            && transfer.messages_before(self.requested) - transfer.messages_before(self.expected)
+                < MAX_READS
+            && self.requested - self.expected < 1 << 22
+            && settings.window.is_none_or(|it| {
+                transfer.bytes_before(self.requested) - transfer.bytes_before(self.expected) < it.0
+            })
+    }
+
+    pub(super) fn has_reply(&self, settings: &HostSettings) -> bool {
+        self.reply.is_some() || self.may_read(settings)
+    }
+
+    /// Takes the ACK, NAK or READ request that is due.
+    pub(super) fn next_reply(&mut self, settings: &HostSettings, now: Time) -> Option<Packet> {
+        let transfer = *self.transfer();
+        if let Some(syndrome) = self.reply.take() {
+            let psn =
+                if syndrome == Aeth::ACK { self.expected.wrapping_sub(1) } else { self.expected };
+            let aeth = Aeth { syndrome, messages: transfer.messages_before(self.expected) as u32 };
+            let becn = std::mem::take(&mut self.is_mark_unechoed);
+            return Some(Packet { aeth, becn, ..self.connection.packet(opcode::ACK, psn) });
+        }
+        self.may_read(settings).then(|| {
+            let end = transfer.message_end(self.requested);
+            let psn = std::mem::replace(&mut self.requested, end);
+            self.await_response(settings, now);
+            Packet {
+                ack_request: true,
+                reth: transfer.reth(psn),
+                ..self.connection.packet(opcode::READ_REQUEST, psn)
+            }
+        })
+    }
+
+    pub(super) fn postpone_timeout(&mut self, by: Duration) {
+        if self.timeout_at != Time::NEVER {
+            self.timeout_at = self.timeout_at + by;
+        }
+    }
+
+    pub(super) fn deadline(&self) -> Time {
+        if self.connection.is_stopped {
+            return Time::NEVER;
+        }
+        let report = self.sacks.as_ref().filter(|it| !it.is_queued).map(|it| it.sack_at);
+        let probe = self.probe.as_ref().filter(|it| it.issued < self.reads());
+        report
+            .into_iter()
+            .chain(probe.map(|it| it.due_at(it.issued)))
+            .fold(self.timeout_at.min(self.cnp_at), Time::min)
+    }
+
+    fn reads(&self) -> u64 {
+        self.transfer().size.div_ceil(self.transfer().message)
+    }
+
+    pub(super) fn run_timer(&mut self, settings: &HostSettings, now: Time) {
+        if let Some(mut probe) = self.probe.take_if(|_| !self.connection.is_stopped) {
+            probe.issue(self.reads(), now);
+            self.probe = Some(probe);
+        }
+        if self.timeout_at <= now {
+            self.counters.timeouts += 1;
+            self.connection.retry(settings);
+            self.go_back();
+        }
+    }
+}

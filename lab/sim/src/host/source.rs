@@ -1,0 +1,369 @@
+//! The end of a queue pair that sends the data: the requester of a SEND or WRITE, or the responder
+//! to a READ.
+
+use std::collections::BTreeMap;
+
+use weir_pipeline::units::{Bytes, Duration, Rate, Time};
+
+use super::pace::Pace;
+use super::selective::{Control, Selective};
+use super::send_times::SendTimes;
+use super::{Connection, HostSettings, Retransmit, Transfer, sack};
+use crate::congestion::{Ack, LossCause, Path};
+use crate::roce::{Aeth, Operation, Packet, opcode};
+
+/// Half the PSN space may be unacknowledged at most; this leaves a margin.
+const MAX_OUTSTANDING: u64 = 1 << 22;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct SourceCounters {
+    pub(crate) retransmitted: u64,
+    pub(crate) timeouts: u64,
+    pub(crate) cnps: u64,
+    pub(crate) finished_at: Option<Time>,
+}
+
+pub(super) struct Source {
+    pub(super) connection: Connection,
+    pub(super) counters: SourceCounters,
+    /// The PSN after the last that may be sent: all, or what a READ or a job has come to.
+    limit: u64,
+    next: u64,
+    /// The PSN after the highest ever sent.
+    highest: u64,
+    /// The PSN after the last that was acknowledged.
+    acked: u64,
+    /// The PSN after the last that asked for an ACK.
+    asked: u64,
+    /// Where a READ that was asked for again starts its response.
+    resumed_at: u64,
+    timeout_at: Time,
+    pub(super) rate_limit: Option<Rate>,
+    control: Control,
+    path: Path,
+    /// Under go-back-N, if the congestion control wants ACKs.
+    send_times: Option<Box<SendTimes>>,
+    selective: Option<Box<Selective>>,
+    pace: Pace,
+    /// The host that it sends to, and its own part of what is on its way there, in packets.
+    load: (usize, u64),
+}
+
+impl Source {
+    pub(super) fn new(
+        connection: Connection,
+        rate_limit: Option<Rate>,
+        (peer, path): (usize, Path),
+        settings: &HostSettings,
+    ) -> Self {
+        let transfer = &connection.transfer;
+        let is_selective = transfer.retransmit == Retransmit::Selective;
+        let mut source = Self {
+            selective: is_selective.then(|| Selective::new().into()),
+            limit: if transfer.operation == Operation::Read { 0 } else { transfer.packets() },
+            connection,
+            counters: SourceCounters::default(),
+            next: 0,
+            highest: 0,
+            acked: 0,
+            asked: 0,
+            resumed_at: 0,
+            timeout_at: Time::NEVER,
+            rate_limit,
+            control: None,
+            path,
+            send_times: None,
+            pace: Pace::default(),
+            load: (peer, 0),
+        };
+        source.retune(settings);
+        source
+    }
+
+    /// Takes the host's congestion control, and keeps its state if that allows.
+    pub(super) fn retune(&mut self, settings: &HostSettings) {
+        let (path, before) = (Path { line: settings.link.speed, ..self.path }, self.control.take());
+        self.control = settings.congestion_control.as_ref().map(|algorithm| {
+            let kept = before.and_then(|mut old| old.retune(algorithm, &path).then_some(old));
+            kept.unwrap_or_else(|| algorithm.start(&path))
+        });
+        let is_timed = settings.feedback().acks && self.selective.is_none() && self.is_requester();
+        self.send_times = is_timed.then(|| self.send_times.take().unwrap_or_default());
+    }
+
+    fn transfer(&self) -> &Transfer {
+        &self.connection.transfer
+    }
+
+    fn is_requester(&self) -> bool {
+        self.transfer().operation != Operation::Read
+    }
+
+    /// Keeps its host's count of the packets on their way to each peer, which limits a first window.
+    pub(super) fn share_load(&mut self, loads: &mut BTreeMap<usize, u64>) {
+        let in_flight = match (&self.selective, &self.send_times) {
+            (None, None) => return,
+            _ if self.connection.is_stopped => 0,
+            (Some(selective), _) => selective.in_flight(),
+            (None, Some(_)) => self.next - self.acked,
+        };
+        let (peer, own) = &mut self.load;
+        if let Some(controller) = self.control.as_mut().filter(|_| self.highest == 0) {
+            controller.before_first_packet(loads.get(peer).copied().unwrap_or(0));
+        }
+        if in_flight != *own {
+            let all = loads.entry(*peer).or_default();
+            *all = *all + in_flight - std::mem::replace(own, in_flight);
+        }
+    }
+
+    /// Lets no more than this many messages go.
+    pub(super) fn allow(&mut self, messages: u64) {
+        self.limit = self.transfer().packets_in(messages);
+    }
+
+    pub(super) fn has_data(&self, settings: &HostSettings) -> bool {
+        if let Some(selective) = &self.selective {
+            let has_new = self.next < self.limit && self.next - self.acked < MAX_OUTSTANDING;
+            return !self.connection.is_stopped
+                && (selective.has_lost() || has_new)
+                && self.is_window_open(settings);
+        }
+        // A window that has shrunk lets one more packet go, if nothing has asked for an ACK.
+        let may_send = || self.asked == self.acked || self.is_window_open(settings);
+        !self.connection.is_stopped
+            && self.next < self.limit
+            && (!self.is_requester() || may_send())
+    }
+
+    fn is_window_open(&self, settings: &HostSettings) -> bool {
+        // A window of nothing would never be opened by an ACK.
+        let congestion_window = self
+            .control
+            .as_ref()
+            .and_then(|controller| controller.window())
+            .map(|window| window.max(Bytes(1)));
+        let transfer = self.transfer();
+        if let Some(selective) = &self.selective {
+            let has_room = |window: Bytes| selective.in_flight() * transfer.path_mtu < window.0;
+            return settings.window.is_none_or(has_room)
+                && (selective.is_probing() || congestion_window.is_none_or(has_room));
+        }
+        let has_room = |window: Bytes| {
+            transfer.bytes_before(self.next) - transfer.bytes_before(self.acked) < window.0
+        };
+        self.next - self.acked < MAX_OUTSTANDING
+            && settings.window.is_none_or(has_room)
+            && congestion_window.is_none_or(has_room)
+    }
+
+    fn rate(&self) -> Option<Rate> {
+        let of_controller = self.control.as_ref().and_then(|controller| controller.rate());
+        of_controller.map(|rate| rate.max(Rate(1))).into_iter().chain(self.rate_limit).min()
+    }
+
+    /// When the next packet may go, or else when to ask again because the rate will have risen.
+    pub(super) fn ready_at(&mut self, now: Time) -> Time {
+        let next_increase =
+            self.control.as_mut().map_or(Time::NEVER, |controller| controller.on_timer(now));
+        self.pace.ready_at(self.rate()).min(next_increase)
+    }
+
+    /// Takes the next packet, given that [`Self::has_data`]. Also returns its full PSN.
+    pub(super) fn next_packet(
+        &mut self,
+        settings: &HostSettings,
+        slack: Duration,
+        now: Time,
+    ) -> (Packet, u64) {
+        let transfer = *self.transfer();
+        let psn = self.selective.as_mut().map_or(self.next, |selective| selective.send(now));
+        let (mut position, payload_length) = transfer.piece(psn);
+        position.is_first |= psn == self.resumed_at;
+        self.next = self.next.max(psn + 1);
+        if let Some(times) = self.send_times.as_mut().filter(|_| psn >= self.highest) {
+            times.note(psn, now);
+        }
+        self.counters.retransmitted += u64::from(psn < self.highest);
+        self.highest = self.highest.max(self.next);
+
+        // A small window needs its ACKs sooner, or it would empty before the first came.
+        let half_window =
+            settings.window.map_or(u64::MAX, |window| window.0 / transfer.path_mtu / 2);
+        let is_due = self.send_times.is_some()
+            || self.next - self.asked >= settings.ack_every.min(half_window);
+        let ack_request = match self.selective {
+            // Every packet is reported, and this only hurries it.
+            Some(_) => position.is_last,
+            None => {
+                self.is_requester()
+                    && (is_due || position.is_last || !self.is_window_open(settings))
+            }
+        };
+        if ack_request || self.selective.is_some() {
+            self.asked = self.next;
+            self.timeout_at = self.timeout_at.min(self.connection.timeout_at(settings, now));
+        }
+        let mut packet = Packet {
+            ack_request,
+            payload_length,
+            ..self.connection.packet(transfer.operation.data_opcode(position), psn)
+        };
+        if position.is_first || position.is_last {
+            packet.reth = transfer.reth(psn);
+            packet.aeth =
+                Aeth { syndrome: Aeth::ACK, messages: transfer.messages_before(self.next) as u32 };
+        }
+
+        let length = self.connection.envelope.frame_length(&packet);
+        self.pace.sent(self.rate(), length, slack, now);
+        if let Some(controller) = &mut self.control {
+            controller.on_sent(Bytes(length as u64), now);
+        }
+        (packet, psn)
+    }
+
+    pub(super) fn receive(
+        &mut self,
+        packet: &Packet,
+        payload: &[u8],
+        settings: &HostSettings,
+        now: Time,
+    ) {
+        match packet.opcode {
+            opcode::CNP if settings.feedback().cnp_interval.is_some() => {
+                self.counters.cnps += 1;
+                if let Some(controller) = &mut self.control {
+                    controller.on_cnp(now);
+                }
+            }
+            opcode::SACK => self.hear_sack(packet, payload, settings, now),
+            opcode::ACK if self.is_requester() && self.selective.is_none() => {
+                self.acknowledge(packet, settings, now)
+            }
+            opcode::READ_REQUEST if !self.is_requester() => self.serve_read(packet),
+            _ => {}
+        }
+    }
+
+    fn acknowledge(&mut self, packet: &Packet, settings: &HostSettings, now: Time) {
+        let Some(psn) = packet.sequence_near(self.acked).filter(|&psn| psn < self.highest) else {
+            return;
+        };
+        if packet.aeth.syndrome == Aeth::OUT_OF_SEQUENCE {
+            if psn >= self.transfer().restart_point(self.acked) {
+                if psn > self.acked {
+                    self.connection.progress();
+                }
+                self.connection.retry(settings);
+                self.go_back(psn, LossCause::Gap, now);
+            }
+        } else if psn >= self.acked {
+            self.connection.progress();
+            if let (Some(times), Some(controller)) = (&mut self.send_times, &mut self.control) {
+                let (packets, round_trip) = (psn + 1 - self.acked, times.acknowledge(psn, now));
+                controller.on_ack(&Ack { packets, round_trip, is_marked: packet.becn }, now);
+            }
+            self.acked = psn + 1;
+            self.next = self.next.max(self.acked);
+            self.asked = self.asked.max(self.acked);
+            self.timeout_at = if self.asked > self.acked {
+                self.connection.timeout_at(settings, now)
+            } else {
+                Time::NEVER
+            };
+            if self.acked == self.transfer().packets() {
+                self.counters.finished_at.get_or_insert(now);
+            }
+        }
+    }
+
+    fn hear_sack(&mut self, sack: &Packet, payload: &[u8], settings: &HostSettings, now: Time) {
+        let Some(selective) = &mut self.selective else { return };
+        for (psn, delivery) in sack::entries(payload, self.acked) {
+            selective.hear(psn, delivery, &mut self.control, now);
+        }
+        selective.hear_all_before(
+            sack.sequence_near(self.acked).unwrap_or(0),
+            &mut self.control,
+            now,
+        );
+        self.connection.progress();
+        self.acked = selective.first_missing();
+        self.timeout_at = if selective.in_flight() > 0 {
+            self.connection.timeout_at(settings, now)
+        } else {
+            Time::NEVER
+        };
+        if self.acked == self.transfer().packets() {
+            self.counters.finished_at.get_or_insert(now);
+        }
+    }
+
+    /// A request beyond all that have been served follows a lost one, and will come again after its timeout.
+    fn serve_read(&mut self, packet: &Packet) {
+        if self.selective.is_some() {
+            // Requests may overtake each other, and each stands for all before it.
+            let end = packet.sequence_near(self.limit).map(|psn| self.transfer().message_end(psn));
+            return self.limit = self.limit.max(end.unwrap_or(0));
+        }
+        let is_known =
+            |&psn: &u64| psn <= self.limit.max(self.highest) && psn < self.transfer().packets();
+        let Some(psn) = packet.sequence_near(self.limit).filter(is_known) else { return };
+        // A repeated request lowers the limit, though its first answer may only have been late.
+        if psn < self.next || psn > self.limit {
+            (self.next, self.resumed_at) = (psn, psn);
+        }
+        self.limit = self.transfer().message_end(psn);
+    }
+
+    fn go_back(&mut self, psn: u64, cause: LossCause, now: Time) {
+        if let Some(controller) = &mut self.control {
+            controller.on_loss(self.next.saturating_sub(psn), cause, now);
+        }
+        if let Some(times) = &mut self.send_times {
+            times.clear();
+        }
+        (self.next, self.acked, self.asked, self.timeout_at) = (psn, psn, psn, Time::NEVER);
+    }
+
+    pub(super) fn postpone_timeout(&mut self, by: Duration) {
+        if self.timeout_at != Time::NEVER {
+            self.timeout_at = self.timeout_at + by;
+        }
+    }
+
+    pub(super) fn deadline(&self, settings: &HostSettings) -> Time {
+        // In a lossless class a long silence is a pause, and no reason to probe.
+        let may_lose = || !settings.lossless.contains(self.connection.priority(settings));
+        let probe_at = self.selective.as_ref().filter(|_| may_lose()).map(|it| it.probe_at());
+        match self.connection.is_stopped {
+            true => Time::NEVER,
+            false => self.timeout_at.min(probe_at.unwrap_or(Time::NEVER)),
+        }
+    }
+
+    pub(super) fn run_timer(&mut self, settings: &HostSettings, now: Time) {
+        if self.deadline(settings) > now {
+            return;
+        }
+        if let Some(selective) = self.selective.as_mut().filter(|_| self.timeout_at > now) {
+            selective.probe(&mut self.control, now);
+        } else {
+            self.counters.timeouts += 1;
+            self.connection.retry(settings);
+            self.timeout_at = Time::NEVER;
+            match &mut self.selective {
+                Some(selective) => selective.lose_all_sent_before(
+                    Time::NEVER,
+                    LossCause::Timeout,
+                    &mut self.control,
+                    now,
+                ),
+                None => {
+                    self.go_back(self.transfer().restart_point(self.acked), LossCause::Timeout, now)
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! RoCEv2 on the wire: the transport headers, the ICRC, and the frame around them.
+
+mod envelope;
+mod icrc;
+mod packet;
+
+pub use envelope::{Envelope, Station};
+pub(crate) use icrc::write_icrc;
+pub(crate) use packet::{Aeth, Malformed, Position, Reth, opcode, sequence_near};
+pub use packet::{Operation, Packet};
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,113 @@
+//! The settings of every link and node at one moment.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use weir_pipeline::settings::{PortSettings, Settings};
+use weir_pipeline::units::{Duration, Priorities, Rate};
+
+use crate::host::HostSettings;
+use crate::topology::{Detours, Topology};
+
+/// Both directions of a link. The default is 100G over 5 m of fibre, with an MTU of 1500.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct LinkSetup {
+    pub speed: Rate,
+    /// One way.
+    pub delay: Duration,
+    pub mtu: u32,
+    pub loss: Option<Loss>,
+}
+
+impl Default for LinkSetup {
+    fn default() -> Self {
+        let delay = weir_quantity::Cable::default().0;
+        Self { speed: Rate(100_000_000_000), delay, mtu: 1500, loss: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum NodeSettings {
+    Switch(Settings),
+    Host(HostSettings),
+    /// A host that runs programs, behind a two-port switch.
+    Nic(Settings),
+}
+
+/// Frames that a link loses, in each direction.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Loss {
+    pub rule: LossRule,
+    pub frames: LostFrames,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum LossRule {
+    Random(f64),
+    Every(u64),
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum LostFrames {
+    Data,
+    Control,
+    All,
+}
+
+/// What a change leaves alone, it shares with the setup before it.
+#[derive(Debug, Default)]
+pub struct Setup {
+    pub links: Vec<Arc<LinkSetup>>,
+    /// The switches and then the hosts, numbered as in the topology.
+    pub nodes: Vec<Arc<NodeSettings>>,
+    pub detours: Detours,
+}
+
+impl Setup {
+    pub fn switches(&self) -> impl Iterator<Item = &Settings> + Clone {
+        (0..).map_while(|node| self.switch(node))
+    }
+
+    pub fn switch(&self, node: usize) -> Option<&Settings> {
+        match &**self.nodes.get(node)? {
+            NodeSettings::Switch(settings) => Some(settings),
+            _ => None,
+        }
+    }
+
+    pub fn host(&self, node: usize) -> Option<&HostSettings> {
+        match &**self.nodes.get(node)? {
+            NodeSettings::Host(settings) => Some(settings),
+            _ => None,
+        }
+    }
+
+    /// The switch port that a host is cabled to.
+    pub fn uplink(&self, topology: &Topology, host: usize) -> &PortSettings {
+        let plug = topology.uplink(host);
+        match &*self.nodes[plug.node] {
+            NodeSettings::Switch(settings) => &settings.ports[plug.port.index()],
+            _ => unreachable!("the topology cables hosts only to switches"),
+        }
+    }
+}
+
+/// How the whole network stands from one moment on.
+pub struct Stage {
+    pub at: Duration,
+    pub setup: Arc<Setup>,
+    /// Each link that carries nothing.
+    pub links_down: BTreeMap<usize, Outage>,
+    /// The priorities that each storming host pauses.
+    pub storms: BTreeMap<usize, Priorities>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Outage {
+    Down,
+    /// Its ends still have a carrier.
+    Cut,
+}

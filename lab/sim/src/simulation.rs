@@ -1,0 +1,166 @@
+//! A network in virtual time, which its owner steps, adds flows to and reads.
+
+use std::sync::Arc;
+
+use weir_pipeline::counters::{ClassSnapshot, Drops, Snapshot};
+use weir_pipeline::units::{Duration, Time};
+
+use crate::engine::{Element, FlowReading, LabClock, Memory, Place, Start};
+use crate::flow::Flow;
+use crate::setup::{Setup, Stage};
+use crate::timeouts::Timeouts;
+use crate::topology::{Layout, NodePort, Topology, Ways};
+use crate::{Error, FlowSpec};
+
+/// Times on a cable are 64 bits of picoseconds, which hold 100 days twice.
+pub const LAST_MOMENT: Time = Time(8_640_000_000_000_000_000);
+
+/// One of a simulation's flows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FlowId(usize);
+
+/// Made by a [`Builder`](crate::Builder). Time passes only in the methods that start with `run`,
+/// and stops after 100 days.
+pub struct Simulation {
+    layout: Arc<Layout>,
+    stage: Stage,
+    clock: LabClock<Memory>,
+    flows: Vec<Flow>,
+    /// Of the flows that have started, which are the first. The others start at the next `run`.
+    places: Vec<Place>,
+    /// The flows that had neither finished nor been stopped when that was last looked at.
+    active: Vec<usize>,
+}
+
+impl Simulation {
+    pub(crate) fn new(layout: Layout, setup: Setup) -> Self {
+        let (layout, (links_down, storms)) = (Arc::new(layout), Default::default());
+        let stage = Stage { at: Duration::ZERO, setup: setup.into(), links_down, storms };
+        let mut clock = LabClock::new(&layout, &stage.setup, Memory::new(&layout.topology), None);
+        let Ok(()) = clock.apply(&stage);
+        Self { layout, stage, clock, flows: Vec::new(), places: Vec::new(), active: Vec::new() }
+    }
+
+    pub fn topology(&self) -> &Topology {
+        &self.layout.topology
+    }
+
+    /// The time since the start.
+    pub fn elapsed(&self) -> Duration {
+        self.clock.now().since(Time::ZERO)
+    }
+
+    /// The flow starts now.
+    pub fn add_flow(&mut self, spec: FlowSpec) -> Result<FlowId, Error> {
+        self.flows.push(spec.flow(&self.layout, self.elapsed())?);
+        self.active.push(self.flows.len() - 1);
+        Ok(FlowId(self.flows.len() - 1))
+    }
+
+    /// The flow sends nothing more.
+    pub fn stop_flow(&mut self, FlowId(index): FlowId) {
+        self.start_new_flows();
+        if let Some(place) = self.places.get(index) {
+            place.stop(&self.flows[index], self.clock.network());
+            self.active.retain(|&other| other != index);
+        }
+    }
+
+    pub fn run_for(&mut self, length: Duration) {
+        self.run(length, false);
+    }
+
+    /// Runs until every flow has ended and no frame is on its way, but for no longer than `limit`.
+    /// Returns whether that came about.
+    pub fn run_until_idle(&mut self, limit: Duration) -> bool {
+        self.run(limit, true);
+        self.clock.is_quiet()
+    }
+
+    fn run(&mut self, length: Duration, stops_when_idle: bool) {
+        self.start_new_flows();
+        let until = (self.clock.now() + length).min(LAST_MOMENT);
+        while self.clock.now() < until && !(stops_when_idle && self.clock.is_quiet()) {
+            let Ok(()) = self.clock.advance(until);
+        }
+    }
+
+    /// Flows that join make others wait longer, so the timeouts of all are derived again.
+    fn start_new_flows(&mut self) {
+        let Self { layout, stage, clock, flows, places, active } = self;
+        if places.len() == flows.len() {
+            return;
+        }
+        let now = clock.now();
+        active.retain(|&index| {
+            places.get(index).is_none_or(|place| {
+                place.read(&flows[index], clock.network_ref(), now).finished_at.is_none()
+            })
+        });
+        let (stages, running) =
+            (std::slice::from_ref(stage), active.iter().map(|&index| flows[index].clone()));
+        let ways = Ways::new(layout, stages, true);
+        let timeouts =
+            Timeouts::derive(layout, &ways, stages, &Vec::from_iter(running), Duration::ZERO);
+        for (&number, timeout) in active.iter().zip(timeouts.by_flow) {
+            let flow = &flows[number];
+            if let Some(place) = places.get(number) {
+                place.renew_terms(flow, timeout, clock.network());
+                continue;
+            }
+            places.push(clock.network().start(
+                flow,
+                Start { number, timeout, measure_from: Time::ZERO },
+                now,
+            ));
+            clock.mark_dirty(flow.from);
+            clock.mark_dirty(flow.to);
+        }
+    }
+
+    /// What the flow has done so far.
+    pub fn flow(&self, FlowId(index): FlowId) -> FlowReading {
+        let read = |place: &Place| {
+            place.read(&self.flows[index], self.clock.network_ref(), self.clock.now())
+        };
+        self.places.get(index).map(read).unwrap_or_default()
+    }
+
+    /// All of a switch's counters.
+    pub fn switch(&self, name: &str) -> Result<Snapshot, Error> {
+        let node = self.topology().node(name)?;
+        let Element::Switch(switch) = &self.clock.network_ref().elements[node] else {
+            return Err(Error(format!("`{name}` is not a switch")));
+        };
+        let mut snapshot = switch.snapshot(self.clock.now());
+        for (counters, &cable) in snapshot.ports.iter_mut().zip(&self.topology().nodes[node].cables)
+        {
+            counters.add_driver_counts(&self.clock.medium().arrivals(cable.reverse()));
+        }
+        Ok(snapshot)
+    }
+
+    /// One class on the port of `switch` that leads to the node `towards`: its egress queue, the
+    /// buffer that it holds on the way in, and its pauses.
+    pub fn queue(&self, switch: &str, towards: &str, class: &str) -> Result<ClassSnapshot, Error> {
+        let NodePort { port, .. } = self.topology().start(self.topology().cable(switch, towards)?);
+        let classes = self.switch(switch)?.ports.swap_remove(port.index()).classes;
+        let found = classes.into_iter().find(|each| each.name == class);
+        found.ok_or_else(|| Error(format!("there is no class `{class}`")))
+    }
+
+    /// Every frame that a switch, a host or a link has dropped, by its reason.
+    pub fn drops(&self) -> Drops {
+        let (network, mut all) = (self.clock.network_ref(), Drops::default());
+        for element in &network.elements {
+            match element {
+                Element::Switch(switch) => all.merge(&switch.snapshot(self.clock.now()).drops()),
+                Element::Host(host) => all.merge(&host.drops),
+            }
+        }
+        for cable in &network.cables.each {
+            all.merge(&cable.losses.drops);
+        }
+        all
+    }
+}
