@@ -82,7 +82,7 @@ fn tuning_dcqcn_takes_both_sides_of_the_trade_off() {
 #[test]
 fn a_folder_of_whole_courses_is_graded_into_one_table() {
     let desk = Desk::new();
-    std::fs::create_dir(desk.0.path().join("class")).unwrap();
+    std::fs::create_dir_all(desk.0.path().join("class/d")).unwrap();
     let lossless = "set: [switch.classes.roce.lossless=true]";
     desk.write(
         "class/a.yaml",
@@ -94,18 +94,30 @@ fn a_folder_of_whole_courses_is_graded_into_one_table() {
             "lessons: {{loss: {{{lossless}, used_solution: true}}, pfc: {{set: [link.speed=1G]}}}}"
         ),
     )
-    .write("class/c.yaml", "lessons: {los: {}}");
-    desk.weir("learn --grade class --csv marks.csv", 2);
+    .write("class/c.yaml", "student: C\nlessons: {los: {}, pfc: {}}")
+    .write(
+        "class/d/hand.yaml.txt",
+        "student: c\nlessons: {loss: {set: [switch.classes.roce.lossless = true]}}",
+    )
+    .write("class/e", "student: E\nlessons: {}\ncomment: hi")
+    .write("class/f.pdf", "%PDF");
+    let output = desk.command("learn --grade class --csv marks.csv").output().unwrap();
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert!(said.contains("class/f.pdf is not graded"), "{said}");
     let table = std::fs::read_to_string(desk.0.path().join("marks.csv")).unwrap();
-    let starts = [
-        "file,student,solved,with_solution,loss,pfc,headroom,",
-        "class/a.yaml,\"'=1+1, A\",1,0,solved,not solved,not tried,",
-        "class/b.yaml,,0,1,with solution,refused,not tried,",
-        "class/c.yaml,,0,0,,,,",
+    let rows = [
+        ("file,student,solved,with_solution,loss,pfc,headroom,", "error"),
+        ("class/a.yaml,\"'=1+1, A\",1,0,solved,not solved,missing,", ""),
+        ("class/b.yaml,,0,1,with solution,refused,missing,", "`link.speed`"),
+        ("class/c.yaml,C,0,0,missing,not tried,", "`loss`"),
+        ("class/d/hand.yaml.txt,c,1,0,solved,", "class/c.yaml names the same student"),
+        ("class/e,E,0,0,,,,", "`comment`"),
     ];
-    assert_eq!(table.lines().filter(|it| it.starts_with("class/")).count(), 3, "{table}");
-    assert!(table.lines().zip(starts).all(|(line, start)| line.starts_with(start)), "{table}");
-    assert!(table.contains("`loss`"), "{table}");
+    assert_eq!(table.lines().count(), rows.len(), "{table}");
+    for (line, (start, fault)) in table.lines().zip(rows) {
+        assert!(line.starts_with(start) && line.contains(fault), "{line}");
+    }
 }
 
 #[test]

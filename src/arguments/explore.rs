@@ -108,7 +108,7 @@ pub(crate) struct LabTune {
     /// Then compare them on real frames too. Needs root
     #[arg(long)]
     pub(crate) wire: bool,
-    /// Write the profile here too, if it holds up
+    /// Write the tuned lab here too, if it holds up
     #[arg(long, short, value_name = "FILE")]
     pub(crate) output: Option<PathBuf>,
 }

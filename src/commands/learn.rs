@@ -100,7 +100,13 @@ fn list(lessons: &[Lesson], json: bool) {
 
 /// One unreadable file does not keep the others from their grades.
 fn grade(lessons: &[Lesson], arguments: &Learn) -> Outcome {
-    let paths = Grader::files(&arguments.grade)?;
+    let [paths, skipped] = Grader::files(&arguments.grade)?;
+    for path in skipped {
+        print::note(format_args!(
+            "note: {} is not graded, since it is not named as YAML",
+            path.display()
+        ));
+    }
     for path in &paths {
         files::check_outputs(&[&arguments.csv], &path.to_string_lossy())?;
     }
@@ -109,9 +115,11 @@ fn grade(lessons: &[Lesson], arguments: &Learn) -> Outcome {
         let rows = grader.grade(path).unwrap_or_else(|failure| {
             print::note(format_args!("error: {failure}"));
             status = status.max(failure.exit_status());
-            let (file, error) = (path.display().to_string(), Some(failure.to_string()));
-            vec![Graded { file, error, ..Graded::default() }]
+            vec![Graded::unreadable(path, &failure)]
         });
+        for remark in rows.first().into_iter().flat_map(|row| &row.remarks) {
+            print::note(format_args!("note: {}: {}", path.display(), printable(remark)));
+        }
         status = status.max(rows.iter().any(|row| !row.grade.passed).into());
         match &rows[..] {
             [Graded { error: Some(_), .. }] => {}
@@ -141,6 +149,9 @@ fn summarise(file: &Path, rows: &[Graded]) -> String {
     );
     for row in rows.iter().filter(|row| row.outcome() != "solved") {
         text += &format!("\n  {:13}  {}", row.outcome(), row.lesson.as_deref().unwrap_or_default());
+        for refusal in &row.grade.refusals {
+            text += &format!(": {refusal}");
+        }
     }
     text
 }

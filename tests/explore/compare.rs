@@ -84,3 +84,13 @@ fn set_reaches_every_column_and_a_fabric_that_is_set_is_the_one_that_runs() {
     let metric = "--fabric spray --seeds 1 --metric totals.trims --set expect=[] --set host.retransmit=go_back_n";
     assert_has(&desk.expect(2, &format!("compare it.yaml {metric}")).1, &["retransmit: selective"]);
 }
+
+#[test]
+fn a_fabric_with_nothing_to_schedule_is_named() {
+    let arguments = "lab compare incast --seeds 1 --fabric roce,scheduled --set expect=[]";
+    let output = std::process::Command::new(env!("CARGO_BIN_EXE_weir"))
+        .args(arguments.split(' '))
+        .output()
+        .unwrap();
+    assert!(String::from_utf8(output.stdout).unwrap().contains("has nothing to schedule"));
+}

@@ -32,7 +32,7 @@ export function openLesson(lesson, following, signal) {
     { class: "button", href: following ? addressOf(following) : "#", hidden: true },
     following ? "Next lesson →" : "All lessons →",
   );
-  const back = button("Back to my answer", () => player.replace(work.saved.solved?.set ?? []), {
+  const back = button("Back to my answer", () => player.replace(work.saved.solved ?? []), {
     hidden: true,
   });
   const goal = new Goal(player, signal, (isMet) => {

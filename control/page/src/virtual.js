@@ -32,9 +32,7 @@ export class Player {
   #clock = html("span", { class: "clock" });
   #speed = html("select", { "aria-label": "Lab time in each second of play" });
   #scrubber = html("input", { type: "range", min: 0, "aria-label": "Replay", title: "Replay" });
-  /** @type {string[]} The changes that Reset or another replacement took away. */
-  #undone = [];
-  #undo = button("Undo", () => this.replace(this.#undone), {
+  #undo = button("Undo", () => this.replace(this.work.saved.undone ?? []), {
     hidden: true,
     title: "Bring back the settings from before",
   });
@@ -51,10 +49,11 @@ export class Player {
     this.work = new Work(lesson);
     this.bench = new Workbench((assignments) => this.#change(assignments), signal, lesson);
     this.bench.controls.element.before(this.#notice);
-    const { basis = lesson.basis, set: changes = [] } = this.work.opening ?? {};
+    const { basis = lesson.basis, set: changes = [] } = this.work.opening;
     /** @type {string[]} The changes that outlive a restart, a reload and the server. */
     this.set = changes;
     if (basis !== lesson.basis) this.#setAside("This lab's own settings have changed");
+    this.#offerUndo();
 
     const { speed = lesson.speed_ns } = this.work.saved;
     const speeds = SPEEDS.map((it) => it * lesson.speed_ns).filter(
@@ -116,11 +115,17 @@ export class Player {
 
   /** @param {string[]} assignments In place of the present ones, which Undo brings back */
   replace(assignments) {
-    if (this.set.length && String(this.set) !== String(assignments)) this.#undone = this.set;
-    this.#undo.hidden = !this.#undone.length || String(this.#undone) === String(assignments);
+    if (this.set.length && String(this.set) !== String(assignments))
+      this.work.save({ undone: this.set });
     this.#notice.hidden = true;
     this.work.keep(assignments);
     this.restart(assignments);
+    this.#offerUndo();
+  }
+
+  #offerUndo() {
+    const { undone = [] } = this.work.saved;
+    this.#undo.hidden = !undone.length || String(undone) === String(this.set);
   }
 
   /** @param {string} why */
@@ -130,7 +135,9 @@ export class Player {
       set(this.#notice, { hidden: false }),
       `${why}, so your changes are set aside: ${this.set.join(", ")}. Undo brings them back.`,
     );
-    [this.#undone, this.set, this.#undo.hidden] = [this.set, [], false];
+    this.work.save({ undone: this.set });
+    this.set = [];
+    this.#offerUndo();
   }
 
   #replay() {

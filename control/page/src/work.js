@@ -1,10 +1,11 @@
 // What a student has done, kept in the browser.
 
-/** @typedef {{ basis: number, set: string[] }} Changes */
+/** @typedef {{ basis: number, title: string, set: string[], isSolved: boolean }} Changes */
 /**
  * @typedef {object} Saved
- * @property {Changes} [last]
- * @property {Changes} [solved] The last that met the goal
+ * @property {string[]} [last]
+ * @property {string[]} [solved] The last settings that met the goal
+ * @property {string[]} [undone] What Undo brings back
  * @property {boolean} [usedSolution] It was shown before the goal was first met
  * @property {boolean} [showsSolution]
  * @property {number} [hints]
@@ -15,7 +16,9 @@ export class Work {
   /** @param {Lesson} lesson */
   constructor(lesson) {
     this.lesson = lesson;
-    this.key = `work ${lesson.id}`;
+    this.name = `work ${lesson.id}`;
+    // Two courses may each have a `01.yaml`, and an answer holds only for the lab that it was given to.
+    this.key = `${this.name} ${lesson.basis}`;
   }
 
   /** @returns {Saved} Read each time, since another tab may have added to it. */
@@ -28,22 +31,37 @@ export class Work {
     localStorage.setItem(this.key, JSON.stringify({ ...this.saved, ...news }));
   }
 
-  /** @returns {Changes | undefined} This tab's own, or else what a new tab opens with. */
+  /**
+   * The latest changes to any version of this lesson.
+   * @param {Storage} storage
+   * @returns {Changes | undefined}
+   */
+  #latest(storage) {
+    /** @type {Changes | null} */
+    const changes = JSON.parse(storage.getItem(this.name) ?? "null");
+    return changes?.title === this.lesson.title ? changes : undefined;
+  }
+
+  /** @returns {{ basis?: number, set?: string[] }} This tab's own, or else what a new tab opens with. */
   get opening() {
-    const { solved, last } = this.saved;
-    return JSON.parse(sessionStorage.getItem(this.key) ?? "null") ?? solved ?? last;
+    const [{ solved, last }, own] = [this.saved, this.#latest(sessionStorage)];
+    if (own?.basis === this.lesson.basis) return own;
+    const set = solved ?? last;
+    return set?.length ? { set } : (own ?? this.#latest(localStorage) ?? {});
   }
 
   /** @param {string[]} set */
   keep(set) {
-    const last = { basis: this.lesson.basis, set };
-    sessionStorage.setItem(this.key, JSON.stringify(last));
-    this.save({ last });
+    this.save({ last: set });
+    const { basis, title } = this.lesson;
+    const changes = JSON.stringify({ basis, title, set, isSolved: Boolean(this.saved.solved) });
+    for (const storage of [sessionStorage, localStorage]) storage.setItem(this.name, changes);
   }
 
   /** @param {string[]} set */
   solve(set) {
-    this.save({ solved: { basis: this.lesson.basis, set } });
+    this.save({ solved: set });
+    this.keep(set);
   }
 
   showSolution() {
@@ -54,7 +72,8 @@ export class Work {
   /** The words for a lesson that has been solved. */
   get verdict() {
     const { solved, usedSolution } = this.saved;
-    return solved && (usedSolution ? "✓ with the solution" : "✓ solved");
+    if (solved) return usedSolution ? "✓ with the solution" : "✓ solved";
+    return this.#latest(localStorage)?.isSolved && "changed since you solved it";
   }
 }
 
@@ -66,7 +85,7 @@ export class Work {
 export function handIn(lessons, student) {
   const lines = lessons.map((lesson) => {
     const { solved, last, hints = 0, usedSolution = false } = new Work(lesson).saved;
-    const answer = { set: (solved ?? last)?.set ?? [], hints, used_solution: usedSolution };
+    const answer = { set: solved ?? last ?? [], hints, used_solution: usedSolution };
     return `  ${JSON.stringify(lesson.name)}: ${JSON.stringify(answer)}\n`;
   });
   return `version: 1\nstudent: ${JSON.stringify(student)}\nlessons:\n${lines.join("")}`;

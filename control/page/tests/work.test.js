@@ -83,8 +83,37 @@ test("a double click on Next lesson loses nothing, and Reset can be undone", asy
 
   await press(page, "Reset");
   await holds(async () => !(await isOn(page)));
+  await page.reload();
   await press(page, "Undo");
   await holds(() => isOn(page));
+});
+
+test("an answer counts only for the lesson that it solved, whatever its file is called", async (t) => {
+  const [open, loss] = [await browse(t), sh("$WEIR learn loss --show")];
+  const visit = async (text, action) => {
+    file("01.yaml", text);
+    const server = await start(t, "$WEIR learn 01.yaml");
+    const page = await open(server.url.split("#")[0]);
+    await card(page, "01").waitFor();
+    await action(page);
+    await page.close();
+    await server.stop();
+  };
+  const marks = (page) => page.locator(".solved").allTextContents();
+  await visit(loss, async (page) => {
+    await card(page, "01").click();
+    await solve(page);
+  });
+  await visit(`${loss}seed: 7\n`, async (page) => {
+    assert.deepEqual(await marks(page), ["changed since you solved it"]);
+  });
+  await visit(sh("$WEIR learn pfc --show"), async (page) => {
+    assert.deepEqual(await marks(page), []);
+    await card(page, "01").click();
+    await goalIs(page, "unmet");
+    assert.ok(!(await isOn(page)));
+  });
+  await visit(loss, async (page) => assert.deepEqual(await marks(page), ["✓ solved"]));
 });
 
 test("a hint too many changes nothing, and the course's file shows the solution's use", async (t) => {

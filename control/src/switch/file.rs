@@ -55,7 +55,7 @@ pub(super) struct SwitchFile {
     /// What picks among equal next hops.
     #[serde(default)]
     pub(super) ecmp: EcmpFile,
-    /// The time between keepalives on each `fabric_link`, or `off`. The default is 25ms.
+    /// The time between keepalives on each `fabric_link`, or `off`. The default is 200ms, or 25ms on a lab's own clock.
     pub(super) keepalive: Option<OrWord<Text<Duration>, Off>>,
     /// What is sent in place of a frame, in a class with `discard: trim`.
     #[serde(default)]

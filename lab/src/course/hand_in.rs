@@ -10,7 +10,7 @@ use weir_control::Failure;
 use weir_control::switch::check_version;
 use weir_control::yaml::{Node, unknown_name};
 
-use super::{Grade, Lesson, yaml_files};
+use super::{Grade, Lesson};
 use crate::results::csv_cell;
 
 /// What the page's "Hand in" saves.
@@ -45,24 +45,42 @@ pub struct Graded {
     pub used_solution: Option<bool>,
     /// False for a lesson that the student never changed.
     pub attempted: bool,
+    /// The file does not have the lesson at all, as one from "Hand in" would.
+    pub missing: bool,
+    /// What is odd about the file, though it could be graded.
+    pub remarks: Vec<String>,
 }
 
 pub struct Grader<'a> {
     lessons: &'a [Lesson],
     /// Many students arrive at the same settings.
     known: HashMap<(usize, Vec<String>), Grade>,
+    /// The first file of each student.
+    students: HashMap<String, String>,
 }
 
 impl<'a> Grader<'a> {
     pub fn new(lessons: &'a [Lesson]) -> Self {
-        Self { lessons, known: HashMap::new() }
+        Self { lessons, known: HashMap::new(), students: HashMap::new() }
     }
 
-    /// The files among `paths`, and the YAML files of the folders.
-    pub fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
-        let each =
-            paths.iter().map(|it| if it.is_dir() { yaml_files(it) } else { Ok(vec![it.clone()]) });
-        Ok(each.collect::<Result<Vec<_>, _>>()?.concat())
+    /// The files among `paths` and in their folders, and then those in the folders that are no answers.
+    pub fn files(paths: &[PathBuf]) -> Result<[Vec<PathBuf>; 2], Failure> {
+        let [mut answers, mut skipped] = [Vec::new(), Vec::new()];
+        for path in paths {
+            if !path.is_dir() {
+                answers.push(path.clone());
+                continue;
+            }
+            let (own, others): (Vec<_>, Vec<_>) =
+                files_under(path)?.into_iter().partition(|file| may_be_yaml(file));
+            if own.is_empty() {
+                return Err(Failure::Input(format!("{} has no .yaml file", path.display())));
+            }
+            answers.extend(own);
+            skipped.extend(others);
+        }
+        Ok([answers, skipped])
     }
 
     /// A row for each lesson that is being graded.
@@ -80,12 +98,16 @@ impl<'a> Grader<'a> {
         let HandIn { version, student, lessons: works } = document.read()?;
         check_version(version, &document)?;
         let names = || self.lessons.iter().map(|lesson| lesson.name.as_str());
-        if let Some(name) = works.keys().find(|name| names().all(|it| it != *name))
-            && self.lessons.len() > 1
-        {
-            return Err(document
-                .error(&["lessons", name], unknown_name("lesson", name, names()))
-                .into());
+        let unknown = works
+            .keys()
+            .filter(|name| self.lessons.len() > 1 && names().all(|known| known != *name));
+        let mut remarks: Vec<_> =
+            unknown.map(|name| unknown_name("lesson", name, names())).collect();
+        if let Some(student) = &student {
+            let first = self.students.entry(student.trim().to_lowercase()).or_insert(file.clone());
+            if *first != file {
+                remarks.push(format!("{first} names the same student"));
+            }
         }
         let mut rows = Vec::new();
         for (index, lesson) in self.lessons.iter().enumerate() {
@@ -107,6 +129,8 @@ impl<'a> Grader<'a> {
                 hints: Some(work.map_or(0, |work| work.hints)),
                 used_solution: Some(work.is_some_and(|work| work.used_solution)),
                 attempted,
+                missing: work.is_none(),
+                remarks: remarks.clone(),
             });
         }
         Ok(rows)
@@ -135,7 +159,10 @@ impl<'a> Grader<'a> {
             });
             let start =
                 vec![&*first.file, first.student.as_deref().unwrap_or(""), &solved, &helped];
-            write([start, outcomes, vec![first.error.as_deref().unwrap_or("")]].concat())?;
+            let refusals = rows.iter().flat_map(|row| &row.grade.refusals);
+            let faults = first.error.iter().chain(&first.remarks).chain(refusals);
+            let faults: Vec<_> = faults.filter_map(|text| text.lines().next()).collect();
+            write([start, outcomes, vec![&faults.join("; ")]].concat())?;
         }
         String::from_utf8(writer.into_inner().map_err(|it| it.into_error())?)
             .map_err(io::Error::other)
@@ -143,9 +170,17 @@ impl<'a> Grader<'a> {
 }
 
 impl Graded {
+    /// The row of a file that cannot be graded, with its student's name if that can be read.
+    pub fn unreadable(path: &Path, failure: &Failure) -> Self {
+        let student = Node::from_file(path).ok().and_then(|file| file.get("student")?.read().ok());
+        let (file, error) = (path.display().to_string(), Some(failure.to_string()));
+        Self { file, error, student, ..Self::default() }
+    }
+
     pub fn outcome(&self) -> &'static str {
         match (self.grade.passed, self.used_solution) {
             _ if self.error.is_some() => "",
+            _ if self.missing => "missing",
             _ if !self.attempted => "not tried",
             (true, Some(true)) => "with solution",
             (true, _) => "solved",
@@ -153,4 +188,28 @@ impl Graded {
             _ => "refused",
         }
     }
+}
+
+/// Course sites export a folder for each student. Hidden files are an editor's or a Mac's copies.
+fn files_under(folder: &Path) -> Result<Vec<PathBuf>, Failure> {
+    let unreadable = |cause| Failure::Input(format!("{}: {cause}", folder.display()));
+    let mut files = Vec::new();
+    for entry in folder.read_dir().map_err(unreadable)? {
+        let entry = entry.map_err(unreadable)?;
+        if entry.file_name().to_string_lossy().starts_with('.') {
+            continue;
+        }
+        match entry.file_type().map_err(unreadable)?.is_dir() {
+            true => files.extend(files_under(&entry.path())?),
+            false => files.push(entry.path()),
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+/// Notepad adds `.txt`, and an upload may lose the extension.
+fn may_be_yaml(file: &Path) -> bool {
+    let extension = file.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    matches!(&*extension, "yaml" | "yml" | "txt" | "")
 }

@@ -27,7 +27,7 @@ pub struct Lesson {
     /// Its part of the page's address. A lab and a lesson may have the same name.
     pub id: String,
     pub name: String,
-    /// Differs if its settings do, so that a browser can tell what its changes were made to.
+    /// Differs if its settings or its goal do, so that a browser can tell what its changes were made to.
     pub(super) basis: u32,
     pub title: String,
     pub description: String,
@@ -155,7 +155,8 @@ impl Lesson {
     pub(super) fn check_offered(&self, assignments: &[String]) -> Result<(), Failure> {
         assignments.iter().try_for_each(|assignment| {
             let (key, value) = assignment.split_once('=').unwrap_or((assignment, ""));
-            self.offer(key, &Node::from_text(key, value)?).map(drop).map_err(Failure::Input)
+            let key = key.trim();
+            self.offer(key, &Node::from_text(key, value.trim())?).map(drop).map_err(Failure::Input)
         })
     }
 
@@ -192,7 +193,8 @@ fn basis(lab: &Lab) -> u32 {
     for words in ["description", "lesson"] {
         settings.take(words);
     }
-    crc32fast::hash(format!("{} {}", lab.ground.seed, portable_yaml(settings)).as_bytes())
+    let goal: Vec<_> = lab.expectations.iter().map(|line| line.text()).collect();
+    crc32fast::hash(format!("{} {goal:?} {}", lab.ground.seed, portable_yaml(settings)).as_bytes())
 }
 
 pub(super) fn out_of_reach(key: &str, value: &serde_json::Value) -> String {

@@ -53,14 +53,19 @@ impl Sweep {
 
         let subject = Subject::read(request)?;
         // In a sweep a bad value is a row, but here each was asked for by name.
+        let mut note = None;
         for point in grid(&axes) {
-            if let Some(cause) = subject.draft(&assignments(&axes, &point))?.undone_fabric() {
+            let lab = subject.draft(&assignments(&axes, &point))?;
+            if let Some(cause) = lab.undone_fabric() {
                 return Err(Failure::Input(cause));
             }
+            note = note.or(lab.idle_fabric());
         }
         let metrics =
             if metrics.is_empty() { &usual_metrics(&subject.draft(&[])?) } else { metrics };
-        Self::of(subject, axes, request, &queries(None, metrics), seeds)
+        let mut sweep = Self::of(subject, axes, request, &queries(None, metrics), seeds)?;
+        sweep.swept.note = note;
+        Ok(sweep)
     }
 }
 
@@ -113,11 +118,12 @@ impl Swept {
         }
     }
 
-    /// A line for each point that did not pass.
+    /// A line for each point that did not pass, or that did not use its fabric.
     pub fn faults(&self) -> Vec<String> {
         let failed = self.points.iter().filter(|point| point.status != Status::Passed);
         failed
             .map(|point| format!("{}: {}", point.name(), point.verdict(self.seeds.len())))
+            .chain(self.note.iter().map(|note| format!("note: {note}")))
             .collect()
     }
 

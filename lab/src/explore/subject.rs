@@ -38,7 +38,7 @@ impl Subject {
 
     /// The same lab from another text.
     pub(super) fn rewritten(&self, text: &str) -> Result<Self, Failure> {
-        let written = Node::from_text("the tuned profile", text)?;
+        let written = Node::from_text("the tuned lab", text)?;
         Ok(Self {
             name: self.name.clone(),
             document: written.clone(),

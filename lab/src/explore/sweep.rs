@@ -24,7 +24,7 @@ const USUAL_STEPS: usize = 5;
 /// A sweep that is ready to run.
 pub struct Sweep {
     subject: Subject,
-    swept: Swept,
+    pub(super) swept: Swept,
 }
 
 /// What a sweep found. This is its JSON.
@@ -41,6 +41,8 @@ pub struct Swept {
     /// The lab as YAML, with `set`.
     #[serde(skip)]
     pub(super) document: String,
+    #[serde(skip)]
+    pub(super) note: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -102,6 +104,7 @@ impl Sweep {
             axes,
             metrics,
             interrupted: false,
+            note: None,
             points: Vec::new(),
             document: to_yaml(&subject.document.to_json()),
         };

@@ -196,12 +196,29 @@ impl Lab {
 
     /// What the author should know before the run.
     pub fn notes(&self) -> Vec<String> {
-        self.undone_fabric().into_iter().chain(self.traffic.notes.iter().cloned()).collect()
+        self.undone_fabric()
+            .into_iter()
+            .chain(self.idle_fabric())
+            .chain(self.traffic.notes.iter().cloned())
+            .collect()
     }
 
     pub(crate) fn undone_fabric(&self) -> Option<String> {
         let switches = (0..).map_while(|node| self.stages[0].setup.switch(node));
         Fabric::undone(&self.document, switches)
+    }
+
+    /// Only what crosses from one switch to another is scheduled.
+    pub(crate) fn idle_fabric(&self) -> Option<String> {
+        let switch_of = |host| self.topology().uplink(host).node;
+        let is_local = |flow: &Flow| {
+            let switch = self.stages[0].setup.switch(switch_of(flow.from));
+            switch_of(flow.from) == switch_of(flow.to)
+                && switch.is_some_and(|own| own.scheduled.is_some())
+        };
+        let flows = &self.traffic.flows;
+        (!flows.is_empty() && flows.iter().all(is_local))
+            .then(|| "no flow crosses from one switch to another, so the `scheduled` fabric has nothing to schedule".into())
     }
 
     pub(crate) fn size(&self) -> Size {
