@@ -278,12 +278,10 @@ impl Server {
     fn fetch(&self, request: &str, header: &str, body: Value) -> (u16, String) {
         let (mut stream, body, mut answer) =
             (TcpStream::connect(&self.1).unwrap(), body.to_string(), String::new());
-        write!(
-            stream,
-            "{request} HTTP/1.0\r\n{header}Content-Length: {}\r\n\r\n{body}",
-            body.len()
-        )
-        .unwrap();
+        // In one piece, since a server that closes with bytes unread resets the connection.
+        let length = body.len();
+        let whole = format!("{request} HTTP/1.0\r\n{header}Content-Length: {length}\r\n\r\n{body}");
+        stream.write_all(whole.as_bytes()).unwrap();
         stream.read_to_string(&mut answer).unwrap();
         let (head, body) = answer.split_once("\r\n\r\n").unwrap();
         (head[9..12].parse().unwrap(), body.into())

@@ -121,6 +121,10 @@ fn examples_pass_the_check() {
         if other_programs.iter().any(has) {
             continue;
         }
+        if has(&"lessons") {
+            succeeds(&format!("cat > it.yaml <<'END'\n{text}END\nweir learn loss --grade it.yaml"));
+            continue;
+        }
         if lab_keys.iter().any(has) && !has(&"topology") {
             let leaves = "leaf_spine: {leaves: 2, spines: 2, hosts_per_leaf: 8}";
             text += &format!(

@@ -75,8 +75,10 @@ fn stuck_clients_stall_neither_frames_nor_other_clients() {
         "GET /metrics HTTP/1.1\r\n".into(),
         format!("GET /metrics HTTP/1.1\r\nHost: {API}\r\n\r\n").repeat(500),
     ];
-    let path = rig.place.sh("ls /run/weir/$(stat -Lc %i /proc/self/ns/net)*");
-    let _idle = Vec::from_iter((0..300).map(|_| UnixStream::connect(path.trim()).unwrap()));
+    // A killed switch leaves its socket, and the kernel gives its namespace's number to another.
+    let paths = rig.place.sh("ls /run/weir/$(stat -Lc %i /proc/self/ns/net)*");
+    let path = paths.lines().find(|path| UnixStream::connect(path).is_ok()).unwrap();
+    let _idle = Vec::from_iter((0..300).map(|_| UnixStream::connect(path).unwrap()));
     let _stuck: Vec<_> = (0..20)
         .map(|number| {
             let mut client = rig.place.inside(|| TcpStream::connect(API).unwrap());

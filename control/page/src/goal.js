@@ -15,7 +15,7 @@ const TOO_LONG = 409;
  */
 export function outcome({ actual, expected }) {
   const needs = expected.replace("== ", "").replace(">=", "≥").replace("<=", "≤");
-  return [actual.replaceAll(/(\.\d\d)\d+/g, "$1"), needs];
+  return [actual, needs];
 }
 
 export class Goal {
