@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser, ValueParser};
 use weir_pipeline::units::Duration;
 use weir_quantity::{FromText, parse_count};
 
@@ -19,7 +20,8 @@ pub(crate) struct Asking {
 
 #[derive(Args)]
 pub(crate) struct Show {
-    pub(crate) topic: Topic,
+    #[arg(value_parser = topics())]
+    pub(crate) topic: String,
     /// Show only these ports' rows
     #[arg(value_name = "PORT")]
     pub(crate) ports: Vec<String>,
@@ -27,35 +29,16 @@ pub(crate) struct Show {
     pub(crate) asking: Asking,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub(crate) enum Topic {
-    /// What the counters say is wrong, and why PFC or ECN is silent
-    Findings,
-    /// Links, modes and frames
-    Ports,
-    /// Pauses sent and received, and how near each class came to XOFF
-    Pfc,
-    /// Egress queues, with their peaks beside the ECN thresholds
-    Queues,
-    /// Each class's buffer, with its watermarks beside its limits
-    Buffers,
-    /// Every drop, by place and reason
-    Drops,
-    /// Queueing delay
-    Latency,
-    /// The MAC table
-    Macs,
-    /// Routes and next hops
-    Routes,
-    /// The PFC watchdog
-    Watchdog,
-    /// LLDP neighbours, and where their DCBX settings differ
-    #[value(alias = "neighbours")]
-    Neighbors,
-    /// Every setting, as YAML that runs
-    Config,
-    /// Every counter, as JSON
-    Counters,
+fn topics() -> ValueParser {
+    let value = |(name, help)| {
+        PossibleValue::new(name).help(help).aliases((name == "neighbors").then_some("neighbours"))
+    };
+    let values: Vec<_> = crate::commands::topics().map(value).collect();
+    // A build without real frames knows none, and then says why.
+    if values.is_empty() {
+        return ValueParser::string();
+    }
+    PossibleValuesParser::new(values).map(|name| name.replace("neighbours", "neighbors")).into()
 }
 
 #[derive(Args)]

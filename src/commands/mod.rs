@@ -18,6 +18,7 @@ mod wire;
 use std::process::ExitCode;
 
 use weir_config::Failure;
+pub(crate) use wire::topics;
 
 use crate::arguments::Command;
 use crate::arguments::lab::LabCommand;

@@ -19,3 +19,7 @@ pub(super) fn watch(_: &Top) -> Result<Box<dyn Watched>, Failure> {
 pub(super) fn survey(_: &SwitchConfig) -> Option<(Platform, Vec<Interface>)> {
     None
 }
+
+pub(crate) fn topics() -> impl Iterator<Item = (&'static str, &'static str)> {
+    std::iter::empty()
+}

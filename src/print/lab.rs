@@ -159,25 +159,16 @@ fn totals(results: &Results) -> String {
     traffic.extend(it.missing_frames.map(|frames| format!("{frames} frames missing at the hosts")));
     traffic.push(format!("{} sent again", it.retransmitted_frames));
     traffic.extend((it.corrupt_frames > 0).then(|| format!("{} CORRUPT", it.corrupt_frames)));
-    let others = [
-        (it.trims, "trims"),
-        (it.credit_updates, "credit updates"),
-        (it.grants, "grants"),
-        (it.cells, "cells"),
-    ];
-    let others: String = others
-        .iter()
-        .filter(|it| it.0 > 0)
-        .map(|(count, name)| format!("{count} {name}, "))
-        .collect();
-    let fabric = format!(
-        "{} drops, {} pause frames, {} ECN marks, {} CNPs, {others}peak shared buffer {}",
-        it.drops,
-        it.pause_frames,
-        it.ecn_marks,
-        it.cnps,
-        Bytes(it.buffer_peak_bytes)
-    );
+    let mut fabric = format!("{} drops, ", it.drops);
+    for (headline, count) in it.headlines.entries() {
+        if headline.is_usual || count > 0 {
+            fabric += &format!("{count} {}, ", headline.words);
+        }
+    }
+    if it.cells > 0 {
+        fabric += &format!("{} cells, ", it.cells);
+    }
+    fabric += &format!("peak shared buffer {}", Bytes(it.buffer_peak_bytes));
     if it.flows == 0 { fabric } else { format!("{}\n{fabric}", traffic.join(", ")) }
 }
 

@@ -49,7 +49,10 @@ pub(crate) fn table<const N: usize>(
     table_of_any_width(&headings, rows.into_iter().map(Vec::from))
 }
 
-fn table_of_any_width(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+pub(crate) fn table_of_any_width(
+    headings: &[&str],
+    rows: impl IntoIterator<Item = Vec<String>>,
+) -> String {
     let mut table = Table::new();
     table.load_style(TableStyle::new().header_separator(LineStyle::none().fill('-')));
     table.set_header(headings.iter().map(|heading| heading.trim_start_matches('>'))).add_rows(rows);

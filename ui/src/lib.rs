@@ -1,10 +1,10 @@
-//! What people look at. [`view`] is the model behind both the [`page`] and [`top`], [`live`] keeps one
+//! What people look at. [`view`] is the model behind both the page and [`top`], [`live`] keeps one
 //! for a running lab, and the [`course`] teaches with that. Reports are the page as one file.
 #![forbid(unsafe_code)]
 
 pub mod course;
 pub mod live;
-pub mod page;
+mod page;
 mod report;
 mod results;
 mod review;

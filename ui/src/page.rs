@@ -12,7 +12,12 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, json};
+use ts_rs::TS;
+use weir_pipeline::counters::Headlines;
+
+use crate::course::Lesson;
+use crate::report::RunReport;
 
 macro_rules! modules {
     ($($name:literal),*) => {
@@ -69,15 +74,29 @@ static IMPORT_MAP: LazyLock<String> = LazyLock::new(|| {
 });
 
 /// JSON in gzip and base64. Samples repeat so much that this leaves about a twentieth of them.
-pub fn packed(value: &impl Serialize) -> String {
+pub(crate) fn packed(value: &impl Serialize) -> String {
     let mut packer = BufWriter::new(GzEncoder::new(Vec::new(), Compression::default()));
     serde_json::to_writer(&mut packer, value).expect("plain data, written to memory");
     let bytes = packer.into_inner().ok().and_then(|packer| packer.finish().ok());
     BASE64_STANDARD.encode(bytes.expect("written to memory"))
 }
 
-/// One file that needs no other. `start` is the `Start` of `page/src/types.d.ts`.
-pub fn whole(start: &Value) -> String {
+/// What the page is to be.
+#[derive(Serialize, TS)]
+#[serde(tag = "mode", rename_all = "snake_case")]
+pub(crate) enum Start<'a> {
+    #[cfg_attr(not(feature = "wire"), expect(dead_code, reason = "only real frames run live"))]
+    Live,
+    Course {
+        lessons: &'a [Lesson],
+    },
+    Report(&'a RunReport<'a>),
+}
+
+/// One file that needs no other.
+pub(crate) fn whole(start: Start) -> String {
+    let mut start = json!(start);
+    start["headlines"] = json!(Headlines::ALL);
     format!(
         include_str!("../page/src/page.html"),
         style = STYLE,
@@ -87,7 +106,48 @@ pub fn whole(start: &Value) -> String {
     )
 }
 
-pub fn routes(start: &Value) -> Router {
+pub(crate) fn routes(start: Start) -> Router {
     let page = ([(header::CONTENT_SECURITY_POLICY, POLICY)], Html(Bytes::from(whole(start))));
     Router::new().route("/", get(page))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use ts_rs::{Config, TypeVisitor};
+    use weir_pipeline::counters::Headline;
+
+    use super::*;
+    use crate::course::Judgement;
+    use crate::view::View;
+
+    /// Each type that another leads to, by its name.
+    struct Declarations(Config, BTreeMap<String, String>);
+
+    impl TypeVisitor for Declarations {
+        fn visit<T: TS + 'static + ?Sized>(&mut self) {
+            if T::output_path().is_some() && !self.1.contains_key(&T::ident(&self.0)) {
+                self.1.insert(T::ident(&self.0), T::decl(&self.0));
+                T::visit_dependencies(self);
+            }
+        }
+    }
+
+    #[test]
+    fn the_page_s_types_are_the_server_s() {
+        let mut all = Declarations(Config::new().with_large_int("number"), BTreeMap::new());
+        all.visit::<Start>();
+        all.visit::<View>();
+        all.visit::<Judgement>();
+        all.visit::<Headline>();
+        let notice = "// What the server sends. `WEIR_WRITE=1 cargo test -p weir-ui types` writes this from its types.";
+        let lines = [notice].into_iter().chain(all.1.values().flat_map(|text| text.lines()));
+        let text: String = lines.map(|line| format!("{}\n", line.trim_end())).collect();
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/page/src/server.d.ts");
+        if std::env::var_os("WEIR_WRITE").is_some() {
+            std::fs::write(path, &text).unwrap();
+        }
+        assert!(std::fs::read_to_string(path).unwrap() == text, "{notice}");
+    }
 }

@@ -17,12 +17,7 @@ impl From<&Results> for Figures {
             counts: Counts {
                 drops: totals.drops,
                 retransmitted_frames: totals.retransmitted_frames,
-                pause_frames: totals.pause_frames,
-                ecn_marks: totals.ecn_marks,
-                cnps: totals.cnps,
-                trims: totals.trims,
-                grants: totals.grants,
-                credit_updates: totals.credit_updates,
+                headlines: totals.headlines,
             },
             loads: Figures::busiest(results.links.iter().map(|link| link.utilisation)),
         }

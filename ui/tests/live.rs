@@ -42,10 +42,7 @@ fn a_live_change_does_what_the_same_event_does() {
         let expected = Counts {
             drops: totals.drops - before.drops,
             retransmitted_frames: totals.retransmitted_frames - before.retransmitted_frames,
-            pause_frames: totals.pause_frames - before.pause_frames,
-            ecn_marks: totals.ecn_marks - before.ecn_marks,
-            cnps: totals.cnps - before.cnps,
-            ..Counts::default()
+            headlines: totals.headlines.since(before.headlines),
         };
         assert_eq!(play_until(&mut playback, 4000), expected, "{key}");
     }

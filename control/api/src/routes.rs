@@ -15,8 +15,9 @@ use serde_json::{Value, json};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use weir_config::Failure;
 use weir_config::switch::Document;
-use weir_config::yaml::{Node, Origin};
-use weir_daemon::daemon::{Applied, Capture, CaptureFilter, Daemon, Topic};
+use weir_config::yaml::Node;
+use weir_daemon::daemon::topics::Topic;
+use weir_daemon::daemon::{Applied, Capture, CaptureFilter, Daemon};
 use weir_daemon::metrics;
 use weir_http::{Assignments, CAPTURE, Refusal};
 
@@ -92,10 +93,8 @@ async fn show(
     if query.is_some_and(|query| !query.is_empty()) {
         return Err(Refusal::bad("a topic takes no parameters"));
     }
-    let topic: Topic = Node::scalar(name, &Origin::nowhere("/v1"))
-        .read()
-        .map_err(|error| Refusal(StatusCode::NOT_FOUND, error.to_string()))?;
-    Ok(Json(shared.with(move |daemon| daemon.show(topic)).await?))
+    let topic = Topic::named(&name).map_err(|message| Refusal(StatusCode::NOT_FOUND, message))?;
+    Ok(Json(shared.with(move |daemon| topic.ask(daemon)).await?))
 }
 
 async fn config(State(shared): State<Shared>) -> Result<Json<Value>, Refusal> {

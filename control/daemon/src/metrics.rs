@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use prometheus::TextEncoder;
 use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
-use weir_pipeline::counters::{Counters, DropReason, Field, Kind, Snapshot};
+use weir_pipeline::counters::{CounterKind, Counters, DropReason, Field, Snapshot};
 use weir_pipeline::settings::Settings;
 
 type Labels<'a> = [(&'a str, &'a str)];
@@ -12,16 +12,18 @@ type Labels<'a> = [(&'a str, &'a str)];
 #[derive(Default)]
 struct Families(BTreeMap<String, MetricFamily>);
 
-const fn field(name: &'static str, kind: Kind, help: &'static str) -> Field {
-    Field { name, kind, help }
+const fn field(name: &'static str, kind: CounterKind, help: &'static str) -> Field {
+    Field { name, kind, help, column: None }
 }
 
-const UP: Field = field("up", Kind::Level, "1 while the link is up.");
-const SPEED: Field = field("speed_bytes_per_second", Kind::Level, "The speed that paces the port.");
-const LOSSLESS: Field = field("lossless", Kind::Level, "1 if the class is lossless.");
-const DROPPED: Field = field("dropped_frames", Kind::Total, "Frames dropped, by reason.");
-const BUILD: Field = field("info", Kind::Level, "Always 1; its label has the version.");
-const CHANGES: Field = field("changes", Kind::Total, "Changes applied to the running switch.");
+const UP: Field = field("up", CounterKind::Level, "1 while the link is up.");
+const SPEED: Field =
+    field("speed_bytes_per_second", CounterKind::Level, "The speed that paces the port.");
+const LOSSLESS: Field = field("lossless", CounterKind::Level, "1 if the class is lossless.");
+const DROPPED: Field = field("dropped_frames", CounterKind::Total, "Frames dropped, by reason.");
+const BUILD: Field = field("info", CounterKind::Level, "Always 1; its label has the version.");
+const CHANGES: Field =
+    field("changes", CounterKind::Total, "Changes applied to the running switch.");
 
 impl Families {
     fn add(&mut self, scope: &str, field: &Field, labels: &Labels, value: f64) {
@@ -40,7 +42,7 @@ impl Families {
                 })
                 .collect(),
         );
-        let (ending, kind) = if field.kind == Kind::Total {
+        let (ending, kind) = if field.kind == CounterKind::Total {
             let mut counter = Counter::default();
             counter.set_value(value);
             metric.set_counter(counter);

@@ -62,18 +62,18 @@ pub struct QueuePlan {
     /// The size of each RX ring, a power of two. Zero for a priority with no ring.
     pub rings: [u32; RINGS],
     /// The chunks that the queue keeps ready for the kernel.
-    pub stock: u64,
+    pub fill_depth: u64,
     /// Those of them that stand for the port's headroom, and are not replaced while it holds frames.
     pub headroom: u64,
     /// What the stock may grow to, since a fill ring has one size for good.
-    pub largest_stock: u64,
+    pub largest_fill_depth: u64,
 }
 
 impl QueuePlan {
     /// The chunks to keep with the kernel while the port's headroom holds `in_headroom`.
     #[inline]
     pub fn stock_beside(&self, in_headroom: u64) -> u64 {
-        self.stock - in_headroom.min(self.headroom)
+        self.fill_depth - in_headroom.min(self.headroom)
     }
 }
 
@@ -89,8 +89,8 @@ impl MemoryPlan {
 
     /// Grows to do for `other` as well, which has the same queues and chunking.
     pub fn cover(&mut self, other: &Self) {
-        let stock = |plan: &Self| plan.queues().map(|queue| queue.stock).sum::<u64>();
-        let unstocked = (self.chunks - stock(self)).max(other.chunks - stock(other));
+        let fill_depth = |plan: &Self| plan.queues().map(|queue| queue.fill_depth).sum::<u64>();
+        let unstocked = (self.chunks - fill_depth(self)).max(other.chunks - fill_depth(other));
         for (own, other) in self.ports.iter_mut().flatten().zip(other.queues()) {
             let added = own
                 .rings
@@ -98,11 +98,11 @@ impl MemoryPlan {
                 .zip(other.rings)
                 .filter(|(own, _)| **own == 0)
                 .map(|(_, size)| u64::from(size));
-            own.stock = (own.stock + added.sum::<u64>()).max(other.stock);
+            own.fill_depth = (own.fill_depth + added.sum::<u64>()).max(other.fill_depth);
             own.headroom = own.headroom.max(other.headroom);
             own.rings = std::array::from_fn(|ring| own.rings[ring].max(other.rings[ring]));
         }
-        self.chunks = unstocked + stock(self);
+        self.chunks = unstocked + fill_depth(self);
     }
 
     /// Gives a port this many queues, if it has fewer, each like its first.
@@ -110,7 +110,7 @@ impl MemoryPlan {
         let first = self.ports[port][0];
         while self.ports[port].len() < queues {
             self.ports[port].push(first);
-            self.chunks += first.stock;
+            self.chunks += first.fill_depth;
         }
     }
 

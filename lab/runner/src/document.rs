@@ -56,8 +56,8 @@ impl Lab {
                 self.expectations.iter().map(|it| Node::scalar(it.text(), &document.origin));
             document.merge(Node::list(lines, &document.origin).under("expect"));
         }
-        if self.ground.layout.seed != 1 || document.get("seed").is_some() {
-            document.merge(Node::scalar(self.ground.layout.seed, &document.origin).under("seed"));
+        if self.fixed.layout.seed != 1 || document.get("seed").is_some() {
+            document.merge(Node::scalar(self.fixed.layout.seed, &document.origin).under("seed"));
         }
         portable_yaml(document)
     }

@@ -97,7 +97,10 @@ expect: [flows.goodput_bps > 75G, flows.utilisation <= 1, flows.slowdown >= 1, f
 #[test]
 fn dcqcn_needs_only_its_sender() {
     let results = results("dcqcn-senders-only", &[]);
-    assert!(results.flows.iter().all(|flow| flow.cnps > 0) && results.totals.pause_frames == 0);
+    assert!(
+        results.flows.iter().all(|flow| flow.cnps > 0)
+            && results.totals.headlines.pause_frames == 0
+    );
 
     run("topology: {star: {hosts: 3}}\nduration: 3ms\ntraffic: {incast: {to: h3}}
 events: [{at: 1ms, set: {hosts.h1.congestion_control: dcqcn}}]

@@ -29,7 +29,7 @@ pub struct Flow {
     pub rate: Option<Rate>,
     pub traffic_class: u8,
     pub is_v6: bool,
-    pub kind: Kind,
+    pub kind: FlowKind,
     pub partition: u16,
     pub timing: Timing,
 }
@@ -48,7 +48,7 @@ impl Flow {
     /// How a queue pair cuts up `size` bytes of this flow, or bytes without end.
     pub fn transfer(&self, size: Option<u64>, path_mtu: u32) -> Transfer {
         let (operation, message) = match self.kind {
-            Kind::Roce { operation, message, .. } => (operation, message),
+            FlowKind::Roce { operation, message, .. } => (operation, message),
             _ => (Operation::Send, None),
         };
         Transfer {
@@ -63,7 +63,7 @@ impl Flow {
 
     /// One for a stream.
     pub fn queue_pairs(&self) -> usize {
-        if let Kind::Roce { queue_pairs, .. } = self.kind { queue_pairs.into() } else { 1 }
+        if let FlowKind::Roce { queue_pairs, .. } = self.kind { queue_pairs.into() } else { 1 }
     }
 
     /// How long it would take on links that took no time.
@@ -87,7 +87,7 @@ impl Flow {
     }
 }
 
-impl Kind {
+impl FlowKind {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Roce { operation: Operation::Write, .. } => "write",
@@ -100,7 +100,7 @@ impl Kind {
 }
 
 #[derive(Clone, PartialEq)]
-pub enum Kind {
+pub enum FlowKind {
     Roce { operation: Operation, message: Option<u64>, queue_pairs: u16 },
     Udp { frame_length: usize },
     Replay(Arc<[Captured]>),

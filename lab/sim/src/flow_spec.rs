@@ -4,7 +4,7 @@ use weir_pipeline::units::{Bytes, Duration, Rate};
 use weir_pipeline::wire::ip;
 
 use crate::error::{Error, ensure};
-use crate::flow::{DEFAULT_PARTITION, Flow, Kind, MAX_MESSAGE, ROCE_DSCP, Timing};
+use crate::flow::{DEFAULT_PARTITION, Flow, FlowKind, MAX_MESSAGE, ROCE_DSCP, Timing};
 use crate::host::Transfer;
 use crate::roce::Operation;
 use crate::topology::{Layout, Role};
@@ -98,7 +98,11 @@ impl FlowSpec {
             rate: self.rate,
             traffic_class: ip::traffic_class(self.dscp, true),
             is_v6: false,
-            kind: Kind::Roce { operation, message: self.message.map(|size| size.0), queue_pairs },
+            kind: FlowKind::Roce {
+                operation,
+                message: self.message.map(|size| size.0),
+                queue_pairs,
+            },
             partition: DEFAULT_PARTITION,
             timing: Timing::AtOnce,
         })

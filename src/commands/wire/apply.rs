@@ -32,7 +32,44 @@ fn report(answer: &Value, changing: &Changing) -> ExitCode {
     if changing.asking.json {
         print::json(answer)
     } else {
-        print::line(super::topics::change(answer))
+        print::line(describe(answer))
     }
     ExitCode::SUCCESS
+}
+
+/// What `apply` or `set` did.
+fn describe(answer: &Value) -> String {
+    let lines = rows(&answer["changes"]).flat_map(|it| {
+        [("-", "old"), ("+", "new")].into_iter().filter_map(|(sign, side)| {
+            Some(format!("{sign} {}: {}", text(&it["key"]), it[side].as_str()?))
+        })
+    });
+    let notes =
+        rows(&answer["notes"]).filter_map(Value::as_str).map(|note| format!("note: {note}"));
+    let warnings = rows(&answer["warnings"]).map(|it| {
+        let places: Vec<_> = rows(&it["places"]).filter_map(Value::as_str).collect();
+        let finding = print::finding(
+            &places.join(", "),
+            it["class"].as_str(),
+            text(&it["problem"]),
+            text(&it["fix"]),
+        );
+        format!("warning: {finding}")
+    });
+    let count = rows(&answer["changes"]).count();
+    let outcome = match (answer["applied"] == true, count) {
+        (_, 0) => "no setting differs".into(),
+        (true, 1) => "applied 1 change".into(),
+        (true, _) => format!("applied {count} changes"),
+        (false, _) => "a dry run: nothing was changed".into(),
+    };
+    lines.chain(notes).chain(warnings).chain([outcome]).collect::<Vec<_>>().join("\n")
+}
+
+fn rows(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
 }

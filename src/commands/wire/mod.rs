@@ -12,9 +12,9 @@ mod show;
 mod signals;
 mod standing;
 mod tables;
-mod topics;
 mod wait;
 
+pub(crate) use show::topics;
 use weir_api::Client;
 use weir_config::Failure;
 pub(super) use weir_daemon::preflight::survey;

@@ -12,7 +12,7 @@ use weir_pipeline::units::{Bytes, Priority};
 use weir_pipeline::wire::ethernet::{HEADER_LENGTH, Mac, wire_length};
 use weir_pipeline::wire::ip;
 use weir_pipeline::wire::pause::Pfc;
-use weir_sim::roce::{Envelope, Packet, Station};
+use weir_sim::roce::{Endpoint, Envelope, Packet};
 
 use super::{Outcome, signals};
 use crate::arguments::{RoceFrame, Send};
@@ -81,8 +81,8 @@ fn roce<'a>(frame: &'a RoceFrame, source: Mac, link: &Link) -> Result<Maker<'a>,
         return Err(Failure::Input("--from and --to must both be IPv4 or both IPv6".into()));
     }
     let mut envelope = Envelope::roce(
-        Station { mac: source, address: from },
-        Station { mac: frame.to_mac, address: to },
+        Endpoint { mac: source, address: from },
+        Endpoint { mac: frame.to_mac, address: to },
         SOURCE_PORT,
     );
     let packet = |psn| Packet::send_only(QUEUE_PAIR, psn, frame.size.0 as usize);

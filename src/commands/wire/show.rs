@@ -2,35 +2,58 @@
 
 use std::process::ExitCode;
 
-use clap::ValueEnum;
 use serde_json::Value;
 use weir_api::Client;
 use weir_config::Failure;
 use weir_config::yaml::{to_yaml, unknown_name};
+use weir_daemon::daemon::topics::{Block, TOPICS, Topic};
 
 use super::Outcome;
-use crate::arguments::control::{Asking, Show, Topic};
+use crate::arguments::control::{Asking, Show};
 use crate::print;
 
 pub(super) fn show(Show { topic, ports, asking }: &Show) -> Outcome {
-    let client = Client::new(asking.socket.as_deref())?;
-    let mut answer = client.show(topic.to_possible_value().unwrap_or_default().get_name())?;
+    let (topic, client) =
+        (Topic::named(topic).map_err(Failure::Input)?, Client::new(asking.socket.as_deref())?);
+    let mut answer = client.show(topic.name)?;
     if !ports.is_empty() {
-        if matches!(topic, Topic::Config | Topic::Counters | Topic::Routes) {
+        if !topic.is_by_port {
             return Err(Failure::Input("this topic is not shown by port".into()));
         }
         keep_ports(&mut answer, ports, &client.show("counters")?["ports"])?;
     }
-    match topic {
-        _ if asking.json || *topic == Topic::Counters => print::json(&answer),
-        Topic::Config => print::line(to_yaml(&answer).trim_end()),
-        _ => print::line(super::topics::text(*topic, &answer)),
+    if asking.json {
+        print::json(&answer);
+    } else if let Some(blocks) = topic.present(&answer)? {
+        print::line(print::paragraphs(blocks.into_iter().map(lay_out)));
+    } else if topic.name == "config" {
+        print::line(to_yaml(&answer).trim_end());
+    } else {
+        print::json(&answer);
     }
     Ok(ExitCode::SUCCESS)
 }
 
+/// Each topic's name and help, for the command line.
+pub(crate) fn topics() -> impl Iterator<Item = (&'static str, &'static str)> {
+    TOPICS.iter().filter_map(|topic| Some((topic.name, topic.help?)))
+}
+
+fn lay_out(block: Block) -> String {
+    match block {
+        Block::Table { headings, rows } => {
+            print::table_of_any_width(&Vec::from_iter(headings.iter().map(String::as_str)), rows)
+        }
+        Block::Text(text) => text,
+        Block::Finding { port, class, message, fix } => {
+            print::finding(&port, class.as_deref(), &message, &fix)
+        }
+    }
+}
+
 fn keep_ports(answer: &mut Value, wanted: &[String], all: &Value) -> Result<(), Failure> {
-    let names: Vec<_> = super::topics::rows(all).filter_map(|port| port["name"].as_str()).collect();
+    let names: Vec<_> =
+        all.as_array().into_iter().flatten().filter_map(|port| port["name"].as_str()).collect();
     if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
         return Err(Failure::Input(unknown_name("port", unknown, names.iter().copied())));
     }

@@ -1,6 +1,6 @@
 // The table of figures: a row for the live run, for the run from the start, and for a pinned one.
 
-import { fill, html, set, write } from "#dom";
+import { fill, html, part, set, write } from "#dom";
 import { bytes, count, rate, roughly, time } from "#format";
 
 /** @typedef {Exclude<keyof Figures, "loads">} Key */
@@ -12,6 +12,9 @@ import { bytes, count, rate, roughly, time } from "#format";
  * @property {Figures} [figures] Absent while they are being worked out
  */
 
+/** @type {Headline[]} */
+const HEADLINES = JSON.parse(part("start").textContent ?? "").headlines;
+
 /** @type {[key: Key, label: string, format: (value: number) => string][]} */
 const COLUMNS = [
   ["goodput_bps", "All flows", rate],
@@ -19,16 +22,15 @@ const COLUMNS = [
   ["delay_p99_ns", "p99 delay", time],
   ["drops", "Dropped", count],
   ["retransmitted_frames", "Sent again", count],
-  ["pause_frames", "Pauses", count],
-  ["ecn_marks", "ECN marks", count],
-  ["cnps", "CNPs", count],
-  ["credit_updates", "Credits", count],
-  ["trims", "Trims", count],
-  ["grants", "Grants", count],
+  ...HEADLINES.map(
+    ({ name, label }) => /** @type {[Key, string, typeof count]} */ ([name, label, count]),
+  ),
 ];
 
-/** @type {Key[]} What only some fabrics have. While one counts, idle CNPs make way. */
-const SIGNALS = ["credit_updates", "trims", "grants"];
+/** What only some fabrics have. While one counts, idle CNPs make way. */
+const SIGNALS = HEADLINES.filter((each) => !each.is_usual).map(
+  (each) => /** @type {Key} */ (each.name),
+);
 
 /** @param {Figures} figures Of a whole run */
 export function periodOf({ duration_ns: end, measure_from_ns: start }) {

@@ -87,7 +87,7 @@ function details({ setup, switch_yaml, findings, results }, recording) {
       "Findings and warnings",
       { id: "advice" },
       advice.length ? html("ul", { class: "advice" }, ...advice) : html("p", {}, "None."),
-      rest(findings.length, totals.findings),
+      rest(findings.length, finding_count),
     ),
     jobs.length > 0 &&
       panel(
@@ -112,7 +112,7 @@ function details({ setup, switch_yaml, findings, results }, recording) {
         "Flows",
         { id: "flows", tabindex: 0 },
         table(["Flow", "From", "To", "Goodput", "Completion", "Sent again", "CNPs"], flowRows),
-        rest(flows.length, totals.flows),
+        rest(flows.length, flow_count),
       ),
     figures.loads.length > 0 &&
       panel(

@@ -3,6 +3,7 @@
 use std::ops::{ControlFlow, RangeInclusive};
 
 use serde::Serialize;
+use ts_rs::TS;
 use weir_config::Failure;
 use weir_config::yaml::{Node, inline, unknown_name};
 use weir_pipeline::units::Duration;
@@ -25,7 +26,7 @@ const SECONDS_OF_PLAY: u64 = 12;
 pub const SPEEDS_NS: RangeInclusive<u64> = 1000..=1_000_000_000;
 
 /// The fields that are serialised are the page's `Lesson`.
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 pub struct Lesson {
     /// Its part of the page's address. A lab and a lesson may have the same name.
     pub id: String,
@@ -47,14 +48,14 @@ pub struct Lesson {
     pub(super) controls: Vec<Control>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 struct Solution {
     set: Vec<String>,
     why: String,
 }
 
 /// How one part of a goal came out.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, TS)]
 pub struct Check {
     pub goal: String,
     #[serde(flatten)]
@@ -62,8 +63,8 @@ pub struct Check {
 }
 
 /// The run from the start.
-#[derive(Serialize)]
-pub(super) struct Judgement {
+#[derive(Serialize, TS)]
+pub(crate) struct Judgement {
     pub(super) checks: Vec<Check>,
     figures: Figures,
 }
@@ -197,7 +198,9 @@ fn basis(lab: &Lab) -> u32 {
         settings.take(words);
     }
     let goal: Vec<_> = lab.expectations.iter().map(|line| line.text()).collect();
-    crc32fast::hash(format!("{} {goal:?} {}", lab.ground.layout.seed, portable_yaml(settings)).as_bytes())
+    crc32fast::hash(
+        format!("{} {goal:?} {}", lab.fixed.layout.seed, portable_yaml(settings)).as_bytes(),
+    )
 }
 
 pub(super) fn out_of_reach(key: &str, value: &serde_json::Value) -> String {

@@ -12,6 +12,8 @@ use std::path::{Path, PathBuf};
 
 pub use grade::Grade;
 pub use hand_in::{Graded, Grader};
+#[cfg(test)]
+pub(crate) use lesson::Judgement;
 pub use lesson::{Check, Lesson, SPEEDS_NS};
 pub use server::serve;
 use weir_config::Failure;

@@ -51,7 +51,7 @@ pub fn serve(
     endpoint: TcpEndpoint,
     is_stopped: &AtomicBool,
 ) -> Result<(), Failure> {
-    let page = page::routes(&json!({"mode": "course", "lessons": lessons}));
+    let page = page::routes(page::Start::Course { lessons: &lessons });
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let course = Course {
         lessons: lessons.into_iter().map(Arc::new).collect(),

@@ -2,7 +2,8 @@
 
 use ratatui::style::Stylize;
 use ratatui::text::Line;
-use weir_pipeline::counters::sample::{Counts, LinkSample, QueueSample, Sample};
+use weir_pipeline::counters::Headlines;
+use weir_pipeline::counters::sample::{LinkSample, QueueSample, Sample};
 use weir_pipeline::units::{Bytes, Duration, Rate};
 
 use super::state::State;
@@ -11,8 +12,6 @@ use crate::view::Control;
 const LEVELS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const PLOT_LABEL: usize = 13;
 const PLOT_VALUE: usize = 9;
-
-type Count = fn(&Counts) -> u64;
 
 /// Exactly `width` characters.
 fn fitted(text: &str, width: usize) -> String {
@@ -169,16 +168,17 @@ pub(super) fn plots(state: &State, width: usize, height: usize) -> Vec<Line<'sta
     let mut lines = vec![
         plot("queue depth", 1.0, &depth, &|it| Bytes(it as u64).to_string()),
         plot("all flows", 1.0, &|it| it.flows.values().sum(), &|it| Rate(it as u64).to_string()),
-        plot("ECN marks", 1.0, &|it| it.counts.ecn_marks as f64, &count),
-        plot("CNPs", 1.0, &|it| it.counts.cnps as f64, &count),
+        plot("ECN marks", 1.0, &|it| it.counts.headlines.ecn_marks as f64, &count),
+        plot("CNPs", 1.0, &|it| it.counts.headlines.cnps as f64, &count),
         plot("drops", 1.0, &|it| it.counts.drops as f64, &count),
     ];
-    let signals: [(&str, Count); 3] =
-        [("credits", |it| it.credit_updates), ("trims", |it| it.trims), ("grants", |it| it.grants)];
-    for (label, read) in
-        signals.into_iter().filter(|(_, read)| samples.iter().any(|it| read(&it.counts) > 0))
-    {
-        lines.push(plot(label, 1.0, &|it| read(&it.counts) as f64, &count));
+    for (index, headline) in Headlines::ALL.iter().enumerate().filter(|(_, each)| !each.is_usual) {
+        let read = |sample: &Sample| {
+            sample.counts.headlines.entries().nth(index).map_or(0.0, |(_, count)| count as f64)
+        };
+        if samples.iter().any(|sample| read(sample) > 0.0) {
+            lines.push(plot(&headline.label.to_lowercase(), 1.0, &read, &count));
+        }
     }
     let paused =
         |it: &Sample, link: usize| it.links.get(link).map_or(0.0, |it| it.paused_share.min(1.0));

@@ -70,7 +70,7 @@ fn heading(state: &State) -> Vec<Line<'static>> {
         .bold(),
         Line::from(format!(
             "since the last change: drops {}  pauses {}  marks {}  CNPs {}",
-            it.drops, it.pause_frames, it.ecn_marks, it.cnps
+            it.drops, it.headlines.pause_frames, it.headlines.ecn_marks, it.headlines.cnps
         )),
     ]
 }

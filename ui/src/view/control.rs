@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use ts_rs::TS;
 use weir_config::yaml::{Node, inline, split_path};
 
 use super::value::{compare, differing_keys, is_same, truth};
@@ -14,7 +15,7 @@ const MOST_STOPS: usize = 40;
 const PUSHES: [(&str, &str, Ordering); 2] =
     [("ecn.min", "ecn.max", Ordering::Greater), ("ecn.max", "ecn.min", Ordering::Less)];
 
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize, TS)]
 pub struct Control {
     pub key: String,
     pub group: String,
@@ -30,7 +31,7 @@ pub struct Control {
     pub default: Value,
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize, TS)]
 pub struct Stop {
     pub label: String,
     #[serde(skip)]

@@ -1,11 +1,12 @@
 //! The figures of a stretch of a run, under the names that a lab's results give them.
 
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 use weir_pipeline::counters::sample::{Counts, Reading, Sample};
 
 const MOST_LOADS: usize = 200;
 
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize, TS)]
 pub struct Figures {
     pub duration_ns: u64,
     /// Rates, loads and delays leave out what came before this.

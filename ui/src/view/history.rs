@@ -5,6 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 use weir_config::yaml::Node;
 use weir_pipeline::counters::sample::{Reading, Sample};
 
@@ -17,7 +18,7 @@ const MOST_MARKS: usize = 100;
 const FRESH: Duration = Duration::from_millis(60);
 
 /// What a viewer has already. The default is nothing.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, TS)]
 #[serde(default)]
 pub struct Cursor {
     /// Differs after a restart.

@@ -15,6 +15,7 @@ pub use control::{Control, Stop};
 pub use figures::Figures;
 pub use history::{Cursor, History};
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 pub use value::differing_keys;
 use weir_config::Failure;
 use weir_config::findings::Finding;
@@ -28,7 +29,7 @@ pub trait Watched {
     fn set(&mut self, assignments: &[String]) -> Result<(), Failure>;
 }
 
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Debug, Deserialize, Serialize, TS)]
 pub struct View {
     /// For the next request.
     pub cursor: Cursor,
@@ -47,7 +48,7 @@ pub struct View {
 }
 
 /// What changes only with the settings.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize, TS)]
 pub struct Setup {
     pub title: String,
     pub nodes: Vec<Vertex>,
@@ -64,13 +65,13 @@ pub struct Setup {
     pub keeps_peaks: bool,
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize, TS)]
 pub struct Vertex {
     pub name: String,
     pub role: Role,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, TS)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     Switch,
@@ -79,7 +80,7 @@ pub enum Role {
     Host,
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize, TS)]
 pub struct Link {
     pub from: usize,
     pub to: usize,
@@ -87,14 +88,14 @@ pub struct Link {
 }
 
 /// A change or an event, for the plots.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize, TS)]
 pub struct Mark {
     pub at_ns: u64,
     pub text: String,
 }
 
 /// A warning or a finding.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, TS)]
 pub struct Advice {
     pub kind: String,
     pub places: Vec<String>,

@@ -4,7 +4,6 @@ mod standing;
 mod switch;
 
 use axum::Router;
-use serde_json::json;
 pub use standing::serve_lab;
 pub use switch::watch_switch;
 use weir_api::Client;
@@ -14,7 +13,7 @@ use crate::page;
 use crate::view::{Cursor, View, Watched};
 
 fn live_page() -> Router {
-    page::routes(&json!({"mode": "live"}))
+    page::routes(page::Start::Live)
 }
 
 impl Watched for Client {

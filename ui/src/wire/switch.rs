@@ -119,8 +119,8 @@ fn reading(daemon: &Daemon, totals: Snapshot) -> Reading {
 }
 
 fn counts(totals: &Snapshot) -> Counts {
-    let cnps = totals.classes().map(|class| class.ingress.rx_cnp_frames).sum();
-    let mut counts = Counts { cnps, ..Counts::default() };
+    let mut counts = Counts::default();
+    counts.headlines.cnps = totals.classes().map(|class| class.ingress.rx_cnp_frames).sum();
     counts.add_switch(totals);
     counts
 }

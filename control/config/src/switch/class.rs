@@ -1,18 +1,94 @@
-//! Classes: their checks, their settings and the table that sorts frames into them.
+//! Classes: their keys, their checks, their settings and the table that sorts frames into them.
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
 use weir_classifier::PortTable;
 use weir_pipeline::settings::{ClassSettings, MAX_BUFFER, Service, Watchdog};
-use weir_quantity::Ranges;
+use weir_pipeline::units::Bytes;
+use weir_quantity::{Auto, Off, OrWord, Ranges, Text};
 
 use super::check_name;
-use super::fabric::Discard;
-use super::file::{ClassFile, Trust, UnknownUnicast};
+use super::fabric::{Discard, MultipathName};
+use super::port::Trust;
+use super::thresholds::{EcnFile, LimitFile, WatchdogFile};
 use crate::yaml::{Error, Node};
 
 /// The class that takes whatever no other matches.
 pub const DEFAULT_CLASS: &str = "default";
 pub(super) const DEFAULT_WEIGHT: u32 = 50;
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ClassFile {
+    /// The 802.1p priority.
+    #[schemars(range(max = 7))]
+    pub(super) priority: u8,
+    /// The markings that put a frame in this class, as alternatives.
+    #[serde(default, rename = "match")]
+    pub(super) matches: MatchFile,
+    /// At its limit a lossless class sends XOFF, and a lossy one drops.
+    #[serde(default)]
+    pub(super) lossless: bool,
+    /// Makes a lossless class use credits for this much room on each port, in place of PFC: a size,
+    /// `auto` or `off`.
+    #[serde(default)]
+    pub(super) credit: OrWord<OrWord<Text<Bytes>, Auto>, Off>,
+    /// How its frames are spread over equal next hops.
+    #[serde(default)]
+    pub(super) multipath: MultipathName,
+    /// What becomes of a lossy frame that there is no room for.
+    #[serde(default)]
+    pub(super) discard: Discard,
+    /// Space that each ingress port has to itself.
+    #[serde(default)]
+    pub(super) reserved: Text<Bytes>,
+    /// A cap on each ingress port's use of the shared buffer.
+    pub(super) limit: Option<LimitFile>,
+    /// How far below the limit XON comes.
+    pub(super) resume_offset: Option<Text<Bytes>>,
+    /// Shared use at which XON comes, whatever the limit.
+    #[serde(default)]
+    pub(super) resume_floor: Text<Bytes>,
+    /// Room on each ingress port for what arrives after XOFF, or `auto`.
+    #[serde(default)]
+    pub(super) headroom: OrWord<Text<Bytes>, Auto>,
+    /// A cap on a lossy class's egress queue, or `off`.
+    #[serde(default)]
+    pub(super) egress_limit: OrWord<LimitFile, Off>,
+    /// The marking curve, or `off`.
+    #[serde(default)]
+    pub(super) ecn: OrWord<EcnFile, Off>,
+    /// Its DWRR share, by bytes on the line.
+    pub(super) weight: Option<u32>,
+    /// Whether it goes ahead of weighted classes, and of strict ones of lower priority.
+    #[serde(default)]
+    pub(super) strict: bool,
+    /// What becomes of a frame to an unknown address.
+    #[serde(default)]
+    pub(super) unknown_unicast: UnknownUnicast,
+    /// This class's own watchdog, or `off`.
+    pub(super) watchdog: Option<OrWord<WatchdogFile, Off>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub(super) struct MatchFile {
+    /// DSCPs, 0 to 63.
+    pub(super) dscp: Vec<Text<Ranges<0, 63>>>,
+    /// VLAN priorities, 0 to 7.
+    pub(super) pcp: Vec<Text<Ranges<0, 7>>>,
+    /// Whether it takes RoCE frames that no marking claimed.
+    pub(super) roce: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum UnknownUnicast {
+    #[default]
+    Flood,
+    Drop,
+}
 
 /// Checks the classes that are written at `path` in `tree`.
 pub(super) fn check_set(

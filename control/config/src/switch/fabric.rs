@@ -10,7 +10,8 @@ use weir_pipeline::settings::{
 use weir_pipeline::units::{Bytes, Duration, Priorities, Priority, Rate};
 use weir_quantity::{Auto, Keyword, Off, OrWord, Ranges, Text};
 
-use super::file::{ClassFile, PortFile};
+use super::class::ClassFile;
+use super::port::PortFile;
 use super::{Clock, SwitchConfig};
 use crate::yaml::{Error, Node};
 

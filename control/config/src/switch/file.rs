@@ -1,4 +1,5 @@
-//! The keys of a switch's document. Their comments become the schema's descriptions.
+//! The keys of a switch as a whole, and the settings that they come to. Each key's comment becomes its
+//! description in the schema.
 
 use std::net::IpAddr;
 
@@ -7,16 +8,19 @@ use ipnet::IpNet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use weir_pipeline::settings::{Alpha, Ecn, Limit, MarkAt, StormAction, Watchdog};
-use weir_pipeline::units::{Bytes, Duration, Rate};
+use weir_pipeline::memory::Chunking;
+use weir_pipeline::settings::{BufferSettings, MacSettings, Queueing, Settings};
+use weir_pipeline::units::{Bytes, Duration, PortId};
 use weir_pipeline::wire::ethernet::Mac;
-use weir_quantity::{Auto, Cable, Off, OrWord, Probability, Ranges, Ratio, Text, Unlimited};
+use weir_quantity::{FromText, Off, OrWord, Text};
 
+use super::class::ClassFile;
 use super::dataplane::DataplaneFile;
-use super::fabric::{Discard, MultipathName, ScheduledFile, TrimmingFile};
-
-/// What most switches' watchdogs are set to.
-pub(super) const USUAL_DETECT: Duration = Duration::from_millis(200);
+use super::fabric::{ScheduledFile, TrimmingFile};
+use super::port::PortFile;
+use super::thresholds::WatchdogFile;
+use super::{Clock, Interface, SwitchConfig, fabric, memory, port, routing};
+use crate::yaml::{Error, unknown_name};
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -89,67 +93,6 @@ pub(super) struct SwitchFile {
     pub(super) seed: u64,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct PortFile {
-    /// The interface, if it is not the port's name.
-    pub(super) interface: Option<String>,
-    /// Paces what the port sends, or `unlimited`. The default is its link's speed, or 1G.
-    pub(super) speed: Option<OrWord<Text<Rate>, Unlimited>>,
-    /// The link's own speed, where the interface tells none. It times pauses and sizes headroom.
-    pub(super) link_speed: Option<Text<Rate>>,
-    /// A length or a one-way delay, which sizes headroom. The default is 5m.
-    #[serde(default)]
-    pub(super) cable: Text<Cable>,
-    /// The IP MTU. The default is the interface's.
-    pub(super) mtu: Option<u32>,
-    /// How long the peer may go on sending after XOFF, both sides' stalls included.
-    pub(super) reaction: Option<Text<Duration>>,
-    /// The most data in the TX ring, and the most catching up after a stall.
-    pub(super) burst: Option<Text<Bytes>>,
-    /// Frames a second, for sizing frame memory.
-    pub(super) max_frame_rate: Option<u32>,
-    /// The marking that sorts IP frames into classes.
-    #[serde(default)]
-    pub(super) trust: Trust,
-    /// Without it, the port carries every VLAN unchanged.
-    pub(super) vlan: Option<VlanFile>,
-    /// Makes this a routed port.
-    #[serde(default, alias = "address")]
-    #[schemars(extend("x-aliases" = ["address"]))]
-    pub(super) addresses: Vec<Text<IpNet>>,
-    /// Says that this routed port leads to another Weir switch. A lab sets it.
-    #[serde(default)]
-    pub(super) fabric_link: bool,
-    /// The only P_Keys with which RoCEv2 frames may come or go, without their membership bit.
-    pub(super) partitions: Option<Vec<Text<Ranges<1, 0x7fff>>>>,
-    /// The classes that a received PFC frame stops.
-    #[serde(default)]
-    pub(super) obey_pfc: ObeyPfc,
-    /// Whether an 802.3x PAUSE stops the port.
-    #[serde(default)]
-    pub(super) obey_pause: bool,
-    /// The length of its XOFF, in units of 512 bit times.
-    pub(super) pause_quanta: Option<u16>,
-    /// Completes checksums that the sender left to its device.
-    pub(super) finish_checksums: Option<bool>,
-    /// Whether this port advertises its settings by LLDP.
-    pub(super) lldp: Option<bool>,
-    /// This port's changes to the classes, which are laid over the switch's.
-    pub(super) classes: Option<IndexMap<String, ClassFile>>,
-}
-
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct VlanFile {
-    /// The port's one VLAN, untagged.
-    pub(super) access: Option<u16>,
-    /// The tagged VLANs.
-    pub(super) trunk: Option<Vec<Text<Ranges<1, 4094>>>>,
-    /// A trunk's untagged VLAN.
-    pub(super) native: Option<u16>,
-}
-
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(super) struct EcmpFile {
@@ -189,179 +132,6 @@ pub(super) struct BufferFile {
     pub(super) max_frame_rate: Option<u32>,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct ClassFile {
-    /// The 802.1p priority.
-    #[schemars(range(max = 7))]
-    pub(super) priority: u8,
-    /// The markings that put a frame in this class, as alternatives.
-    #[serde(default, rename = "match")]
-    pub(super) matches: MatchFile,
-    /// At its limit a lossless class sends XOFF, and a lossy one drops.
-    #[serde(default)]
-    pub(super) lossless: bool,
-    /// Makes a lossless class use credits for this much room on each port, in place of PFC: a size,
-    /// `auto` or `off`.
-    #[serde(default)]
-    pub(super) credit: OrWord<OrWord<Text<Bytes>, Auto>, Off>,
-    /// How its frames are spread over equal next hops.
-    #[serde(default)]
-    pub(super) multipath: MultipathName,
-    /// What becomes of a lossy frame that there is no room for.
-    #[serde(default)]
-    pub(super) discard: Discard,
-    /// Space that each ingress port has to itself.
-    #[serde(default)]
-    pub(super) reserved: Text<Bytes>,
-    /// A cap on each ingress port's use of the shared buffer.
-    pub(super) limit: Option<LimitFile>,
-    /// How far below the limit XON comes.
-    pub(super) resume_offset: Option<Text<Bytes>>,
-    /// Shared use at which XON comes, whatever the limit.
-    #[serde(default)]
-    pub(super) resume_floor: Text<Bytes>,
-    /// Room on each ingress port for what arrives after XOFF, or `auto`.
-    #[serde(default)]
-    pub(super) headroom: OrWord<Text<Bytes>, Auto>,
-    /// A cap on a lossy class's egress queue, or `off`.
-    #[serde(default)]
-    pub(super) egress_limit: OrWord<LimitFile, Off>,
-    /// The marking curve, or `off`.
-    #[serde(default)]
-    pub(super) ecn: OrWord<EcnFile, Off>,
-    /// Its DWRR share, by bytes on the line.
-    pub(super) weight: Option<u32>,
-    /// Whether it goes ahead of weighted classes, and of strict ones of lower priority.
-    #[serde(default)]
-    pub(super) strict: bool,
-    /// What becomes of a frame to an unknown address.
-    #[serde(default)]
-    pub(super) unknown_unicast: UnknownUnicast,
-    /// This class's own watchdog, or `off`.
-    pub(super) watchdog: Option<OrWord<WatchdogFile, Off>>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
-pub(super) struct MatchFile {
-    /// DSCPs, 0 to 63.
-    pub(super) dscp: Vec<Text<Ranges<0, 63>>>,
-    /// VLAN priorities, 0 to 7.
-    pub(super) pcp: Vec<Text<Ranges<0, 7>>>,
-    /// Whether it takes RoCE frames that no marking claimed.
-    pub(super) roce: bool,
-}
-
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
-#[serde(try_from = "LimitKeys")]
-#[schemars(with = "LimitKeys")]
-pub(super) struct LimitFile(pub(super) Limit);
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "a map with `alpha` or `static`")]
-struct LimitKeys {
-    /// The limit is this times the free shared buffer.
-    alpha: Option<Text<Ratio>>,
-    /// A limit that does not move.
-    #[serde(rename = "static")]
-    fixed: Option<Text<Bytes>>,
-}
-
-impl TryFrom<LimitKeys> for LimitFile {
-    type Error = &'static str;
-
-    fn try_from(keys: LimitKeys) -> Result<Self, Self::Error> {
-        match (keys.alpha, keys.fixed) {
-            (Some(Text(Ratio(alpha))), None) if (1.0 / 4096.0..=1024.0).contains(&alpha) => {
-                Ok(Self(Limit::Dynamic(Alpha::new(alpha))))
-            }
-            (Some(_), None) => Err("`alpha` is the factor itself, from 1/4096 to 1024"),
-            (None, Some(size)) => Ok(Self(Limit::Static(size.0))),
-            _ => Err("write either `alpha` or `static`"),
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
-#[serde(try_from = "EcnKeys")]
-#[schemars(with = "EcnKeys")]
-pub(super) struct EcnFile(pub(super) Ecn);
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "a map with `min`, `max` and `probability`")]
-struct EcnKeys {
-    /// The queue depth at which marking starts.
-    min: Text<Bytes>,
-    /// Above this depth, every frame is marked.
-    max: Text<Bytes>,
-    /// The chance of a mark at `max`.
-    probability: Option<Text<Probability>>,
-    /// When the depth is read.
-    #[serde(default, with = "MarkAtName")]
-    #[schemars(!default)]
-    at: MarkAt,
-}
-
-impl TryFrom<EcnKeys> for EcnFile {
-    type Error = String;
-
-    fn try_from(
-        EcnKeys { min: Text(min), max: Text(max), probability, at }: EcnKeys,
-    ) -> Result<Self, String> {
-        if min > max {
-            return Err(format!("`min` ({min}) is above `max` ({max})"));
-        }
-        Ok(Self(Ecn { min, max, probability: probability.map_or(1.0, |share| share.0.0), at }))
-    }
-}
-
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
-#[serde(try_from = "WatchdogKeys")]
-#[schemars(with = "WatchdogKeys")]
-pub(super) struct WatchdogFile(pub(super) Watchdog);
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "a map with `detect`, `restore` and `action`")]
-struct WatchdogKeys {
-    /// How long a queue may hold frames and stay paused. The default is 200ms.
-    detect: Option<Text<Duration>>,
-    /// How long pauses must stop for the storm to end. The default is `detect`.
-    restore: Option<Text<Duration>>,
-    /// What becomes of the class's frames in a storm.
-    #[serde(default, with = "StormActionName")]
-    #[schemars(!default)]
-    action: StormAction,
-}
-
-impl TryFrom<WatchdogKeys> for WatchdogFile {
-    type Error = &'static str;
-
-    fn try_from(keys: WatchdogKeys) -> Result<Self, Self::Error> {
-        let detect = keys.detect.map_or(USUAL_DETECT, |time| time.0);
-        let restore = keys.restore.map_or(detect, |time| time.0);
-        if detect.min(restore) < Duration::from_micros(1) {
-            return Err("`detect` and `restore` are at least 1us");
-        }
-        Ok(Self(Watchdog { detect, restore, action: keys.action }))
-    }
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(remote = "MarkAt", rename_all = "snake_case")]
-enum MarkAtName {
-    Dequeue,
-    Enqueue,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(remote = "StormAction", rename_all = "snake_case")]
-enum StormActionName {
-    Drop,
-    Forward,
-    Alert,
-}
-
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum QueueingName {
@@ -392,27 +162,63 @@ pub enum ZeroCopyChoice {
     Off,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Trust {
-    #[default]
-    Dscp,
-    Pcp,
-}
+impl SwitchConfig {
+    pub(super) fn settings(
+        &self,
+        chunking: Chunking,
+        clock: Clock,
+        interfaces: &[Interface],
+    ) -> Result<(Settings, Vec<memory::PortNeeds>), Error> {
+        let file = &self.file;
+        let context = port::Context { config: self, clock, chunking };
+        let ports = file
+            .ports
+            .iter()
+            .zip(interfaces)
+            .map(|((name, port), it)| context.port(name, port, it));
+        let (ports, needs) = ports.collect::<Result<(Vec<_>, Vec<_>), _>>()?;
+        let delays: Vec<_> = needs.iter().map(|needs| needs.delays).collect();
+        let settings = Settings {
+            scheduled: fabric::scheduled(self, &ports, &delays)?,
+            ports,
+            buffer: BufferSettings {
+                cell: file.buffer.cell.0,
+                shared: file.buffer.shared.0,
+                headroom_pool: file.buffer.headroom_pool.0.map(|size| size.0),
+                shared_chunks: u64::MAX,
+                lossy_chunks: u64::MAX,
+            },
+            buffer_policy: None,
+            queueing: match file.queueing {
+                QueueingName::Voq => Queueing::Voq,
+                QueueingName::InputFifo => Queueing::InputFifo,
+            },
+            macs: MacSettings {
+                capacity: file
+                    .mac_table
+                    .size
+                    .map_or(MacSettings::default().capacity, |size| size as usize),
+                ageing: file.mac_table.ageing.map_or(MacSettings::default().ageing, |time| time.0),
+                fixed: self.static_macs()?,
+            },
+            routing: routing::settings(self, interfaces)?,
+            seed: file.seed,
+        };
+        Ok((settings, needs))
+    }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum ObeyPfc {
-    #[default]
-    Lossless,
-    All,
-    None,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum UnknownUnicast {
-    #[default]
-    Flood,
-    Drop,
+    fn static_macs(&self) -> Result<Vec<(Mac, PortId)>, Error> {
+        let mut fixed = std::collections::BTreeMap::new();
+        for (text, port) in &self.file.static_macs {
+            let fail = |message| self.tree.error(&["static_macs", text], message);
+            let mac = Mac::from_text(text).map_err(fail)?;
+            let names = self.file.ports.keys().map(String::as_str);
+            let index = self.file.ports.get_index_of(port);
+            let index = index.ok_or_else(|| fail(unknown_name("port", port, names)))?;
+            if fixed.insert(mac, PortId(index as u16)).is_some() {
+                return Err(fail(format!("{mac} is listed twice")));
+            }
+        }
+        Ok(fixed.into_iter().collect())
+    }
 }

@@ -115,7 +115,8 @@ pub(super) fn refit(
                 Bytes((needed - plan.chunks) * u64::from(plan.chunking.size))
             )
         })?;
-        let is_cramped = |queues: &[QueuePlan]| queues.iter().any(|it| it.stock > it.largest_stock);
+        let is_cramped =
+            |queues: &[QueuePlan]| queues.iter().any(|it| it.fill_depth > it.largest_fill_depth);
         match settings.ports.iter().zip(&plan.ports).find(|(_, queues)| is_cramped(queues)) {
             None => Ok(left),
             Some((port, _)) => Err(format!(
@@ -171,9 +172,9 @@ fn fixed_chunks(settings: &Settings, plan: &MemoryPlan) -> u64 {
         let outside_stock = headroom.saturating_sub(queues.iter().map(|it| it.headroom).sum());
         // A port's window, once as cells and once as frames.
         let granted = settings.scheduled.map_or(0, |it| 2 * it.window(&port.link).0 / it.cell.0);
-        let stock: u64 = queues.iter().map(|queue| queue.stock).sum();
+        let fill_depth: u64 = queues.iter().map(|queue| queue.fill_depth).sum();
         // The TX ring twice: its frames, and copies made to mark or tag flooded ones.
-        stock + reserved + outside_stock + granted + 2 * u64::from(TX_RING)
+        fill_depth + reserved + outside_stock + granted + 2 * u64::from(TX_RING)
     };
     settings.ports.iter().zip(&plan.ports).filter(|(port, _)| !port.is_removed).map(of_port).sum()
 }
@@ -259,14 +260,22 @@ impl Offer<'_> {
         for ring in lossy.map(|priority| priority.get()).chain([CONTROL_RING]).map(usize::from) {
             chunks[ring] = rings[ring].into();
         }
-        let stock: u64 = chunks.iter().sum();
-        let room = if self.clock == Clock::Real { (2 * stock).max(FILL_RING_AT_LEAST) } else { 0 };
-        let new = QueuePlan { rings, stock, headroom, largest_stock: room.next_power_of_two() - 1 };
+        let fill_depth: u64 = chunks.iter().sum();
+        let room =
+            if self.clock == Clock::Real { (2 * fill_depth).max(FILL_RING_AT_LEAST) } else { 0 };
+        let new = QueuePlan {
+            rings,
+            fill_depth,
+            headroom,
+            largest_fill_depth: room.next_power_of_two() - 1,
+        };
         old.map_or(new, |old| QueuePlan {
             rings,
-            stock: stock.max(old.stock),
-            headroom: headroom.max(old.headroom).min(stock.max(old.stock) - (stock - headroom)),
-            largest_stock: old.largest_stock,
+            fill_depth: fill_depth.max(old.fill_depth),
+            headroom: headroom
+                .max(old.headroom)
+                .min(fill_depth.max(old.fill_depth) - (fill_depth - headroom)),
+            largest_fill_depth: old.largest_fill_depth,
         })
     }
 }

@@ -16,26 +16,24 @@ mod routing;
 pub mod schema;
 #[cfg(test)]
 mod tests;
+mod thresholds;
 
 pub use class::DEFAULT_CLASS;
 pub use dataplane::DataplaneFile;
 pub use document::{Difference, Document};
-use file::{QueueingName, SwitchFile};
+use file::SwitchFile;
 pub use file::{XdpChoice, ZeroCopyChoice};
 pub use live::{Running, consequences};
 pub use profiles::{PROFILES, profile_in_place, write_out};
 pub use promise::Promise;
 use weir_pipeline::memory::{Chunking, MemoryPlan};
-use weir_pipeline::settings::{
-    BufferSettings, MAX_BUFFER, MAX_PORTS, MacSettings, Queueing, Settings,
-};
-use weir_pipeline::units::{Bytes, PortId, Rate};
+use weir_pipeline::settings::{MAX_BUFFER, MAX_PORTS, Settings};
+use weir_pipeline::units::{Bytes, Rate};
 use weir_pipeline::wire::ethernet::{
     Mac, {self},
 };
-use weir_quantity::FromText;
 
-use crate::yaml::{Error, Node, Origin, unknown_name};
+use crate::yaml::{Error, Node, Origin};
 
 /// What is known of a port's interface.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -201,65 +199,6 @@ impl SwitchConfig {
             Some(_) => self.tree.error(&["buffer", "memory"], message),
             None => Error::new(message).or_at(&self.tree.origin),
         }
-    }
-
-    fn settings(
-        &self,
-        chunking: Chunking,
-        clock: Clock,
-        interfaces: &[Interface],
-    ) -> Result<(Settings, Vec<memory::PortNeeds>), Error> {
-        let file = &self.file;
-        let context = port::Context { config: self, clock, chunking };
-        let ports = file
-            .ports
-            .iter()
-            .zip(interfaces)
-            .map(|((name, port), it)| context.port(name, port, it));
-        let (ports, needs) = ports.collect::<Result<(Vec<_>, Vec<_>), _>>()?;
-        let delays: Vec<_> = needs.iter().map(|needs| needs.delays).collect();
-        let settings = Settings {
-            scheduled: fabric::scheduled(self, &ports, &delays)?,
-            ports,
-            buffer: BufferSettings {
-                cell: file.buffer.cell.0,
-                shared: file.buffer.shared.0,
-                headroom_pool: file.buffer.headroom_pool.0.map(|size| size.0),
-                shared_chunks: u64::MAX,
-                lossy_chunks: u64::MAX,
-            },
-            buffer_policy: None,
-            queueing: match file.queueing {
-                QueueingName::Voq => Queueing::Voq,
-                QueueingName::InputFifo => Queueing::InputFifo,
-            },
-            macs: MacSettings {
-                capacity: file
-                    .mac_table
-                    .size
-                    .map_or(MacSettings::default().capacity, |size| size as usize),
-                ageing: file.mac_table.ageing.map_or(MacSettings::default().ageing, |time| time.0),
-                fixed: self.static_macs()?,
-            },
-            routing: routing::settings(self, interfaces)?,
-            seed: file.seed,
-        };
-        Ok((settings, needs))
-    }
-
-    fn static_macs(&self) -> Result<Vec<(Mac, PortId)>, Error> {
-        let mut fixed = std::collections::BTreeMap::new();
-        for (text, port) in &self.file.static_macs {
-            let fail = |message| self.tree.error(&["static_macs", text], message);
-            let mac = Mac::from_text(text).map_err(fail)?;
-            let names = self.file.ports.keys().map(String::as_str);
-            let index = self.file.ports.get_index_of(port);
-            let index = index.ok_or_else(|| fail(unknown_name("port", port, names)))?;
-            if fixed.insert(mac, PortId(index as u16)).is_some() {
-                return Err(fail(format!("{mac} is listed twice")));
-            }
-        }
-        Ok(fixed.into_iter().collect())
     }
 }
 

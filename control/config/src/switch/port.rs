@@ -1,5 +1,9 @@
-//! One port's settings, from its keys, its classes and its interface.
+//! A port's keys, and the settings that they come to with its classes and its interface.
 
+use indexmap::IndexMap;
+use ipnet::IpNet;
+use schemars::JsonSchema;
+use serde::Deserialize;
 use weir_pipeline::headroom::{Delays, standard_reaction};
 use weir_pipeline::memory::Chunking;
 use weir_pipeline::settings::{
@@ -8,9 +12,9 @@ use weir_pipeline::settings::{
 };
 use weir_pipeline::units::{Bytes, Duration, PerPriority, PortId, Priorities, Priority, Rate};
 use weir_pipeline::wire::ethernet;
-use weir_quantity::Ranges;
+use weir_quantity::{Cable, OrWord, Ranges, Text, Unlimited};
 
-use super::file::{ObeyPfc, PortFile, Trust, VlanFile};
+use super::class::ClassFile;
 use super::memory::PortNeeds;
 use super::{Clock, Interface, SwitchConfig, class, fabric};
 use crate::yaml::{Error, Node, unknown_name};
@@ -20,6 +24,84 @@ const REAL_REACTION: Duration = Duration::from_millis(20);
 const REAL_BURST: Duration = Duration::from_millis(1);
 /// About what one core can send to a veth.
 const MAX_FRAME_RATE: u32 = 500_000;
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct PortFile {
+    /// The interface, if it is not the port's name.
+    pub(super) interface: Option<String>,
+    /// Paces what the port sends, or `unlimited`. The default is its link's speed, or 1G.
+    pub(super) speed: Option<OrWord<Text<Rate>, Unlimited>>,
+    /// The link's own speed, where the interface tells none. It times pauses and sizes headroom.
+    pub(super) link_speed: Option<Text<Rate>>,
+    /// A length or a one-way delay, which sizes headroom. The default is 5m.
+    #[serde(default)]
+    pub(super) cable: Text<Cable>,
+    /// The IP MTU. The default is the interface's.
+    pub(super) mtu: Option<u32>,
+    /// How long the peer may go on sending after XOFF, both sides' stalls included.
+    pub(super) reaction: Option<Text<Duration>>,
+    /// The most data in the TX ring, and the most catching up after a stall.
+    pub(super) burst: Option<Text<Bytes>>,
+    /// Frames a second, for sizing frame memory.
+    pub(super) max_frame_rate: Option<u32>,
+    /// The marking that sorts IP frames into classes.
+    #[serde(default)]
+    pub(super) trust: Trust,
+    /// Without it, the port carries every VLAN unchanged.
+    pub(super) vlan: Option<VlanFile>,
+    /// Makes this a routed port.
+    #[serde(default, alias = "address")]
+    #[schemars(extend("x-aliases" = ["address"]))]
+    pub(super) addresses: Vec<Text<IpNet>>,
+    /// Says that this routed port leads to another Weir switch. A lab sets it.
+    #[serde(default)]
+    pub(super) fabric_link: bool,
+    /// The only P_Keys with which RoCEv2 frames may come or go, without their membership bit.
+    pub(super) partitions: Option<Vec<Text<Ranges<1, 0x7fff>>>>,
+    /// The classes that a received PFC frame stops.
+    #[serde(default)]
+    pub(super) obey_pfc: ObeyPfc,
+    /// Whether an 802.3x PAUSE stops the port.
+    #[serde(default)]
+    pub(super) obey_pause: bool,
+    /// The length of its XOFF, in units of 512 bit times.
+    pub(super) pause_quanta: Option<u16>,
+    /// Completes checksums that the sender left to its device.
+    pub(super) finish_checksums: Option<bool>,
+    /// Whether this port advertises its settings by LLDP.
+    pub(super) lldp: Option<bool>,
+    /// This port's changes to the classes, which are laid over the switch's.
+    pub(super) classes: Option<IndexMap<String, ClassFile>>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct VlanFile {
+    /// The port's one VLAN, untagged.
+    pub(super) access: Option<u16>,
+    /// The tagged VLANs.
+    pub(super) trunk: Option<Vec<Text<Ranges<1, 4094>>>>,
+    /// A trunk's untagged VLAN.
+    pub(super) native: Option<u16>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Trust {
+    #[default]
+    Dscp,
+    Pcp,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum ObeyPfc {
+    #[default]
+    Lossless,
+    All,
+    None,
+}
 
 /// Lays `port_defaults` under each port, and the switch's classes under a port's own.
 pub(super) fn spread_defaults(tree: &mut Node) {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use weir_pipeline::headroom::Delays;
 use weir_pipeline::memory::{Chunking, QueuePlan, TX_RING};
 use weir_pipeline::settings::{LinkSettings, PortSettings};
@@ -15,7 +15,7 @@ use super::check::round_down;
 const HEARING: Duration = Duration::from_millis(1);
 
 /// Times are picoseconds.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Promise {
     pub link_speed_bps: u64,
     pub roce_frame_bytes: u64,

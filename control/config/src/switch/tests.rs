@@ -155,7 +155,9 @@ fn the_fill_stock_covers_the_lossy_rings_and_a_stall() {
     let resolved = resolve(TWO_PORTS);
     let port = &resolved.memory.ports[0][0];
     let lossy = u64::from(port.rings[0] + port.rings[6] + port.rings[8]);
-    assert!(port.stock - lossy >= 10_000 && u64::from(port.rings[3]) >= port.stock - lossy);
+    assert!(
+        port.fill_depth - lossy >= 10_000 && u64::from(port.rings[3]) >= port.fill_depth - lossy
+    );
 }
 
 #[test]

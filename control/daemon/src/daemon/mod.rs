@@ -11,9 +11,8 @@ mod links;
 mod neighbors;
 mod observer;
 mod opening;
-mod routes;
 mod slot;
-mod topics;
+pub mod topics;
 
 use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
@@ -30,7 +29,6 @@ pub use observer::{Event, Observer};
 pub use opening::xdp_mode;
 pub(crate) use opening::{Opened, open};
 pub(crate) use slot::{Slot, examine_free};
-pub use topics::Topic;
 use weir_config::Failure;
 use weir_config::switch::check::{
     Warning, by_remark, {self},

@@ -1,6 +1,6 @@
 //! What DCBX says of a port: PFC, ETS and the priorities of applications.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use weir_classifier::{ROCE_UDP_PORT, UNCLAIMED, ether_type};
 use weir_pipeline::settings::{PortSettings, Service};
 use weir_pipeline::units::{Priorities, Priority};
@@ -19,21 +19,21 @@ const BY_UDP_PORT: u8 = 3;
 const BY_ANY_PORT: u8 = 4;
 const BY_DSCP: u8 = 5;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub(crate) struct Dcbx {
     pub(crate) pfc: Option<Pfc>,
     pub(crate) ets: Option<Ets>,
     pub(crate) applications: Vec<Application>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub(crate) struct Pfc {
     /// It would take its peer's settings.
     pub(crate) willing: bool,
     pub(crate) priorities: Vec<u8>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub(crate) struct Ets {
     pub(crate) willing: bool,
     /// By priority.
@@ -44,7 +44,7 @@ pub(crate) struct Ets {
     pub(crate) algorithms: [u8; 8],
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 pub(crate) struct Application {
     pub(crate) priority: u8,
     /// 1 for an EtherType, 2 to 4 for a port, and 5 for a DSCP.

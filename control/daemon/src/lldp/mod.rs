@@ -5,7 +5,7 @@ mod dcbx;
 mod tests;
 
 pub(crate) use dcbx::Dcbx;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use weir_classifier::ether_type;
 use weir_pipeline::settings::PortSettings;
 use weir_pipeline::wire::ethernet::{
@@ -35,7 +35,7 @@ mod tlv {
 }
 
 /// What a neighbour says of itself.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub(crate) struct Advertisement {
     pub(crate) chassis: String,
     #[serde(rename = "remote_port")]

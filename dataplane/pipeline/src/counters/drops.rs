@@ -1,11 +1,11 @@
 //! Why frames are dropped.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 macro_rules! drop_reasons {
     ($(#[doc = $help:literal] $variant:ident = $name:literal,)*) => {
         /// Why a frame was not delivered.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, ts_rs::TS)]
         pub enum DropReason { $(#[doc = $help] #[serde(rename = $name)] $variant,)* }
 
         impl DropReason {

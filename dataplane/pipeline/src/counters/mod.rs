@@ -1,79 +1,35 @@
-//! Every counter and drop reason, declared once. Tables, JSON and the docs derive from here.
+//! Every counter, declared once. JSON and metrics have them all. One with a `column` is also in a
+//! table of `weir show`, and one among the [`Headlines`] is on the page and in a lab's totals.
 //!
 //! A name's ending gives its unit: `_bytes`, `_ns`, or else a plain count.
 
+mod declare;
 mod drops;
 pub mod sample;
 mod snapshot;
 
+pub use declare::{CounterKind, Counters, Field, Headline};
+use declare::{counters, headlines};
 pub use drops::{DropReason, Drops};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 pub use snapshot::{
     ClassSnapshot, DriverCounts, Points, PortSnapshot, Snapshot, VoqSnapshot, Waits,
 };
 
-/// How a value behaves over time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    /// Only ever grows.
-    Total,
-    /// The present state.
-    Level,
-    /// A watermark, or a value noted when it was set.
-    Peak,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Field {
-    pub name: &'static str,
-    pub kind: Kind,
-    pub help: &'static str,
-}
-
-/// A group of counters that can be listed.
-pub trait Counters {
-    const FIELDS: &[Field];
-
-    fn entries(&self) -> impl Iterator<Item = (&'static Field, u64)>;
-
-    /// Takes `earlier` off each total.
-    fn subtract(&mut self, earlier: &Self);
-}
-
-macro_rules! counters {
-    ($(#[$meta:meta])* $name:ident { $(#[doc = $help:literal] $field:ident: $kind:ident,)* }) => {
-        $(#[$meta])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-        pub struct $name { $(#[doc = $help] pub $field: u64,)* }
-
-        impl Counters for $name {
-            const FIELDS: &[Field] = &[
-                $(Field { name: stringify!($field), kind: Kind::$kind, help: $help.trim_ascii() },)*
-            ];
-
-            fn entries(&self) -> impl Iterator<Item = (&'static Field, u64)> {
-                Self::FIELDS.iter().zip([$(self.$field),*])
-            }
-
-            fn subtract(&mut self, earlier: &Self) {
-                $(if Kind::$kind == Kind::Total {
-                    self.$field = self.$field.saturating_sub(earlier.$field);
-                })*
-            }
-        }
-    };
-}
-
-counters! {
+counters!(
     /// One port, all classes together.
-    PortCounters {
+    struct PortCounters {
         /// Frames received, control frames included.
+        #[column = "Frames in"]
         rx_frames: Total,
         /// Bytes received, without FCS.
+        #[column = "Bytes in"]
         rx_bytes: Total,
         /// Frames handed to the device, pause frames included.
+        #[column = "Frames out"]
         tx_frames: Total,
         /// Bytes handed to the device, without FCS.
+        #[column = "Bytes out"]
         tx_bytes: Total,
         /// Bytes of line time used: with padding, preamble, FCS and gap.
         tx_wire_bytes: Total,
@@ -116,12 +72,13 @@ counters! {
         /// Time for which frames were due and the device had not finished with earlier ones.
         tx_blocked_ns: Total,
     }
-}
+);
 
-counters! {
+counters!(
     /// One class as it enters by one port.
-    IngressCounters {
+    struct IngressCounters {
         /// Frames received.
+        #[column = "Frames in"]
         rx_frames: Total,
         /// Bytes received.
         rx_bytes: Total,
@@ -132,11 +89,11 @@ counters! {
         /// RoCE frames, CNPs aside, that came while the class was lossy.
         rx_lossy_roce_frames: Total,
     }
-}
+);
 
-counters! {
+counters!(
     /// The buffer that one class holds for one ingress port, in whole cells.
-    UsageCounters {
+    struct UsageCounters {
         /// Reserved space in use.
         reserved_used_bytes: Level,
         /// The most reserved space in use.
@@ -160,11 +117,11 @@ counters! {
         /// The headroom with which no frame would have been refused.
         headroom_needed_bytes: Peak,
     }
-}
+);
 
-counters! {
+counters!(
     /// One class as it leaves by one port.
-    EgressCounters {
+    struct EgressCounters {
         /// Frames sent.
         tx_frames: Total,
         /// Bytes sent.
@@ -180,27 +137,29 @@ counters! {
         /// The depth above which all are marked.
         ecn_max_bytes: Level,
         /// Frames marked CE.
+        #[column = "Marked"]
         ecn_marks: Total,
         /// Frames that the curve chose but that were not ECN-capable.
+        #[column = "Not ECT"]
         congested_not_ect: Total,
         /// Frames dropped for want of room, of which a trimmed copy was made.
-trims: Total,
-/// Grants that this queue's scheduler sent into the fabric.
-grants_sent: Total,
-/// Line bytes that it has granted and that have yet to leave.
-granted_bytes: Level,
-/// Pause storms that the watchdog detected.
+        trims: Total,
+        /// Grants that this queue's scheduler sent into the fabric.
+        grants_sent: Total,
+        /// Line bytes that it has granted and that have yet to leave.
+        granted_bytes: Level,
+        /// Pause storms that the watchdog detected.
         storms_detected: Total,
         /// Pause storms that ended.
         storms_restored: Total,
         /// 1 while the watchdog sees a storm.
         stormed: Level,
     }
-}
+);
 
-counters! {
+counters!(
     /// PFC or credits for one priority on one port.
-    PauseCounters {
+    struct PauseCounters {
         /// Pauses sent, refreshes included.
         xoff_sent: Total,
         /// Resumes sent.
@@ -210,6 +169,7 @@ counters! {
         /// Resumes received.
         xon_received: Total,
         /// Pauses and resumes received that the port does not obey.
+        #[column = "Ignored"]
         pfc_ignored: Total,
         /// Time for which the peer paused this port.
         paused_ns: Total,
@@ -219,34 +179,37 @@ counters! {
         pausing_ns: Total,
         /// The longest after an XOFF that the peer was still sending.
         overrun_peak_ns: Peak,
-/// The room for which this port gives its peer credit.
-credit_buffer_bytes: Level,
-/// What this port has credit to send.
-credit_bytes: Level,
-/// Time for which it lacked the credit for a full frame.
-starved_ns: Total,
-/// Credit updates sent.
-credit_updates_sent: Total,
-/// Credit updates received.
-credit_updates_received: Total,
+        /// The room for which this port gives its peer credit.
+        credit_buffer_bytes: Level,
+        /// What this port has credit to send.
+        credit_bytes: Level,
+        /// Time for which it lacked the credit for a full frame.
+        starved_ns: Total,
+        /// Credit updates sent.
+        credit_updates_sent: Total,
+        /// Credit updates received.
+        credit_updates_received: Total,
     }
-}
+);
 
-counters! {
+counters!(
     /// How long the frames of one egress queue waited, to two digits.
-    DelayCounters {
+    struct DelayCounters {
         /// The median queueing delay.
+        #[column = "Delay p50"]
         delay_p50_ns: Peak,
         /// The 99th percentile of queueing delay.
+        #[column = "p99"]
         delay_p99_ns: Peak,
         /// The longest queueing delay.
+        #[column = "Longest"]
         delay_max_ns: Peak,
     }
-}
+);
 
-counters! {
+counters!(
     /// The whole switch.
-    BufferCounters {
+    struct BufferCounters {
         /// The size of the shared buffer.
         shared_bytes: Level,
         /// Shared buffer in use.
@@ -264,7 +227,28 @@ counters! {
         /// Chunks that the driver has given to frames, queued or being sent. Zero when idle.
         chunks_out: Level,
     }
-}
+);
+
+headlines!(
+    /// The sums that head a lab's results, the page and `weir top`. Each is of one counter of
+    /// [`ClassSnapshot`] over all classes and switches, and of what hosts add.
+    struct Headlines {
+        /// XOFFs from switches and hosts, refreshes included.
+        #[shown(label = "Pauses", words = "pause frames", is_usual = true)]
+        pause_frames: pause::xoff_sent,
+        #[shown(label = "ECN marks", words = "ECN marks", is_usual = true)]
+        ecn_marks: egress::ecn_marks,
+        #[shown(label = "CNPs", words = "CNPs", is_usual = true)]
+        cnps: hosts,
+        /// Drops of which a trimmed copy went on.
+        #[shown(label = "Trims", words = "trims", is_usual = false)]
+        trims: egress::trims,
+        #[shown(label = "Credits", words = "credit updates", is_usual = false)]
+        credit_updates: pause::credit_updates_sent,
+        #[shown(label = "Grants", words = "grants", is_usual = false)]
+        grants: egress::grants_sent,
+    }
+);
 
 impl PauseCounters {
     /// For how long the port could not send, whichever its peer used to stop it.

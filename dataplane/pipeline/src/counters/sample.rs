@@ -2,8 +2,9 @@
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
-use crate::counters::{ClassSnapshot, DropReason, Snapshot};
+use crate::counters::{ClassSnapshot, DropReason, Headlines, Snapshot};
 
 /// A queue with less holds only what is passing through.
 const BACKLOG: u64 = 10_000;
@@ -35,16 +36,12 @@ pub struct SwitchReading {
     pub snapshot: Snapshot,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, TS)]
 pub struct Counts {
     pub drops: u64,
     pub retransmitted_frames: u64,
-    pub pause_frames: u64,
-    pub ecn_marks: u64,
-    pub cnps: u64,
-    pub trims: u64,
-    pub grants: u64,
-    pub credit_updates: u64,
+    #[serde(flatten)]
+    pub headlines: Headlines,
 }
 
 impl Counts {
@@ -52,32 +49,22 @@ impl Counts {
     pub fn add_switch(&mut self, snapshot: &Snapshot) {
         let drops = snapshot.drops();
         self.drops += drops.total() - drops.get(DropReason::CellLost);
-        for class in snapshot.classes() {
-            self.pause_frames += class.pause.xoff_sent;
-            self.ecn_marks += class.egress.ecn_marks;
-            self.trims += class.egress.trims;
-            self.grants += class.egress.grants_sent;
-            self.credit_updates += class.pause.credit_updates_sent;
-        }
+        self.headlines.add_switch(snapshot);
     }
 
     pub fn since(self, earlier: Self) -> Self {
-        let growth = |count: fn(Self) -> u64| count(self).saturating_sub(count(earlier));
         Self {
-            drops: growth(|it| it.drops),
-            retransmitted_frames: growth(|it| it.retransmitted_frames),
-            pause_frames: growth(|it| it.pause_frames),
-            ecn_marks: growth(|it| it.ecn_marks),
-            cnps: growth(|it| it.cnps),
-            trims: growth(|it| it.trims),
-            grants: growth(|it| it.grants),
-            credit_updates: growth(|it| it.credit_updates),
+            drops: self.drops.saturating_sub(earlier.drops),
+            retransmitted_frames: self
+                .retransmitted_frames
+                .saturating_sub(earlier.retransmitted_frames),
+            headlines: self.headlines.since(earlier.headlines),
         }
     }
 }
 
 /// Levels at the end of an interval, and counts and shares within it.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize, TS)]
 pub struct Sample {
     pub at_ns: u64,
     pub length_ns: u64,
@@ -89,7 +76,7 @@ pub struct Sample {
     pub counts: Counts,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize, TS)]
 pub struct LinkSample {
     pub up: bool,
     pub utilisation: f64,
@@ -97,7 +84,7 @@ pub struct LinkSample {
 }
 
 /// One class on one port, both as it enters and as it leaves.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize, TS)]
 pub struct QueueSample {
     /// The node, the port and the priority.
     pub place: [usize; 3],

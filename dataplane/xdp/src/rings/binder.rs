@@ -146,7 +146,7 @@ impl Binder {
         first: &Socket,
         sharer: Option<&Socket>,
     ) -> io::Result<(Receiver, Consumer<u64>)> {
-        let entries = (plan.stock.max(plan.largest_stock) + 1).next_power_of_two();
+        let entries = (plan.fill_depth.max(plan.largest_fill_depth) + 1).next_power_of_two();
         let entries = u32::try_from(entries).map_err(|_| io::ErrorKind::OutOfMemory)?;
         sockopt::set_xdp_umem_fill_ring_size(first, entries)?;
         sockopt::set_xdp_umem_completion_ring_size(first, TX_RING)?;

@@ -11,6 +11,7 @@ pub use metric::Metric;
 pub(crate) use select::Sections;
 use select::{Found, Query, Tree};
 use serde::Serialize;
+use ts_rs::TS;
 use unit::Unit;
 use weir_config::yaml::{Error, Origin};
 use weir_quantity::{FromText, Ratio};
@@ -22,7 +23,7 @@ const NO_VALUE_SHORTFALL: f64 = 14.0;
 const FORM: &str = "write a result, a comparison and a value, as in `totals.drops == 0` or `flows.goodput_bps within 5% of 10G`";
 
 /// How one expectation came out.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, TS)]
 pub struct Verdict {
     pub expectation: String,
     pub passed: bool,
@@ -132,7 +133,7 @@ impl Expectation {
         read().map_err(|message: String| Error::new(message).or_at(origin).within("expect"))
     }
 
-    pub(crate) fn text(&self) -> &str {
+    pub fn text(&self) -> &str {
         &self.text
     }
 

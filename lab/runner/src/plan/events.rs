@@ -12,7 +12,7 @@ use weir_sim::setup::{NodeSettings, Outage, Setup, Stage};
 use weir_sim::topology::Topology;
 
 use super::setup::{Background, Builder, Planned};
-use super::{Ground, Names};
+use super::{Fixed, Names};
 use crate::file::{EventFile, LabFile, SETTINGS, StormFile};
 
 const MAX_EVENTS: usize = 1000;
@@ -40,7 +40,7 @@ struct Event {
 
 /// The first stage is at time zero. Each has its background.
 pub(super) fn stages(
-    ground: &Ground,
+    fixed: &Fixed,
     tree: &Node,
     file: &LabFile,
     first: Planned,
@@ -50,7 +50,7 @@ pub(super) fn stages(
     }
     let nodes = tree.get("events").map_or(&[][..], Node::items);
     let events = file.events.iter().zip(nodes).enumerate().map(|(index, (event, node))| {
-        let change = change(&ground.layout.topology, &first.setup, event, node);
+        let change = change(&fixed.layout.topology, &first.setup, event, node);
         let change = change.map_err(|error| error.within(&index.to_string()).within("events"))?;
         Ok(Event {
             start: event.at.0,
@@ -86,7 +86,7 @@ pub(super) fn stages(
         }
         if !setups.contains_key(&edits) {
             let changes = edits.iter().map(|&index| &events[index].change);
-            let planned = edited(ground, tree, changes, &latest)?;
+            let planned = edited(fixed, tree, changes, &latest)?;
             check_fixed(&first.setup, &planned.setup)
                 .map_err(|message| tree.error(&["events"], message))?;
             setups.insert(edits.clone(), planned);
@@ -178,7 +178,7 @@ fn storm_change(topology: &Topology, setup: &Setup, storm: &StormFile) -> Result
 }
 
 fn edited<'a>(
-    ground: &Ground,
+    fixed: &Fixed,
     tree: &Node,
     changes: impl Iterator<Item = &'a Change>,
     before: &Planned,
@@ -205,7 +205,7 @@ fn edited<'a>(
         }
     }
     add_links(&mut tree, &mut links);
-    Builder { ground, tree: &tree, file: &tree.read()? }.build(Some(before))
+    Builder { fixed, tree: &tree, file: &tree.read()? }.build(Some(before))
 }
 
 /// Refuses to change what frames in flight and memory already depend on.

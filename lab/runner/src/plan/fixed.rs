@@ -15,7 +15,7 @@ use crate::file::{IpVersion, LabFile, LinkFile};
 use crate::memory::Size;
 use crate::run::wire::describe_interface;
 
-pub struct Ground {
+pub struct Fixed {
     pub(super) purpose: Purpose,
     pub(crate) mode: Mode,
     pub layout: Arc<Layout>,
@@ -29,7 +29,7 @@ pub struct Ground {
     pub(super) shortest_frame: Option<u64>,
 }
 
-impl Ground {
+impl Fixed {
     pub(super) fn new(
         file: &LabFile,
         tree: &Node,

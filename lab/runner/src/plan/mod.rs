@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub(crate) use events::check_fixed;
-pub(crate) use fixed::Ground;
+pub(crate) use fixed::Fixed;
 pub(crate) use names::Names;
 pub(crate) use request::Purpose;
 pub use request::{Mode, Request};
@@ -30,7 +30,7 @@ use weir_config::yaml::Node;
 use weir_pipeline::memory::MemoryPlan;
 use weir_pipeline::units::{Bytes, Duration, Rate};
 use weir_quantity::Text;
-use weir_sim::flow::{Flow, Kind};
+use weir_sim::flow::{Flow, FlowKind};
 use weir_sim::setup::{Setup, Stage};
 use weir_sim::timeouts::Timeouts;
 use weir_sim::topology::{Topology, Ways};
@@ -49,7 +49,7 @@ pub struct Lab {
     pub name: String,
     /// With its overrides, and without its fabric's defaults.
     pub document: Node,
-    pub ground: Ground,
+    pub fixed: Fixed,
     pub stages: Vec<Stage>,
     /// One for each stage.
     pub(crate) backgrounds: Vec<Arc<Background>>,
@@ -98,36 +98,32 @@ impl Lab {
         let (tree, document) = (Fabric::fill_in(tree.clone())?, tree);
         let file: LabFile = tree.read()?;
         check_version(file.version, &tree)?;
-        let ground = Ground::new(&file, &tree, request, purpose)?;
-        let planned = setup::Builder { ground: &ground, tree: &tree, file: &file }.build(None)?;
-        let traffic = traffic::expand(&ground, &planned.setup, &tree, &file)?;
+        let fixed = Fixed::new(&file, &tree, request, purpose)?;
+        let planned = setup::Builder { fixed: &fixed, tree: &tree, file: &file }.build(None)?;
+        let traffic = traffic::expand(&fixed, &planned.setup, &tree, &file)?;
 
-        let is_open_ended = ground.mode.clock() == Clock::Real
+        let is_open_ended = fixed.mode.clock() == Clock::Real
             && (traffic.flows.is_empty() || !traffic.commands.is_empty());
         let is_endless = |flow: &Flow| {
-            flow.size.is_none() && flow.stop.is_none() && !matches!(flow.kind, Kind::Replay(_))
+            flow.size.is_none() && flow.stop.is_none() && !matches!(flow.kind, FlowKind::Replay(_))
         };
         let by_traffic =
             (!traffic.flows.is_empty() && !traffic.flows.iter().any(is_endless) && !is_open_ended)
                 .then(|| expected_end(&traffic, &planned.setup));
         let expected_end = by_traffic.into_iter().chain(file.duration.map(|it| it.0)).min();
-        let (stages, backgrounds) = events::stages(&ground, &tree, &file, planned)?;
+        let (stages, backgrounds) = events::stages(&fixed, &tree, &file, planned)?;
         let are_switches_fixed =
             backgrounds.iter().all(|each| each.written == backgrounds[0].written);
-        let ways = Ways::new(&ground.layout, &stages, are_switches_fixed);
-        let stalls = if ground.mode.clock() == Clock::Real { REAL_STALLS } else { Duration::ZERO };
-        let timeouts = Timeouts::derive(&ground.layout, &ways, &stages, &traffic.flows, stalls);
+        let ways = Ways::new(&fixed.layout, &stages, are_switches_fixed);
+        let stalls = if fixed.mode.clock() == Clock::Real { REAL_STALLS } else { Duration::ZERO };
+        let timeouts = Timeouts::derive(&fixed.layout, &ways, &stages, &traffic.flows, stalls);
         let end = match file.duration {
             Some(Text(duration)) => duration,
             None if is_open_ended => Duration::MAX,
             // Long enough for heavy loss, yet a livelock still ends.
             None => {
                 let hosts = stages.iter().flat_map(|stage| {
-                    ground
-                        .layout
-                        .topology
-                        .hosts()
-                        .filter_map(|host| stage.setup.host(host)?.timeout)
+                    fixed.layout.topology.hosts().filter_map(|host| stage.setup.host(host)?.timeout)
                 });
                 let finite = hosts.chain(timeouts.by_flow.clone()).filter(|&it| it < Duration::MAX);
                 let slowest = expected_end.unwrap_or_default() + finite.max().unwrap_or_default();
@@ -164,7 +160,7 @@ impl Lab {
         let expectations = expectations.collect::<Result<_, _>>()?;
         let lab = Self {
             name: name.into(),
-            ground,
+            fixed,
             stages,
             backgrounds,
             ways,
@@ -193,7 +189,7 @@ impl Lab {
     }
 
     pub fn mode(&self) -> Mode {
-        self.ground.mode
+        self.fixed.mode
     }
 
     /// What the author should know before the run.
@@ -246,8 +242,8 @@ impl Lab {
     pub(crate) fn memory_for(&self, node: usize) -> MemoryPlan {
         let mut plan = self.memory_of(node);
         for queue in plan.ports.iter_mut().flatten().filter(|_| self.mode() == Mode::Standing) {
-            let spare = queue.stock / 64;
-            queue.stock += spare;
+            let spare = queue.fill_depth / 64;
+            queue.fill_depth += spare;
             queue.headroom += spare;
             plan.chunks += spare;
         }
@@ -264,7 +260,7 @@ impl Lab {
     }
 
     pub fn topology(&self) -> &Topology {
-        &self.ground.layout.topology
+        &self.fixed.layout.topology
     }
 }
 
@@ -276,7 +272,7 @@ fn expected_end(traffic: &Traffic, setup: &Setup) -> Duration {
     for flow in &traffic.flows {
         let rate = flow.rate.map_or(slowest, |rate| rate.min(slowest));
         let length = match &flow.kind {
-            Kind::Replay(frames) => frames.iter().fold(Duration::ZERO, |end, (at, frame)| {
+            FlowKind::Replay(frames) => frames.iter().fold(Duration::ZERO, |end, (at, frame)| {
                 end.max(*at) + rate.time_for(Bytes(frame.len() as u64))
             }),
             _ => rate.time_for(Bytes(flow.size.unwrap_or(0))),

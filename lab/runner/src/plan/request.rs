@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use serde::Serialize;
+use ts_rs::TS;
 use weir_config::Failure;
 use weir_config::switch::Clock;
 use weir_config::yaml::Node;
 
 /// What a lab runs on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
     /// No frame leaves the process.

@@ -10,7 +10,7 @@ use super::setup::Builder;
 
 impl Builder<'_> {
     pub(super) fn detours(&self) -> Result<Detours, Error> {
-        let (topology, mut detours) = (&self.ground.layout.topology, Detours::new());
+        let (topology, mut detours) = (&self.fixed.layout.topology, Detours::new());
         for (name, routes) in &self.file.routes {
             for (destination, via) in routes {
                 let fail = |message| self.tree.error(&["routes", name, destination], message);
@@ -45,7 +45,7 @@ impl Builder<'_> {
             routing.routes.iter().any(|route| route.prefix == *prefix)
                 || layers.iter().any(|layer| removes_route(layer, prefix))
         };
-        let mut routes = self.ground.layout.routes(switch, detours);
+        let mut routes = self.fixed.layout.routes(switch, detours);
         routes.retain(|route| !is_written(&route.prefix));
         routes.append(&mut routing.routes);
         routes.shrink_to_fit();

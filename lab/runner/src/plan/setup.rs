@@ -16,7 +16,7 @@ use weir_sim::setup::{LinkSetup, NodeSettings, Setup};
 use weir_sim::topology::{Addresses, CableId};
 
 use super::cell_timeouts::lengthen_cell_timeouts;
-use super::{Ground, Names, Purpose, topology};
+use super::{Fixed, Names, Purpose, topology};
 use crate::file::{HostFile, LabFile, LinkFile};
 
 /// What a node needs of the machine, besides its settings.
@@ -48,14 +48,14 @@ pub(crate) struct Planned {
 
 /// Makes a [`Setup`] from the lab's document as it stands at some moment.
 pub(super) struct Builder<'a> {
-    pub(super) ground: &'a Ground,
+    pub(super) fixed: &'a Fixed,
     pub(super) tree: &'a Node,
     pub(super) file: &'a LabFile,
 }
 
 impl Builder<'_> {
     pub(super) fn build(&self, before: Option<&Planned>) -> Result<Planned, Error> {
-        let topology = &self.ground.layout.topology;
+        let topology = &self.fixed.layout.topology;
         let named = [("switches", "switch"), ("routes", "switch"), ("hosts", "host")];
         for ((key, kind), names) in named.into_iter().zip(self.names()) {
             for name in names {
@@ -96,7 +96,7 @@ impl Builder<'_> {
                 background.resources.push(Arc::clone(&same.background.resources[host]));
                 continue;
             }
-            let (settings, memory) = if self.ground.program_hosts.contains(&host) {
+            let (settings, memory) = if self.fixed.program_hosts.contains(&host) {
                 self.nic(host, file, &setup)?
             } else {
                 self.host(host, file, &setup)
@@ -119,7 +119,7 @@ impl Builder<'_> {
         let written =
             format!("{:?}", Vec::from_iter(self.switch_layers(switch).iter().map(Node::to_json)));
         let links =
-            self.ground.layout.topology.nodes[switch].cables.iter().map(|cable| cable.link());
+            self.fixed.layout.topology.nodes[switch].cables.iter().map(|cable| cable.link());
         let is_same = |before: &&Planned| {
             *before.background.written[switch] == written
                 && before.setup.detours == setup.detours
@@ -135,11 +135,11 @@ impl Builder<'_> {
         }
         let (config, Resolved { mut settings, memory, .. }) = self.switch(switch, &setup.links)?;
         self.add_routes(switch, &setup.detours, &mut settings.routing);
-        if self.ground.purpose == Purpose::Check {
+        if self.fixed.purpose == Purpose::Check {
             let interfaces = self.interfaces(switch, &setup.links);
             background
                 .reviews
-                .push(Review::new(&config, self.ground.mode.clock(), &interfaces)?.into());
+                .push(Review::new(&config, self.fixed.mode.clock(), &interfaces)?.into());
         }
         setup.nodes.push(shared(
             NodeSettings::Switch(settings),
@@ -160,18 +160,17 @@ impl Builder<'_> {
     }
 
     fn links(&self, path_mtu: u32) -> Result<Vec<LinkSetup>, Error> {
-        let topology = &self.ground.layout.topology;
-        let written =
-            topology::link_files(topology, &self.ground.link_files, self.file, self.tree)?;
+        let topology = &self.fixed.layout.topology;
+        let written = topology::link_files(topology, &self.fixed.link_files, self.file, self.tree)?;
         // A core moves a few gigabits a second at best.
-        let speed = if self.ground.mode.clock() == Clock::Real {
+        let speed = if self.fixed.mode.clock() == Clock::Real {
             Rate::GIGABIT
         } else {
             LinkSetup::default().speed
         };
         let link = |(cable, file): (_, &LinkFile)| {
             let ends = [topology.start(cable).node, topology.end(cable).node];
-            let outside = ends.iter().find_map(|node| self.ground.outside.get(node));
+            let outside = ends.iter().find_map(|node| self.fixed.outside.get(node));
             let mtu = file
                 .mtu
                 .or(outside.map(|it| it.mtu))
@@ -220,7 +219,7 @@ impl Builder<'_> {
     ) -> Error {
         let names_it = |file: &LinkFile| {
             has_key(file)
-                && topology::links_named(&self.ground.layout.topology, file)
+                && topology::links_named(&self.fixed.layout.topology, file)
                     .is_ok_and(|it| it.contains(&cable.link()))
         };
         let lists = [
@@ -232,7 +231,7 @@ impl Builder<'_> {
                 return self.tree.error(&[path, &[&index.to_string(), key]].concat(), message);
             }
         }
-        match (has_key(&self.ground.link_files[cable.link()]), &self.file.topology.rail) {
+        match (has_key(&self.fixed.link_files[cable.link()]), &self.file.topology.rail) {
             (false, _) => self.tree.error(&["link", key], message),
             (true, Some(_)) => self.tree.error(&["topology", "rail", "uplink", key], message),
             (true, None) => self.tree.error(&["topology", "leaf_spine", "uplink", key], message),
@@ -240,7 +239,7 @@ impl Builder<'_> {
     }
 
     fn host_files(&self) -> Result<Vec<Rc<HostFile>>, Error> {
-        let (topology, mut files, mut usual) = (&self.ground.layout.topology, Vec::new(), None);
+        let (topology, mut files, mut usual) = (&self.fixed.layout.topology, Vec::new(), None);
         for host in topology.hosts() {
             let has_own = self.file.hosts.contains_key(topology.name(host));
             files.push(match &usual {
@@ -253,7 +252,7 @@ impl Builder<'_> {
     }
 
     fn host_file(&self, host: usize) -> Result<HostFile, Error> {
-        let name = self.ground.layout.topology.name(host);
+        let name = self.fixed.layout.topology.name(host);
         let mut node = self
             .tree
             .get("host")
@@ -275,11 +274,11 @@ impl Builder<'_> {
     }
 
     fn host(&self, host: usize, file: &HostFile, setup: &Setup) -> (NodeSettings, MemoryPlan) {
-        let port = setup.uplink(&self.ground.layout.topology, host);
-        let link = &setup.links[self.ground.layout.topology.nodes[host].cables[0].link()];
+        let port = setup.uplink(&self.fixed.layout.topology, host);
+        let link = &setup.links[self.fixed.layout.topology.nodes[host].cables[0].link()];
         let settings =
             file.over(HostSettings::behind(port, link, Addresses::mac(host)), link.speed);
-        let ring = if self.ground.mode.clock() == Clock::Real { 1024 } else { 16 };
+        let ring = if self.fixed.mode.clock() == Clock::Real { 1024 } else { 16 };
         (NodeSettings::Host(settings), host_memory(port.priorities, link.mtu, ring))
     }
 
@@ -289,7 +288,7 @@ impl Builder<'_> {
         file: &HostFile,
         setup: &Setup,
     ) -> Result<(NodeSettings, MemoryPlan), Error> {
-        let topology = &self.ground.layout.topology;
+        let topology = &self.fixed.layout.topology;
         let (link, mac) =
             (&setup.links[topology.nodes[host].cables[0].link()], Addresses::mac(host));
         let wire = Node::scalar(
@@ -320,11 +319,11 @@ fn host_memory(priorities: Priorities, mtu: u32, ring: u32) -> MemoryPlan {
         .map(|priority| priority.get())
         .chain([CONTROL_RING])
         .for_each(|index| rings[usize::from(index)] = ring);
-    let stock = rings.iter().copied().map(u64::from).sum();
+    let fill_depth = rings.iter().copied().map(u64::from).sum();
     MemoryPlan {
         chunking: Chunking::for_frames_up_to(ethernet::max_frame(mtu)),
-        chunks: stock + 2 * u64::from(TX_RING),
-        ports: vec![vec![QueuePlan { rings, stock, ..QueuePlan::default() }]],
+        chunks: fill_depth + 2 * u64::from(TX_RING),
+        ports: vec![vec![QueuePlan { rings, fill_depth, ..QueuePlan::default() }]],
         may_grow: false,
     }
 }

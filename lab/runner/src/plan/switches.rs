@@ -22,7 +22,7 @@ impl Builder<'_> {
         switch: usize,
         links: &[Arc<LinkSetup>],
     ) -> Result<(SwitchConfig, Resolved), Error> {
-        let topology = &self.ground.layout.topology;
+        let topology = &self.fixed.layout.topology;
         let cables = &topology.nodes[switch].cables;
         let port_names: Vec<_> = PortId::range(cables.len())
             .map(|port| topology.port_name(NodePort { node: switch, port }))
@@ -38,10 +38,10 @@ impl Builder<'_> {
             let config = SwitchConfig::from_layers(
                 [dictated.clone()].into_iter().chain(ration).chain(written.clone()),
             )?;
-            let resolved = config.resolve(self.ground.mode.clock(), &interfaces)?;
+            let resolved = config.resolve(self.fixed.mode.clock(), &interfaces)?;
             Ok((config, resolved))
         };
-        if self.ground.mode == Mode::Wire
+        if self.fixed.mode == Mode::Wire
             && let Ok(rationed) = resolve(Some(WIRE_MEMORY / topology.switches().count() as u64))
         {
             return Ok(rationed);
@@ -54,18 +54,17 @@ impl Builder<'_> {
         let own = self
             .tree
             .get("switches")
-            .and_then(|all| all.get(self.ground.layout.topology.name(switch)));
+            .and_then(|all| all.get(self.fixed.layout.topology.name(switch)));
         self.tree.get("switch").into_iter().chain(own).cloned().collect()
     }
 
     pub(super) fn interfaces(&self, switch: usize, links: &[Arc<LinkSetup>]) -> Vec<Interface> {
-        let cables = &self.ground.layout.topology.nodes[switch].cables;
+        let cables = &self.fixed.layout.topology.nodes[switch].cables;
         cables.iter().map(|&cable| self.interface(cable, links)).collect()
     }
 
     fn interface(&self, cable: CableId, links: &[Arc<LinkSetup>]) -> Interface {
-        let outside =
-            self.ground.outside.get(&self.ground.layout.topology.end(cable).node).copied();
+        let outside = self.fixed.outside.get(&self.fixed.layout.topology.end(cable).node).copied();
         Interface {
             mtu: links[cable.link()].mtu,
             ..outside.unwrap_or(Interface::assumed(Addresses::port_mac(cable)))
@@ -78,7 +77,7 @@ impl Builder<'_> {
         port_names: &[String],
         links: &[Arc<LinkSetup>],
     ) -> Result<Node, Error> {
-        let layout = &self.ground.layout;
+        let layout = &self.fixed.layout;
         let topology = &layout.topology;
         let origin = &Origin::nowhere(&format!("switch {}", topology.name(switch)));
         let text = |value: &dyn std::fmt::Display| Node::scalar(value, origin);
@@ -97,8 +96,7 @@ impl Builder<'_> {
                 ("mtu", text(&link.mtu)),
                 ("cable", text(&format_args!("{}ps", link.delay.0))),
             ];
-            if let Some(frame) =
-                self.ground.shortest_frame.filter(|_| self.ground.mode == Mode::Wire)
+            if let Some(frame) = self.fixed.shortest_frame.filter(|_| self.fixed.mode == Mode::Wire)
             {
                 // Chunks are real memory here. Each data frame may bring an ACK and a CNP.
                 port.push((

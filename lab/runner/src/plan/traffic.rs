@@ -6,14 +6,14 @@ use weir_config::yaml::{Error, Node, unknown_name};
 use weir_pipeline::units::{Bytes, Duration};
 use weir_pipeline::wire::ethernet::HEADER_LENGTH;
 use weir_pipeline::wire::ip;
-use weir_sim::flow::{DEFAULT_PARTITION, Flow, Kind, MAX_MESSAGE, ROCE_DSCP, Timing};
+use weir_sim::flow::{DEFAULT_PARTITION, Flow, FlowKind, MAX_MESSAGE, ROCE_DSCP, Timing};
 use weir_sim::job::{Collective, Job};
 use weir_sim::roce::Operation;
 use weir_sim::setup::Setup;
 use weir_sim::topology::Topology;
 
 use super::sizes::Sizes;
-use super::{Ground, Names, replay};
+use super::{Fixed, Names, replay};
 use crate::file::{IpVersion, LabFile, OperationName, Pattern, TrafficFile};
 
 const MAX_QUEUE_PAIRS: usize = 2_000_000;
@@ -61,7 +61,7 @@ pub(super) fn program_hosts(topology: &Topology, file: &LabFile) -> Vec<usize> {
 }
 
 pub(super) fn expand(
-    ground: &Ground,
+    fixed: &Fixed,
     setup: &Setup,
     tree: &Node,
     file: &LabFile,
@@ -69,9 +69,9 @@ pub(super) fn expand(
     let mut traffic = Traffic::default();
     let nodes = tree.get("traffic").into_iter().flat_map(Node::entries).map(|(_, node)| node);
     for (place, ((name, keys), node)) in file.traffic.iter().zip(nodes).enumerate() {
-        let random = fastrand::Rng::with_seed(ground.layout.seed ^ (place as u64 + 1) << 44);
+        let random = fastrand::Rng::with_seed(fixed.layout.seed ^ (place as u64 + 1) << 44);
         let mut entry = Entry {
-            ground,
+            fixed,
             setup,
             name,
             keys,
@@ -85,7 +85,7 @@ pub(super) fn expand(
 }
 
 struct Entry<'a> {
-    ground: &'a Ground,
+    fixed: &'a Fixed,
     setup: &'a Setup,
     name: &'a str,
     keys: &'a TrafficFile,
@@ -129,11 +129,11 @@ impl Entry<'_> {
                     format!("a lab has at most {MAX_QUEUE_PAIRS} flows, each QP counted"),
                 ));
             }
-            let port = entry.setup.uplink(&entry.ground.layout.topology, from);
+            let port = entry.setup.uplink(&entry.fixed.layout.topology, from);
             if port.table.trust_pcp != 0 && !traffic.notes.iter().any(|note| note == UNTAGGED) {
                 traffic.notes.push(UNTAGGED.into());
             }
-            if matches!(kind, Kind::Roce { .. }) && !traffic.has_mixed_path_mtus {
+            if matches!(kind, FlowKind::Roce { .. }) && !traffic.has_mixed_path_mtus {
                 let note = entry.mixed_path_mtus(from, to);
                 traffic.has_mixed_path_mtus = note.is_some();
                 traffic.notes.extend(note);
@@ -161,7 +161,7 @@ impl Entry<'_> {
 
     fn mixed_path_mtus(&self, from: usize, to: usize) -> Option<String> {
         let [a, b] = [self.setup.host(from)?.path_mtu, self.setup.host(to)?.path_mtu];
-        let [from, to] = [from, to].map(|host| self.ground.layout.topology.name(host));
+        let [from, to] = [from, to].map(|host| self.fixed.layout.topology.name(host));
         (a != b).then(|| {
             format!(
                 "{from} has a path MTU of {a} and {to} one of {b}; a flow uses the smaller of its two hosts', here {}",
@@ -245,9 +245,9 @@ impl Entry<'_> {
     }
 
     fn hosts(&self, key: &str, words: Option<&[String]>) -> Result<Vec<usize>, Error> {
-        let topology = &self.ground.layout.topology;
+        let topology = &self.fixed.layout.topology;
         let modelled =
-            || topology.hosts().filter(|host| !self.ground.program_hosts.contains(host)).collect();
+            || topology.hosts().filter(|host| !self.fixed.program_hosts.contains(host)).collect();
         words
             .map_or_else(|| Ok(modelled()), |words| topology.select_hosts(words))
             .map_err(|it| self.node.error(&[key], it))
@@ -284,7 +284,7 @@ impl Entry<'_> {
         Ok(job.into())
     }
 
-    fn kind(&self, traffic: &mut Traffic, job: Option<&Job>) -> Result<Kind, Error> {
+    fn kind(&self, traffic: &mut Traffic, job: Option<&Job>) -> Result<FlowKind, Error> {
         let mtu = self.setup.links.iter().map(|link| link.mtu).min().unwrap_or(0);
         if let (Some(name), Some(node)) = (&self.keys.pcap, self.node.get("pcap")) {
             let (frames, others) = replay::read(&node.origin.resolve(name), mtu)
@@ -293,7 +293,7 @@ impl Entry<'_> {
                 (others > 0)
                     .then(|| format!("{name}: {others} frames are not IP, and are not replayed")),
             );
-            return Ok(Kind::Replay(frames.into()));
+            return Ok(FlowKind::Replay(frames.into()));
         }
         let operation = match self.keys.op.unwrap_or(OperationName::Write) {
             OperationName::Write => Operation::Write,
@@ -303,7 +303,7 @@ impl Entry<'_> {
                 let longest = u64::from(mtu) + HEADER_LENGTH as u64;
                 return match self.keys.frame.map_or(longest, |it| it.0.0) {
                     length @ 60.. if length <= longest => {
-                        Ok(Kind::Udp { frame_length: length as usize })
+                        Ok(FlowKind::Udp { frame_length: length as usize })
                     }
                     _ => Err(self
                         .node
@@ -311,7 +311,7 @@ impl Entry<'_> {
                 };
             }
         };
-        Ok(Kind::Roce {
+        Ok(FlowKind::Roce {
             operation,
             message: job.map(Job::message).or(self.keys.message.map(|it| it.0.0)),
             queue_pairs: self.keys.qps.unwrap_or(1),
@@ -373,7 +373,7 @@ impl Entry<'_> {
             .unwrap_or_default();
         for &sender in from {
             let receivers: Vec<_> = to.iter().copied().filter(|&host| host != sender).collect();
-            let speed = self.setup.uplink(&self.ground.layout.topology, sender).link.speed;
+            let speed = self.setup.uplink(&self.fixed.layout.topology, sender).link.speed;
             let mean_gap = sizes.mean() * 8e12 / (load * speed.0 as f64);
             let mut at = self.keys.start.0.0 as f64;
             while let Some(&receiver) = self.random.choice(&receivers) {
@@ -388,17 +388,17 @@ impl Entry<'_> {
         Ok(())
     }
 
-    fn flow(&self, from: usize, to: usize, kind: &Kind) -> Result<Flow, Error> {
-        let (keys, topology) = (self.keys, &self.ground.layout.topology);
+    fn flow(&self, from: usize, to: usize, kind: &FlowKind) -> Result<Flow, Error> {
+        let (keys, topology) = (self.keys, &self.fixed.layout.topology);
         let fail = |message| Err(self.node.error(&[], message));
-        if let Some(&host) = [from, to].iter().find(|host| self.ground.program_hosts.contains(host))
+        if let Some(&host) = [from, to].iter().find(|host| self.fixed.program_hosts.contains(host))
         {
             return fail(format!(
                 "`{}` runs programs, so it cannot also carry the lab's own flows",
                 topology.name(host)
             ));
         }
-        if self.ground.layout.paths.between(topology, from, to).is_none() {
+        if self.fixed.layout.paths.between(topology, from, to).is_none() {
             return fail(format!(
                 "no path leads from `{}` to `{}`",
                 topology.name(from),
@@ -406,7 +406,7 @@ impl Entry<'_> {
             ));
         }
         let (port, is_roce) =
-            (self.setup.uplink(topology, from), matches!(kind, Kind::Roce { .. }));
+            (self.setup.uplink(topology, from), matches!(kind, FlowKind::Roce { .. }));
         let dscp = match (&keys.class, keys.dscp) {
             (Some(class), _) => port.dscp_of(class).ok_or_else(|| {
                 let reachable = port

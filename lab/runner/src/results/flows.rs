@@ -1,9 +1,10 @@
 //! The results of flows: goodput, completion time, slowdown and fairness.
 
 use serde::Serialize;
+use ts_rs::TS;
 use weir_pipeline::units::{Bytes, Duration, Time};
 use weir_sim::engine::{FlowReading, Path};
-use weir_sim::flow::{Flow, Kind, Timing};
+use weir_sim::flow::{Flow, FlowKind, Timing};
 
 use super::ideal::Ideal;
 use super::{Results, rounded};
@@ -13,7 +14,7 @@ use crate::reading::Reading;
 /// The upper ends of the sizes that slowdown is reported for.
 const SIZE_BINS: [u64; 6] = [1000, 10_000, 100_000, 1_000_000, 10_000_000, u64::MAX];
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, TS)]
 pub struct FlowResult {
     /// The traffic entry's.
     pub name: String,
@@ -76,7 +77,7 @@ impl FlowResult {
         let completion = finished_at.map(|at| Duration(at.0.saturating_sub(flow.start.0)));
         let least = flow
             .size
-            .filter(|_| matches!(flow.kind, Kind::Roce { .. }) && flow.timing == Timing::AtOnce)
+            .filter(|_| matches!(flow.kind, FlowKind::Roce { .. }) && flow.timing == Timing::AtOnce)
             .map(|size| ideal.completion(size));
         Self {
             name: flow.name.to_string(),

@@ -2,7 +2,7 @@
 
 use weir_pipeline::units::{Duration, Rate};
 use weir_sim::engine::Path;
-use weir_sim::flow::{Flow, Kind};
+use weir_sim::flow::{Flow, FlowKind};
 use weir_sim::host::Transfer;
 use weir_sim::roce::Operation;
 use weir_sim::setup::Stage;
@@ -89,7 +89,7 @@ impl<'a> Ideal<'a> {
     /// The line time that `payload` takes, in bytes. Only a stream knows its `frames`.
     pub(super) fn wire_bytes(&self, payload: u64, frames: u64) -> u64 {
         let (frames, each, extra) = match self.flow.kind {
-            Kind::Roce { operation, .. } => {
+            FlowKind::Roce { operation, .. } => {
                 let part =
                     Transfer { size: payload, ..self.flow.transfer(self.flow.size, self.path_mtu) };
                 let per_message = match operation {
@@ -100,9 +100,9 @@ impl<'a> Ideal<'a> {
                 let extra = payload.div_ceil(part.message) * per_message;
                 (part.packets(), self.overhead() + ROCE_OVERHEAD, extra)
             }
-            Kind::Udp { .. } => (frames, self.overhead(), 0),
+            FlowKind::Udp { .. } => (frames, self.overhead(), 0),
             // What follows the IP header counts as payload.
-            Kind::Replay(_) => (frames, self.overhead() - 8, 0),
+            FlowKind::Replay(_) => (frames, self.overhead() - 8, 0),
         };
         payload + frames * each + extra
     }

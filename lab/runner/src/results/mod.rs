@@ -19,7 +19,7 @@ pub use nodes::{DropEntry, HostResult, LinkResult};
 use serde::Serialize;
 use weir_config::findings::Finding;
 use weir_pipeline::counters::sample::Sample;
-use weir_pipeline::counters::{DropReason, Drops, Snapshot};
+use weir_pipeline::counters::{DropReason, Drops, Headlines, Snapshot};
 use weir_pipeline::units::Duration;
 use weir_sim::engine::Path;
 pub use workloads::{JobResult, ReadsResult};
@@ -77,14 +77,8 @@ pub struct Totals {
     pub retransmitted_frames: u64,
     pub naks: u64,
     pub timeouts: u64,
-    /// XOFFs from switches and hosts, refreshes included.
-    pub pause_frames: u64,
-    pub ecn_marks: u64,
-    pub cnps: u64,
-    /// Drops of which a trimmed copy went on.
-    pub trims: u64,
-    pub credit_updates: u64,
-    pub grants: u64,
+    #[serde(flatten)]
+    pub headlines: Headlines,
     pub cells: u64,
     /// Credit updates, keepalives, requests, grants and all but a frame's first cell. They are not
     /// among the drops.
@@ -162,7 +156,7 @@ impl Results {
         let mut results = Self {
             lab: lab.name.clone(),
             mode: lab.mode(),
-            seed: lab.ground.layout.seed,
+            seed: lab.fixed.layout.seed,
             interrupted: false,
             passed: true,
             errors: Vec::new(),

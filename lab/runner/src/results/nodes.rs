@@ -1,6 +1,7 @@
 //! The results of links, hosts and switches.
 
 use serde::Serialize;
+use ts_rs::TS;
 use weir_config::findings::{
     Finding, {self},
 };
@@ -42,7 +43,7 @@ pub struct HostResult {
 }
 
 /// Frames lost in one place for one reason.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, TS)]
 pub struct DropEntry {
     /// A switch's port as `s1:h2`, a cable as `s1>h2`, or a host.
     pub at: String,
@@ -108,9 +109,11 @@ impl Results {
             }
         }
         // A cell on its way is not a frame.
-        let in_flight = frames_in_flight.filter(|&frames| frames == 0 || self.totals.grants == 0);
-        self.totals.missing_frames = in_flight
-            .map(|in_flight| (sent + self.totals.trims).saturating_sub(received + in_flight));
+        let in_flight =
+            frames_in_flight.filter(|&frames| frames == 0 || self.totals.headlines.grants == 0);
+        self.totals.missing_frames = in_flight.map(|in_flight| {
+            (sent + self.totals.headlines.trims).saturating_sub(received + in_flight)
+        });
     }
 
     fn add_switch(&mut self, name: &str, counters: Snapshot) {
@@ -125,12 +128,8 @@ impl Results {
         let totals = &mut self.totals;
         totals.buffer_peak_bytes = totals.buffer_peak_bytes.max(counters.buffer.shared_peak_bytes);
         totals.cells += counters.ports.iter().map(|port| port.counters.cells_sent).sum::<u64>();
+        totals.headlines.add_switch(&counters);
         for class in counters.classes() {
-            totals.trims += class.egress.trims;
-            totals.grants += class.egress.grants_sent;
-            totals.credit_updates += class.pause.credit_updates_sent;
-            totals.pause_frames += class.pause.xoff_sent;
-            totals.ecn_marks += class.egress.ecn_marks;
             totals.storms_detected += class.egress.storms_detected;
             totals.queue_peak_bytes = totals.queue_peak_bytes.max(class.egress.depth_peak_bytes);
             totals.delay_p99_ns = totals.delay_p99_ns.max(class.delay.delay_p99_ns);
@@ -209,15 +208,15 @@ impl Results {
             drops_by_reason: drops,
         };
         for pause in pauses {
-            self.totals.credit_updates += pause.credit_updates_sent;
+            self.totals.headlines.credit_updates += pause.credit_updates_sent;
             host.starved_ns = host.starved_ns.max(pause.starved_ns);
             host.xoff_sent += pause.xoff_sent;
             host.xoff_received += pause.xoff_received;
             host.paused_ns = host.paused_ns.max(pause.paused_ns);
         }
-        self.totals.pause_frames += host.xoff_sent;
+        self.totals.headlines.pause_frames += host.xoff_sent;
         self.totals.corrupt_frames += counters.corrupt_frames;
-        self.totals.cnps += counters.cnps_sent;
+        self.totals.headlines.cnps += counters.cnps_sent;
         self.totals.nic_overflow += nic_overflow;
         self.hosts.push(host);
     }

@@ -1,6 +1,7 @@
 //! The results of jobs and of timed READs.
 
 use serde::Serialize;
+use ts_rs::TS;
 use weir_pipeline::units::{Duration, Time};
 use weir_sim::engine::FlowReading;
 use weir_sim::job::{Collective, Job};
@@ -10,9 +11,10 @@ use crate::plan::Lab;
 use crate::reading::Reading;
 
 /// Its times and rates are null if it did not finish. Rates and shares are from `measure_from` on.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, TS)]
 pub struct JobResult {
     pub name: String,
+    #[ts(type = "string")]
     collective: Collective,
     /// In each group.
     pub ranks: u64,
@@ -31,7 +33,7 @@ pub struct JobResult {
 }
 
 /// The READs of one entry with `every`, each timed from when it was due.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, TS)]
 pub struct ReadsResult {
     pub name: String,
     pub reads: u64,

@@ -36,11 +36,11 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
                 (NodeReading::Switch(nic), _) => counts.drops += nic::losses(&nic).1.total(),
                 (NodeReading::Host { counters, drops, pauses }, Element::Host(host)) => {
                     counts.drops += drops.total();
-                    counts.cnps += counters.cnps_sent;
-                    counts.credit_updates +=
+                    counts.headlines.cnps += counters.cnps_sent;
+                    counts.headlines.credit_updates +=
                         Priorities::ALL.map(|it| pauses[it].credit_updates_sent).sum::<u64>();
                     counts.retransmitted_frames += host.retransmitted;
-                    counts.pause_frames +=
+                    counts.headlines.pause_frames +=
                         Priorities::ALL.map(|it| pauses[it].xoff_sent).sum::<u64>();
                 }
                 _ => {}
@@ -52,7 +52,7 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
     /// What each flow has delivered, and what each host that runs programs has sent.
     fn read_flow_lines(&mut self, nodes: &[NodeReading]) -> IndexMap<String, u64> {
         let mut lines = self.delivered_by_line();
-        for &host in &self.lab.ground.program_hosts {
+        for &host in &self.lab.fixed.program_hosts {
             let NodePort { node, port } = self.lab.topology().uplink(host);
             if let NodeReading::Switch(snapshot) = &nodes[node] {
                 let name = format!("from {}", self.lab.topology().name(host));

@@ -114,7 +114,7 @@ where
 
 impl Lab {
     fn clock<M: Medium>(&self, medium: M, recorder: Option<Box<dyn Recorder>>) -> LabClock<M> {
-        LabClock::new(&self.ground.layout, &self.stages[0].setup, medium, recorder)
+        LabClock::new(&self.fixed.layout, &self.stages[0].setup, medium, recorder)
     }
 
     fn in_memory(&self, recorder: Option<Box<dyn Recorder>>) -> LabClock<Memory> {

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use weir_pipeline::units::{Duration, Time};
-use weir_sim::flow::Kind;
+use weir_sim::flow::FlowKind;
 
 use super::Engine;
 use super::runner::{HoldsLab, Runner};
@@ -41,7 +41,7 @@ impl Deliveries {
             lines.push(finished.insert_full(name, 0).0);
             size = size.saturating_add(flow.size.filter(|_| flow.stop.is_none()).unwrap_or(0));
             let last = match &flow.kind {
-                Kind::Replay(frames) => frames.last().map(|(at, _)| flow.start + *at),
+                FlowKind::Replay(frames) => frames.last().map(|(at, _)| flow.start + *at),
                 _ => flow.size.map(|_| flow.start),
             };
             latest = latest.zip(flow.stop.or(last)).map(|(all, own)| all.max(own));

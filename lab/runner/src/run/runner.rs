@@ -274,7 +274,7 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
                     for (id, port) in PortId::range(snapshot.ports.len()).zip(&mut snapshot.ports) {
                         port.add_driver_counts(&counts(id)?);
                     }
-                    if self.lab.ground.program_hosts.contains(&node) {
+                    if self.lab.fixed.program_hosts.contains(&node) {
                         nic::name_overflow(snapshot);
                     }
                 }

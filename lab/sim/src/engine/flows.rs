@@ -7,11 +7,11 @@ use weir_pipeline::units::{Bytes, Duration, Time};
 use super::Network;
 use crate::congestion::Path;
 use crate::engine::{FlowReading, Reads};
-use crate::flow::{Flow, Kind, Timing};
+use crate::flow::{Flow, FlowKind, Timing};
 use crate::host::{
     Connection, Content, End, Host, Probe, Terms, Transfer, UDP_PORT, readdress, replay_address,
 };
-use crate::roce::{Envelope, Operation, Station};
+use crate::roce::{Endpoint, Envelope, Operation};
 use crate::topology::Addresses;
 
 /// RoCE picks its source port, and so its ECMP path, from the dynamic range.
@@ -34,9 +34,9 @@ pub enum Place {
 }
 
 /// The two ends of a frame from one host to another.
-fn stations(addresses: &Addresses, from: usize, to: usize, is_v6: bool) -> (Station, Station) {
-    let station = |mac, host| Station { mac, address: addresses.host(host).get(is_v6).addr() };
-    (station(Addresses::mac(from), from), station(addresses.first_hop(from, to), to))
+fn endpoints(addresses: &Addresses, from: usize, to: usize, is_v6: bool) -> (Endpoint, Endpoint) {
+    let endpoint = |mac, host| Endpoint { mac, address: addresses.host(host).get(is_v6).addr() };
+    (endpoint(Addresses::mac(from), from), endpoint(addresses.first_hop(from, to), to))
 }
 
 /// What a flow is started with, besides itself.
@@ -63,11 +63,11 @@ fn start<F>(network: &mut Network<F>, flow: &Flow, how: Start, now: Time) -> Pla
     let mut random = fastrand::Rng::with_seed(layout.seed.rotate_left(40) ^ how.number as u64);
     let (source, ..) = network.host(flow.from).next_places();
     let (_, sink, tally) = network.host(flow.to).next_places();
-    let (sender, receiver) = stations(addresses, flow.from, flow.to, flow.is_v6);
+    let (sender, receiver) = endpoints(addresses, flow.from, flow.to, flow.is_v6);
     let content = match &flow.kind {
-        &Kind::Roce { operation, queue_pairs, .. } => {
+        &FlowKind::Roce { operation, queue_pairs, .. } => {
             let count = u64::from(queue_pairs).min(flow.size.unwrap_or(u64::MAX)) as u32;
-            let (back_from, back_to) = stations(addresses, flow.to, flow.from, flow.is_v6);
+            let (back_from, back_to) = endpoints(addresses, flow.to, flow.from, flow.is_v6);
             let terms = terms(flow, how.timeout, network);
             let path_mtu = transfer(flow, network, 0, count).path_mtu;
             let path = path(network, flow, path_mtu);
@@ -111,17 +111,17 @@ fn start<F>(network: &mut Network<F>, flow: &Flow, how: Start, now: Time) -> Pla
                 are_reads: operation == Operation::Read,
             };
         }
-        &Kind::Udp { frame_length } => Content::Udp {
+        &FlowKind::Udp { frame_length } => Content::Udp {
             envelope: Envelope::udp(sender, receiver, random.u16(FIRST_SOURCE_PORT..), UDP_PORT),
             traffic_class: flow.traffic_class,
             frame_length,
             payload: flow.size.unwrap_or(Transfer::ENDLESS),
             tally,
         },
-        Kind::Replay(frames) => {
+        FlowKind::Replay(frames) => {
             let ends = |is_v6| {
-                let (sender, receiver) = stations(addresses, flow.from, flow.to, is_v6);
-                (Station { address: replay_address(tally, is_v6), ..sender }, receiver)
+                let (sender, receiver) = endpoints(addresses, flow.from, flow.to, is_v6);
+                (Endpoint { address: replay_address(tally, is_v6), ..sender }, receiver)
             };
             Content::Replay { frames: frames.iter().map(|frame| readdress(frame, ends)).collect() }
         }

@@ -10,7 +10,7 @@ use weir_pipeline::wire::{checksum, ethernet, ip};
 
 use super::HostSettings;
 use super::pace::Pace;
-use crate::roce::{Envelope, Packet, Station, write_icrc};
+use crate::roce::{Endpoint, Envelope, Packet, write_icrc};
 
 /// The discard service.
 pub(crate) const UDP_PORT: u16 = 9;
@@ -146,16 +146,16 @@ pub(super) fn recognise(frame: &[u8], ip: ip::Header) -> Option<(usize, usize)> 
     Some((u32::from_be_bytes(*payload.first_chunk()?) as usize, payload.len())).filter(|_| is_ours)
 }
 
-/// The frame without its VLAN tags, between the stations that `stations` gives for its family.
+/// The frame without its VLAN tags, between the endpoints that `endpoints` gives for its family.
 pub(crate) fn readdress(
     (offset, original): &Captured,
-    stations: impl Fn(bool) -> (Station, Station),
+    endpoints: impl Fn(bool) -> (Endpoint, Endpoint),
 ) -> (Duration, Box<[u8]>) {
     let tags = ethernet::Header::parse(original)
         .map_or(0, |header| header.length - ethernet::HEADER_LENGTH);
     let mut frame: Box<[u8]> = original[tags..].into();
     let Some(ip) = ip::Header::find(&frame) else { return (*offset, frame) };
-    let (from, to) = stations(ip.is_v6);
+    let (from, to) = endpoints(ip.is_v6);
     frame[..6].copy_from_slice(&to.mac.0);
     frame[6..12].copy_from_slice(&from.mac.0);
     ip.set_addresses(&mut frame, from.address, to.address);

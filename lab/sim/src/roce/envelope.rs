@@ -14,7 +14,7 @@ const TTL: u8 = 64;
 
 /// One end of a flow, as the sender addresses it.
 #[derive(Clone, Copy, Debug)]
-pub struct Station {
+pub struct Endpoint {
     pub mac: Mac,
     pub address: IpAddr,
 }
@@ -31,11 +31,16 @@ pub struct Envelope {
 
 impl Envelope {
     /// To RoCEv2's port. If only one address is IPv6, the other is mapped into IPv6.
-    pub fn roce(from: Station, to: Station, source_port: u16) -> Self {
+    pub fn roce(from: Endpoint, to: Endpoint, source_port: u16) -> Self {
         Self::udp(from, to, source_port, ROCE_UDP_PORT)
     }
 
-    pub(crate) fn udp(from: Station, to: Station, source_port: u16, destination_port: u16) -> Self {
+    pub(crate) fn udp(
+        from: Endpoint,
+        to: Endpoint,
+        source_port: u16,
+        destination_port: u16,
+    ) -> Self {
         let ethernet = PacketBuilder::ethernet2(from.mac.0, to.mac.0);
         let v6 = |address| match address {
             IpAddr::V4(address) => address.to_ipv6_mapped().octets(),

@@ -4,7 +4,7 @@ mod envelope;
 mod icrc;
 mod packet;
 
-pub use envelope::{Envelope, Station};
+pub use envelope::{Endpoint, Envelope};
 pub(crate) use icrc::write_icrc;
 pub(crate) use packet::{Aeth, Malformed, Position, Reth, opcode, sequence_near};
 pub use packet::{Operation, Packet};

@@ -56,9 +56,11 @@ fn our_transport_headers_are_soft_roces_byte_for_byte() {
 
 #[test]
 fn a_cnp_has_the_published_shape() {
-    let station = Station { mac: Mac([2; 6]), address: [192, 0, 2, 1].into() };
-    let (mut envelope, cnp) =
-        (Envelope::roce(station, station, 0), Packet { opcode: opcode::CNP, ..Packet::default() });
+    let endpoint = Endpoint { mac: Mac([2; 6]), address: [192, 0, 2, 1].into() };
+    let (mut envelope, cnp) = (
+        Envelope::roce(endpoint, endpoint, 0),
+        Packet { opcode: opcode::CNP, ..Packet::default() },
+    );
     let mut frame = vec![0xee; envelope.frame_length(&cnp)];
     envelope.write_roce(&mut frame, 0xc2, &cnp, |_| {});
     assert_eq!((frame.len(), frame[15], frame[42], frame[46]), (74, 0xc2, 0x81, 0x40));
@@ -76,8 +78,8 @@ fn sequence_numbers_unwrap_across_24_bits() {
 proptest! {
     #[test]
     fn a_damaged_or_cut_frame_is_refused(payload: Vec<u8>, at: prop::sample::Index, bit in 0..8_u8) {
-        let station = Station { mac: Mac([2; 6]), address: [1; 16].into() };
-        let (mut envelope, packet) = (Envelope::roce(station, station, 9), Packet::send_only(5, 6, payload.len()));
+        let endpoint = Endpoint { mac: Mac([2; 6]), address: [1; 16].into() };
+        let (mut envelope, packet) = (Envelope::roce(endpoint, endpoint, 9), Packet::send_only(5, 6, payload.len()));
         let mut frame = vec![0; envelope.frame_length(&packet)];
         envelope.write_roce(&mut frame, 0, &packet, |bytes| bytes.copy_from_slice(&payload));
         prop_assert_eq!(parse(&frame), Ok((packet, &payload[..])));

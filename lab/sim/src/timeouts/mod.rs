@@ -10,7 +10,7 @@ use backpressure::Backpressure;
 use weir_pipeline::units::{Bytes, Duration, Priorities, Priority, Rate};
 use worst::{Worst, byte_time};
 
-use super::flow::{Flow, Kind};
+use super::flow::{Flow, FlowKind};
 use super::setup::{Setup, Stage};
 use super::topology::Ways;
 use crate::roce::Operation;
@@ -50,7 +50,7 @@ impl Timeouts {
         }
 
         let priority = |flow: &Flow| -> Priority {
-            let is_roce = matches!(flow.kind, Kind::Roce { .. });
+            let is_roce = matches!(flow.kind, FlowKind::Roce { .. });
             let host = setup.host(flow.from);
             host.map(|it| it.priority_of(flow.traffic_class >> 2, is_roce)).unwrap_or_default()
         };
@@ -106,9 +106,9 @@ fn storms(stages: &[Stage]) -> Duration {
 fn volume(layout: &Layout, worst: &Worst, setup: &Setup, flow: &Flow) -> f64 {
     let path_mtu = [flow.from, flow.to].map(|host| setup.host(host).map_or(64, |it| it.path_mtu));
     let by_size = match (&flow.kind, flow.size) {
-        (Kind::Replay(frames), _) => frames.iter().map(|it| it.1.len() as u64 + OVERHEAD).sum(),
-        (Kind::Udp { .. }, Some(size)) => size.saturating_mul(5) + OVERHEAD,
-        (Kind::Roce { .. }, Some(size)) => {
+        (FlowKind::Replay(frames), _) => frames.iter().map(|it| it.1.len() as u64 + OVERHEAD).sum(),
+        (FlowKind::Udp { .. }, Some(size)) => size.saturating_mul(5) + OVERHEAD,
+        (FlowKind::Roce { .. }, Some(size)) => {
             let packets = flow.transfer(Some(size), path_mtu[0].min(path_mtu[1])).packets();
             size.saturating_add((packets + flow.queue_pairs() as u64).saturating_mul(OVERHEAD))
         }
@@ -122,7 +122,9 @@ fn volume(layout: &Layout, worst: &Worst, setup: &Setup, flow: &Flow) -> f64 {
 
 /// A READ's timer also runs between the packets of its response, which a rate may hold far apart.
 fn pacing(setup: &Setup, flow: &Flow) -> f64 {
-    let Kind::Roce { operation: Operation::Read, queue_pairs, .. } = flow.kind else { return 0.0 };
+    let FlowKind::Roce { operation: Operation::Read, queue_pairs, .. } = flow.kind else {
+        return 0.0;
+    };
     let by_algorithm =
         setup.host(flow.from).and_then(|host| host.congestion_control.as_ref()?.min_rate());
     let slowest = flow.rate_for_each(queue_pairs.into()).into_iter().chain(by_algorithm).min();

@@ -8,7 +8,7 @@ use weir_quantity::Ranges;
 use super::subject::{Class, Subject};
 use super::{Concern, Warning, list_numbers};
 use crate::switch::class::{DEFAULT_CLASS, DEFAULT_WEIGHT};
-use crate::switch::file::Trust;
+use crate::switch::port::Trust;
 
 /// From CS6 up, markings are for CNPs and routing protocols, which send too little to starve others.
 const FIRST_CONTROL_DSCP: u16 = 48;

@@ -4,7 +4,7 @@ use weir_pipeline::units::{Bytes, Duration};
 
 use super::subject::{Class, Port, Subject};
 use super::{Concern, Warning, round_up};
-use crate::switch::file::ObeyPfc;
+use crate::switch::port::ObeyPfc;
 
 pub(super) fn warnings(switch: &Subject) -> Vec<Warning> {
     let by_class =

@@ -7,8 +7,8 @@ use super::subject::{Class, Drain, Port, Subject};
 use super::warning::round_down;
 use super::{Concern, Warning, round_up};
 use crate::switch::Clock;
-use crate::switch::file::USUAL_DETECT;
 use crate::switch::promise::pause_slack;
+use crate::switch::thresholds::USUAL_DETECT;
 
 pub(super) fn warnings(switch: &Subject) -> Vec<Warning> {
     switch

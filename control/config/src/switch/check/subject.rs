@@ -10,7 +10,8 @@ use weir_pipeline::units::{Bytes, Duration, Priority, Rate};
 
 use super::fill::Fill;
 use super::{Concern, Warning, path_key};
-use crate::switch::file::{ClassFile, PortFile};
+use crate::switch::class::ClassFile;
+use crate::switch::port::PortFile;
 use crate::switch::{Clock, Interface, Platform, Promise, Resolved, SwitchConfig, port};
 use crate::yaml::Error;
 

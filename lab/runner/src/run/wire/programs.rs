@@ -57,8 +57,7 @@ fn write_hosts_file(lab: &Lab) -> io::Result<NamedTempFile> {
     file.as_file().set_permissions(std::fs::Permissions::from_mode(0o644))?;
     writeln!(file, "127.0.0.1 localhost\n::1 localhost")?;
     for host in lab.topology().hosts() {
-        let (name, [v4, v6]) =
-            (lab.topology().name(host), lab.ground.layout.addresses.host(host).0);
+        let (name, [v4, v6]) = (lab.topology().name(host), lab.fixed.layout.addresses.host(host).0);
         writeln!(file, "{} {name}\n{} {name}-v6", v4.addr(), v6.addr())?;
     }
     Ok(file)
@@ -94,7 +93,7 @@ impl<'a> Programs<'a> {
             name: self.lab.topology().name(host).into(),
             addresses: self
                 .lab
-                .ground
+                .fixed
                 .layout
                 .addresses
                 .host(host)

@@ -105,7 +105,7 @@ impl Testbed {
             };
         let mut devices =
             topology.nodes[node].cables.iter().map(device).collect::<Result<Vec<_>, _>>()?;
-        if lab.ground.program_hosts.contains(&node) {
+        if lab.fixed.program_hosts.contains(&node) {
             let kernel =
                 if self.user.is_some() { Namespace::for_a_user() } else { Namespace::new() }?;
             let link = &devices[0].link;
@@ -117,7 +117,7 @@ impl Testbed {
                 mtu: link.mtu,
             };
             devices.push(connect_host(&end, namespace)?);
-            kernel.enter(|| address_host(&lab.ground.layout.addresses, node))?;
+            kernel.enter(|| address_host(&lab.fixed.layout.addresses, node))?;
             if let NodeSettings::Nic(settings) = &*setup.nodes[node]
                 && let Some(gate) = open_gate(kernel.try_clone()?, HOST_INTERFACE, settings)
             {

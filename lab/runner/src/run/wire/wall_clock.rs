@@ -69,7 +69,7 @@ impl<'a> WallClock<'a> {
         Ok(Self {
             lab,
             programs: Programs::new(lab, kernels, user)?,
-            network: Network::new(&lab.ground.layout, &lab.stages[0].setup, recorder()?),
+            network: Network::new(&lab.fixed.layout, &lab.stages[0].setup, recorder()?),
             lines: (0..nodes)
                 .map(|node| topology.nodes[node].cables.iter().map(line).collect())
                 .collect(),

@@ -1,0 +1,116 @@
+//! Each port, and what has been dropped at it.
+
+use serde::{Deserialize, Serialize};
+use weir_config::Failure;
+use weir_config::switch::Promise;
+use weir_pipeline::counters::{ClassSnapshot, PortCounters, PortSnapshot};
+use weir_pipeline::units::{PortId, Rate};
+
+use super::Answer;
+use super::table::{Block, Table, or_dash};
+use crate::Daemon;
+
+#[derive(Deserialize, Serialize)]
+pub(super) struct Ports {
+    ports: Vec<PortRow>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct PortRow {
+    port: String,
+    interface: String,
+    up: bool,
+    /// None for a port that is not paced.
+    speed_bps: Option<u64>,
+    link_speed_bps: u64,
+    rx_queues: usize,
+    mtu: u32,
+    mode: String,
+    mode_reason: Option<String>,
+    promise: Option<Promise>,
+    drops: u64,
+    #[serde(flatten)]
+    counters: PortCounters,
+}
+
+impl Answer for Ports {
+    fn ask(daemon: &mut Daemon) -> Result<Self, Failure> {
+        let snapshot = daemon.counters()?;
+        let row = |(id, port): (PortId, &PortSnapshot)| {
+            let settings = &daemon.settings().ports[id.index()];
+            Some(PortRow {
+                mode: daemon.mode(id)?.to_string(),
+                port: port.name.clone(),
+                interface: daemon.slots[id.index()].interface.clone(),
+                up: port.up,
+                speed_bps: settings.link.paced.then_some(settings.link.speed.0),
+                link_speed_bps: settings.link.line_speed.0,
+                rx_queues: daemon.resolved.memory.ports[id.index()].len(),
+                mtu: settings.mtu,
+                mode_reason: daemon.mode_reason(id).cloned(),
+                promise: daemon.resolved.promises[id.index()],
+                drops: port.drops().total(),
+                counters: port.counters,
+            })
+        };
+        Ok(Self {
+            ports: PortId::range(snapshot.ports.len())
+                .zip(&snapshot.ports)
+                .filter_map(row)
+                .collect(),
+        })
+    }
+
+    fn blocks(&self) -> Vec<Block> {
+        let table = Table::of(&self.ports)
+            .column("Port", |row| &row.port)
+            .column("Interface", |row| &row.interface)
+            .column("Link", |row| if row.up { "up" } else { "down" })
+            .column(">Speed", |row| {
+                row.speed_bps.map_or("unlimited".into(), |speed| Rate(speed).to_string())
+            })
+            .column(">MTU", |row| row.mtu)
+            .column("Mode", |row| &row.mode)
+            .counters(|row| &row.counters)
+            .column(">Drops", |row| row.drops);
+        vec![table.or("")]
+    }
+}
+
+#[derive(Deserialize, Serialize)]
+pub(super) struct Drops {
+    drops: Vec<DropRow>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct DropRow {
+    port: String,
+    class: Option<String>,
+    frames: u64,
+    reason: String,
+    cause: String,
+}
+
+impl Answer for Drops {
+    fn ask(daemon: &mut Daemon) -> Result<Self, Failure> {
+        let snapshot = daemon.counters()?;
+        let rows = snapshot.drop_entries().map(|(port, class, reason, frames)| DropRow {
+            port: port.name.clone(),
+            class: class.map(ClassSnapshot::label),
+            frames,
+            reason: reason.name().into(),
+            cause: reason.help().into(),
+        });
+        Ok(Self { drops: rows.collect() })
+    }
+
+    fn blocks(&self) -> Vec<Block> {
+        let table = Table::of(&self.drops)
+            .column("Port", |row| &row.port)
+            .column("Class", |row| or_dash(row.class.as_ref()))
+            .column(">Frames", |row| row.frames)
+            .column("Reason", |row| &row.reason)
+            .column("Cause", |row| &row.cause);
+        vec![table.or("No frame has been dropped.")]
+    }
+}
