@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::Value;
@@ -28,13 +29,10 @@ fn short_form(lab: &str) -> String {
 }
 
 fn assert_agree(wire: &Value, virtual_time: &Value, lab: &str) {
-    let speed = wire["links"][0]["speed_bps"].as_u64().unwrap();
     assert!(wire["mode"] == "wire" && total(wire, "frame_hops") <= MOST_FRAME_HOPS, "{lab}");
-    assert!(
-        total(wire, "goodput_bps").abs_diff(total(virtual_time, "goodput_bps")) <= speed / 20,
-        "{lab}"
-    );
-    assert_eq!(total(wire, "drops") > 0, total(virtual_time, "drops") > 0, "{lab}");
+    for part in ["totals", "flows", "links", "hosts", "drops", "jobs", "reads"] {
+        assert_eq!(wire[part], virtual_time[part], "{lab}: {part}");
+    }
     // With cells on their way, the hosts' loss cannot be told.
     if total(wire, "cells") == 0 || !wire["totals"]["missing_frames"].is_null() {
         assert_eq!(wire["totals"]["drops"], wire["totals"]["missing_frames"], "{lab}");
@@ -49,6 +47,8 @@ fn compare(labs: impl IntoIterator<Item = String>) {
             self.0.store(false, Ordering::Relaxed);
         }
     }
+    let labs = Mutex::new(Vec::from_iter(labs));
+    let next_lab = || labs.lock().unwrap().pop().map(|lab| short_form(&lab));
     let is_busy = AtomicBool::new(crate::is_long());
     std::thread::scope(|scope| {
         let _stop = StopOnDrop(&is_busy);
@@ -59,15 +59,18 @@ fn compare(labs: impl IntoIterator<Item = String>) {
                 }
             });
         }
-        for lab in labs.into_iter().map(|lab| short_form(&lab)) {
-            let virtual_time = passing(&lab);
-            for _ in 0..if crate::is_long() { 20 } else { 1 } {
-                assert_agree(
-                    &Place::new().inside(|| passing(&format!("{lab} --wire"))),
-                    &virtual_time,
-                    &lab,
-                );
+        // The lab's clock waits for every frame, so labs can share the cores.
+        let compare_each = || {
+            while let Some(lab) = next_lab() {
+                let virtual_time = passing(&lab);
+                for _ in 0..if crate::is_long() { 20 } else { 1 } {
+                    let wire = Place::new().inside(|| passing(&format!("{lab} --wire")));
+                    assert_agree(&wire, &virtual_time, &lab);
+                }
             }
+        };
+        for worker in [(); 2].map(|()| scope.spawn(compare_each)) {
+            worker.join().unwrap();
         }
     });
 }

@@ -25,12 +25,12 @@ struct Flow {
 
 /// Threads that end when this is dropped.
 #[derive(Default)]
-struct TxWorkers {
+struct Threads {
     is_done: Arc<AtomicBool>,
     threads: Vec<JoinHandle<()>>,
 }
 
-impl TxWorkers {
+impl Threads {
     fn repeat(&mut self, mut step: impl FnMut() + Send + 'static) {
         let is_done = self.is_done.clone();
         self.threads.push(std::thread::spawn(move || {
@@ -41,7 +41,7 @@ impl TxWorkers {
     }
 }
 
-impl Drop for TxWorkers {
+impl Drop for Threads {
     fn drop(&mut self) {
         self.is_done.store(true, Relaxed);
         let failures = self.threads.drain(..).filter_map(|thread| thread.join().err()).count();
@@ -51,8 +51,8 @@ impl Drop for TxWorkers {
 
 pub(crate) struct Load {
     flows: Vec<(usize, Arc<Flow>)>,
-    senders: TxWorkers,
-    receiver: TxWorkers,
+    senders: Threads,
+    receiver: Threads,
 }
 
 impl Load {
@@ -73,7 +73,7 @@ impl Load {
         quantum: Duration,
     ) -> Self {
         let flows: Vec<_> = from.iter().map(|&host| (host, Arc::<Flow>::default())).collect();
-        let (mut senders, mut receiver) = (TxWorkers::default(), TxWorkers::default());
+        let (mut senders, mut receiver) = (Threads::default(), Threads::default());
         for (host, flow) in flows.clone() {
             senders.repeat(sender(socket_of(host), udp(host, to, LOSSLESS, 1000), flow, quantum));
         }

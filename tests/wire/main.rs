@@ -119,7 +119,7 @@ fn main() -> ExitCode {
         roce::tests(),
         threads::tests(),
         top::tests(),
-        page::tests(),
+        std::env::var("WEIR_PAGE").map_or(Vec::new(), |_| page::tests()),
         tuning::tests(),
         conformance::tests(),
         faults::tests(),

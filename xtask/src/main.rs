@@ -20,8 +20,10 @@ const USAGE: &str = "\
 usage: cargo xtask TASK
 
   demo                    an incast with PFC off and then on, side by side
-  test [--long] [FILTER]  the tests; --long adds soaks, repeats and statistics
-  interop [--long]        of those, Soft-RoCE and DCTCP in QEMU guests
+  test [--long] [FILTER]  `cargo test`, then the binary in virtual time and on veth; --long
+                          adds soaks, repeats and statistics
+  page [NAME]             the page, in Chromium and Firefox
+  interop [--long]        only Soft-RoCE and DCTCP, in QEMU guests
   nics [--short | NAME]   Debian's kernels and emulated NICs in QEMU; --short has each once
   fuzz [SECONDS]          each parser under cargo-fuzz, for 60 s or that long
   dist                    a .deb, in target/dist
@@ -37,6 +39,8 @@ fn main() -> ExitCode {
             suites::test(true, filters)
         }
         ["test", filters @ ..] => suites::test(false, filters),
+        ["page"] => suites::page(""),
+        ["page", name] => suites::page(name),
         ["interop"] => suites::interop(false),
         ["interop", "--long"] => suites::interop(true),
         ["nics"] => suites::nics(false, ""),

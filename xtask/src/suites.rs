@@ -5,11 +5,7 @@ use std::process::Command;
 use crate::shell::{Elevation, build, cargo, root, run};
 use crate::{Result, dist, fuzz, guest, packages, page};
 
-/// The crates that are tested with overflow checks on. The daemon's tests exist only with `wire`.
-const LIBRARIES: &str =
-    "-p weir-classifier -p weir-pipeline -p weir-control -p weir-lab --all-features";
-
-const RELEASE: &str = "test --locked --release -p weir -p weir-xdp";
+const RELEASE: &str = "test --locked --release -p weir";
 const SCRIPTS: &[&str] = &[
     ".ci/run",
     "packaging/deb.sh",
@@ -30,7 +26,6 @@ fn set_up() -> Result {
 
 pub(crate) fn test(long: bool, filters: &[&str]) -> Result {
     set_up()?;
-    page::prepare();
     guest::prepare(guest::OLDEST);
     let is_whole_and_long = long && filters.is_empty();
     if is_whole_and_long {
@@ -39,16 +34,23 @@ pub(crate) fn test(long: bool, filters: &[&str]) -> Result {
     }
     let cases = if long { "10000" } else { "256" };
 
-    let mut libraries = cargo(&format!("test --locked --no-fail-fast {LIBRARIES} --"));
+    let mut libraries = cargo("test --locked --no-fail-fast --");
     let libraries = run(libraries.args(filters).env("PROPTEST_CASES", cases));
 
     let unprivileged = run(cargo(&format!(
-        "{RELEASE} --no-fail-fast --lib --bins --test check --test cli --test explore --test labs --test learn --test manual --test sonic --"
+        "{RELEASE} --no-fail-fast --test check --test cli --test explore --test labs --test learn --test manual --test sonic --"
     ))
     .args(filters));
     let wire = wire(&long_form(long), filters);
     let fuzzing = if is_whole_and_long { fuzz::run(60) } else { Ok(()) };
     libraries.and(unprivileged).and(wire).and(fuzzing)
+}
+
+/// `filter` is the start of the tests' names, such as `the_layout`.
+pub(crate) fn page(filter: &str) -> Result {
+    set_up()?;
+    page::prepare();
+    wire("WEIR_PAGE=1", &[&format!("page::{filter}")])
 }
 
 pub(crate) fn interop(long: bool) -> Result {
@@ -95,6 +97,6 @@ pub(crate) fn lint() -> Result {
     page::install_tools()?;
     run(&mut page::npm("run lint"))?;
     run(&mut cargo("fmt --all --check"))?;
-    run(&mut cargo("clippy --locked --workspace --all-targets -- -D warnings"))?;
+    run(&mut cargo("clippy --locked --workspace --all-targets --test * -- -D warnings"))?;
     run(&mut cargo("clippy --locked --package weir --no-default-features -- -D warnings"))
 }

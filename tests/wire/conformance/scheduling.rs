@@ -37,21 +37,17 @@ fn a_strict_class_takes_the_link() {
     assert!(frames[..100].iter().all(|frame| dscp(frame) == STRICT));
 }
 
-/// It is never faster. A busy machine may stall it, so the lower bound is on its best tenth.
+/// Over the whole run, less the time that the switch says it lost to a busy machine.
 fn a_port_keeps_to_its_speed() {
-    const GROUP: usize = 25;
     let rig = Rig::new(&[FAST, "speed: 10M"], "classes: {roce: {limit: {static: 5MB}}}");
     rig.send(1, &udp(1, 2, LOSSLESS, 1226), 1500);
     let times: Vec<_> =
         (0..1500).map(|_| rig.host(2).receive_within(PATIENCE).unwrap().1).collect();
+    let late_ms = rig.counters().port(2, "tx_late_ns") as f64 / 1e6;
     // A frame takes 1 ms of the line.
-    let pace = |first: usize, count: usize| {
-        (times[first + count] - times[first]).as_secs_f64() * 1e3 / count as f64
-    };
-    let mut paces: Vec<_> =
-        (0..1500 - GROUP).step_by(GROUP).map(|first| pace(first, GROUP)).collect();
-    paces.sort_by(f64::total_cmp);
-    assert!(pace(0, 1499) > 0.99 && paces[paces.len() / 10] < 1.05, "{paces:?}");
+    let elapsed_ms = (times[1499] - times[0]).as_secs_f64() * 1e3;
+    assert!(elapsed_ms > 0.99 * 1499.0, "{elapsed_ms}");
+    assert!(elapsed_ms - late_ms < 1.02 * 1499.0, "{elapsed_ms} with {late_ms} late");
 }
 
 /// Each ingress port has its own limit, and an equal turn.

@@ -150,39 +150,33 @@ buffer: {spare: 200MB}",
     assert_eq!(nic.stop()["nic_overflow"], 0);
 }
 
-/// On a busy machine, emulated guests can fill only a slower link.
+/// The link is slow enough for emulated guests to fill it on a busy machine.
 fn dctcp_holds_the_queue_at_the_threshold_and_fills_the_link() {
     const THRESHOLD: f64 = 30e3;
+    const SPEED: f64 = 2e6;
     let place = Place::new().silenced();
     let [mut server, mut client] = SoftRoce::pair(&place);
     let _switch = place.switch(&format!(
-        "ports: {{tap1: {{speed: 10M}}, tap2: {{}}}}
+        "ports: {{tap1: {{speed: {SPEED}bps}}, tap2: {{}}}}
 classes: {{default: {{ecn: {{min: {THRESHOLD}B, max: {THRESHOLD}B}}}}}}"
     ));
     for guest in [&mut server, &mut client] {
         guest.sh("echo dctcp >/proc/sys/net/ipv4/tcp_congestion_control");
     }
-    let holds_at = |speed: f64| {
-        place.sh(&format!("$WEIR set ports.tap1.speed={speed}bps && $WEIR clear"));
-        let report = server.serve("iperf3 -s -1", "netstat -ltn | grep -q :5201", || {
-            client.sh("iperf3 -c 192.0.2.1 -M 1460 -O 2 -t 6 --json")
-        });
-        let (end, seen) =
-            (serde_json::from_str::<Value>(&report).unwrap()["end"].take(), counters(&place));
-        assert_eq!(
-            (&end["sender_tcp_congestion"], &end["sum_sent"]["retransmits"]),
-            (&"dctcp".into(), &0.into())
-        );
-        assert_eq!(seen.drops(), []);
+    let report = server.serve("iperf3 -s -1", "netstat -ltn | grep -q :5201", || {
+        client.sh("iperf3 -c 192.0.2.1 -M 1460 -O 2 -t 6 --json")
+    });
+    let (end, seen) =
+        (serde_json::from_str::<Value>(&report).unwrap()["end"].take(), counters(&place));
+    assert_eq!(
+        (&end["sender_tcp_congestion"], &end["sum_sent"]["retransmits"]),
+        (&"dctcp".into(), &0.into())
+    );
+    assert_eq!(seen.drops(), []);
 
-        let median_queue = seen.class(1, 0, "delay_p50_ns") as f64 * 1e-9 * speed / 8.0;
-        let share =
-            end["sum_received"]["bits_per_second"].as_f64().unwrap() / (speed * 1448.0 / 1538.0);
-        println!(
-            "at {speed} b/s the median queue is {median_queue:.0} B, with {share:.3} of the ideal goodput"
-        );
-        assert!(median_queue / THRESHOLD < 1.4);
-        median_queue / THRESHOLD > 0.6 && share > 0.9
-    };
-    assert!([10e6, 5e6, 2e6].into_iter().any(holds_at));
+    let median_queue = seen.class(1, 0, "delay_p50_ns") as f64 * 1e-9 * SPEED / 8.0;
+    let share =
+        end["sum_received"]["bits_per_second"].as_f64().unwrap() / (SPEED * 1448.0 / 1538.0);
+    println!("the median queue is {median_queue:.0} B, with {share:.3} of the ideal goodput");
+    assert!((0.6..1.4).contains(&(median_queue / THRESHOLD)) && share > 0.9);
 }
