@@ -51,7 +51,7 @@ impl Desk {
     /// `weir lab`, with arguments in which `~` stands for a space.
     fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_weir"));
-        let arguments = arguments.split_whitespace().map(|it| it.replace('~', " "));
+        let arguments = arguments.split_whitespace().map(|word| word.replace('~', " "));
         command.current_dir(&self.0).arg("lab").args(arguments);
         command
     }
@@ -60,7 +60,8 @@ impl Desk {
     #[track_caller]
     fn expect(&self, status: i32, arguments: &str) -> (String, String) {
         let output = self.command(arguments).output().unwrap();
-        let [out, err] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+        let [out, err] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         assert_eq!(output.status.code(), Some(status), "{arguments}: {out}{err}");
         (out, err)
     }
@@ -94,5 +95,7 @@ fn mean(summary: &Value, metric: &str) -> f64 {
 
 #[track_caller]
 fn assert_has(text: &str, parts: &[&str]) {
-    parts.iter().for_each(|part| assert!(text.contains(part), "no `{part}` in {text}"));
+    for part in parts {
+        assert!(text.contains(part), "no `{part}` in {text}");
+    }
 }

@@ -49,7 +49,7 @@ fn automatic_headroom_loses_nothing_at_any_speed_and_cable() {
     }
 }
 
-/// A capture makes the engine take all events in order, where nodes otherwise run ahead.
+/// A capture forces all events into one order. Without one, nodes may run ahead of each other.
 #[test]
 fn a_capture_changes_no_result() {
     let folder = tempfile::tempdir().unwrap();

@@ -29,7 +29,8 @@ impl Desk {
     #[track_caller]
     fn weir(&self, words: &str, status: i32) -> String {
         let output = self.command(words).output().unwrap();
-        let [out, error] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+        let [out, error] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         assert_eq!(output.status.code(), Some(status), "{words}: {out}{error}");
         if out.is_empty() { error } else { out }
     }
@@ -52,11 +53,11 @@ fn every_lesson_starts_broken_and_its_solution_meets_the_goal() {
     let desk = Desk::new();
     let lessons = desk.json("learn --list", 0);
     assert!(lessons.as_array().unwrap().len() >= 12);
-    for name in lessons.as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap()) {
+    for name in lessons.as_array().unwrap().iter().map(|lesson| lesson["name"].as_str().unwrap()) {
         let start = desk.grade(name, &desk.weir(&format!("learn {name} --show"), 0), 1);
         assert_eq!((&start["set"], &start["refusals"]), (&json!([]), &json!([])), "{name}");
         assert!(
-            start["checks"].as_array().unwrap().iter().any(|it| it["passed"] == false),
+            start["checks"].as_array().unwrap().iter().any(|check| check["passed"] == false),
             "{name}"
         );
 
@@ -75,7 +76,7 @@ fn tuning_dcqcn_takes_both_sides_of_the_trade_off() {
         ("{min: 5KB, max: 100KB, probability: 50%}", [true, false]),
     ] {
         let grade = desk.grade("dcqcn", &format!("switch.classes.roce.ecn: {ecn}"), 1);
-        assert_eq!([0, 1].map(|it| grade["checks"][it]["passed"] == true), verdicts, "{ecn}");
+        assert_eq!([0, 1].map(|index| grade["checks"][index]["passed"] == true), verdicts, "{ecn}");
     }
 }
 
@@ -265,8 +266,12 @@ impl Server {
         let page = self.fetch("GET /", "", Value::Null).1;
         let start = page.split("id=\"start\">").nth(1).unwrap().split("</script>").next().unwrap();
         let start: Value = serde_json::from_str(start).unwrap();
-        let lesson =
-            start["lessons"].as_array().unwrap().iter().find(|it| it["name"] == name).unwrap();
+        let lesson = start["lessons"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|lesson| lesson["name"] == name)
+            .unwrap();
         json!({"id": lesson["id"], "basis": lesson["basis"], "set": [set]})
     }
 
@@ -319,6 +324,8 @@ fn the_server_is_on_loopback_and_takes_only_what_the_controls_offer() {
         view = server.ask(&format!("POST {path}/view"), "", advance.clone()).1;
     }
     assert_eq!(view["samples"].as_array().unwrap().len(), 400, "the history is bounded");
-    (0..128).for_each(|_| assert_eq!(open("", "traffic.senders.rate=3G").0, 200));
+    for _ in 0..128 {
+        assert_eq!(open("", "traffic.senders.rate=3G").0, 200);
+    }
     assert_eq!(server.ask(&format!("POST {path}/view"), "", advance).0, 404, "and so are the runs");
 }

@@ -14,7 +14,7 @@ fn files(folder: impl AsRef<Path>, extension: &str) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let found =
         paths.flat_map(|path| if path.is_dir() { files(path, extension) } else { vec![path] });
-    found.filter(|path| path.extension().is_some_and(|it| it == extension)).collect()
+    found.filter(|path| path.extension().is_some_and(|own| own == extension)).collect()
 }
 
 fn read(path: impl AsRef<Path>) -> String {
@@ -30,7 +30,7 @@ fn blocks(language: &str) -> Vec<String> {
     let text: String = pages().iter().map(read).collect();
     let fenced = text.split("```").skip(1).step_by(2);
     fenced
-        .filter_map(|it| it.strip_prefix(language)?.strip_prefix('\n'))
+        .filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'))
         .map(String::from)
         .collect()
 }
@@ -54,7 +54,7 @@ fn succeeds(line: &str) {
 #[test]
 fn links_lead_to_files_and_headings() {
     let anchor = |heading: &str| {
-        let kept = |it: &char| it.is_alphanumeric() || " -_".contains(*it);
+        let kept = |letter: &char| letter.is_alphanumeric() || " -_".contains(*letter);
         heading.trim().to_lowercase().chars().filter(kept).collect::<String>().replace(' ', "-")
     };
     for page in pages() {
@@ -66,8 +66,8 @@ fn links_lead_to_files_and_headings() {
             let has_heading = || {
                 let text = read(&target);
                 text.lines()
-                    .filter(|it| it.starts_with('#'))
-                    .any(|it| anchor(it.trim_start_matches('#')) == wanted)
+                    .filter(|line| line.starts_with('#'))
+                    .any(|line| anchor(line.trim_start_matches('#')) == wanted)
             };
             assert!(
                 target.exists() && (wanted.is_empty() || has_heading()),
@@ -82,7 +82,7 @@ fn links_lead_to_files_and_headings() {
     }
 }
 
-/// Those that need a switch, a user's file or a long time are only parsed.
+/// Commands that need a switch, a user's file or a long time are only parsed.
 #[test]
 fn commands_run_or_at_least_parse() {
     const RUN: [&str; 7] = [
@@ -142,13 +142,21 @@ fn examples_pass_the_check() {
 }
 
 fn collect_keys(schema: &Value, keys: &mut BTreeSet<String>) {
-    keys.extend(schema["properties"].as_object().into_iter().flat_map(|it| it.keys().cloned()));
-    let children = schema.as_object().into_iter().flat_map(|it| it.values());
-    children.chain(schema.as_array().into_iter().flatten()).for_each(|it| collect_keys(it, keys));
+    keys.extend(
+        schema["properties"]
+            .as_object()
+            .into_iter()
+            .flat_map(|properties| properties.keys().cloned()),
+    );
+    let children = schema.as_object().into_iter().flat_map(|object| object.values());
+    for child in children.chain(schema.as_array().into_iter().flatten()) {
+        collect_keys(child, keys);
+    }
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|it: char| !it.is_alphanumeric() && it != '_').filter(|it| !it.is_empty())
+    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+        .filter(|word| !word.is_empty())
 }
 
 #[test]
@@ -165,8 +173,9 @@ fn the_reference_has_every_key_and_no_other() {
     let missing: Vec<_> = keys.iter().filter(|key| !named.contains(key.as_str())).collect();
     assert!(keys.len() > 100 && missing.is_empty(), "not in the manual: {missing:?}");
 
-    let tables =
-        text.split("\n\n").filter(|it| it.starts_with("| Key |") || it.starts_with("| Under "));
+    let tables = text
+        .split("\n\n")
+        .filter(|paragraph| paragraph.starts_with("| Key |") || paragraph.starts_with("| Under "));
     for row in tables.flat_map(|table| table.lines().skip(2)) {
         for key in quoted(row.split('|').nth(1).unwrap()).into_iter().flat_map(words) {
             assert!(keys.contains(key), "no schema has `{key}`");
@@ -181,13 +190,14 @@ fn the_conformance_table_names_every_such_test_and_only_real_ones() {
     let named: BTreeSet<_> = cells.flat_map(quoted).collect();
     let listed_in = |folder| {
         let source: String = files(folder, "rs").iter().map(read).collect();
-        let lists = source.split("crate::tests![").skip(1).filter_map(|it| it.split("];").next());
+        let lists =
+            source.split("crate::tests![").skip(1).filter_map(|rest| rest.split("];").next());
         lists.flat_map(words).map(String::from).collect::<BTreeSet<_>>()
     };
     let all = listed_in("tests/wire");
-    assert_eq!(named.iter().find(|it| !all.contains(**it)), None);
+    assert_eq!(named.iter().find(|name| !all.contains(**name)), None);
     assert_eq!(
-        listed_in("tests/wire/conformance").iter().find(|it| !named.contains(it.as_str())),
+        listed_in("tests/wire/conformance").iter().find(|name| !named.contains(name.as_str())),
         None
     );
 }

@@ -126,8 +126,9 @@ fn obey(interface: &str, rate: u32) -> ! {
         println!("ready");
         loop {
             let received = rx.consume(&mut batch);
-            let orders =
-                batch[..received].iter().filter_map(|it| quanta(umem.data(it).contents(), 3));
+            let orders = batch[..received]
+                .iter()
+                .filter_map(|descriptor| quanta(umem.data(descriptor).contents(), 3));
             is_paused = { orders }.next_back().map_or(is_paused, |quanta| quanta > 0);
             fill.produce(&batch[..received]);
             if !is_paused && Instant::now() >= due {

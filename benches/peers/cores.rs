@@ -20,7 +20,7 @@ pub(crate) fn far() -> usize {
     allowed().into_iter().nth_back(1).unwrap()
 }
 
-/// Does `work` on that core alone, and so do the processes that it starts.
+/// Pins `work` to that core, along with any process that it starts.
 pub(crate) fn on<T: Send>(core: usize, work: impl FnOnce() -> T + Send) -> T {
     let mut set = CpuSet::new();
     set.set(core);

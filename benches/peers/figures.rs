@@ -15,7 +15,7 @@ pub(crate) type Worker = Box<dyn FnMut() -> [f64; 2]>;
 /// so they take turns in far shorter slices.
 pub(crate) fn race(start: impl Fn() -> Vec<Worker>) -> Vec<Spread> {
     let round = |_| {
-        let mut workers: Vec<_> = start().into_iter().map(|it| (it, 0.0, 0.0)).collect();
+        let mut workers: Vec<_> = start().into_iter().map(|worker| (worker, 0.0, 0.0)).collect();
         for _ in 0..MEASURED.as_millis() / SLICE.as_millis() {
             for (work, count, seconds) in &mut workers {
                 let [more, longer] = work();
@@ -32,7 +32,9 @@ pub(crate) fn race(start: impl Fn() -> Vec<Worker>) -> Vec<Spread> {
 pub(crate) fn interleave<C, S>(cases: &[C], mut sample: impl FnMut(&C) -> S) -> Vec<Vec<S>> {
     let mut samples: Vec<_> = cases.iter().map(|_| Vec::new()).collect();
     for _ in 0..ROUNDS {
-        samples.iter_mut().zip(cases).for_each(|(own, case)| own.push(sample(case)));
+        for (own, case) in samples.iter_mut().zip(cases) {
+            own.push(sample(case));
+        }
     }
     samples
 }

@@ -30,8 +30,10 @@ fn start(place: &Place, rest: &str) -> Process {
 
 fn megabytes(file: &str, rows: &[&str]) -> f64 {
     let text = std::fs::read_to_string(file).unwrap();
-    let wanted =
-        text.lines().filter_map(|line| line.split_once(':')).filter(|it| rows.contains(&it.0));
+    let wanted = text
+        .lines()
+        .filter_map(|line| line.split_once(':'))
+        .filter(|(name, _)| rows.contains(name));
     let kibibytes =
         wanted.map(|(_, value)| value.trim_end_matches("kB").trim().parse::<f64>().unwrap());
     kibibytes.sum::<f64>() * 1024.0 / 1e6
@@ -69,19 +71,25 @@ fn lost_in_a_stall() -> f64 {
         .collect();
     let (mut sent, mut is_paused) = (0, [false; PORTS]);
     while is_paused.contains(&false) {
-        hosts.iter().for_each(|(socket, _)| socket.send(&pfc(&[3], u16::MAX)));
+        for (socket, _) in &hosts {
+            socket.send(&pfc(&[3], u16::MAX));
+        }
         for ((socket, frame), is_paused) in hosts.iter().zip(&mut is_paused) {
-            let orders = socket.drain().into_iter().filter_map(|it| quanta(&it, 3));
+            let orders = socket.drain().into_iter().filter_map(|reply| quanta(&reply, 3));
             *is_paused = { orders }.next_back().map_or(*is_paused, |quanta| quanta > 0);
             let frames = if *is_paused { 0 } else { 10 };
-            (0..frames).for_each(|_| socket.send(frame));
+            for _ in 0..frames {
+                socket.send(frame);
+            }
             sent += frames;
         }
         std::thread::sleep(Duration::from_micros(200));
     }
     switch.freeze();
     for (socket, frame) in &hosts {
-        (0..IN_REACTION).for_each(|_| socket.send(frame));
+        for _ in 0..IN_REACTION {
+            socket.send(frame);
+        }
         socket.send(&pfc(&[3], u16::MAX));
     }
     switch.signal("CONT");
@@ -114,12 +122,12 @@ pub(crate) fn of_eight_ports() {
     let samples =
         interleave(&[()], |()| (life_cycle(), lost_in_a_stall(), lost_at_speed())).remove(0);
     let [ready, gone, resident, kernel, idle] =
-        [0, 1, 2, 3, 4].map(|which| Spread::of(&samples, |it| it.0[which]));
-    let [rate, lost] = [0, 1].map(|which| Spread::of(&samples, |it| it.2[which]));
+        [0, 1, 2, 3, 4].map(|which| Spread::of(&samples, |sample| sample.0[which]));
+    let [rate, lost] = [0, 1].map(|which| Spread::of(&samples, |sample| sample.2[which]));
     println!("| Ready, s | {ready:.2} |\n| Gone, s | {gone:.2} |");
     println!("| Resident memory, MB | {resident} |\n| The kernel's memory for it, MB | {kernel} |");
     println!("| Idle, % of a core | {idle:.2} |");
-    let in_a_stall = Spread::of(&samples, |it| it.1);
+    let in_a_stall = Spread::of(&samples, |sample| sample.1);
     println!("| 64 B frames lost, with {IN_REACTION} on each port after its XOFF | {in_a_stall} |");
     println!("| 64 B frames lost, from one host at {rate} kframes/s | {lost} |");
 }

@@ -34,7 +34,7 @@ impl Forwarder {
         // DPDK 22.11 has no multi-buffer AF_XDP.
         let has_testpmd = length <= 1514 && Command::new("dpdk-testpmd").arg("-h").output().is_ok();
         let all = [Self::Bare, Self::Testpmd, Self::Bridge, Self::Weir];
-        all.into_iter().filter(|it| has_testpmd || *it != Self::Testpmd).collect()
+        all.into_iter().filter(|forwarder| has_testpmd || *forwarder != Self::Testpmd).collect()
     }
 
     pub(crate) fn name(self) -> &'static str {

@@ -37,13 +37,14 @@ pub(crate) fn beside_peers() {
     table("From a generator", &columns);
     for length in LENGTHS {
         let forwarders = Forwarder::all_for(length);
-        let samples = interleave(&forwarders, |&it| sample(it, length));
-        let thousands = |samples: &[Sample]| Spread::of(samples, |it| it.delivered / 1e3);
+        let samples = interleave(&forwarders, |&forwarder| sample(forwarder, length));
+        let thousands = |samples: &[Sample]| Spread::of(samples, |round| round.delivered / 1e3);
         let weir = thousands(samples.last().unwrap());
         for (forwarder, samples) in forwarders.iter().zip(&samples) {
             let (name, own) = (forwarder.name(), thousands(samples));
-            let nanos = Spread::of(samples, |it| 1e9 * it.busy / it.delivered).median();
-            let keeps_up = Spread::of(samples, |it| it.delivered / it.offered).median() > 0.98;
+            let nanos = Spread::of(samples, |round| 1e9 * round.busy / round.delivered).median();
+            let keeps_up =
+                Spread::of(samples, |round| round.delivered / round.offered).median() > 0.98;
             let limit = if keeps_up { "generator's core" } else { "forwarder's core" };
             let ratio = format!("{:.2}", weir.over(&own));
             let ratio = if *forwarder == Forwarder::Weir { "" } else { &ratio };

@@ -47,9 +47,10 @@ pub(crate) fn beside_peers() {
             let times = probe(&place, length);
             [0.5, 0.99].map(|share| times.quantile(share) - direct)
         });
-        let bare = Spread::of(&samples[0], |it| it[0]);
+        let bare = Spread::of(&samples[0], |percentiles| percentiles[0]);
         for (forwarder, samples) in forwarders.iter().zip(&samples) {
-            let [p50, p99] = [0, 1].map(|which| Spread::of(samples, |it| it[which]));
+            let [p50, p99] =
+                [0, 1].map(|which| Spread::of(samples, |percentiles| percentiles[which]));
             let (name, p99, ratio) = (forwarder.name(), p99.median(), p50.over(&bare));
             println!("| {length} B | {name} | {p50:.1} | {p99:.1} | {ratio:.2} |");
         }

@@ -54,7 +54,7 @@ fn one_loop(forwarder: Forwarder, length: usize) -> Worker {
     // A link that has just come up drops frames for a moment.
     std::thread::sleep(WARM_UP);
     let Some(process) = process else {
-        // A bridge cannot be stopped, but a port that does not flood lets its frames go.
+        // A bridge has no process to stop, so flooding is turned off to empty the loop.
         return Box::new(move || {
             place.sh("bridge link set dev b flood on");
             set_circling(&place, "b", 2, length, CIRCLING_IN_A_BRIDGE);
@@ -76,7 +76,8 @@ pub(crate) fn beside_peers() {
     table("The loop, on one core", &columns);
     for length in LENGTHS {
         let forwarders = Forwarder::all_for(length);
-        let rates = race(|| forwarders.iter().map(|&it| one_loop(it, length)).collect());
+        let rates =
+            race(|| forwarders.iter().map(|&forwarder| one_loop(forwarder, length)).collect());
         for (forwarder, own) in forwarders.iter().zip(&rates) {
             let ratio = format!("{:.2}", rates.last().unwrap().over(own));
             let ratio = if *forwarder == Forwarder::Weir { "" } else { &ratio };
@@ -97,7 +98,9 @@ dataplane: {{cores: {cores:?}}}",
         each(&|n| format!("'02:00:00:00:00:{:02x}': b{n}, ", 2 * n)),
     ));
     std::thread::sleep(WARM_UP);
-    (1..=LOOPS).for_each(|n| set_circling(&place, &format!("b{n}"), 2 * n, length, CIRCLING));
+    for n in 1..=LOOPS {
+        set_circling(&place, &format!("b{n}"), 2 * n, length, CIRCLING);
+    }
     worker(place, switch)
 }
 
@@ -107,14 +110,16 @@ pub(crate) fn on_two_cores() {
     table(&format!("{LOOPS} loops through one switch"), &columns);
     let both = [cores::near(), cores::far()];
     for length in [64, 1500] {
-        let testpmd = Forwarder::all_for(length).into_iter().find(|it| *it == Forwarder::Testpmd);
+        let testpmd = Forwarder::all_for(length)
+            .into_iter()
+            .find(|forwarder| *forwarder == Forwarder::Testpmd);
         let rates = race(|| {
             let own = [1, 2].map(|threads| several_loops(&both[..threads], length));
-            own.into_iter().chain(testpmd.map(|it| one_loop(it, length))).collect()
+            own.into_iter().chain(testpmd.map(|peer| one_loop(peer, length))).collect()
         });
         let all: Vec<_> = rates.iter().map(thousands).collect();
         let (one, two) = (&all[0], &all[1]);
-        let peer = all.get(2).map_or("no testpmd".into(), |it| format!("{:.2}", two.over(it)));
+        let peer = all.get(2).map_or("no testpmd".into(), |peer| format!("{:.2}", two.over(peer)));
         println!("| {length} B | {one} | {two} | {:.2} | {peer} |", two.over(one));
     }
 }
@@ -125,7 +130,9 @@ fn pipeline_alone(traffic: Traffic, ports: u8) -> Worker {
         cores::on(cores::near(), || {
             let (start, mut frames) = (Instant::now(), 0);
             while start.elapsed() < SLICE {
-                (0..10).for_each(|_| workload.round());
+                for _ in 0..10 {
+                    workload.round();
+                }
                 frames += 10 * workload.frames_in_a_round();
             }
             let seconds = start.elapsed().as_secs_f64();
@@ -144,7 +151,8 @@ pub(crate) fn beside_the_pipeline() {
             own.into_iter().chain([one_loop(Forwarder::Bare, 64)]).collect()
         });
         let [few, many, bare] = [0, 1, 2].map(|case| rates[case].map(|rate| 1e9 / rate));
-        let [share_of_few, share] = [&few, &many].map(|it| it.over(&bare).map(|it| 100.0 * it));
+        let [share_of_few, share] =
+            [&few, &many].map(|nanos| nanos.over(&bare).map(|share| 100.0 * share));
         println!("| {traffic:?} | 2 | {few} | {share_of_few:.1} | |");
         println!("| {traffic:?} | 32 | {many} | {share:.1} | {:.2} |", many.over(&few));
     }

@@ -37,13 +37,14 @@ const SECTIONS: [(&str, fn()); 11] = [
 ];
 
 fn main() -> ExitCode {
-    let arguments: Vec<_> = std::env::args().skip(1).filter(|it| it != "--bench").collect();
+    let arguments: Vec<_> =
+        std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
     let arguments: Vec<_> = arguments.iter().map(String::as_str).collect();
     if let ["--child", task @ ..] = &arguments[..] {
         af_xdp::run(task);
     }
     let names = SECTIONS.map(|(name, _)| name);
-    if let Some(unknown) = arguments.iter().find(|it| !names.contains(it)) {
+    if let Some(unknown) = arguments.iter().find(|argument| !names.contains(argument)) {
         eprintln!("error: there is no benchmark `{unknown}`; there are {}", names.join(", "));
         return ExitCode::from(2);
     }
@@ -56,7 +57,7 @@ fn main() -> ExitCode {
         figures::ROUNDS
     );
     let is_wanted = |name| arguments.contains(&name) || arguments.is_empty() && name != SOAK;
-    for (_, run) in SECTIONS.iter().filter(|it| is_wanted(it.0)) {
+    for (_, run) in SECTIONS.iter().filter(|section| is_wanted(section.0)) {
         run();
     }
     ExitCode::SUCCESS

@@ -9,7 +9,7 @@ use crate::{af_xdp, cores};
 const LENGTH: usize = 1500;
 const MEGABITS: [u32; 4] = [10, 100, 1000, 2500];
 
-/// The line's bits a second, by the kernel's count, over those of a port that always has frames.
+/// A backlogged port's rate on the line, by the kernel's count, as a share of its set speed.
 fn share_of_speed(megabits: u32) -> f64 {
     let place = cabled(&CABLES, LENGTH);
     let _switch = place.switch(&format!(
@@ -32,11 +32,16 @@ fn share_of_tcp_ideal(&(_, address, headers): &(&str, &str, f64)) -> f64 {
 
 pub(crate) fn at_each_speed() {
     table("Pacing", &["Speed", "Traffic", "Measured / ideal"]);
-    for (megabits, shares) in MEGABITS.iter().zip(interleave(&MEGABITS, |&it| share_of_speed(it))) {
-        println!("| {megabits}M | {LENGTH} B frames | {:.3} |", Spread::of(&shares, |it| *it));
+    for (megabits, shares) in
+        MEGABITS.iter().zip(interleave(&MEGABITS, |&speed| share_of_speed(speed)))
+    {
+        println!(
+            "| {megabits}M | {LENGTH} B frames | {:.3} |",
+            Spread::of(&shares, |share| *share)
+        );
     }
     let families = [("IPv4", "192.0.2.2", 52.0), ("IPv6", "2001:db8::2", 72.0)];
     for ((name, ..), shares) in families.iter().zip(interleave(&families, share_of_tcp_ideal)) {
-        println!("| 1000M | one TCP stream, {name} | {:.3} |", Spread::of(&shares, |it| *it));
+        println!("| 1000M | one TCP stream, {name} | {:.3} |", Spread::of(&shares, |share| *share));
     }
 }

@@ -45,16 +45,16 @@ pub(crate) fn at_two_sizes() {
     table("Virtual time", &columns);
     let cases = [(8, "1us"), (16, "1us"), (8, "5m")];
     let samples = interleave(&cases, |&(k, cable)| sample(k, cable));
-    let cost = |samples: &[Sample]| Spread::of(samples, |it| 1e9 * it.seconds / it.hops);
+    let cost = |samples: &[Sample]| Spread::of(samples, |run| 1e9 * run.seconds / run.hops);
     for ((k, cable), own) in cases.iter().zip(&samples) {
         println!(
             "| {} | {cable} | {} | {:.2} | {} | {:.2} | {:.0} |",
             k.pow(3) / 4,
             own[0].hops,
-            Spread::of(own, |it| it.seconds).median(),
+            Spread::of(own, |run| run.seconds).median(),
             cost(own),
             cost(own).over(&cost(&samples[0])),
-            Spread::of(own, |it| it.megabytes).median(),
+            Spread::of(own, |run| run.megabytes).median(),
         );
     }
 }

@@ -79,8 +79,10 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         let frame = pool.copy_of(&frame);
         switch.receive(&mut pool, port, frame, Ring::from_index(ring), now);
     }
-    // Whatever waits for a neighbour, a grant or a cell gives up.
-    PortId::range(PORTS).for_each(|port| switch.set_link(&mut pool, port, false, now));
+    // With the links down, frames that wait for a neighbour, a grant or a cell are freed.
+    for port in PortId::range(PORTS) {
+        switch.set_link(&mut pool, port, false, now);
+    }
     for _ in 0..20 {
         now = now + Duration::from_millis(1000);
         send_what_is_due(&mut switch, &mut pool, now);

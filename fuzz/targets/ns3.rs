@@ -8,5 +8,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         file
     };
     let files: Vec<_> = bytes.splitn(2, |&byte| byte == b'|').map(write).collect();
-    let _ = weir_formats::ns3::import(files[0].path(), files.get(1).map(|it| it.path()), None);
+    let _ =
+        weir_formats::ns3::import(files[0].path(), files.get(1).map(|flows| flows.path()), None);
 });

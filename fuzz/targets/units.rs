@@ -17,7 +17,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     read_twice::<Rate>(text);
     read_twice::<Duration>(text);
     read_twice::<Mac>(text);
-    assert!(Ratio::from_text(text).map_or(true, |it| it.0.is_finite()));
-    assert!(Probability::from_text(text).map_or(true, |it| (0.0..=1.0).contains(&it.0)));
+    assert!(Ratio::from_text(text).map_or(true, |ratio| ratio.0.is_finite()));
+    assert!(Probability::from_text(text).map_or(true, |chance| (0.0..=1.0).contains(&chance.0)));
     let _ = (Cable::from_text(text), parse_count(text), parse_bit_rate(text));
 });

@@ -15,23 +15,31 @@ duration: 2ms";
 
 fn warnings(desk: &Desk, settings: &[&str], id: &str) -> Vec<Value> {
     let report = desk.check(settings);
-    report["warnings"].as_array().unwrap().iter().filter(|it| it["id"] == id).cloned().collect()
+    report["warnings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|warning| warning["id"] == id)
+        .cloned()
+        .collect()
 }
 
 fn total(desk: &Desk, settings: &[&str], name: &str) -> u64 {
     desk.json(&["lab", "run"], settings)["totals"][name].as_u64().unwrap()
 }
 
-/// `settings` give the warning at `place`. Returns them with its fix, which ends it.
+/// Requires the warning at `place`, and that its fix clears it. Returns `settings` plus the fix.
 #[track_caller]
 fn fixed(desk: &Desk, settings: &[&str], id: &str, place: &str) -> Vec<String> {
     let found = warnings(desk, settings, id);
     assert!(
-        found.iter().any(|it| it["places"].as_array().unwrap().contains(&place.into())),
+        found.iter().any(|warning| warning["places"].as_array().unwrap().contains(&place.into())),
         "{found:#?}"
     );
-    let fixes =
-        found.iter().flat_map(|it| it["set"].as_array().unwrap()).map(|it| it.as_str().unwrap());
+    let fixes = found
+        .iter()
+        .flat_map(|warning| warning["set"].as_array().unwrap())
+        .map(|fix| fix.as_str().unwrap());
     let settings: Vec<_> = settings.iter().copied().chain(fixes).collect();
     assert_eq!(warnings(desk, &settings, id), [] as [Value; 0], "{settings:?}");
     settings.into_iter().map(String::from).collect()
@@ -91,9 +99,9 @@ fn neighbours_that_sort_differently_drop_frames() {
         "switches.s2.ports.s1.trust=pcp",
     ] {
         let found = warnings(&desk, &[setting], "neighbor-priorities");
-        let is_named = |it: &Value| {
-            it["places"][0] == "s2:s1"
-                && it["problem"].as_str().unwrap().contains("DSCP 26 in priority 3")
+        let is_named = |warning: &Value| {
+            warning["places"][0] == "s2:s1"
+                && warning["problem"].as_str().unwrap().contains("DSCP 26 in priority 3")
         };
         assert!(found.iter().any(is_named), "{found:#?}");
         assert!(total(&desk, &[setting], "drops") > 0, "{setting}");

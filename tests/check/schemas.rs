@@ -25,9 +25,9 @@ fn instance(node: &Node, is_quoted: bool) -> Value {
         yaml::Value::Null | yaml::Value::Empty => Value::Null,
         yaml::Value::Scalar(text) if is_quoted => json!(text),
         yaml::Value::Scalar(text) => serde_json::from_str(text).unwrap_or(json!(text)),
-        yaml::Value::List(items) => items.iter().map(|it| instance(it, is_quoted)).collect(),
+        yaml::Value::List(items) => items.iter().map(|item| instance(item, is_quoted)).collect(),
         yaml::Value::Map(entries) => {
-            entries.iter().map(|(key, it)| (key.clone(), instance(it, is_quoted))).collect()
+            entries.iter().map(|(key, value)| (key.clone(), instance(value, is_quoted))).collect()
         }
     }
 }
@@ -40,8 +40,10 @@ fn judge(kind: &str, documents: &[String], is_valid: bool) {
         let node = Node::from_text("it.yaml", text).unwrap();
         instances.extend([false, true].map(|is_quoted| instance(&node, is_quoted)));
     }
-    // The reader has dropped any that the documents had.
-    instances.iter_mut().for_each(|it| it["x-anchors"] = json!({"any": [1]}));
+    // The schema must allow `x-` keys, but the YAML reader strips them, so one is put back.
+    for instance in &mut instances {
+        instance["x-anchors"] = json!({"any": [1]});
+    }
     let desk = Desk::with(&json!(instances).to_string());
     let needs = "this test needs /usr/bin/python3 and Debian's python3-jsonschema";
     let output = Command::new("/usr/bin/python3")
@@ -84,7 +86,7 @@ fn every_file_in_configs_fits_its_schema() {
         [("switch", "profiles"), ("switch", "switches"), ("lab", "labs"), ("lab", "lessons")];
     for (kind, folder) in folders {
         let texts: Vec<_> =
-            files_in(folder).iter().map(|it| fs::read_to_string(it).unwrap()).collect();
+            files_in(folder).iter().map(|path| fs::read_to_string(path).unwrap()).collect();
         judge(kind, &texts, true);
     }
 }

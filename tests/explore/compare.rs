@@ -11,7 +11,7 @@ fn ecmp_uses_the_share_of_spines_that_chance_predicts() {
 fn each_column_is_the_run_of_that_fabric_and_the_labs_own_keeps_its_settings() {
     let desk = Desk::with(&format!("{SMALL}\nswitch: {{ profile: dcqcn-paper }}"));
     let totals = ["cnps", "credit_updates", "ecn_marks", "delay_p99_ns"];
-    let metrics = totals.map(|it| format!("--metric totals.{it}")).join(" ");
+    let metrics = totals.map(|total| format!("--metric totals.{total}")).join(" ");
     let compared = desk.json(0, &format!("compare it.yaml --seeds 1 {metrics}"));
     let plain = SMALL.replace("host: { congestion_control: dcqcn }", "");
     for (place, fabric) in ["roce", "credit", "spray", "scheduled"].into_iter().enumerate() {

@@ -10,7 +10,12 @@ fn grid() -> String {
 }
 
 fn statuses(swept: &Value) -> Vec<&str> {
-    swept["points"].as_array().unwrap().iter().map(|it| it["status"].as_str().unwrap()).collect()
+    swept["points"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|point| point["status"].as_str().unwrap())
+        .collect()
 }
 
 #[test]
@@ -20,10 +25,13 @@ fn each_point_is_the_mean_of_its_own_runs() {
     assert_eq!(swept["axes"][0]["values"], json!(["1KB", "10KB", "100KB"]));
     assert_eq!(statuses(&swept), ["passed", "passed", "passed", "passed", "invalid", "passed"]);
     assert_has(&swept["points"][4]["faults"].to_string(), &["(100KB) is above `max` (50KB)"]);
-    for point in swept["points"].as_array().unwrap().iter().filter(|it| it["status"] == "passed") {
+    for point in
+        swept["points"].as_array().unwrap().iter().filter(|point| point["status"] == "passed")
+    {
         let settings = point["settings"].as_object().unwrap().iter();
-        let set: String =
-            settings.map(|(key, it)| format!(" --set {key}={}", it.as_str().unwrap())).collect();
+        let set: String = settings
+            .map(|(key, value)| format!(" --set {key}={}", value.as_str().unwrap()))
+            .collect();
         let marks = [7, 8].map(|seed| {
             let results = desk.json(0, &format!("run it.yaml --seed {seed} {set}"));
             results["totals"]["ecn_marks"].as_f64().unwrap()
@@ -55,7 +63,8 @@ fn the_output_is_the_same_whatever_the_jobs() {
 fn the_heat_map_needs_no_colour() {
     let desk = Desk::with(SMALL);
     let (text, _) = desk.expect(0, &format!("{} --set expect=[{DELAY}<240us]", grid()));
-    let map: Vec<_> = text.lines().skip_while(|it| !it.starts_with("ecn.min \\ ecn.max")).collect();
+    let map: Vec<_> =
+        text.lines().skip_while(|line| !line.starts_with("ecn.min \\ ecn.max")).collect();
     assert_has(map[0], &["50KB", "500KB"]);
     assert!(map[2].starts_with("1KB") && map[2].contains("us ··"), "{text}");
     assert_has(map[4], &["100KB", "invalid", "!", "██"]);
@@ -74,8 +83,9 @@ fn values_may_be_maps_lists_and_ranges_of_hosts() {
         ),
     );
     let points = swept["points"].as_array().unwrap();
-    let found =
-        points.iter().map(|it| (mean(it, "totals.flows"), mean(it, "totals.ecn_marks") > 0.0));
+    let found = points
+        .iter()
+        .map(|point| (mean(point, "totals.flows"), mean(point, "totals.ecn_marks") > 0.0));
     assert_eq!(found.collect::<Vec<_>>(), [(2.0, true), (2.0, false), (3.0, true), (3.0, false)]);
     assert!(points[0]["metrics"][last].is_null() && mean(&points[2], last) == 500_000.0);
 }
@@ -106,7 +116,7 @@ fn a_users_text_stays_text_in_the_files() {
 
     desk.expect(0, "sweep <b>.yaml --vary description==1+1,-2,plain --csv it.csv");
     let csv = desk.read("it.csv");
-    // Their quotes are YAML's, and keep a spreadsheet from running them.
+    // Values that look like formulas get YAML's quotes, so that a spreadsheet does not run them.
     assert_has(&csv, &["\n\"\"\"=1+1\"\"\",", "\n\"\"\"-2\"\"\",", "\nplain,"]);
 }
 

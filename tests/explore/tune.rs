@@ -38,7 +38,7 @@ fn before_and_after_are_from_seeds_that_the_search_did_not_use() {
         [&json!([10, 11]), &json!([12])]
     );
     assert!(tuned["search"]["runs"].as_u64().unwrap() <= 20);
-    // The lab does not set it, and its profile does.
+    // This value comes from the lab's profile, since the lab does not set it.
     assert_eq!(tuned["settings"][0]["before"], "150KB");
     for (side, lab) in [("before", "it.yaml"), ("after", "tuned.yaml")] {
         let results = desk.json(0, &format!("run {lab} --seed 12"));

@@ -122,7 +122,7 @@ impl Process {
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     }
 
-    /// Stalls it until `CONT`. The signal alone leaves its threads running for a while.
+    /// Stops the process until `CONT`. Waits for its threads, which outrun the signal for a while.
     pub(crate) fn freeze(&self) {
         self.signal("STOP");
         wait_until("every thread has stopped", || {

@@ -104,7 +104,9 @@ impl RawSocket {
     }
 
     pub(crate) fn receive_past_lldp(&self) -> Vec<u8> {
-        std::iter::repeat_with(|| self.receive()).find(|it| it[12..14] != [0x88, 0xcc]).unwrap()
+        std::iter::repeat_with(|| self.receive())
+            .find(|frame| frame[12..14] != [0x88, 0xcc])
+            .unwrap()
     }
 
     /// The frames that have come so far.

@@ -1,4 +1,4 @@
-//! The API's doors, and `weir show`.
+//! Access to the API, and `weir show`.
 
 use std::io::Write;
 use std::net::TcpStream;
@@ -118,7 +118,9 @@ gateways: {1: 10.0.0.254/24}\nroutes: {default: 10.0.0.9}\nwatchdog: {detect: 10
     has("findings", "the peer needed 8.19KB of headroom");
 
     rig.host(2).send(&pfc(&[3], 0));
-    (0..15).for_each(|_| drop(rig.host(2).receive()));
+    for _ in 0..15 {
+        rig.host(2).receive();
+    }
     let latency = &rig.place.show("latency p2")["latency"][1];
     assert!(
         latency["tx_frames"] == 15

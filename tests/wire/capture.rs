@@ -35,7 +35,9 @@ fn captures_choose_by_port_direction_class_and_reason() {
     rig.send(1, &udp(1, 2, LOSSY, 100), 1);
     rig.send(1, &udp(1, 1, LOSSY, 200), 1);
     rig.send(2, &pfc(&[3], 0), 1);
-    (0..4).for_each(|_| drop(rig.host(2).receive()));
+    for _ in 0..4 {
+        rig.host(2).receive();
+    }
     rig.settle();
 
     for (number, (capture, (options, expected))) in captures.into_iter().zip(cases).enumerate() {
@@ -56,7 +58,7 @@ fn captures_choose_by_port_direction_class_and_reason() {
             .collect();
         for (row, count) in expected {
             assert_eq!(
-                rows.iter().filter(|it| it == row).count(),
+                rows.iter().filter(|other| other == row).count(),
                 *count,
                 "{options}: {row} in {rows:#?}"
             );
@@ -77,7 +79,7 @@ fn a_slow_reader_loses_counted_frames_and_no_traffic() {
         full.status.code() == Some(1)
             && String::from_utf8_lossy(&full.stderr).contains("No space left")
     );
-    // It ends while far behind, and still writes all that it has.
+    // The capture is interrupted while far behind, and must still write all that it has.
     capture.signal("INT");
     capture.signal("CONT");
     let (_, said) = capture.finish();

@@ -64,19 +64,22 @@ impl Visit {
 
     fn findings(&self) -> impl Iterator<Item = &Value> {
         let interfaces = self.report["interfaces"].as_array().unwrap();
-        let lists = interfaces.iter().map(|it| &it["findings"]);
+        let lists = interfaces.iter().map(|interface| &interface["findings"]);
         let others = [&self.report["machine"], &self.report["switch"]];
-        others.into_iter().chain(lists).flat_map(|it| it.as_array().unwrap())
+        others.into_iter().chain(lists).flat_map(|list| list.as_array().unwrap())
     }
 
     /// The checks that came out at `level`.
     fn checks(&self, level: &str) -> Vec<&str> {
-        let matching = self.findings().filter(|it| it["level"] == level);
-        matching.map(|it| it["check"].as_str().unwrap()).collect()
+        let matching = self.findings().filter(|finding| finding["level"] == level);
+        matching.map(|finding| finding["check"].as_str().unwrap()).collect()
     }
 
     fn fix(&self, check: &str) -> &str {
-        let fix = self.findings().find(|it| it["check"] == check).and_then(|it| it["fix"].as_str());
+        let fix = self
+            .findings()
+            .find(|finding| finding["check"] == check)
+            .and_then(|finding| finding["fix"].as_str());
         fix.unwrap_or_else(|| panic!("no fix for {check}: {:#}", self.report))
     }
 }
@@ -99,7 +102,7 @@ fn a_sound_port_passes_and_is_left_untouched() {
     let before = state();
     let visit = Visit::to(&place, "$WEIR doctor p1 --strict");
     assert!(
-        visit.findings().all(|it| it["level"] == "ok" || it["check"] == "kernel"),
+        visit.findings().all(|finding| finding["level"] == "ok" || finding["check"] == "kernel"),
         "{:#}",
         visit.report
     );
@@ -241,8 +244,9 @@ fn the_units_capabilities_are_enough_and_none_is_spare() {
 
     let capabilities: Vec<_> = unit_setting("AmbientCapabilities").split(' ').collect();
     let as_service = |key: &str, without: &str| {
-        let kept = capabilities.iter().filter(|it| **it != without);
-        let set: String = kept.map(|it| it.to_lowercase().replace("cap_", ",+")).collect();
+        let kept = capabilities.iter().filter(|capability| **capability != without);
+        let set: String =
+            kept.map(|capability| capability.to_lowercase().replace("cap_", ",+")).collect();
         let command = unit_setting(key)
             .replace("/usr/local/bin/weir", &binary)
             .replace("/etc/weir/switch.yaml", &file.display().to_string());

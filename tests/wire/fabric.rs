@@ -75,7 +75,7 @@ impl Fabric {
         rustix::net::sockopt::set_socket_recv_buffer_size_force(&receiver, 64 << 20).unwrap();
         receiver.set_read_timeout(Some(Duration::from_millis(30))).unwrap();
         let mut fabric = Self {
-            switches: (0..4).map(|it| Some(places[it].switch(&settings(it)))).collect(),
+            switches: (0..4).map(|index| Some(places[index].switch(&settings(index)))).collect(),
             senders: (0..FLOWS).map(sender).collect(),
             places,
             receiver,
@@ -103,7 +103,8 @@ impl Fabric {
         let start = Instant::now();
         loop {
             self.send_round();
-            let arrived = std::iter::from_fn(|| self.receive()).filter(|it| it[0] == self.round);
+            let arrived =
+                std::iter::from_fn(|| self.receive()).filter(|datagram| datagram[0] == self.round);
             let count = arrived.take(FLOWS).count();
             if count == FLOWS {
                 return println!("all flows arrive {:.0?} after {from}", start.elapsed());
@@ -119,13 +120,17 @@ impl Fabric {
             .as_array()
             .unwrap()
             .iter()
-            .filter(|it| it["state"] != "up" && !it["via"].is_null());
-        dead.map(|it| format!("{} {} {}", it["prefix"], it["on"], it["state"]).replace('"', ""))
-            .collect()
+            .filter(|route| route["state"] != "up" && !route["via"].is_null());
+        dead.map(|route| {
+            format!("{} {} {}", route["prefix"], route["on"], route["state"]).replace('"', "")
+        })
+        .collect()
     }
 
     fn heal(&mut self) {
-        wait_until("every route is in use", || (0..4).all(|it| self.dead_routes(it).is_empty()));
+        wait_until("every route is in use", || {
+            (0..4).all(|switch| self.dead_routes(switch).is_empty())
+        });
         self.recover("healing");
     }
 }
@@ -163,7 +168,9 @@ fn every_flow_outlives_any_switchs_restart_with_another_mac() {
 fn a_stall_of_150ms_loses_nothing() {
     let mut fabric = Fabric::new();
     fabric.heal();
-    fabric.places.iter().for_each(|place| drop(place.sh("$WEIR clear")));
+    for place in &fabric.places {
+        place.sh("$WEIR clear");
+    }
     let mut expected = BTreeSet::new();
     for switch in 0..4 {
         for step in 0..4 {
@@ -180,7 +187,9 @@ fn a_stall_of_150ms_loses_nothing() {
         }
     }
     wait_until("every datagram has come", || {
-        std::iter::from_fn(|| fabric.receive()).for_each(|it| _ = expected.remove(&it));
+        for datagram in std::iter::from_fn(|| fabric.receive()) {
+            expected.remove(&datagram);
+        }
         expected.is_empty()
     });
     for place in &fabric.places {

@@ -47,7 +47,9 @@ fn stall(rig: &Rig, milliseconds: u64) -> u64 {
     let (frame, count) = (udp(5, 6, LOSSLESS, 1226), 100 * milliseconds);
     rig.switch.freeze();
     let end = Instant::now() + Duration::from_millis(milliseconds);
-    (0..count).for_each(|_| rig.host(5).send(&frame));
+    for _ in 0..count {
+        rig.host(5).send(&frame);
+    }
     std::thread::sleep(end.saturating_duration_since(Instant::now()));
     rig.switch.signal("CONT");
     count
@@ -56,7 +58,9 @@ fn stall(rig: &Rig, milliseconds: u64) -> u64 {
 fn a_stall_of_10_ms_loses_nothing() {
     let (rig, load) = loaded("");
     for _ in 0..5 {
-        (0..stall(&rig, 10)).for_each(|_| drop(rig.host(6).receive()));
+        for _ in 0..stall(&rig, 10) {
+            rig.host(6).receive();
+        }
     }
     assert_eq!((load.finish(), stopped(rig).drops()), (0, vec![]));
 }
@@ -71,7 +75,9 @@ fn a_stall_of_500_ms_is_counted_and_explained() {
     assert!(received < sent && rig.findings().contains(&"p5 host_too_slow".into()));
 
     rig.send(5, &udp(5, 6, LOSSLESS, 1000), 1000);
-    (0..1000).for_each(|_| drop(rig.host(6).receive()));
+    for _ in 0..1000 {
+        rig.host(6).receive();
+    }
     assert_eq!((load.finish(), stopped(rig).dropped()), (0, sent - received));
 }
 
@@ -147,7 +153,10 @@ fn a_peer_that_ignores_pfc_loses_only_its_own_frames() {
     let findings = rig.findings();
     assert!(findings.contains(&"p5 peer_ignores_pause".into()), "{findings:?}");
     assert_eq!(
-        findings.iter().filter(|it| it.contains("peer_") && !it.starts_with("p5")).count(),
+        findings
+            .iter()
+            .filter(|finding| finding.contains("peer_") && !finding.starts_with("p5"))
+            .count(),
         0
     );
     let (lost, summary) = (load.finish(), stopped(rig));
@@ -167,7 +176,7 @@ fn a_mac_flood_fills_the_table_and_no_more() {
     let listed = rig.place.show("macs")["macs"].as_array().unwrap().clone();
     assert!((1000..1010).contains(&listed.len()), "{}", listed.len());
     assert!(
-        listed.iter().any(|it| it["mac"] == "02:00:00:00:00:3c"),
+        listed.iter().any(|entry| entry["mac"] == "02:00:00:00:00:3c"),
         "a learned address was evicted"
     );
     let (lost, summary) = (load.finish(), stopped(rig));

@@ -44,7 +44,7 @@ fn the_watchdog_logs_a_storm_no_sooner_than_its_times() {
     let status = |rig: &Rig| {
         rig.place.show("watchdog")["watchdog"].as_array().unwrap()[..2]
             .iter()
-            .map(|it| it["status"].to_string())
+            .map(|row| row["status"].to_string())
             .collect::<String>()
     };
     let start = std::time::Instant::now();

@@ -63,7 +63,9 @@ fn a_pause_lasts_its_quanta_while_other_classes_flow() {
     rig.send(1, &udp(1, 2, LOSSLESS, 200), 1);
     rig.send(1, &udp(1, 2, LOSSY, 200), 100);
 
-    (0..100).for_each(|_| assert_eq!(dscp(&rig.host(2).receive()), LOSSY));
+    for _ in 0..100 {
+        assert_eq!(dscp(&rig.host(2).receive()), LOSSY);
+    }
     let (frame, time) = rig.host(2).receive_within(PATIENCE).unwrap();
     let (lasted, due) = ((time - start).as_secs_f64(), 60_000.0 * 512.0 / 10e6);
     assert_eq!(dscp(&frame), LOSSLESS);
@@ -91,7 +93,9 @@ fn congested_ports_settle_at_their_dynamic_share() {
         let rig = Rig::new(&ports, &settings);
         rig.block(1, &[3]);
         for _ in 0..300 {
-            (2..=senders + 1).for_each(|host| rig.send(host, &udp(host, 1, LOSSLESS, 1024), 1));
+            for host in 2..=senders + 1 {
+                rig.send(host, &udp(host, 1, LOSSLESS, 1024), 1);
+            }
         }
         let summary = rig.stop();
         let share = 512.0 * 1024.0 * alpha / (1.0 + senders as f64 * alpha);
@@ -130,8 +134,12 @@ fn dwrr_shares_follow_the_weights_with_mixed_sizes() {
     let rig = Rig::new(&[FAST, "speed: 5M, obey_pfc: all"], classes);
     rig.block(2, &[0, 3]);
     for _ in 0..20 {
-        [1500, 64, 900].into_iter().for_each(|length| rig.send(1, &udp(1, 2, LOSSLESS, length), 8));
-        [64, 200, 333].into_iter().for_each(|length| rig.send(1, &udp(1, 2, LOSSY, length), 14));
+        for length in [1500, 64, 900] {
+            rig.send(1, &udp(1, 2, LOSSLESS, length), 8);
+        }
+        for length in [64, 200, 333] {
+            rig.send(1, &udp(1, 2, LOSSY, length), 14);
+        }
         rig.block(2, &[0, 3]);
     }
     rig.host(2).send(&pfc(&[0, 3], 0));
@@ -159,7 +167,9 @@ fn passes_a_backlog(queueing: &str) -> bool {
     // Past the limit the whole class is paused, whichever port its frames are for.
     assert!(send_until_xoff(&rig, &udp(1, 2, LOSSLESS, 1000)) < 20);
     rig.host(2).send(&pfc(&[3], 0));
-    (passed..1).for_each(|_| drop(rig.host(3).receive()));
+    for _ in passed..1 {
+        rig.host(3).receive();
+    }
     passed == 1
 }
 
@@ -179,8 +189,12 @@ fn a_stall_loses_no_lossless_frame_even_in_a_lossy_flood() {
         std::fs::read_to_string(&stat).unwrap().contains(") T ")
     });
     // The lossless frames are what 20 ms bring at the default `max_frame_rate`.
-    (0..30_000).for_each(|_| rig.host(1).send(&udp(1, 2, LOSSY, 64)));
-    (0..10_000).for_each(|_| rig.host(1).send(&udp(1, 2, LOSSLESS, 64)));
+    for _ in 0..30_000 {
+        rig.host(1).send(&udp(1, 2, LOSSY, 64));
+    }
+    for _ in 0..10_000 {
+        rig.host(1).send(&udp(1, 2, LOSSLESS, 64));
+    }
     rig.host(1).send(&pfc(&[3], 1));
     rig.switch.signal("CONT");
 

@@ -19,8 +19,9 @@ fn tags_are_pushed_and_popped_at_every_size() {
             "",
             &format!("mtu {mtu}"),
         );
-        for length in
-            [60, 1500, 1791, 1792, 1793, 3585, mtu + 14].into_iter().filter(|&it| it <= mtu + 14)
+        for length in [60, 1500, 1791, 1792, 1793, 3585, mtu + 14]
+            .into_iter()
+            .filter(|&length| length <= mtu + 14)
         {
             rig.host(1).send(&udp(1, 2, LOSSLESS, length));
             assert_eq!(rig.host(2).receive(), tagged(&udp(1, 2, LOSSLESS, length), 3, 100));

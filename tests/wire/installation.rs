@@ -9,7 +9,7 @@ crate::tests![
     labs_and_nics_need_one_more_capability[IPERF, PING],
 ];
 
-/// `cargo xtask test --long` installs it first.
+/// These need the binary that `cargo xtask test --long` installs first.
 pub(crate) fn long_tests() -> Vec<Test> {
     let name = "installation::what_cargo_installs_from_git_runs".into();
     let run = Box::new(|| {

@@ -33,7 +33,7 @@ fn assert_agree(wire: &Value, virtual_time: &Value, lab: &str) {
     for part in ["totals", "flows", "links", "hosts", "drops", "jobs", "reads"] {
         assert_eq!(wire[part], virtual_time[part], "{lab}: {part}");
     }
-    // With cells on their way, the hosts' loss cannot be told.
+    // While cells are still in flight, the hosts cannot count their missing frames.
     if total(wire, "cells") == 0 || !wire["totals"]["missing_frames"].is_null() {
         assert_eq!(wire["totals"]["drops"], wire["totals"]["missing_frames"], "{lab}");
     }
@@ -105,10 +105,10 @@ fn start(place: &Place, lab: &str) -> (crate::support::Process, Vec<PathBuf>) {
         let targets: Vec<_> = descriptors.filter_map(|entry| read(entry.path())).collect();
         namespaces = targets
             .iter()
-            .filter(|(it, _)| it.starts_with("net:") && it != own.trim())
+            .filter(|(target, _)| target.starts_with("net:") && target != own.trim())
             .cloned()
             .collect();
-        targets.iter().filter(|(it, _)| it.contains("bpf_link")).count() >= 18
+        targets.iter().filter(|(target, _)| target.contains("bpf_link")).count() >= 18
     });
     (process, namespaces.into_values().collect())
 }
@@ -142,16 +142,16 @@ fn namespaces_go_however_the_lab_ends() {
             "1",
             "nothing is linked to where it was started"
         );
-        // A veth goes with the namespace of either end. One may be a descriptor that was only passing.
+        // A veth vanishes with either end's namespace, so it shows whether that namespace lives.
+        // A probe may fail, since a descriptor may have been closed since it was listed.
         let probe = |(n, path): (usize, &PathBuf)| {
             place.output(&format!(
                 "ip link add in{n} type veth peer name probe netns {}",
                 path.display()
             ))
         };
-        assert!(
-            namespaces.iter().enumerate().map(probe).filter(|it| it.status.success()).count() >= 9
-        );
+        let probes = namespaces.iter().enumerate().map(probe);
+        assert!(probes.filter(|output| output.status.success()).count() >= 9);
         lab.signal(signal);
         let (ended, text) = lab.finish();
         assert_eq!((ended, text.contains(r#""interrupted": true"#)), (status, status.is_some()));

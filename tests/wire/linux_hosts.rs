@@ -38,7 +38,9 @@ fn tcp_with_ecn_is_marked_instead_of_dropped() {
     let switch = middle.switch(
         "ports: {p1: {}, p2: {speed: 200M}}\nclasses: {roce: {ecn: {min: 20KB, max: 100KB}}}",
     );
-    hosts.iter().for_each(|host| drop(host.sh("echo 1 > /proc/sys/net/ipv4/tcp_ecn")));
+    for host in &hosts {
+        host.sh("echo 1 > /proc/sys/net/ipv4/tcp_ecn");
+    }
     let end = iperf(&hosts[0], &hosts[1], "-c 192.0.2.2 -n 50M --dscp 26 --congestion cubic");
 
     let summary = Summary(switch.stop());

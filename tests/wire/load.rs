@@ -91,7 +91,7 @@ impl Load {
         load
     }
 
-    /// Returns when frames that each sender has yet to send have arrived.
+    /// Waits until a frame sent after this call has arrived from each sender.
     pub(crate) fn await_progress(&self) {
         let goals: Vec<_> =
             self.flows.iter().map(|(_, flow)| flow.sent.load(Relaxed) + 50).collect();
@@ -123,7 +123,8 @@ fn sender(
 ) -> impl FnMut() {
     let mut paused_until = Instant::now();
     move || {
-        if let Some(quanta) = socket.drain().iter().filter_map(|it| quanta(it, 3)).next_back() {
+        if let Some(quanta) = socket.drain().iter().filter_map(|frame| quanta(frame, 3)).next_back()
+        {
             paused_until = Instant::now() + quantum * quanta.into();
         }
         if paused_until <= Instant::now() {

@@ -43,9 +43,9 @@ fn counters_never_fall_across_clear_and_apply() {
         "clear",
         "set ports.p3.speed=1G classes.roce.lossless=false",
     ] {
-        [(1, 2), (1, 1), (3, 2)]
-            .into_iter()
-            .for_each(|(from, to)| rig.send(from, &udp(from, to, LOSSLESS, 100), 2));
+        for (from, to) in [(1, 2), (1, 1), (3, 2)] {
+            rig.send(from, &udp(from, to, LOSSLESS, 100), 2);
+        }
         for command in [scrape(), format!("$WEIR {step} > /dev/null; {}", scrape())] {
             let text = rig.place.sh(&command);
             let samples =
@@ -54,9 +54,9 @@ fn counters_never_fall_across_clear_and_apply() {
                 .map(|line| line.rsplit_once(' ').unwrap())
                 .map(|(key, value)| (key.to_owned(), value.parse().unwrap()))
                 .collect();
-            last.iter().for_each(|(key, before)| {
-                assert!(now.get(key) >= Some(before), "{key} after {step}")
-            });
+            for (key, before) in &last {
+                assert!(now.get(key) >= Some(before), "{key} after {step}");
+            }
             last = now;
         }
     }

@@ -56,7 +56,8 @@ impl Pair {
     }
 
     fn on((middle, hosts): (Place, Vec<Place>), reach: Reach, settings: &str) -> Self {
-        let _residents = hosts.iter().map(|it| it.start("sh -c 'echo up; exec sleep 900'", "up"));
+        let _residents =
+            hosts.iter().map(|host| host.start("sh -c 'echo up; exec sleep 900'", "up"));
         let _residents = _residents.collect();
         let privileges = if reach == Reach::Hosts { "" } else { LEAST_CAPABILITIES };
         let switch = middle.switch_by(
@@ -113,9 +114,11 @@ impl Pair {
 fn in_tunnels(tunnels: &[(&str, &[&str])]) {
     for reach in [Reach::Hosts, Reach::PortsOnly] {
         let pair = Pair::new(reach, "");
-        for (tunnel, addresses) in tunnels {
+        for &(tunnel, addresses) in tunnels {
             pair.overlay(&format!("type {tunnel}"));
-            addresses.iter().for_each(|address| pair.stream_to(address));
+            for address in addresses {
+                pair.stream_to(address);
+            }
         }
         let is_left = !pair.switch.printed.contains("tx-checksum-ip-generic");
         assert_eq!(pair.stop().port(1, "checksums_finished") > 0, is_left);
@@ -145,11 +148,13 @@ fn tcp_crosses_in_other_tunnels() {
     ]);
 }
 
-/// A tag that is still a note on the packet is gone before XDP runs, so this takes reach.
+/// XDP never sees an offloaded VLAN tag, so Weir must reach the hosts to turn that offload off.
 fn tcp_crosses_in_a_vlan() {
     let pair = Pair::new(Reach::Hosts, "");
     pair.overlay("link eth0 type vlan id 7");
-    BOTH.iter().for_each(|address| pair.stream_to(address));
+    for address in BOTH {
+        pair.stream_to(address);
+    }
     pair.stop();
 }
 
@@ -195,25 +200,31 @@ fn tcp_crosses_in_generic_mode() {
     let before = features(&hosts);
     let pair = Pair::on((middle, hosts), Reach::Hosts, "xdp: generic");
     assert!(pair.switch.printed.contains("generic XDP, copy"));
-    ["192.0.2.2", "2001:db8::2"].iter().for_each(|address| pair.stream_to(address));
+    for address in ["192.0.2.2", "2001:db8::2"] {
+        pair.stream_to(address);
+    }
     assert_eq!(Summary(pair.switch.stop()).drops(), []);
     assert_eq!(features(&pair.hosts), before);
 
     let unreached = Pair::new(Reach::PortsOnly, "xdp: generic");
     assert!(unreached.switch.printed.contains("warning: in generic mode its peer"));
-    unreached.hosts.iter().for_each(|host| drop(host.sh("ethtool -K eth0 tx off")));
+    for host in &unreached.hosts {
+        host.sh("ethtool -K eth0 tx off");
+    }
     unreached.stream_to("192.0.2.2");
     unreached.stop();
 }
 
-/// As far as this kernel lets a port go.
+/// The largest MTU that this kernel lets a port have.
 fn jumbo_mtu() -> u32 {
     if weir_xdp::Kernel::examine().unwrap().has_multi_buffer { 9000 } else { 1700 }
 }
 
 fn raise_mtus(pair: &Pair, mtu: u32) {
     pair.middle.sh(&format!("ip link set p1 mtu {mtu}; ip link set p2 mtu {mtu}"));
-    pair.hosts.iter().for_each(|host| drop(host.sh(&format!("ip link set eth0 mtu {mtu}"))));
+    for host in &pair.hosts {
+        host.sh(&format!("ip link set eth0 mtu {mtu}"));
+    }
 }
 
 fn assert_carries(pair: Pair, mtu: u32) {

@@ -88,8 +88,12 @@ expect: [commands.exit_status == 0, flows.finished == true, totals.drops == 0]",
             marker(1)
         ),
     );
-    let passed: Vec<_> =
-        results["expectations"].as_array().unwrap().iter().map(|it| it["passed"] == true).collect();
+    let passed: Vec<_> = results["expectations"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|verdict| verdict["passed"] == true)
+        .collect();
     assert_eq!((status, passed), (Some(1), vec![false, true, true]), "{}", results["expectations"]);
     assert_eq!(
         (&results["commands"][1]["exit_status"], &results["commands"][1]["output"]),
@@ -219,7 +223,7 @@ traffic:
             file.path().display()
         );
         let results: Value = serde_json::from_str(&Place::new().sh(&command)).unwrap();
-        assert_eq!([0, 1].map(|it| results["commands"][it]["output"].clone()), printed);
+        assert_eq!([0, 1].map(|index| results["commands"][index]["output"].clone()), printed);
     }
 }
 

@@ -37,12 +37,16 @@ fn a_paused_class_waits_in_the_kernel_while_others_flow() {
     let (place, nic, [program, far]) = paused_nic();
     // Three times what the NIC's queue holds.
     for _ in 0..6 {
-        (0..10).for_each(|_| program.send(&frames::udp(1, 2, frames::LOSSLESS, 1024)));
+        for _ in 0..10 {
+            program.send(&frames::udp(1, 2, frames::LOSSLESS, 1024));
+        }
         program.send(&frames::udp(1, 2, frames::LOSSY, 100));
         assert_eq!(frames::dscp(&far.receive()), frames::LOSSY);
     }
     far.send(&frames::pfc(&[3], 0));
-    (0..60).for_each(|_| assert_eq!(frames::dscp(&far.receive()), frames::LOSSLESS));
+    for _ in 0..60 {
+        assert_eq!(frames::dscp(&far.receive()), frames::LOSSLESS);
+    }
     assert!(program.drain().is_empty(), "pause frames end at the NIC");
 
     let summary = nic.stop();
@@ -53,7 +57,9 @@ fn a_paused_class_waits_in_the_kernel_while_others_flow() {
 fn what_cannot_wait_is_a_lossless_drop() {
     let (place, nic, [program, _far]) = paused_nic();
     place.sh("tc qdisc delete dev weir0 root");
-    (0..30).for_each(|_| program.send(&frames::udp(1, 2, frames::LOSSLESS, 1024)));
+    for _ in 0..30 {
+        program.send(&frames::udp(1, 2, frames::LOSSLESS, 1024));
+    }
     // The queue and the class's 4KB of reserved space hold 24.
     wait_until("the rest are dropped", || {
         Summary(place.show("counters")).drops() == [("nic_overflow", 6)]
@@ -124,7 +130,9 @@ fn blocking_udp_senders_lose_nothing_and_a_ping_is_answered() {
     star.load(|n, host| {
         let socket = host.inside(|| UdpSocket::bind("0.0.0.0:0").unwrap());
         rustix::net::sockopt::set_ip_tos(&socket, 26 << 2).unwrap();
-        (0..EACH).for_each(|_| _ = socket.send_to(&[n as u8; 1400], "192.0.2.4:9").unwrap());
+        for _ in 0..EACH {
+            socket.send_to(&[n as u8; 1400], "192.0.2.4:9").unwrap();
+        }
     });
     let (mut counts, mut datagram) = ([0; 3], [0; 1]);
     while counts != [EACH; 3] {

@@ -106,7 +106,8 @@ fn the_probe_passes_a_cable_and_fails_a_bridge() {
     let output = place.output("$WEIR probe p1 p2 --json");
     let report: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
     let checks = report["checks"].as_array().unwrap().iter();
-    let failed: Vec<_> = checks.filter(|it| it["arrived"] != 10).map(|it| &it["check"]).collect();
+    let failed: Vec<_> =
+        checks.filter(|check| check["arrived"] != 10).map(|check| &check["check"]).collect();
     assert_eq!(output.status.code(), Some(1));
     assert_eq!(failed, ["XOFF", "XON", "XOFF", "XON"]);
 }

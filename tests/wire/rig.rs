@@ -73,8 +73,8 @@ impl Rig {
         &self.sockets[number - 1]
     }
 
-    /// Returns when the switch has dealt with every frame sent so far. The first probe may share
-    /// a round with such a frame's ring already read; the later ones cannot.
+    /// Returns when the switch has dealt with every frame sent so far. One probe is not enough:
+    /// it can overtake a frame whose ring the switch had already read in that round.
     pub(crate) fn settle(&self) {
         let [.., from, to] = &self.sockets[..] else { unreachable!() };
         for _ in 0..3 {
@@ -107,10 +107,11 @@ impl Rig {
         Summary(self.place.show("counters"))
     }
 
-    /// Each as its port and its kind.
+    /// The switch's findings, each as its port and its kind.
     pub(crate) fn findings(&self) -> Vec<String> {
         let findings = self.place.show("findings");
-        let describe = |it: &Value| format!("{} {}", it["port"], it["kind"]).replace('"', "");
+        let describe =
+            |finding: &Value| format!("{} {}", finding["port"], finding["kind"]).replace('"', "");
         findings["findings"].as_array().unwrap().iter().map(describe).collect()
     }
 
@@ -119,7 +120,7 @@ impl Rig {
     }
 }
 
-/// With only the capabilities that the manual names.
+/// Starts the switch with only the capabilities that the manual names.
 fn start(place: &Place, settings: &str) -> Process {
     let nice = if settings.contains("realtime_priority") { ",+sys_nice" } else { "" };
     place.switch_by(&format!("{LEAST_CAPABILITIES}{nice} $WEIR run --listen {API}"), settings)

@@ -66,7 +66,9 @@ fn captured_frames_cross_byte_for_byte_in_their_class() {
     let frames = captured();
     for (settings, unmarked_priority) in [("", 0), ("classes: {roce: {match: {roce: true}}}", 3)] {
         let rig = Rig::new(&["", ""], settings);
-        frames.iter().for_each(|(frame, _)| assert_eq!(cross(&rig, frame), *frame));
+        for (frame, _) in &frames {
+            assert_eq!(cross(&rig, frame), *frame);
+        }
         let summary = rig.stop();
         for (port, priority) in [(1, 0), (1, 3), (2, 0), (2, 3)] {
             let belongs = |(frame, is_unmarked): &&(Vec<u8>, bool)| {

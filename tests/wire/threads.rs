@@ -20,7 +20,7 @@ crate::tests![
 fn thread(rig: &Rig, name: &str) -> String {
     let tasks = || fs::read_dir(format!("/proc/{}/task", rig.switch.id())).unwrap().flatten();
     let is_named = |task: &fs::DirEntry| {
-        fs::read_to_string(task.path().join("comm")).is_ok_and(|it| it.trim() == name)
+        fs::read_to_string(task.path().join("comm")).is_ok_and(|own| own.trim() == name)
     };
     wait_until(name, || tasks().any(|task| is_named(&task)));
     tasks().find(is_named).unwrap().file_name().into_string().unwrap()
@@ -53,10 +53,13 @@ fn helpers_lose_and_reorder_nothing_while_ports_come_and_go() {
         // A stall makes the backlog that helpers are for.
         rig.switch.freeze();
         for number in 0..FRAMES {
-            (1..=4).for_each(|host| rig.host(host).send(&numbered(host, number)));
+            for host in 1..=4 {
+                rig.host(host).send(&numbered(host, number));
+            }
         }
         rig.place.sh(&format!("$WEIR set {change} & kill -CONT {}; wait $!", rig.switch.id()));
-        for (host, number) in (1..=4).flat_map(|host| (0..FRAMES).map(move |it| (host, it))) {
+        for (host, number) in (1..=4).flat_map(|host| (0..FRAMES).map(move |number| (host, number)))
+        {
             assert_eq!(rig.host(host % 4 + 1).receive(), numbered(host, number));
         }
     }
@@ -81,14 +84,18 @@ fn a_backlog_wakes_a_helper_and_lone_frames_do_not() {
     assert!(!helper_rests(&rig, || {
         rig.place.sh("$WEIR set ports.p2.speed=unlimited");
         rig.send(2, &pfc(&[3], 0), 1);
-        (0..50).for_each(|_| drop(rig.host(2).receive()));
+        for _ in 0..50 {
+            rig.host(2).receive();
+        }
     }));
 }
 
 fn a_loaded_port_that_goes_down_keeps_no_helper_awake() {
     let rig = Rig::new(&[FAST; 2], "dataplane: {threads: 2}");
     rig.switch.freeze();
-    (0..1000).for_each(|_| rig.host(1).send(&udp(1, 2, LOSSLESS, 200)));
+    for _ in 0..1000 {
+        rig.host(1).send(&udp(1, 2, LOSSLESS, 200));
+    }
     rig.place.sh("ip link set p2 down");
     rig.switch.signal("CONT");
     wait_until("the helper rests", || helper_rests(&rig, || (0..20).for_each(|_| rig.settle())));

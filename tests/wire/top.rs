@@ -62,7 +62,9 @@ impl<'a> Terminal<'a> {
     /// Waits for a line that has all of `words`.
     #[track_caller]
     fn line_with(&self, words: &[&str]) -> String {
-        self.wait_for(|screen| screen.lines().any(|line| words.iter().all(|it| line.contains(it))))
+        self.wait_for(|screen| {
+            screen.lines().any(|line| words.iter().all(|word| line.contains(word)))
+        })
     }
 
     /// The boxes reach the right edge, and the keys are on the last row.
@@ -165,5 +167,5 @@ fn it_ends_with_its_terminal() {
     let id = place.sh(&format!("pgrep -P {}", shell.trim()));
     drop(top);
     let status = || std::fs::read_to_string(format!("/proc/{}/status", id.trim()));
-    wait_until("it has ended", || status().ok().is_none_or(|it| it.contains("State:\tZ")));
+    wait_until("it has ended", || status().ok().is_none_or(|text| text.contains("State:\tZ")));
 }

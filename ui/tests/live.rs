@@ -9,14 +9,14 @@ use weir_ui::view::{Cursor, Watched};
 
 fn request(overrides: &[&str]) -> Request {
     let fixed = ["link.speed=10G", "duration=4ms", "measure_from=0s", "switch.buffer.shared=1MB"];
-    let overrides = fixed.iter().chain(overrides).map(|it| it.to_string()).collect();
+    let overrides = fixed.iter().chain(overrides).map(|setting| setting.to_string()).collect();
     Request { lab: "incast-dcqcn".into(), overrides, ..Request::default() }
 }
 
 fn play_until(playback: &mut Playback, micros: u64) -> Counts {
     loop {
         let view = playback.view(Cursor::default()).unwrap();
-        match micros * 1000 - view.samples.last().map_or(0, |it| it.at_ns) {
+        match micros * 1000 - view.samples.last().map_or(0, |sample| sample.at_ns) {
             0 => return view.figures.counts,
             rest => playback.advance(Duration::from_nanos(rest), 1).unwrap(),
         }

@@ -39,7 +39,7 @@ fn both(weir: &Path, elevation: Elevation) -> Result<Option<[Value; 2]>> {
         let mut command = elevation.command(weir, &[]);
         command.args(["lab", "run", "incast", "--json", "--set"]);
         command.arg(format!("switch.classes.roce.lossless={lossless}"));
-        // The lab expects no loss, which is the point of PFC.
+        // The lab expects no loss, so without PFC its expectations are cleared.
         command.args(if lossless { &[][..] } else { &["--set", "expect=[]"] });
         command.args((elevation != Elevation::Unavailable).then_some("--wire"));
         let output = command.stderr(Stdio::inherit()).output()?;
@@ -67,7 +67,7 @@ fn print(results: &[Value; 2], place: &str) {
         ("flows not finished", "unfinished_flows", 1.0),
     ] {
         let [off, on] =
-            results.each_ref().map(|it| it["totals"][key].as_f64().unwrap_or(f64::NAN) / scale);
+            results.each_ref().map(|run| run["totals"][key].as_f64().unwrap_or(f64::NAN) / scale);
         let digits = usize::from(key == "goodput_bps");
         println!("{label:<34}{off:>10.digits$}{on:>10.digits$}");
     }

@@ -57,7 +57,9 @@ fn install_tools() -> Result {
     if !fs::exists(sources)? && std::env::var_os("__CARGO_TESTS_ONLY_SRC_ROOT").is_none() {
         run(Command::new("rustup").args(["component", "add", "rust-src"]))?;
     }
-    if !output(Command::new("bpf-linker").arg("--version")).is_some_and(|it| it.contains(LINKER)) {
+    if !output(Command::new("bpf-linker").arg("--version"))
+        .is_some_and(|version| version.contains(LINKER))
+    {
         run(&mut cargo(&format!("install bpf-linker --version {LINKER} --locked --debug")))?;
     }
     Ok(())

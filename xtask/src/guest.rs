@@ -9,7 +9,7 @@ use crate::{Result, packages};
 pub(crate) const OLDEST: &[&str] = &["bookworm"];
 pub(crate) const ALL: &[&str] = &["bookworm", "trixie", "trixie-backports"];
 
-/// Without them, those tests are reported as skipped.
+/// Sets up QEMU and the images. Tests that lack them are reported as skipped.
 pub(crate) fn prepare(suites: &[&str]) {
     if let Err(cause) = build(suites) {
         eprintln!("Nothing can be tested in QEMU: {cause}");
@@ -21,13 +21,15 @@ fn build(suites: &[&str]) -> Result {
         return Err("packages are missing".into());
     }
     let (scripts, images) = (root().join("tests/wire/guest"), root().join("target/guest"));
-    let modified = |path: std::path::PathBuf| path.metadata().and_then(|it| it.modified()).ok();
+    let modified =
+        |path: std::path::PathBuf| path.metadata().and_then(|metadata| metadata.modified()).ok();
     let sources = ["image.sh", "init.sh", "qemu.sh", "suite.sh"];
     let newest = sources.iter().filter_map(|name| modified(scripts.join(name))).max();
     if modified(images.join("qemu")) <= newest {
         run(Command::new(scripts.join("qemu.sh")).arg(&images))?;
     }
-    for suite in suites.iter().filter(|it| modified(images.join(it).join("initrd")) <= newest) {
+    for suite in suites.iter().filter(|suite| modified(images.join(suite).join("initrd")) <= newest)
+    {
         eprintln!("Making a guest with the kernel of Debian's {suite}");
         run(Command::new(scripts.join("image.sh")).arg(suite).arg(images.join(suite)))?;
     }

@@ -23,7 +23,7 @@ pub(crate) fn install_tools() -> Result {
     run(&mut npm("ci --ignore-scripts --no-audit --no-fund --prefer-offline"))
 }
 
-/// Without them, what needs a browser is reported as skipped.
+/// Sets up the page's tools. Tests that lack a browser are reported as skipped.
 pub(crate) fn prepare() {
     if let Err(cause) = install_browsers().and_then(|()| install_tools()) {
         eprintln!("The page cannot be tested: {cause}");

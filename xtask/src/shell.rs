@@ -31,7 +31,8 @@ pub(crate) fn run(command: &mut Command) -> Result {
 
 /// What a command prints, if it runs and succeeds.
 pub(crate) fn output(command: &mut Command) -> Option<String> {
-    let output = command.stderr(Stdio::null()).output().ok().filter(|it| it.status.success())?;
+    let output =
+        command.stderr(Stdio::null()).output().ok().filter(|output| output.status.success())?;
     Some(String::from_utf8_lossy(&output.stdout).into())
 }
 

@@ -10,8 +10,8 @@ use weir_runner::{Lab, Request};
 
 fn fixture(name: &str, overrides: &[&str]) -> Result<Lab, String> {
     let lab = format!("{}/tests/fixtures/{name}.yaml", env!("CARGO_MANIFEST_DIR"));
-    let overrides = overrides.iter().map(|it| it.to_string()).collect();
-    Lab::load(&Request { lab, overrides, ..Request::default() }).map_err(|it| it.to_string())
+    let overrides = overrides.iter().map(|setting| setting.to_string()).collect();
+    Lab::load(&Request { lab, overrides, ..Request::default() }).map_err(|error| error.to_string())
 }
 
 fn results(name: &str, overrides: &[&str]) -> Results {
@@ -22,8 +22,8 @@ fn results(name: &str, overrides: &[&str]) -> Results {
 }
 
 fn repairs(results: &Results) -> [u64; 4] {
-    let it = &results.totals;
-    [it.drops, it.naks, it.timeouts, it.retransmitted_frames]
+    let totals = &results.totals;
+    [totals.drops, totals.naks, totals.timeouts, totals.retransmitted_frames]
 }
 
 fn millis(results: &Results) -> f64 {
@@ -42,7 +42,7 @@ fn no_timeout_fires_in_a_deep_incast() {
 #[test]
 fn a_fast_host_among_slow_ones_brings_no_storm_of_timeouts() {
     let results = results("spray-mixed-speed-timeouts", &[]);
-    // Its load is a share of its own 800G, and all of that must cross links of 1G.
+    // The fast host's load is a share of its own 800G, so it should fill the links of 1G.
     let busiest = results.totals.utilisation;
     assert!(results.totals.timeouts == 0 && busiest > 0.95, "{:?}", results.totals);
 }
@@ -70,7 +70,7 @@ fn a_lost_cell_costs_a_round_trip_and_one_drop() {
 #[test]
 fn slowdown_and_utilisation_go_by_the_path_taken() {
     let incast = results("slowdown-unequal-paths", &[]);
-    assert!(incast.flows.iter().all(|it| it.utilisation <= 1.0 && it.slowdown > Some(1.0)));
+    assert!(incast.flows.iter().all(|flow| flow.utilisation <= 1.0 && flow.slowdown > Some(1.0)));
 
     let mut speeds = Vec::new();
     for seed in 1..=8 {
@@ -112,8 +112,8 @@ fn dcqcn_suits_a_fast_link_and_says_how() {
     let scaled = results("dcqcn-400g", &[]);
     assert!(scaled.totals.utilisation > 0.8, "{}", scaled.totals.utilisation);
     let paper = results("dcqcn-400g", &["host.dcqcn.preset=paper", "traffic.incast.size=1KB"]);
-    let used =
-        [scaled, paper].map(|it| (it.dcqcn[0].cnp_interval_ns, it.dcqcn[0].additive_increase_bps));
+    let used = [scaled, paper]
+        .map(|run| (run.dcqcn[0].cnp_interval_ns, run.dcqcn[0].additive_increase_bps));
     assert_eq!(used, [(5_000, 400_000_000), (50_000, 40_000_000)]);
 }
 
@@ -186,7 +186,8 @@ fn the_series_of_many_short_flows_has_all_their_bytes() {
     let series = results.series.as_ref().unwrap();
     let line = series.lines.iter().find(|line| line.name == "a").unwrap();
     let bytes = line.values.iter().sum::<f64>() * 1e-6 / 8.0;
-    let delivered = results.flows.iter().filter(|it| it.name == "a").map(|it| it.delivered_bytes);
+    let delivered =
+        results.flows.iter().filter(|flow| flow.name == "a").map(|flow| flow.delivered_bytes);
     assert_eq!(bytes.round() as u64, delivered.sum::<u64>());
 }
 

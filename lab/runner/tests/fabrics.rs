@@ -38,7 +38,7 @@ fn roce_in_a_lossy_class_is_a_finding_unless_every_host_is_selective() {
             "topology: {{star: {{hosts: 2}}}}\nswitch: {{profile: lossy}}\n{hosts}
 traffic: {{t: {{from: h1, to: h2, size: 10KB}}}}"
         ));
-        let mut kinds = results.findings.iter().map(|it| it.finding.kind);
+        let mut kinds = results.findings.iter().map(|found| found.finding.kind);
         assert_eq!(kinds.any(|kind| kind == "roce_in_lossy_class"), is_found, "{hosts}");
     }
 }
@@ -198,7 +198,8 @@ traffic: {{pairs: {{{ends}, qps: 16, rate: 2G}}}}\nevents: [{{at: 401us, link_cu
                 run(&(lab("12ms") + "measure_from: 8ms\nexpect: [flows.utilisation >= 18%]"))
                     .totals;
             // What a scheduled fabric lost in the cut is found out later, as `reassembly`.
-            let lost = |it: &Totals| it.drops - it.drops_by_reason.get(DropReason::Reassembly);
+            let lost =
+                |totals: &Totals| totals.drops - totals.drops_by_reason.get(DropReason::Reassembly);
             assert!(
                 lost(&early) > 0 && lost(&later) == lost(&early),
                 "{fabric} {link}: {early:?} {later:?}"
@@ -267,7 +268,7 @@ expect: [totals.unfinished_flows == 0, totals.corrupt_frames == 0, flows.t.deliv
         ));
         for switch in &results.switches {
             let counters = switch.counters.ports.iter().map(|port| port.counters);
-            let (came, went) = counters.fold((0, 0), |(came, went), it| (came + it.rx_frames + it.generated_frames, went + it.tx_frames + it.consumed_frames));
+            let (came, went) = counters.fold((0, 0), |(came, went), port| (came + port.rx_frames + port.generated_frames, went + port.tx_frames + port.consumed_frames));
             prop_assert_eq!(came, went + switch.counters.drops().total());
         }
     }

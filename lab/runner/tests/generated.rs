@@ -10,7 +10,7 @@ use fastrand::Rng;
 use weir_runner::results::Results;
 
 const GIGABITS: [u64; 9] = [1, 10, 25, 40, 50, 100, 200, 400, 800];
-/// Of each traffic entry, roughly.
+/// A rough bound for each traffic entry, which keeps a run short.
 const MOST_PACKETS: u64 = 3000;
 
 struct Generator {
@@ -18,7 +18,7 @@ struct Generator {
     hosts: u64,
     /// Some pairs of neighbours.
     links: Vec<(String, String)>,
-    /// The largest.
+    /// The largest path MTU of any host.
     path_mtu: u64,
 }
 
@@ -31,7 +31,7 @@ impl Generator {
         self.random.u32(..count) == 0
     }
 
-    /// Each order of magnitude is as likely.
+    /// A number from 1 to `most`, with every order of magnitude equally likely.
     fn up_to(&mut self, most: u64) -> u64 {
         (most as f64).powf(self.random.f64()).round() as u64
     }
@@ -92,8 +92,9 @@ impl Generator {
                     self.links.extend(vec![(format!("s{parent}"), format!("s{switch}")); copies]);
                 }
                 self.tiers("s", 0, 0, |host| host % switches);
-                let names =
-                    |prefix, count| Vec::from_iter((1..=count).map(|it| format!("{prefix}{it}")));
+                let names = |prefix, count| {
+                    Vec::from_iter((1..=count).map(|number| format!("{prefix}{number}")))
+                };
                 let links = Vec::from_iter(self.links.iter().map(|(a, b)| [a, b]));
                 format!(
                     "{{switches: {:?}, hosts: {:?}, links: {links:?}}}",
@@ -149,25 +150,28 @@ impl Generator {
         keys + &format!(", start: {}us", self.pick(&[0, 0, 0, 7, 200]))
     }
 
-    /// Also returns whether it is lossless.
+    /// A random lab's YAML, and whether the lab is lossless.
     fn lab(seed: u64) -> (String, bool) {
-        let mut it =
+        let mut generator =
             Self { random: Rng::with_seed(seed), hosts: 0, links: Vec::new(), path_mtu: 0 };
-        it.path_mtu = it.pick(&[256, 1024, 1024, 4096, 4096]);
-        let (topology, fabric) =
-            (it.topology(), it.pick(&["roce", "roce", "credit", "spray", "scheduled"]));
-        let (gigabits, metres) = (it.pick(&GIGABITS), it.pick(&[1, 5, 5, 100, 300, 2000]));
+        generator.path_mtu = generator.pick(&[256, 1024, 1024, 4096, 4096]);
+        let (topology, fabric) = (
+            generator.topology(),
+            generator.pick(&["roce", "roce", "credit", "spray", "scheduled"]),
+        );
+        let (gigabits, metres) =
+            (generator.pick(&GIGABITS), generator.pick(&[1, 5, 5, 100, 300, 2000]));
 
         let (mut links, mut fastest) = (Vec::new(), gigabits);
-        for _ in 0..it.pick(&[0, 0, 1, 2, 6]) {
-            let (a, b) = it.links[it.random.usize(..it.links.len())].clone();
-            let (speed, metres) = (it.pick(&GIGABITS), it.up_to(1000));
+        for _ in 0..generator.pick(&[0, 0, 1, 2, 6]) {
+            let (a, b) = generator.links[generator.random.usize(..generator.links.len())].clone();
+            let (speed, metres) = (generator.pick(&GIGABITS), generator.up_to(1000));
             links.push(format!("{{between: [{a}, {b}], speed: {speed}G, cable: {metres}m}}"));
             fastest = fastest.max(speed);
         }
-        let mut host = format!("path_mtu: {}", it.path_mtu);
+        let mut host = format!("path_mtu: {}", generator.path_mtu);
         if fabric == "roce" {
-            host += it.pick(&[
+            host += generator.pick(&[
                 "",
                 "",
                 ", congestion_control: dcqcn",
@@ -175,16 +179,22 @@ impl Generator {
                 ", retransmit: go_back_0",
             ]);
         }
-        let slow = match it.one_in(3) {
+        let slow = match generator.one_in(3) {
             true => {
-                format!("h{}: {{receive_rate: {}M}}", it.host(), gigabits * 1000 / it.up_to(100))
+                format!(
+                    "h{}: {{receive_rate: {}M}}",
+                    generator.host(),
+                    gigabits * 1000 / generator.up_to(100)
+                )
             }
             false => String::new(),
         };
         // A small buffer pauses, and spreads the pauses, with little traffic.
-        let buffer = if fabric != "spray" && it.one_in(2) { "buffer: {shared: 300KB}" } else { "" };
+        let buffer =
+            if fabric != "spray" && generator.one_in(2) { "buffer: {shared: 300KB}" } else { "" };
         let traffic = Vec::from_iter(
-            (0..it.pick(&[1, 1, 2, 3])).map(|name| format!("t{name}: {{{}}}", it.entry(fastest))),
+            (0..generator.pick(&[1, 1, 2, 3]))
+                .map(|name| format!("t{name}: {{{}}}", generator.entry(fastest))),
         );
         let text = format!(
             "seed: {seed}\nfabric: {fabric}\ntopology: {topology}\nlink: {{speed: {gigabits}G, cable: {metres}m}}
@@ -197,24 +207,25 @@ links: [{}]\nswitch: {{{buffer}}}\nhost: {{{host}}}\nhosts: {{{slow}}}\ntraffic:
 }
 
 fn faults(results: &Results, is_lossless: bool) -> Vec<String> {
-    let (it, mut faults) = (&results.totals, results.errors.clone());
-    let repairs = [it.drops, it.naks, it.timeouts, it.retransmitted_frames];
-    if is_lossless && repairs != [0; 4] || it.drops == 0 && it.timeouts > 0 {
+    let (totals, mut faults) = (&results.totals, results.errors.clone());
+    let repairs = [totals.drops, totals.naks, totals.timeouts, totals.retransmitted_frames];
+    if is_lossless && repairs != [0; 4] || totals.drops == 0 && totals.timeouts > 0 {
         faults.push(format!(
             "drops, NAKs, timeouts and retransmissions: {repairs:?} {:?}",
             results.drops.first()
         ));
     }
-    if it.missing_frames != Some(it.drops) {
-        faults.push(format!("{:?} frames missing for {} drops", it.missing_frames, it.drops));
+    if totals.missing_frames != Some(totals.drops) {
+        faults
+            .push(format!("{:?} frames missing for {} drops", totals.missing_frames, totals.drops));
     }
-    if it.utilisation > 1.0 {
-        faults.push(format!("a link's utilisation is {}", it.utilisation));
+    if totals.utilisation > 1.0 {
+        faults.push(format!("a link's utilisation is {}", totals.utilisation));
     }
     let wrong = results.flows.iter().find(|flow| {
         // A stream that lost every frame has no time at which it finished.
         let has_ended = flow.finished || !is_lossless && flow.undelivered_frames > 0;
-        flow.utilisation > 1.0 || flow.slowdown.is_some_and(|it| it < 1.0) || !has_ended
+        flow.utilisation > 1.0 || flow.slowdown.is_some_and(|slowdown| slowdown < 1.0) || !has_ended
     });
     faults.extend(wrong.map(|flow| format!("{flow:?}")));
     faults
@@ -231,8 +242,8 @@ fn failure(seed: u64) -> Option<String> {
 
 fn try_half(half: u64) {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
-    let seeds =
-        number("WEIR_SEED").map_or(0..number("PROPTEST_CASES").unwrap_or(256), |it| it..it + 1);
+    let seeds = number("WEIR_SEED")
+        .map_or(0..number("PROPTEST_CASES").unwrap_or(256), |seed| seed..seed + 1);
     let failures = seeds.filter(|seed| seed % 2 == half).filter_map(failure);
     let failures: Vec<_> = failures.take(10).collect();
     assert!(failures.is_empty(), "\n{}", failures.join("\n"));

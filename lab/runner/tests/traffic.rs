@@ -74,20 +74,18 @@ expect: [totals.timeouts == 1, totals.naks == 0, totals.missing_frames == 1, flo
 
 #[test]
 fn events_change_settings_and_change_them_back() {
-    run(&format!(
+    let results = run(&format!(
         "{PAIR}traffic: {{w: {{from: h1, to: h2}}}}\nduration: 4ms\nsample: 1ms
 events:
   - {{at: 1ms, for: 1ms, link: {{between: [s1, h2], speed: 1G}}}}
   - {{at: 1ms, set: {{switch.classes.roce.limit: {{static: 20KB}}}}}}
 expect: [totals.drops == 0, totals.queue_peak_bytes within 25% of 25KB, flows.utilisation within 1% of 77.5%]"
-    ))
-    .series
-    .unwrap()
-    .lines
-    .iter()
-    .filter(|line| line.kind == "flow")
-    .flat_map(|line| line.values.iter().zip([10.0, 1.0, 10.0, 10.0]))
-    .for_each(|(goodput, speed)| assert!((goodput / (speed * 0.926e9) - 1.0).abs() < 0.03, "{goodput}"));
+    ));
+    for line in results.series.unwrap().lines.iter().filter(|line| line.kind == "flow") {
+        for (goodput, speed) in line.values.iter().zip([10.0, 1.0, 10.0, 10.0]) {
+            assert!((goodput / (speed * 0.926e9) - 1.0).abs() < 0.03, "{goodput}");
+        }
+    }
 }
 
 #[test]

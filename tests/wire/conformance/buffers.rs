@@ -21,7 +21,7 @@ fn fill(rig: &Rig, from: usize, to: usize, dscp: u8, frames: usize) {
     rig.send(from, &udp(from, to, dscp, 1024), frames);
 }
 
-/// The last word that a host has had on priority 3.
+/// The quanta of the last PFC frame that a host got for priority 3.
 fn last_quanta(rig: &Rig, host: usize) -> Option<u16> {
     rig.settle();
     rig.host(host).drain().iter().filter_map(|frame| quanta(frame, 3)).next_back()
@@ -94,7 +94,8 @@ fn watermarks_follow_the_fill() {
         ];
         assert_eq!(
             peaks,
-            [shared, held - shared, held, sent, sent, shared + sent].map(|it| it * KIB)
+            [shared, held - shared, held, sent, sent, shared + sent]
+                .map(|kibibytes| kibibytes * KIB)
         );
     }
     rig.release(2, &[3], 18);
@@ -169,7 +170,7 @@ buffer: {shared: 1MB, max_frame_rate: 40000}\nclasses: {roce: {limit: {static: 1
         }
     }
     let arrivals = std::iter::from_fn(|| receiver.receive_within(PATIENCE)).take(FRAMES);
-    let whole = arrivals.filter(|(it, _)| *it == frame).count();
+    let whole = arrivals.filter(|(arrived, _)| *arrived == frame).count();
     let summary = Summary(switch.stop());
     let nic = Summary(nic.stop());
     assert_eq!((whole, summary.drops(), nic.drops()), (FRAMES, vec![], vec![]));

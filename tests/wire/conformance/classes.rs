@@ -21,12 +21,16 @@ fn classes_taken(rig: &Rig, frame: &[u8]) -> Vec<u8> {
     let before = rig.counters();
     rig.send(1, frame, 10);
     // A router announces itself with ARP.
-    let received =
-        std::iter::repeat_with(|| rig.host(2).receive()).filter(|it| it[12..14] != [8, 6]);
-    received.take(10).for_each(|it| assert_eq!(it[12..16], frame[12..16]));
+    let received = std::iter::repeat_with(|| rig.host(2).receive())
+        .filter(|arrived| arrived[12..14] != [8, 6]);
+    for arrived in received.take(10) {
+        assert_eq!(arrived[12..16], frame[12..16]);
+    }
     let after = rig.counters();
     let grew = |port, class, name| after.class(port, class, name) - before.class(port, class, name);
-    (0..8).filter(|&it| (grew(1, it, "rx_frames"), grew(2, it, "tx_frames")) == (10, 10)).collect()
+    (0..8)
+        .filter(|&class| (grew(1, class, "rx_frames"), grew(2, class, "tx_frames")) == (10, 10))
+        .collect()
 }
 
 fn each_dscp_reaches_its_class_switched_and_routed() {
@@ -63,7 +67,9 @@ fn every_port_reaches_every_other() {
     let rig = Rig::new(&["speed: 100M"; 6], "");
     let others = |host| (1..=6).filter(move |&other| other != host);
     for from in 1..=6 {
-        others(from).for_each(|to| rig.send(from, &udp(from, to, LOSSLESS, 500), 20));
+        for to in others(from) {
+            rig.send(from, &udp(from, to, LOSSLESS, 500), 20);
+        }
     }
     for to in 1..=6 {
         let mut sources: Vec<_> =

@@ -59,16 +59,18 @@ fn marks_follow_the_curve() {
     const FRAMES: usize = 2100;
     let (runs, most) = if crate::is_long() { (200, 0.05) } else { (10, 0.5) };
     let rig = rig("roce", &format!("{{min: 500KB, max: 2MB, probability: {most}}}"));
-    // By the depth in KB at which the frame left.
+    // Counts of marks, indexed by the queue's depth in KB when the frame left.
     let mut marks = [0; FRAMES + 1];
     for _ in 0..runs {
         let bits = through_a_backlog(&rig, &udp(1, 2, LOSSLESS, 1000), FRAMES, FRAMES);
-        (1..=FRAMES)
-            .rev()
-            .zip(bits)
-            .for_each(|(depth, bits)| marks[depth] += u32::from(bits == CE));
+        for (depth, bits) in (1..=FRAMES).rev().zip(bits) {
+            marks[depth] += u32::from(bits == CE);
+        }
     }
-    assert!(marks[..=500].iter().all(|&it| it == 0) && marks[2001..].iter().all(|&it| it == runs));
+    assert!(
+        marks[..=500].iter().all(|&count| count == 0)
+            && marks[2001..].iter().all(|&count| count == runs)
+    );
 
     let mut chi_squared = 0.0;
     for band in (501..2001).step_by(100).map(|first| first..first + 100) {

@@ -18,14 +18,25 @@ fn a_storm_stops_its_lossless_classes_and_no_other() {
     const DSCPS: [u8; 7] = [8, 0, 5, 3, 4, 46, 48];
     let rig = Rig::new(&[FAST, "speed: 1M"], "profile: sonic\nwatchdog: off");
     for stormed in [&[3][..], &[4], &[3, 4], &[1], &[0, 1, 2, 5, 6, 7]] {
-        let held: Vec<_> =
-            stormed.iter().filter(|it| [3, 4].contains(it)).map(|&it| DSCPS[it]).collect();
+        let held: Vec<_> = stormed
+            .iter()
+            .filter(|priority| [3, 4].contains(priority))
+            .map(|&priority| DSCPS[priority])
+            .collect();
         rig.block(2, stormed);
-        DSCPS.iter().for_each(|&dscp| rig.send(1, &udp(1, 2, dscp, 64), 10));
-        (10 * held.len()..70).for_each(|_| assert!(!held.contains(&dscp(&rig.host(2).receive()))));
+        for dscp in DSCPS {
+            rig.send(1, &udp(1, 2, dscp, 64), 10);
+        }
+        for _ in 10 * held.len()..70 {
+            assert!(!held.contains(&dscp(&rig.host(2).receive())));
+        }
         rig.settle();
         assert!(rig.host(2).drain().is_empty(), "{stormed:?}");
-        assert!(rig.release(2, stormed, 10 * held.len()).iter().all(|it| held.contains(&dscp(it))));
+        assert!(
+            rig.release(2, stormed, 10 * held.len())
+                .iter()
+                .all(|frame| held.contains(&dscp(frame)))
+        );
     }
     assert_eq!(rig.stop().drops(), []);
 }
@@ -51,8 +62,9 @@ fn pause_frames_are_counted_exactly() {
         rig.send(1, &frame, 10);
     }
     let summary = rig.stop();
-    let counts =
-        [3, 4].map(|it| ["xoff_received", "xon_received"].map(|name| summary.class(1, it, name)));
+    let counts = [3, 4].map(|priority| {
+        ["xoff_received", "xon_received"].map(|name| summary.class(1, priority, name))
+    });
     assert_eq!((counts, summary.port(1, "pfc_frames_received")), ([[10, 0], [0, 10]], 20));
 }
 
@@ -63,7 +75,9 @@ fn pause_frames_that_it_sends_are_valid() {
         format!("profile: sonic\nwatchdog: off\nclasses: {{roce: {small}, priority4: {small}}}");
     let rig = Rig::new(&["speed: 1G", BLOCKABLE], &settings);
     rig.block(2, &[3, 4]);
-    [3, 4].into_iter().for_each(|dscp| rig.send(1, &udp(1, 2, dscp, 1000), 10));
+    for dscp in [3, 4] {
+        rig.send(1, &udp(1, 2, dscp, 1000), 10);
+    }
     let mut frames: Vec<_> = (0..30).map(|_| rig.host(1).receive()).collect();
     rig.release(2, &[3, 4], 20);
     rig.settle();

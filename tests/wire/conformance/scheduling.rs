@@ -37,7 +37,7 @@ fn a_strict_class_takes_the_link() {
     assert!(frames[..100].iter().all(|frame| dscp(frame) == STRICT));
 }
 
-/// Over the whole run, less the time that the switch says it lost to a busy machine.
+/// The rate is taken over the whole run, less the time that the switch lost to a busy machine.
 fn a_port_keeps_to_its_speed() {
     let rig = Rig::new(&[FAST, "speed: 10M"], "classes: {roce: {limit: {static: 5MB}}}");
     rig.send(1, &udp(1, 2, LOSSLESS, 1226), 1500);
@@ -61,6 +61,6 @@ fn floods_and_unicast_cannot_starve_each_other() {
         rig.send(heavy, overload, 1000);
         rig.send(light, frame, 50);
         let frames = rig.release(3, &[0], 256 + 50);
-        assert_eq!(frames[..130].iter().filter(|it| it == &frame).count(), 50);
+        assert_eq!(frames[..130].iter().filter(|arrived| arrived == &frame).count(), 50);
     }
 }

@@ -49,7 +49,9 @@ fn short_storms_and_empty_queues_do_not_fire_it() {
         // At 1M, these quanta are half of `detect`.
         rig.send(2, &pfc(&[3], 195), 1);
         rig.send(1, &udp(1, 2, LOSSLESS, 64), 5);
-        (0..5).for_each(|_| drop(rig.host(2).receive()));
+        for _ in 0..5 {
+            rig.host(2).receive();
+        }
     }
     rig.block(2, &[3]);
     std::thread::sleep(Duration::from_millis(500));
@@ -57,7 +59,7 @@ fn short_storms_and_empty_queues_do_not_fire_it() {
     assert_eq!((summary.class(2, 3, "storms_detected"), summary.drops()), (0, vec![]));
 }
 
-/// It is never early. A busy machine may make a run late, so SONiC's allowance is on the median.
+/// No run may be early. A busy machine can make one late, so SONiC's allowance is on the median.
 fn it_acts_at_its_times() {
     const TIME: Duration = Duration::from_millis(200);
     const POLL: Duration = Duration::from_millis(100);
@@ -73,7 +75,7 @@ fn it_acts_at_its_times() {
         detections.push(rig.host(2).receive_within(PATIENCE).unwrap().1 - start);
         rig.host(2).send(&pfc(&[3], 0));
         await_stormed(&rig, 2, 0);
-        // A storm of one frame counts as lasting until it is detected.
+        // The time to restore starts at detection, which takes `TIME`.
         restorations.push(now() - start - TIME);
     }
     for mut times in [detections, restorations] {

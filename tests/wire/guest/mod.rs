@@ -63,11 +63,11 @@ impl Guest {
                 1 => ("", String::new()),
                 _ => ("multi_queue", format!(",queues={queues}")),
             };
-            // Its queue stands for the cable, which holds what the NIC is not ready for.
+            // The tap's long queue stands for the cable: it holds what the NIC is not ready for.
             place.sh(&format!(
                 "ip tuntap add {tap} mode tap {several}; ip link set {tap} mtu 9500 txqueuelen 30000 up"
             ));
-            // Without a header, the guest offloads nothing.
+            // `vnet_hdr=off` keeps the guest from offloading anything.
             options += &format!(
                 " -netdev tap,id={tap},ifname={tap},script=no,downscript=no,vnet_hdr=off{queues} \
                  -device pcie-root-port,id=slot{n},chassis={n} \
@@ -94,9 +94,9 @@ impl Guest {
         });
         let output = BufReader::new(qemu.stdout.take().unwrap());
         let mut guest = Self { qemu, output, monitor: monitor.unwrap(), folder, is_booting: true };
-        nics.iter()
-            .filter(|nic| !nic.has_carrier)
-            .for_each(|nic| guest.set_carrier(&nic.tap, false));
+        for nic in nics.iter().filter(|nic| !nic.has_carrier) {
+            guest.set_carrier(&nic.tap, false);
+        }
         writeln!(guest.monitor, "cont").unwrap();
         guest
     }

@@ -17,7 +17,7 @@ crate::tests![
     dctcp_holds_the_queue_at_the_threshold_and_fills_the_link[QEMU, IMAGE],
 ];
 
-/// 4.096 µs times 2 to this: 17 s, which is far above any queueing delay here.
+/// An exponent: 4.096 µs × 2^22 is 17 s, far above any queueing delay here.
 const QP_TIMEOUT: u8 = 22;
 pub(crate) const MESSAGE: u64 = 16_384;
 
@@ -27,7 +27,7 @@ fn counters(place: &Place) -> Summary {
 
 /// Runs a perftest program from guest 2 to guest 1, with DSCP 26 and ECT(0).
 pub(crate) fn perftest([server, client]: &mut [SoftRoce; 2], addresses: [&str; 2], command: &str) {
-    let [to, from] = addresses.map(|it| it.parse::<IpAddr>().unwrap());
+    let [to, from] = addresses.map(|address| address.parse::<IpAddr>().unwrap());
     let family = if to.is_ipv6() { "--ipv6" } else { "" };
     let command = format!("{command} -F -s {MESSAGE} -u {QP_TIMEOUT} --tclass=106 {family} -x");
     let (serving, asking) = (server.gid(to), client.gid(from));

@@ -61,7 +61,7 @@ impl SoftRoce {
             IpAddr::V4(address) => address.to_ipv6_mapped(),
             IpAddr::V6(address) => address,
         };
-        let text = address.segments().map(|it| format!("{it:04x}")).join(":");
+        let text = address.segments().map(|segment| format!("{segment:04x}")).join(":");
         self.sh(&format!("cd {PORT}/gids; grep -ls {text} $(seq 0 9) | grep -m 1 .")).trim().into()
     }
 

@@ -80,7 +80,9 @@ impl Bench {
     /// Runs a switch with only its four capabilities. Returns what it printed up to `ready`, or else
     /// its exit status too.
     pub(super) fn try_start(&mut self, arguments: &str) -> Result<String, (i32, String)> {
-        self.sockets.iter().for_each(|socket| drop(socket.drain()));
+        for socket in &self.sockets {
+            socket.drain();
+        }
         let printed = self.guest.sh(&format!(
             "cd /tmp; : >log; : >status; \
              (set +e; {LEAST_CAPABILITIES} $WEIR run {arguments} --json >summary 2>log & \
@@ -129,6 +131,6 @@ impl Bench {
     /// Fails if the guest's kernel has complained of anything since it booted.
     pub(super) fn assert_the_kernel_is_content(&mut self) {
         let log = self.guest.sh("dmesg | sed -n '/Run .init as init/,$p'");
-        assert!(!["WARNING:", "BUG:", "Call Trace"].iter().any(|it| log.contains(it)), "{log}");
+        assert!(!["WARNING:", "BUG:", "Call Trace"].iter().any(|sign| log.contains(sign)), "{log}");
     }
 }

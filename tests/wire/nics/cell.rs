@@ -79,16 +79,19 @@ fn mode_in(banner: &str) -> &str {
 /// RoCE frames of each length, both ways between hosts 1 and 2, in flows that spread over the queues.
 fn crosses_whole(bench: &Bench, lengths: impl IntoIterator<Item = usize>) {
     let lengths: Vec<_> = lengths.into_iter().collect();
-    // Too few at once to be marked.
+    // Small batches keep the queue below the ECN threshold, so that no frame is changed.
     for some in lengths.chunks(100_000 / lengths.iter().max().unwrap()) {
         for (from, to) in [(1, 2), (2, 1)] {
-            let mut sent: Vec<_> = some.iter().map(|&it| roce(from, to, it as u16, it)).collect();
-            sent.iter().for_each(|frame| bench.host(from).send(frame));
+            let mut sent: Vec<_> =
+                some.iter().map(|&length| roce(from, to, length as u16, length)).collect();
+            for frame in &sent {
+                bench.host(from).send(frame);
+            }
             while let Some(first) = sent.first() {
                 let Some((frame, _)) = bench.next_for(to, PATIENCE) else {
                     panic!("a frame of {} B never came", first.len());
                 };
-                let place = sent.iter().position(|it| *it == frame);
+                let place = sent.iter().position(|candidate| *candidate == frame);
                 sent.remove(place.unwrap_or_else(|| panic!("this was not sent: {frame:02x?}")));
             }
         }
@@ -146,11 +149,11 @@ fn an_incast_is_paused_and_loses_nothing(bench: &mut Bench) {
     bench.host(3).drain();
     let are_paused = |bench: &mut Bench, since: u64| {
         let start = Instant::now();
-        // Reading counters is hard work for an emulated CPU.
+        // Polls seldom, since reading counters is hard work for an emulated CPU.
         while [1, 2]
             .map(|port| bench.counters().class(port, 3, "xoff_sent"))
             .iter()
-            .any(|&it| it <= since)
+            .any(|&xoffs| xoffs <= since)
         {
             assert!(start.elapsed() < 4 * PATIENCE, "the senders were never paused");
             std::thread::sleep(Duration::from_millis(500));
@@ -167,9 +170,11 @@ fn an_incast_is_paused_and_loses_nothing(bench: &mut Bench) {
     bench.guest.sh("$WEIR set ports.eth2.speed=null");
 }
 
-/// The device may drop it unseen, as a cable would. But no piece of it goes on.
+/// The device may drop the frame uncounted, but no piece of it may be forwarded.
 fn a_frame_over_the_mtu_is_one_drop(bench: &mut Bench, device: Device) {
-    (1..=3).for_each(|host| drop(bench.host(host).drain()));
+    for host in 1..=3 {
+        bench.host(host).drain();
+    }
     // QEMU's e1000e aborts on a frame that takes several of the driver's small buffers.
     for &length in &[2000, 4214, 9014][..if device == Device::E1000e { 1 } else { 3 }] {
         let before = bench.counters().dropped();
@@ -189,7 +194,8 @@ fn at_mtu(bench: &mut Bench, suite: &str, mtu: usize) -> String {
     let foreseen = foreseen_mode(bench);
     match bench.try_start(PORTS) {
         Ok(banner) => {
-            let edges = [1024, 1792, 2048, 3072, 3584, 3840, 4096, 8192].map(|it| it - 2..it + 3);
+            let edges =
+                [1024, 1792, 2048, 3072, 3584, 3840, 4096, 8192].map(|edge| edge - 2..edge + 3);
             let lengths =
                 (60..mtu).step_by(61).chain(edges.into_iter().flatten()).chain([mtu + 14]);
             crosses_whole(bench, lengths.filter(|&length| length <= mtu + 14));

@@ -29,7 +29,9 @@ pub(super) fn run(suite: &str) {
 fn a_slow_port_keeps_its_peer_paused(bench: &Bench) {
     let longest_gap = while_pausing(bench.host(2).duplicate(), || {
         std::thread::sleep(Duration::from_millis(200));
-        (0..100).for_each(|_| bench.host(1).send(&udp(1, 2, LOSSLESS, 1000)));
+        for _ in 0..100 {
+            bench.host(1).send(&udp(1, 2, LOSSLESS, 1000));
+        }
         let pauses = (0..30).map(|_| bench.next_for(1, PATIENCE).unwrap());
         let pauses: Vec<_> = pauses.map(|(frame, at)| (quanta(&frame, 3), at)).collect();
         assert!(pauses.iter().all(|(quanta, _)| *quanta == Some(u16::MAX)), "{pauses:?}");
@@ -37,9 +39,9 @@ fn a_slow_port_keeps_its_peer_paused(bench: &Bench) {
     });
     println!("a pause of {PAUSE:?} was refreshed within {longest_gap:?}");
     assert!(longest_gap < PAUSE);
-    (0..100).for_each(|_| {
-        assert_eq!(bench.next_for(2, PATIENCE).unwrap().0, udp(1, 2, LOSSLESS, 1000))
-    });
+    for _ in 0..100 {
+        assert_eq!(bench.next_for(2, PATIENCE).unwrap().0, udp(1, 2, LOSSLESS, 1000));
+    }
 }
 
 fn a_late_carrier_brings_its_speed(bench: &mut Bench) {

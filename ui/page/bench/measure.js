@@ -119,7 +119,7 @@ async function unattended(begin, port) {
 
   const ask = devTools(child.stdio[3], child.stdio[4]);
   const { targetId } = (await ask("Target.getTargets")).targetInfos.find(
-    (it) => it.type === "page",
+    (target) => target.type === "page",
   );
   const { sessionId } = await ask("Target.attachToTarget", { targetId, flatten: true });
   return { server, ask, askTab: (method, params) => ask(method, params, sessionId) };
@@ -132,7 +132,9 @@ function devTools(requests, answers) {
   answers.setEncoding("utf8").on("data", (text) => {
     const messages = (rest + text).split("\0");
     rest = messages.pop();
-    messages.map((it) => JSON.parse(it)).forEach((it) => waiting[it.id]?.(it));
+    messages
+      .map((message) => JSON.parse(message))
+      .forEach((answer) => waiting[answer.id]?.(answer));
   });
   return (method, params, sessionId) =>
     new Promise((resolve, reject) => {
@@ -154,7 +156,9 @@ async function memory({ server, ask, askTab }) {
   const { usedSize } = await askTab("Runtime.getHeapUsage");
   const { nodes } = await askTab("Memory.getDOMCounters");
   const { processInfo } = await ask("SystemInfo.getProcessInfo");
-  const tabs = processInfo.filter((it) => it.type === "renderer").map((it) => resident(it.id));
+  const tabs = processInfo
+    .filter((info) => info.type === "renderer")
+    .map((tab) => resident(tab.id));
   return `Weir ${resident(server.id).toFixed(1)} MB; heap ${(usedSize / 1e6).toFixed(1)} MB, ${nodes} nodes, tab ${Math.round(Math.max(...tabs))} MB`;
 }
 

@@ -17,10 +17,10 @@ export function findingItems(findings) {
   }
   return [...kinds.values()].map((all) => {
     const [first] = /** @type {[Advice]} */ (all);
-    const places = all.flatMap((it) => it.places);
+    const places = all.flatMap((advice) => advice.places);
     const texts = all
       .slice(0, MOST_PLACES)
-      .map((it) => `${all.length > 1 ? `At ${it.places}, ` : ""}${it.text}`);
+      .map((advice) => `${all.length > 1 ? `At ${advice.places}, ` : ""}${advice.text}`);
     return adviceItem("Finding", { ...first, places }, texts);
   });
 }
@@ -62,12 +62,15 @@ export class AdviceList {
    * @param {boolean} isUrgent Its figures are not merely growing
    */
   show(findings, warnings, notes, isUrgent) {
-    const kinds = [...findings, ...warnings].map((it) => it.kind).join();
-    // Figures that changed many times a second could not be read.
+    const kinds = [...findings, ...warnings].map((advice) => advice.kind).join();
+    // Redraws are spaced out, since figures that change many times a second cannot be read.
     if (!isUrgent && kinds === this.#kinds && performance.now() < this.#shownAt + 1000) return;
     [this.#kinds, this.#shownAt] = [kinds, performance.now()];
-    const items = [...findingItems(findings), ...warnings.map((it) => adviceItem("Warning", it))];
-    if (items.map((it) => it.textContent).join("") !== this.#items.textContent)
+    const items = [
+      ...findingItems(findings),
+      ...warnings.map((warning) => adviceItem("Warning", warning)),
+    ];
+    if (items.map((item) => item.textContent).join("") !== this.#items.textContent)
       fill(this.#items, ...items);
     write(
       this.#notes,

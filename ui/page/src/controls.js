@@ -31,7 +31,7 @@ export class Controls {
     for (const [key, { element }] of this.#widgets) {
       element.classList.toggle(
         "changed",
-        changes.some((it) => it.startsWith(`${key}=`)),
+        changes.some((change) => change.startsWith(`${key}=`)),
       );
     }
   }
@@ -56,23 +56,30 @@ export class Controls {
   show(controls) {
     this.#controls = controls;
     const shape = JSON.stringify(
-      controls.map((it) => [it.key, it.stops.length > 2 || it.stops.map((stop) => stop.label)]),
+      controls.map((control) => [
+        control.key,
+        control.stops.length > 2 || control.stops.map((stop) => stop.label),
+      ]),
     );
     if (shape !== this.#shape) this.#build(controls);
     this.#shape = shape;
     // A slider that is being dragged is ahead of the server.
-    if (!this.#isSending) controls.forEach((it) => this.#widgets.get(it.key)?.move(it));
+    if (!this.#isSending)
+      controls.forEach((control) => this.#widgets.get(control.key)?.move(control));
   }
 
   /** @param {Control[]} controls */
   #build(controls) {
     const hasRoom = controls.length <= 4;
     this.#widgets = new Map(
-      controls.map((it, index) => [it.key, this.#widget(it, `control-${index}`, hasRoom)]),
+      controls.map((control, index) => [
+        control.key,
+        this.#widget(control, `control-${index}`, hasRoom),
+      ]),
     );
-    const rows = controls.flatMap((it, index) => [
-      it.group !== (controls[index - 1]?.group ?? "") && html("h3", {}, it.group),
-      this.#widgets.get(it.key)?.element,
+    const rows = controls.flatMap((control, index) => [
+      control.group !== (controls[index - 1]?.group ?? "") && html("h3", {}, control.group),
+      this.#widgets.get(control.key)?.element,
     ]);
     fill(
       this.#list,
@@ -124,7 +131,9 @@ export class Controls {
       set(slider, { "aria-valuetext": text });
     };
     slider.addEventListener("input", () => {
-      read(this.#controls.find((it) => it.key === key)?.stops[slider.valueAsNumber]?.label ?? "");
+      read(
+        this.#controls.find((other) => other.key === key)?.stops[slider.valueAsNumber]?.label ?? "",
+      );
       this.#wish(key, slider.valueAsNumber);
     });
     return {
@@ -148,7 +157,7 @@ export class Controls {
     for (const [key, at] of this.#wishes) {
       this.#wishes.delete(key);
       try {
-        await this.send(this.#controls.find((it) => it.key === key)?.stops[at]?.set ?? []);
+        await this.send(this.#controls.find((other) => other.key === key)?.stops[at]?.set ?? []);
         this.#refusal.remove();
       } catch (error) {
         this.refuse(error, key);

@@ -27,7 +27,7 @@ const COLUMNS = [
   ),
 ];
 
-/** What only some fabrics have. While one counts, idle CNPs make way. */
+/** Counters that only some fabrics have. While one is above zero, a CNP count of zero is hidden. */
 const SIGNALS = HEADLINES.filter((each) => !each.is_usual).map(
   (each) => /** @type {Key} */ (each.name),
 );

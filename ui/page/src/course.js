@@ -58,16 +58,19 @@ function showIndex(lessons, labs) {
   fill(
     part("main"),
     lessons.length > 0 && html("p", { class: "welcome" }, WELCOME),
-    html("ol", { class: "cards" }, ...lessons.map((it, index) => card(it, index + 1))),
+    html("ol", { class: "cards" }, ...lessons.map((lesson, index) => card(lesson, index + 1))),
     lessons.length > 0 && handInForm(lessons),
     labs.length > 0 && html("h2", {}, "Labs to play with, with every control"),
-    html("ul", { class: "cards labs" }, ...labs.map((it) => card(it))),
+    html("ul", { class: "cards labs" }, ...labs.map((lab) => card(lab))),
   ).className = "index";
 }
 
 /** @param {Lesson[]} all */
 export function runCourse(all) {
-  const [lessons, labs] = [all.filter((it) => it.solution), all.filter((it) => !it.solution)];
+  const [lessons, labs] = [
+    all.filter((lesson) => lesson.solution),
+    all.filter((lesson) => !lesson.solution),
+  ];
   let visit = new AbortController();
   const go = () => {
     visit.abort();
@@ -76,7 +79,7 @@ export function runCourse(all) {
     const id = new URLSearchParams(
       `id=${location.hash.slice(1).replaceAll(/[+&]/g, encodeURIComponent)}`,
     ).get("id");
-    const lesson = all.find((it) => it.id === id);
+    const lesson = all.find((candidate) => candidate.id === id);
     const number = lesson ? lessons.indexOf(lesson) + 1 : 0;
     const title = lesson ? `${number ? `${number}. ` : ""}${lesson.title}` : "Learn PFC and ECN";
     write(part("title"), title);

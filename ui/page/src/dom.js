@@ -25,7 +25,9 @@ export function set(element, attributes) {
  * @param {Child[]} children
  */
 export function fill(element, ...children) {
-  element.replaceChildren(...children.filter((it) => typeof it === "string" || it instanceof Node));
+  element.replaceChildren(
+    ...children.filter((child) => typeof child === "string" || child instanceof Node),
+  );
   return element;
 }
 
@@ -87,8 +89,8 @@ export function panel(heading, attributes, ...children) {
  * @param {Child[][]} rows
  */
 export function table(headings, rows) {
-  const head = html("tr", {}, ...headings.map((it) => html("th", { scope: "col" }, it)));
-  const body = rows.map((row) => html("tr", {}, ...row.map((it) => html("td", {}, it))));
+  const head = html("tr", {}, ...headings.map((heading) => html("th", { scope: "col" }, heading)));
+  const body = rows.map((row) => html("tr", {}, ...row.map((cell) => html("td", {}, cell))));
   return html("table", {}, html("thead", {}, head), html("tbody", {}, ...body));
 }
 
@@ -107,7 +109,7 @@ export function phrase(text) {
 
 /** @param {string} text */
 export function paragraphs(text) {
-  return text.split(/\n\s*\n/).map((it) => html("p", {}, ...phrase(it)));
+  return text.split(/\n\s*\n/).map((paragraph) => html("p", {}, ...phrase(paragraph)));
 }
 
 /**

@@ -38,7 +38,7 @@ export function timeUnit(ns) {
  */
 export function roundUp(value) {
   const power = 10 ** Math.floor(Math.log10(value));
-  return power * ([1, 1.5, 2, 3, 4, 5, 6, 8].find((it) => it * power >= value) ?? 10);
+  return power * ([1, 1.5, 2, 3, 4, 5, 6, 8].find((factor) => factor * power >= value) ?? 10);
 }
 
 /**

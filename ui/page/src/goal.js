@@ -36,13 +36,16 @@ export class Goal {
     const { solution, goal } = player.lesson;
     this.player = player;
     this.onVerdict = onVerdict;
-    // A lab's `expect:` says what must stay true of it, and is no task.
+    // A plain lab's `expect:` is not a task to solve, so it is not called a goal.
     this.words = solution
       ? ["Goal", "✓ met", "not met yet"]
       : ["Expectations", "all hold", "some fail"];
     fill(this.#box, html("summary", {}, this.words[0], this.#state), this.#list);
     set(this.#box, { open: solution !== null, hidden: !goal.length });
-    fill(this.#list, ...goal.map((it) => html("li", {}, html("i", {}, "…"), html("span", {}, it))));
+    fill(
+      this.#list,
+      ...goal.map((aim) => html("li", {}, html("i", {}, "…"), html("span", {}, aim))),
+    );
     const apart = html(
       "p",
       { class: "apart", hidden: true },
@@ -105,7 +108,7 @@ export class Goal {
       ),
     );
     fill(this.#list, ...items);
-    const isMet = checks.every((it) => it.passed);
+    const isMet = checks.every((check) => check.passed);
     this.#say(isMet ? "met" : "unmet", this.words[isMet ? 1 : 2]);
     return isMet;
   }

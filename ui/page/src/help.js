@@ -6,14 +6,14 @@ import { button, fill, html, phrase, set, write } from "#dom";
 export function help(player) {
   const { work, lesson } = player;
   const [hints, solution] = [html("ol", { class: "hints", "aria-live": "polite" }), html("div")];
-  // The second click of a double one may have been meant for what stood here before.
+  // A double click's second half may have been meant for the button's previous label.
   const next = button("", (event) => {
     if (event instanceof MouseEvent && event.detail > 1) return;
     work.save({ hints: hints.children.length + 1 });
     show();
     element.scrollIntoView({ block: "end" });
   });
-  // It stands apart from the hints' button, and changes no setting by itself.
+  // The solution has its own button, so that clicking through the hints does not reveal it.
   const reveal = button("Show the solution", () => {
     work.showSolution();
     show();
@@ -37,7 +37,7 @@ export function help(player) {
       html(
         "ul",
         { class: "solution" },
-        ...settings.map((it) => html("li", {}, html("code", {}, it))),
+        ...settings.map((setting) => html("li", {}, html("code", {}, setting))),
       ),
       button("Use these settings", () => player.replace(settings)),
     );

@@ -12,28 +12,29 @@ export function layOut({ nodes, links }) {
   /** @param {number} node */
   const around = (node) => [...(neighbours[node] ?? [])];
   const switches = [...nodes.keys()].filter(isSwitch);
-  const hostsOf = (/** @type {number} */ node) => around(node).filter((it) => !isSwitch(it));
+  const hostsOf = (/** @type {number} */ node) =>
+    around(node).filter((neighbour) => !isSwitch(neighbour));
   const places = nodes.map(() => ({ x: 0.5, y: 0.5 }));
 
   const degrees = switches.map((node) => around(node).filter(isSwitch).length);
-  const end = switches[degrees.findIndex((it) => it < 2)];
+  const end = switches[degrees.findIndex((degree) => degree < 2)];
   if (
     end !== undefined &&
-    degrees.every((it) => it <= 2) &&
-    switches.every((it) => hostsOf(it).length)
+    degrees.every((degree) => degree <= 2) &&
+    switches.every((node) => hostsOf(node).length)
   ) {
     const row = new Set([end]);
     for (const node of row)
       around(node)
         .filter(isSwitch)
-        .forEach((it) => row.add(it));
+        .forEach((neighbour) => row.add(neighbour));
     inRow(
       [...new Set([...row, ...switches])],
       hostsOf,
-      (it) => nodes[it]?.role === "sender",
+      (host) => nodes[host]?.role === "sender",
       places,
     );
-  } else if (switches.every((it) => hostsOf(it).length)) {
+  } else if (switches.every((node) => hostsOf(node).length)) {
     inRing(switches, hostsOf, places);
   } else {
     inTiers(switches.flatMap(hostsOf), around, places);
@@ -68,9 +69,9 @@ function inRow(switches, hostsOf, isSender, places) {
   switches.forEach((node, index) => {
     const [hosts, x] = [hostsOf(node), gap * (index + 1)];
     const isKnown = switches.flatMap(hostsOf).some(isSender);
-    const isFirstHalf = (/** @type {number} */ it) => hosts.indexOf(it) < hosts.length / 2;
+    const isFirstHalf = (/** @type {number} */ host) => hosts.indexOf(host) < hosts.length / 2;
     const senders = hosts.filter(isKnown ? isSender : isFirstHalf);
-    const sides = [senders, hosts.filter((it) => !senders.includes(it))];
+    const sides = [senders, hosts.filter((host) => !senders.includes(host))];
     sides.forEach((members, side) => {
       if (index === side * (switches.length - 1)) {
         const reach = Math.min(0.5, 0.17 * members.length);
@@ -124,8 +125,10 @@ function inTiers(hosts, around, places) {
   const [tiers, seen] = [/** @type {number[][]} */ ([]), new Set(hosts)];
   for (let tier = hosts; tier.length;) {
     tiers.push(tier);
-    tier = [...new Set(tier.flatMap(around))].filter((it) => !seen.has(it)).sort((a, b) => a - b);
-    tier.forEach((it) => seen.add(it));
+    tier = [...new Set(tier.flatMap(around))]
+      .filter((node) => !seen.has(node))
+      .sort((a, b) => a - b);
+    tier.forEach((node) => seen.add(node));
   }
   tiers.forEach((tier, height) => {
     const [y, margin] = [1 - height / (tiers.length - 1), height ? 0.5 / tier.length : 0];

@@ -63,7 +63,7 @@ export function watchLive() {
     async () => {
       try {
         const query = new URLSearchParams(
-          Object.entries(bench.cursor).map(([key, it]) => [key, String(it)]),
+          Object.entries(bench.cursor).map(([key, value]) => [key, String(value)]),
         );
         const view = /** @type {View} */ (await ask("GET", `view?${query}`));
         bench.show(view, SPAN_NS, false);

@@ -8,7 +8,7 @@ import { Topology } from "#topology";
 
 /** @typedef {import("#plots").Scene & { runs: import("#counters").Run[] }} Scene */
 
-/** Figures that changed many times a second could not be read. */
+/** Redraws are spaced out, since figures that change many times a second cannot be read. */
 const LOADS_EVERY_MS = 500;
 
 /**
@@ -43,7 +43,7 @@ export class Picture {
   #isStill = false;
   #size = { width: 0, height: 0 };
 
-  /** @param {AbortSignal} signal Ends its life */
+  /** @param {AbortSignal} signal Ends the picture's life */
   constructor(signal) {
     const toggle = button(
       "Loads",
@@ -56,7 +56,7 @@ export class Picture {
       },
       { "aria-pressed": "false", title: "Each link's load over the run" },
     );
-    const layers = ["reserved", "shared", "headroom"].map((it) => swatch(it, it));
+    const layers = ["reserved", "shared", "headroom"].map((layer) => swatch(layer, layer));
     const network = heading("Network", swatch("paused", this.#stall), toggle);
     this.element = html(
       "div",
@@ -82,7 +82,7 @@ export class Picture {
       this.#plots.measure();
       requestAnimationFrame(() => this.#redraw());
     });
-    [this.#topology, this.#tanks, this.#plots].forEach((it) => watcher.observe(it.element));
+    [this.#topology, this.#tanks, this.#plots].forEach((view) => watcher.observe(view.element));
     signal.addEventListener("abort", () => {
       watcher.disconnect();
       this.#scene = undefined;
@@ -101,7 +101,7 @@ export class Picture {
   #redraw() {
     if (!this.#scene || !this.#size.width) return;
     const { recording, runs, cursor = Infinity } = this.#scene;
-    const index = recording.samples.findLastIndex((it) => it.at_ns <= cursor);
+    const index = recording.samples.findLastIndex((sample) => sample.at_ns <= cursor);
     this.#topology.show(recording, recording.samples[index], this.#size);
     this.#tanks.show(recording, index, this.#topology.chosen);
     write(this.#stall, recording.stall);

@@ -56,17 +56,17 @@ export function pinOf(recording, hasEnded, figures) {
   });
   const rows = rowsOf(recording, samples, 1).map((row) => [row.id, row.lines.map(short)]);
   return {
-    times: [recording.start, ...samples.map((it) => it.at_ns)],
+    times: [recording.start, ...samples.map((sample) => sample.at_ns)],
     rows: Object.fromEntries(rows),
     hasEnded,
     set: setup.set,
-    controls: Object.fromEntries(setup.controls.map((it) => [it.key, valueOf(it)])),
+    controls: Object.fromEntries(setup.controls.map((control) => [control.key, valueOf(control)])),
     figures,
   };
 }
 
 /**
- * A pinned run stands at its own times. Only where the plots have left those is it kept in sight.
+ * How far to shift a pinned run in time: not at all, unless the plots' range has moved off it.
  * @param {Pin} pin
  * @param {[number, number]} range
  */
@@ -81,7 +81,11 @@ export function shiftOf({ times, hasEnded }, [from, to]) {
  * @param {Control[]} controls As they are now
  */
 export function describe(pin, controls) {
-  const rows = controls.map((it) => [it.label, pin.controls[it.key] ?? "–", valueOf(it)]);
+  const rows = controls.map((control) => [
+    control.label,
+    pin.controls[control.key] ?? "–",
+    valueOf(control),
+  ]);
   const moved = rows.filter((row) => row[1] !== row[2]);
   const about = html("p", { class: "empty" }, "The pinned run is grey in the plots.");
   return [about, moved.length > 0 && table(["Control", "Pinned", "Now"], moved)];

@@ -21,7 +21,7 @@ import { rowsOf } from "#traces";
  * @typedef {{ lines: Line[], xs: number[] }} Series
  */
 
-/** Of the drawing's own units, which are stretched to fit. */
+/** The drawing's width and height in SVG units, which are stretched to fit. */
 const SIZE = 1000;
 const MOST_NAMED_CHANGES = 3;
 /** A sample that is wider than this share of the plot is a mean that nobody watched. */
@@ -103,12 +103,12 @@ class Strip {
     if (kind === "lanes")
       names.push(
         ...pinned.lines
-          .map((it) => it.name)
-          .filter((it) => !names.includes(it))
+          .map((line) => line.name)
+          .filter((name) => !names.includes(name))
           .slice(0, Math.max(0, 6 - names.length)),
       );
     const peak = Math.max(peakOf({ lines, xs }), peakOf(pinned));
-    // A line that is nearly in sight says why nothing crosses it.
+    // The scale takes in an ECN threshold near the peak, to show why nothing is marked.
     const near = ecn && ecn[0] < 3 * peak ? Math.max(ecn[0], peak) : peak;
     const full = peak > 0 ? roundUp(near * 1.02) : 1;
 
@@ -187,10 +187,10 @@ export class Plots {
     const [from, to] = range;
     const shareAt = (/** @type {number} */ at) => (at - from) / (to - from);
     const samples = recording.samples.filter(
-      (it) => it.at_ns > from && it.at_ns - it.length_ns < to,
+      (sample) => sample.at_ns > from && sample.at_ns - sample.length_ns < to,
     );
     const start = (samples[0]?.at_ns ?? 0) - (samples[0]?.length_ns ?? 0);
-    const xs = [start, ...samples.map((it) => it.at_ns)].map(shareAt);
+    const xs = [start, ...samples.map((sample) => sample.at_ns)].map(shareAt);
     const isPinned = (/** @type {string} */ id) =>
       Boolean(pin?.rows[id]?.[0]?.values.some(Boolean));
     const rows = rowsOf(recording, samples, to - from, isPinned);
@@ -214,7 +214,7 @@ export class Plots {
     const [unit, length] = timeUnit(to);
     const least = (to - from) / Math.max(1, Math.min(8, this.#width / (6 * rem())));
     const power = 10 ** Math.floor(Math.log10(least));
-    const step = power * ([1, 2, 5].find((it) => it * power >= least) ?? 10);
+    const step = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
     const ticks = [];
     for (let at = Math.ceil(from / step) * step; at <= to; at += step) {
       const style = `left:${((at - from) / (to - from)) * 100}%`;
@@ -236,24 +236,24 @@ export class Plots {
         style: `left:${shareAt(start) * 100}%;right:${(1 - shareAt(end)) * 100}%`,
       });
     const changes = recording.setup.marks
-      .filter((it) => it.at_ns >= from && it.at_ns <= to)
+      .filter((change) => change.at_ns >= from && change.at_ns <= to)
       .sort((a, b) => a.at_ns - b.at_ns);
     const unwatched = samples.filter(isUnwatched);
     fill(
       this.#marks,
       measureFrom > from && mark("shade", from, measureFrom),
-      ...unwatched.map((it) => mark("shade", it.at_ns - it.length_ns, it.at_ns)),
-      ...changes.map((it) => mark("moment", it.at_ns)),
+      ...unwatched.map((sample) => mark("shade", sample.at_ns - sample.length_ns, sample.at_ns)),
+      ...changes.map((change) => mark("moment", change.at_ns)),
       cursor !== undefined && mark("cursor", cursor),
     );
     const words = [
       measureFrom > from && `Shaded: before measuring began, at ${time(measureFrom)}.`,
       ...unwatched
         .slice(-1)
-        .map((it) => `Shaded: the mean of ${time(it.length_ns)} in which nobody watched.`),
+        .map((sample) => `Shaded: the mean of ${time(sample.length_ns)} in which nobody watched.`),
       ...changes
         .slice(-MOST_NAMED_CHANGES)
-        .map((it) => `┆ ${time(it.at_ns)}: ${shortKeys(it.text)}`),
+        .map((change) => `┆ ${time(change.at_ns)}: ${shortKeys(change.text)}`),
     ];
     write(this.#changes, words.filter(Boolean).join("   "));
   }
@@ -264,7 +264,9 @@ export class Plots {
     const row = rows.find(({ id }) =>
       this.#strips.get(id)?.band.contains(/** @type {Node} */ (target)),
     );
-    const [band, field] = [this.#marks, this.#rows].map((it) => it.getBoundingClientRect());
+    const [band, field] = [this.#marks, this.#rows].map((element) =>
+      element.getBoundingClientRect(),
+    );
     if (!band || !field) return;
     const share = (clientX - band.left) / band.width;
     const index = xs.findIndex((x) => x >= share) - 1;

@@ -15,10 +15,11 @@ export const isUnwatched = (sample) => sample.length_ns > LONGEST_SAMPLE_NS;
 export const heldBy = (queue) => queue.held_bytes[0] + queue.held_bytes[1] + queue.held_bytes[2];
 
 /** @param {Sample} sample */
-export const totalRate = (sample) => Object.values(sample.flows).reduce((sum, it) => sum + it, 0);
+export const totalRate = (sample) =>
+  Object.values(sample.flows).reduce((sum, rate) => sum + rate, 0);
 
 /** @param {Sample} sample */
-export const deepest = (sample) => Math.max(0, ...sample.queues.map((it) => it.depth_bytes));
+export const deepest = (sample) => Math.max(0, ...sample.queues.map((queue) => queue.depth_bytes));
 
 /**
  * The mean of `measure` over time.
@@ -26,8 +27,10 @@ export const deepest = (sample) => Math.max(0, ...sample.queues.map((it) => it.d
  * @param {(sample: Sample) => number} measure
  */
 export function mean(samples, measure) {
-  const length = samples.reduce((sum, it) => sum + it.length_ns, 0);
-  return samples.reduce((sum, it) => sum + measure(it) * it.length_ns, 0) / (length || 1);
+  const length = samples.reduce((sum, sample) => sum + sample.length_ns, 0);
+  return (
+    samples.reduce((sum, sample) => sum + measure(sample) * sample.length_ns, 0) / (length || 1)
+  );
 }
 
 export class Recording {
@@ -45,7 +48,7 @@ export class Recording {
    * @type {Map<string, number>}
    */
   flows = new Map();
-  /** What stops a link here. */
+  /** The word for a stalled link, which depends on the fabric. */
   stall = "paused";
 
   /** @param {Setup} setup */
@@ -55,21 +58,21 @@ export class Recording {
 
   /** @param {Sample[]} samples */
   add(samples) {
-    for (const queue of samples.flatMap((it) => it.queues)) {
+    for (const queue of samples.flatMap((sample) => sample.queues)) {
       const [wayIn, wayOut] = this.peaks.get(keyOf(queue)) ?? [-1, -1];
       this.peaks.set(keyOf(queue), [
         queue.is_busy[0] ? Math.max(wayIn, heldBy(queue)) : wayIn,
         queue.is_busy[1] ? Math.max(wayOut, queue.depth_bytes) : wayOut,
       ]);
     }
-    for (const [name, rate] of samples.flatMap((it) => Object.entries(it.flows))) {
+    for (const [name, rate] of samples.flatMap((sample) => Object.entries(sample.flows))) {
       if (rate > 0) this.flows.set(name, Math.max(rate, this.flows.get(name) ?? 0));
     }
     const queues = samples.at(-1)?.queues ?? [];
     if (queues.length) {
       const words = [
-        queues.some((it) => it.credit_bytes) && "no credit",
-        queues.some((it) => it.xon_bytes !== null) && "paused",
+        queues.some((queue) => queue.credit_bytes) && "no credit",
+        queues.some((queue) => queue.xon_bytes !== null) && "paused",
       ];
       this.stall = words.filter(Boolean).join(" or ") || "paused";
     }

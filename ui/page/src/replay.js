@@ -28,16 +28,16 @@ const rest = (shown, all) =>
 /** @param {RunReport} report */
 function summary({ version, description, results }) {
   const verdict = results.interrupted ? "✕ Interrupted" : results.passed ? "✓ Passed" : "✕ Failed";
-  const rows = results.checks.map((it) => [
-    it.passed ? "✓ met" : "✕ not met",
-    html("span", { title: it.expectation }, it.goal),
-    ...outcome(it),
+  const rows = results.checks.map((check) => [
+    check.passed ? "✓ met" : "✕ not met",
+    html("span", { title: check.expectation }, check.goal),
+    ...outcome(check),
   ]);
   const about = `${time(results.duration_ns)} ${MODES[results.mode]}, with seed ${results.seed}, by Weir ${version}.`;
   return panel(
     verdict,
     { id: "summary", class: results.passed ? "met" : "unmet" },
-    ...[description, about, ...results.remarks].map((it) => it && html("p", {}, it)),
+    ...[description, about, ...results.remarks].map((text) => text && html("p", {}, text)),
     rows.length > 0 && table(["Verdict", "Result", "Found", "Expected"], rows),
   );
 }
@@ -53,34 +53,34 @@ function details({ setup, switch_yaml, findings, results }, recording) {
   const { jobs, reads, flows, drops, totals, figures } = results;
   const advice = [
     ...findingItems(findings),
-    ...setup.warnings.map((it) => adviceItem("Warning", it)),
+    ...setup.warnings.map((warning) => adviceItem("Warning", warning)),
   ];
-  const flowRows = flows.map((it) => [
-    it.name,
-    it.from,
-    it.to,
-    rate(it.goodput_bps),
-    orDash(it.completion_ns, time),
-    count(it.retransmitted_frames),
-    count(it.cnps),
+  const flowRows = flows.map((flow) => [
+    flow.name,
+    flow.from,
+    flow.to,
+    rate(flow.goodput_bps),
+    orDash(flow.completion_ns, time),
+    count(flow.retransmitted_frames),
+    count(flow.cnps),
   ]);
-  const jobRows = jobs.map((it) => [
-    it.name,
-    orDash(it.time_ns, time),
-    orDash(it.bus_bandwidth_bps, rate),
-    orDash(it.waiting_share, percent),
+  const jobRows = jobs.map((job) => [
+    job.name,
+    orDash(job.time_ns, time),
+    orDash(job.bus_bandwidth_bps, rate),
+    orDash(job.waiting_share, percent),
   ]);
-  const readRows = reads.map((it) => [
-    it.name,
-    count(it.reads),
-    ...[it.p50_ns, it.p99_ns, it.max_ns].map((ns) => orDash(ns, time)),
+  const readRows = reads.map((reader) => [
+    reader.name,
+    count(reader.reads),
+    ...[reader.p50_ns, reader.p99_ns, reader.max_ns].map((ns) => orDash(ns, time)),
   ]);
-  const dropRows = drops.map((it) => [
-    it.at,
-    it.class ?? "",
-    count(it.frames),
-    it.reason,
-    it.cause.replaceAll("`", ""),
+  const dropRows = drops.map((drop) => [
+    drop.at,
+    drop.class ?? "",
+    count(drop.frames),
+    drop.reason,
+    drop.cause.replaceAll("`", ""),
   ]);
   return [
     panel(
@@ -144,7 +144,7 @@ function details({ setup, switch_yaml, findings, results }, recording) {
  * @returns {Promise<Sample[]>}
  */
 function unpack(packed) {
-  const file = new Blob([Uint8Array.from(atob(packed), (it) => it.charCodeAt(0))]);
+  const file = new Blob([Uint8Array.from(atob(packed), (character) => character.charCodeAt(0))]);
   return new Response(file.stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 

@@ -21,14 +21,14 @@ class Tank {
   #amount = html("span", { class: "amount" });
   #state = html("span", { class: "state" });
   #spare = html("i", { class: "spare" });
-  #layers = ["reserved", "shared", "headroom"].map((it) => html("i", { class: it }));
+  #layers = ["reserved", "shared", "headroom"].map((layer) => html("i", { class: layer }));
   #lines = [0, 1].map(() => ({ rule: html("hr"), label: html("span", { class: "label" }) }));
   #vessel = html(
     "div",
     { class: "vessel" },
     this.#spare,
     ...this.#layers,
-    ...this.#lines.flatMap((it) => [it.rule, it.label]),
+    ...this.#lines.flatMap((line) => [line.rule, line.label]),
   );
   element = html(
     "figure",
@@ -64,7 +64,7 @@ class Tank {
       const [text, at] = lines[index] ?? ["", 0];
       rule.hidden = !text || at > full;
       rule.style.bottom = `${((at / full) * 100).toFixed(1)}%`;
-      // A label is above its line, or the lower one's below if it then hides no shallow fill.
+      // Labels sit above their lines. The lower one goes below, unless it would hide a shallow fill.
       const isBelow = index > 0 && at / full > 1.5 * labelShare;
       const floor = labelShare * (lines.length - 1 - index);
       ceiling = Math.min(
@@ -88,7 +88,7 @@ class Tank {
 }
 
 /**
- * From the top down.
+ * The thresholds to draw across a tank, from the top down.
  * @param {QueueSample} queue
  * @param {boolean} isOut
  * @returns {Line[]}
@@ -177,19 +177,19 @@ export class Tanks {
    * @param {number | undefined} chosen The one switch to show
    */
   show(recording, index, chosen) {
-    if (recording !== this.#recording) this.#shown.forEach((it) => (it.full = 0));
+    if (recording !== this.#recording) this.#shown.forEach((shown) => (shown.full = 0));
     this.#recording = recording;
     const sides = this.#pick(recording, index, chosen);
     const labelShare = LABEL_HEIGHT / Math.max(this.room.height - TRIM_HEIGHT, 2 * LABEL_HEIGHT);
-    const keys = sides.map((it) => `${keyOf(it.queue)} ${it.isOut}`);
+    const keys = sides.map((side) => `${keyOf(side.queue)} ${side.isOut}`);
     if (keys.join() !== [...this.#shown.keys()].join()) {
       this.#shown = new Map(
         keys.map((key) => [key, this.#shown.get(key) ?? { tank: new Tank(), full: 0 }]),
       );
-      const tanks = [...this.#shown.values()].map((it) => it.tank.element);
+      const tanks = [...this.#shown.values()].map((shown) => shown.tank.element);
       fill(this.element, ...tanks, !tanks.length && this.#empty);
     }
-    const hasSwitches = recording.setup.nodes.filter((it) => it.role === "switch").length > 1;
+    const hasSwitches = recording.setup.nodes.filter((node) => node.role === "switch").length > 1;
     const { hasClasses } = recording;
     [...this.#shown.values()].forEach((shown, index) => {
       const side = /** @type {Side} */ (sides[index]);
@@ -213,7 +213,7 @@ export class Tanks {
         queue.place[0] === (chosen ?? queue.place[0]) &&
         (peaks.get(keyOf(queue))?.[Number(isOut)] ?? -1) >= 0,
     );
-    const longest = Math.max(3, ...sides.map((it) => Math.min(it.queue.port.length, 10)));
+    const longest = Math.max(3, ...sides.map((side) => Math.min(side.queue.port.length, 10)));
     const most = Math.min(
       MOST_TANKS,
       Math.max(2, Math.floor(this.room.width / (3.6 + 0.3 * longest))),
@@ -226,14 +226,14 @@ export class Tanks {
       return lately * (isVisible ? 1 : 0.1) * (isShown ? 1.5 : 1) * (wasStalled ? 10 : 1);
     };
     const ranked = sides.toSorted((a, b) => rank(b) - rank(a));
-    const deepest = Math.max(0, ...sides.map((it) => (it.isOut ? it.queue.depth_bytes : 0)));
+    const deepest = Math.max(0, ...sides.map((side) => (side.isOut ? side.queue.depth_bytes : 0)));
     const first = [
-      ranked.find((it) => it.isOut && it.queue.depth_bytes >= 0.9 * deepest),
-      ranked.find((it) => !it.isOut && it.wasStalled),
+      ranked.find((side) => side.isOut && side.queue.depth_bytes >= 0.9 * deepest),
+      ranked.find((side) => !side.isOut && side.wasStalled),
     ];
     const kept = new Set([...new Set([...first.filter(Boolean), ...ranked])].slice(0, most));
     this.omitted = sides.length - kept.size;
-    const order = (/** @type {Side} */ it) => it.queue.place[0] * 2 + Number(it.isOut);
-    return sides.filter((it) => kept.has(it)).sort((a, b) => order(a) - order(b));
+    const order = (/** @type {Side} */ side) => side.queue.place[0] * 2 + Number(side.isOut);
+    return sides.filter((side) => kept.has(side)).sort((a, b) => order(a) - order(b));
   }
 }

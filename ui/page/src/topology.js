@@ -60,7 +60,7 @@ export class Topology {
       write(lane.about, `${recording.linkName(index)}: ${news}`);
     });
     for (const [node, element] of this.#switches) {
-      const isDropping = sample?.queues.some((it) => it.place[0] === node && it.drops > 0);
+      const isDropping = sample?.queues.some((queue) => queue.place[0] === node && queue.drops > 0);
       element.classList.toggle("dropping", isDropping ?? false);
       set(element, { "aria-pressed": String(node === this.chosen) });
     }
@@ -102,12 +102,12 @@ export class Topology {
         earlier,
       );
     });
-    const isLinked = new Set(setup.links.map((it) => it.from));
+    const isLinked = new Set(setup.links.map((link) => link.from));
     const nodes = setup.nodes.map(
       (node, index) =>
         isLinked.has(index) && this.#node(node, index, /** @type {Point} */ (places[index])),
     );
-    fill(this.#drawing, ...this.#lanes.map((it) => it.group), ...nodes);
+    fill(this.#drawing, ...this.#lanes.map((lane) => lane.group), ...nodes);
   }
 
   /**

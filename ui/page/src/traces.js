@@ -48,9 +48,13 @@ export function rowsOf(recording, samples, span, isWanted = () => false) {
     kind: "count",
     weight: 0.7,
     format: (value) => roughly(value * length),
-    lines: [{ name, values: samples.map((it) => it.counts[key] / (it.length_ns || 1)) }],
+    lines: [
+      { name, values: samples.map((sample) => sample.counts[key] / (sample.length_ns || 1)) },
+    ],
   });
-  const seen = SIGNALS.filter(([, key]) => isWanted(key) || samples.some((it) => it.counts[key]));
+  const seen = SIGNALS.filter(
+    ([, key]) => isWanted(key) || samples.some((sample) => sample.counts[key]),
+  );
   const [lanes, flows] = [stallLanes(recording, samples), flowLines(recording, samples)];
   const stall = { paused: "Pauses", "no credit": "No credit" }[recording.stall] ?? "Stopped";
   return [
@@ -86,10 +90,12 @@ export function rowsOf(recording, samples, span, isWanted = () => false) {
  * @returns {Row[]}
  */
 function queueRows(recording, samples) {
-  const peakOf = (/** @type {QueueSample} */ it) => recording.peaks.get(keyOf(it))?.[1] ?? -1;
-  const known = new Map(samples.flatMap((it) => it.queues).map((it) => [keyOf(it), it]));
+  const peakOf = (/** @type {QueueSample} */ queue) => recording.peaks.get(keyOf(queue))?.[1] ?? -1;
+  const known = new Map(
+    samples.flatMap((sample) => sample.queues).map((queue) => [keyOf(queue), queue]),
+  );
   const fullest = [...known.values()]
-    .filter((it) => peakOf(it) >= 0)
+    .filter((queue) => peakOf(queue) >= 0)
     .sort((a, b) => peakOf(b) - peakOf(a));
   const queues = fullest.slice(0, MOST_QUEUES).sort((a, b) => keyOf(a) - keyOf(b));
   const { hasClasses } = recording;
@@ -97,11 +103,13 @@ function queueRows(recording, samples) {
   const lines = (read) =>
     queues.map((queue) => ({
       name: `${recording.nameOf(queue.place[0])} → ${queue.port}${hasClasses ? ` ${queue.class}` : ""}`,
-      values: samples.map((sample) => read(sample.queues.find((it) => keyOf(it) === keyOf(queue)))),
+      values: samples.map((sample) =>
+        read(sample.queues.find((other) => keyOf(other) === keyOf(queue))),
+      ),
     }));
   const [depths, delays] = [
-    lines((it) => it?.depth_bytes ?? 0),
-    lines((it) => it?.delay_ns ?? null),
+    lines((queue) => queue?.depth_bytes ?? 0),
+    lines((queue) => queue?.delay_ns ?? null),
   ];
   const ecn = fullest[0]?.ecn_bytes;
   return [
@@ -137,7 +145,7 @@ function flowLines({ flows }, samples) {
     members.reduce((sum, name) => sum + (read(name) ?? 0), 0) / members.length;
   const kept = largest(
     [...groups],
-    ([, members]) => meanOf(members, (it) => flows.get(it)),
+    ([, members]) => meanOf(members, (name) => flows.get(name)),
     MOST_FLOWS,
   );
   return kept.map(([group, members]) => ({
@@ -147,7 +155,7 @@ function flowLines({ flows }, samples) {
     ),
     values: smoothed(
       samples,
-      samples.map((sample) => meanOf(members, (it) => sample.flows[it])),
+      samples.map((sample) => meanOf(members, (name) => sample.flows[name])),
     ),
   }));
 }

@@ -10,7 +10,7 @@ const SAMPLES_A_SECOND = 30;
 const SECONDS_SHOWN = 12;
 const PERIOD_MS = 1000 / SAMPLES_A_SECOND;
 const IDLE_MS = 1000;
-/** After a stall it goes on from where it was, and does not rush. */
+/** Bounds the catching up after a stall, so that play does not rush. */
 const MOST_STEPS = 8;
 /** The server has another version of this lesson, or none. */
 const GONE = 410;
@@ -25,7 +25,7 @@ export class Player {
   #run;
   #isPlaying = !matchMedia("(prefers-reduced-motion: reduce)").matches;
   #hasEnded = false;
-  /** Samples that play or Step has earned. */
+  /** Samples still to ask the server for, because of play or Step. */
   #owed = 1;
   #playedAt = performance.now();
   #playButton = button("", () => this.#play(!this.#isPlaying), { id: "play", title: "Space" });
@@ -56,16 +56,19 @@ export class Player {
     this.#offerUndo();
 
     const { speed = lesson.speed_ns } = this.work.saved;
-    const speeds = SPEEDS.map((it) => it * lesson.speed_ns).filter(
-      (it) => it >= 1000 || it === lesson.speed_ns,
+    const speeds = SPEEDS.map((factor) => factor * lesson.speed_ns).filter(
+      (choice) => choice >= 1000 || choice === lesson.speed_ns,
     );
     fill(
       this.#speed,
-      ...speeds.map((it) =>
+      ...speeds.map((choice) =>
         html(
           "option",
-          { value: it, selected: it === (speeds.includes(speed) ? speed : lesson.speed_ns) },
-          `${time(it)} a second`,
+          {
+            value: choice,
+            selected: choice === (speeds.includes(speed) ? speed : lesson.speed_ns),
+          },
+          `${time(choice)} a second`,
         ),
       ),
     );

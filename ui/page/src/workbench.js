@@ -99,7 +99,7 @@ export class Workbench {
   #liveRun({ samples, now, setup }, { figures, has_changed: hasChanged }) {
     const period = `${time(figures.duration_ns)} since the ${hasChanged ? "change" : "start"}`;
     if (!this.isRealTime) return { kind: "live", name: "Live", period, figures };
-    const recent = samples.filter((it) => it.at_ns > now - RECENT_NS);
+    const recent = samples.filter((sample) => sample.at_ns > now - RECENT_NS);
     return {
       kind: "live",
       name: "Live",

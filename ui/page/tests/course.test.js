@@ -66,7 +66,7 @@ test("every lesson's hints lead to a solution that the page finds met", async (t
   }
   await until(
     () => page.locator(".solved").count(),
-    (it) => it >= 12,
+    (count) => count >= 12,
   );
 });
 
@@ -98,7 +98,7 @@ test("the tanks are those of the queues that matter now", async (t) => {
   const deadlock = await open((await start(t, "$WEIR learn deadlock")).url);
   await until(
     () => deadlock.locator(".tank.paused").count(),
-    (it) => it === 4,
+    (count) => count === 4,
   );
 });
 
@@ -114,7 +114,7 @@ test("each tab has its own lab, which it pauses, steps, pins and restarts", asyn
   assert.equal(
     await until(
       () => clock(page),
-      (it) => it > paused,
+      (ns) => ns > paused,
     ),
     paused + step,
   );
@@ -123,7 +123,7 @@ test("each tab has its own lab, which it pauses, steps, pins and restarts", asyn
   assert.equal(
     await until(
       () => clock(page),
-      (it) => it > paused + step,
+      (ns) => ns > paused + step,
     ),
     paused + step + 133_333,
   );
@@ -134,7 +134,7 @@ test("each tab has its own lab, which it pauses, steps, pins and restarts", asyn
   await press(page, "Restart");
   await until(
     () => clock(page),
-    (it) => it === 133_333,
+    (ns) => ns === 133_333,
   );
   await page.locator("[data-row=drops] .ghost:not([d=''])").waitFor({ state: "attached" });
   assert.equal(await counter(page, "drops"), 0);
@@ -173,7 +173,7 @@ test("traffic, DCQCN and ECN change in a lab that is playing, with check's warni
   // Two flows of 2G on the line, of which 92.6% is payload.
   await until(
     () => counter(page, "goodput_bps", "whole"),
-    (it) => Math.abs(it - 3.7) < 0.02,
+    (goodput) => Math.abs(goodput - 3.7) < 0.02,
   );
 
   await slide(page, `${CLASS}.ecn.min`, "Right", "500KB");

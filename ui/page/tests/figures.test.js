@@ -41,13 +41,13 @@ function assertShows(text, value, what) {
 const cellsOf = (page, rows) =>
   page
     .locator(rows)
-    .evaluateAll((all) => all.map((row) => [...row.cells].map((it) => it.textContent)));
+    .evaluateAll((all) => all.map((row) => [...row.cells].map((cell) => cell.textContent)));
 
 async function assertFigures(page, { lab, totals, links }, run = "whole") {
   await holds(async () => (await figure(page, "drops", run).textContent()) !== "…");
   const cells = await page
     .locator(`[data-run=${run}] td`)
-    .evaluateAll((all) => all.map((it) => [it.dataset.counter, it.textContent]));
+    .evaluateAll((all) => all.map((cell) => [cell.dataset.counter, cell.textContent]));
   assert.equal(cells.length, 11);
   for (const [key, text] of cells) assertShows(text, totals[key], `${lab} ${key}`);
   if (run !== "whole") return;
@@ -55,12 +55,12 @@ async function assertFigures(page, { lab, totals, links }, run = "whole") {
   await press(page, "Loads");
   const loads = await until(
     () => cellsOf(page, ".loads tr:has(.bar)"),
-    (it) => it.length > 0,
+    (rows) => rows.length > 0,
   );
   for (const [name, load] of loads.map((row) => [row[0], row.at(-1)])) {
-    const named = links.filter((it) => `${it.from} → ${it.to}` === name);
+    const named = links.filter((link) => `${link.from} → ${link.to}` === name);
     assert.ok(
-      named.some((it) => `${(it.utilisation * 100).toFixed(1)}%` === load),
+      named.some((link) => `${(link.utilisation * 100).toFixed(1)}%` === load),
       `${lab} ${name} ${load}`,
     );
   }
@@ -70,8 +70,8 @@ test("every built-in lab and lesson shows its result, in its report and at the e
   const [open, { url }] = [await browse(t), await start(t, "$WEIR learn")];
   const page = await open(url);
   const ids = await until(
-    () => page.locator(".cards a").evaluateAll((all) => all.map((it) => it.hash)),
-    (it) => it.length > lessons().length,
+    () => page.locator(".cards a").evaluateAll((all) => all.map((card) => card.hash)),
+    (hashes) => hashes.length > lessons().length,
   );
   for (const id of ids) {
     await page.goto(url + id);
@@ -89,7 +89,7 @@ test("every built-in lab and lesson shows its result, in its report and at the e
     await report.close();
 
     // Flows without a size play for ever.
-    if (result.flows.every((it) => it.finished)) await playToEnd(page);
+    if (result.flows.every((flow) => flow.finished)) await playToEnd(page);
     else await press(page, "Pause");
     await assertFigures(page, result);
     await page.goto(url);
@@ -102,7 +102,7 @@ test("a lab that was changed as it played shows the run from the start beside it
   assert.equal(await page.getByText("✓ met").count(), 0);
   await until(
     () => clock(page),
-    (it) => it > 30e6,
+    (ns) => ns > 30e6,
   );
   await press(page, "Pause");
   await slide(page, `${CLASS}.ecn.min`, "Left", "40KB");
@@ -118,12 +118,12 @@ test("each port's finding has its own count, and a solved lesson no word of drop
   const page = await (await browse(t))((await start(t, "$WEIR learn headroom")).url);
   await until(
     () => counter(page, "drops"),
-    (it) => it > 500,
+    (drops) => drops > 500,
   );
   await press(page, "Pause");
   await page.getByLabel("Replay").and(page.locator(":enabled")).waitFor();
   const text = await page.locator(".finding[data-kind=headroom_short]").textContent();
-  const counts = [...text.matchAll(/(\d+) frames were dropped/g)].map((it) => Number(it[1]));
+  const counts = [...text.matchAll(/(\d+) frames were dropped/g)].map((match) => Number(match[1]));
   assert.equal(counts.length, 3);
   assert.equal(counts[0] + counts[1] + counts[2], await counter(page, "drops"));
 
@@ -147,8 +147,8 @@ test("an ended lab is replayed, and its pin lies on the same run again", async (
   await page.locator("[data-row=stalls] .ghost").first().waitFor({ state: "attached" });
   for (const row of ["depth", "flows"]) {
     const [pinned, live] = await Promise.all(
-      [".ghost", "path[class^=line]"].map((it) =>
-        page.locator(`[data-row=${row}] ${it}`).evaluateAll((all) => {
+      [".ghost", "path[class^=line]"].map((selector) =>
+        page.locator(`[data-row=${row}] ${selector}`).evaluateAll((all) => {
           const boxes = all.map((path) => path.getBBox());
           return Math.max(...boxes.map((box) => box.x + box.width));
         }),
@@ -162,7 +162,7 @@ test("a goal that is met over a dead network offers a restart", async (t) => {
   const page = await (await browse(t))((await start(t, "$WEIR learn deadlock")).url);
   await until(
     () => page.locator(".tank.paused").count(),
-    (it) => it === 4,
+    (count) => count === 4,
   );
   await page.locator(".control").getByText("directly", { exact: true }).click();
   await goalIs(page, "met");
@@ -176,7 +176,7 @@ test("the plots show stalled flows, credit stalls, delay and the queue in a VoQ"
   const storm = await open(`${url}#lesson/pause-storm`);
   await until(
     () => clock(storm),
-    (it) => it > 9e6,
+    (ns) => ns > 9e6,
   );
   assert.equal((await plotted(storm, "flows", "bystander h1→h3")).at(-1), 0);
   await rises(storm, "delay", "s1 → h5", 100_000);
@@ -200,7 +200,7 @@ test("ECN's lines stay apart when they are lowered, and the deepest queue has a 
   await holds(async () => {
     const lines = await page
       .locator(".tank.out hr")
-      .evaluateAll((all) => all.map((it) => parseFloat(it.style.bottom)));
+      .evaluateAll((all) => all.map((rule) => parseFloat(rule.style.bottom)));
     return lines[0] - lines[1] > 25 && lines[0] <= 100;
   });
   await page.close();
@@ -214,11 +214,11 @@ test("ECN's lines stay apart when they are lowered, and the deepest queue has a 
     JSON.parse(await report.locator("#start").textContent()).samples,
     "base64",
   );
-  const queues = JSON.parse(gunzipSync(packed)).flatMap((it) => it.queues);
-  const deepest = Math.max(...queues.map((it) => it.depth_bytes));
+  const queues = JSON.parse(gunzipSync(packed)).flatMap((sample) => sample.queues);
+  const deepest = Math.max(...queues.map((queue) => queue.depth_bytes));
   const amounts = await report.locator(".tank.out .amount").allTextContents();
   assert.ok(
-    amounts.some((it) => parseFloat(it) * (UNITS[it.at(-2)] ?? 1) > 0.89 * deepest),
+    amounts.some((amount) => parseFloat(amount) * (UNITS[amount.at(-2)] ?? 1) > 0.89 * deepest),
     String(amounts),
   );
 });

@@ -43,8 +43,12 @@ function faultsOfLayout() {
       // A line's box is taller than its letters.
       let box = { left, right, top: top + height / 6, bottom: bottom - height / 6 };
       const scrolls = { x: false, y: false };
-      for (let it = parent; it && it !== document.body; it = it.parentElement) {
-        const [style, frame] = [getComputedStyle(it), it.getBoundingClientRect()];
+      for (
+        let ancestor = parent;
+        ancestor && ancestor !== document.body;
+        ancestor = ancestor.parentElement
+      ) {
+        const [style, frame] = [getComputedStyle(ancestor), ancestor.getBoundingClientRect()];
         if (style.overflowX === "visible" && style.overflowY === "visible") continue;
         scrolls.x ||= /auto|scroll/.test(style.overflowX);
         scrolls.y ||= /auto|scroll/.test(style.overflowY);
@@ -64,7 +68,7 @@ function faultsOfLayout() {
       if (hasArea(meet(a.box, b.box))) faults.push(`overlap: ${a.text} / ${b.text}`);
   });
 
-  const boxOf = (it) => it.getBoundingClientRect();
+  const boxOf = (element) => element.getBoundingClientRect();
   for (const tank of document.querySelectorAll(".tank")) {
     const [own, room] = [boxOf(tank), boxOf(tank.closest("#queues"))];
     if (own.right > room.right + SLACK || own.bottom > room.bottom + SLACK)
@@ -72,8 +76,9 @@ function faultsOfLayout() {
   }
   const first = document.querySelector(".control");
   if (first && boxOf(first).bottom > innerHeight) faults.push("the controls are below the fold");
-  for (const it of document.querySelectorAll("#main, #counters, #stage"))
-    if (it.scrollWidth > it.clientWidth + SLACK) faults.push(`#${it.id} scrolls sideways`);
+  for (const element of document.querySelectorAll("#main, #counters, #stage"))
+    if (element.scrollWidth > element.clientWidth + SLACK)
+      faults.push(`#${element.id} scrolls sideways`);
   return [...new Set(faults)];
 }
 
@@ -84,7 +89,9 @@ async function faultsAtEverySize(page, name) {
     // A new size is measured in one frame, and drawn in the next.
     for (let frames = 0; frames < 4; frames++)
       await page.evaluate(() => new Promise(requestAnimationFrame));
-    faults.push(...(await page.evaluate(faultsOfLayout)).map((it) => `${name} at ${width}: ${it}`));
+    faults.push(
+      ...(await page.evaluate(faultsOfLayout)).map((fault) => `${name} at ${width}: ${fault}`),
+    );
     if (SHOTS) await page.screenshot({ path: `${SHOTS}/${name}-${width}.png` });
   }
   return faults;
@@ -95,7 +102,8 @@ async function faultsOfAccess(page, name) {
   const { violations, passes } = await page.evaluate(() => window.axe.run());
   assert.ok(passes.length > 10);
   return violations.map(
-    (it) => `${name}: ${it.id} at ${it.nodes.slice(0, 3).map((node) => node.target)}`,
+    (violation) =>
+      `${name}: ${violation.id} at ${violation.nodes.slice(0, 3).map((node) => node.target)}`,
   );
 }
 

@@ -38,9 +38,9 @@ test("a slider changes a switch on veth, and the page outlives a restart", async
   await rises(page, "ecn_marks", "Marks");
   await until(
     () => shown("config").classes.roce.ecn,
-    (it) => it.min === "40KB" && it.max === "40KB",
+    (ecn) => ecn.min === "40KB" && ecn.max === "40KB",
   );
-  assert.ok(shown("queues").queues.some((it) => it.port === "p2" && it.ecn_marks > 0));
+  assert.ok(shown("queues").queues.some((queue) => queue.port === "p2" && queue.ecn_marks > 0));
   file("saved.yaml", await downloaded(page));
   assert.deepEqual(JSON.parse(sh("$WEIR apply saved.yaml --dry-run --json")).changes, []);
 
@@ -50,7 +50,7 @@ test("a slider changes a switch on veth, and the page outlives a restart", async
   await slide(page, "buffer.shared", "Right", "16MB");
   await until(
     () => shown("config").buffer.shared,
-    (it) => it === "16MB",
+    (size) => size === "16MB",
   );
 
   await first.stop();
@@ -69,7 +69,7 @@ test("a slider changes a switch on veth, and the page outlives a restart", async
   await page.keyboard.press("Enter");
   await until(
     () => shown("config").classes.roce.lossless,
-    (it) => it === false,
+    (isLossless) => isLossless === false,
   );
 });
 
@@ -90,7 +90,7 @@ test("a standing lab shows its programs' traffic, and takes changes", async (t) 
   await page.locator(".changes", { hasText: "nobody watched" }).waitFor();
   const rates = await plotted(page, "flows", "from h1");
   assert.ok(
-    rates.slice(rates.findIndex((it) => it > 1e6)).every((it) => it > 0),
+    rates.slice(rates.findIndex((rate) => rate > 1e6)).every((rate) => rate > 0),
     String(rates),
   );
 

@@ -63,10 +63,11 @@ export async function browse(t, { name = "chromium", ...options } = {}) {
   });
   const context = await browser.newContext({ viewport: { width: 1280, height: 720 }, ...options });
   context.setDefaultTimeout(PATIENCE_MS);
-  context.on("weberror", (it) => faults.push(it.error().stack));
+  context.on("weberror", (event) => faults.push(event.error().stack));
   context.on(
     "request",
-    (it) => /^(data:|file:|http:\/\/127\.0\.0\.1:)/.test(it.url()) || faults.push(it.url()),
+    (request) =>
+      /^(data:|file:|http:\/\/127\.0\.0\.1:)/.test(request.url()) || faults.push(request.url()),
   );
   return async (url) => {
     const page = await context.newPage();
@@ -112,7 +113,7 @@ export const counter = async (...cell) =>
 export const grows = (...cell) =>
   until(
     () => counter(...cell),
-    (it) => it > 0,
+    (value) => value > 0,
   );
 
 export const holds = (read) => until(read, Boolean);
@@ -126,7 +127,7 @@ export const plotted = (page, row, name) =>
   page.evaluate(
     ([row, name]) =>
       [...document.querySelectorAll(`[data-row=${row}] path:not(.ghost)`)].find(
-        (it) => it.dataset.name === name,
+        (path) => path.dataset.name === name,
       )?.values ?? [],
     [row, name],
   );
@@ -134,7 +135,7 @@ export const plotted = (page, row, name) =>
 export const rises = (page, row, name, level = 0) =>
   until(
     () => plotted(page, row, name),
-    (values) => values.some((it) => it > level),
+    (values) => values.some((value) => value > level),
   );
 
 export const lessons = () => JSON.parse(sh("$WEIR learn --list --json"));
