@@ -50,7 +50,7 @@ const orDash = (value, format) => (value === null ? "–" : format(value));
  * @param {Recording} recording
  */
 function details({ setup, switch_yaml, findings, results }, recording) {
-  const { jobs, reads, flows, drops, totals, figures } = results;
+  const { jobs, reads, flows, drops, flow_count, finding_count, figures } = results;
   const advice = [
     ...findingItems(findings),
     ...setup.warnings.map((warning) => adviceItem("Warning", warning)),
