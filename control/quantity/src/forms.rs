@@ -4,9 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use serde::de::value::{MapAccessDeserializer, StrDeserializer};
-use serde::de::{
-    Deserialize, Deserializer, MapAccess, Visitor, {self},
-};
+use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
 
 use super::{STARTS_WITH_NUMBER, parse_count};
 

@@ -4,10 +4,10 @@ use weir_pipeline::counters::{ClassSnapshot, PortSnapshot, Snapshot};
 use weir_pipeline::settings::PortSettings;
 use weir_pipeline::units::{Bytes, Duration, PortId};
 
-use super::Sign;
+use super::UnplacedFinding;
 use crate::switch::check::list_names;
 
-/// Less than this is one burst.
+/// A single burst can pause a queue for this long, which is not worth a finding.
 const NOTABLY_LONG: Duration = Duration::from_millis(20);
 const MOST_NAMED: usize = 4;
 
@@ -15,16 +15,16 @@ pub(super) fn mostly_paused(
     (id, port): (PortId, &PortSettings),
     class: &ClassSnapshot,
     switch: &Snapshot,
-) -> Option<Sign> {
+) -> Option<UnplacedFinding> {
     let stopped = Duration::from_nanos(class.pause.stopped_ns());
     let sent = Bytes(switch.ports[id.index()].counters.tx_wire_bytes);
     let sending = port.link.speed.time_for(sent);
     if stopped <= sending.max(NOTABLY_LONG) || class.egress.depth_peak_bytes == 0 {
         return None;
     }
-    // Credits hold a sender back with no count of it at this end.
+    // This end cannot count how long credits held a sender back, so assume that they did.
     let is_held_back = |sender: &&PortSnapshot| {
-        let own = sender.classes.iter().find(|it| it.priority == class.priority);
+        let own = sender.classes.iter().find(|counted| counted.priority == class.priority);
         sender.destinations.contains(&id)
             && own.is_some_and(|own| own.pause.pausing_ns > 0 || !own.uses_pfc())
     };
@@ -49,7 +49,7 @@ pub(super) fn mostly_paused(
         message +=
             &format!("; that also held up the bystanders' traffic {}", bystanders.join(", and "));
     }
-    let fix = "look for a slow receiver or a congested port behind this one; congestion control slows \
-               only the senders at fault, and a class of their own frees the bystanders";
-    Some(Sign("mostly_paused", message, fix.into()))
+    let fix = "look for a slow receiver or a congested port behind this one; congestion control \
+        slows only the senders at fault, and a class of their own frees the bystanders";
+    Some(UnplacedFinding { kind: "mostly_paused", message, fix: fix.into() })
 }

@@ -2,7 +2,7 @@
 
 use weir_pipeline::counters::{ClassSnapshot, DropReason, Drops};
 
-use super::Sign;
+use super::UnplacedFinding;
 
 fn is_explained(reason: DropReason, is_lossless: bool) -> bool {
     use DropReason::*;
@@ -14,14 +14,17 @@ fn is_explained(reason: DropReason, is_lossless: bool) -> bool {
     }
 }
 
-/// `class` is the one that counted them, if any did.
-pub(super) fn signs(drops: &Drops, class: Option<&ClassSnapshot>) -> Vec<Sign> {
+/// `class` is the class that `drops` belong to, or `None` for those of the whole port.
+pub(super) fn findings(drops: &Drops, class: Option<&ClassSnapshot>) -> Vec<UnplacedFinding> {
     let lossless = class.filter(|class| class.lossless);
     let unexplained = drops.iter().filter(|(reason, _)| !is_explained(*reason, lossless.is_some()));
-    unexplained.map(|dropped| sign(dropped, lossless)).collect()
+    unexplained.map(|dropped| finding(dropped, lossless)).collect()
 }
 
-pub(super) fn sign((reason, frames): (DropReason, u64), lossless: Option<&ClassSnapshot>) -> Sign {
+pub(super) fn finding(
+    (reason, frames): (DropReason, u64),
+    lossless: Option<&ClassSnapshot>,
+) -> UnplacedFinding {
     use DropReason::{EgressLimit, IngressLimit, NicOverflow, NoLongerLossless};
     let how = format!("as `{}`. {}", reason.name(), reason.help().trim_end_matches('.'));
     let (kind, message) = match (lossless, reason) {
@@ -37,14 +40,15 @@ pub(super) fn sign((reason, frames): (DropReason, u64), lossless: Option<&ClassS
             ("lossless_drops", format!("{frames} frames were dropped despite {means}, {how}"))
         }
     };
-    Sign(kind, message, fix(reason).into())
+    UnplacedFinding { kind, message, fix: fix(reason).into() }
 }
 
 fn fix(reason: DropReason) -> &'static str {
     use DropReason::*;
     match reason {
         IngressLimit | EgressLimit | NoLongerLossless => {
-            "a lossy class drops when it is congested; slow its senders, raise its limit, or make it lossless"
+            "a lossy class drops when it is congested; slow its senders, raise its limit, or make \
+             it lossless"
         }
         HeadroomPoolFull => "raise `buffer.headroom_pool`",
         NoChunk => "raise `max_frame_rate` or `buffer.memory`",
@@ -56,7 +60,8 @@ fn fix(reason: DropReason) -> &'static str {
         Partition => "send with a P_Key that both ports' `partitions` have",
         Oversize => "give every port on the path an `mtu` that holds the senders' path MTU",
         NotRoutable => {
-            "only IP crosses a router; send RoCEv2 by choosing a v2 GID, or bridge the two hosts in one VLAN"
+            "only IP crosses a router; send RoCEv2 by choosing a v2 GID, or bridge the two hosts \
+             in one VLAN"
         }
         NoRoute | TtlExpired | Unresolved => "see `weir show routes` here and on the neighbours",
         LinkDown | NoEgress => "see which links are down in `weir show ports`",

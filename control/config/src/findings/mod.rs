@@ -21,33 +21,44 @@ pub struct Finding {
     pub fix: String,
 }
 
-/// A finding before it is given its place.
-struct Sign(&'static str, String, String);
+/// A finding that does not yet name its port and class.
+struct UnplacedFinding {
+    kind: &'static str,
+    message: String,
+    fix: String,
+}
+
+impl UnplacedFinding {
+    fn at(self, port: &str, class: Option<&ClassSnapshot>) -> Finding {
+        let Self { kind, message, fix } = self;
+        Finding { kind, port: port.into(), class: class.map(ClassSnapshot::label), message, fix }
+    }
+}
 
 /// `snapshot` must be of a switch with these settings.
 pub fn find(settings: &Settings, snapshot: &Snapshot) -> Vec<Finding> {
     let mut findings = Vec::new();
     let ports = PortId::range(settings.ports.len()).zip(&settings.ports);
     for ((id, port), counted) in ports.zip(&snapshot.ports) {
-        let mut add = |class: Option<&ClassSnapshot>, signs: Vec<Sign>| {
-            findings.extend(signs.into_iter().map(|Sign(kind, message, fix)| {
-                let (port, class) = (port.name.clone(), class.map(ClassSnapshot::label));
-                Finding { kind, port, class, message, fix }
-            }));
+        let mut add = |class: Option<&ClassSnapshot>, found: Vec<UnplacedFinding>| {
+            findings.extend(found.into_iter().map(|finding| finding.at(&port.name, class)));
         };
         if !port.is_removed {
-            add(None, port::signs(port, counted));
+            add(None, port::findings(port, counted));
         }
-        add(None, drops::signs(&counted.drops_by_reason, None));
+        add(None, drops::findings(&counted.drops_by_reason, None));
         for class in &counted.classes {
             if !port.is_removed {
-                let mut signs = class::signs(port, class);
-                if signs.iter().all(|sign| !matches!(sign.0, "pause_storm" | "stuck_in_pause")) {
-                    signs.extend(bystanders::mostly_paused((id, port), class, snapshot));
+                let mut found = class::findings(port, class);
+                if found
+                    .iter()
+                    .all(|finding| !matches!(finding.kind, "pause_storm" | "stuck_in_pause"))
+                {
+                    found.extend(bystanders::mostly_paused((id, port), class, snapshot));
                 }
-                add(Some(class), signs);
+                add(Some(class), found);
             }
-            add(Some(class), drops::signs(&class.drops_by_reason, Some(class)));
+            add(Some(class), drops::findings(&class.drops_by_reason, Some(class)));
         }
     }
     findings
@@ -55,9 +66,7 @@ pub fn find(settings: &Settings, snapshot: &Snapshot) -> Vec<Finding> {
 
 /// For frames that were lost outside any switch, at a place that `port` names.
 pub fn of_drops(port: &str, drops: &Drops) -> Vec<Finding> {
-    let placed =
-        |Sign(kind, message, fix)| Finding { kind, port: port.into(), class: None, message, fix };
-    drops.iter().map(|dropped| placed(drops::sign(dropped, None))).collect()
+    drops.iter().map(|dropped| drops::finding(dropped, None).at(port, None)).collect()
 }
 
 /// Why PFC has not fired, and why nothing has been marked, if that is so.
@@ -120,12 +129,14 @@ fn why_no_mark(all: &[Row]) -> String {
         }
         Some((port, class)) if class.egress.depth_peak_bytes > class.egress.ecn_max_bytes => {
             format!(
-                "a frame is marked as it leaves, and none has left `{}` to {} while that queue was deep",
+                "a frame is marked as it leaves, and none has left `{}` to {} while that queue \
+                 was deep",
                 class.name, port.name
             )
         }
         Some((port, class)) => format!(
-            "the deepest queue that marks was {} (`{}` to {}), and the chance of a mark rises from {} to {}",
+            "the deepest queue that marks was {} (`{}` to {}), and the chance of a mark rises \
+             from {} to {}",
             Bytes(class.egress.depth_peak_bytes),
             class.name,
             port.name,

@@ -4,7 +4,7 @@ use weir_pipeline::counters::{DropReason, PortSnapshot};
 use weir_pipeline::settings::PortSettings;
 use weir_pipeline::units::{Bytes, Duration};
 
-use super::Sign;
+use super::UnplacedFinding;
 use super::class::is_ignoring;
 
 /// A host that was moved, and moved back, is not yet flapping.
@@ -12,8 +12,8 @@ const FLAPS: u64 = 2;
 /// Less than this is a busy machine's hiccup.
 const NOTABLY_LATE: Duration = Duration::from_millis(200);
 
-pub(super) fn signs(port: &PortSettings, counted: &PortSnapshot) -> Vec<Sign> {
-    let tests = [
+pub(super) fn findings(port: &PortSettings, counted: &PortSnapshot) -> Vec<UnplacedFinding> {
+    let rules = [
         truncated,
         mtu_exceeded,
         queue_unserved,
@@ -26,75 +26,77 @@ pub(super) fn signs(port: &PortSettings, counted: &PortSnapshot) -> Vec<Sign> {
         link_pause_ignored,
         link_silent,
     ];
-    tests.into_iter().filter_map(|test| test(port, counted)).collect()
+    rules.into_iter().filter_map(|rule| rule(port, counted)).collect()
 }
 
-fn truncated(_: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
+fn truncated(_: &PortSettings, counted: &PortSnapshot) -> Option<UnplacedFinding> {
     let frames = counted.drops().get(DropReason::Truncated);
     let message =
         format!("{frames} frames were shorter than their IP headers say, and were dropped");
     let fix = "if the sender's frames are whole, the driver cuts them: run with `zero_copy: off`, \
                and if that does not help, `xdp: generic`";
-    (frames > 0).then(|| Sign("truncated_frames", message, fix.into()))
+    (frames > 0).then(|| UnplacedFinding { kind: "truncated_frames", message, fix: fix.into() })
 }
 
-/// A lossless class's have the finding `lossless_drops`.
-fn mtu_exceeded(port: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
+/// Leaves out lossless classes, whose oversize frames are reported as `lossless_drops`.
+fn mtu_exceeded(port: &PortSettings, counted: &PortSnapshot) -> Option<UnplacedFinding> {
     let lossy = counted.classes.iter().filter(|class| !class.lossless);
     let drops = lossy.map(|class| &class.drops_by_reason).chain([&counted.drops_by_reason]);
     let frames: u64 = drops.map(|drops| drops.get(DropReason::Oversize)).sum();
     let message = format!("{frames} frames were too long for the port's MTU of {}", port.mtu);
     let fix = "give the ports and the hosts one MTU; a veth's peer that Weir cannot reach may also \
                need `ethtool -K PEER tx off`, which stops its TSO";
-    (frames > 0).then(|| Sign("mtu_exceeded", message, fix.into()))
+    (frames > 0).then(|| UnplacedFinding { kind: "mtu_exceeded", message, fix: fix.into() })
 }
 
-fn queue_unserved(_: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
+fn queue_unserved(_: &PortSettings, counted: &PortSnapshot) -> Option<UnplacedFinding> {
     let frames = counted.drops_by_reason.get(DropReason::RxNoSocket);
     let message = format!("{frames} frames came on a new RX queue before the switch had bound it");
     let fix = "change an interface's queues while it is idle; if this count still grows, the log \
                says why, and a restart binds them all";
-    (frames > 0).then(|| Sign("queue_unserved", message, fix.into()))
+    (frames > 0).then(|| UnplacedFinding { kind: "queue_unserved", message, fix: fix.into() })
 }
 
-fn link_silent(_: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
+fn link_silent(_: &PortSettings, counted: &PortSnapshot) -> Option<UnplacedFinding> {
     let failures = counted.counters.keepalive_failures;
     let state = if counted.up { "is back in use" } else { "is still out of use" };
     (failures > 0).then(|| {
-        Sign(
-            "link_silent",
-            format!(
-                "keepalives stopped while the carrier was up (times: {failures}); the link {state}"
-            ),
-            "look at the cable and the peer, whose port needs `fabric_link` and `keepalive` too"
-                .into(),
-        )
+        let message = format!(
+            "keepalives stopped while the carrier was up (times: {failures}); the link {state}"
+        );
+        let fix =
+            "look at the cable and the peer, whose port needs `fabric_link` and `keepalive` too";
+        UnplacedFinding { kind: "link_silent", message, fix: fix.into() }
     })
 }
 
-fn peer_too_fast(port: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
+fn peer_too_fast(port: &PortSettings, counted: &PortSnapshot) -> Option<UnplacedFinding> {
     let ahead = Duration::from_nanos(counted.counters.rx_ahead_peak_ns);
-    (ahead > port.pause_delay).then(|| Sign(
-        "peer_too_fast",
-        format!("the peer sends faster than the port's speed of {}: it got {} ahead of the line", port.link.line_speed, port.link.line_speed.bytes_in(ahead)),
-        "headroom is sized for that speed; pace the peer, as `weir nic` does, or raise the port's `speed`".into(),
-    ))
+    (ahead > port.pause_delay).then(|| {
+        let message = format!(
+            "the peer sends faster than the port's speed of {}: it got {} ahead of the line",
+            port.link.line_speed,
+            port.link.line_speed.bytes_in(ahead)
+        );
+        let fix = "headroom is sized for that speed; pace the peer, as `weir nic` does, or raise \
+                   the port's `speed`";
+        UnplacedFinding { kind: "peer_too_fast", message, fix: fix.into() }
+    })
 }
 
-fn mac_flapping(_: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
+fn mac_flapping(_: &PortSettings, counted: &PortSnapshot) -> Option<UnplacedFinding> {
     let (flaps, mac) = (counted.counters.mac_flaps, counted.flapping_mac?);
     (flaps >= FLAPS).then(|| {
-        Sign(
-            "mac_flapping",
-            format!("{mac} is flapping between this port and another: {flaps} quick moves to here"),
-            "look for a loop, since there is no spanning tree, or for two hosts with one address"
-                .into(),
-        )
+        let message =
+            format!("{mac} is flapping between this port and another: {flaps} quick moves to here");
+        let fix =
+            "look for a loop, since there is no spanning tree, or for two hosts with one address";
+        UnplacedFinding { kind: "mac_flapping", message, fix: fix.into() }
     })
 }
 
-/// Frames that the kernel dropped before the switch had fetched them, and whether the peer sent more
-/// than the port was built to take.
+/// Frames that the kernel dropped before the switch had fetched them, and whether the peer sent
+/// more than the port was built to take.
 fn unfetched(port: &PortSettings, counted: &PortSnapshot) -> (u64, bool) {
     let drops = counted.drops();
     let is_peers_doing = peer_too_fast(port, counted).is_some()
@@ -102,14 +104,18 @@ fn unfetched(port: &PortSettings, counted: &PortSnapshot) -> (u64, bool) {
     (drops.get(DropReason::RxRingFull) + drops.get(DropReason::RxNoChunk), is_peers_doing)
 }
 
-fn peer_overruns(port: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
+fn peer_overruns(port: &PortSettings, counted: &PortSnapshot) -> Option<UnplacedFinding> {
     let (lost, is_peers_doing) = unfetched(port, counted);
     let message = format!(
         "the kernel dropped {lost} frames that had no room in the port's rings, as the peer sent \
          faster than the port's speed or through a pause"
     );
     let fix = "pace the peer and have it obey PFC, as `weir nic` does for a Linux host";
-    (lost > 0 && is_peers_doing).then(|| Sign("peer_overruns", message, fix.into()))
+    (lost > 0 && is_peers_doing).then(|| UnplacedFinding {
+        kind: "peer_overruns",
+        message,
+        fix: fix.into(),
+    })
 }
 
 fn is_notable(lost: Duration, port: &PortSettings, counted: &PortSnapshot) -> bool {
@@ -117,19 +123,24 @@ fn is_notable(lost: Duration, port: &PortSettings, counted: &PortSnapshot) -> bo
     lost > NOTABLY_LATE && lost.0 > busy.0 / 4
 }
 
-fn device_too_slow(port: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
+fn device_too_slow(port: &PortSettings, counted: &PortSnapshot) -> Option<UnplacedFinding> {
     let blocked = counted.counters.tx_blocked_ns.min(counted.counters.tx_late_ns);
     let blocked = Duration::from_nanos(blocked);
     let message = format!(
-        "the device took frames more slowly than the port's speed of {}: they waited {blocked} for it",
+        "the device took frames more slowly than the port's speed of {}: they waited {blocked} \
+         for it",
         port.link.speed
     );
     let fix = "lower the port's `speed` to what its link carries, and look for 802.3x pauses or a \
                slow tunnel below it";
-    is_notable(blocked, port, counted).then(|| Sign("device_too_slow", message, fix.into()))
+    is_notable(blocked, port, counted).then(|| UnplacedFinding {
+        kind: "device_too_slow",
+        message,
+        fix: fix.into(),
+    })
 }
 
-fn host_too_slow(port: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
+fn host_too_slow(port: &PortSettings, counted: &PortSnapshot) -> Option<UnplacedFinding> {
     let (lost, is_peers_doing) = unfetched(port, counted);
     let late = counted.counters.tx_late_ns.saturating_sub(counted.counters.tx_blocked_ns);
     let late = Duration::from_nanos(late);
@@ -143,33 +154,38 @@ fn host_too_slow(port: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
         format!("the port lost {late} of line time at {} while frames waited", port.link.speed)
     }));
     (!evidence.is_empty()).then(|| {
-        Sign(
-            "host_too_slow",
-            format!(
-                "this machine is too slow for the configured speeds, or stalled: {}",
-                evidence.join(", and ")
-            ),
-            "lower the ports' `speed`, raise `reaction`, or give the switch a core of its own"
-                .into(),
-        )
+        let message = format!(
+            "this machine is too slow for the configured speeds, or stalled: {}",
+            evidence.join(", and ")
+        );
+        let fix =
+            "lower the ports' `speed`, raise `reaction`, or give the switch a core of its own";
+        UnplacedFinding { kind: "host_too_slow", message, fix: fix.into() }
     })
 }
 
-fn device_drops(_: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
-    let [coming, going] =
-        [DropReason::DeviceRx, DropReason::DeviceTx].map(|it| counted.drops_by_reason.get(it));
-    (coming + going > 0).then(|| Sign(
-        "device_drops",
-        format!("the device dropped {coming} frames coming in and {going} going out, of any class"),
-        "the link's ends may have different MTUs, the peer may be down or slow to read, or a tunnel may have no route; see `weir doctor`".into(),
-    ))
+fn device_drops(_: &PortSettings, counted: &PortSnapshot) -> Option<UnplacedFinding> {
+    let [coming, going] = [DropReason::DeviceRx, DropReason::DeviceTx]
+        .map(|reason| counted.drops_by_reason.get(reason));
+    (coming + going > 0).then(|| {
+        let message = format!(
+            "the device dropped {coming} frames coming in and {going} going out, of any class"
+        );
+        let fix = "the link's ends may have different MTUs, the peer may be down or slow to read, \
+                   or a tunnel may have no route; see `weir doctor`";
+        UnplacedFinding { kind: "device_drops", message, fix: fix.into() }
+    })
 }
 
-fn link_pause_ignored(port: &PortSettings, counted: &PortSnapshot) -> Option<Sign> {
+fn link_pause_ignored(port: &PortSettings, counted: &PortSnapshot) -> Option<UnplacedFinding> {
     let frames = counted.counters.pause_frames_received;
-    (frames > 0 && !port.obey_pause).then(|| Sign(
-        "link_pause_not_obeyed",
-        format!("the peer sent {frames} 802.3x PAUSE frames, which are not PFC, and which this port does not obey"),
-        "switch the peer from link-level flow control to PFC, or set the port's `obey_pause`".into(),
-    ))
+    (frames > 0 && !port.obey_pause).then(|| {
+        let message = format!(
+            "the peer sent {frames} 802.3x PAUSE frames, which are not PFC, and which this port \
+             does not obey"
+        );
+        let fix = "switch the peer from link-level flow control to PFC, or set the port's \
+                   `obey_pause`";
+        UnplacedFinding { kind: "link_pause_not_obeyed", message, fix: fix.into() }
+    })
 }

@@ -112,7 +112,7 @@ pub(super) fn check_set(
             return fail(&["priority"], "a priority is 0 to 7");
         }
         if let Some((other, _)) =
-            classes[..index].iter().find(|(_, it)| it.priority == class.priority)
+            classes[..index].iter().find(|(_, earlier)| earlier.priority == class.priority)
         {
             let message = format!(
                 "the class `{other}` also has priority {}; choose another, remove that class \
@@ -168,8 +168,12 @@ pub(super) fn table(classes: &IndexMap<String, ClassFile>, trust: Trust) -> Port
     let mut rising: Vec<_> = classes.values().collect();
     rising.sort_by_key(|class| class.priority);
     for ClassFile { priority, matches, .. } in rising {
-        Ranges::flatten(&matches.dscp).for_each(|dscp| table.dscp[usize::from(dscp)] = *priority);
-        Ranges::flatten(&matches.pcp).for_each(|pcp| table.pcp[usize::from(pcp)] = *priority);
+        for dscp in Ranges::flatten(&matches.dscp) {
+            table.dscp[usize::from(dscp)] = *priority;
+        }
+        for pcp in Ranges::flatten(&matches.pcp) {
+            table.pcp[usize::from(pcp)] = *priority;
+        }
         if matches.roce {
             table.roce = *priority;
         }

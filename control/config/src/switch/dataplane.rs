@@ -30,7 +30,7 @@ impl FromText for Cores {
 
     fn from_text(text: &str) -> Result<Self, String> {
         let ranges = text.split(',').take(MAX_THREADS + 1).map(Ranges::<0, 1023>::from_text);
-        Ok(Self(ranges.map(|it| Ok(it?.0)).collect::<Result<Vec<_>, String>>()?.concat()))
+        Ok(Self(ranges.map(|range| Ok(range?.0)).collect::<Result<Vec<_>, String>>()?.concat()))
     }
 }
 
@@ -41,7 +41,7 @@ impl FromText for RealtimePriority {
     const EXPECTED: &str = "a priority from 1 to 99";
 
     fn from_text(text: &str) -> Result<Self, String> {
-        let priority = text.parse().ok().filter(|it| (1..=99).contains(it));
+        let priority = text.parse().ok().filter(|priority| (1..=99).contains(priority));
         priority.map(Self).ok_or_else(|| format!("`{text}` is not {}", Self::EXPECTED))
     }
 }
@@ -71,7 +71,8 @@ impl DataplaneFile {
             let key = if cores.len() > MAX_THREADS { "cores" } else { "threads" };
             return fail(key, format!("a switch has 1 to {MAX_THREADS} threads"));
         }
-        if let Some((_, core)) = cores.iter().enumerate().find(|(at, it)| cores[..*at].contains(it))
+        if let Some((_, core)) =
+            cores.iter().enumerate().find(|(at, core)| cores[..*at].contains(core))
         {
             return fail("cores", format!("core {core} is listed twice"));
         }

@@ -38,7 +38,10 @@ impl Document {
         let mut whole = profiles::lay_under(vec![own.clone()])?;
         whole.take("profile");
         let mut ordered = Node::scalar(profiles::BOTTOM, &Origin::nowhere("")).under("profile");
-        ordered.merge(Node::map(whole.take("ports").map(|it| ("ports".into(), it)), &whole.origin));
+        ordered.merge(Node::map(
+            whole.take("ports").map(|ports| ("ports".into(), ports)),
+            &whole.origin,
+        ));
         ordered.merge(whole);
         Ok(Self { config: SwitchConfig::new(own.clone())?, own, whole: ordered })
     }
@@ -56,7 +59,8 @@ impl Document {
         profiles::names_a_file(layer)
     }
 
-    /// Lays each `KEY=VALUE` over the whole document. Only another `profile` brings back what that lacks.
+    /// Lays each `KEY=VALUE` over the whole document. Only another `profile` brings back what that
+    /// lacks.
     pub fn with(&self, assignments: &[String]) -> Result<Self, Error> {
         let (mut own, mut whole) = (self.own.clone(), self.whole.clone());
         for assignment in assignments {
@@ -72,7 +76,7 @@ impl Document {
                 own.take_at(&path);
                 continue;
             } else {
-                check_removable(&whole, &path).map_err(|it| it.or_at(&change.origin))?;
+                check_removable(&whole, &path).map_err(|error| error.or_at(&change.origin))?;
                 whole.merge(change.clone());
             }
             own.merge(change);
@@ -109,12 +113,13 @@ impl Document {
         let keys: Vec<_> = all.keys().cloned().collect();
         let is_parent = |key: &str| {
             let prefix = format!("{key}.");
-            keys.get(keys.partition_point(|it| *it < prefix))
-                .is_some_and(|it| it.starts_with(&prefix))
+            keys.get(keys.partition_point(|other| *other < prefix))
+                .is_some_and(|other| other.starts_with(&prefix))
         };
         all.retain(|key, [old, new]| {
             old != new
-                && !(old.as_ref().or(new.as_ref()).is_some_and(|it| it == "{}") && is_parent(key))
+                && !(old.as_ref().or(new.as_ref()).is_some_and(|text| text == "{}")
+                    && is_parent(key))
         });
         all.into_iter().map(|(key, [old, new])| Difference { key, old, new }).collect()
     }
@@ -125,7 +130,9 @@ fn check_removable(whole: &Node, path: &[String]) -> Result<(), Error> {
     let inherited = path
         .get(2..)
         .filter(|rest| path[0] == "ports" && !rest.is_empty() && whole.at(&path[..2]).is_some())
-        .and_then(|rest| whole.get("port_defaults").and_then(|it| it.at(rest)).or(whole.at(rest)));
+        .and_then(|rest| {
+            whole.get("port_defaults").and_then(|defaults| defaults.at(rest)).or(whole.at(rest))
+        });
     let Some(depth) =
         (1..=path.len()).find(|&depth| whole.at(&path[..depth]).or(inherited).is_none())
     else {

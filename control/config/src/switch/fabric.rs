@@ -17,7 +17,7 @@ use crate::yaml::{Error, Node};
 
 /// A neighbour may then stall for 300ms, and a silent link is still found in half a second.
 const REAL_KEEPALIVE: Duration = Duration::from_millis(200);
-/// Wrapping totals of blocks must stay well apart.
+/// Credit is counted in wrapping totals of blocks, so it must be far less than one wrap.
 const MAX_CREDIT: Bytes = Bytes(10_000_000_000);
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
@@ -79,7 +79,7 @@ pub(super) struct TrimmingFile {
 }
 
 impl TrimmingFile {
-    /// What holds whether or not any class trims.
+    /// The checks that apply even if no class trims.
     pub(super) fn check(&self, tree: &Node) -> Result<(), Error> {
         if self.size.is_some_and(|size| !(96..=1024).contains(&size.0.0)) {
             return Err(tree.error(
@@ -111,7 +111,7 @@ pub(super) fn credit(class: &ClassFile, delays: &Delays) -> Result<Option<Bytes>
     let Some(written) = class.credit.0.filter(|_| class.lossless) else { return Ok(None) };
     let size = written
         .0
-        .map_or_else(|| delays.headroom(CREDIT_BLOCK) + CREDIT_STEP + CREDIT_STEP, |it| it.0);
+        .map_or_else(|| delays.headroom(CREDIT_BLOCK) + CREDIT_STEP + CREDIT_STEP, |size| size.0);
     let least = 2 * delays.max_frame.0.next_multiple_of(CREDIT_BLOCK.0);
     if size.0 < least {
         Err(format!("the least is two full frames, {least}B"))
@@ -134,7 +134,7 @@ pub(super) fn keepalive(
     link: &Delays,
 ) -> Result<Option<Duration>, Error> {
     let least = link.least_keepalive();
-    match config.file.keepalive.map(|it| it.0) {
+    match config.file.keepalive.map(|written| written.0) {
         _ if !port.fabric_link => Ok(None),
         None if clock == Clock::Lab => Ok(Some(LAB_KEEPALIVE.max(least))),
         None => Ok(Some(REAL_KEEPALIVE.max(least))),
@@ -145,7 +145,7 @@ pub(super) fn keepalive(
             );
             Err(config.tree.error(&["keepalive"], message))
         }
-        Some(interval) => Ok(interval.map(|it| it.0)),
+        Some(interval) => Ok(interval.map(|interval| interval.0)),
     }
 }
 
@@ -162,10 +162,12 @@ pub(super) fn trimming(
         _ => Err(fail(key, "write one number")),
     };
     let priority_of = |dscp: u8| {
-        Some(table.dscp[usize::from(dscp)]).filter(|&it| it != UNCLAIMED).unwrap_or(table.default)
+        Some(table.dscp[usize::from(dscp)])
+            .filter(|&priority| priority != UNCLAIMED)
+            .unwrap_or(table.default)
     };
-    let size = file.size.map_or(Bytes(128), |it| it.0);
-    let dscp = match (file.dscp.as_ref().map(|it| &it.0), file.tc) {
+    let size = file.size.map_or(Bytes(128), |size| size.0);
+    let dscp = match (file.dscp.as_ref().map(|written| &written.0), file.tc) {
         (None, None) => 48,
         (Some(Some(dscp)), None) => one("dscp", &dscp.0.0)?,
         (Some(None), Some(tc)) => (0..64)
@@ -173,7 +175,7 @@ pub(super) fn trimming(
             .ok_or_else(|| fail("tc", "no DSCP leads to this priority"))?,
         _ => return Err(fail("tc", "`tc` and `dscp: from_tc` go together")),
     };
-    let queue = file.queue.0.as_ref().map(|it| one("queue", &it.0.0)).transpose()?;
+    let queue = file.queue.0.as_ref().map(|queue| one("queue", &queue.0.0)).transpose()?;
     let priority = Priority::new(queue.unwrap_or(priority_of(dscp)));
     if !classes.contains(priority) {
         return Err(fail("queue", "no class has this priority"));
@@ -197,20 +199,20 @@ pub(super) fn scheduled(
     let Some(file) = &config.file.scheduled.0 else { return Ok(None) };
     let fail = |key, message: &str| Err(config.tree.error(&["scheduled", key], message));
     // A grant and its cells each cross up to four links, and may wait for a frame at each.
-    let crossing = |it: &Delays| {
-        let line = it.speed.time_for(Bytes(8 * it.max_frame.0) + it.burst + it.burst);
-        Duration(it.cable.0.saturating_mul(8)) + line
+    let crossing = |link: &Delays| {
+        let line = link.speed.time_for(Bytes(8 * link.max_frame.0) + link.burst + link.burst);
+        Duration(link.cable.0.saturating_mul(8)) + line
     };
     let links = ports.iter().zip(delays).filter(|(port, _)| port.is_fabric_link);
-    let round_trip = links.map(|(_, it)| crossing(it)).max().unwrap_or_default();
+    let round_trip = links.map(|(_, link)| crossing(link)).max().unwrap_or_default();
     let mut scheduled = Scheduled {
-        cell: file.cell.map_or(Bytes(512), |it| it.0),
-        grant: file.grant.map_or(Bytes(4096), |it| it.0),
-        round_trip: file.round_trip.0.map_or(round_trip, |it| it.0),
+        cell: file.cell.map_or(Bytes(512), |size| size.0),
+        grant: file.grant.map_or(Bytes(4096), |size| size.0),
+        round_trip: file.round_trip.0.map_or(round_trip, |time| time.0),
         timeout: Duration::ZERO,
         watchdog: match &file.watchdog {
             None => Duration::from_millis(500),
-            Some(written) => written.0.map_or(Duration::MAX, |it| it.0),
+            Some(written) => written.0.map_or(Duration::MAX, |time| time.0),
         },
     };
     if !(128..=1024).contains(&scheduled.cell.0) {
@@ -230,7 +232,7 @@ pub(super) fn scheduled(
         Duration(window.0.saturating_mul(64)) + delays.reaction
     };
     let patience = ports.iter().zip(delays).map(patience).max().unwrap_or_default();
-    scheduled.timeout = file.timeout.0.map_or(patience, |it| it.0);
+    scheduled.timeout = file.timeout.0.map_or(patience, |time| time.0);
     if scheduled.timeout < Duration::from_micros(1) {
         return fail("timeout", "the least is 1us");
     }

@@ -1,5 +1,5 @@
-//! The keys of a switch as a whole, and the settings that they come to. Each key's comment becomes its
-//! description in the schema.
+//! The keys of a switch as a whole, and the settings that they come to. Each key's comment becomes
+//! its description in the schema.
 
 use std::net::IpAddr;
 
@@ -175,7 +175,7 @@ impl SwitchConfig {
             .ports
             .iter()
             .zip(interfaces)
-            .map(|((name, port), it)| context.port(name, port, it));
+            .map(|((name, port), interface)| context.port(name, port, interface));
         let (ports, needs) = ports.collect::<Result<(Vec<_>, Vec<_>), _>>()?;
         let delays: Vec<_> = needs.iter().map(|needs| needs.delays).collect();
         let settings = Settings {

@@ -13,7 +13,7 @@ pub struct Running<'a> {
     pub config: &'a SwitchConfig,
     pub resolved: &'a Resolved,
     pub platform: Platform,
-    /// The change is a link's, which has already been made, and not an operator's.
+    /// The change comes from a link and not from an operator, so it cannot be refused.
     pub has_happened: bool,
 }
 
@@ -29,7 +29,9 @@ impl SwitchConfig {
             (&running.config.file, &self.file, running.resolved.memory.chunking);
         let refuse =
             |path: &[&str], why: &str| self.tree.error(path, format!("{why} needs a restart"));
-        let threads = |it: &DataplaneFile| (it.cores(), it.busy_poll, it.realtime_priority());
+        let threads = |dataplane: &DataplaneFile| {
+            (dataplane.cores(), dataplane.busy_poll, dataplane.realtime_priority())
+        };
         let fixed: [(bool, &[&str]); 5] = [
             (old.buffer.cell != new.buffer.cell, &["buffer", "cell"]),
             (old.buffer.spare != new.buffer.spare, &["buffer", "spare"]),
@@ -60,7 +62,9 @@ impl SwitchConfig {
             settings.routing.mac = running.resolved.settings.routing.mac;
         }
         let mut by_place: Vec<_> = settings.ports.iter().map(|_| None).collect();
-        places.iter().zip(needs).for_each(|(place, needs)| by_place[place.index()] = Some(needs));
+        for (place, needs) in places.iter().zip(needs) {
+            by_place[place.index()] = Some(needs);
+        }
 
         let within = (running.resolved, running.platform);
         memory::refit(settings, by_place, &new.buffer, within, running.has_happened)
@@ -68,11 +72,11 @@ impl SwitchConfig {
     }
 }
 
-/// A removed port gives way to one that has taken its name, so that counters are told apart.
+/// Renames a removed port whose name another has taken, so that their counters can be told apart.
 fn keep_names_apart(settings: &mut Settings) {
     for place in 0..settings.ports.len() {
         let own = &settings.ports[place];
-        let is_taken = |it: &PortSettings| !it.is_removed && it.name == own.name;
+        let is_taken = |other: &PortSettings| !other.is_removed && other.name == own.name;
         if own.is_removed && settings.ports.iter().any(is_taken) {
             settings.ports[place].name += &format!(" (removed, {place})");
         }
@@ -86,13 +90,13 @@ pub fn consequences(old: &Resolved, new: &Resolved) -> Vec<String> {
     let mut notes = Vec::new();
     let mut note = |is_so: &dyn Fn(&PortSettings, &PortSettings) -> bool, what: &str| {
         let names: Vec<_> =
-            pairs().filter(|(old, new)| is_so(old, new)).map(|(it, _)| &*it.name).collect();
+            pairs().filter(|(old, new)| is_so(old, new)).map(|(port, _)| &*port.name).collect();
         notes.extend((!names.is_empty()).then(|| format!("{}: {what}", names.join(", "))));
     };
     let any_class = |old: &PortSettings, new: &PortSettings, is_so: &dyn Fn(&_, &_) -> bool| {
-        old.priorities
-            .into_iter()
-            .any(|it| old.classes[it].lossless && is_so(&old.classes[it], &new.classes[it]))
+        old.priorities.into_iter().any(|priority| {
+            old.classes[priority].lossless && is_so(&old.classes[priority], &new.classes[priority])
+        })
     };
     note(
         &|_, new| new.is_removed,
@@ -133,7 +137,8 @@ pub fn consequences(old: &Resolved, new: &Resolved) -> Vec<String> {
     let were_enough = old.buffer.shared_chunks >= old.buffer.cells(old.buffer.shared);
     if were_enough && new.buffer.shared_chunks < new.buffer.cells(new.buffer.shared) {
         notes.push(format!(
-            "the shared buffer now has {} chunks, so short frames fill it before its bytes; `buffer.spare` and a restart give it more",
+            "the shared buffer now has {} chunks, so short frames fill it before its bytes; \
+             `buffer.spare` and a restart give it more",
             new.buffer.shared_chunks
         ));
     }

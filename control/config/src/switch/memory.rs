@@ -18,7 +18,7 @@ const SMALL_RING: u64 = 256;
 const LARGEST_LOSSY_RING: u64 = 1024;
 /// A lab hands the kernel one frame at a time.
 const LAB_RING: u64 = 16;
-/// Every fill ring has one size for good, so it leaves room for its port to become faster.
+/// A fill ring cannot be resized, so it leaves room for its port to become faster.
 const FILL_RING_AT_LEAST: u64 = 32_768;
 /// With fewer chunks than one for this many bytes, even full frames could not fill the buffer.
 const BYTES_PER_CHUNK_AT_MOST: u64 = 1024;
@@ -34,17 +34,19 @@ pub(super) struct PortNeeds {
     pub(super) least: PerPriority<u64>,
 }
 
-/// The parts of their wishes that ports are offered, most first, where memory does not do for all.
+/// The fractions of their wanted chunks to offer the ports, largest first, until memory suffices.
 fn shares() -> impl Iterator<Item = f64> {
     std::iter::successors(Some(1.0), |share| Some(share * 0.8)).take(24).chain([0.0])
 }
 
 fn most_memory(file: &BufferFile, clock: Clock, platform: Platform) -> Bytes {
     let by_machine = Bytes(platform.memory.0 / 2).clamp(USUAL_MEMORY, MOST_MEMORY);
-    file.memory.map_or(if clock == Clock::Real { by_machine } else { Bytes(u64::MAX) }, |it| it.0)
+    file.memory
+        .map_or(if clock == Clock::Real { by_machine } else { Bytes(u64::MAX) }, |size| size.0)
 }
 
-/// Sizes the rings and the UMEM, and gives the shared buffer the chunks that `buffer.memory` leaves.
+/// Sizes the rings and the UMEM, and gives the shared buffer the chunks that `buffer.memory`
+/// leaves.
 pub(super) fn plan(
     mut settings: Settings,
     needs: Vec<PortNeeds>,
@@ -115,8 +117,9 @@ pub(super) fn refit(
                 Bytes((needed - plan.chunks) * u64::from(plan.chunking.size))
             )
         })?;
-        let is_cramped =
-            |queues: &[QueuePlan]| queues.iter().any(|it| it.fill_depth > it.largest_fill_depth);
+        let is_cramped = |queues: &[QueuePlan]| {
+            queues.iter().any(|queue| queue.fill_depth > queue.largest_fill_depth)
+        };
         match settings.ports.iter().zip(&plan.ports).find(|(_, queues)| is_cramped(queues)) {
             None => Ok(left),
             Some((port, _)) => Err(format!(
@@ -128,15 +131,23 @@ pub(super) fn refit(
     let left = offer(0.0)?;
     // One port's new queues leave half of what there is for the next port's.
     let has_queues = |place: usize| needs[place].as_ref().is_some_and(|needs| needs.queues > 1);
-    let kept =
-        if (0..needs.len()).any(|it| is_changed(it) && has_queues(it)) { left / 2 } else { 0 };
-    shares().any(|share| offer(share).is_ok_and(|left| left >= kept));
+    let kept = if (0..needs.len()).any(|place| is_changed(place) && has_queues(place)) {
+        left / 2
+    } else {
+        0
+    };
+    for share in shares() {
+        if offer(share).is_ok_and(|left| left >= kept) {
+            break;
+        }
+    }
 
     let memory = most_memory(file, Clock::Real, platform);
     let grown = if file.memory.is_some() { memory } else { memory.max(running.memory.bytes()) };
     if plan.bytes() > grown && !has_happened {
         return Err(format!(
-            "with the UMEM that it has, the switch needs {}, and this allows {memory}; raise it, or restart",
+            "with the UMEM that it has, the switch needs {}, and this allows {memory}; raise it, \
+             or restart",
             plan.bytes()
         ));
     }
@@ -169,12 +180,15 @@ fn fixed_chunks(settings: &Settings, plan: &MemoryPlan) -> u64 {
         let reserved: u64 =
             classes.clone().map(|class| settings.buffer.cells(class.reserved)).sum();
         let headroom: u64 = classes.map(|class| class.headroom_chunks).sum();
-        let outside_stock = headroom.saturating_sub(queues.iter().map(|it| it.headroom).sum());
+        let beyond_fill_depth =
+            headroom.saturating_sub(queues.iter().map(|queue| queue.headroom).sum());
         // A port's window, once as cells and once as frames.
-        let granted = settings.scheduled.map_or(0, |it| 2 * it.window(&port.link).0 / it.cell.0);
+        let granted = settings
+            .scheduled
+            .map_or(0, |scheduled| 2 * scheduled.window(&port.link).0 / scheduled.cell.0);
         let fill_depth: u64 = queues.iter().map(|queue| queue.fill_depth).sum();
         // The TX ring twice: its frames, and copies made to mark or tag flooded ones.
-        fill_depth + reserved + outside_stock + granted + 2 * u64::from(TX_RING)
+        fill_depth + reserved + beyond_fill_depth + granted + 2 * u64::from(TX_RING)
     };
     settings.ports.iter().zip(&plan.ports).filter(|(port, _)| !port.is_removed).map(of_port).sum()
 }
@@ -194,7 +208,7 @@ fn share_out(Settings { buffer, .. }: &mut Settings, chunks: u64) -> u64 {
 }
 
 struct Offer<'a> {
-    /// Of what the port wants.
+    /// The fraction of its wanted chunks that the port gets.
     share: f64,
     chunking: Chunking,
     clock: Clock,

@@ -29,9 +29,7 @@ pub use promise::Promise;
 use weir_pipeline::memory::{Chunking, MemoryPlan};
 use weir_pipeline::settings::{MAX_BUFFER, MAX_PORTS, Settings};
 use weir_pipeline::units::{Bytes, Rate};
-use weir_pipeline::wire::ethernet::{
-    Mac, {self},
-};
+use weir_pipeline::wire::ethernet::{self, Mac};
 
 use crate::yaml::{Error, Node, Origin};
 
@@ -66,7 +64,7 @@ pub struct Platform {
 
 impl Platform {
     /// For a lab, or where there is no machine to ask.
-    pub const ASSUMED: Self =
+    pub(crate) const ASSUMED: Self =
         Self { zero_copy: false, multi_buffer: false, memory: Bytes(8_000_000_000) };
 
     fn chunking(self, mtu: u32) -> Chunking {

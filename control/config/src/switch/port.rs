@@ -154,7 +154,8 @@ impl Context<'_> {
         let class_files = port.classes.as_ref().unwrap_or(&file.classes);
         let mut classes = PerPriority::<ClassSettings>::default();
         for (class_name, class) in class_files {
-            let mut settings = class::settings(class_name, class, file.watchdog.0.map(|it| it.0));
+            let mut settings =
+                class::settings(class_name, class, file.watchdog.0.map(|watchdog| watchdog.0));
             let place =
                 if port.classes.is_some() { &["ports", name, "classes"][..] } else { &["classes"] };
             let credit = fabric::credit(class, &paced).map_err(|message| {
@@ -166,12 +167,13 @@ impl Context<'_> {
                 settings.has_credit = true;
                 settings.reserved = fabric::reserved_for(credit, cell);
                 // What the peer has credit for waits in the RX ring while the switch is stalled.
-                chunks = [least_chunks, wanted_chunks].map(|it| it.min(credit.0 / CREDIT_BLOCK.0));
+                chunks =
+                    [least_chunks, wanted_chunks].map(|count| count.min(credit.0 / CREDIT_BLOCK.0));
             } else if class.lossless {
                 let size = class.headroom.0.map(|size| size.0);
                 settings.headroom = size.unwrap_or_else(|| delays.headroom(cell));
                 let cells = size.map_or(0, |size| size.0.div_ceil(cell.0));
-                chunks = [least_chunks, wanted_chunks].map(|it| it.max(cells));
+                chunks = [least_chunks, wanted_chunks].map(|count| count.max(cells));
             }
             [needs.least[priority], needs.wanted[priority]] = chunks;
             classes[priority] = settings;
@@ -259,7 +261,8 @@ impl Context<'_> {
         let fewest = (ethernet::max_frame(mtu).0 + 2 * 84).div_ceil(48);
         if port.pause_quanta.is_some_and(|quanta| u64::from(quanta) < fewest) {
             let message = format!(
-                "at an MTU of {mtu}, a pause of under {fewest} quanta can run out before its refresh"
+                "at an MTU of {mtu}, a pause of under {fewest} quanta can run out before its \
+                 refresh"
             );
             return fail(&["pause_quanta"], &message);
         }

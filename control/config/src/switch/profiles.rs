@@ -51,7 +51,9 @@ pub(super) fn lay_under(mut layers: Vec<Node>) -> Result<Node, Error> {
         layers.insert(0, profile);
         let Some(next) = next else {
             let mut tree = built_in(BOTTOM)?;
-            layers.into_iter().for_each(|layer| tree.merge(layer));
+            for layer in layers {
+                tree.merge(layer);
+            }
             return Ok(tree);
         };
         profile = next;
@@ -98,12 +100,14 @@ fn load(name: &Node) -> Result<Node, Error> {
 }
 
 fn without_wiring(mut profile: Node) -> Node {
-    WIRING.into_iter().for_each(|key| drop(profile.take(key)));
+    for key in WIRING {
+        profile.take(key);
+    }
     profile
 }
 
-/// The settings of the file that `layer` names as its profile, and of any that this names, in a form
-/// that can stand in that name's place.
+/// The settings of the file that `layer` names as its profile, and of any that this names, in a
+/// form that can stand in that name's place.
 pub fn profile_in_place(layer: &Node) -> Result<Option<Node>, Error> {
     lay_under(vec![layer.clone()])?;
     let Some(name) = layer.get("profile").filter(|_| names_a_file(layer)) else { return Ok(None) };

@@ -1,4 +1,4 @@
-//! What a port with PFC can truly promise, at its link's speed and with the frame memory it got.
+//! What a port with PFC can promise, at its link's speed and with the frame memory it got.
 
 use std::fmt;
 
@@ -44,11 +44,12 @@ impl Promise {
     ) -> Option<Self> {
         let classes = || port.priorities.map(|priority| &port.classes[priority]);
         let all: u64 = classes().map(|class| class.headroom_chunks).sum();
-        // A flow keeps to one RX queue, so in a stall it has only that queue's stock.
-        let stocked = queues.iter().map(|queue| queue.headroom).min()?.min(all);
+        // A flow keeps to one RX queue, so in a stall it has only the chunks of that queue's fill
+        // ring.
+        let in_fill_ring = queues.iter().map(|queue| queue.headroom).min()?.min(all);
         let stall = |length: Bytes| {
             let frames = classes().filter(|class| class.uses_pfc()).map(|class| {
-                let chunks = u128::from(class.headroom_chunks) * u128::from(stocked);
+                let chunks = u128::from(class.headroom_chunks) * u128::from(in_fill_ring);
                 let chunks = (chunks / u128::from(all.max(1))) as u64;
                 let by_chunks = chunks / length.0.div_ceil(chunking.payload().into());
                 by_chunks.min(class.headroom.0.div_ceil(cell.0) / length.0.div_ceil(cell.0))

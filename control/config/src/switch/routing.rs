@@ -37,15 +37,18 @@ pub(super) fn settings(
         if !prefixes.insert(prefix) {
             return Err(fail(format!("{prefix} has a route above; list equal next hops together")));
         }
-        via.iter().try_for_each(|&hop| check_on_link(&routing, hop)).map_err(fail)?;
+        for &hop in &via {
+            check_on_link(&routing, hop).map_err(fail)?;
+        }
         routing.routes.push(Route { prefix, via: via.into() });
     }
     for (text, Text(mac)) in &file.static_neighbors {
-        let address =
-            IpAddr::from_text(text).and_then(|it| check_on_link(&routing, it).map(|()| it));
-        routing
-            .neighbors
-            .push((address.map_err(|it| tree.error(&["static_neighbors", text], it))?, *mac));
+        let address = IpAddr::from_text(text)
+            .and_then(|address| check_on_link(&routing, address).map(|()| address));
+        routing.neighbors.push((
+            address.map_err(|message| tree.error(&["static_neighbors", text], message))?,
+            *mac,
+        ));
     }
     Ok(routing)
 }
@@ -54,8 +57,9 @@ fn gateways(SwitchConfig { file, tree }: &SwitchConfig) -> Result<Vec<Gateway>, 
     let mut gateways = Vec::<Gateway>::new();
     let mut add = |domain, addresses: &[Text<IpNet>], path: &[&str]| {
         for &Text(address) in addresses {
-            let clashes =
-                |it: &&Gateway| it.domain != domain && it.address.trunc() == address.trunc();
+            let clashes = |other: &&Gateway| {
+                other.domain != domain && other.address.trunc() == address.trunc()
+            };
             if let Some(other) = gateways.iter().find(clashes) {
                 return Err(tree.error(
                     path,

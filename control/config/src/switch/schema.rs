@@ -54,7 +54,10 @@ fn add_key_aliases(schema: &mut Schema) {
     for key in keys.values_mut().filter_map(Value::as_object_mut) {
         let Some(Value::Array(aliases)) = key.shift_remove(ALIASES) else { continue };
         added.extend(
-            aliases.iter().filter_map(Value::as_str).map(|it| (it.into(), key.clone().into())),
+            aliases
+                .iter()
+                .filter_map(Value::as_str)
+                .map(|alias| (alias.into(), key.clone().into())),
         );
     }
     keys.extend(added);
@@ -86,8 +89,9 @@ fn widen(schema: &mut Value) {
         (_, Some(Value::Array(words)), _) => {
             let aliases = schema.shift_remove(ALIASES).unwrap_or_default();
             let all = words.iter().chain(aliases.as_array().into_iter().flatten());
-            let pattern =
-                any_case(all.clone().map(|it| it.as_str().map_or(it.to_string(), String::from)));
+            let pattern = any_case(
+                all.clone().map(|word| word.as_str().map_or(word.to_string(), String::from)),
+            );
             let listed: Vec<_> = all.chain([&Value::Null]).collect();
             json!({ "anyOf": [{ "enum": listed }, { "type": "string", "pattern": pattern }] })
         }

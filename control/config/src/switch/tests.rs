@@ -151,7 +151,7 @@ fn auto_headroom_follows_the_arithmetic() {
 }
 
 #[test]
-fn the_fill_stock_covers_the_lossy_rings_and_a_stall() {
+fn the_fill_depth_covers_the_lossy_rings_and_a_stall() {
     let resolved = resolve(TWO_PORTS);
     let port = &resolved.memory.ports[0][0];
     let lossy = u64::from(port.rings[0] + port.rings[6] + port.rings[8]);
@@ -198,8 +198,8 @@ fn set(document: &Document, assignments: &str) -> Result<Document, String> {
 fn set_edits_the_settings_as_they_stand() {
     let text = "ports: {p1: {}}\nport_defaults: {speed: 10M}\ngateways: {1: 10.0.0.1/24}";
     let start = Document::new(vec![Node::from_text("sw.yaml", text).unwrap()]).unwrap();
-    let settings = |it: &Document| {
-        it.config().resolve(Clock::Real, &[Interface::assumed(Mac::default())]).unwrap()
+    let settings = |document: &Document| {
+        document.config().resolve(Clock::Real, &[Interface::assumed(Mac::default())]).unwrap()
     };
 
     let overridden = set(&start, "ports.p1.speed=1G ports.p1.classes.roce.ecn.min=1KB").unwrap();
@@ -216,7 +216,7 @@ fn set_edits_the_settings_as_they_stand() {
 
     let lossy = set(&overridden, "profile=lossy routes.10.5.0.0/16=10.0.0.2").unwrap();
     let differences = overridden.differences(&lossy);
-    let keys: Vec<_> = differences.iter().map(|it| &*it.key).collect();
+    let keys: Vec<_> = differences.iter().map(|difference| &*difference.key).collect();
     assert_eq!(keys[keys.len() - 2..], ["classes.roce.lossless", "routes.\"10.5.0.0/16\""]);
 }
 

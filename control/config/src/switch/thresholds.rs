@@ -1,4 +1,5 @@
-//! The keys of a class's limits, marking curve and watchdog, each of which is checked as it is read.
+//! The keys of a class's limits, marking curve and watchdog, each of which is checked as it is
+//! read.
 
 use schemars::JsonSchema;
 use serde::Deserialize;

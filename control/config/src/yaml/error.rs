@@ -56,7 +56,9 @@ impl Error {
     }
 
     pub(super) fn without_position(mut self) -> Self {
-        self.origin.iter_mut().for_each(|origin| origin.line = 0);
+        if let Some(origin) = &mut self.origin {
+            origin.line = 0;
+        }
         self
     }
 }
@@ -112,7 +114,7 @@ impl serde::de::Error for Error {
 }
 
 /// The candidate that `name` is most likely a misspelling of.
-pub fn nearest<'a>(name: &str, candidates: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+fn nearest<'a>(name: &str, candidates: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let name: String = name.chars().take(64).flat_map(char::to_lowercase).collect();
     let scored = candidates.map(|each| (strsim::jaro_winkler(&name, &each.to_lowercase()), each));
     let best = scored.reduce(|best, each| if each.0 > best.0 { each } else { best })?;

@@ -93,7 +93,8 @@ impl Node {
         if keys == Keys::OfClass && over.get("weight").is_some() {
             base.shift_remove("strict");
         }
-        if keys == Keys::OfClass && over.get("strict").is_some_and(|it| it.read().unwrap_or(false))
+        if keys == Keys::OfClass
+            && over.get("strict").is_some_and(|strict| strict.read().unwrap_or(false))
         {
             base.shift_remove("weight");
         }

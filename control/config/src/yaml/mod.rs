@@ -11,7 +11,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use error::Source;
-pub use error::{Error, Origin, nearest, printable, unknown_name};
+pub use error::{Error, Origin, printable, unknown_name};
 use indexmap::IndexMap;
 pub(crate) use layering::respell_path;
 pub use write::{inline, to_yaml};
@@ -122,8 +122,16 @@ impl Node {
     fn relocate(&mut self, origin: &Origin) {
         self.origin = origin.clone();
         match &mut self.value {
-            Value::List(items) => items.iter_mut().for_each(|item| item.relocate(origin)),
-            Value::Map(entries) => entries.values_mut().for_each(|item| item.relocate(origin)),
+            Value::List(items) => {
+                for item in items {
+                    item.relocate(origin);
+                }
+            }
+            Value::Map(entries) => {
+                for item in entries.values_mut() {
+                    item.relocate(origin);
+                }
+            }
             _ => {}
         }
     }
@@ -160,7 +168,8 @@ impl Node {
         find(path).or_else(|| find(&respell_path(path.into())))
     }
 
-    /// Takes the key at the end of `path` out altogether, and returns its value unless that is `null`.
+    /// Takes the key at the end of `path` out altogether, and returns its value unless that is
+    /// `null`.
     pub(crate) fn take_at(&mut self, path: &[String]) -> Option<Self> {
         let (last, parents) = path.split_last()?;
         parents.iter().try_fold(self, |node, key| node.get_mut(key))?.take(last)
@@ -198,7 +207,7 @@ pub fn split_path(path: &str) -> Vec<String> {
     // An IPv4 address or prefix at the end is one key.
     let start = keys.len().saturating_sub(4);
     let last = keys[start..].join(".");
-    if last.split('/').next().is_some_and(|it| it.parse::<std::net::Ipv4Addr>().is_ok()) {
+    if last.split('/').next().is_some_and(|address| address.parse::<std::net::Ipv4Addr>().is_ok()) {
         keys.splice(start.., [last]);
     }
     keys

@@ -80,8 +80,11 @@ impl<'a> Builder<'a> {
 
     /// Text pasted from a web page has them, and the parser fails some lines further on.
     fn no_break_hint(&self, up_to_line: usize) -> String {
-        let has_one =
-            |line: &str| line.chars().take_while(|&it| it != '#').any(|it| it == '\u{a0}');
+        let has_one = |line: &str| {
+            line.chars()
+                .take_while(|&character| character != '#')
+                .any(|character| character == '\u{a0}')
+        };
         let lines = (1..=up_to_line).zip(self.source.text.lines());
         lines.filter(|(_, line)| has_one(line)).last().map_or_else(String::new, |(line, _)| {
             format!("; line {line} has a no-break space, which YAML does not read as a space")

@@ -1,9 +1,7 @@
 //! Lets serde read a tree. Every scalar is text until a type asks, so quoting changes nothing.
 
 use serde::de::value::StrDeserializer;
-use serde::de::{
-    DeserializeSeed, Deserializer, IntoDeserializer, Visitor, {self},
-};
+use serde::de::{self, DeserializeSeed, Deserializer, IntoDeserializer, Visitor};
 use weir_quantity::parse_count;
 
 use super::{Error, Node, Value, unknown_name};
@@ -28,7 +26,8 @@ macro_rules! whole_numbers {
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
             let count = parse_count(self.text("a whole number")?).map_err(Error::new)?;
             if count > u64::from(<$type>::MAX) {
-                return Err(Error::new(format!("{count} is too large; the most is {}", <$type>::MAX)));
+                let message = format!("{count} is too large; the most is {}", <$type>::MAX);
+                return Err(Error::new(message));
             }
             visitor.visit_u64(count)
         }
@@ -55,7 +54,8 @@ impl<'de> Deserializer<'de> for &Node {
         }
     }
 
-    whole_numbers!(deserialize_u8: u8, deserialize_u16: u16, deserialize_u32: u32, deserialize_u64: u64);
+    whole_numbers!(deserialize_u8: u8, deserialize_u16: u16);
+    whole_numbers!(deserialize_u32: u32, deserialize_u64: u64);
 
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         let text = self.text(&expectation(&visitor))?;
@@ -99,7 +99,7 @@ impl<'de> Deserializer<'de> for &Node {
         if matches!(self.value, Value::Scalar(_) | Value::List(_)) {
             return Err(self.mismatch(&format!("a map with keys from {}", fields.join(", "))));
         }
-        // A misspelt key would remove nothing.
+        // `null` entries never reach the visitor, so a misspelt key would go unnoticed.
         if let Value::Map(entries) = &self.value
             && let Some((key, node)) = entries.iter().find(|(key, node)| {
                 matches!(node.value, Value::Null) && !fields.contains(&key.as_str())

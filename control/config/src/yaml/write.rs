@@ -5,19 +5,22 @@ use serde_json::{Map, Value as Json};
 use super::{Node, Value};
 
 impl Node {
-    /// Whole numbers and truths keep their type, and all else is text.
+    /// Whole numbers and booleans keep their type, and all else is text.
     pub fn to_json(&self) -> Json {
         match &self.value {
             Value::Null => Json::Null,
             Value::Empty => Map::new().into(),
             Value::Scalar(text) => {
-                let plain = text.parse::<Json>().ok().filter(|it| it.is_u64() || it.is_boolean());
-                plain.filter(|it| it.to_string().eq(text)).unwrap_or_else(|| text.as_str().into())
+                let plain =
+                    text.parse::<Json>().ok().filter(|json| json.is_u64() || json.is_boolean());
+                plain
+                    .filter(|json| json.to_string().eq(text))
+                    .unwrap_or_else(|| text.as_str().into())
             }
             Value::List(items) => items.iter().map(Self::to_json).collect(),
-            Value::Map(entries) => {
-                Json::Object(entries.iter().map(|(key, it)| (key.clone(), it.to_json())).collect())
-            }
+            Value::Map(entries) => Json::Object(
+                entries.iter().map(|(key, node)| (key.clone(), node.to_json())).collect(),
+            ),
         }
     }
 }
@@ -47,5 +50,7 @@ fn is_plain(text: &str) -> bool {
         && text != "null"
         && !text.ends_with([':', ' '])
         && !text.contains(": ")
-        && text.chars().all(|it| it.is_alphanumeric() || " %+-./:_".contains(it))
+        && text
+            .chars()
+            .all(|character| character.is_alphanumeric() || " %+-./:_".contains(character))
 }

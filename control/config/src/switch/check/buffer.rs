@@ -4,7 +4,7 @@ use weir_pipeline::settings::{ClassSettings, Limit};
 use weir_pipeline::units::{Bytes, Priorities, Priority};
 
 use super::fill::Fill;
-use super::subject::{Class, Subject};
+use super::subject::{CheckedClass, Subject};
 use super::warning::round_down;
 use super::{Concern, Warning, round_up};
 
@@ -25,18 +25,18 @@ pub(super) fn warnings(switch: &Subject) -> Vec<Warning> {
 }
 
 /// ECN counts the frames' own bytes, and limits count whole cells.
-fn in_full_frames(class: Class, cells: Bytes) -> Bytes {
+fn in_full_frames(class: CheckedClass, cells: Bytes) -> Bytes {
     let frame = class.port.settings.max_frame();
     Bytes(cells.0 / class.port.switch.in_whole_cells(frame).0 * frame.0)
 }
 
 /// Moves the marking curve well under `depth`.
-fn mark_below(class: Class, depth: Bytes, warning: Warning) -> Warning {
+fn mark_below(class: CheckedClass, depth: Bytes, warning: Warning) -> Warning {
     let [min, max] = [10, 2].map(|part| Bytes(round_down(depth.0 / part)));
     warning.setting(class.assign("ecn.min", min)).setting(class.assign("ecn.max", max))
 }
 
-fn pfc_before_ecn(class: Class) -> Option<Warning> {
+fn pfc_before_ecn(class: CheckedClass) -> Option<Warning> {
     let min = class.settings.ecn?.min;
     let senders = class.elsewhere().filter(|sender| sender.uses_pfc());
     let xoff = senders.map(|sender| class.port.switch.fill([sender]).full(sender)).min()?;
@@ -52,16 +52,16 @@ fn pfc_before_ecn(class: Class) -> Option<Warning> {
 }
 
 /// The most that all the other ports can queue for this one before their own limits stop them.
-fn most_offered(class: Class) -> Bytes {
+fn most_offered(class: CheckedClass) -> Bytes {
     let fill = class.port.switch.fill(class.elsewhere());
     Bytes(class.elsewhere().map(|sender| fill.full(sender).0).sum())
 }
 
-fn has_only_lossy_senders(class: Class) -> bool {
+fn has_only_lossy_senders(class: CheckedClass) -> bool {
     class.elsewhere().next().is_some() && class.elsewhere().all(|sender| !sender.lossless)
 }
 
-fn ecn_unreachable(class: Class) -> Option<Warning> {
+fn ecn_unreachable(class: CheckedClass) -> Option<Warning> {
     let min = class.settings.ecn.filter(|_| has_only_lossy_senders(class))?.min;
     let buffer = class.port.switch.settings.buffer;
     let capped = class.settings.egress_limit.map(|limit| Fill::new(buffer, [limit]).shared(limit));
@@ -89,7 +89,7 @@ fn static_claim(switch: &Subject, priority: Priority) -> Bytes {
     Bytes(ingress.min(classes.map(by_egress).sum::<Option<u64>>().unwrap_or(u64::MAX)))
 }
 
-fn static_limit(class: Class, claimed: Bytes) -> Option<Warning> {
+fn static_limit(class: CheckedClass, claimed: Bytes) -> Option<Warning> {
     let Limit::Static(limit) = class.settings.limit else { return None };
     let switch = class.port.switch;
     let shared = switch.settings.buffer.shared;
@@ -117,9 +117,9 @@ fn static_limit(class: Class, claimed: Bytes) -> Option<Warning> {
     Some(class.warn(concern, problem, fix).setting(class.assign("limit", DYNAMIC_LIMIT)))
 }
 
-fn egress_limit_unreachable(class: Class) -> Option<Warning> {
+fn egress_limit_unreachable(class: CheckedClass) -> Option<Warning> {
     let limit = class.settings.egress_limit?;
-    if class.everywhere().all(|it| it.lossless) {
+    if class.everywhere().all(|settings| settings.lossless) {
         let problem = "`egress_limit` does nothing in a lossless class, which only `limit` holds";
         let warning = class.warn(Concern::LimitUnreachable, problem, "remove it");
         return Some(warning.setting(class.assign("egress_limit", "off")));

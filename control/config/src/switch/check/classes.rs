@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use weir_pipeline::settings::Service;
 use weir_quantity::Ranges;
 
-use super::subject::{Class, Subject};
+use super::subject::{CheckedClass, Subject};
 use super::{Concern, Warning, list_numbers};
 use crate::switch::class::{DEFAULT_CLASS, DEFAULT_WEIGHT};
 use crate::switch::port::Trust;
 
-/// From CS6 up, markings are for CNPs and routing protocols, which send too little to starve others.
+/// From CS6 up, markings are for CNPs and routing protocols, which send too little to starve
+/// others.
 const FIRST_CONTROL_DSCP: u16 = 48;
 const FIRST_CONTROL_PCP: u16 = 6;
 
@@ -28,19 +29,19 @@ pub(super) fn warnings(switch: &Subject) -> Vec<Warning> {
     warnings
 }
 
-fn dscps(class: Class) -> BTreeSet<u16> {
+fn dscps(class: CheckedClass) -> BTreeSet<u16> {
     Ranges::flatten(&class.file.matches.dscp).collect()
 }
 
-fn pcps(class: Class) -> BTreeSet<u16> {
+fn pcps(class: CheckedClass) -> BTreeSet<u16> {
     Ranges::flatten(&class.file.matches.pcp).collect()
 }
 
 fn overlap(
-    lower: Class,
-    higher: Class,
+    lower: CheckedClass,
+    higher: CheckedClass,
     key: &str,
-    claims: fn(Class) -> BTreeSet<u16>,
+    claims: fn(CheckedClass) -> BTreeSet<u16>,
 ) -> Option<Warning> {
     let list = |numbers: BTreeSet<u16>| list_numbers(&Vec::from_iter(numbers));
     let both = &claims(lower) & &claims(higher);
@@ -60,7 +61,7 @@ fn overlap(
     Some(warning.setting(wider.assign(&format!("match.{key}"), rest)))
 }
 
-fn roce_overlap(lower: Class, higher: Class) -> Option<Warning> {
+fn roce_overlap(lower: CheckedClass, higher: CheckedClass) -> Option<Warning> {
     (lower.file.matches.roce && higher.file.matches.roce).then(|| {
         let problem = format!(
             "`{}` also has `roce: true`, and gets those frames because its priority is higher",
@@ -72,7 +73,7 @@ fn roce_overlap(lower: Class, higher: Class) -> Option<Warning> {
     })
 }
 
-fn unreachable(class: Class) -> Option<Warning> {
+fn unreachable(class: CheckedClass) -> Option<Warning> {
     let matches = &class.file.matches;
     if !class.settings.lossless || matches.roce || class.settings.name == DEFAULT_CLASS {
         return None;
@@ -95,11 +96,12 @@ fn unreachable(class: Class) -> Option<Warning> {
     )
 }
 
-fn strict_starves(class: Class) -> Option<Warning> {
+fn strict_starves(class: CheckedClass) -> Option<Warning> {
     if class.settings.service != Service::Strict {
         return None;
     }
-    let takes_trims = class.port.settings.trimming.is_some_and(|it| it.priority == class.priority);
+    let takes_trims =
+        class.port.settings.trimming.is_some_and(|trimming| trimming.priority == class.priority);
     let carries_data = class.settings.lossless
         || class.settings.name == DEFAULT_CLASS
         || takes_trims
@@ -112,8 +114,9 @@ fn strict_starves(class: Class) -> Option<Warning> {
     let behind: Vec<_> = behind.map(|other| format!("`{}`", other.settings.name)).collect();
     (carries_data && !behind.is_empty()).then(|| {
         let load = if takes_trims { "trimmed frames" } else { "data" };
-let problem = format!(
-            "the class is strict and carries {load}, so while it fills the port nothing is sent for {}",
+        let problem = format!(
+            "the class is strict and carries {load}, so while it fills the port nothing is sent \
+             for {}",
             behind.join(", ")
         );
         class

@@ -1,15 +1,11 @@
 //! The values that a switch's settings come to. Sizes are bytes, and times picoseconds.
 
 use serde::Serialize;
-use weir_pipeline::settings::{
-    MarkAt, Service, StormAction, {self},
-};
+use weir_pipeline::settings::{self, MarkAt, Service, StormAction};
 use weir_pipeline::units::Bytes;
 
 use super::fill::Fill;
-use super::subject::{
-    Subject, {self},
-};
+use super::subject::{CheckedClass, CheckedPort, Subject};
 use crate::switch::{Clock, Promise};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -190,17 +186,20 @@ impl Derived {
 
     /// Whether the two differ in nothing but the names and order of their ports.
     pub fn is_like(&self, other: &Self) -> bool {
-        let has_twin = |own: &Ports| {
-            other.ports.iter().any(|it| it.names.len() == own.names.len() && it.each == own.each)
+        let has_match = |own: &Ports| {
+            other
+                .ports
+                .iter()
+                .any(|group| group.names.len() == own.names.len() && group.each == own.each)
         };
         (&self.buffer, &self.memory, self.ports.len())
             == (&other.buffer, &other.memory, other.ports.len())
-            && self.ports.iter().all(has_twin)
+            && self.ports.iter().all(has_match)
     }
 }
 
 impl Port {
-    fn new(port: subject::Port) -> Self {
+    fn new(port: CheckedPort) -> Self {
         let (link, delays) = (port.settings.link, port.delays);
         let (terms, worst) =
             (delays.terms(), delays.worst_packing(port.switch.settings.buffer.cell));
@@ -238,14 +237,14 @@ impl Port {
 }
 
 impl Class {
-    fn new(class: subject::Class) -> Self {
+    fn new(class: CheckedClass) -> Self {
         let (switch, table, own) = (class.port.switch, &class.port.settings.table, class.settings);
         // With credits, the shared buffer holds only what was promised before they shrank.
         let limit = if own.has_credit { settings::Limit::Static(Bytes(0)) } else { own.limit };
         let own = &settings::ClassSettings { limit, ..own.clone() };
         let priority = class.priority.get();
         let claimed = |map: &[u8]| {
-            (0..).zip(map).filter(|(_, it)| **it == priority).map(|(at, _)| at).collect()
+            (0..).zip(map).filter(|(_, mapped)| **mapped == priority).map(|(at, _)| at).collect()
         };
         let points = |fill: Fill, pausing: usize| {
             let pool = switch.settings.buffer.headroom_pool.unwrap_or(Bytes(u64::MAX));
@@ -282,7 +281,10 @@ impl Class {
             watchdog: own.watchdog.filter(|_| own.uses_pfc()).map(Watchdog::from),
             longest_pause_ps: class.drain().map(|drain| drain.time().0),
             one_congested: points(switch.fill([own]), 1),
-            all_congested: points(switch.fill(all.clone()), all.filter(|it| it.lossless).count()),
+            all_congested: points(
+                switch.fill(all.clone()),
+                all.filter(|settings| settings.lossless).count(),
+            ),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use weir_pipeline::units::{Bytes, Duration};
 
-use super::subject::{Class, Port, Subject};
+use super::subject::{CheckedClass, CheckedPort, Subject};
 use super::{Concern, Warning, round_up};
 use crate::switch::port::ObeyPfc;
 
@@ -16,8 +16,8 @@ pub(super) fn warnings(switch: &Subject) -> Vec<Warning> {
     by_class.chain(by_port).chain([headroom_pool_short(switch)]).flatten().collect()
 }
 
-fn headroom_short(class: Class) -> Option<Warning> {
-    let Port { switch, delays, .. } = class.port;
+fn headroom_short(class: CheckedClass) -> Option<Warning> {
+    let CheckedPort { switch, delays, .. } = class.port;
     let (headroom, needed) = (class.settings.headroom, class.needed_headroom());
     if !class.settings.uses_pfc() || switch.in_whole_cells(headroom) >= needed {
         return None;
@@ -31,7 +31,8 @@ fn headroom_short(class: Class) -> Option<Warning> {
     };
     let problem = format!(
         "headroom is {headroom}, but {} can arrive after XOFF at {} with {} of cable and {} of \
-         reaction; that takes {for_full_frames} in full frames and {needed} in {} frames, {outcome}",
+         reaction; that takes {for_full_frames} in full frames and {needed} in {} frames, \
+         {outcome}",
         delays.line_bytes(),
         delays.speed,
         delays.cable,
@@ -42,7 +43,7 @@ fn headroom_short(class: Class) -> Option<Warning> {
     Some(warning.setting(class.assign("headroom", "auto")))
 }
 
-fn frame_memory_short(port: Port) -> Option<Warning> {
+fn frame_memory_short(port: CheckedPort) -> Option<Warning> {
     let (delays, covered) = (port.delays, Duration(port.promise()?.roce_stall_ps));
     // Too few bytes of headroom have a warning of their own.
     if covered >= delays.reaction || port.classes().any(|class| headroom_short(class).is_some()) {
@@ -56,8 +57,11 @@ fn frame_memory_short(port: Port) -> Option<Warning> {
     );
     let warn = |fix| port.warn(Concern::FrameMemoryShort, problem, fix);
     Some(match port.queues() {
-        1 => warn("give it chunks for that rate, which may take more `buffer.memory`, or lower `reaction`")
-            .setting(port.assign("max_frame_rate", rate.min(u32::MAX.into()))),
+        1 => warn(
+            "give it chunks for that rate, which may take more `buffer.memory`, or lower \
+             `reaction`",
+        )
+        .setting(port.assign("max_frame_rate", rate.min(u32::MAX.into()))),
         _ => warn("its RX queues share them; raise `buffer.memory`, or give it fewer queues"),
     })
 }
@@ -65,8 +69,8 @@ fn frame_memory_short(port: Port) -> Option<Warning> {
 fn headroom_pool_short(switch: &Subject) -> Option<Warning> {
     let pool = switch.settings.buffer.headroom_pool?;
     let lossless = switch.classes().filter(|class| class.settings.uses_pfc());
-    let needs =
-        lossless.map(|it| switch.in_whole_cells(it.settings.headroom).min(it.needed_headroom()).0);
+    let needs = lossless
+        .map(|class| switch.in_whole_cells(class.settings.headroom).min(class.needed_headroom()).0);
     let (count, total) = (needs.clone().count(), Bytes(needs.fold(0, u64::saturating_add)));
     (switch.in_whole_cells(pool) < total).then(|| {
         let problem = format!(
@@ -78,7 +82,7 @@ fn headroom_pool_short(switch: &Subject) -> Option<Warning> {
     })
 }
 
-fn partly_lossless(class: Class) -> Option<Warning> {
+fn partly_lossless(class: CheckedClass) -> Option<Warning> {
     (!class.settings.lossless && class.elsewhere().any(|other| other.lossless)).then(|| {
         let problem = format!(
             "the class is lossless on other ports and lossy here, so what arrives here is dropped \
@@ -91,20 +95,25 @@ fn partly_lossless(class: Class) -> Option<Warning> {
     })
 }
 
-fn unpaced(port: Port) -> Option<Warning> {
+fn unpaced(port: CheckedPort) -> Option<Warning> {
     let is_sized_for_it =
-        port.classes().any(|it| it.settings.lossless && it.file.headroom.0.is_none());
+        port.classes().any(|class| class.settings.lossless && class.file.headroom.0.is_none());
     let speed = port.settings.link.speed;
     (!port.settings.link.paced && !port.has_link_speed() && is_sized_for_it).then(|| {
         let problem = format!(
-            "the speed is `unlimited`, so headroom is sized for {speed}, and a faster peer can overrun it"
+            "the speed is `unlimited`, so headroom is sized for {speed}, and a faster peer can \
+             overrun it"
         );
-        port.warn(Concern::UnpacedLossless, problem, "give the port the speed that its peer keeps to")
-            .setting(port.assign("speed", speed))
+        port.warn(
+            Concern::UnpacedLossless,
+            problem,
+            "give the port the speed that its peer keeps to",
+        )
+        .setting(port.assign("speed", speed))
     })
 }
 
-fn pfc_ignored(port: Port) -> Option<Warning> {
+fn pfc_ignored(port: CheckedPort) -> Option<Warning> {
     matches!(port.file.obey_pfc, ObeyPfc::None).then(|| {
         let problem =
             "`obey_pfc` is `none`, so a peer that pauses a lossless class is overrun and drops it";
@@ -113,7 +122,7 @@ fn pfc_ignored(port: Port) -> Option<Warning> {
     })
 }
 
-fn mtu_mismatch(port: Port) -> Option<Warning> {
+fn mtu_mismatch(port: CheckedPort) -> Option<Warning> {
     // An MTU that is not written may be only an assumption.
     let mtu = port.file.mtu?;
     let largest = port.others().map(|other| other.mtu).max().filter(|&largest| largest > mtu)?;

@@ -1,4 +1,5 @@
-//! What a switch's settings come to, and what is unwise in them. `docs/check.md` lists the warnings.
+//! What a switch's settings come to, and what is unwise in them. `docs/check.md` lists the
+//! warnings.
 
 mod buffer;
 mod classes;

@@ -26,7 +26,7 @@ pub(super) struct Subject<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Port<'a> {
+pub(super) struct CheckedPort<'a> {
     pub(super) switch: &'a Subject<'a>,
     index: usize,
     pub(super) file: &'a PortFile,
@@ -36,8 +36,8 @@ pub(super) struct Port<'a> {
 
 /// One class on one port.
 #[derive(Clone, Copy)]
-pub(super) struct Class<'a> {
-    pub(super) port: Port<'a>,
+pub(super) struct CheckedClass<'a> {
+    pub(super) port: CheckedPort<'a>,
     pub(super) priority: Priority,
     pub(super) file: &'a ClassFile,
     pub(super) settings: &'a ClassSettings,
@@ -71,9 +71,9 @@ impl<'a> Subject<'a> {
         Ok(Self { config, clock, settings, memory, promises, delays, interfaces })
     }
 
-    pub(super) fn ports(&self) -> impl Iterator<Item = Port<'_>> + Clone {
+    pub(super) fn ports(&self) -> impl Iterator<Item = CheckedPort<'_>> + Clone {
         let ports = self.config.file.ports.values().zip(&self.settings.ports).zip(&self.delays);
-        ports.enumerate().map(|(index, ((file, settings), delays))| Port {
+        ports.enumerate().map(|(index, ((file, settings), delays))| CheckedPort {
             switch: self,
             index,
             file,
@@ -82,8 +82,8 @@ impl<'a> Subject<'a> {
         })
     }
 
-    pub(super) fn classes(&self) -> impl Iterator<Item = Class<'_>> + Clone {
-        self.ports().flat_map(Port::classes)
+    pub(super) fn classes(&self) -> impl Iterator<Item = CheckedClass<'_>> + Clone {
+        self.ports().flat_map(CheckedPort::classes)
     }
 
     /// The buffer when these classes, and no others, are congested.
@@ -96,15 +96,15 @@ impl<'a> Subject<'a> {
     }
 }
 
-impl<'a> Port<'a> {
+impl<'a> CheckedPort<'a> {
     fn class_files(self) -> &'a IndexMap<String, ClassFile> {
         self.file.classes.as_ref().unwrap_or(&self.switch.config.file.classes)
     }
 
-    pub(super) fn classes(self) -> impl Iterator<Item = Class<'a>> + Clone {
+    pub(super) fn classes(self) -> impl Iterator<Item = CheckedClass<'a>> + Clone {
         self.class_files().values().map(move |file| {
             let priority = Priority::new(file.priority);
-            Class { port: self, priority, file, settings: &self.settings.classes[priority] }
+            CheckedClass { port: self, priority, file, settings: &self.settings.classes[priority] }
         })
     }
 
@@ -144,7 +144,7 @@ impl<'a> Port<'a> {
     }
 }
 
-impl<'a> Class<'a> {
+impl<'a> CheckedClass<'a> {
     /// The same class on the other ports.
     pub(super) fn elsewhere(self) -> impl Iterator<Item = &'a ClassSettings> + Clone {
         self.port.others().map(move |port| &port.classes[self.priority])

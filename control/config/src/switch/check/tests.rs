@@ -8,7 +8,7 @@ const TWO_PORTS: &str = "ports: {p1: {}, p2: {}}";
 /// Checks two ports under settings that `;` separates.
 fn try_check(settings: &str) -> Result<Report, Error> {
     let settings =
-        settings.split(';').filter(|it| !it.trim().is_empty()).map(Node::from_assignment);
+        settings.split(';').filter(|setting| !setting.trim().is_empty()).map(Node::from_assignment);
     report(
         [Node::from_text("sw.yaml", TWO_PORTS)]
             .into_iter()
@@ -27,12 +27,12 @@ fn check(settings: &str) -> Report {
 fn warns(id: &str, provoking: &str, words: &str, near: &str) {
     let find = |settings: &str| {
         let mut warnings = check(settings).warnings;
-        warnings.retain(|it| it.concern.id() == id);
+        warnings.retain(|warning| warning.concern.id() == id);
         warnings
     };
     let found = find(provoking);
-    assert!(found.iter().any(|it| it.to_string().contains(words)), "{found:#?}");
-    let fixes: Vec<_> = found.into_iter().flat_map(|it| it.set).collect();
+    assert!(found.iter().any(|warning| warning.to_string().contains(words)), "{found:#?}");
+    let fixes: Vec<_> = found.into_iter().flat_map(|warning| warning.set).collect();
     assert_eq!(find(&format!("{provoking};{}", fixes.join(";"))), [], "after {fixes:?}");
     assert_eq!(find(near), [], "{near}");
 }
@@ -128,7 +128,7 @@ fn nothing_stalls_on_a_labs_clock() {
         let warnings =
             warnings(&config, Platform::ASSUMED, clock, &[Interface::assumed(Mac::default())])
                 .unwrap();
-        warnings.iter().map(|it| it.concern).collect::<Vec<_>>()
+        warnings.iter().map(|warning| warning.concern).collect::<Vec<_>>()
     };
     assert_eq!(
         (concerns(Clock::Real), concerns(Clock::Lab)),
@@ -256,9 +256,13 @@ fn a_strict_class_carries_data() {
 fn ports_that_are_alike_are_shown_once() {
     let ports: String = (1..=32).map(|number| format!("ports.p{number}.speed=10M;")).collect();
     let report = check(&format!("{ports}ports.p9.cable=1km;classes.roce.headroom=1KB"));
-    let groups: Vec<_> = report.switches[0].ports.iter().map(|it| list_names(&it.names)).collect();
+    let groups: Vec<_> =
+        report.switches[0].ports.iter().map(|group| list_names(&group.names)).collect();
     assert_eq!(groups, ["p1..p8, p10..p32", "p9"]);
-    assert_eq!(report.warnings.iter().filter(|it| it.concern == Concern::HeadroomShort).count(), 2);
+    assert_eq!(
+        report.warnings.iter().filter(|warning| warning.concern == Concern::HeadroomShort).count(),
+        2
+    );
 }
 
 proptest! {
@@ -282,7 +286,7 @@ proptest! {
             PROFILES[profile].0
         );
         let switches = try_check(&settings).map_or(Vec::new(), |report| report.switches);
-        for class in switches.iter().flat_map(|it| &it.ports).flat_map(|it| &it.each.classes) {
+        for class in switches.iter().flat_map(|switch| &switch.ports).flat_map(|group| &group.each.classes) {
             for points in [&class.one_congested, &class.all_congested] {
                 prop_assert!(points.xon_bytes <= points.xoff_bytes && points.xoff_bytes <= Some(points.drop_bytes));
             }

@@ -117,7 +117,8 @@ impl fmt::Display for Warning {
         }
         write!(f, " {}\n  fix: {}", self.problem, self.fix)?;
         for assignment in self.set.iter().take(MOST_SHOWN) {
-            let is_plain = |it: char| it.is_ascii_alphanumeric() || "._=/-".contains(it);
+            let is_plain =
+                |character: char| character.is_ascii_alphanumeric() || "._=/-".contains(character);
             if assignment.chars().all(is_plain) {
                 write!(f, "\n       --set {assignment}")?;
             } else {
@@ -178,7 +179,7 @@ fn last_digit(value: u64) -> u64 {
 /// As in `p1..p32, up1`.
 pub fn list_names<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
     let numbered = |name: &'a str| {
-        let stem = name.trim_end_matches(|it: char| it.is_ascii_digit());
+        let stem = name.trim_end_matches(|character: char| character.is_ascii_digit());
         Some((stem, u64::from(name[stem.len()..].parse::<u32>().ok()?)))
     };
     let names: Vec<_> = names.into_iter().map(String::as_str).collect();
