@@ -40,9 +40,15 @@ impl FlowFormat {
         let six = || rows.iter().filter(|row| row.fields.len() == 6);
         let may_be_hpcc =
             six().all(|row| row.fields[3].parse::<u16>().is_ok() && !row.fields[4].contains('.'));
-        let may_be_rdma = six().all(|row| matches!((seconds(row, 4), seconds(row, 5)), (Ok(start), Ok(stop)) if start < stop));
+        let may_be_rdma = six().all(|row| match (seconds(row, 4), seconds(row, 5)) {
+            (Ok(start), Ok(stop)) => start < stop,
+            _ => false,
+        });
         match (may_be_hpcc, may_be_rdma) {
-            (true, true) => Err(rows[0].error("the last columns could be HPCC's `bytes start` or ns3-rdma's `start stop`; say which with --format")),
+            (true, true) => Err(rows[0].error(
+                "the last columns could be HPCC's `bytes start` or ns3-rdma's `start stop`; say \
+                 which with --format",
+            )),
             (_, true) => Ok(Self::Ns3Rdma),
             _ => Ok(Self::Hpcc),
         }

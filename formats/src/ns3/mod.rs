@@ -45,7 +45,11 @@ fn convert(
     let mut import = Import { yaml: String::new(), notes: Vec::new() };
     let nodes = topology::convert(topology, &mut import).map_err(Failure::Input)?;
     import.yaml += "host: { congestion_control: none }   # or dcqcn\n";
-    import.notes.push("the simulator's config.txt is not read: the lab has the `roce` profile, a path MTU of 1024 and no congestion control".into());
+    import.notes.push(
+        "the simulator's config.txt is not read: the lab has the `roce` profile, a path MTU of \
+         1024 and no congestion control"
+            .into(),
+    );
     if let Some(flows) = flows {
         flows::convert(flows, format, &nodes, &mut import).map_err(Failure::Input)?;
     }
@@ -91,7 +95,11 @@ impl<'a> Rows<'a> {
         let rows = rows.collect::<Result<Vec<_>, _>>()?;
         let surplus = self.rest.filter(|row| row.fields[0].parse::<u64>().is_ok()).count();
         if surplus > 0 {
-            notes.push(format!("{}: it declares {count} {kind}s, so the {surplus} rows after them are left out, as in the simulator", self.name));
+            notes.push(format!(
+                "{}: it declares {count} {kind}s, so the {surplus} rows after them are left out, \
+                 as in the simulator",
+                self.name
+            ));
         }
         Ok(rows)
     }

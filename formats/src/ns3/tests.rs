@@ -7,7 +7,7 @@ const TOPOLOGY: &str =
 
 fn import(topology: &str, flows: &str) -> Result<Import, String> {
     convert(Rows::new("topology", topology), Some(Rows::new("flows", flows)), None)
-        .map_err(|it| it.to_string())
+        .map_err(|failure| failure.to_string())
 }
 
 #[test]
@@ -77,7 +77,7 @@ proptest! {
     fn damaged_files_are_imported_or_refused_with_a_place(at in 0..70_usize, word in "[0-9 \n.a-]{0,20}", flows in "1\n[0-3 .]{0,16}") {
         let topology = [&TOPOLOGY[..at], &word, &TOPOLOGY[at + 1..]].concat();
         if let Err(message) = import(&topology, &flows) {
-            prop_assert!(["topology:", "flows:", "the imported lab:"].iter().any(|it| message.starts_with(it)), "{message}");
+            prop_assert!(["topology:", "flows:", "the imported lab:"].iter().any(|place| message.starts_with(place)), "{message}");
         }
     }
 }

@@ -48,7 +48,7 @@ pub(super) fn convert(mut rows: Rows, import: &mut Import) -> Result<Nodes, Stri
         links += &format!(
             "    - {{ between: [{}], {} }}\n",
             names.join(", "),
-            link_settings(&row).map_err(|it| row.error(it))?
+            link_settings(&row).map_err(|message| row.error(message))?
         );
     }
     if (nodes.len() as u64) < node_count {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use indexmap::{IndexMap, IndexSet};
 
 use super::entry::{Entry, Field, Place};
-use super::notes::{Kind, Notes, list};
+use super::notes::{NoteKind, Notes, list};
 
 /// Tables whose keys are ports.
 pub(super) const PORT_TABLES: [&str; 5] = [
@@ -69,7 +69,7 @@ impl Database {
                 "{table} `{what}` is `{}` in {} and `{}` in {}; the later is used",
                 old.text, old.place.file, new.text, new.place.file
             );
-            notes.about(subject, Kind::Conflict, message);
+            notes.about(subject, NoteKind::Conflict, message);
         }
     }
 
@@ -82,7 +82,9 @@ impl Database {
     }
 
     pub(super) fn entry(&self, table: &str, key: &str) -> Option<&Entry> {
-        self.tables.get(table)?.get(key).inspect(|entry| entry.is_read.set(true))
+        let entry = self.tables.get(table)?.get(key)?;
+        entry.is_read.set(true);
+        Some(entry)
     }
 
     /// The entry of a table that holds one, under any name.
@@ -115,7 +117,7 @@ impl Database {
         field: &str,
         table: &str,
     ) -> Result<Option<&Entry>, String> {
-        let reference = from.and_then(|entry| entry.get(field)).filter(|it| !it.is_null());
+        let reference = from.and_then(|entry| entry.get(field)).filter(|field| !field.is_null());
         reference.map(|reference| self.follow(reference, table)).transpose()
     }
 
@@ -127,15 +129,16 @@ impl Database {
                     let unread = entry.fields.values().filter(|field| !field.is_read.get());
                     fields.extend(unread.map(|field| &field.name));
                 } else if table.ends_with("_PROFILE_LIST") {
-                    notes.add(Kind::LeftOut, format!("{table}: Weir limits classes, not ports"));
+                    notes
+                        .add(NoteKind::LeftOut, format!("{table}: Weir limits classes, not ports"));
                 } else {
                     let message = format!("entries of {table} that no port or class here uses");
-                    notes.about(key, Kind::LeftOut, message);
+                    notes.about(key, NoteKind::LeftOut, message);
                 }
             }
             if !fields.is_empty() {
                 fields.sort();
-                notes.add(Kind::LeftOut, format!("in {table}: {}", list(fields)));
+                notes.add(NoteKind::LeftOut, format!("in {table}: {}", list(fields)));
             }
         }
     }

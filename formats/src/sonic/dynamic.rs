@@ -1,8 +1,10 @@
 //! The dynamic buffer model, in which SONiC works out headroom at run time.
+//!
+//! The formula and its constants follow `cfgmgr/buffer_headroom_mellanox.lua` in sonic-swss.
 
 use super::database::Database;
 use super::link::Link;
-use super::notes::{Kind, Notes};
+use super::notes::{NoteKind, Notes};
 
 /// The bytes that a Spectrum's pipeline holds, which the model reserves and resumes at.
 pub(super) const XON: u64 = 19 * 1024;
@@ -24,7 +26,10 @@ impl Pattern {
             let entry = database.only("LOSSLESS_TRAFFIC_PATTERN");
             let written = entry.map_or(Ok(None), |entry| entry.count(name, range))?;
             if written.is_none() {
-                notes.add(Kind::Assumed, format!("LOSSLESS_TRAFFIC_PATTERN has `{name}` {usual}"));
+                notes.add(
+                    NoteKind::Assumed,
+                    format!("LOSSLESS_TRAFFIC_PATTERN has `{name}` {usual}"),
+                );
             }
             Ok::<_, String>(written.unwrap_or(usual))
         };

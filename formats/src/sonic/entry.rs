@@ -1,4 +1,5 @@
-//! A table's entry and its fields, which remember where they were written and whether they were read.
+//! A table's entry and its fields, which remember where they were written and whether they were
+//! read.
 
 use std::cell::Cell;
 use std::fmt::Display;
@@ -40,7 +41,9 @@ pub(super) struct Field {
 
 impl Entry {
     pub(super) fn get(&self, name: &str) -> Option<&Field> {
-        self.fields.get(name).inspect(|field| field.is_read.set(true))
+        let field = self.fields.get(name)?;
+        field.is_read.set(true);
+        Some(field)
     }
 
     pub(super) fn require(&self, name: &str) -> Result<&Field, String> {
@@ -92,7 +95,9 @@ impl Field {
         if self.text.is_empty() {
             return Ok(Vec::new());
         }
-        Ranges::<0, 7>::from_text(&self.text).map(|it| it.0).map_err(|cause| self.error(cause))
+        Ranges::<0, 7>::from_text(&self.text)
+            .map(|ranges| ranges.0)
+            .map_err(|cause| self.error(cause))
     }
 
     /// Whether this reference points at nothing.

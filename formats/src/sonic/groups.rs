@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use super::chip::Chip;
 use super::database::Database;
 use super::dynamic::{Pattern, XON};
 use super::entry::Entry;
 use super::link::Link;
 use super::maps::Lane;
-use super::notes::{Kind, Notes};
-use super::pools::Chip;
-use super::render::Settings;
+use super::notes::{NoteKind, Notes};
+use super::settings::Settings;
 
 /// SONiC's `dynamic_th` for lossy traffic.
 pub(super) const USUAL_LOSSY_EXPONENT: i64 = 3;
@@ -17,11 +17,11 @@ pub(super) const USUAL_LOSSY_EXPONENT: i64 = 3;
 const NO_LIMIT: &str = "{ alpha: 1024 }";
 
 /// A priority group's buffer profile.
-pub(super) struct Group {
+pub(super) struct PriorityGroup {
     pub(super) pool: Option<String>,
     /// What it takes from the chip: reserved space, and headroom unless that is pooled.
     pub(super) size: u64,
-    /// SONiC's `xoff`, or zero.
+    /// SONiC's `xoff`, or zero. SAI's `saibuffer.h` defines it as a size, not as a threshold.
     pub(super) headroom: u64,
     xon: u64,
     xon_offset: Option<u64>,
@@ -51,7 +51,7 @@ fn default_lossless_limit(
 ) -> Result<String, String> {
     let defaults = database.only("DEFAULT_LOSSLESS_BUFFER_PARAMETER");
     let Some(exponent) = defaults.and_then(|entry| entry.get("default_dynamic_th")) else {
-        notes.about(port, Kind::Assumed, "alpha 1 for lossless groups that state no limit");
+        notes.about(port, NoteKind::Assumed, "alpha 1 for lossless groups that state no limit");
         return Ok(alpha(0));
     };
     exponent.number(-8..=8).map(alpha)
@@ -63,12 +63,13 @@ pub(super) fn read(
     chip: &Chip,
     link: &Link,
     notes: &mut Notes,
-) -> Result<BTreeMap<u16, Group>, String> {
+) -> Result<BTreeMap<u16, PriorityGroup>, String> {
     let mut groups = BTreeMap::new();
     for number in 0..8 {
         let key = format!("{}|{number}", link.name);
         let Some(binding) = database.entry("BUFFER_PG", &key) else { continue };
-        // SONiC makes the profiles with these names at run time, so a saved file may lack them.
+        // SONiC makes the profiles with these names at run time (`cfgmgr/buffermgr.cpp` in
+        // sonic-swss), so a saved file may lack them.
         let is_made_later = binding.get("profile").is_some_and(|name| {
             name.text.starts_with("pg_lossless_")
                 && database.entry("BUFFER_PROFILE", &name.text).is_none()
@@ -87,14 +88,14 @@ fn group(
     link: &Link,
     profile: Option<&Entry>,
     notes: &mut Notes,
-) -> Result<Group, String> {
+) -> Result<PriorityGroup, String> {
     database.referred(profile, "pool", "BUFFER_POOL")?;
-    let pool = profile.and_then(|it| it.get("pool")).map(|name| name.text.to_string());
+    let pool = profile.and_then(|profile| profile.get("pool")).map(|name| name.text.to_string());
     let stated_limit = profile.map_or(Ok(None), limit)?;
     if let Some(profile) = profile
         && profile.word("headroom_type", &["static", "dynamic"])? != Some("dynamic")
     {
-        return Ok(Group {
+        return Ok(PriorityGroup {
             pool,
             size: profile.require("size")?.bytes()?,
             headroom: profile.bytes("xoff")?.unwrap_or(0),
@@ -109,9 +110,9 @@ fn group(
         "dynamic headroom by SONiC's formula for Spectrum-1 to -3 with up to four lanes and no \
          gearbox, and {XON}B reserved"
     );
-    notes.about(&link.name, Kind::Assumed, message);
+    notes.about(&link.name, NoteKind::Assumed, message);
     let headroom = Pattern::read(database, notes)?.headroom(link, chip.cell, chip.pools_headroom());
-    Ok(Group {
+    Ok(PriorityGroup {
         pool,
         size: XON + if chip.pools_headroom() { 0 } else { headroom },
         headroom,
@@ -128,13 +129,13 @@ pub(super) fn settings(
     chip: &Chip,
     port: &str,
     lane: &Lane,
-    group: Option<&Group>,
+    group: Option<&PriorityGroup>,
     notes: &mut Notes,
 ) -> Result<Settings, String> {
     let reserved = group.map_or(0, |group| {
         let private = if chip.pools_headroom() { 0 } else { group.headroom };
         group.size.checked_sub(private).unwrap_or_else(|| {
-            notes.about(port, Kind::Assumed, "a `size` below `xoff` is reserved space alone");
+            notes.about(port, NoteKind::Assumed, "a `size` below `xoff` is reserved space alone");
             group.size
         })
     });
@@ -143,7 +144,7 @@ pub(super) fn settings(
         None if lane.lossless => default_lossless_limit(database, port, notes)?,
         None => {
             let message = "alpha 8 and nothing reserved for lossy groups with no BUFFER_PG";
-            notes.about(port, Kind::Assumed, message);
+            notes.about(port, NoteKind::Assumed, message);
             alpha(USUAL_LOSSY_EXPONENT)
         }
     };
@@ -157,13 +158,13 @@ pub(super) fn settings(
             "`headroom: auto`, {reserved}B reserved and XON 3KB below the limit for lossless \
              groups with no `xoff`; SONiC takes theirs from pg_profile_lookup.ini at run time"
         );
-        notes.about(port, Kind::Assumed, message);
+        notes.about(port, NoteKind::Assumed, message);
         let resume = [("resume_offset", "3KB"), ("resume_floor", "0B"), ("headroom", "auto")];
         settings.extend(resume.map(|(key, value)| (key, value.into())));
         return Ok(settings);
     };
     if group.xon_offset.is_none() {
-        notes.about(port, Kind::Assumed, "`resume_offset` 0B where there is no `xon_offset`");
+        notes.about(port, NoteKind::Assumed, "`resume_offset` 0B where there is no `xon_offset`");
     }
     settings.extend([
         ("resume_offset", format!("{}B", group.xon_offset.unwrap_or(0))),

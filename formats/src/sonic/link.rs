@@ -5,7 +5,7 @@ use weir_pipeline::units::Rate;
 use weir_quantity::{Cable, FromText};
 
 use super::database::Database;
-use super::notes::{Kind, Notes};
+use super::notes::{NoteKind, Notes};
 
 const USUAL_MEGABITS: u64 = 100_000;
 const USUAL_METRES: f64 = 5.0;
@@ -23,7 +23,8 @@ pub(super) struct Link {
 pub(super) fn port_names(database: &Database, notes: &mut Notes) -> Vec<String> {
     let mut names: Vec<String> = database.keys("PORT").map(String::from).collect();
     if names.is_empty() {
-        notes.add(Kind::Assumed, "the ports are those that other tables name: there is no PORT");
+        notes
+            .add(NoteKind::Assumed, "the ports are those that other tables name: there is no PORT");
         names.extend(database.named_ports.iter().filter(|name| *name != "CPU").cloned());
     }
     names.sort_by_cached_key(|name| (natural_order(name), name.clone()));
@@ -42,13 +43,13 @@ impl Link {
         let count = |field, range| port.map_or(Ok(None), |port| port.count(field, range));
         let word = |field, choices| port.map_or(Ok(None), |port| port.word(field, choices));
         if port.is_some() && word("admin_status", &["up", "down"])? != Some("up") {
-            notes.about(name, Kind::LeftOut, "that `admin_status` is not up");
+            notes.about(name, NoteKind::LeftOut, "that `admin_status` is not up");
         }
         let metres = database.field("CABLE_LENGTH", "", name).map(|field| {
             let cable = Cable::from_text(&field.text).map_err(|cause| field.error(cause))?;
             Ok::<_, String>(cable.0.0 as f64 * USUAL_METRES / Cable::default().0.0 as f64)
         });
-        let mut assume = |what: String| notes.about(name, Kind::Assumed, what);
+        let mut assume = |what: String| notes.about(name, NoteKind::Assumed, what);
         Ok(Self {
             name: name.into(),
             megabits: count("speed", 1..=10_000_000)?.unwrap_or_else(|| {
@@ -67,7 +68,7 @@ impl Link {
         })
     }
 
-    /// SONiC allows a peer what the standard does.
+    /// SONiC allows a peer the reaction time that IEEE 802.3 does.
     pub(super) fn peer_quanta(&self) -> u16 {
         standard_quanta(Rate(self.megabits * 1_000_000))
     }

@@ -11,7 +11,7 @@ use weir_quantity::{FromText, Ranges};
 use super::database::{Database, PORT_TABLES, QUEUE_TABLES, known_table};
 use super::entry::{Field, Place};
 use super::json::Json;
-use super::notes::{Kind, Notes, list};
+use super::notes::{NoteKind, Notes, list};
 
 /// Fields are copied to each port and queue of a key, so their number needs a bound.
 const MAX_PORT_FIELDS: usize = 64;
@@ -31,12 +31,12 @@ pub(super) fn load(files: &[(String, String)], notes: &mut Notes) -> Result<Data
         let before = rows.len();
         read_rows(&Rc::from(name.as_str()), text, &mut rows, &mut other_tables)?;
         if rows.len() == before {
-            notes.add(Kind::LeftOut, format!("{name}, which has no port, QoS or buffer table"));
+            notes.add(NoteKind::LeftOut, format!("{name}, which has no port, QoS or buffer table"));
         }
     }
     if !other_tables.is_empty() {
         other_tables.sort();
-        notes.add(Kind::LeftOut, format!("the tables {}", list(other_tables)));
+        notes.add(NoteKind::LeftOut, format!("the tables {}", list(other_tables)));
     }
 
     let line_card = own_line_card(&rows);
@@ -120,7 +120,8 @@ fn without_brackets(text: &str) -> String {
     names.collect::<Vec<_>>().join(",")
 }
 
-/// A chassis lists the queues of all its line cards. Ours has the device's name, or else comes first.
+/// A chassis lists the queues of all its line cards. Ours has the device's name, or else comes
+/// first.
 fn own_line_card(rows: &[Row]) -> Option<&str> {
     let metadata = rows.iter().filter(|row| row.table == "DEVICE_METADATA");
     let hostname = metadata.flat_map(|row| &row.fields).rfind(|field| &*field.name == "hostname");
@@ -129,7 +130,7 @@ fn own_line_card(rows: &[Row]) -> Option<&str> {
         .filter(|row| QUEUE_TABLES.contains(&row.table) && row.key.split('|').count() == 4)
         .filter_map(|row| row.key.split('|').next().map(str::trim));
     let own =
-        hostname.and_then(|name| cards.clone().find(|it| it.eq_ignore_ascii_case(&name.text)));
+        hostname.and_then(|name| cards.clone().find(|card| card.eq_ignore_ascii_case(&name.text)));
     own.or_else(|| cards.next())
 }
 
@@ -152,8 +153,10 @@ fn keys(
         Ok(())
     };
     if row.table == "CABLE_LENGTH" {
-        row.fields.iter().try_for_each(|field| name_port(&field.name))?;
-        // The entry's name means nothing, so all are one.
+        for field in &row.fields {
+            name_port(&field.name)?;
+        }
+        // The entry's name means nothing, so all entries merge under one key.
         return Ok(vec![String::new()]);
     }
     let has_queues = QUEUE_TABLES.contains(&row.table);
@@ -172,7 +175,11 @@ fn keys(
         (false, [ports]) => (ports, None),
         (true, [card, _, _, _]) if Some(*card) != line_card => {
             let own = line_card.unwrap_or_default();
-            notes.about(card, Kind::LeftOut, format!("the queues of line cards other than {own}"));
+            notes.about(
+                card,
+                NoteKind::LeftOut,
+                format!("the queues of line cards other than {own}"),
+            );
             return Ok(Vec::new());
         }
         (true, [ports, queues] | [_, _, ports, queues]) => (ports, Some(queues)),

@@ -4,11 +4,12 @@
 //! In Weir they are one number: the PFC priority if the class is lossless, and otherwise its queue.
 
 use std::collections::BTreeMap;
+use std::convert::identity;
 
 use super::database::Database;
 use super::entry::Entry;
-use super::most_common;
-use super::notes::{Kind, Notes, list};
+use super::notes::{NoteKind, Notes, list};
+use super::tally::most_common;
 
 /// Where SONiC usually has PFC.
 pub(super) const USUAL_LOSSLESS: [u16; 2] = [3, 4];
@@ -31,7 +32,7 @@ pub(super) struct Sorting {
 struct MapKind {
     field: &'static str,
     table: &'static str,
-    /// What SONiC's map called AZURE gives.
+    /// What SONiC's map called AZURE gives, in `qos_config.j2` of sonic-buildimage.
     usual: fn(u16) -> u16,
 }
 
@@ -47,18 +48,22 @@ const DSCP: MapKind = MapKind {
         _ => 1,
     },
 };
-const PCP: MapKind = MapKind { field: "dot1p_to_tc_map", table: "DOT1P_TO_TC_MAP", usual: |it| it };
+const PCP: MapKind =
+    MapKind { field: "dot1p_to_tc_map", table: "DOT1P_TO_TC_MAP", usual: identity };
 const QUEUE: MapKind =
-    MapKind { field: "tc_to_queue_map", table: "TC_TO_QUEUE_MAP", usual: |it| it };
+    MapKind { field: "tc_to_queue_map", table: "TC_TO_QUEUE_MAP", usual: identity };
 const GROUP: MapKind = MapKind {
     field: "tc_to_pg_map",
     table: "TC_TO_PRIORITY_GROUP_MAP",
     usual: |class| if matches!(class, 3 | 4 | 7) { class } else { 0 },
 };
 const PFC_QUEUE: MapKind =
-    MapKind { field: "pfc_to_queue_map", table: "MAP_PFC_PRIORITY_TO_QUEUE", usual: |it| it };
-const PFC_GROUP: MapKind =
-    MapKind { field: "pfc_to_pg_map", table: "PFC_PRIORITY_TO_PRIORITY_GROUP_MAP", usual: |it| it };
+    MapKind { field: "pfc_to_queue_map", table: "MAP_PFC_PRIORITY_TO_QUEUE", usual: identity };
+const PFC_GROUP: MapKind = MapKind {
+    field: "pfc_to_pg_map",
+    table: "PFC_PRIORITY_TO_PRIORITY_GROUP_MAP",
+    usual: identity,
+};
 
 /// Indexed by what it maps from.
 type Map = [u16; 64];
@@ -87,11 +92,15 @@ impl MapKind {
         let name = most_common(references).or_else(|| database.keys(self.table).next());
         match name.and_then(|name| Some((name, database.entry(self.table, name)?))) {
             Some((name, entry)) => {
-                notes.about(port, Kind::Assumed, format!("the files' {} `{name}`", self.table));
+                notes.about(port, NoteKind::Assumed, format!("the files' {} `{name}`", self.table));
                 self.read(entry)
             }
             None => {
-                notes.about(port, Kind::Assumed, format!("SONiC's usual {}, AZURE", self.table));
+                notes.about(
+                    port,
+                    NoteKind::Assumed,
+                    format!("SONiC's usual {}, AZURE", self.table),
+                );
                 Ok(self.usual_map())
             }
         }
@@ -127,11 +136,11 @@ pub(super) fn pfc_priorities(
         return field.priorities();
     }
     if database.keys("PORT_QOS_MAP").any(|key| key != "global") {
-        notes.about(port, Kind::Assumed, "no PFC where PORT_QOS_MAP has no `pfc_enable`");
+        notes.about(port, NoteKind::Assumed, "no PFC where PORT_QOS_MAP has no `pfc_enable`");
         return Ok(Vec::new());
     }
     let priorities = if with_headroom.is_empty() { USUAL_LOSSLESS.into() } else { with_headroom };
-    notes.about(port, Kind::Assumed, format!("PFC on priorities {}", list(&priorities)));
+    notes.about(port, NoteKind::Assumed, format!("PFC on priorities {}", list(&priorities)));
     Ok(priorities)
 }
 
@@ -171,7 +180,7 @@ pub(super) fn sort(
     classes.sort_by_key(|(_, _, lane)| !lane.lossless);
     let mut lanes = BTreeMap::<u16, Lane>::new();
     for (class, priority, lane) in classes {
-        let mut leave_out = |message| notes.about(port, Kind::LeftOut, message);
+        let mut leave_out = |message| notes.about(port, NoteKind::LeftOut, message);
         if lane.lossless && paused_queues[usize::from(priority)] != lane.queue {
             leave_out(format!("that PFC {priority} stops another queue than TC {class}'s"));
         }
@@ -185,9 +194,11 @@ pub(super) fn sort(
         first.dscp.extend(lane.dscp);
         first.pcp.extend(lane.pcp);
     }
-    for priority in pfc.iter().filter(|it| !lanes.get(it).is_some_and(|lane| lane.lossless)) {
+    for priority in
+        pfc.iter().filter(|priority| !lanes.get(priority).is_some_and(|lane| lane.lossless))
+    {
         let message = format!("PFC on priority {priority}: no marking leads to its group");
-        notes.about(port, Kind::LeftOut, message);
+        notes.about(port, NoteKind::LeftOut, message);
     }
     Ok(Sorting { lanes, trusts_pcp })
 }

@@ -1,5 +1,9 @@
 //! Turns SONiC's `config_db.json`, whole or in parts, into a switch's document.
+//!
+//! `load` merges the files into a `database`. `chip` and `port` read that in Weir's terms, `pools`
+//! sizes the shared buffer from both, and `render` writes the YAML.
 
+mod chip;
 mod database;
 mod dynamic;
 mod entry;
@@ -13,23 +17,21 @@ mod pools;
 mod port;
 mod queues;
 mod render;
+mod settings;
+mod tally;
 #[cfg(test)]
 mod tests;
 mod watchdog;
 
-use std::hash::Hash;
 use std::path::PathBuf;
 
-use indexmap::IndexMap;
-use notes::{Kind, Notes, list};
-use pools::Chip;
-use port::Port;
-use render::Settings;
+use chip::Chip;
+use notes::{NoteKind, Notes, list};
+use port::ImportedPort;
+use settings::Settings;
 use weir_config::Failure;
 use weir_config::switch::{Clock, Interface, Resolved, SwitchConfig};
-use weir_config::yaml::{
-    Node, printable, read_text, {self},
-};
+use weir_config::yaml::{self, Node, printable, read_text};
 use weir_pipeline::wire::ethernet::Mac;
 
 const GIGABYTE: u64 = 1_000_000_000;
@@ -58,13 +60,14 @@ fn convert(files: &[(String, String)]) -> Result<Import, String> {
         return Err(of_all("no table names a port; add a file with SONiC's PORT table".into()));
     }
     let chip = Chip::read(&database, &mut notes)?;
-    let ports =
-        names.iter().map(|name| Port::read(&database, &chip, name, names.len(), &mut notes));
+    let ports = names
+        .iter()
+        .map(|name| ImportedPort::read(&database, &chip, name, names.len(), &mut notes));
     let ports = ports.collect::<Result<Vec<_>, _>>()?;
     let groups: Vec<_> = ports.iter().flat_map(|port| port.groups.values()).collect();
-    let buffer = chip.settings(&groups, &mut notes).map_err(of_all)?;
+    let buffer = pools::settings(&chip, &groups, &mut notes).map_err(of_all)?;
     notes.add(
-        Kind::Assumed,
+        NoteKind::Assumed,
         "hardware's timing: `reaction` is IEEE 802.3's allowance for the speed, and `burst` is 0B. \
          For software peers remove both, lower `speed`, and set `headroom: auto`",
     );
@@ -77,14 +80,14 @@ fn convert(files: &[(String, String)]) -> Result<Import, String> {
 /// The document, with a `buffer.memory` at which chunks never run short before cells do.
 fn with_enough_memory(
     mut buffer: Settings,
-    ports: &[Port],
+    ports: &[ImportedPort],
     notes: &mut Notes,
 ) -> Result<String, yaml::Error> {
     buffer.insert("memory", "1000TB".into());
     let needed = resolve(&render::document(&buffer, ports))?.memory.bytes();
     let memory = format!("{}GB", needed.0.div_ceil(GIGABYTE));
     let message = format!("`buffer.memory` {memory}: real frames need {needed} for this buffer");
-    notes.add(Kind::Assumed, message);
+    notes.add(NoteKind::Assumed, message);
     buffer.insert("memory", memory);
     Ok(render::document(&buffer, ports))
 }
@@ -93,11 +96,4 @@ fn resolve(yaml: &str) -> Result<Resolved, yaml::Error> {
     let config = SwitchConfig::new(Node::from_text("the imported switch", yaml)?)?;
     let assumed = config.interface_names().map(|_| Interface::assumed(Mac::default()));
     config.resolve(Clock::Real, &assumed.collect::<Vec<_>>())
-}
-
-/// Of equally common items, the first.
-fn most_common<T: Eq + Hash>(items: impl IntoIterator<Item = T>) -> Option<T> {
-    let mut counts = IndexMap::<T, usize>::new();
-    items.into_iter().for_each(|item| *counts.entry(item).or_default() += 1);
-    counts.into_iter().rev().max_by_key(|(_, count)| *count).map(|(item, _)| item)
 }

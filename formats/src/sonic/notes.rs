@@ -7,7 +7,7 @@ use weir_config::yaml::printable;
 const MOST_NAMED: usize = 6;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(super) enum Kind {
+pub(super) enum NoteKind {
     Conflict,
     Assumed,
     LeftOut,
@@ -15,14 +15,14 @@ pub(super) enum Kind {
 
 /// Each message, with the ports or keys that it is about.
 #[derive(Default)]
-pub(super) struct Notes(IndexMap<(Kind, String), IndexSet<String>>);
+pub(super) struct Notes(IndexMap<(NoteKind, String), IndexSet<String>>);
 
 impl Notes {
-    pub(super) fn add(&mut self, kind: Kind, message: impl Into<String>) {
+    pub(super) fn add(&mut self, kind: NoteKind, message: impl Into<String>) {
         self.0.entry((kind, message.into())).or_default();
     }
 
-    pub(super) fn about(&mut self, subject: &str, kind: Kind, message: impl Into<String>) {
+    pub(super) fn about(&mut self, subject: &str, kind: NoteKind, message: impl Into<String>) {
         self.0.entry((kind, message.into())).or_default().insert(subject.into());
     }
 
@@ -30,9 +30,9 @@ impl Notes {
         self.0.sort_by(|(one, _), _, (other, _), _| one.cmp(other));
         let lines = self.0.into_iter().map(|((kind, message), subjects)| {
             let kind = match kind {
-                Kind::Conflict => "conflict",
-                Kind::Assumed => "assumed",
-                Kind::LeftOut => "left out",
+                NoteKind::Conflict => "conflict",
+                NoteKind::Assumed => "assumed",
+                NoteKind::LeftOut => "left out",
             };
             let scope = match subjects.len() {
                 0 => String::new(),

@@ -2,34 +2,30 @@
 
 use std::collections::BTreeMap;
 
+use super::chip::Chip;
 use super::database::Database;
-use super::groups::{
-    Group, {self},
-};
+use super::groups::{self, PriorityGroup};
 use super::link::Link;
-use super::maps::{
-    Lane, {self},
-};
-use super::notes::{Kind, Notes};
-use super::pools::Chip;
-use super::render::Settings;
+use super::maps::{self, Lane};
+use super::notes::{NoteKind, Notes};
+use super::settings::Settings;
 use super::{queues, watchdog};
 
-pub(super) struct Port {
+pub(super) struct ImportedPort {
     pub(super) link: Link,
     pub(super) trusts_pcp: bool,
-    pub(super) groups: BTreeMap<u16, Group>,
+    pub(super) groups: BTreeMap<u16, PriorityGroup>,
     /// By priority.
-    pub(super) classes: BTreeMap<u16, Class>,
+    pub(super) classes: BTreeMap<u16, ImportedClass>,
 }
 
-pub(super) struct Class {
+pub(super) struct ImportedClass {
     pub(super) lane: Lane,
     /// Only what has an effect: a lossy class has no `headroom`, for one.
     pub(super) settings: Settings,
 }
 
-impl Port {
+impl ImportedPort {
     pub(super) fn read(
         database: &Database,
         chip: &Chip,
@@ -39,15 +35,16 @@ impl Port {
     ) -> Result<Self, String> {
         let link = Link::read(database, name, notes)?;
         let groups = groups::read(database, chip, &link, notes)?;
-        let with_headroom = groups.iter().filter(|(_, it)| it.headroom > 0).map(|(&at, _)| at);
+        let with_headroom =
+            groups.iter().filter(|(_, group)| group.headroom > 0).map(|(&at, _)| at);
         let pfc = maps::pfc_priorities(database, name, with_headroom.collect(), notes)?;
         let sorting = maps::sort(database, name, &pfc, notes)?;
 
-        let mut classes = BTreeMap::<u16, Class>::new();
+        let mut classes = BTreeMap::<u16, ImportedClass>::new();
         for (priority, lane) in sorting.lanes {
             if classes.values().any(|other| other.lane.group == lane.group) {
                 let message = "that classes share a priority group: each has its limit to itself";
-                notes.about(name, Kind::LeftOut, message);
+                notes.about(name, NoteKind::LeftOut, message);
             }
             let group = groups.get(&lane.group);
             let mut settings = Settings::from([("lossless", lane.lossless.to_string())]);
@@ -57,7 +54,7 @@ impl Port {
                 let watchdog = watchdog::setting(database, name, priority, port_count, notes)?;
                 settings.insert("watchdog", watchdog);
             }
-            classes.insert(priority, Class { lane, settings });
+            classes.insert(priority, ImportedClass { lane, settings });
         }
         Ok(Self { link, trusts_pcp: sorting.trusts_pcp, groups, classes })
     }

@@ -4,10 +4,10 @@ use super::database::Database;
 use super::entry::Entry;
 use super::groups::{USUAL_LOSSY_EXPONENT, alpha, limit};
 use super::maps::{Lane, USUAL_LOSSLESS};
-use super::notes::{Kind, Notes};
-use super::render::{SERVICE, Settings};
+use super::notes::{NoteKind, Notes};
+use super::settings::{SERVICE, Settings};
 
-/// SONiC's AZURE_LOSSLESS.
+/// SONiC's AZURE_LOSSLESS, from `qos_config.j2` in sonic-buildimage.
 const USUAL_MARKING: &str = "{ min: 1048576B, max: 2097152B, probability: 5% }";
 const ECN_MODES: [&str; 8] = [
     "ecn_none",
@@ -35,14 +35,17 @@ pub(super) fn settings(
     let profile = database.referred(buffer, "profile", "BUFFER_PROFILE")?;
     database.referred(profile, "pool", "BUFFER_POOL")?;
     if profile.map_or(Ok(None), |profile| profile.bytes("size"))?.is_some_and(|size| size > 0) {
-        note(Kind::LeftOut, "the space reserved for egress queues");
+        note(NoteKind::LeftOut, "the space reserved for egress queues");
     }
     match (profile.map_or(Ok(None), limit)?, lane.lossless) {
-        (Some(_), true) => note(Kind::LeftOut, "egress limits on lossless queues"),
+        (Some(_), true) => note(NoteKind::LeftOut, "egress limits on lossless queues"),
         (None, true) => {}
         (Some(limit), false) => _ = settings.insert("egress_limit", limit),
         (None, false) => {
-            note(Kind::Assumed, "an `egress_limit` of alpha 8 for lossy queues that state none");
+            note(
+                NoteKind::Assumed,
+                "an `egress_limit` of alpha 8 for lossy queues that state none",
+            );
             settings.insert("egress_limit", alpha(USUAL_LOSSY_EXPONENT));
         }
     }
@@ -51,7 +54,7 @@ pub(super) fn settings(
         Some(profile) => marking(profile, lane.lossless, &mut note)?,
         None if lane.lossless && !database.has("QUEUE") => {
             note(
-                Kind::Assumed,
+                NoteKind::Assumed,
                 &format!("lossless queues mark as AZURE_LOSSLESS: {USUAL_MARKING}"),
             );
             Some(USUAL_MARKING.into())
@@ -64,7 +67,7 @@ pub(super) fn settings(
         Some(scheduler) => service(scheduler, &mut note)?,
         None => {
             note(
-                Kind::Assumed,
+                NoteKind::Assumed,
                 "with no scheduler, weight 15 for queues 3 and 4 and 14 for others",
             );
             format!("weight: {}", if USUAL_LOSSLESS.contains(&lane.queue) { 15 } else { 14 })
@@ -78,19 +81,25 @@ pub(super) fn settings(
 fn marking(
     profile: &Entry,
     lossless: bool,
-    note: &mut impl FnMut(Kind, &str),
+    note: &mut impl FnMut(NoteKind, &str),
 ) -> Result<Option<String>, String> {
     let mode = profile.word("ecn", &ECN_MODES)?;
     let drops = profile.word("wred_green_enable", &["true", "false"])? == Some("true");
     let name = &profile.place.key;
     if !mode.is_some_and(|mode| mode == "ecn_all" || mode.contains("green")) {
-        note(Kind::LeftOut, &format!("{name}, which does not mark: Weir has no WRED without ECN"));
+        note(
+            NoteKind::LeftOut,
+            &format!("{name}, which does not mark: Weir has no WRED without ECN"),
+        );
         return Ok(None);
     }
     if drops && lossless {
-        note(Kind::LeftOut, "WRED drops in lossless queues: frames without ECN are only counted");
+        note(
+            NoteKind::LeftOut,
+            "WRED drops in lossless queues: frames without ECN are only counted",
+        );
     } else if !drops && !lossless {
-        note(Kind::Assumed, &format!("{name} drops lossy frames that it cannot mark"));
+        note(NoteKind::Assumed, &format!("{name} drops lossy frames that it cannot mark"));
     }
     let upper = profile.require("green_max_threshold")?;
     let (min, max) = (profile.require("green_min_threshold")?.bytes()?, upper.bytes()?);
@@ -98,21 +107,21 @@ fn marking(
         return Err(upper.error(format_args!("{max} is below `green_min_threshold`, {min}")));
     }
     let percent = profile.count("green_drop_probability", 0..=100)?.unwrap_or_else(|| {
-        note(Kind::Assumed, &format!("{name} has probability 100%"));
+        note(NoteKind::Assumed, &format!("{name} has probability 100%"));
         100
     });
     Ok(Some(format!("{{ min: {min}B, max: {max}B, probability: {percent}% }}")))
 }
 
-fn service(scheduler: &Entry, note: &mut impl FnMut(Kind, &str)) -> Result<String, String> {
+fn service(scheduler: &Entry, note: &mut impl FnMut(NoteKind, &str)) -> Result<String, String> {
     let name = &scheduler.place.key;
     match scheduler.word("type", &["DWRR", "WRR", "STRICT"])? {
         Some("STRICT") => return Ok("strict: true".into()),
         Some("DWRR") => {}
-        _ => note(Kind::Assumed, &format!("{name} is DWRR, which shares by bytes")),
+        _ => note(NoteKind::Assumed, &format!("{name} is DWRR, which shares by bytes")),
     }
     let weight = scheduler.count("weight", 1..=100)?.unwrap_or_else(|| {
-        note(Kind::Assumed, &format!("{name} has weight 1"));
+        note(NoteKind::Assumed, &format!("{name} has weight 1"));
         1
     });
     Ok(format!("weight: {weight}"))

@@ -2,17 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 
-use super::most_common;
 use super::notes::list;
-use super::port::{Class, Port};
+use super::port::{ImportedClass, ImportedPort};
+use super::settings::{SERVICE, Settings};
+use super::tally::most_common;
 
-/// Keys, and their values as YAML.
-pub(super) type Settings = IndexMap<&'static str, String>;
-
-/// Stands for `weight` or `strict`, which replace each other. Its value includes the real key.
-pub(super) const SERVICE: &str = "service";
 /// What Weir has where nothing is written.
 const UNWRITTEN: [(&str, &str); 6] = [
     ("lossless", "false"),
@@ -32,9 +28,9 @@ struct SwitchClass {
     common: Settings,
 }
 
-pub(super) fn document(buffer: &Settings, ports: &[Port]) -> String {
+pub(super) fn document(buffer: &Settings, ports: &[ImportedPort]) -> String {
     // A lab that takes this file as its profile gets only what is common, so ports with PFC decide.
-    let has_pfc = ports.iter().any(Port::has_pfc);
+    let has_pfc = ports.iter().any(ImportedPort::has_pfc);
     let voters: Vec<_> = (0..ports.len()).filter(|&at| !has_pfc || ports[at].has_pfc()).collect();
     let classes = classes(ports, &voters);
     let watchdog = most_common(classes.iter().filter_map(|class| class.common.get("watchdog")));
@@ -74,14 +70,15 @@ pub(super) fn document(buffer: &Settings, ports: &[Port]) -> String {
     for (number, changes) in (1..).zip(&variants) {
         yaml += &format!("  - &variant{number}\n{changes}");
     }
-    yaml + "ports:   # each has its own mtu, so that as a lab's profile this leaves it to the links\n"
+    yaml + "ports:   # each has its own mtu, so that as a lab's profile this leaves it to the \
+         links\n"
         + &lines
 }
 
-fn classes(ports: &[Port], voters: &[usize]) -> Vec<SwitchClass> {
+fn classes(ports: &[ImportedPort], voters: &[usize]) -> Vec<SwitchClass> {
     let all = || ports.iter().flat_map(|port| &port.classes);
     let markings =
-        voters.iter().flat_map(|&at| &ports[at].classes).filter(|it| !it.1.lane.lossless);
+        voters.iter().flat_map(|&at| &ports[at].classes).filter(|(_, class)| !class.lane.lossless);
     let markings = markings.flat_map(|(&priority, class)| {
         std::iter::repeat_n(priority, class.lane.dscp.len() + class.lane.pcp.len())
     });
@@ -90,10 +87,11 @@ fn classes(ports: &[Port], voters: &[usize]) -> Vec<SwitchClass> {
     let uses_dscp = all().any(|(_, class)| !class.lane.dscp.is_empty());
     let uses_pcp = all().any(|(_, class)| !class.lane.pcp.is_empty());
 
-    let on_port = |priority: u16, class: Option<&Class>| {
+    let on_port = |priority: u16, class: Option<&ImportedClass>| {
         let mut settings = Settings::new();
         if Some(priority) != default {
-            let (dscp, pcp) = class.map_or((&[][..], &[][..]), |it| (&it.lane.dscp, &it.lane.pcp));
+            let (dscp, pcp) =
+                class.map_or((&[][..], &[][..]), |class| (&class.lane.dscp, &class.lane.pcp));
             let dscp = uses_dscp.then(|| format!("dscp: [{}]", ranges(dscp)));
             let pcp = uses_pcp.then(|| format!("pcp: [{}]", ranges(pcp)));
             settings.insert("match", format!("{{ {} }}", list(dscp.into_iter().chain(pcp))));
@@ -106,7 +104,7 @@ fn classes(ports: &[Port], voters: &[usize]) -> Vec<SwitchClass> {
         let on_ports: Vec<_> =
             ports.iter().map(|port| on_port(priority, port.classes.get(&priority))).collect();
         let common = common(&voters.iter().map(|&at| &on_ports[at]).collect::<Vec<_>>());
-        let is_lossless = common.get("lossless").is_some_and(|it| it == "true");
+        let is_lossless = common.get("lossless").is_some_and(|value| value == "true");
         let name = if Some(priority) == default {
             "default".into()
         } else if is_lossless && !std::mem::replace(&mut has_roce, true) {
@@ -120,7 +118,7 @@ fn classes(ports: &[Port], voters: &[usize]) -> Vec<SwitchClass> {
     classes.collect()
 }
 
-fn link_settings(port: &Port) -> Settings {
+fn link_settings(port: &ImportedPort) -> Settings {
     let link = &port.link;
     let speed = match link.megabits {
         megabits if megabits.is_multiple_of(1000) => format!("{}G", megabits / 1000),

@@ -53,63 +53,79 @@ fn alpha(factor: f64) -> Limit {
 
 #[test]
 fn buffers_carry_over_with_xoff_as_headroom() {
-    let it = Imported::texts(&[BUFFERS, QOS]);
-    assert_eq!(it.settings.buffer.shared, Bytes(4_096_000 - 4 * 102_048 - 62_048));
-    let near = it.class(0, 3);
+    let imported = Imported::texts(&[BUFFERS, QOS]);
+    assert_eq!(imported.settings.buffer.shared, Bytes(4_096_000 - 4 * 102_048 - 62_048));
+    let near = imported.class(0, 3);
     assert_eq!((near.headroom, near.reserved), (Bytes(100_000), Bytes(2048)));
     assert_eq!((near.resume_offset, near.resume_floor), (Bytes(2000), Bytes(10_000 - 2048)));
     assert_eq!(near.limit, alpha(0.25));
-    let far = it.class(2, 3);
+    let far = imported.class(2, 3);
     assert_eq!((far.headroom, far.limit), (Bytes(60_000), Limit::Static(Bytes(300_000))));
     assert_eq!((far.resume_offset, far.resume_floor), (Bytes(0), Bytes(0)));
-    assert_eq!((it.class(1, 0).limit, it.class(1, 0).egress_limit), (alpha(2.0), Some(alpha(0.5))));
+    assert_eq!(
+        (imported.class(1, 0).limit, imported.class(1, 0).egress_limit),
+        (alpha(2.0), Some(alpha(0.5)))
+    );
 }
 
 #[test]
 fn ports_and_qos_carry_over() {
-    let it = Imported::texts(&[BUFFERS, QOS]);
-    assert_eq!(it.names(), ["Ethernet0", "Ethernet4", "Ethernet12"]);
-    let odd = &it.settings.ports[2];
+    let imported = Imported::texts(&[BUFFERS, QOS]);
+    assert_eq!(imported.names(), ["Ethernet0", "Ethernet4", "Ethernet12"]);
+    let odd = &imported.settings.ports[2];
     assert_eq!((odd.link.speed, odd.mtu), (Rate(25_000_000_000), 1500));
     assert_eq!(odd.obey_pfc, Priorities::ALL);
     assert_eq!([24, 26, 32, 48].map(|dscp| odd.table.dscp[dscp]), [3, 3, 4, 6]);
-    assert_eq!([0, 2].map(|port| it.class(port, 4).lossless), [true, false]);
-    assert_eq!([0, 2].map(|at| it.class(at, 6).service), [Service::Strict, Service::Weight(14)]);
-    assert_eq!(it.class(0, 3).service, Service::Weight(20));
-    let ecn = it.class(0, 3).ecn.unwrap();
+    assert_eq!([0, 2].map(|port| imported.class(port, 4).lossless), [true, false]);
+    assert_eq!(
+        [0, 2].map(|at| imported.class(at, 6).service),
+        [Service::Strict, Service::Weight(14)]
+    );
+    assert_eq!(imported.class(0, 3).service, Service::Weight(20));
+    let ecn = imported.class(0, 3).ecn.unwrap();
     assert_eq!((ecn.min, ecn.max, ecn.probability), (Bytes(50_000), Bytes(200_000), 0.01));
-    it.says("left out: the tables NTP_SERVER");
-    it.says("left out: in PORT: fec");
+    imported.says("left out: the tables NTP_SERVER");
+    imported.says("left out: in PORT: fec");
 }
 
 #[test]
 fn the_watchdog_runs_only_where_it_is_set() {
-    let it = Imported::texts(&[BUFFERS, QOS]);
-    let watchdog = it.class(0, 3).watchdog.unwrap();
+    let imported = Imported::texts(&[BUFFERS, QOS]);
+    let watchdog = imported.class(0, 3).watchdog.unwrap();
     assert_eq!([watchdog.detect, watchdog.restore], [300, 600].map(Duration::from_millis));
     assert_eq!(watchdog.action, StormAction::Forward);
-    assert_eq!((it.class(0, 4).watchdog, it.class(2, 3).watchdog), (None, None));
-    it.says("twice its detection time (Ethernet0, Ethernet4)");
-    it.says("in PFC_WD: POLL_INTERVAL");
+    assert_eq!((imported.class(0, 4).watchdog, imported.class(2, 3).watchdog), (None, None));
+    imported.says("twice its detection time (Ethernet0, Ethernet4)");
+    imported.says("in PFC_WD: POLL_INTERVAL");
 }
 
 #[test]
 fn bare_ports_get_what_the_built_in_profile_has() {
-    let it = Imported::json(json!({
+    let imported = Imported::json(json!({
         "PORT": { "p1": {} },
         "DEVICE_METADATA": { "localhost": { "default_pfcwd_status": "enable" } },
     }));
     let built_in = &resolve("profile: sonic\nports: { p1: {} }").unwrap().settings.ports[0];
-    assert_eq!(it.settings.ports[0].table.dscp, built_in.table.dscp);
+    assert_eq!(imported.settings.ports[0].table.dscp, built_in.table.dscp);
     for priority in built_in.priorities {
-        let outline = |it: &ClassSettings| {
-            let watchdog = it.watchdog.filter(|_| it.lossless);
-            (it.name.clone(), it.limit, it.egress_limit, it.ecn, it.service, watchdog)
+        let outline = |class: &ClassSettings| {
+            let watchdog = class.watchdog.filter(|_| class.lossless);
+            (
+                class.name.clone(),
+                class.limit,
+                class.egress_limit,
+                class.ecn,
+                class.service,
+                watchdog,
+            )
         };
-        assert_eq!(outline(it.class(0, priority.get())), outline(&built_in.classes[priority]));
+        assert_eq!(
+            outline(imported.class(0, priority.get())),
+            outline(&built_in.classes[priority])
+        );
     }
     for assumed in ["speed 100G", "cable 5m", "mtu 9100", "PFC on priorities 3, 4", "a cell of"] {
-        it.says(&format!("assumed: {assumed}"));
+        imported.says(&format!("assumed: {assumed}"));
     }
 }
 
@@ -141,7 +157,7 @@ fn every_layout_gives_the_same_document() {
 
 #[test]
 fn a_chassis_gives_its_own_line_cards_queues() {
-    let it = Imported::json(json!({
+    let imported = Imported::json(json!({
         "DEVICE_METADATA": { "localhost": { "hostname": "lc2" } },
         "SCHEDULER": { "a": { "weight": "7" }, "b": { "weight": "9" } },
         "QUEUE": {
@@ -150,42 +166,49 @@ fn a_chassis_gives_its_own_line_cards_queues() {
             "lc3|Asic0|Ethernet8|3": { "scheduler": "a" },
         },
     }));
-    assert_eq!((it.names(), it.class(0, 3).service), (vec!["Ethernet0"], Service::Weight(9)));
-    it.says("line cards other than lc2 (lc1, lc3)");
+    assert_eq!(
+        (imported.names(), imported.class(0, 3).service),
+        (vec!["Ethernet0"], Service::Weight(9))
+    );
+    imported.says("line cards other than lc2 (lc1, lc3)");
 }
 
 #[test]
 fn the_later_file_wins_a_conflict_and_both_are_named() {
-    let it = Imported::fixtures_and(json!({
+    let imported = Imported::fixtures_and(json!({
         "PORT": { "Ethernet4": { "speed": "50000", "mtu": 4200 } },
         "CABLE_LENGTH": { "OTHER": { "Ethernet0": "9m" } },
         "QUEUE": { "Ethernet0|3": { "scheduler": "bulk" } },
     }));
-    assert_eq!(it.settings.ports[1].link.speed, Rate(50_000_000_000));
-    it.says("`speed` is `100000` in 1.json and `50000` in 3.json; the later is used (Ethernet4)");
-    it.says("`3m` in 1.json and `9m` in 3.json; the later is used (Ethernet0)");
-    assert_eq!(it.notes.matches("conflict").count(), 2);
+    assert_eq!(imported.settings.ports[1].link.speed, Rate(50_000_000_000));
+    imported
+        .says("`speed` is `100000` in 1.json and `50000` in 3.json; the later is used (Ethernet4)");
+    imported.says("`3m` in 1.json and `9m` in 3.json; the later is used (Ethernet0)");
+    assert_eq!(imported.notes.matches("conflict").count(), 2);
     Imported::texts(&[r#"{"PORT": {"p1": {"mtu": "1500"}, "p1": {"mtu": "9000"}}}"#])
         .says("conflict: PORT `mtu` is `1500` in 1.json and `9000` in 1.json");
 }
 
 #[test]
 fn a_headroom_pool_makes_size_all_reserved() {
-    let it = Imported::fixtures_and(json!({
+    let imported = Imported::fixtures_and(json!({
         "BUFFER_POOL": { "in": { "xoff": "256000" }, "out": { "size": "8192000" } },
     }));
-    let buffer = &it.settings.buffer;
+    let buffer = &imported.settings.buffer;
     assert_eq!((buffer.shared, buffer.headroom_pool), (Bytes(4_096_000), Some(Bytes(256_000))));
-    assert_eq!(it.class(0, 3).reserved, Bytes(102_048));
+    assert_eq!(imported.class(0, 3).reserved, Bytes(102_048));
 }
 
 #[test]
 fn a_profile_that_sonic_makes_at_run_time_becomes_auto() {
-    let it = Imported::fixtures_and(json!({
+    let imported = Imported::fixtures_and(json!({
         "BUFFER_PG": { "Ethernet12|3": { "profile": "pg_lossless_25000_40m_profile" } },
     }));
-    assert!(it.class(2, 3).lossless && it.class(2, 3).headroom != it.class(0, 3).headroom);
-    it.says("pg_profile_lookup.ini at run time (Ethernet12)");
+    assert!(
+        imported.class(2, 3).lossless
+            && imported.class(2, 3).headroom != imported.class(0, 3).headroom
+    );
+    imported.says("pg_profile_lookup.ini at run time (Ethernet12)");
 }
 
 #[test]
@@ -215,7 +238,7 @@ fn the_dynamic_model_sizes_headroom_and_pools() {
 
 #[test]
 fn maps_are_followed_from_marking_to_priority() {
-    let it = Imported::json(json!({
+    let imported = Imported::json(json!({
         "DOT1P_TO_TC_MAP": { "M": { "2": "1", "5": "2", "6": "8" } },
         "TC_TO_QUEUE_MAP": { "M": { "1": "5", "2": "2", "8": "2" } },
         "TC_TO_PRIORITY_GROUP_MAP": { "M": { "1": "6", "8": "1" } },
@@ -225,19 +248,19 @@ fn maps_are_followed_from_marking_to_priority() {
             "pfc_to_pg_map": "M", "pfc_enable": [5, 7],
         } },
     }));
-    let table = &it.settings.ports[0].table;
+    let table = &imported.settings.ports[0].table;
     assert_eq!((table.trust_pcp, [2, 5, 6].map(|pcp| table.pcp[pcp])), (1, [5, 2, 2]));
-    assert!(it.class(0, 5).lossless && !it.class(0, 2).lossless);
-    it.says("TC 8's own queue or group: it joins priority 2");
-    it.says("PFC on priority 7: no marking leads to its group");
+    assert!(imported.class(0, 5).lossless && !imported.class(0, 2).lossless);
+    imported.says("TC 8's own queue or group: it joins priority 2");
+    imported.says("PFC on priority 7: no marking leads to its group");
 }
 
 #[test]
 fn names_stay_text() {
     let names = ["#1", "*a", "1e3", "a: {b}", "null", "q\"\\", "x-1", "~", "é"];
-    let ports: serde_json::Map<_, _> = names.iter().map(|&it| (it.into(), json!({}))).collect();
-    let it = Imported::json(json!({ "PORT": ports }));
-    let mut found = it.names();
+    let ports: serde_json::Map<_, _> = names.iter().map(|&name| (name.into(), json!({}))).collect();
+    let imported = Imported::json(json!({ "PORT": ports }));
+    let mut found = imported.names();
     found.sort_unstable();
     assert_eq!(found, names);
 }

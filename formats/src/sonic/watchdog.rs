@@ -1,9 +1,10 @@
 //! The PFC watchdog of a port's lossless class.
 
 use super::database::Database;
-use super::notes::{Kind, Notes};
+use super::notes::{NoteKind, Notes};
 
-/// SONiC's default times are this many milliseconds for every 32 ports.
+/// SONiC's default times are this many milliseconds for every 32 ports, as `pfcwd` in
+/// sonic-utilities sets them.
 const USUAL_MILLIS: usize = 200;
 
 pub(super) fn setting(
@@ -17,17 +18,21 @@ pub(super) fn setting(
     // Reading it names POLL_INTERVAL among the fields left out: Weir does not poll.
     database.entry("PFC_WD", "global");
     let watched = database.field("PORT_QOS_MAP", port, "pfcwd_sw_enable");
-    if watched.map(|it| it.priorities()).transpose()?.is_some_and(|it| !it.contains(&priority)) {
+    if watched
+        .map(|field| field.priorities())
+        .transpose()?
+        .is_some_and(|priorities| !priorities.contains(&priority))
+    {
         return Ok("off".into());
     }
-    let mut assume = |what: &str| notes.about(port, Kind::Assumed, what);
+    let mut assume = |what: &str| notes.about(port, NoteKind::Assumed, what);
     let Some(entry) = entry else {
         if database.has("PFC_WD") {
             return Ok("off".into());
         }
         let status = database.field("DEVICE_METADATA", "localhost", "default_pfcwd_status");
         if !status.is_some_and(|status| status.text.eq_ignore_ascii_case("enable")) {
-            notes.add(Kind::Assumed, "no watchdog: there is no PFC_WD");
+            notes.add(NoteKind::Assumed, "no watchdog: there is no PFC_WD");
             return Ok("off".into());
         }
         let millis = (USUAL_MILLIS * port_count.div_ceil(32)) as u64;

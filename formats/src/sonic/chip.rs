@@ -1,0 +1,83 @@
+//! The chip's buffer: its cell size and its pools.
+
+use super::database::Database;
+use super::notes::{NoteKind, Notes};
+
+/// Cell sizes by a part of the platform's name, from `platform/mellanox/asic_table.j2` in
+/// sonic-buildimage.
+const SPECTRUM_CELLS: [(&str, u64); 5] =
+    [("sn2", 96), ("sn3", 144), ("sn4", 144), ("sn5", 192), ("sn6", 256)];
+/// The cells of common chips, for telling one from the sizes of its pools.
+const COMMON_CELLS: [u64; 5] = [208, 254, 96, 144, 256];
+const USUAL_CELL: u64 = 256;
+
+pub(super) struct Pool {
+    pub(super) name: String,
+    pub(super) size: Option<u64>,
+    pub(super) percentage: Option<u64>,
+}
+
+pub(super) struct Chip {
+    pub(super) cell: u64,
+    pub(super) ingress_pools: Vec<Pool>,
+    /// SONiC lets the lossless egress pool span the chip, so this stands for the whole buffer.
+    pub(super) largest_pool: Option<u64>,
+    /// The pools' `xoff`, or zero.
+    pub(super) headroom_pool: u64,
+    /// All groups' headroom over the headroom pool's size, or zero.
+    pub(super) oversubscription: u64,
+}
+
+impl Chip {
+    pub(super) fn read(database: &Database, notes: &mut Notes) -> Result<Self, String> {
+        let (mut ingress_pools, mut largest_pool, mut headroom_pool) = (Vec::new(), None, 0);
+        for name in database.keys("BUFFER_POOL") {
+            let Some(pool) = database.entry("BUFFER_POOL", name) else { continue };
+            // Each profile's own threshold says the same.
+            pool.word("mode", &["static", "dynamic"])?;
+            pool.require("type")?;
+            let size = pool.bytes("size")?;
+            largest_pool = largest_pool.max(size);
+            if pool.word("type", &["ingress", "egress", "both"])? == Some("egress") {
+                let message = "egress pools: `egress_limit` goes by the one shared buffer";
+                notes.about(name, NoteKind::LeftOut, message);
+                continue;
+            }
+            headroom_pool += pool.bytes("xoff")?.unwrap_or(0);
+            let percentage = pool.count("percentage", 0..=100)?;
+            ingress_pools.push(Pool { name: name.into(), size, percentage });
+        }
+        let defaults = database.only("DEFAULT_LOSSLESS_BUFFER_PARAMETER");
+        let ratio =
+            defaults.map_or(Ok(None), |entry| entry.count("over_subscribe_ratio", 0..=65_535))?;
+        Ok(Self {
+            cell: cell(database, largest_pool, headroom_pool, notes),
+            ingress_pools,
+            largest_pool,
+            headroom_pool,
+            oversubscription: ratio.unwrap_or(0),
+        })
+    }
+
+    pub(super) fn pools_headroom(&self) -> bool {
+        self.headroom_pool > 0 || self.oversubscription > 0
+    }
+}
+
+/// Infers the cell size, which no table states.
+fn cell(database: &Database, largest: Option<u64>, headroom_pool: u64, notes: &mut Notes) -> u64 {
+    let platform = database.field("DEVICE_METADATA", "localhost", "platform");
+    let by_platform = platform.and_then(|platform| {
+        let (_, cell) = SPECTRUM_CELLS.iter().find(|(part, _)| platform.text.contains(part))?;
+        Some((*cell, "from the platform's name"))
+    });
+    let divides = |cell: &u64| {
+        largest.is_some_and(|size| size.is_multiple_of(*cell))
+            && headroom_pool.is_multiple_of(*cell)
+    };
+    let by_size = COMMON_CELLS.into_iter().find(divides);
+    let by_size = by_size.map(|cell| (cell, "since the largest pool is a multiple of it"));
+    let (cell, reason) = by_platform.or(by_size).unwrap_or((USUAL_CELL, "for want of any sign"));
+    notes.add(NoteKind::Assumed, format!("a cell of {cell}B, {reason}"));
+    cell
+}
