@@ -14,7 +14,8 @@ use crate::fabric::Fabric;
 use crate::file::{EventFile, HostFile};
 use crate::plan::{Lab, Sizes};
 
-/// A lab's document with what its controls show filled in: the fabric's, profile's and preset's values.
+/// A lab's document with what its controls show filled in: the fabric's, profile's and preset's
+/// values.
 pub fn written_out(document: &Node) -> Result<Node, Error> {
     let document = &Fabric::fill_in(document.clone())?;
     let host: HostFile =
@@ -44,7 +45,7 @@ pub(crate) fn present_value(document: &Node, path: &[String]) -> Option<String> 
         }
         _ => None,
     };
-    whole.at(path).cloned().or_else(inherited).map(|it| inline(&it.to_json()))
+    whole.at(path).cloned().or_else(inherited).map(|node| inline(&node.to_json()))
 }
 
 impl Lab {
@@ -52,8 +53,10 @@ impl Lab {
     pub fn yaml(&self) -> String {
         let mut document = self.document.clone();
         if document.take("lesson").is_some() {
-            let lines =
-                self.expectations.iter().map(|it| Node::scalar(it.text(), &document.origin));
+            let lines = self
+                .expectations
+                .iter()
+                .map(|expectation| Node::scalar(expectation.text(), &document.origin));
             document.merge(Node::list(lines, &document.origin).under("expect"));
         }
         if self.fixed.layout.seed != 1 || document.get("seed").is_some() {
@@ -76,7 +79,8 @@ pub fn portable_yaml(mut document: Node) -> String {
     to_yaml(&document.to_json())
 }
 
-/// What can stand for one of [`files_named`] in any folder: its settings or, for a capture, its full path.
+/// What can stand for one of [`files_named`] in any folder: its settings or, for a capture, its
+/// full path.
 pub fn in_place(key: &str, name: &Node) -> Option<Node> {
     if key.ends_with(".profile") {
         profile_in_place(&name.clone().under("profile")).ok()?
@@ -94,12 +98,19 @@ pub fn files_named(document: &Node) -> Vec<(String, Node)> {
         let entries = document.get(section).into_iter().flat_map(Node::entries);
         entries.map(move |(name, node)| (format!("{section}.{}", path_key(name)), node))
     };
-    let switches =
-        document.get("switch").map(|it| ("switch".into(), it)).into_iter().chain(each("switches"));
-    let profiles = switches.filter(|(_, it)| Document::needs_a_file(it)).map(|it| (it, "profile"));
-    let data = each("traffic").flat_map(|it| [(it.clone(), "sizes"), (it, "pcap")]);
+    let switches = document
+        .get("switch")
+        .map(|node| ("switch".into(), node))
+        .into_iter()
+        .chain(each("switches"));
+    let profiles =
+        switches.filter(|(_, node)| Document::needs_a_file(node)).map(|switch| (switch, "profile"));
+    let data = each("traffic").flat_map(|entry| [(entry.clone(), "sizes"), (entry, "pcap")]);
     let named = |((owner, node), key): ((String, &Node), &str)| {
-        Some((format!("{owner}.{key}"), node.get(key).filter(|it| it.as_str().is_some())?.clone()))
+        Some((
+            format!("{owner}.{key}"),
+            node.get(key).filter(|value| value.as_str().is_some())?.clone(),
+        ))
     };
     profiles.chain(data).filter_map(named).collect()
 }
@@ -109,7 +120,7 @@ pub(crate) fn keys_of_events(document: &Node) -> Vec<(Vec<String>, Range<Duratio
     let mut keys = Vec::new();
     for node in document.get("events").map_or(&[][..], Node::items) {
         let Ok(EventFile { at, length, set: Some(set), .. }) = node.read() else { continue };
-        let end = length.map_or(Duration::MAX, |it| at.0 + it.0);
+        let end = length.map_or(Duration::MAX, |length| at.0 + length.0);
         keys.extend(set.keys().map(|key| (split_path(key), at.0..end)));
     }
     keys

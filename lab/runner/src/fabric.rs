@@ -61,25 +61,29 @@ impl Fabric {
         Node::from_text(&format!("fabric {}", self.name()), self.file().1)
     }
 
-    /// Lays `KEY=VALUE` settings over a lab's document. If they pick another fabric, what the document
-    /// has for a fabric's keys was written for its own, and gives way.
+    /// Lays `KEY=VALUE` settings over a lab's document. If they pick another fabric, what the
+    /// document has for a fabric's keys was written for its own, and gives way.
     pub fn overridden<'a>(
         document: Node,
         assignments: impl IntoIterator<Item = &'a String>,
     ) -> Result<Node, Error> {
         let mut document = document.respelled();
-        let changes = assignments.into_iter().map(|it| Node::from_assignment(it));
+        let changes = assignments.into_iter().map(|assignment| Node::from_assignment(assignment));
         let changes = changes.collect::<Result<Vec<_>, _>>()?;
-        if let Some(change) = changes.iter().rfind(|it| it.get("fabric").is_some())
+        if let Some(change) = changes.iter().rfind(|change| change.get("fabric").is_some())
             && let fabric = Self::of(change)?
             && Self::of(&document).ok() != Some(fabric)
         {
             for (section, defaults) in fabric.defaults()?.entries() {
                 let Some(own) = document.get_mut(section) else { continue };
-                defaults.entries().for_each(|(key, _)| drop(own.take(key)));
+                for (key, _) in defaults.entries() {
+                    own.take(key);
+                }
             }
         }
-        changes.into_iter().for_each(|change| document.merge(change));
+        for change in changes {
+            document.merge(change);
+        }
         Ok(document)
     }
 
@@ -90,10 +94,10 @@ impl Fabric {
     ) -> Option<String> {
         let fabric = Self::of(document).ok()?;
         let (name, profile) = (fabric.name(), document.get("switch")?.get("profile")?.as_str()?);
-        (profile != name && !switches.any(|it| fabric.is_at_work_in(it))).then(|| {
+        (profile != name && !switches.any(|switch| fabric.is_at_work_in(switch))).then(|| {
             format!(
-                "the profile `{}` takes the place of the fabric's own, so no switch is a `{name}` one; \
-                 leave the profile out, or name a file that starts with `profile: {name}`",
+                "the profile `{}` takes the place of the fabric's own, so no switch is a `{name}` \
+                 one; leave the profile out, or name a file that starts with `profile: {name}`",
                 printable(profile)
             )
         })
@@ -105,8 +109,8 @@ impl Fabric {
         };
         match self {
             Self::Roce => true,
-            Self::Credit => any_class(|it| it.has_credit),
-            Self::Spray => any_class(|it| it.trims || it.multipath != Multipath::Hash),
+            Self::Credit => any_class(|class| class.has_credit),
+            Self::Spray => any_class(|class| class.trims || class.multipath != Multipath::Hash),
             Self::Scheduled => switch.scheduled.is_some(),
         }
     }

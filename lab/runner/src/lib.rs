@@ -1,8 +1,8 @@
 //! Labs: a whole RoCE network from one file, in virtual time or on the wire.
 //!
-//! [`file`] reads the document and [`plan`] makes a [`Lab`] of it. [`run`] drives it on one of three
-//! engines, into [`results`], which [`expect`] judges. [`explore`] runs many variants of one lab,
-//! and a [`Source`] changes one while it runs.
+//! [`file`] reads the document and [`plan`] makes a [`Lab`] of it. [`run`] drives it on one of
+//! three engines, into [`results`], which [`expect`] judges. [`explore`] runs many variants of one
+//! lab, and a [`Source`] changes one while it runs.
 #![forbid(unsafe_code)]
 
 mod built_in;

@@ -84,8 +84,9 @@ impl Usage {
         system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, memory);
         let process = system.process(own)?;
         // A cgroup's page cache would give way, so only what is resident counts.
-        let in_cgroup =
-            process.cgroup_limits().map_or(u64::MAX, |it| it.total_memory.saturating_sub(it.rss));
+        let in_cgroup = process
+            .cgroup_limits()
+            .map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
         Some(Self {
             resident: process.memory(),
             available: Some(system.available_memory().min(in_cgroup)),

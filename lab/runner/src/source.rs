@@ -62,7 +62,8 @@ impl Source {
         let entries = self.first.document.get("traffic").into_iter().flat_map(Node::entries);
         let names = entries.map(|(name, _)| name.as_str());
         let mut changed = change.get("traffic").into_iter().flat_map(Node::entries);
-        if let Some((name, _)) = changed.find(|(name, _)| names.clone().all(|it| it != *name)) {
+        if let Some((name, _)) = changed.find(|(name, _)| names.clone().all(|known| known != *name))
+        {
             return Err(change.error(&[], unknown_name("traffic", name, names)));
         }
         // Whoever may change a lab may not make it read the machine's files.
@@ -77,12 +78,13 @@ impl Source {
         let overlaps = |key: &[String]| {
             assignments
                 .iter()
-                .map(|it| path_of(it))
-                .any(|it| it.starts_with(key) || key.starts_with(&it))
+                .map(|assignment| path_of(assignment))
+                .any(|path| path.starts_with(key) || key.starts_with(&path))
         };
         match events.iter().find(|(key, time)| time.contains(&now) && overlaps(key)) {
             Some((key, time)) => Err(Failure::Input(format!(
-                "the lab's event at {} has taken over `{}`; the control gives its value before that",
+                "the lab's event at {} has taken over `{}`; the control gives its value before \
+                 that",
                 time.start,
                 key.join(".")
             ))),

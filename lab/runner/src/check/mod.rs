@@ -22,12 +22,17 @@ pub fn report_for(document: Node, mode: Mode) -> Result<Report, Failure> {
     let mut notes = lab.notes();
     for vertex in topology.nodes.values() {
         if let Role::Outside { interface } = &vertex.role {
-            notes.push(format!("`{interface}` is taken to be a veth with an MTU of 1500, unless its link says otherwise"));
+            notes.push(format!(
+                "`{interface}` is taken to be a veth with an MTU of 1500, unless its link says \
+                 otherwise"
+            ));
         }
     }
     let mut warnings = over_time(&lab);
     if are_set_alike {
-        warnings.iter_mut().for_each(|warning| set_on_all_switches(warning, topology));
+        for warning in &mut warnings {
+            set_on_all_switches(warning, topology);
+        }
     }
     let commands = lab.traffic.commands.iter().map(|command| Command {
         name: command.name.clone(),
@@ -52,7 +57,7 @@ fn over_time(lab: &Lab) -> Vec<Warning> {
             }
             if index > 0 {
                 warning.problem = format!("from {}, {}", stage.at, warning.problem);
-                // The event would override them.
+                // A `--set` cannot fix this, since the event would override it.
                 warning.set.clear();
             }
             warnings.push(warning);
@@ -68,8 +73,8 @@ fn at_one_moment(topology: &Topology, setup: &Setup, background: &Background) ->
         let faces_outside = |port: &String| {
             topology.nodes.get(port).is_some_and(|peer| matches!(peer.role, Role::Outside { .. }))
         };
-        let own = review.warnings.iter().filter(|it| {
-            it.concern != Concern::WatchdogTrips || it.places.iter().any(faces_outside)
+        let own = review.warnings.iter().filter(|warning| {
+            warning.concern != Concern::WatchdogTrips || warning.places.iter().any(faces_outside)
         });
         warnings.extend(own.map(|warning| on_switch(topology.name(switch), warning.clone())));
     }
@@ -79,7 +84,8 @@ fn at_one_moment(topology: &Topology, setup: &Setup, background: &Background) ->
 /// Puts a switch's own places and settings in the lab's terms.
 fn on_switch(switch: &str, mut warning: Warning) -> Warning {
     warning.places = warning.places.iter().map(|port| format!("{switch}:{port}")).collect();
-    warning.set = warning.set.iter().map(|it| format!("{}{it}", settings_of(switch))).collect();
+    warning.set =
+        warning.set.iter().map(|setting| format!("{}{setting}", settings_of(switch))).collect();
     if warning.places.is_empty() { warning.at(switch) } else { warning }
 }
 
@@ -89,14 +95,17 @@ fn settings_of(switch: &str) -> String {
 
 /// Where every switch needs the same setting, one under `switch` does for them all.
 fn set_on_all_switches(warning: &mut Warning, topology: &Topology) {
-    let prefixes: Vec<_> = topology.switches().map(|it| settings_of(topology.name(it))).collect();
-    let on_first = warning.set.iter().filter_map(|it| it.strip_prefix(prefixes.first()?));
-    let everywhere =
-        |it: &str| prefixes.iter().map(|prefix| format!("{prefix}{it}")).collect::<Vec<_>>();
-    let common = on_first.filter(|it| everywhere(it).iter().all(|each| warning.set.contains(each)));
+    let prefixes: Vec<_> =
+        topology.switches().map(|switch| settings_of(topology.name(switch))).collect();
+    let on_first = warning.set.iter().filter_map(|setting| setting.strip_prefix(prefixes.first()?));
+    let everywhere = |setting: &str| {
+        prefixes.iter().map(|prefix| format!("{prefix}{setting}")).collect::<Vec<_>>()
+    };
+    let common = on_first
+        .filter(|setting| everywhere(setting).iter().all(|each| warning.set.contains(each)));
     for setting in common.map(String::from).collect::<Vec<_>>() {
         let replaced: HashSet<_> = everywhere(&setting).into_iter().collect();
-        warning.set.retain(|it| !replaced.contains(it));
+        warning.set.retain(|setting| !replaced.contains(setting));
         warning.set.insert(format!("switch.{setting}"));
     }
 }

@@ -27,14 +27,14 @@ impl<'a> End<'a> {
         topology: &'a Topology,
         setup: &'a Setup,
         background: &'a Background,
-        plug: NodePort,
+        end: NodePort,
     ) -> Option<Self> {
-        let NodeSettings::Switch(settings) = &**setup.nodes.get(plug.node)? else {
+        let NodeSettings::Switch(settings) = &**setup.nodes.get(end.node)? else {
             return None;
         };
-        let port = &settings.ports[plug.port.index()];
-        let derived = background.reviews.get(plug.node)?.derived.port(&port.name)?;
-        Some(Self { switch: topology.name(plug.node), settings, port, derived })
+        let port = &settings.ports[end.port.index()];
+        let derived = background.reviews.get(end.node)?.derived.port(&port.name)?;
+        Some(Self { switch: topology.name(end.node), settings, port, derived })
     }
 
     fn warn(&self, warning: Warning) -> Warning {
@@ -76,8 +76,9 @@ pub(super) fn warnings(
 
 /// `leaves` says of each switch with hosts whether it is scheduled.
 fn partly_scheduled(leaves: &BTreeMap<&str, bool>) -> Option<Warning> {
-    let first =
-        |wanted| leaves.iter().find(|(_, is_scheduled)| **is_scheduled == wanted).map(|it| *it.0);
+    let first = |wanted| {
+        leaves.iter().find(|(_, is_scheduled)| **is_scheduled == wanted).map(|(name, _)| *name)
+    };
     let (scheduled, plain) = (first(true)?, first(false)?);
     let problem = format!(
         "{scheduled} is `scheduled`, and will wait for grants that this switch never gives"
@@ -113,8 +114,8 @@ fn cable_understated(end: &End, delay: Duration) -> Option<Warning> {
 fn deaf_host(name: &str, host: &NodeSettings, uplink: &End) -> Option<Warning> {
     let obeys = match host {
         NodeSettings::Host(host) => host.obey_pfc,
-        NodeSettings::Nic(it) | NodeSettings::Switch(it) => {
-            !it.ports[nic::WIRE.index()].obey_pfc.is_empty()
+        NodeSettings::Nic(settings) | NodeSettings::Switch(settings) => {
+            !settings.ports[nic::WIRE.index()].obey_pfc.is_empty()
         }
     };
     (!obeys && uplink.derived.headroom.is_some()).then(|| {
@@ -170,7 +171,8 @@ fn priorities(sender: &End, receiver: &End) -> Vec<Warning> {
             "it drops those frames, and sends no pause"
         };
         let problem = format!(
-            "the neighbour sends DSCP {} in priority {sent}, and this port puts it in priority {received}; {outcome}",
+            "the neighbour sends DSCP {} in priority {sent}, and this port puts it in priority \
+             {received}; {outcome}",
             list_numbers(&dscps),
         );
         let fix = "give both switches the same `priority`, `match` and `trust`";
@@ -191,7 +193,7 @@ fn lossy_opposite(end: &End, priority: Priority) -> Option<Warning> {
         );
         let key = format!("classes.{}.lossless", path_key(&class.name));
         let is_lossy_throughout =
-            end.settings.ports.iter().all(|it| !it.classes[priority].lossless);
+            end.settings.ports.iter().all(|port| !port.classes[priority].lossless);
         let key = if is_lossy_throughout { key } else { end.port_key(&key) };
         let warning =
             Warning::new(Concern::NeighborLossless, problem, "make it lossless at both ends");
@@ -202,21 +204,23 @@ fn lossy_opposite(end: &End, priority: Priority) -> Option<Warning> {
 fn pfc_opposite_credit(sender: &End, receiver: &End, priority: Priority) -> Option<Warning> {
     let class = &sender.port.classes[priority];
     (class.uses_pfc() && receiver.port.classes[priority].has_credit).then(|| {
-    let problem = format!(
-        "priority {priority} has PFC here and credits on the neighbour, which will wait for credit \
-         for ever, and drop what overruns it"
-    );
-    let key = sender.port_key(&format!("classes.{}.credit", path_key(&class.name)));
-    let warning = Warning::new(Concern::NeighborLossless, problem, "use credits at both ends");
-    sender.warn(warning.in_class(&class.name).setting(format!("{key}=auto")))
-})
+        let problem = format!(
+            "priority {priority} has PFC here and credits on the neighbour, which will wait for \
+             credit for ever, and drop what overruns it"
+        );
+        let key = sender.port_key(&format!("classes.{}.credit", path_key(&class.name)));
+        let warning = Warning::new(Concern::NeighborLossless, problem, "use credits at both ends");
+        sender.warn(warning.in_class(&class.name).setting(format!("{key}=auto")))
+    })
 }
 
 fn watchdog_trips(sender: &End, receiver: &End, priority: Priority) -> Option<Warning> {
     let class = &sender.port.classes[priority];
     let is_paused = sender.port.obey_pfc.contains(priority);
-    let watchdog = class.watchdog.filter(|it| is_paused && it.action != StormAction::Alert)?;
-    let opposite = receiver.derived.classes.iter().find(|it| it.priority == priority.get())?;
+    let watchdog =
+        class.watchdog.filter(|watchdog| is_paused && watchdog.action != StormAction::Alert)?;
+    let opposite =
+        receiver.derived.classes.iter().find(|other| other.priority == priority.get())?;
     let pause = Duration(opposite.longest_pause_ps?);
     (pause >= watchdog.detect).then(|| {
         let problem = format!(

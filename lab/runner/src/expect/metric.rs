@@ -22,7 +22,7 @@ impl Metric {
                 return Err(format!("unexpected `{}` after the result", rest.trim()));
             }
             match query.find(&mut Tree::new(results))? {
-                // The mean of truths over seeds is a share.
+                // The mean of a boolean over seeds is a share.
                 Found { unit: Unit::Truth, values } if values.len() == 1 => {
                     Ok((query, Unit::Share))
                 }

@@ -20,7 +20,8 @@ use weir_quantity::{FromText, Ratio};
 const MOST_SHOWN: usize = 4;
 /// The shortfall of a result that has no value: as if it were a million times out.
 const NO_VALUE_SHORTFALL: f64 = 14.0;
-const FORM: &str = "write a result, a comparison and a value, as in `totals.drops == 0` or `flows.goodput_bps within 5% of 10G`";
+const FORM: &str = "write a result, a comparison and a value, as in `totals.drops == 0` or \
+                    `flows.goodput_bps within 5% of 10G`";
 
 /// How one expectation came out.
 #[derive(Clone, Debug, Serialize, TS)]
@@ -104,7 +105,7 @@ pub struct Expectation {
     text: String,
     origin: Origin,
     query: Query,
-    /// Of the query in the text.
+    /// How many bytes of `text` the query takes.
     query_length: usize,
     comparison: Comparison,
     /// The comparison as written.
@@ -137,7 +138,7 @@ impl Expectation {
         &self.text
     }
 
-    /// What it is about.
+    /// Its left side in plain words.
     pub fn in_words(&self) -> String {
         words::in_words(self.text[..self.query_length].trim())
     }
@@ -147,12 +148,18 @@ impl Expectation {
         let (wanted, expected) = match &self.wanted {
             Wanted::Written(text) => (Some(unit.read(text)?), text.clone()),
             Wanted::Result { query, factor } => match query.find(tree)? {
-                Found { unit: other, .. } if !unit.compares_with(other) => return Err("the two sides have different units".into()),
+                Found { unit: other, .. } if !unit.compares_with(other) => {
+                    return Err("the two sides have different units".into());
+                }
                 Found { values, .. } if values.len() == 1 => {
                     let value = values[0].1.map(|value| value * factor);
                     (value, unit.show(value))
                 }
-                _ => return Err("the right side must be one value; narrow it, or use min(), max(), mean() or sum()".into()),
+                _ => return Err(
+                    "the right side must be one value; narrow it, or use min(), max(), mean() or \
+                     sum()"
+                        .into(),
+                ),
             },
         };
         let holds = |value: Option<f64>| {
@@ -238,18 +245,19 @@ fn describe(
 /// Refuses a line that names nothing in `results`, or has a value in the wrong units.
 pub(crate) fn check(expectations: &[Expectation], results: &dyn Sections) -> Result<(), Error> {
     let mut tree = Tree::new(results);
-    expectations.iter().try_for_each(|it| {
-        it.evaluate(&mut tree)
-            .map(drop)
-            .map_err(|message| Error::new(message).or_at(&it.origin).within("expect"))
-    })
+    for expectation in expectations {
+        expectation
+            .evaluate(&mut tree)
+            .map_err(|message| Error::new(message).or_at(&expectation.origin).within("expect"))?;
+    }
+    Ok(())
 }
 
 pub(crate) fn judge(expectations: &[Expectation], results: &dyn Sections) -> Vec<Verdict> {
     let mut tree = Tree::new(results);
     // An event may have removed what a line names.
-    let failed = |it: &Expectation, actual| Verdict {
-        expectation: it.text.clone(),
+    let failed = |expectation: &Expectation, actual| Verdict {
+        expectation: expectation.text.clone(),
         passed: false,
         shortfall: NO_VALUE_SHORTFALL,
         expected: "a value".into(),
@@ -257,6 +265,8 @@ pub(crate) fn judge(expectations: &[Expectation], results: &dyn Sections) -> Vec
     };
     expectations
         .iter()
-        .map(|it| it.evaluate(&mut tree).unwrap_or_else(|message| failed(it, message)))
+        .map(|expectation| {
+            expectation.evaluate(&mut tree).unwrap_or_else(|message| failed(expectation, message))
+        })
         .collect()
 }

@@ -66,7 +66,8 @@ pub(super) struct Query {
 
 pub(super) struct Found {
     pub(super) unit: Unit,
-    /// Each with words that say whose it is. A result may have no value, as an unfinished flow's time.
+    /// Each with words that say whose it is. A result may have no value, as an unfinished flow's
+    /// time.
     pub(super) values: Vec<(String, Option<f64>)>,
 }
 
@@ -88,7 +89,7 @@ impl Query {
         };
         let aggregate = AGGREGATES
             .into_iter()
-            .find(|it| *it == word)
+            .find(|name| *name == word)
             .ok_or_else(|| unknown_name("function", word, AGGREGATES.into_iter()))?;
         let (query, rest) = Self::parse_path(inner.trim_start(), Some(aggregate))?;
         Ok((query, rest.trim_start().strip_prefix(')').ok_or("a `)` is missing")?))

@@ -41,7 +41,8 @@ impl Axis {
         let paths: Vec<_> = axes.iter().map(Self::path).collect();
         for (axis, path) in axes.iter_mut().zip(&paths) {
             let mut endings = (0..path.len().saturating_sub(1)).rev().map(|start| &path[start..]);
-            let is_unique = |end: &&[_]| paths.iter().filter(|it| it.ends_with(end)).count() == 1;
+            let is_unique =
+                |end: &&[_]| paths.iter().filter(|other| other.ends_with(end)).count() == 1;
             axis.label = endings.find(is_unique).unwrap_or(path).join(".");
         }
         Ok(axes)

@@ -39,7 +39,7 @@ impl Sweep {
         let fabrics = if fabrics.is_empty() && profiles.is_empty() { &all } else { fabrics };
         let axis = |(key, label, names): (&str, &str, &[String])| {
             let values: indexmap::IndexSet<_> =
-                names.iter().map(|it| inline(&it.trim().into())).collect();
+                names.iter().map(|name| inline(&name.trim().into())).collect();
             let values: Vec<_> = values.into_iter().collect();
             (!values.is_empty()).then(|| Axis {
                 key: key.into(),
@@ -72,8 +72,12 @@ impl Sweep {
 /// What each entry under `traffic` is judged by, and then the totals.
 fn usual_metrics(lab: &Lab) -> Vec<String> {
     let mut entries = indexmap::IndexMap::new();
-    lab.traffic.flows.iter().for_each(|flow| _ = entries.entry(&*flow.name).or_insert(flow));
-    let is_word = |name: &str| name.chars().all(|it| it.is_alphanumeric() || "_-".contains(it));
+    for flow in &lab.traffic.flows {
+        entries.entry(&*flow.name).or_insert(flow);
+    }
+    let is_word = |name: &str| {
+        name.chars().all(|character| character.is_alphanumeric() || "_-".contains(character))
+    };
     let of_entry = |(name, flow): (&str, &Flow)| match &flow.timing {
         Timing::Job(_) => OF_JOBS.map(|field| format!("jobs.{name}.{field}")).to_vec(),
         Timing::Every(_) => OF_READS.map(|field| format!("reads.{name}.{field}")).to_vec(),
@@ -110,7 +114,7 @@ impl Swept {
         let passed = self
             .points
             .iter()
-            .map(|it| format!("{} of {}", it.summary.runs_passed, it.summary.runs));
+            .map(|point| format!("{} of {}", point.summary.runs_passed, point.summary.runs));
         let passed = ["runs that met `expect:`".into()].into_iter().chain(passed).collect();
         Table {
             columns: [Column::text("Result")].into_iter().chain(names).collect(),

@@ -5,7 +5,8 @@ use indexmap::IndexMap;
 use super::sweep::{Row, Status, Swept};
 use crate::expect::Metric;
 
-/// Values that are this many times apart are shaded on a log scale, or one would take all the shades.
+/// Values that are this many times apart are shaded on a log scale, or one would take all the
+/// shades.
 const WIDE: f64 = 20.0;
 
 #[derive(Debug)]
@@ -71,7 +72,7 @@ impl Swept {
             let kind = if scale.is_logarithmic() { ", on a log scale" } else { "" };
             let map = |(choice, rows): (&String, &Vec<&Row>)| {
                 let cells =
-                    |line: &[&Row]| line.iter().map(|it| cell(it, metric, &scale)).collect();
+                    |line: &[&Row]| line.iter().map(|row| cell(row, metric, &scale)).collect();
                 let lines = rows.chunks(top.values.len()).map(cells);
                 HeatMap {
                     title: format!("{}{choice}", metric.text()),

@@ -1,4 +1,5 @@
-//! Runs many labs at once. Results come back in the order of asking, however many threads there are.
+//! Runs many labs at once. Results come back in the order of asking, however many threads there
+//! are.
 
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -27,7 +28,8 @@ pub struct Pool<'a> {
 }
 
 impl<'a> Pool<'a> {
-    /// Without `jobs`, it has a thread for each core. `is_stopped` ends the runs that have begun, too.
+    /// Without `jobs`, it has a thread for each core. `is_stopped` ends the runs that have begun,
+    /// too.
     pub fn new(
         jobs: Option<usize>,
         is_stopped: &'a AtomicBool,
@@ -61,7 +63,8 @@ impl<'a> Pool<'a> {
         plan: impl Fn(&J) -> Result<Lab, Failure> + Sync,
         digest: impl Fn(&Results) -> T + Sync,
     ) -> Vec<Option<Result<T, Failure>>> {
-        let is_over = || self.is_stopped() || deadline.is_some_and(|it| Instant::now() >= it);
+        let is_over =
+            || self.is_stopped() || deadline.is_some_and(|deadline| Instant::now() >= deadline);
         let observer =
             |_| if is_over() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
         let outcomes: Vec<_> = jobs.iter().map(|_| Mutex::new(None)).collect();
@@ -86,7 +89,7 @@ impl<'a> Pool<'a> {
             }
             work();
         });
-        let take = |it: Mutex<_>| it.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let take = |outcome: Mutex<_>| outcome.into_inner().unwrap_or_else(PoisonError::into_inner);
         outcomes.into_iter().map(take).collect()
     }
 }

@@ -38,7 +38,10 @@ impl<'a, V: Fn(&Point) -> bool> Proposer<'a, V> {
                 points.swap(last, self.below(last + 1));
             }
         }
-        points.into_iter().filter_map(|it| self.offer(it).or_else(|| self.anywhere())).collect()
+        points
+            .into_iter()
+            .filter_map(|point| self.offer(point).or_else(|| self.anywhere()))
+            .collect()
     }
 
     /// A point within `reach` of `parent`, as a share of each axis, or else further away.
@@ -78,7 +81,8 @@ impl<'a, V: Fn(&Point) -> bool> Proposer<'a, V> {
             self.offer(point)
         });
         let is_small = grid_size(axes) <= SMALL_GRID;
-        by_chance.or_else(|| grid(axes).take_while(|_| is_small).find_map(|it| self.offer(it)))
+        by_chance
+            .or_else(|| grid(axes).take_while(|_| is_small).find_map(|point| self.offer(point)))
     }
 
     /// Perhaps one that has been tried, or is not valid.

@@ -27,10 +27,10 @@ impl Unit {
         let has = |sign: fn(char) -> bool| first.contains(sign) || second.contains(sign);
         let units = [
             (Self::Count, true),
-            (Self::Percent, has(|it| it == '%')),
-            (Self::Fraction, has(|it| it == '/')),
+            (Self::Percent, has(|character| character == '%')),
+            (Self::Fraction, has(|character| character == '/')),
             (Self::Decimal, true),
-            (Self::BinarySize, has(|it| it == 'i')),
+            (Self::BinarySize, has(|character| character == 'i')),
             (Self::Size, true),
             (Self::Time, true),
             // 10m is a cable, and 10M a speed.
@@ -47,9 +47,9 @@ impl Unit {
             Self::Percent | Self::Fraction | Self::Decimal => Ratio::from_text(text).ok()?.0,
             Self::BinarySize | Self::Size => Bytes::from_text(text).ok()?.0 as f64,
             Self::Time => Duration::from_text(text).ok()?.0 as f64,
-            Self::Length if Duration::from_text(text).is_ok_and(|it| it.0 > 0) => return None,
+            Self::Length if Duration::from_text(text).is_ok_and(|time| time.0 > 0) => return None,
             Self::Length => {
-                let delay = |text| Cable::from_text(text).ok().map(|it| it.0.0 as f64);
+                let delay = |text| Cable::from_text(text).ok().map(|cable| cable.0.0 as f64);
                 delay(text)? / delay("1m")?
             }
             Self::Rate => parse_bit_rate(text).ok()? as f64,
@@ -90,7 +90,7 @@ fn roundest(value: f64, tolerance: f64) -> f64 {
 /// `h1..h8` and `../profile.yaml` are values, not ranges.
 pub(super) fn is_range(text: &str) -> bool {
     let number = text.strip_prefix(['-', '.']).unwrap_or(text);
-    number.starts_with(|it: char| it.is_ascii_digit()) && text.contains("..")
+    number.starts_with(|character: char| character.is_ascii_digit()) && text.contains("..")
 }
 
 /// How far apart two values are, if they are quantities of one kind.
@@ -98,7 +98,8 @@ pub(super) fn distance(first: &str, second: &str) -> Option<f64> {
     Unit::of(first, second).map(|(_, first, second)| (first - second).abs())
 }
 
-/// The range's values, from its low end to its high one. Unless it says, about `usual_steps` of them.
+/// The range's values, from its low end to its high one. Unless it says, about `usual_steps` of
+/// them.
 pub(super) fn expand(text: &str, usual_steps: usize) -> Result<Vec<String>, String> {
     let mut parts = text.split(':').map(str::trim);
     let (first, last) = parts.next().and_then(|ends| ends.split_once("..")).ok_or(FORM)?;
@@ -151,8 +152,10 @@ pub(super) fn expand(text: &str, usual_steps: usize) -> Result<Vec<String>, Stri
         (_, true) => 0.25,
         _ => 0.05,
     };
-    let between = (1..steps - 1).map(|it| unit.write(at(it), looseness * (at(it) - at(it - 1))));
-    let is_inside = |text: &String| unit.read(text).is_some_and(|it| low < it && it < high);
+    let between =
+        (1..steps - 1).map(|step| unit.write(at(step), looseness * (at(step) - at(step - 1))));
+    let is_inside =
+        |text: &String| unit.read(text).is_some_and(|value| low < value && value < high);
     let mut values = vec![first.to_owned()];
     values.extend(between.filter(is_inside).chain([last.to_owned()]));
     values.dedup();

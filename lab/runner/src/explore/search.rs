@@ -1,8 +1,8 @@
 //! Looks for the best point within a budget of runs.
 //!
-//! It spreads a third of the budget over the whole space, and then takes ever shorter steps from the
-//! best points so far. A point gets one seed, and the others only if it takes the lead, so luck does
-//! not win and few runs go to points that cannot.
+//! It spreads a third of the budget over the whole space, and then takes ever shorter steps from
+//! the best points so far. A point gets one seed, and the others only if it takes the lead, so luck
+//! does not win and few runs go to points that cannot.
 
 use serde::Serialize;
 
@@ -52,11 +52,15 @@ impl Candidate {
         self.trials.iter().all(|trial| trial.faults.is_empty())
     }
 
-    /// Whatever meets the expectations beats whatever does not. Among failures the nearest miss wins,
-    /// which leads the search out of a region where all fail.
+    /// Whatever meets the expectations beats whatever does not. Among failures the nearest miss
+    /// wins, which leads the search out of a region where all fail.
     fn rank(&self, goal: Goal) -> (bool, f64, f64) {
         let shortfall = self.trials.iter().map(|trial| trial.shortfall).fold(0.0, f64::max);
-        (!self.passes(), shortfall, goal.cost(Spread::of(&self.trials, 0).map(|it| it.mean)))
+        (
+            !self.passes(),
+            shortfall,
+            goal.cost(Spread::of(&self.trials, 0).map(|spread| spread.mean)),
+        )
     }
 }
 
@@ -116,8 +120,9 @@ impl<'a> Search<'a> {
         while self.room() > 0 && !self.candidates.is_empty() {
             let reach = FIRST_REACH * (1.0 - self.runs as f64 / self.budget as f64);
             let parents = PARENTS.iter().take(self.room()).map(|rank| rank % self.candidates.len());
-            let points: Vec<_> =
-                parents.filter_map(|it| proposer.near(&self.candidates[it].point, reach)).collect();
+            let points: Vec<_> = parents
+                .filter_map(|parent| proposer.near(&self.candidates[parent].point, reach))
+                .collect();
             if points.is_empty() {
                 break;
             }
@@ -127,7 +132,9 @@ impl<'a> Search<'a> {
         self.test_leaders(usize::MAX);
 
         let points = self.candidates.len();
-        let is_proven = |it: &Candidate| it.trials.len() == self.seeds.len() && it.passes();
+        let is_proven = |candidate: &Candidate| {
+            candidate.trials.len() == self.seeds.len() && candidate.passes()
+        };
         let place = self.candidates.iter().position(is_proven).unwrap_or(0);
         let best = self.candidates.into_iter().nth(place);
         Found { best, points, runs: self.runs, is_cut_short: self.is_cut_short }
@@ -154,7 +161,10 @@ impl<'a> Search<'a> {
     /// Gives the leader its other seeds, until one keeps its lead or `most` have lost it.
     fn test_leaders(&mut self, most: usize) {
         for _ in 0..most {
-            let Some(leader) = self.candidates.first().filter(|it| it.passes()) else { return };
+            let Some(leader) = self.candidates.first().filter(|candidate| candidate.passes())
+            else {
+                return;
+            };
             let seeds = self.seeds.iter().filter(|&&seed| seed != leader.first_seed);
             let jobs: Vec<_> = seeds.map(|&seed| (leader.point.clone(), seed)).collect();
             let is_tested = leader.trials.len() == self.seeds.len();
@@ -162,7 +172,9 @@ impl<'a> Search<'a> {
                 return;
             }
             let trials = self.spend(&jobs);
-            let fails = |it: &Option<Trial>| it.as_ref().is_some_and(|it| !it.faults.is_empty());
+            let fails = |trial: &Option<Trial>| {
+                trial.as_ref().is_some_and(|trial| !trial.faults.is_empty())
+            };
             if let Some(place) = trials.iter().position(fails) {
                 self.hardest_seed = jobs[place].1;
             }

@@ -69,7 +69,8 @@ impl Subject {
             return Ok(());
         }
         Err(Failure::Input(format!(
-            "{}: a lab with programs or outside interfaces runs in real time, and sweep, compare and tune need virtual time",
+            "{}: a lab with programs or outside interfaces runs in real time, and sweep, compare \
+             and tune need virtual time",
             self.name
         )))
     }
@@ -80,7 +81,10 @@ impl Subject {
 
     /// A `--set` of a key that is varied would have no effect.
     pub(super) fn check_not_set(&self, axes: &[Axis]) -> Result<(), Failure> {
-        let mut keys = self.overrides.iter().filter_map(|it| Some(it.split_once('=')?.0.trim()));
+        let mut keys = self
+            .overrides
+            .iter()
+            .filter_map(|assignment| Some(assignment.split_once('=')?.0.trim()));
         match keys.find(|key| axes.iter().any(|axis| axis.path() == split_path(key))) {
             Some(key) => {
                 Err(Failure::Input(format!("`{key}` is varied, so --set cannot also fix it")))
@@ -114,7 +118,7 @@ impl Subject {
         let names = entries.map(|(name, _)| name.as_str());
         match &axis.path()[..] {
             [section, name, _, ..]
-                if section == "traffic" && !names.clone().any(|it| it == name) =>
+                if section == "traffic" && !names.clone().any(|known| known == name) =>
             {
                 let cause = unknown_name("traffic", name, names);
                 Err(Failure::Input(format!("--vary {}: {cause}", axis.key)))
@@ -143,8 +147,11 @@ impl Subject {
             };
             self.refuse_real_time(&lab)?;
             let results = start_and_stop(&lab)?;
-            for (metric, query) in metrics.iter_mut().zip(queries).filter(|it| it.0.is_none()) {
-                *metric = Metric::new(query, &results).map_err(|it| unknown = Some(it)).ok();
+            for (metric, query) in
+                metrics.iter_mut().zip(queries).filter(|(metric, _)| metric.is_none())
+            {
+                *metric =
+                    Metric::new(query, &results).map_err(|message| unknown = Some(message)).ok();
             }
             if metrics.iter().all(Option::is_some) {
                 return Ok((results.seed, metrics.into_iter().flatten().collect()));

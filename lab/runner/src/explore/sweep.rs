@@ -86,7 +86,8 @@ impl Sweep {
         if !(1..=MOST_RUNS).contains(&grid_size(&axes).saturating_mul(seeds)) {
             let sizes: Vec<_> = axes.iter().map(|axis| axis.values.len().to_string()).collect();
             return Err(Failure::Input(format!(
-                "{} values on {} is more than a sweep's limit of {MOST_RUNS} runs; take fewer, or use `weir lab tune`",
+                "{} values on {} is more than a sweep's limit of {MOST_RUNS} runs; take fewer, or \
+                 use `weir lab tune`",
                 sizes.join(" x "),
                 counted(seeds, "seed")
             )));
@@ -114,8 +115,9 @@ impl Sweep {
     pub fn run(self, pool: &Pool) -> Swept {
         let Self { subject, mut swept } = self;
         let (axes, seeds, metrics) = (&swept.axes, &swept.seeds, &swept.metrics);
-        let jobs: Vec<_> =
-            grid(axes).flat_map(|point| seeds.iter().map(move |&it| (point.clone(), it))).collect();
+        let jobs: Vec<_> = grid(axes)
+            .flat_map(|point| seeds.iter().map(move |&seed| (point.clone(), seed)))
+            .collect();
         pool.begin("running", jobs.len());
         let outcomes = pool.run(
             &jobs,
@@ -197,7 +199,7 @@ impl Swept {
             [(Status::Failed, "failed"), (Status::Invalid, "invalid"), (Status::NotRun, "not run")];
         let others = others.into_iter().filter(|(status, _)| self.count(*status) > 0);
         let others: String =
-            others.map(|(it, word)| format!(", {} {word}", self.count(it))).collect();
+            others.map(|(status, word)| format!(", {} {word}", self.count(status))).collect();
         let start =
             if self.interrupted { "interrupted, so these results are partial: " } else { "" };
         format!("{start}{} passed{others}", counted(self.count(Status::Passed), "point"))
@@ -212,13 +214,18 @@ impl Swept {
         let settings = self.axes.iter().map(|axis| Column::text(&axis.label));
         let metrics = self.metrics.iter().map(|metric| Column::numeric(&heading(metric)));
         let row = |row: &Row| {
-            let values = self.metrics.iter().map(|it| it.show(row.summary.mean(it)));
+            let values = self.metrics.iter().map(|metric| metric.show(row.summary.mean(metric)));
             let verdict = row.verdict(self.seeds.len());
             row.settings.values().cloned().chain(values).chain([verdict]).collect()
         };
         Table {
             columns: settings.chain(metrics).chain([Column::text("expect")]).collect(),
-            rows: self.points.iter().filter(|it| it.status != Status::NotRun).map(row).collect(),
+            rows: self
+                .points
+                .iter()
+                .filter(|point| point.status != Status::NotRun)
+                .map(row)
+                .collect(),
         }
     }
 
@@ -237,14 +244,14 @@ impl Swept {
 
     fn fields(&self, row: &Row) -> Vec<(String, Value)> {
         // Without the ".0" that JSON gives a whole number.
-        let number = |value: Option<f64>| value.and_then(|it| it.to_string().parse().ok());
+        let number = |value: Option<f64>| value.and_then(|value| value.to_string().parse().ok());
         let mut fields: Vec<_> = row.settings.iter().map(|(k, v)| (k.clone(), json!(v))).collect();
         for metric in &self.metrics {
             let spread = row.summary.spread(metric);
             let parts = [
-                ("", spread.map(|it| it.mean)),
-                (" min", spread.map(|it| it.min)),
-                (" max", spread.map(|it| it.max)),
+                ("", spread.map(|spread| spread.mean)),
+                (" min", spread.map(|spread| spread.min)),
+                (" max", spread.map(|spread| spread.max)),
             ];
             for (suffix, value) in parts.into_iter().take(if self.seeds.len() > 1 { 3 } else { 1 })
             {

@@ -73,7 +73,7 @@ fn the_search_climbs_into_a_region_that_chance_would_miss() {
     // 125 points of 68,921 pass, and the objective pulls away from them.
     let judge = |point: &Point, _| {
         let misses =
-            point.iter().zip([8, 30, 12]).map(|(at, it)| at.abs_diff(it).saturating_sub(2));
+            point.iter().zip([8, 30, 12]).map(|(at, target)| at.abs_diff(target).saturating_sub(2));
         (-(point[2] as f64), misses.sum::<usize>() as f64)
     };
     for seed in 0..20 {

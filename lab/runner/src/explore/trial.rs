@@ -18,12 +18,15 @@ pub(super) struct Trial {
 impl Trial {
     pub(super) fn new(results: &Results, metrics: &[Metric]) -> Self {
         let failed = results.expectations.iter().filter(|verdict| !verdict.passed);
-        let faults = failed.clone().map(|it| (it.expectation.clone(), Some(it.actual.clone())));
+        let faults = failed
+            .clone()
+            .map(|verdict| (verdict.expectation.clone(), Some(verdict.actual.clone())));
         let errors = results.errors.iter().map(|error| (error.clone(), None));
         Self {
             values: Metric::read_all(metrics, results),
             faults: faults.chain(errors).collect(),
-            shortfall: failed.map(|it| it.shortfall).sum::<f64>() + results.errors.len() as f64,
+            shortfall: failed.map(|verdict| verdict.shortfall).sum::<f64>()
+                + results.errors.len() as f64,
         }
     }
 }
@@ -38,7 +41,8 @@ pub struct Spread {
 impl Spread {
     /// None if any run has no value, since a mean of the rest would flatter.
     pub(super) fn of(trials: &[Trial], metric: usize) -> Option<Self> {
-        let values: Vec<_> = trials.iter().map(|it| it.values[metric]).collect::<Option<_>>()?;
+        let values: Vec<_> =
+            trials.iter().map(|trial| trial.values[metric]).collect::<Option<_>>()?;
         let min = values.iter().copied().reduce(f64::min)?;
         let max = values.iter().copied().reduce(f64::max)?;
         // Rounding must not put the mean of equal values beside them.
@@ -68,7 +72,9 @@ impl Summary {
             runs: trials.len(),
             runs_passed: trials.iter().filter(|trial| trial.faults.is_empty()).count(),
             faults: faults.into_values().collect(),
-            metrics: spreads.map(|(at, it)| (it.text().into(), Spread::of(trials, at))).collect(),
+            metrics: spreads
+                .map(|(at, metric)| (metric.text().into(), Spread::of(trials, at)))
+                .collect(),
         }
     }
 
@@ -98,6 +104,6 @@ const USUAL_METRICS: [&str; 6] = [
 /// `first`, and then the queries that were asked for or else the usual ones, each once.
 pub(super) fn queries(first: Option<&str>, asked: &[String]) -> Vec<String> {
     let usual = USUAL_METRICS.into_iter().filter(|_| asked.is_empty());
-    let all = first.into_iter().chain(asked.iter().map(|it| it.trim())).chain(usual);
+    let all = first.into_iter().chain(asked.iter().map(|query| query.trim())).chain(usual);
     all.collect::<indexmap::IndexSet<_>>().into_iter().map(String::from).collect()
 }

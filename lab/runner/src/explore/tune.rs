@@ -106,7 +106,8 @@ impl Tuner {
             let after = self.subject.rewritten(&text)?;
             let held_out = seeds_from(self.seed, search_seeds, check_seeds);
             tuned.check = self.compare(pool, &after, &held_out, Mode::Virtual)?;
-            tuned.outcome = tuned.check.as_ref().map_or(Outcome::Interrupted, |it| it.outcome);
+            tuned.outcome =
+                tuned.check.as_ref().map_or(Outcome::Interrupted, |check| check.outcome);
             if tuned.passed() && self.brief.confirms_on_wire {
                 // If the machine fails now, what the search found is still worth printing.
                 match self.compare(pool, &after, &held_out[..1], Mode::Wire) {
@@ -136,7 +137,10 @@ impl Tuner {
         let mut evaluate = |jobs: &[(Point, u64)]| {
             let digest = |results: &_| Trial::new(results, &self.metrics);
             let outcomes = pool.run(jobs, deadline, |(point, seed)| plan(point, *seed), digest);
-            outcomes.into_iter().map(|it| it?.map_err(|it| failure = Some(it)).ok()).collect()
+            outcomes
+                .into_iter()
+                .map(|outcome| outcome?.map_err(|cause| failure = Some(cause)).ok())
+                .collect()
         };
         // Planning is quick beside a run, so a point that is not valid costs none of the budget.
         let is_valid = |point: &Point| pool.is_stopped() || plan(point, self.seed).is_ok();
@@ -173,7 +177,8 @@ impl Tuner {
         mode: Mode,
     ) -> Result<Option<Comparison>, Failure> {
         let sides = [&self.subject, after].into_iter();
-        let jobs: Vec<_> = sides.flat_map(|it| seeds.iter().map(move |&seed| (it, seed))).collect();
+        let jobs: Vec<_> =
+            sides.flat_map(|subject| seeds.iter().map(move |&seed| (subject, seed))).collect();
         pool.begin(if mode == Mode::Wire { "on the wire" } else { "check" }, jobs.len());
         let run = |jobs| {
             let plan = |(subject, seed): &(&Subject, u64)| subject.plan(&[], *seed, mode);

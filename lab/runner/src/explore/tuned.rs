@@ -101,8 +101,9 @@ impl Comparison {
         let sides = [&self.before, &self.after];
         let row =
             |name: &str, cells: [String; 2]| [name.to_owned()].into_iter().chain(cells).collect();
-        let means =
-            metrics.iter().map(|it| row(it.text(), sides.map(|side| it.show(side.mean(it)))));
+        let means = metrics
+            .iter()
+            .map(|metric| row(metric.text(), sides.map(|side| metric.show(side.mean(metric)))));
         let passes = sides.map(|side| format!("{} of {}", side.runs_passed, side.runs));
         let heading = format!("{heading} {}", name_seeds(&self.seeds));
         Table {
@@ -117,7 +118,7 @@ impl Comparison {
 
     fn conclusion(&self, objective: &Metric) -> String {
         let [before, after] =
-            [&self.before, &self.after].map(|it| objective.show(it.mean(objective)));
+            [&self.before, &self.after].map(|summary| objective.show(summary.mean(objective)));
         let (name, better, seeds) =
             (objective.text(), self.seeds_better, counted(self.seeds.len(), "seed"));
         let change = format!("{name} goes from {before} to {after}, better on {better} of {seeds}");
@@ -152,10 +153,10 @@ impl Tuned {
 
     /// The settings, and the results of each check, before and after.
     pub fn tables(&self) -> Vec<Table> {
-        let row = |it: &Change| {
-            let before = it.before.clone().unwrap_or("default".into());
-            let remark = if it.is_at_range_end { "an end of its range" } else { "" };
-            vec![it.key.clone(), before, it.after.clone(), remark.into()]
+        let row = |change: &Change| {
+            let before = change.before.clone().unwrap_or("default".into());
+            let remark = if change.is_at_range_end { "an end of its range" } else { "" };
+            vec![change.key.clone(), before, change.after.clone(), remark.into()]
         };
         let settings = Table {
             columns: vec![
@@ -167,7 +168,8 @@ impl Tuned {
             rows: self.settings.iter().map(row).collect(),
         };
         let checks = [(&self.check, "Mean of held-out"), (&self.wire, "On the wire,")].into_iter();
-        let checks = checks.filter_map(|(it, name)| Some(it.as_ref()?.table(name, &self.metrics)));
+        let checks =
+            checks.filter_map(|(check, name)| Some(check.as_ref()?.table(name, &self.metrics)));
         [settings].into_iter().chain(checks).collect()
     }
 
@@ -196,7 +198,9 @@ impl Tuned {
             (Outcome::FailsExpect, _) => {
                 Some("More --seeds make the search leave a wider margin.".into())
             }
-            _ => self.wire_error.as_ref().map(|it| format!("It did not run on the wire: {it}")),
+            _ => {
+                self.wire_error.as_ref().map(|error| format!("It did not run on the wire: {error}"))
+            }
         };
         checks.chain(end).collect::<Vec<_>>().join("\n")
     }

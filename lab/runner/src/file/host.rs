@@ -46,7 +46,7 @@ pub(crate) struct HostFile {
     pub(crate) queue: Option<Text<Bytes>>,
 }
 
-/// Those of the host itself, and those of its algorithms.
+/// Every key of a host, its congestion controls' included.
 static KEYS: LazyLock<Vec<String>> = LazyLock::new(keys_of::<HostFile>);
 static ALGORITHM_KEYS: LazyLock<Vec<String>> = LazyLock::new(keys_of::<AlgorithmKeys>);
 
@@ -114,7 +114,7 @@ impl HostFile {
 
     /// Lays what is written over the defaults of a host whose link has this speed.
     pub(crate) fn over(&self, defaults: HostSettings, speed: Rate) -> HostSettings {
-        // IBTA volume 1, 9.7.6.1.3.
+        // InfiniBand's Local ACK Timeout is an exponent, and 0 turns the timer off.
         let of_queue_pair = self.local_ack_timeout.map(|power| match power {
             0 => Duration::MAX,
             _ => Duration::from_nanos(4096 << power),

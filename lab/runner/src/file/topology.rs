@@ -6,9 +6,7 @@ use std::fmt;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde::de::value::MapAccessDeserializer;
-use serde::de::{
-    Deserializer, MapAccess, Visitor, {self},
-};
+use serde::de::{self, Deserializer, MapAccess, Visitor};
 use weir_pipeline::units::Rate;
 use weir_quantity::{Cable, FromText, Off, OrWord, Probability, Ratio, Text};
 use weir_sim::setup::{Loss, LossRule, LostFrames};

@@ -25,7 +25,7 @@ pub(super) fn lengthen_cell_timeouts(
             }
         }
     }
-    // Small cells are half headers.
+    // Doubled, since headers can be half of a small cell.
     let needed = slowest.time_for(granted + granted).min(LONGEST);
     for (index, node) in setup.nodes.iter_mut().enumerate() {
         if let NodeSettings::Switch(switch) = &**node

@@ -54,7 +54,7 @@ pub(super) fn stages(
         let change = change.map_err(|error| error.within(&index.to_string()).within("events"))?;
         Ok(Event {
             start: event.at.0,
-            end: event.length.map_or(Duration::MAX, |it| event.at.0 + it.0),
+            end: event.length.map_or(Duration::MAX, |length| event.at.0 + length.0),
             change,
         })
     });
@@ -69,7 +69,7 @@ pub(super) fn stages(
         let (mut links_down, mut storms, mut edits) =
             (BTreeMap::new(), BTreeMap::<_, Priorities>::new(), Vec::new());
         for (index, event) in
-            events.iter().enumerate().filter(|(_, it)| (it.start..it.end).contains(&at))
+            events.iter().enumerate().filter(|(_, event)| (event.start..event.end).contains(&at))
         {
             match &event.change {
                 Change::Links { links, outage: Some(outage) } => {

@@ -89,7 +89,7 @@ fn shortest_frame(file: &LabFile, tree: &Node) -> Option<u64> {
         .values()
         .flat_map(|entry| [entry.size, entry.message, entry.frame])
         .flatten()
-        .map(|it| it.0);
+        .map(|size| size.0);
     let is_known = file.events.is_empty()
         && file.traffic.values().all(|entry| entry.collective.is_none())
         && file.traffic.values().all(|entry| entry.pcap.is_none() && entry.load.is_none());

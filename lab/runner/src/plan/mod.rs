@@ -55,13 +55,13 @@ pub struct Lab {
     pub(crate) backgrounds: Vec<Arc<Background>>,
     pub(crate) ways: Ways,
     pub traffic: Traffic,
-    /// Each flow's, for hosts that have none of their own.
+    /// Each flow's retransmission timeout, for hosts that set none.
     pub(crate) timeouts: Vec<Duration>,
     /// The latest that the run ends. It ends sooner if all its traffic does.
     pub(crate) end: Duration,
     /// The file gave no `duration`, so reaching `end` means that the traffic is stuck.
     pub(crate) gives_up: bool,
-    /// Roughly when it will, if that can be told.
+    /// Roughly when the run will end, if that can be told.
     pub expected_end: Option<Duration>,
     pub takes_busy_interfaces: bool,
     pub runs_as_root: bool,
@@ -91,9 +91,9 @@ impl Lab {
         let mut tree = Fabric::overridden(tree, &request.overrides)?;
 
         if request.mode == Mode::Standing {
-            ["traffic", "expect", "lesson", "duration", "measure_from", "sample"]
-                .into_iter()
-                .for_each(|key| drop(tree.take(key)));
+            for key in ["traffic", "expect", "lesson", "duration", "measure_from", "sample"] {
+                tree.take(key);
+            }
         }
         let (tree, document) = (Fabric::fill_in(tree.clone())?, tree);
         let file: LabFile = tree.read()?;
@@ -110,7 +110,8 @@ impl Lab {
         let by_traffic =
             (!traffic.flows.is_empty() && !traffic.flows.iter().any(is_endless) && !is_open_ended)
                 .then(|| expected_end(&traffic, &planned.setup));
-        let expected_end = by_traffic.into_iter().chain(file.duration.map(|it| it.0)).min();
+        let expected_end =
+            by_traffic.into_iter().chain(file.duration.map(|duration| duration.0)).min();
         let (stages, backgrounds) = events::stages(&fixed, &tree, &file, planned)?;
         let are_switches_fixed =
             backgrounds.iter().all(|each| each.written == backgrounds[0].written);
@@ -125,7 +126,9 @@ impl Lab {
                 let hosts = stages.iter().flat_map(|stage| {
                     fixed.layout.topology.hosts().filter_map(|host| stage.setup.host(host)?.timeout)
                 });
-                let finite = hosts.chain(timeouts.by_flow.clone()).filter(|&it| it < Duration::MAX);
+                let finite = hosts
+                    .chain(timeouts.by_flow.clone())
+                    .filter(|&timeout| timeout < Duration::MAX);
                 let slowest = expected_end.unwrap_or_default() + finite.max().unwrap_or_default();
                 Duration(slowest.0.saturating_mul(20))
                     + timeouts.one_by_one.unwrap_or_default()
@@ -143,7 +146,8 @@ impl Lab {
         }
         let by_default = expected_end
             .map_or(Duration::from_millis(100), |end| Duration((end.0 / 200).max(1000)));
-        let sample = file.sample.map(|it| it.0).or(request.wants_series.then_some(by_default));
+        let sample =
+            file.sample.map(|interval| interval.0).or(request.wants_series.then_some(by_default));
         if sample.is_some_and(|sample| {
             sample == Duration::ZERO || expected_end.unwrap_or_default().0 / sample.0 > MAX_SAMPLES
         }) {
@@ -215,8 +219,11 @@ impl Lab {
                 && switch.is_some_and(|own| own.scheduled.is_some())
         };
         let flows = &self.traffic.flows;
-        (!flows.is_empty() && flows.iter().all(is_local))
-            .then(|| "no flow crosses from one switch to another, so the `scheduled` fabric has nothing to schedule".into())
+        (!flows.is_empty() && flows.iter().all(is_local)).then(|| {
+            "no flow crosses from one switch to another, so the `scheduled` fabric has nothing to \
+             schedule"
+                .into()
+        })
     }
 
     pub(crate) fn size(&self) -> Size {

@@ -26,11 +26,13 @@ impl Names for Topology {
     }
 
     fn links_between(&self, a: &str, b: &str) -> Result<Vec<usize>, String> {
-        let [(a_name, a_number), (b_name, b_number)] = [a, b]
-            .map(|it| it.split_once('#').map_or((it, None), |(name, number)| (name, Some(number))));
+        let [(a_name, a_number), (b_name, b_number)] = [a, b].map(|end| {
+            end.split_once('#').map_or((end, None), |(name, number)| (name, Some(number)))
+        });
         let (near, far) = (self.find(a_name, "node")?, self.find(b_name, "node")?);
-        let is_meant =
-            |number: &usize| a_number.or(b_number).is_none_or(|it| it == number.to_string());
+        let is_meant = |number: &usize| {
+            a_number.or(b_number).is_none_or(|wanted| wanted == number.to_string())
+        };
         let cables = self.nodes[near].cables.iter().filter(|&&cable| self.end(cable).node == far);
         let links: Vec<_> = (1..)
             .zip(cables)

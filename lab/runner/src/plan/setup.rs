@@ -173,24 +173,29 @@ impl Builder<'_> {
             let outside = ends.iter().find_map(|node| self.fixed.outside.get(node));
             let mtu = file
                 .mtu
-                .or(outside.map(|it| it.mtu))
+                .or(outside.map(|interface| interface.mtu))
                 .unwrap_or((path_mtu + ROCE_OVERHEAD).max(1500));
             if mtu < path_mtu + ROCE_OVERHEAD && outside.is_none() {
-                let ([a, b], needed) = (ends.map(|it| topology.name(it)), path_mtu + ROCE_OVERHEAD);
+                let ([a, b], needed) =
+                    (ends.map(|node| topology.name(node)), path_mtu + ROCE_OVERHEAD);
                 let message = format!(
-                    "a path MTU of {path_mtu} needs an `mtu` of {needed}, and the link from {a} to {b} has {mtu}"
+                    "a path MTU of {path_mtu} needs an `mtu` of {needed}, and the link from {a} \
+                     to {b} has {mtu}"
                 );
-                return Err(self.link_error(cable, "mtu", |it| it.mtu.is_some(), message));
+                return Err(self.link_error(cable, "mtu", |file| file.mtu.is_some(), message));
             }
-            let mut speed =
-                file.speed.map(|it| it.0).or(outside.and_then(|it| it.speed)).unwrap_or(speed);
-            match file.speedup.map(|it| it.0.0) {
+            let mut speed = file
+                .speed
+                .map(|speed| speed.0)
+                .or(outside.and_then(|interface| interface.speed))
+                .unwrap_or(speed);
+            match file.speedup.map(|speedup| speedup.0.0) {
                 Some(speedup) if !(1.0..=4.0).contains(&speedup) => {
                     let message = "a speed-up is from 1 to 4".into();
                     return Err(self.link_error(
                         cable,
                         "speedup",
-                        |it| it.speedup.is_some(),
+                        |file| file.speedup.is_some(),
                         message,
                     ));
                 }
@@ -201,7 +206,7 @@ impl Builder<'_> {
             }
             Ok(LinkSetup {
                 speed,
-                delay: file.cable.map_or(Cable::default(), |it| it.0).0,
+                delay: file.cable.map_or(Cable::default(), |cable| cable.0).0,
                 mtu,
                 loss: file.loss.and_then(|loss| loss.0).map(|loss| loss.0),
             })
@@ -220,7 +225,7 @@ impl Builder<'_> {
         let names_it = |file: &LinkFile| {
             has_key(file)
                 && topology::links_named(&self.fixed.layout.topology, file)
-                    .is_ok_and(|it| it.contains(&cable.link()))
+                    .is_ok_and(|links| links.contains(&cable.link()))
         };
         let lists = [
             (&["links"][..], &self.file.links),
@@ -296,7 +301,7 @@ impl Builder<'_> {
             &Origin::nowhere(topology.name(host)),
         )
         .under("speed");
-        let queue = file.queue.map_or(nic::DEFAULT_QUEUE, |it| it.0);
+        let queue = file.queue.map_or(nic::DEFAULT_QUEUE, |size| size.0);
         let config =
             nic::config(&self.switch_layers(topology.uplink(host).node), wire, mac, queue)?;
         let Resolved { mut settings, memory, .. } = config
@@ -315,10 +320,9 @@ pub(super) fn shared<T: PartialEq>(value: T, before: Option<&Arc<T>>) -> Arc<T> 
 /// A host makes its frames as they leave and keeps none that arrive, so it needs only its rings.
 fn host_memory(priorities: Priorities, mtu: u32, ring: u32) -> MemoryPlan {
     let mut rings = [0; RINGS];
-    priorities
-        .map(|priority| priority.get())
-        .chain([CONTROL_RING])
-        .for_each(|index| rings[usize::from(index)] = ring);
+    for index in priorities.map(|priority| priority.get()).chain([CONTROL_RING]) {
+        rings[usize::from(index)] = ring;
+    }
     let fill_depth = rings.iter().copied().map(u64::from).sum();
     MemoryPlan {
         chunking: Chunking::for_frames_up_to(ethernet::max_frame(mtu)),

@@ -28,7 +28,8 @@ impl Sizes {
         let rows =
             (1..).zip(text.lines().map(weir_quantity::fields)).filter(|(_, row)| !row.is_empty());
         Self::from_rows(rows.skip_while(|(_, row)| {
-            row.iter().any(|it| !it.starts_with(|c: char| c.is_ascii_digit() || ".-+".contains(c)))
+            row.iter()
+                .any(|field| !field.starts_with(|c: char| c.is_ascii_digit() || ".-+".contains(c)))
         }))
     }
 

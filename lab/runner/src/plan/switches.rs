@@ -28,7 +28,9 @@ impl Builder<'_> {
             .map(|port| topology.port_name(NodePort { node: switch, port }))
             .collect();
         let written = self.switch_layers(switch);
-        written.iter().try_for_each(|layer| check_ports(layer, &port_names))?;
+        for layer in &written {
+            check_ports(layer, &port_names)?;
+        }
         let interfaces = self.interfaces(switch, links);
         let dictated = self.dictated(switch, &port_names, links)?;
 

@@ -54,7 +54,9 @@ pub(super) fn link_files(
         );
     }
     let mut all = vec![file.link.clone(); own.len()];
-    all.iter_mut().zip(own).for_each(|(link, own)| link.update(own));
+    for (link, own) in all.iter_mut().zip(own) {
+        link.update(own);
+    }
     for (index, own) in file.links.iter().enumerate() {
         let fail = |message| tree.error(&["links", &index.to_string()], message);
         for link in links_named(topology, own).map_err(fail)? {
@@ -71,14 +73,17 @@ pub(super) fn links_named(topology: &Topology, link: &LinkFile) -> Result<Vec<us
 fn nodes(shape: &Shape, file: &LabFile, links: &[Ends]) -> Result<Topology, String> {
     let outside = links.iter().filter_map(|&(_, name, interface)| Some((name, interface?)));
     let is_inside = |name: &&String| outside.clone().all(|(other, _)| other != *name);
-    let switches =
-        shape.switches.iter().chain(&file.topology.switches).map(|it| (it.as_str(), Role::Switch));
+    let switches = shape
+        .switches
+        .iter()
+        .chain(&file.topology.switches)
+        .map(|name| (name.as_str(), Role::Switch));
     let hosts = shape
         .hosts
         .iter()
         .chain(&file.topology.hosts)
         .filter(is_inside)
-        .map(|it| (it.as_str(), Role::Host));
+        .map(|name| (name.as_str(), Role::Host));
     let outside = outside
         .clone()
         .map(|(name, interface)| (name, Role::Outside { interface: interface.into() }));

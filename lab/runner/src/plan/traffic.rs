@@ -77,7 +77,7 @@ pub(super) fn expand(
             keys,
             node,
             random,
-            duration: file.duration.map(|it| it.0),
+            duration: file.duration.map(|duration| duration.0),
         };
         entry.expand(&mut traffic).map_err(|error| error.within(name).within("traffic"))?;
     }
@@ -120,7 +120,8 @@ impl Entry<'_> {
             keys.collective.map(|collective| self.job(collective, from.clone())).transpose()?;
         traffic.jobs.extend(job.clone());
         let kind = self.kind(traffic, job.as_deref())?;
-        let timing = job.clone().map(Timing::Job).or(keys.every.map(|it| Timing::Every(it.0)));
+        let timing =
+            job.clone().map(Timing::Job).or(keys.every.map(|interval| Timing::Every(interval.0)));
         let mut add = |entry: &Self, from, to, start, size: Option<u64>, stop| {
             traffic.queue_pairs += usize::from(keys.qps.unwrap_or(1));
             if traffic.queue_pairs > MAX_QUEUE_PAIRS {
@@ -138,10 +139,10 @@ impl Entry<'_> {
                 traffic.has_mixed_path_mtus = note.is_some();
                 traffic.notes.extend(note);
             }
-            entry.flow(from, to, &kind).map(|flow| {
-                let timing = timing.clone().unwrap_or(Timing::AtOnce);
-                traffic.flows.push(Flow { start, stop, size: size.or(flow.size), timing, ..flow })
-            })
+            let flow = entry.flow(from, to, &kind)?;
+            let timing = timing.clone().unwrap_or(Timing::AtOnce);
+            traffic.flows.push(Flow { start, stop, size: size.or(flow.size), timing, ..flow });
+            Ok(())
         };
         if let Some(job) = &job {
             return job.pairs().try_for_each(|(from, to)| {
@@ -154,7 +155,7 @@ impl Entry<'_> {
             });
         }
         for (from, to) in self.pairs(from, to)? {
-            add(self, from, to, keys.start.0, None, keys.stop.map(|it| it.0))?;
+            add(self, from, to, keys.start.0, None, keys.stop.map(|stop| stop.0))?;
         }
         Ok(())
     }
@@ -164,7 +165,8 @@ impl Entry<'_> {
         let [from, to] = [from, to].map(|host| self.fixed.layout.topology.name(host));
         (a != b).then(|| {
             format!(
-                "{from} has a path MTU of {a} and {to} one of {b}; a flow uses the smaller of its two hosts', here {}",
+                "{from} has a path MTU of {a} and {to} one of {b}; a flow uses the smaller of its \
+                 two hosts', here {}",
                 a.min(b)
             )
         })
@@ -183,8 +185,9 @@ impl Entry<'_> {
         let fail = |key: &str, message: &str| Err(self.node.error(&[key], message));
         weir_config::switch::check_name(self.name)
             .map_err(|message| self.node.error(&[], message))?;
-        let is_allowed =
-            |key: &str| ["from", "start"].into_iter().chain(allowed.split(' ')).any(|it| it == key);
+        let is_allowed = |key: &str| {
+            ["from", "start"].into_iter().chain(allowed.split(' ')).any(|known| known == key)
+        };
         if let Some((key, _)) = self.node.entries().find(|(key, _)| !is_allowed(key)) {
             return fail(key, &format!("this has no meaning for {what}"));
         }
@@ -192,7 +195,7 @@ impl Entry<'_> {
         let faults = [
             (keys.run.is_some() && keys.from.is_none(), "from", "name the host to run it on"),
             (
-                keys.size.is_some_and(|it| it.0 == Bytes(0)),
+                keys.size.is_some_and(|size| size.0 == Bytes(0)),
                 "size",
                 if keys.collective.is_some() {
                     "the least is 1B"
@@ -201,7 +204,7 @@ impl Entry<'_> {
                 },
             ),
             (
-                keys.message.is_some_and(|it| !(1..=MAX_MESSAGE).contains(&it.0.0)),
+                keys.message.is_some_and(|size| !(1..=MAX_MESSAGE).contains(&size.0.0)),
                 "message",
                 "a message is 1B to 256MiB",
             ),
@@ -219,7 +222,7 @@ impl Entry<'_> {
                 "this needs `op: read` and a `message`",
             ),
             (
-                keys.every.is_some_and(|it| it.0 < Duration::from_nanos(10)),
+                keys.every.is_some_and(|interval| interval.0 < Duration::from_nanos(10)),
                 "every",
                 "the least is 10ns",
             ),
@@ -230,7 +233,11 @@ impl Entry<'_> {
             ),
             (keys.dscp > Some(63), "dscp", "a DSCP is 0 to 63"),
             (keys.dscp.is_some() && keys.class.is_some(), "dscp", "write either `dscp` or `class`"),
-            (keys.stop.is_some_and(|it| it.0 <= keys.start.0), "stop", "it must be after `start`"),
+            (
+                keys.stop.is_some_and(|stop| stop.0 <= keys.start.0),
+                "stop",
+                "it must be after `start`",
+            ),
             (keys.load.is_some() != keys.sizes.is_some(), "load", "`load` and `sizes` go together"),
             (
                 keys.size.is_none() && keys.run.is_none() && keys.pcap.is_none() && !has_end,
@@ -250,7 +257,7 @@ impl Entry<'_> {
             || topology.hosts().filter(|host| !self.fixed.program_hosts.contains(host)).collect();
         words
             .map_or_else(|| Ok(modelled()), |words| topology.select_hosts(words))
-            .map_err(|it| self.node.error(&[key], it))
+            .map_err(|message| self.node.error(&[key], message))
     }
 
     fn job(&mut self, collective: Collective, mut hosts: Vec<usize>) -> Result<Arc<Job>, Error> {
@@ -262,10 +269,10 @@ impl Entry<'_> {
         let job = Job {
             name: self.name.into(),
             collective,
-            groups: groups.map_err(|it| {
-                self.node.error(&[if keys.stride.is_some() { "stride" } else { "from" }], it)
+            groups: groups.map_err(|message| {
+                self.node.error(&[if keys.stride.is_some() { "stride" } else { "from" }], message)
             })?,
-            size: keys.size.map_or(0, |it| it.0.0),
+            size: keys.size.map_or(0, |size| size.0.0),
             iterations: keys.iterations.unwrap_or(1).into(),
             compute: keys.compute.0,
             queue_pairs: keys.qps.unwrap_or(1).into(),
@@ -288,7 +295,7 @@ impl Entry<'_> {
         let mtu = self.setup.links.iter().map(|link| link.mtu).min().unwrap_or(0);
         if let (Some(name), Some(node)) = (&self.keys.pcap, self.node.get("pcap")) {
             let (frames, others) = replay::read(&node.origin.resolve(name), mtu)
-                .map_err(|it| self.node.error(&["pcap"], it))?;
+                .map_err(|message| self.node.error(&["pcap"], message))?;
             traffic.notes.extend(
                 (others > 0)
                     .then(|| format!("{name}: {others} frames are not IP, and are not replayed")),
@@ -301,7 +308,7 @@ impl Entry<'_> {
             OperationName::Read => Operation::Read,
             OperationName::Udp => {
                 let longest = u64::from(mtu) + HEADER_LENGTH as u64;
-                return match self.keys.frame.map_or(longest, |it| it.0.0) {
+                return match self.keys.frame.map_or(longest, |size| size.0.0) {
                     length @ 60.. if length <= longest => {
                         Ok(FlowKind::Udp { frame_length: length as usize })
                     }
@@ -313,7 +320,7 @@ impl Entry<'_> {
         };
         Ok(FlowKind::Roce {
             operation,
-            message: job.map(Job::message).or(self.keys.message.map(|it| it.0.0)),
+            message: job.map(Job::message).or(self.keys.message.map(|size| size.0.0)),
             queue_pairs: self.keys.qps.unwrap_or(1),
         })
     }
@@ -342,7 +349,7 @@ impl Entry<'_> {
         }
         let sends_to_itself = |to: &[usize]| from.iter().zip(to).any(|(from, to)| from == to);
         if pattern == Pattern::Permutation {
-            // More than a third of all shuffles will do.
+            // At least a third of all shuffles have no host send to itself, so this ends soon.
             self.random.shuffle(&mut to);
             while sends_to_itself(&to) {
                 self.random.shuffle(&mut to);
@@ -362,11 +369,11 @@ impl Entry<'_> {
     ) -> Result<(), Error> {
         let sizes = Sizes::read(self.node.get("sizes").unwrap_or(self.node))
             .map_err(|error| error.within("sizes"))?;
-        let load = self.keys.load.map_or(0.0, |it| it.0.0);
+        let load = self.keys.load.map_or(0.0, |load| load.0.0);
         let end = self
             .keys
             .stop
-            .map(|it| it.0)
+            .map(|stop| stop.0)
             .into_iter()
             .chain(self.duration)
             .min()
@@ -411,8 +418,8 @@ impl Entry<'_> {
             (Some(class), _) => port.dscp_of(class).ok_or_else(|| {
                 let reachable = port
                     .priorities
-                    .map(|it| port.classes[it].name.as_str())
-                    .filter(|it| port.dscp_of(it).is_some());
+                    .map(|priority| port.classes[priority].name.as_str())
+                    .filter(|name| port.dscp_of(name).is_some());
                 self.node.error(&["class"], unknown_name("class with a DSCP", class, reachable))
             })?,
             (None, Some(dscp)) => dscp,
@@ -425,8 +432,8 @@ impl Entry<'_> {
             to,
             start: keys.start.0,
             stop: None,
-            size: keys.size.map(|it| it.0.0),
-            rate: keys.rate.map(|it| it.0),
+            size: keys.size.map(|size| size.0.0),
+            rate: keys.rate.map(|rate| rate.0),
             traffic_class: ip::traffic_class(dscp, keys.ecn.unwrap_or(is_roce)),
             is_v6: keys.ip == IpVersion::V6,
             kind: kind.clone(),

@@ -102,7 +102,7 @@ impl Results {
         let fault = (!faults.is_empty()).then(|| faults.join("; "));
         suite.add_test_case(case(
             "the lab runs to its end",
-            fault.map(|it| (NonSuccessKind::Error, it)),
+            fault.map(|message| (NonSuccessKind::Error, message)),
         ));
         for verdict in &self.expectations {
             let message = format!("expected {}, got {}", verdict.expected, verdict.actual);
@@ -115,7 +115,8 @@ impl Results {
         report.add_test_suite(suite).to_string().map_err(io::Error::other)
     }
 
-    /// What may explain a failure: the first finding of each kind, and what failed commands printed.
+    /// What may explain a failure: the first finding of each kind, and what failed commands
+    /// printed.
     fn circumstances(&self) -> String {
         let (mut lines, mut kinds) = (Vec::new(), HashSet::new());
         for SwitchFinding { switch, finding } in &self.findings {

@@ -38,7 +38,7 @@ impl Hop {
         }
         let topology = lab.topology();
         let switches = [topology.start(cables[0]), topology.end(cables[0])]
-            .map(|plug| stages[0].setup.switch(plug.node));
+            .map(|end| stages[0].setup.switch(end.node));
         let carries_cells =
             matches!(switches, [Some(a), Some(b)] if a.scheduled.or(b.scheduled).is_some());
         Self { delay, speed, capacity, stores_frames: !carries_cells }
@@ -66,8 +66,9 @@ impl<'a> Ideal<'a> {
     pub(super) fn new(lab: &Lab, flow: &'a Flow, path: &Path, end: Duration) -> Self {
         let stages = lab.stages_during(flow.start, end);
         let hops =
-            |steps: &[Vec<CableId>]| steps.iter().map(|it| Hop::new(lab, stages, it)).collect();
-        let path_mtu = |host| stages[0].setup.host(host).map_or(u32::MAX, |it| it.path_mtu);
+            |steps: &[Vec<CableId>]| steps.iter().map(|step| Hop::new(lab, stages, step)).collect();
+        let path_mtu =
+            |host| stages[0].setup.host(host).map_or(u32::MAX, |settings| settings.path_mtu);
         Self {
             flow,
             out: hops(&path.out),

@@ -26,11 +26,13 @@ impl Results {
     /// What has failed fails the lab, unless an expectation asks about it.
     pub(crate) fn judge(&mut self, expectations: &[Expectation]) {
         self.expectations = judge(expectations, self);
-        (0..self.commands.len()).for_each(|index| self.judge_command(expectations, index));
+        for index in 0..self.commands.len() {
+            self.judge_command(expectations, index);
+        }
         self.judge_flows(expectations);
         self.passed = !self.interrupted
             && self.errors.is_empty()
-            && self.expectations.iter().all(|it| it.passed);
+            && self.expectations.iter().all(|verdict| verdict.passed);
     }
 
     fn judge_command(&mut self, expectations: &[Expectation], index: usize) {
@@ -45,8 +47,9 @@ impl Results {
             }
             None => ("never started, because the lab ended first".into(), true),
         };
-        let is_asked = self.asks(expectations, |it, has_failed| {
-            it.commands[index].outcome.exit_status = Some(if has_failed { i32::MAX } else { 0 });
+        let is_asked = self.asks(expectations, |results, has_failed| {
+            results.commands[index].outcome.exit_status =
+                Some(if has_failed { i32::MAX } else { 0 });
         });
         self.commands[index].outcome.exit_status = status;
         if !is_asked {
@@ -56,14 +59,16 @@ impl Results {
     }
 
     fn judge_flows(&mut self, expectations: &[Expectation]) {
-        let failed = Vec::from_iter((0..self.flows.len()).filter(|&it| self.flows[it].failed));
+        let failed =
+            Vec::from_iter((0..self.flows.len()).filter(|&index| self.flows[index].failed));
         let Some(&first) = failed.first() else { return };
         let (count, unfinished) = (self.totals.failed_flows, self.totals.unfinished_flows);
-        let is_asked = self.asks(expectations, |it, has_failed| {
+        let is_asked = self.asks(expectations, |results, has_failed| {
             for &index in &failed {
-                (it.flows[index].failed, it.flows[index].finished) = (has_failed, !has_failed);
+                (results.flows[index].failed, results.flows[index].finished) =
+                    (has_failed, !has_failed);
             }
-            (it.totals.failed_flows, it.totals.unfinished_flows) =
+            (results.totals.failed_flows, results.totals.unfinished_flows) =
                 if has_failed { (count, unfinished) } else { (0, 0) };
         });
         if !is_asked {
@@ -74,7 +79,7 @@ impl Results {
         }
     }
 
-    /// Whether some expectation reads otherwise with the failure than without. It is put in last.
+    /// Whether some expectation reads differently with the failure than without. Leaves it set.
     fn asks(
         &mut self,
         expectations: &[Expectation],
@@ -82,7 +87,11 @@ impl Results {
     ) -> bool {
         let [without, with] = [false, true].map(|has_failed| {
             set_failure(self, has_failed);
-            Vec::from_iter(judge(expectations, self).into_iter().map(|it| (it.actual, it.expected)))
+            Vec::from_iter(
+                judge(expectations, self)
+                    .into_iter()
+                    .map(|verdict| (verdict.actual, verdict.expected)),
+            )
         });
         without != with
     }

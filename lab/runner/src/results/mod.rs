@@ -90,7 +90,7 @@ pub struct Totals {
     /// The most shared buffer that any one switch had in use.
     pub buffer_peak_bytes: u64,
     pub queue_peak_bytes: u64,
-    /// The worst queue's.
+    /// That of the queue with the longest delays.
     pub delay_p99_ns: u64,
     pub delivered_bytes: u64,
     pub goodput_bps: u64,

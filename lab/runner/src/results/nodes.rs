@@ -2,9 +2,7 @@
 
 use serde::Serialize;
 use ts_rs::TS;
-use weir_config::findings::{
-    Finding, {self},
-};
+use weir_config::findings::{self, Finding};
 use weir_config::switch::nic;
 use weir_pipeline::counters::{DropReason, Drops, PauseCounters, Snapshot};
 use weir_pipeline::units::{Duration, Priorities, Time};
@@ -64,9 +62,9 @@ impl Results {
             self.totals.lost_link_messages += cable.losses.link_messages;
             let cut_at = cable.losses.last_cut_at.map(|at| at.since(Time::ZERO).as_nanos());
             self.totals.last_cut_loss_ns = self.totals.last_cut_loss_ns.max(cut_at);
-            cable.losses.drops.iter().for_each(|(reason, frames)| {
-                self.add_drops(topology.cable_name(id), None, reason, frames)
-            });
+            for (reason, frames) in cable.losses.drops.iter() {
+                self.add_drops(topology.cable_name(id), None, reason, frames);
+            }
             self.links.push(LinkResult {
                 name: topology.cable_name(id),
                 from: topology.name(topology.start(id).node).into(),
@@ -146,10 +144,12 @@ impl Results {
         let setup = &lab.stage_at(Duration(reading.end.0.saturating_sub(1))).setup;
         for (node, pair) in setup.nodes.iter().map(|node| &**node).zip(&reading.nodes).enumerate() {
             let found = match pair {
-                (NodeSettings::Switch(it), NodeReading::Switch(counted)) => {
-                    super::switch_findings(setup, it, counted)
+                (NodeSettings::Switch(settings), NodeReading::Switch(counted)) => {
+                    super::switch_findings(setup, settings, counted)
                 }
-                (NodeSettings::Nic(it), NodeReading::Switch(counted)) => nic::findings(it, counted),
+                (NodeSettings::Nic(settings), NodeReading::Switch(counted)) => {
+                    nic::findings(settings, counted)
+                }
                 (_, NodeReading::Host { drops, .. }) => findings::of_drops("nic", drops),
                 _ => continue,
             };
@@ -196,7 +196,9 @@ impl Results {
         pauses: impl Iterator<Item = PauseCounters>,
         nic_overflow: u64,
     ) {
-        drops.iter().for_each(|(reason, frames)| self.add_drops(name.into(), None, reason, frames));
+        for (reason, frames) in drops.iter() {
+            self.add_drops(name.into(), None, reason, frames);
+        }
         let mut host = HostResult {
             name: name.into(),
             counters,

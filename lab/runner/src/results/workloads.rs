@@ -47,8 +47,9 @@ pub struct ReadsResult {
 
 impl JobResult {
     fn new(job: &Job, flows: &[&[FlowReading; 3]], measure_from: Duration) -> Self {
-        let finished_at =
-            flows.iter().try_fold(Time::ZERO, |all, it| Some(all.max(it[2].finished_at?)));
+        let finished_at = flows
+            .iter()
+            .try_fold(Time::ZERO, |all, readings| Some(all.max(readings[2].finished_at?)));
         let time = finished_at.map(|at| at.since(Time::ZERO + job.start));
         let measured = finished_at.map(|at| at.since(Time::ZERO + job.start.max(measure_from)));
         let growth = |count: fn(&FlowReading) -> u64| {
@@ -56,11 +57,12 @@ impl JobResult {
                 flows.iter().map(|[before, _, last]| count(last).saturating_sub(count(before)));
             each.map(|growth| growth as f64).sum::<f64>() / flows.len() as f64
         };
-        let iterations = job.iterations as f64 * growth(|it| it.delivered) / job.flow_size() as f64;
-        let computing = growth(|it| it.computed.0).round() as u64;
+        let iterations =
+            job.iterations as f64 * growth(|reading| reading.delivered) / job.flow_size() as f64;
+        let computing = growth(|reading| reading.computed.0).round() as u64;
         let waiting = measured.filter(|_| iterations > 0.0);
         let waiting = waiting.map(|time| Duration(time.0.saturating_sub(computing).max(1)));
-        let rate = waiting.map(|it| job.size as f64 * iterations * 8.0 / it.as_secs_f64());
+        let rate = waiting.map(|time| job.size as f64 * iterations * 8.0 / time.as_secs_f64());
         Self {
             name: job.name.to_string(),
             collective: job.collective,

@@ -38,7 +38,10 @@ impl Capture {
             match text.split_once([',', ':']) {
                 Some((a, b)) => links.extend(topology.links_between(a.trim(), b.trim())?),
                 None => links.extend(
-                    topology.nodes[topology.find(text, "node")?].cables.iter().map(|it| it.link()),
+                    topology.nodes[topology.find(text, "node")?]
+                        .cables
+                        .iter()
+                        .map(|cable| cable.link()),
                 ),
             }
         }
@@ -57,7 +60,7 @@ impl Capture {
             let mut numbers = 0..;
             let interfaces = topology
                 .cables()
-                .map(|it| is_chosen(&it).then(|| numbers.next()).flatten())
+                .map(|cable| is_chosen(&cable).then(|| numbers.next()).flatten())
                 .collect();
             Ok(Box::new(PcapngFile { file: self.file.clone(), writer, interfaces, failure: None })
                 as Box<dyn Recorder>)

@@ -20,19 +20,25 @@ impl<E: Engine> Runner<Arc<Lab>, E> {
         self.engine.apply(new.stage_at(now.since(Time::ZERO)))?;
         let old = std::mem::replace(&mut self.lab, new);
         let old_states = std::mem::take(&mut self.flows);
-        let running = old.traffic.flows.iter().zip(old_states).filter(|(_, it)| it.place.is_some());
-        let mut running: HashMap<_, _> = running.map(|it| (identity(it.0), it)).collect();
+        let running =
+            old.traffic.flows.iter().zip(old_states).filter(|(_, state)| state.place.is_some());
+        let mut running: HashMap<_, _> =
+            running.map(|(flow, state)| (identity(flow), (flow, state))).collect();
 
         for flow in &self.lab.traffic.flows {
             let is_kept =
-                running.get(&identity(flow)).is_some_and(|it| it.0.differs_only_in_rate(flow));
+                running.get(&identity(flow)).is_some_and(|(old, _)| old.differs_only_in_rate(flow));
             let kept = is_kept.then(|| running.remove(&identity(flow))).flatten();
             let state = kept.map_or_else(FlowState::default, |(_, state)| state);
-            state.place.inspect(|place| place.set_rate(flow, self.engine.network()));
+            if let Some(place) = state.place {
+                place.set_rate(flow, self.engine.network());
+            }
             self.flows.push(state);
         }
         for (flow, state) in running.into_values() {
-            state.place.inspect(|place| place.stop(flow, self.engine.network()));
+            if let Some(place) = state.place {
+                place.stop(flow, self.engine.network());
+            }
         }
 
         self.deliveries = None;

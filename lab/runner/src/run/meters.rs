@@ -37,11 +37,12 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
                 (NodeReading::Host { counters, drops, pauses }, Element::Host(host)) => {
                     counts.drops += drops.total();
                     counts.headlines.cnps += counters.cnps_sent;
-                    counts.headlines.credit_updates +=
-                        Priorities::ALL.map(|it| pauses[it].credit_updates_sent).sum::<u64>();
+                    counts.headlines.credit_updates += Priorities::ALL
+                        .map(|priority| pauses[priority].credit_updates_sent)
+                        .sum::<u64>();
                     counts.retransmitted_frames += host.retransmitted;
                     counts.headlines.pause_frames +=
-                        Priorities::ALL.map(|it| pauses[it].xoff_sent).sum::<u64>();
+                        Priorities::ALL.map(|priority| pauses[priority].xoff_sent).sum::<u64>();
                 }
                 _ => {}
             }
@@ -63,17 +64,20 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
     }
 }
 
-/// For how long a cable's sender was paused or out of credit. Of one outside the lab, only its peer knows.
+/// For how long a cable's sender was paused or out of credit. Of one outside the lab, only its peer
+/// knows.
 fn paused_ns(nodes: &[NodeReading], from: NodePort, to: NodePort) -> u64 {
     match (nodes.get(from.node), nodes.get(to.node)) {
         (Some(NodeReading::Host { pauses, .. }), _) => {
             Priorities::ALL.map(|priority| pauses[priority].stopped_ns()).sum()
         }
-        (Some(NodeReading::Switch(it)), _) => {
-            it.ports[from.port.index()].classes.iter().map(|class| class.pause.stopped_ns()).sum()
-        }
-        (None, Some(NodeReading::Switch(it))) => {
-            it.ports[to.port.index()].classes.iter().map(|class| class.pause.pausing_ns).sum()
+        (Some(NodeReading::Switch(snapshot)), _) => snapshot.ports[from.port.index()]
+            .classes
+            .iter()
+            .map(|class| class.pause.stopped_ns())
+            .sum(),
+        (None, Some(NodeReading::Switch(snapshot))) => {
+            snapshot.ports[to.port.index()].classes.iter().map(|class| class.pause.pausing_ns).sum()
         }
         _ => 0,
     }

@@ -1,7 +1,8 @@
 //! Runs a lab: the same switches and hosts on any of three engines.
 //!
-//! The simulator's `LabClock` jumps from one event to the next, and carries frames in memory or, with `wire::veth`,
-//! through the kernel. `wire::wall_clock` runs in real time, beside outside programs.
+//! The simulator's `LabClock` jumps from one event to the next, and carries frames in memory or,
+//! with `wire::veth`, through the kernel. `wire::wall_clock` runs in real time, beside outside
+//! programs.
 
 mod capture;
 mod change;
@@ -60,9 +61,9 @@ trait Engine {
     /// Runs towards `until`, and may return before it is reached.
     fn advance(&mut self, until: Time) -> Result<(), Failure>;
     fn apply(&mut self, stage: &Stage) -> Result<(), Failure>;
-    /// Says that the host has been given something to do.
+    /// Tells the engine that the host has new work, so that it is polled.
     fn mark_dirty(&mut self, _host: usize) {}
-    fn driver_counts(&mut self, plug: NodePort) -> Result<DriverCounts, Failure>;
+    fn driver_counts(&mut self, port: NodePort) -> Result<DriverCounts, Failure>;
     /// Whether all that was started has finished, and nothing is on its way.
     fn is_quiet(&mut self) -> bool;
     /// Frames on their way, pause frames aside, if that can be known.

@@ -1,4 +1,4 @@
-//! What the flows have delivered, at a cost that goes by those which are running.
+//! What the flows have delivered, at a cost in proportion to those still running.
 
 use indexmap::IndexMap;
 use weir_pipeline::units::{Duration, Time};
@@ -10,7 +10,7 @@ use crate::plan::Lab;
 
 /// With more flows than this, those of one traffic entry make one line.
 const MAX_FLOW_LINES: usize = 256;
-/// Only the end itself is all.
+/// Progress stays below 100% until the run has really ended.
 const ALMOST: f64 = 0.99;
 
 pub(super) struct Deliveries {

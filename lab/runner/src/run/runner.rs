@@ -49,7 +49,7 @@ pub(super) struct Runner<L, E> {
     pub(super) lab: L,
     pub(super) engine: E,
     end: Time,
-    /// The next is last.
+    /// Latest first, so that the next action is popped off the end.
     pub(super) schedule: Vec<(Time, Action)>,
     pub(super) flows: Vec<FlowState>,
     pub(super) unstarted: usize,
@@ -99,7 +99,7 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
         self.run_with(observer, |_| {})
     }
 
-    /// `attend` has a turn as often as `observer`.
+    /// Calls `attend` as often as `observer`.
     pub(super) fn run_with(
         mut self,
         observer: &mut Observer,
@@ -113,11 +113,14 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
             attend(&mut self);
             let (is_over, lab_time) = (self.is_over(), self.engine.now().since(Time::ZERO));
             let now = Instant::now();
-            if !is_over && memory.as_mut().is_some_and(|it| !it.can_grow(self.lab.size(), now)) {
+            if !is_over
+                && memory.as_mut().is_some_and(|watch| !watch.can_grow(self.lab.size(), now))
+            {
                 let mut results = self.finish(true)?;
                 results.errors.push(format!(
-                    "the lab does not fit in the memory that it can have here, so it stopped at {lab_time}; \
-                     give it fewer hosts or flows, smaller buffers or a longer `sample`"
+                    "the lab does not fit in the memory that it can have here, so it stopped at \
+                     {lab_time}; give it fewer hosts or flows, smaller buffers or a longer \
+                     `sample`"
                 ));
                 return Ok(results);
             }
@@ -136,12 +139,12 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
     /// Takes the samples and actions that are due.
     pub(super) fn catch_up(&mut self) -> Result<(), Failure> {
         let (now, end) = (self.engine.now(), self.end);
-        if let Some(mut series) = self.series.take_if(|it| it.next_at() <= now) {
+        if let Some(mut series) = self.series.take_if(|sampler| sampler.next_at() <= now) {
             let reading = self.read()?;
             series.take(self.lab.topology(), reading, now);
             self.series = Some(series);
         }
-        self.sample_for_report(|it| it.next_at() <= now)?;
+        self.sample_for_report(|sampler| sampler.next_at() <= now)?;
         while let Some((_, action)) = self.schedule.pop_if(|(at, _)| *at <= now && now < end) {
             self.act(action)?;
         }
@@ -180,12 +183,12 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
             Action::Stage(index) => {
                 self.engine.apply(&self.lab.stages[index])?;
                 let [before, after] =
-                    [index.saturating_sub(1), index].map(|it| &self.lab.stages[it].setup);
+                    [index.saturating_sub(1), index].map(|stage| &self.lab.stages[stage].setup);
                 if self
                     .lab
                     .topology()
                     .hosts()
-                    .any(|it| !Arc::ptr_eq(&before.nodes[it], &after.nodes[it]))
+                    .any(|host| !Arc::ptr_eq(&before.nodes[host], &after.nodes[host]))
                 {
                     self.renew_terms();
                 }
@@ -205,13 +208,14 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
             }
             Action::Stop(index) => {
                 self.flows[index].at_stop = Some(self.read_flow(index));
-                self.flows[index].place.into_iter().for_each(|place| {
-                    place.stop(&self.lab.traffic.flows[index], self.engine.network())
-                });
+                if let Some(place) = self.flows[index].place {
+                    place.stop(&self.lab.traffic.flows[index], self.engine.network());
+                }
             }
             Action::Measure => {
-                (0..self.flows.len())
-                    .for_each(|index| self.flows[index].at_measure = Some(self.read_flow(index)));
+                for index in 0..self.flows.len() {
+                    self.flows[index].at_measure = Some(self.read_flow(index));
+                }
                 self.busy_before = self.busy_times();
                 for element in &mut self.engine.network().elements {
                     if let Element::Switch(switch) = element {
@@ -246,7 +250,9 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
         let flows = self.lab.traffic.flows.iter().zip(&self.flows);
         for (flow, state) in flows.filter(|(flow, _)| matches!(flow.timing, Timing::Every(_))) {
             let reads = all.entry(Arc::clone(&flow.name)).or_default();
-            state.place.into_iter().for_each(|it| it.add_reads(flow, self.engine.network(), reads));
+            if let Some(place) = state.place {
+                place.add_reads(flow, self.engine.network(), reads);
+            }
         }
         all
     }
@@ -280,7 +286,9 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
                 }
                 NodeReading::Host { drops, .. } => {
                     let DriverCounts { ring_drops, port_drops, .. } = counts(PortId(0))?;
-                    ring_drops.iter().chain([&port_drops]).for_each(|each| drops.merge(each));
+                    for counted in ring_drops.iter().chain([&port_drops]) {
+                        drops.merge(counted);
+                    }
                 }
             }
         }
@@ -330,7 +338,7 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
             ));
         }
         results.series = self.series.map(SeriesSampler::into_series);
-        results.samples = self.report.map(|it| it.samples).unwrap_or_default();
+        results.samples = self.report.map(|sampler| sampler.samples).unwrap_or_default();
         results.errors.extend(
             self.engine.network().cables.recorder.take().and_then(|recorder| recorder.close()),
         );

@@ -101,7 +101,9 @@ impl SeriesSampler {
             }
         }
         self.time_ns.push(sample.at_ns);
-        self.lines.values_mut().for_each(|line| line.values.resize(earlier + 1, 0.0));
+        for line in self.lines.values_mut() {
+            line.values.resize(earlier + 1, 0.0);
+        }
     }
 
     pub(super) fn into_series(self) -> Series {
@@ -117,7 +119,7 @@ pub(super) struct ReportSampler {
 impl ReportSampler {
     /// `length` is roughly how long the run will be, if that can be told.
     pub(super) fn new(length: Option<Duration>) -> Self {
-        let interval = length.map(|it| Duration((it.0 / EVEN_SAMPLES as u64).max(1000)));
+        let interval = length.map(|length| Duration((length.0 / EVEN_SAMPLES as u64).max(1000)));
         Self { beat: Beat::new(interval.unwrap_or(Duration::from_millis(50))), samples: Vec::new() }
     }
 

@@ -41,7 +41,7 @@ pub(crate) fn describe_interface(name: &str) -> Result<Interface, Failure> {
 }
 
 impl Lab {
-    /// Runs a standing lab until `observer` ends it. `announce` is told the way in once it stands.
+    /// Runs a standing lab until `observer` ends it. `announce` gets its namespaces once it is up.
     fn stand(
         self: &Arc<Self>,
         orders: Orders,

@@ -6,7 +6,7 @@ use std::process::ExitStatus;
 
 use serde::{Deserialize, Serialize};
 
-/// The way into a lab: descriptors of its process.
+/// A lab's namespaces, as descriptors in its process that others open through `/proc`.
 #[derive(Debug, Deserialize, Serialize)]
 pub struct Namespaces {
     pub(crate) process: u32,

@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
@@ -98,7 +96,7 @@ impl<'a> Programs<'a> {
                 .addresses
                 .host(host)
                 .0
-                .map(|it| it.addr().to_string())
+                .map(|address| address.addr().to_string())
                 .into(),
             descriptor: kernel.as_fd().as_raw_fd(),
         };
@@ -122,7 +120,9 @@ impl<'a> Programs<'a> {
                     started(thread).map(State::Running)
                 }
                 State::Running(mut child) => child.try_wait().map(|status| {
-                    status.map_or(State::Running(child), |it| State::Ended(Some(exit_status(it))))
+                    status.map_or(State::Running(child), |status| {
+                        State::Ended(Some(exit_status(status)))
+                    })
                 }),
                 unchanged => Ok(unchanged),
             };
@@ -152,9 +152,9 @@ impl<'a> Programs<'a> {
 
     /// Whether a command that the lab waits for has yet to end.
     pub(super) fn has_work(&self) -> bool {
-        self.programs
-            .iter()
-            .any(|it| !it.command.is_background && !matches!(it.state, State::Ended(_)))
+        self.programs.iter().any(|program| {
+            !program.command.is_background && !matches!(program.state, State::Ended(_))
+        })
     }
 
     /// Kills what still runs. Such a command has no exit status.
@@ -164,10 +164,11 @@ impl<'a> Programs<'a> {
             let has_started = !matches!(state, State::Waiting);
             let exit_status = match state {
                 State::Waiting => None,
-                State::Starting(thread) => {
-                    started(thread).and_then(|mut child| child.wait()).ok().and_then(|it| it.code())
-                }
-                State::Running(mut child) => child.wait().ok().and_then(|it| it.code()),
+                State::Starting(thread) => started(thread)
+                    .and_then(|mut child| child.wait())
+                    .ok()
+                    .and_then(|status| status.code()),
+                State::Running(mut child) => child.wait().ok().and_then(|status| status.code()),
                 State::Ended(status) => status,
             };
             CommandOutcome {

@@ -3,9 +3,7 @@
 //! That process holds every namespace, so a crash leaves only a folder. It also holds a lock in the
 //! folder, which tells a standing lab from a crashed one, and its process ID from a reused one.
 
-use std::fs::{
-    File, {self},
-};
+use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
@@ -16,9 +14,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process};
 use weir_config::Failure;
 use weir_config::yaml::unknown_name;
-use weir_linux::host::{
-    Privilege, {self},
-};
+use weir_linux::host::{self, Privilege};
 use weir_linux::wait_until;
 
 use super::Orders;
@@ -106,7 +102,7 @@ impl Standing {
         File::open(self.file(LOCK)).is_ok_and(|lock| lock.try_lock_shared().is_err())
     }
 
-    /// The way in, once the lab stands.
+    /// The lab's namespaces, once it is up.
     pub fn namespaces(&self) -> Option<Namespaces> {
         self.written_namespaces().filter(|_| self.is_up())
     }
@@ -146,7 +142,8 @@ impl Standing {
         self.file(SOCKET)
     }
 
-    /// Keeps the lab standing in this process until `observer` ends it. `ready` is told once it stands.
+    /// Keeps the lab standing in this process until `observer` ends it. `ready` is told once it
+    /// stands.
     pub fn serve(
         &self,
         _: &Lock,

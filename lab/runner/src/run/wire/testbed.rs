@@ -9,9 +9,7 @@ use weir_daemon::daemon::xdp_mode;
 use weir_daemon::nic::{connect_host, open_gate};
 use weir_daemon::preflight::examine_all;
 use weir_linux::claim::Claim;
-use weir_linux::host::{
-    Device, Namespace, Netlink, Privilege, User, VethEnd, {self},
-};
+use weir_linux::host::{self, Device, Namespace, Netlink, Privilege, User, VethEnd};
 use weir_pipeline::memory::MemoryPlan;
 use weir_pipeline::units::Bytes;
 use weir_sim::setup::NodeSettings;
@@ -32,13 +30,13 @@ pub(super) struct Testbed {
     /// One for each node, numbered as in the topology.
     pub(super) dataplanes: Vec<Dataplane>,
     pub(super) port_managers: PortManagers,
-    /// Where each host that runs programs has them.
+    /// The network namespace of each host that runs programs.
     pub(super) kernels: BTreeMap<usize, Namespace>,
-    /// Before the NIC of each of those.
+    /// For each such host, what holds its programs back while its NIC's queues are full.
     pub(super) gates: BTreeMap<usize, Gate>,
     /// Whom the lab's commands run as, if not as this process.
     pub(super) user: Option<User>,
-    /// The machine's own interfaces. Let go after the dataplanes.
+    /// The machine's own interfaces. Last, so that they are released after the dataplanes.
     pub(super) claims: Vec<Claim>,
 }
 
@@ -73,10 +71,10 @@ impl Testbed {
         for (node, (namespace, plan)) in namespaces.iter().zip(&plans).enumerate() {
             let devices = testbed.devices(lab, node, namespace)?;
             let tables: Vec<PortTable> = match &*setup.nodes[node] {
-                NodeSettings::Switch(it) | NodeSettings::Nic(it) => {
-                    it.ports.iter().map(|port| port.table).collect()
+                NodeSettings::Switch(settings) | NodeSettings::Nic(settings) => {
+                    settings.ports.iter().map(|port| port.table).collect()
                 }
-                NodeSettings::Host(it) => vec![it.table],
+                NodeSettings::Host(settings) => vec![settings.table],
             };
             let options = Options {
                 xdp: xdp_mode(lab.backgrounds[0].resources[node].xdp),
@@ -158,9 +156,10 @@ fn address_host(addresses: &Addresses, host: usize) -> Result<(), weir_linux::Er
     let (netlink, families) = (Netlink::open()?, 1 + usize::from(host::has_ipv6()));
     netlink.bring_up("lo", &[])?;
     netlink.bring_up(HOST_INTERFACE, &addresses.host(host).0[..families])?;
-    addresses.gateway(host).0[..families]
-        .iter()
-        .try_for_each(|gateway| netlink.add_default_route(gateway.addr()))
+    for gateway in &addresses.gateway(host).0[..families] {
+        netlink.add_default_route(gateway.addr())?;
+    }
+    Ok(())
 }
 
 fn check_size(links: usize, plans: &[MemoryPlan]) -> Result<(), Failure> {
@@ -170,8 +169,9 @@ fn check_size(links: usize, plans: &[MemoryPlan]) -> Result<(), Failure> {
         return Ok(());
     }
     Err(Failure::Machine(format!(
-        "with real frames a lab has at most {MAX_LINKS} links and {MAX_MEMORY} of frame memory, and this one needs \
-         {links} and {memory}; use virtual time, or lower `switch.buffer.shared`, the speeds or the cables"
+        "with real frames a lab has at most {MAX_LINKS} links and {MAX_MEMORY} of frame memory, \
+         and this one needs {links} and {memory}; use virtual time, or lower \
+         `switch.buffer.shared`, the speeds or the cables"
     )))
 }
 

@@ -109,11 +109,11 @@ impl Medium for Veth<'_> {
         self.on_cables.free(frame);
     }
 
-    fn set_table(&mut self, plug: NodePort, table: &PortTable) -> Result<(), Failure> {
-        Ok(self.port_managers.0[plug.node].set_table(plug.port, table)?)
+    fn set_table(&mut self, end: NodePort, table: &PortTable) -> Result<(), Failure> {
+        Ok(self.port_managers.0[end.node].set_table(end.port, table)?)
     }
 
-    fn counts(&mut self, plug: NodePort) -> Result<DriverCounts, Failure> {
-        Ok(self.port_managers.0[plug.node].counts(plug.port)?)
+    fn counts(&mut self, end: NodePort) -> Result<DriverCounts, Failure> {
+        Ok(self.port_managers.0[end.node].counts(end.port)?)
     }
 }

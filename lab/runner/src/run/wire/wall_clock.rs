@@ -31,7 +31,7 @@ const SHORTEST_DELAY: Duration = Duration::from_micros(5);
 /// The cable that leaves one port.
 struct Line {
     cable: CableId,
-    /// It is a real one, with a delay of its own.
+    /// It leads to an interface of the machine, so its delay is real and none is added.
     leads_outside: bool,
     has_carrier: bool,
     delayed: VecDeque<(Time, Vec<u8>)>,
@@ -100,16 +100,15 @@ impl Engine for WallClock<'_> {
     fn advance(&mut self, until: Time) -> Result<(), Failure> {
         let now = self.now();
         self.programs.attend(now)?;
-        self.port_managers
-            .0
-            .iter_mut()
-            .try_for_each(|port_manager| port_manager.attend().map(drop))?;
+        for port_manager in &mut self.port_managers.0 {
+            port_manager.attend()?;
+        }
         if self.programs.has_work() || self.network.has_work() {
             self.busy_at = now;
         }
         let cables = RefCell::new(&mut self.network.cables);
-        let stations = self.network.elements.iter_mut().zip(&mut self.lines);
-        let mut stations: Vec<_> = stations
+        let nodes = self.network.elements.iter_mut().zip(&mut self.lines);
+        let mut nodes: Vec<_> = nodes
             .map(|(element, lines)| CabledNode {
                 element,
                 lines,
@@ -117,7 +116,7 @@ impl Engine for WallClock<'_> {
                 scratch: Vec::new(),
             })
             .collect();
-        self.driver.run(&mut stations, None, until.min(now + SLICE))?;
+        self.driver.run(&mut nodes, None, until.min(now + SLICE))?;
         Ok(())
     }
 
@@ -140,7 +139,9 @@ impl Engine for WallClock<'_> {
                 let Some(line) = lines.get_mut(port.index()) else { continue };
                 let cable = &mut self.network.cables.each[line.cable.index()];
                 if cable.outage.is_some() {
-                    line.delayed.drain(..).for_each(|(_, frame)| cable.lose(&frame, now));
+                    for (_, frame) in line.delayed.drain(..) {
+                        cable.lose(&frame, now);
+                    }
                 }
                 element.set_link(
                     dataplane.pool(),
@@ -157,9 +158,9 @@ impl Engine for WallClock<'_> {
         self.busy_at = self.now();
     }
 
-    fn driver_counts(&mut self, plug: NodePort) -> Result<DriverCounts, Failure> {
-        let mut counts = self.port_managers.0[plug.node].counts(plug.port)?;
-        if let Some(gate) = self.gates.get(&plug.node).filter(|_| plug.port == nic::HOST) {
+    fn driver_counts(&mut self, end: NodePort) -> Result<DriverCounts, Failure> {
+        let mut counts = self.port_managers.0[end.node].counts(end.port)?;
+        if let Some(gate) = self.gates.get(&end.node).filter(|_| end.port == nic::HOST) {
             gate.count_drops(&mut counts)?;
         }
         Ok(counts)
@@ -238,8 +239,9 @@ impl Node<UmemPool> for CabledNode<'_, '_> {
             pool.free(frame);
         }
         let (_, due) = line.delayed.front().filter(|(at, _)| *at <= now && room == Room::Any)?;
-        pool.create(due.len(), |bytes| bytes.copy_from_slice(due))
-            .inspect(|_| drop(line.delayed.pop_front()))
+        let frame = pool.create(due.len(), |bytes| bytes.copy_from_slice(due))?;
+        line.delayed.pop_front();
+        Some(frame)
     }
 
     fn deadline(&self, port: PortId) -> Time {
@@ -253,11 +255,11 @@ impl Node<UmemPool> for CabledNode<'_, '_> {
     }
 
     fn set_link(&mut self, pool: &mut UmemPool, port: PortId, up: bool, now: Time) {
-        let is_plugged = self.lines.get_mut(port.index()).is_none_or(|line| {
+        let cable_has_carrier = self.lines.get_mut(port.index()).is_none_or(|line| {
             line.has_carrier = up;
             self.cables.borrow().each[line.cable.index()].has_carrier()
         });
-        self.element.set_link(pool, port, up && is_plugged, now);
+        self.element.set_link(pool, port, up && cable_has_carrier, now);
     }
 
     fn caught_up(&mut self, port: PortId, now: Time) {
