@@ -5,9 +5,7 @@ mod text;
 use std::path::Path;
 use std::process::ExitCode;
 
-use weir_config::switch::{
-    PROFILES, {self},
-};
+use weir_config::switch::{self, PROFILES};
 use weir_config::yaml::{Error, Node, unknown_name};
 use weir_runner::BUILT_IN;
 

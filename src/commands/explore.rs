@@ -26,8 +26,12 @@ pub(super) fn sweep(arguments: &LabSweep) -> Outcome {
     } else {
         print::line(print::explore::sweep(&swept, exploring.metric.len().max(1)));
     }
-    csv.iter().try_for_each(|file| write(file, swept.csv()))?;
-    report.iter().try_for_each(|file| write(file, Ok(sweep_report::sweep(&swept))))?;
+    if let Some(file) = csv {
+        write(file, swept.csv())?;
+    }
+    if let Some(file) = report {
+        write(file, Ok(sweep_report::sweep(&swept)))?;
+    }
     Ok(if swept.passed() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
@@ -43,14 +47,20 @@ pub(super) fn compare(arguments: &LabCompare) -> Outcome {
     } else {
         print::line(print::explore::comparison(&swept));
     }
-    csv.iter().try_for_each(|file| write(file, swept.csv()))?;
-    report.iter().try_for_each(|file| write(file, Ok(sweep_report::comparison(&swept))))?;
+    if let Some(file) = csv {
+        write(file, swept.csv())?;
+    }
+    if let Some(file) = report {
+        write(file, Ok(sweep_report::comparison(&swept)))?;
+    }
     Ok(if swept.passed() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 pub(super) fn tune(arguments: &LabTune) -> Outcome {
     let LabTune { exploring, minimize, maximize, output, .. } = arguments;
-    output.iter().try_for_each(|file| check_writable(file))?;
+    if let Some(file) = output {
+        check_writable(file)?;
+    }
     let brief = Brief {
         vary: arguments.varying.vary.clone(),
         goal: if minimize.is_some() { Goal::Minimize } else { Goal::Maximize },
@@ -76,7 +86,9 @@ pub(super) fn tune(arguments: &LabTune) -> Outcome {
             output.as_ref().map(|file| format!("\n{} was not written.", file.display()));
         return Err(Failure::Run(tuned.conclusion() + &unwritten.unwrap_or_default()));
     }
-    output.iter().try_for_each(|file| write(file, Ok(format!("{text}\n"))))?;
+    if let Some(file) = output {
+        write(file, Ok(format!("{text}\n")))?;
+    }
     Ok(ExitCode::SUCCESS)
 }
 

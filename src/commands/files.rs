@@ -13,7 +13,7 @@ pub(super) fn check_writable(file: &Path) -> Result<(), Failure> {
         // Opening a pipe would end its reader.
         Ok(kind) if !kind.is_file() && !kind.is_dir() => Ok(()),
         Ok(_) => fs::File::options().append(true).open(file).map(drop),
-        Err(_) if folder.is_some_and(|it| !it.is_dir()) => Err(io::Error::other(format!(
+        Err(_) if folder.is_some_and(|folder| !folder.is_dir()) => Err(io::Error::other(format!(
             "there is no folder {}",
             folder.unwrap_or(file).display()
         ))),
@@ -25,16 +25,16 @@ pub(super) fn check_writable(file: &Path) -> Result<(), Failure> {
 /// Each can be written, and overwrites neither the lab nor another.
 pub(super) fn check_outputs(outputs: &[&Option<PathBuf>], lab: &str) -> Result<(), Failure> {
     let mut taken = HashSet::new();
-    outputs.iter().copied().flatten().try_for_each(|file| {
+    for file in outputs.iter().copied().flatten() {
         check_writable(file)?;
         check_apart(file, lab)?;
         // A pipe or a device takes any number.
         let is_plain = file.is_file() || !file.exists();
-        match is_plain && !taken.insert(std::path::absolute(file).ok()) {
-            true => Err(Failure::Input(format!("{} is named for two outputs", file.display()))),
-            false => Ok(()),
+        if is_plain && !taken.insert(std::path::absolute(file).ok()) {
+            return Err(Failure::Input(format!("{} is named for two outputs", file.display())));
         }
-    })
+    }
+    Ok(())
 }
 
 fn check_apart(output: &Path, lab: &str) -> Result<(), Failure> {

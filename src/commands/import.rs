@@ -24,7 +24,9 @@ pub(super) fn run(what: &Import) -> Outcome {
             (import.yaml, import.notes)
         }
     };
-    notes.iter().for_each(|note| print::note(format_args!("note: {note}")));
+    for note in &notes {
+        print::note(format_args!("note: {note}"));
+    }
     print::line(yaml.trim_end());
     Ok(ExitCode::SUCCESS)
 }

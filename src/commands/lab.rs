@@ -32,12 +32,16 @@ pub(super) fn run(arguments: &LabRun) -> Outcome {
         runs_as_root: arguments.root,
         ..request(&arguments.choice, mode)
     })?;
-    lab.notes().iter().for_each(|note| print::note(format_args!("note: {note}")));
+    for note in &lab.notes() {
+        print::note(format_args!("note: {note}"));
+    }
     files::check_outputs(
         &[&arguments.junit, &arguments.pcap, &arguments.report],
         &arguments.choice.lab,
     )?;
-    arguments.csv.iter().try_for_each(|folder| files::check_folder(folder))?;
+    if let Some(folder) = &arguments.csv {
+        files::check_folder(folder)?;
+    }
 
     let capture =
         arguments.pcap.clone().map(|file| Capture { file, links: arguments.link.clone() });
@@ -56,7 +60,9 @@ pub(super) fn run(arguments: &LabRun) -> Outcome {
     print::note(print::lab::pace(&results, wall_time));
     if arguments.json {
         print::json(&results);
-        print::lab::faults(&results).for_each(print::note);
+        for fault in print::lab::faults(&results) {
+            print::note(fault);
+        }
     } else {
         print::line(print::lab::report(&results, arguments.all));
     }

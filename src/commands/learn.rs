@@ -8,9 +8,7 @@ use weir_config::Failure;
 use weir_config::yaml::printable;
 use weir_http::{Guard, TcpEndpoint};
 use weir_runner::Mode;
-use weir_ui::course::{
-    Grade, Graded, Grader, Lesson, {self},
-};
+use weir_ui::course::{self, Grade, Graded, Grader, Lesson};
 
 use super::{Outcome, files, lab};
 use crate::arguments::learn::{Hosting, LabOpen, Learn};
@@ -76,7 +74,8 @@ fn serve(
     };
     if hosting.listen.is_none() && endpoint.address.port() != usual_port {
         print::note(format_args!(
-            "note: port {usual_port} is taken, and a browser shows the work that it kept there only there"
+            "note: port {usual_port} is taken, and a browser shows the work that it kept there \
+             only there"
         ));
     }
     let url = endpoint.url(first.as_deref());
@@ -91,11 +90,15 @@ fn serve(
 fn list(lessons: &[Lesson], json: bool) {
     let numbered = (1..).zip(lessons);
     if json {
-        let row = |(number, it): (u32, &Lesson)| json!({"number": number, "name": it.name, "title": it.title, "description": it.description});
+        let row = |(number, lesson): (u32, &Lesson)| {
+            let Lesson { name, title, description, .. } = lesson;
+            json!({"number": number, "name": name, "title": title, "description": description})
+        };
         print::json(&numbered.map(row).collect::<Vec<_>>());
     } else {
-        let rows =
-            numbered.map(|(number, it)| [number.to_string(), it.name.clone(), it.title.clone()]);
+        let rows = numbered.map(|(number, lesson)| {
+            [number.to_string(), lesson.name.clone(), lesson.title.clone()]
+        });
         print::line(print::table([">#", "Lesson", "Title"], rows));
     }
 }

@@ -6,9 +6,7 @@ use std::process::ExitCode;
 use weir_config::Failure;
 use weir_runner::Request;
 use weir_ui::course::Lesson;
-use weir_ui::top::{
-    Subject, {self},
-};
+use weir_ui::top::{self, Subject};
 
 use super::Outcome;
 use crate::arguments::learn::Top;

@@ -20,7 +20,7 @@ pub(crate) fn comparison(swept: &Swept) -> String {
 
 /// All of it is YAML: the evidence as comments, and then the profile.
 pub(crate) fn tune(tuned: &Tuned) -> String {
-    let tables = tuned.tables().into_iter().map(|it| table(&it));
+    let tables = tuned.tables().into_iter().map(|evidence| table(&evidence));
     let evidence =
         paragraphs([tuned.title()].into_iter().chain(tables).chain([tuned.conclusion()]));
     let comment =
@@ -33,8 +33,9 @@ pub(crate) fn tune(tuned: &Tuned) -> String {
 }
 
 fn table(Table { columns, rows }: &Table) -> String {
-    let aligned =
-        columns.iter().map(|it| format!("{}{}", if it.is_numeric { ">" } else { "" }, it.heading));
+    let aligned = columns
+        .iter()
+        .map(|column| format!("{}{}", if column.is_numeric { ">" } else { "" }, column.heading));
     draw(aligned.collect(), rows.iter().cloned())
 }
 

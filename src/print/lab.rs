@@ -6,9 +6,7 @@ use weir_pipeline::units::{Bytes, Rate};
 use weir_runner::Mode;
 use weir_runner::results::{FlowResult, Results, SwitchFinding};
 
-use super::switch::{
-    Row, nanos, {self},
-};
+use super::switch::{self, Row, nanos};
 use super::{paragraphs, table};
 
 /// The rows of a table, unless all are asked for.
@@ -32,8 +30,11 @@ pub(crate) fn pace(results: &Results, wall_time: std::time::Duration) -> String 
 /// The notes on the run, and why it did not pass.
 pub(crate) fn faults(results: &Results) -> impl Iterator<Item = String> {
     let failed = results.expectations.iter().filter(|verdict| !verdict.passed);
-    let failed = failed.map(|it| {
-        format!("FAILED {}: expected {}, actual {}", it.expectation, it.expected, it.actual)
+    let failed = failed.map(|verdict| {
+        format!(
+            "FAILED {}: expected {}, actual {}",
+            verdict.expectation, verdict.expected, verdict.actual
+        )
     });
     let interrupted = results.interrupted.then(|| "interrupted: these results are partial".into());
     let notes = results.notes.iter().map(|note| format!("note: {note}"));
@@ -55,8 +56,12 @@ pub(crate) fn report(results: &Results, shows_all: bool) -> String {
     } else {
         String::new()
     };
-    let verdicts = results.expectations.iter().map(|it| {
-        [if it.passed { "ok" } else { "FAILED" }.into(), it.expectation.clone(), it.actual.clone()]
+    let verdicts = results.expectations.iter().map(|verdict| {
+        [
+            if verdict.passed { "ok" } else { "FAILED" }.into(),
+            verdict.expectation.clone(),
+            verdict.actual.clone(),
+        ]
     });
     paragraphs([
         format!(
@@ -74,14 +79,17 @@ pub(crate) fn report(results: &Results, shows_all: bool) -> String {
         tables.links(),
         tables.hosts(),
         tables.queues(
-            |(_, it)| {
-                (it.usage.shared_peak_bytes + it.usage.reserved_peak_bytes, it.pause.pausing_ns)
+            |(_, class)| {
+                (
+                    class.usage.shared_peak_bytes + class.usage.reserved_peak_bytes,
+                    class.pause.pausing_ns,
+                )
             },
             switch::is_receiving,
             switch::ingress,
         ),
         tables.queues(
-            |(_, it)| (it.egress.depth_peak_bytes, it.pause.paused_ns),
+            |(_, class)| (class.egress.depth_peak_bytes, class.pause.paused_ns),
             switch::is_sending,
             switch::egress,
         ),
@@ -102,7 +110,7 @@ fn or_dash<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {
 }
 
 fn jobs(results: &Results) -> String {
-    let rate = |bps| or_dash(bps, |it| format!("{} ({}/s)", Rate(it), Bytes(it / 8)));
+    let rate = |bps| or_dash(bps, |bps| format!("{} ({}/s)", Rate(bps), Bytes(bps / 8)));
     let rows = results.jobs.iter().map(|job| {
         [
             job.name.clone(),
@@ -121,13 +129,13 @@ fn jobs(results: &Results) -> String {
 }
 
 fn reads(results: &Results) -> String {
-    let rows = results.reads.iter().map(|it| {
-        let [p50, p99, p999, max] =
-            [it.p50_ns, it.p99_ns, it.p999_ns, it.max_ns].map(|it| or_dash(it, nanos));
+    let rows = results.reads.iter().map(|reads| {
+        let [p50, p99, p999, max] = [reads.p50_ns, reads.p99_ns, reads.p999_ns, reads.max_ns]
+            .map(|latency| or_dash(latency, nanos));
         [
-            it.name.clone(),
-            it.reads.to_string(),
-            it.unfinished_reads.to_string(),
+            reads.name.clone(),
+            reads.reads.to_string(),
+            reads.unfinished_reads.to_string(),
             p50,
             p99,
             p999,
@@ -138,38 +146,42 @@ fn reads(results: &Results) -> String {
 }
 
 fn dcqcn(results: &Results) -> String {
-    let rows = results.dcqcn.iter().map(|it| {
+    let rows = results.dcqcn.iter().map(|dcqcn| {
         [
-            it.hosts.clone(),
-            format!("{:.4}", it.g),
-            nanos(it.cnp_interval_ns),
-            nanos(it.increase_period_ns),
-            format!("{} / {}", Rate(it.additive_increase_bps), Rate(it.hyper_increase_bps)),
+            dcqcn.hosts.clone(),
+            format!("{:.4}", dcqcn.g),
+            nanos(dcqcn.cnp_interval_ns),
+            nanos(dcqcn.increase_period_ns),
+            format!("{} / {}", Rate(dcqcn.additive_increase_bps), Rate(dcqcn.hyper_increase_bps)),
         ]
     });
     table(["DCQCN on", ">g", ">CNP interval", ">Increase period", ">Additive / hyper step"], rows)
 }
 
 fn totals(results: &Results) -> String {
-    let it = &results.totals;
-    let mut traffic = vec![format!("goodput {}", Rate(it.goodput_bps))];
+    let totals = &results.totals;
+    let mut traffic = vec![format!("goodput {}", Rate(totals.goodput_bps))];
+    traffic.extend(
+        totals.fairness.filter(|_| totals.flows > 1).map(|index| format!("fairness {index:.3}")),
+    );
+    traffic.push(format!("{} of {} flows unfinished", totals.unfinished_flows, totals.flows));
+    traffic.extend(
+        totals.missing_frames.map(|frames| format!("{frames} frames missing at the hosts")),
+    );
+    traffic.push(format!("{} sent again", totals.retransmitted_frames));
     traffic
-        .extend(it.fairness.filter(|_| it.flows > 1).map(|index| format!("fairness {index:.3}")));
-    traffic.push(format!("{} of {} flows unfinished", it.unfinished_flows, it.flows));
-    traffic.extend(it.missing_frames.map(|frames| format!("{frames} frames missing at the hosts")));
-    traffic.push(format!("{} sent again", it.retransmitted_frames));
-    traffic.extend((it.corrupt_frames > 0).then(|| format!("{} CORRUPT", it.corrupt_frames)));
-    let mut fabric = format!("{} drops, ", it.drops);
-    for (headline, count) in it.headlines.entries() {
+        .extend((totals.corrupt_frames > 0).then(|| format!("{} CORRUPT", totals.corrupt_frames)));
+    let mut fabric = format!("{} drops, ", totals.drops);
+    for (headline, count) in totals.headlines.entries() {
         if headline.is_usual || count > 0 {
             fabric += &format!("{count} {}, ", headline.words);
         }
     }
-    if it.cells > 0 {
-        fabric += &format!("{} cells, ", it.cells);
+    if totals.cells > 0 {
+        fabric += &format!("{} cells, ", totals.cells);
     }
-    fabric += &format!("peak shared buffer {}", Bytes(it.buffer_peak_bytes));
-    if it.flows == 0 { fabric } else { format!("{}\n{fabric}", traffic.join(", ")) }
+    fabric += &format!("peak shared buffer {}", Bytes(totals.buffer_peak_bytes));
+    if totals.flows == 0 { fabric } else { format!("{}\n{fabric}", traffic.join(", ")) }
 }
 
 struct Tables<'a> {
@@ -213,7 +225,7 @@ impl<'a> Tables<'a> {
                     },
                     nanos,
                 ),
-                or_dash(flow.slowdown, |it| format!("{it:.2}")),
+                or_dash(flow.slowdown, |slowdown| format!("{slowdown:.2}")),
                 flow.retransmitted_frames.to_string(),
                 flow.cnps.to_string(),
             ]
@@ -238,8 +250,8 @@ impl<'a> Tables<'a> {
         let bins =
             self.results.slowdown.iter().filter(|_| self.results.flows.len() > MOST_ROWS).map(
                 |bin| {
-                    let [p50, p95, p99] =
-                        [bin.p50, bin.p95, bin.p99].map(|it| or_dash(it, |it| format!("{it:.2}")));
+                    let [p50, p95, p99] = [bin.p50, bin.p95, bin.p99]
+                        .map(|slowdown| or_dash(slowdown, |slowdown| format!("{slowdown:.2}")));
                     [
                         bin.name.clone(),
                         bin.flows.to_string(),
@@ -255,27 +267,36 @@ impl<'a> Tables<'a> {
 
     fn commands(&self) -> String {
         let commands = &self.results.commands;
-        let rows = commands.iter().map(|it| {
+        let rows = commands.iter().map(|command| {
             [
-                it.name.clone(),
-                it.host.clone(),
-                it.outcome.exit_status.map_or("stopped".into(), |it| it.to_string()),
+                command.name.clone(),
+                command.host.clone(),
+                command.outcome.exit_status.map_or("stopped".into(), |status| status.to_string()),
             ]
         });
-        let shown = commands.iter().filter(|it| {
-            self.most == usize::MAX || it.outcome.exit_status.is_some_and(|status| status != 0)
+        let shown = commands.iter().filter(|command| {
+            self.most == usize::MAX || command.outcome.exit_status.is_some_and(|status| status != 0)
         });
-        let outputs = shown.filter(|it| !it.outcome.output.trim().is_empty()).map(|it| {
-            let lines: Vec<_> = it
-                .outcome
-                .output
-                .lines()
-                .map(|line| format!("  | {}", line.replace(char::is_control, " ")))
-                .collect();
-            let first =
-                if self.most == usize::MAX { 0 } else { lines.len().saturating_sub(LAST_LINES) };
-            format!("{} on {} printed:\n{}", it.name, it.host, lines[first..].join("\n"))
-        });
+        let outputs =
+            shown.filter(|command| !command.outcome.output.trim().is_empty()).map(|command| {
+                let lines: Vec<_> = command
+                    .outcome
+                    .output
+                    .lines()
+                    .map(|line| format!("  | {}", line.replace(char::is_control, " ")))
+                    .collect();
+                let first = if self.most == usize::MAX {
+                    0
+                } else {
+                    lines.len().saturating_sub(LAST_LINES)
+                };
+                format!(
+                    "{} on {} printed:\n{}",
+                    command.name,
+                    command.host,
+                    lines[first..].join("\n")
+                )
+            });
         paragraphs([table(["Command", "Host", ">Exit status"], rows)].into_iter().chain(outputs))
     }
 
@@ -288,12 +309,12 @@ impl<'a> Tables<'a> {
             used,
             |link| link.utilisation.to_bits(),
             |links| {
-                let rows = links.map(|it| {
+                let rows = links.map(|link| {
                     [
-                        it.name.clone(),
-                        Rate(it.speed_bps).to_string(),
-                        percent(it.utilisation),
-                        it.frames.to_string(),
+                        link.name.clone(),
+                        Rate(link.speed_bps).to_string(),
+                        percent(link.utilisation),
+                        link.frames.to_string(),
                     ]
                 });
                 table(["Link", ">Speed", ">Utilisation", ">Frames"], rows)
@@ -309,12 +330,12 @@ impl<'a> Tables<'a> {
             notable,
             |host| host.xoff_sent + host.nic_overflow,
             |hosts| {
-                let rows = hosts.map(|it| {
+                let rows = hosts.map(|host| {
                     [
-                        it.name.clone(),
-                        it.xoff_sent.to_string(),
-                        nanos(it.paused_ns),
-                        it.nic_overflow.to_string(),
+                        host.name.clone(),
+                        host.xoff_sent.to_string(),
+                        nanos(host.paused_ns),
+                        host.nic_overflow.to_string(),
                     ]
                 });
                 table(["Host", ">XOFF sent", ">Paused", ">NIC overflow"], rows)
@@ -329,10 +350,9 @@ impl<'a> Tables<'a> {
         is_used: fn(&Row) -> bool,
         draw: fn(std::vec::IntoIter<Row<'a>>) -> String,
     ) -> String {
-        let rows =
-            self.results.switches.iter().flat_map(|it| {
-                switch::rows(&it.counters, |port| format!("{}:{}", it.name, port.name))
-            });
+        let rows = self.results.switches.iter().flat_map(|node| {
+            switch::rows(&node.counters, |port| format!("{}:{}", node.name, port.name))
+        });
         // A queue that only ever held an ACK or two says nothing.
         let is_notable =
             |row: &Row| weight(row) > (512, 0) || weight(row).1 > 0 || self.most == usize::MAX;
@@ -341,19 +361,20 @@ impl<'a> Tables<'a> {
 
     fn findings(&self) -> String {
         let (all, mut seen) = (&self.results.findings, std::collections::HashSet::new());
-        let shown = all.iter().filter(|it| self.most == usize::MAX || seen.insert(it.finding.kind));
-        let texts = shown.map(|SwitchFinding { switch, finding: it }| {
-            let others = all.iter().filter(|other| other.finding.kind == it.kind).count() - 1;
+        let shown =
+            all.iter().filter(|found| self.most == usize::MAX || seen.insert(found.finding.kind));
+        let texts = shown.map(|SwitchFinding { switch, finding }| {
+            let others = all.iter().filter(|other| other.finding.kind == finding.kind).count() - 1;
             let also = if others == 0 || self.most == usize::MAX {
                 String::new()
             } else {
                 format!(" (and {others} more like it)")
             };
             super::finding(
-                &format!("{switch}:{}", it.port),
-                it.class.as_deref(),
-                &(it.message.clone() + &also),
-                &it.fix,
+                &format!("{switch}:{}", finding.port),
+                finding.class.as_deref(),
+                &(finding.message.clone() + &also),
+                &finding.fix,
             )
         });
         // With several switches, one that was never congested is no news.
@@ -366,13 +387,13 @@ impl<'a> Tables<'a> {
             self.results.drops.iter(),
             |entry| entry.frames,
             |entries| {
-                switch::drops(entries.map(|it| {
+                switch::drops(entries.map(|entry| {
                     [
-                        it.at.clone(),
-                        or_dash(it.class.clone(), |it| it),
-                        it.frames.to_string(),
-                        it.reason.name().into(),
-                        it.cause.into(),
+                        entry.at.clone(),
+                        entry.class.clone().unwrap_or_else(|| "-".into()),
+                        entry.frames.to_string(),
+                        entry.reason.name().into(),
+                        entry.cause.into(),
                     ]
                 }))
             },

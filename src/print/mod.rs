@@ -7,9 +7,7 @@ pub(crate) mod runs;
 pub(crate) mod switch;
 
 use std::fmt::Display;
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 use std::sync::OnceLock;
 
 use comfy_table::{CellAlignment, LineStyle, Table, TableStyle};
@@ -22,7 +20,9 @@ pub(crate) fn lost_output() -> Option<&'static io::Error> {
 }
 
 fn remember(outcome: io::Result<()>) {
-    let _ = outcome.map_err(|cause| FIRST_ERROR.set(cause));
+    if let Err(cause) = outcome {
+        let _ = FIRST_ERROR.set(cause);
+    }
 }
 
 /// A line on standard output.

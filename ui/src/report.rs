@@ -60,7 +60,7 @@ pub fn report(lab: &Lab, results: &Results) -> Result<String, Failure> {
         goal: line.in_words(),
         verdict: verdict.clone(),
     };
-    let switch = written_out(&lab.document)?.take("switch").map(|it| to_yaml(&it.to_json()));
+    let switch = written_out(&lab.document)?.take("switch").map(|node| to_yaml(&node.to_json()));
     fn first<T>(rows: &[T]) -> &[T] {
         &rows[..rows.len().min(MOST_ROWS)]
     }

@@ -18,7 +18,8 @@ pub fn sweep(swept: &Swept) -> String {
         )
     };
     let body = format!(
-        "<p>The lab ran at every combination of {}: {}.</p>\n{maps}<h2>Points</h2>\n<section>\n{}</section>\n",
+        "<p>The lab ran at every combination of {}: \
+         {}.</p>\n{maps}<h2>Points</h2>\n<section>\n{}</section>\n",
         escape(Vec::from_iter(swept.axes.iter().map(|axis| &*axis.key)).join(" and ")),
         escape(swept.conclusion()),
         html(&swept.table_under(Metric::in_words))
@@ -26,7 +27,7 @@ pub fn sweep(swept: &Swept) -> String {
     let varied = swept
         .axes
         .iter()
-        .map(|it| ("--vary".into(), format!("{}={}", it.key, it.values.join(","))));
+        .map(|axis| ("--vary".into(), format!("{}={}", axis.key, axis.values.join(","))));
     page(swept, &swept.title(), &body, varied)
 }
 
@@ -46,7 +47,7 @@ fn page(
              <h2>The lab</h2>\n<pre>{document}</pre>\n</body>\n</html>\n",
         title = escape(title),
         description = weir_runner::describe(&swept.document)
-            .map_or(String::new(), |it| format!("<p>{}</p>\n", escape(it))),
+            .map_or(String::new(), |description| format!("<p>{}</p>\n", escape(description))),
         settings = html(&settings(swept, options)),
         document = escape(&swept.document),
     )
@@ -73,13 +74,14 @@ fn settings(swept: &Swept, options: impl Iterator<Item = (String, String)>) -> T
 fn figure(map: &HeatMap) -> String {
     let heading = |scope: &str, text: &str| format!("<th scope=\"{scope}\">{}</th>", escape(text));
     let head: String =
-        [&map.corner].into_iter().chain(&map.columns).map(|it| heading("col", it)).collect();
+        [&map.corner].into_iter().chain(&map.columns).map(|text| heading("col", text)).collect();
     let row = |(name, cells): &(String, Vec<HeatCell>)| {
         format!("<tr>{}{}</tr>\n", heading("row", name), cells.iter().map(cell).collect::<String>())
     };
     format!(
-        "<figure>\n<figcaption>{}</figcaption>\n<table class=\"heat\">\n<thead><tr>{head}</tr></thead>\n\
-         <tbody>\n{}</tbody>\n</table>\n<p>Shaded {}</p>\n</figure>\n",
+        "<figure>\n<figcaption>{}</figcaption>\n<table \
+         class=\"heat\">\n<thead><tr>{head}</tr></thead>\n<tbody>\n{}</tbody>\n</table>\n<p>Shaded \
+         {}</p>\n</figure>\n",
         escape(&map.heading),
         map.rows.iter().map(row).collect::<String>(),
         escape(&map.scale),
@@ -96,14 +98,16 @@ fn cell(cell: &HeatCell) -> String {
 pub fn comparison(swept: &Swept) -> String {
     let charts: String = swept.metrics.iter().map(|metric| chart(swept, metric)).collect();
     let faults: String =
-        swept.faults().iter().map(|it| format!("<p>{}</p>\n", escape(it))).collect();
+        swept.faults().iter().map(|fault| format!("<p>{}</p>\n", escape(fault))).collect();
     let compared = compared(swept);
     let body = format!(
-        "{compared}<p>A bar is the mean, and its whisker runs from the least seed's value to the greatest.</p>\n\
-             <div class=\"maps\">\n{charts}</div>\n<h2>Results</h2>\n<section>\n{}</section>\n{faults}",
+        "{compared}<p>A bar is the mean, and its whisker runs from the least seed's value to the \
+         greatest.</p>\n<div \
+         class=\"maps\">\n{charts}</div>\n<h2>Results</h2>\n<section>\n{}</section>\n{faults}",
         html(&swept.side_by_side_under(Metric::in_words))
     );
-    let options = swept.axes.iter().map(|it| (format!("--{}", it.label), it.values.join(",")));
+    let options =
+        swept.axes.iter().map(|axis| (format!("--{}", axis.label), axis.values.join(",")));
     page(swept, &swept.comparison_title(), &body, options)
 }
 
@@ -111,7 +115,7 @@ pub fn comparison(swept: &Swept) -> String {
 fn compared(swept: &Swept) -> String {
     let item = |point: &Row| {
         let parts = point.settings.iter().map(|(key, value)| {
-            match Fabric::ALL.into_iter().find(|it| key == "fabric" && it.name() == value) {
+            match Fabric::ALL.into_iter().find(|fabric| key == "fabric" && fabric.name() == value) {
                 Some(fabric) => fabric.summary().into(),
                 None => format!("every switch has the profile {value}"),
             }
@@ -125,15 +129,16 @@ fn compared(swept: &Swept) -> String {
 
 fn chart(swept: &Swept, metric: &Metric) -> String {
     let spreads = swept.points.iter().map(|point| point.summary.spread(metric));
-    let full = spreads.clone().flatten().map(|it| it.max).fold(f64::MIN_POSITIVE, f64::max);
+    let full = spreads.clone().flatten().map(|spread| spread.max).fold(f64::MIN_POSITIVE, f64::max);
     let bar = |(point, spread): (&Row, Option<Spread>)| {
-        let [mean, min, max] =
-            spread.map_or([0.0; 3], |it| [it.mean, it.min, it.max].map(|it| it / full));
+        let [mean, min, max] = spread.map_or([0.0; 3], |spread| {
+            [spread.mean, spread.min, spread.max].map(|value| value / full)
+        });
         format!(
-            "<tr><th scope=\"row\">{}</th><td class=\"bar\" style=\"--mean: {mean:.3}; --min: {min:.3}; \
-                 --max: {max:.3}\"></td><td class=\"number\">{}</td></tr>\n",
+            "<tr><th scope=\"row\">{}</th><td class=\"bar\" style=\"--mean: {mean:.3}; --min: \
+             {min:.3}; --max: {max:.3}\"></td><td class=\"number\">{}</td></tr>\n",
             escape(point.name()),
-            escape(metric.show(spread.map(|it| it.mean)))
+            escape(metric.show(spread.map(|spread| spread.mean)))
         )
     };
     format!(
@@ -148,7 +153,8 @@ fn html(table: &Table) -> String {
         let class = if column.is_numeric { " class=\"number\"" } else { "" };
         format!("<{tag}{class}>{}</{tag}>", escape(text))
     };
-    let head: String = table.columns.iter().map(|it| cell("th", it, &it.heading)).collect();
+    let head: String =
+        table.columns.iter().map(|column| cell("th", column, &column.heading)).collect();
     let row = |row: &Vec<String>| {
         let cells = table.columns.iter().zip(row).map(|(column, text)| cell("td", column, text));
         format!("<tr>{}</tr>\n", cells.collect::<String>())

@@ -18,8 +18,13 @@ pub(super) fn report(report: &Report) -> String {
 
 /// A control character is spelt out, so that it cannot hide part of the command.
 fn command(Command { name, host, run }: &Command) -> String {
-    let plain =
-        |it: char| if it.is_control() { it.escape_default().to_string() } else { it.into() };
+    let plain = |character: char| {
+        if character.is_control() {
+            character.escape_default().to_string()
+        } else {
+            character.into()
+        }
+    };
     let lines =
         run.lines().map(|line| format!("\n  | {}", String::from_iter(line.chars().map(plain))));
     format!("The command `{name}` would run on {host}:{}", lines.collect::<String>())
@@ -98,14 +103,17 @@ fn ports(switch: &Derived, Ports { names, each: port }: &Ports, port_count: usiz
         port.headroom.as_ref().map(|terms| headroom(port, terms)).unwrap_or_default(),
         thresholds(switch, port, port_count),
         port.classes.iter().filter_map(|class| pause(port, class)).collect::<Vec<_>>().join("\n"),
-        port.promise.map(|it| textwrap::fill(&format!("Promise: {it}"), 96)).unwrap_or_default(),
+        port.promise
+            .map(|promise| textwrap::fill(&format!("Promise: {promise}"), 96))
+            .unwrap_or_default(),
     ];
     format!("{title}\n\n{}", indented(paragraphs(parts)))
 }
 
 fn class(class: &Class) -> [String; 7] {
-    let markings =
-        [("DSCP", &class.dscp), ("PCP", &class.pcp)].into_iter().filter(|it| !it.1.is_empty());
+    let markings = [("DSCP", &class.dscp), ("PCP", &class.pcp)]
+        .into_iter()
+        .filter(|(_, numbers)| !numbers.is_empty());
     let mut matches: Vec<_> =
         markings.map(|(kind, numbers)| format!("{kind} {}", list_numbers(numbers))).collect();
     matches.extend((class.name == "default").then(|| "the rest".into()));
@@ -165,7 +173,7 @@ fn thresholds(switch: &Derived, port: &Port, port_count: usize) -> String {
     let mut rows = Vec::new();
     for class in &port.classes {
         let mut add = |congested: usize, points: &Points| {
-            let size = |bytes: Option<u64>| bytes.map_or("-".into(), |it| format!("{it}B"));
+            let size = |bytes: Option<u64>| bytes.map_or("-".into(), |bytes| format!("{bytes}B"));
             let mut sum = format!(
                 "{} + {}",
                 Bytes(class.reserved_bytes),
@@ -189,8 +197,9 @@ fn thresholds(switch: &Derived, port: &Port, port_count: usize) -> String {
 /// How a port's part of the shared buffer comes about.
 fn share(switch: &Derived, class: &Class, points: &Points, congested: usize) -> String {
     let everywhere = switch.ports.iter().flat_map(|group| &group.each.classes);
-    let is_uniform =
-        everywhere.filter(|it| it.priority == class.priority).all(|it| it.limit == class.limit);
+    let is_uniform = everywhere
+        .filter(|other| other.priority == class.priority)
+        .all(|other| other.limit == class.limit);
     let (share, pool) = (Bytes(points.shared_bytes), Bytes(switch.buffer.shared_bytes));
     match class.limit {
         Limit::StaticBytes(limit) if limit <= share.0 => share.to_string(),
@@ -204,8 +213,8 @@ fn share(switch: &Derived, class: &Class, points: &Points, congested: usize) -> 
 
 fn pause(port: &Port, class: &Class) -> Option<String> {
     let drain = Duration(class.longest_pause_ps?);
-    let watchdog = class.watchdog.as_ref().map_or("no watchdog".into(), |it| {
-        format!("watchdog: {} after {}", it.action, Duration(it.detect_ps))
+    let watchdog = class.watchdog.as_ref().map_or("no watchdog".into(), |watchdog| {
+        format!("watchdog: {} after {}", watchdog.action, Duration(watchdog.detect_ps))
     });
     Some(format!(
         "{}: XOFF asks for {} quanta = {}; full headroom drains in up to {drain}; {watchdog}\n\

@@ -15,7 +15,7 @@ use crate::print;
 pub(super) fn apply(Apply { file, set, changing }: &Apply) -> Outcome {
     let text = read_text(file)?;
     let tree = Node::from_text_of(file, text.clone())?;
-    // The text itself lets the switch's errors name their lines.
+    // Sending the file's own text lets the switch's errors name their lines.
     let stands_alone = set.is_empty() && !Document::needs_a_file(&tree);
     let document = with_overrides(tree, set)?;
     let text = if stands_alone { text } else { document.own().to_string() };
@@ -39,20 +39,20 @@ fn report(answer: &Value, changing: &Changing) -> ExitCode {
 
 /// What `apply` or `set` did.
 fn describe(answer: &Value) -> String {
-    let lines = rows(&answer["changes"]).flat_map(|it| {
+    let lines = rows(&answer["changes"]).flat_map(|change| {
         [("-", "old"), ("+", "new")].into_iter().filter_map(|(sign, side)| {
-            Some(format!("{sign} {}: {}", text(&it["key"]), it[side].as_str()?))
+            Some(format!("{sign} {}: {}", text(&change["key"]), change[side].as_str()?))
         })
     });
     let notes =
         rows(&answer["notes"]).filter_map(Value::as_str).map(|note| format!("note: {note}"));
-    let warnings = rows(&answer["warnings"]).map(|it| {
-        let places: Vec<_> = rows(&it["places"]).filter_map(Value::as_str).collect();
+    let warnings = rows(&answer["warnings"]).map(|warning| {
+        let places: Vec<_> = rows(&warning["places"]).filter_map(Value::as_str).collect();
         let finding = print::finding(
             &places.join(", "),
-            it["class"].as_str(),
-            text(&it["problem"]),
-            text(&it["fix"]),
+            warning["class"].as_str(),
+            text(&warning["problem"]),
+            text(&warning["fix"]),
         );
         format!("warning: {finding}")
     });

@@ -1,9 +1,7 @@
 //! `weir capture`
 
 use std::fs::File;
-use std::io::{
-    IsTerminal, Read, Write, {self},
-};
+use std::io::{self, IsTerminal, Read, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -29,7 +27,7 @@ pub(super) fn run(arguments: &Capture) -> Outcome {
             "pcapng is not text; add `-w FILE`, or `| wireshark -k -i -`".into(),
         ));
     }
-    let snap_length = Vec::from_iter(arguments.snap_length.map(|it| it.to_string()));
+    let snap_length = Vec::from_iter(arguments.snap_length.map(|length| length.to_string()));
     let Capture { port, direction, class, reason, .. } = arguments;
     let keys = [
         ("port", port),
@@ -39,7 +37,7 @@ pub(super) fn run(arguments: &Capture) -> Outcome {
         ("snap_length", &snap_length),
     ];
     let keys: Vec<_> =
-        keys.iter().flat_map(|(key, values)| values.iter().map(|it| (*key, &**it))).collect();
+        keys.iter().flat_map(|(key, values)| values.iter().map(|value| (*key, &**value))).collect();
 
     let (client, is_stopped) = (Client::new(arguments.socket.as_deref())?, signals::flag()?);
     let (key, stream) = client.capture(&keys)?;

@@ -12,13 +12,14 @@ use crate::print;
 pub(super) fn run(arguments: &Doctor) -> Outcome {
     let is_named = !arguments.what.is_empty();
     let switch = is_named.then(|| document_named(&arguments.what, &arguments.set)).transpose()?;
-    let report = Report::examine(switch.as_ref().map(|it| it.config()), arguments.force)?;
+    let report =
+        Report::examine(switch.as_ref().map(|document| document.config()), arguments.force)?;
     if arguments.json {
         print::json(&report);
     } else {
         print::line(describe(&report));
     }
-    let has_problems = report.findings().any(|it| it.level >= Level::Warning);
+    let has_problems = report.findings().any(|finding| finding.level >= Level::Warning);
     Ok(ExitCode::from(match report.can_run {
         false => 3,
         true if arguments.strict && has_problems => 1,
@@ -29,7 +30,8 @@ pub(super) fn run(arguments: &Doctor) -> Outcome {
 fn describe(report: &Report) -> String {
     let mut parts = vec![section("This machine", &report.machine)];
     parts.extend(report.interfaces.iter().map(|interface| {
-        let driver = interface.driver.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
+        let driver =
+            interface.driver.as_ref().map(|driver| format!(" ({driver})")).unwrap_or_default();
         section(&format!("{}{driver}", interface.name), &interface.findings)
     }));
     if report.interfaces.is_empty() {
@@ -51,23 +53,26 @@ fn section(title: &str, findings: &[Finding]) -> String {
 
 /// An interface's name may hold characters that a terminal would obey.
 fn printable(text: &str) -> String {
-    let spell = |it: char| if it.is_control() { it.escape_debug().to_string() } else { it.into() };
+    let spell = |character: char| {
+        if character.is_control() { character.escape_debug().to_string() } else { character.into() }
+    };
     text.chars().map(spell).collect()
 }
 
 fn verdict(report: &Report) -> String {
-    let count = |level: Level| match report.findings().filter(|it| it.level == level).count() {
-        1 => format!("1 {level}"),
-        count => format!("{count} {level}s"),
-    };
+    let count =
+        |level: Level| match report.findings().filter(|finding| finding.level == level).count() {
+            1 => format!("1 {level}"),
+            count => format!("{count} {level}s"),
+        };
     let outcome = match report.can_run {
         false => "Weir cannot run like this",
-        true if report.findings().any(|it| it.level == Level::Error) => {
+        true if report.findings().any(|finding| finding.level == Level::Error) => {
             "Weir can run, but not on the interfaces with errors"
         }
         true => "Weir can run",
     };
-    let has_fixes = report.findings().any(|it| it.fix.is_some());
+    let has_fixes = report.findings().any(|finding| finding.fix.is_some());
     let advice = if has_fixes { " The fixes need root." } else { "" };
     let counts = [Level::Error, Level::Warning, Level::Unknown].map(count).join(", ");
     format!("{outcome}: {counts}.{advice}")

@@ -10,7 +10,8 @@ use crate::arguments::Listening;
 pub(super) fn open(arguments: &Listening) -> Result<Option<(TcpEndpoint, String)>, Failure> {
     let Some(address) = &arguments.listen else { return Ok(None) };
     let given = arguments.token_file.as_deref().map(read_text).transpose()?;
-    let given = given.or_else(|| std::env::var("WEIR_TOKEN").ok()).map(|it| it.trim().to_owned());
+    let given =
+        given.or_else(|| std::env::var("WEIR_TOKEN").ok()).map(|token| token.trim().to_owned());
     let endpoint = TcpEndpoint::open(address, Guard::new(given.clone(), &arguments.allow_host)?)?;
     // A token that the user keeps secret is not printed.
     let made_up = given.is_none().then(|| endpoint.guard.token());

@@ -6,9 +6,7 @@ use serde_json::json;
 use weir_config::Failure;
 use weir_config::switch::nic::losses;
 use weir_config::yaml::{Node, Origin};
-use weir_daemon::nic::{
-    NicRequest, {self},
-};
+use weir_daemon::nic::{self, NicRequest};
 
 use super::Outcome;
 use super::run::serve;
@@ -25,7 +23,9 @@ pub(super) fn run(arguments: &Nic) -> Outcome {
     let mut layers: Vec<_> =
         arguments.profile.iter().map(|name| Node::scalar(name, &origin).under("profile")).collect();
     let mut port = Node::map(
-        arguments.speed.map(|it| ("speed".into(), Node::scalar(format!("{}bps", it.0), &origin))),
+        arguments
+            .speed
+            .map(|speed| ("speed".into(), Node::scalar(format!("{}bps", speed.0), &origin))),
         &origin,
     );
     for assignment in &arguments.serving.set {
@@ -49,13 +49,17 @@ pub(super) fn run(arguments: &Nic) -> Outcome {
 
     let (nic_overflow, wire_drops) = losses(&snapshot);
     if serving.json {
-        print::json(
-            &json!({"nic_overflow": nic_overflow, "wire_drops": wire_drops.total(), "buffer": snapshot.buffer, "ports": snapshot.ports}),
-        );
+        print::json(&json!({
+            "nic_overflow": nic_overflow,
+            "wire_drops": wire_drops.total(),
+            "buffer": snapshot.buffer,
+            "ports": snapshot.ports,
+        }));
     } else {
         let summary = super::tables::summary(&snapshot);
         print::line(format_args!(
-            "\n{summary}\n{nic_overflow} of the drops overflowed the NIC's own queues, and never reached the fabric"
+            "\n{summary}\n{nic_overflow} of the drops overflowed the NIC's own queues, and never \
+             reached the fabric"
         ));
     }
     Ok(ExitCode::SUCCESS)

@@ -4,9 +4,7 @@ use std::process::ExitCode;
 
 use weir_config::Failure;
 use weir_config::switch::ports_named;
-use weir_daemon::probe::{
-    Report, {self},
-};
+use weir_daemon::probe::{self, Report};
 
 use super::run::with_overrides;
 use super::{Outcome, signals};
@@ -18,7 +16,7 @@ pub(super) fn run(arguments: &Probe) -> Outcome {
     if document.config().interface_names().count() != 2 {
         return Err(Failure::Input("a probe has two ports, and --set changes that".into()));
     }
-    // It takes seconds, and then gives the interfaces back.
+    // Signals are held off, since the probe ends within seconds and must give the interfaces back.
     let _held_off = signals::flag()?;
     let report = probe::run(document.config(), arguments.force)?;
     if arguments.json {

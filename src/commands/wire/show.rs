@@ -60,13 +60,13 @@ fn keep_ports(answer: &mut Value, wanted: &[String], all: &Value) -> Result<(), 
     let lists = answer
         .as_object_mut()
         .into_iter()
-        .flat_map(|it| it.values_mut())
+        .flat_map(|fields| fields.values_mut())
         .filter_map(Value::as_array_mut);
-    lists.for_each(|rows| {
+    for rows in lists {
         rows.retain(|row| {
-            row["port"].as_str().is_none_or(|it| wanted.iter().any(|name| name == it))
-        })
-    });
+            row["port"].as_str().is_none_or(|port| wanted.iter().any(|name| name == port))
+        });
+    }
     Ok(())
 }
 

@@ -49,8 +49,9 @@ impl Relay {
                 .wait()
                 .filter(|origin| origin.process.is_some())
                 .filter_map(|origin| Signal::from_named_raw(origin.signal));
-            sent.filter(|&signal| signal != Signal::CHILD)
-                .for_each(|signal| _ = kill_process(Pid::from_child(&child), signal));
+            for signal in sent.filter(|&signal| signal != Signal::CHILD) {
+                let _ = kill_process(Pid::from_child(&child), signal);
+            }
         }
     }
 }

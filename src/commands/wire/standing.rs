@@ -9,9 +9,7 @@ use std::sync::atomic::Ordering;
 
 use serde_json::json;
 use weir_config::Failure;
-use weir_runner::run::wire::standing::{
-    Namespaces, RESULTS, SUMMARY, Standing, {self},
-};
+use weir_runner::run::wire::standing::{self, Namespaces, RESULTS, SUMMARY, Standing};
 use weir_runner::{Mode, Source};
 
 use super::{Outcome, listen, signals};
@@ -81,10 +79,14 @@ fn serve(source: Source, standing: &Standing, arguments: &LabUp) -> Outcome {
         standing::detach();
     }
     let (is_stopped, lock) = (signals::flag()?, standing.lock()?);
-    [SUMMARY, RESULTS].into_iter().for_each(|name| _ = fs::remove_file(standing.file(name)));
+    for name in [SUMMARY, RESULTS] {
+        let _ = fs::remove_file(standing.file(name));
+    }
     let (tcp, about_tcp) = listen::open(&arguments.listening)?.unzip();
     let ready = |namespaces: &Namespaces| {
-        about_tcp.into_iter().for_each(print::note);
+        if let Some(about_tcp) = about_tcp {
+            print::note(about_tcp);
+        }
         if arguments.detached {
             print::note(STANDS)
         } else {
@@ -104,8 +106,9 @@ fn serve(source: Source, standing: &Standing, arguments: &LabUp) -> Outcome {
     let summary = print::lab::report(&results, false);
     if arguments.detached {
         let _ = fs::write(standing.file(SUMMARY), summary);
-        let _ = serde_json::to_string_pretty(&results)
-            .map(|text| fs::write(standing.file(RESULTS), text));
+        if let Ok(text) = serde_json::to_string_pretty(&results) {
+            let _ = fs::write(standing.file(RESULTS), text);
+        }
     } else {
         if arguments.json {
             print::json(&results)

@@ -14,13 +14,13 @@ pub(super) fn ports<'a>(
     let rows = settings.ports.iter().zip(interfaces).zip(modes).map(|((port, interface), mode)| {
         let classes = port.priorities.map(|priority| (priority, &port.classes[priority]));
         let lossless = classes.filter(|(_, class)| class.lossless);
-        let lossless = lossless.map(|(priority, it)| {
-            let (what, size) = if it.has_credit {
+        let lossless = lossless.map(|(priority, class)| {
+            let (what, size) = if class.has_credit {
                 ("credit", port.link.credits[priority])
             } else {
-                ("headroom", it.headroom)
+                ("headroom", class.headroom)
             };
-            format!("{} (priority {priority}, {what} {size})", it.name)
+            format!("{} (priority {priority}, {what} {size})", class.name)
         });
         let speed = if port.link.paced { port.link.speed.to_string() } else { "unlimited".into() };
         let line = port.link.line_speed;
@@ -41,20 +41,20 @@ pub(super) fn ports<'a>(
 pub(super) fn summary(snapshot: &Snapshot) -> String {
     let name = |port: &PortSnapshot| port.name.clone();
     let totals = snapshot.ports.iter().map(|port| {
-        let it = &port.counters;
+        let counters = &port.counters;
         let [a, b, c, d, e, f] = [
-            it.rx_frames,
-            it.tx_frames,
-            it.pfc_frames_received,
-            it.pfc_frames_sent,
-            it.pause_frames_received,
+            counters.rx_frames,
+            counters.tx_frames,
+            counters.pfc_frames_received,
+            counters.pfc_frames_sent,
+            counters.pause_frames_received,
             port.drops().total(),
         ]
         .map(|n| n.to_string());
         [name(port), a, b, c, d, e, f]
     });
     let queued = snapshot.buffer.held_frames
-        + snapshot.classes().map(|it| it.egress.queued_frames).sum::<u64>();
+        + snapshot.classes().map(|class| class.egress.queued_frames).sum::<u64>();
     paragraphs([
         table(
             ["Port", ">Frames in", ">Frames out", ">PFC in", ">PFC out", ">802.3x in", ">Drops"],

@@ -14,10 +14,10 @@ pub(super) fn read(
     source: &Source,
 ) -> Result<Vec<Control>, Error> {
     let mut controls =
-        written.iter().map(|it| control(it, standard)).collect::<Result<Vec<_>, _>>()?;
+        written.iter().map(|node| control(node, standard)).collect::<Result<Vec<_>, _>>()?;
     Control::follow_all(&mut controls, &[], &written_out(&source.lab().document)?);
     for (index, (control, node)) in controls.iter().zip(written).enumerate() {
-        if controls[..index].iter().any(|it| it.key == control.key) {
+        if controls[..index].iter().any(|earlier| earlier.key == control.key) {
             return Err(node.error(&[], format!("`{}` is named twice", control.key)));
         }
         let cannot = |cause: &dyn std::fmt::Display| {
@@ -38,11 +38,11 @@ pub(super) fn read(
 
 /// The settings that turn on what `part` belongs to.
 fn turning_on<'a>(part: &Control, all: &'a [Control]) -> Option<&'a [String]> {
-    let whole = all.iter().find(|it| part.key.starts_with(&format!("{}.", it.key)))?;
+    let whole = all.iter().find(|control| part.key.starts_with(&format!("{}.", control.key)))?;
     Some(&whole.stops.iter().find(|stop| stop.value.is_object())?.set)
 }
 
-/// Those that are `null` too.
+/// Like [`Node::entries`], but with the `null` ones too.
 pub(super) fn all_entries(node: &Node) -> impl Iterator<Item = (&String, &Node)> {
     if let Value::Map(entries) = &node.value { Some(entries) } else { None }.into_iter().flatten()
 }
@@ -52,17 +52,17 @@ fn control(node: &Node, standard: &[Control]) -> Result<Control, Error> {
         Some(key) => ControlFile { key: key.into(), ..ControlFile::default() },
         None => node.read()?,
     };
-    let known = standard.iter().find(|it| it.key == file.key).cloned();
+    let known = standard.iter().find(|control| control.key == file.key).cloned();
     let mut control = known.unwrap_or_else(|| standard_control(&file.key));
     control.group.clear();
     control.help = file.help.unwrap_or(control.help);
-    let own_label = Some(control.label).filter(|it| !it.is_empty());
+    let own_label = Some(control.label).filter(|label| !label.is_empty());
     control.label = file.label.or(own_label).unwrap_or(file.key);
     control.stops = match node.get("values") {
         Some(values @ Node { value: Value::Map(_), .. }) => {
-            all_entries(values).map(|(label, it)| Stop::named(label, it.to_json())).collect()
+            all_entries(values).map(|(label, value)| Stop::named(label, value.to_json())).collect()
         }
-        Some(values) => values.items().iter().map(|it| Stop::of(it.to_json())).collect(),
+        Some(values) => values.items().iter().map(|value| Stop::of(value.to_json())).collect(),
         None => control.stops,
     };
     if control.stops.len() < 2 {

@@ -38,8 +38,8 @@ impl Lesson {
         }
         let start = &self.source.lab().document;
         let whole = laid_over(start, answer)?;
-        let profile = |it: &Node| {
-            it.at(&["switch".into(), "profile".into()]).map_or("roce".into(), Node::to_json)
+        let profile = |lab: &Node| {
+            lab.at(&["switch".into(), "profile".into()]).map_or("roce".into(), Node::to_json)
         };
         if profile(&whole) != profile(start) {
             return Ok(Grade { refusals: vec![not_offered("switch.profile")], ..Grade::default() });
@@ -48,7 +48,7 @@ impl Lesson {
         let wanted = written_out(&whole)?;
         let (mut grade, reached) = self.move_controls(written_out(start)?, &wanted)?;
         // A control's default is the same whether or not it is written.
-        let is_control = |key: &String| self.controls.iter().any(|it| it.key == *key);
+        let is_control = |key: &String| self.controls.iter().any(|control| control.key == *key);
         if grade.refusals.is_empty() {
             let others = differing_keys(&what_matters(reached), &what_matters(wanted));
             grade
@@ -67,7 +67,10 @@ impl Lesson {
                 return Ok(Grade { refusals, ..Grade::default() });
             }
         };
-        let checks = self.judge(source.lab(), || true)?.map(|it| it.checks).unwrap_or_default();
+        let checks = self
+            .judge(source.lab(), || true)?
+            .map(|judgement| judgement.checks)
+            .unwrap_or_default();
         let passed = checks.iter().all(|check| check.verdict.passed);
         Ok(Grade { passed, set, refusals: Vec::new(), checks })
     }
@@ -75,8 +78,11 @@ impl Lesson {
     /// Moves each control of `settings` to where `wanted` has it, and returns what that makes.
     fn move_controls(&self, mut settings: Node, wanted: &Node) -> Result<(Grade, Node), Failure> {
         let (mut grade, mut controls) = (Grade::default(), Vec::from_iter(&self.controls));
-        // `ecn` comes before `ecn.min`, and a key that is gone after the one that may have removed it.
-        controls.sort_by_key(|it| (wanted.at(&split_path(&it.key)).is_none(), it.key.len()));
+        // `ecn` comes before `ecn.min`, and a key that is gone after the one that may have removed
+        // it.
+        controls.sort_by_key(|control| {
+            (wanted.at(&split_path(&control.key)).is_none(), control.key.len())
+        });
         for control in controls {
             let value = control.value_in(wanted);
             if differing_keys(&control.value_in(&settings), &value).is_empty() {
@@ -116,13 +122,16 @@ fn laid_over(start: &Node, answer: Node) -> Result<Node, Error> {
     } else {
         start.clone()
     };
-    all_entries(&answer).for_each(|(key, node)| whole.merge(node.clone().under(key)));
-    // The page writes the lesson's files out or gives their full paths, and the lesson may have moved since.
+    for (key, node) in all_entries(&answer) {
+        whole.merge(node.clone().under(key));
+    }
+    // The page writes the lesson's files out or gives their full paths, and the lesson may have
+    // moved since.
     let file_name = |node: &Node| Some(Path::new(node.as_str()?.trim()).file_name()?.to_owned());
     for (key, file) in files_named(start) {
         let written = whole.at(&split_path(&key));
         if written.and_then(file_name) == file_name(&file)
-            || written.map(Node::to_json) == in_place(&key, &file).map(|it| it.to_json())
+            || written.map(Node::to_json) == in_place(&key, &file).map(|node| node.to_json())
         {
             whole.merge(file.under(&key));
         }
@@ -132,7 +141,9 @@ fn laid_over(start: &Node, answer: Node) -> Result<Node, Error> {
 
 fn what_matters(settings: Node) -> Value {
     let mut settings = settings.respelled();
-    IGNORED.into_iter().for_each(|key| drop(settings.take(key)));
+    for key in IGNORED {
+        settings.take(key);
+    }
     if settings.get("seed").and_then(Node::as_str) == Some("1") {
         // The default, whether or not it is written.
         settings.take("seed");

@@ -64,7 +64,8 @@ impl<'a> Grader<'a> {
         Self { lessons, known: HashMap::new(), students: HashMap::new() }
     }
 
-    /// The files among `paths` and in their folders, and then those in the folders that are no answers.
+    /// The files among `paths` and in their folders, and then those in the folders that are no
+    /// answers.
     pub fn files(paths: &[PathBuf]) -> Result<[Vec<PathBuf>; 2], Failure> {
         let [mut answers, mut skipped] = [Vec::new(), Vec::new()];
         for path in paths {
@@ -89,7 +90,8 @@ impl<'a> Grader<'a> {
         if document.get("lessons").is_none() {
             let [lesson] = self.lessons else {
                 return Err(Failure::Input(format!(
-                    "{file} has no `lessons`, so it is not a whole course's file; name the lesson that it answers"
+                    "{file} has no `lessons`, so it is not a whole course's file; name the lesson \
+                     that it answers"
                 )));
             };
             let (grade, lesson) = (lesson.grade(document)?, Some(lesson.name.clone()));
@@ -164,7 +166,7 @@ impl<'a> Grader<'a> {
             let faults: Vec<_> = faults.filter_map(|text| text.lines().next()).collect();
             write([start, outcomes, vec![&faults.join("; ")]].concat())?;
         }
-        String::from_utf8(writer.into_inner().map_err(|it| it.into_error())?)
+        String::from_utf8(writer.into_inner().map_err(|error| error.into_error())?)
             .map_err(io::Error::other)
     }
 }

@@ -13,9 +13,7 @@ use weir_runner::file::{LabFile, LessonFile};
 use weir_runner::plan::{Lab, Mode, Request};
 use weir_runner::results::Verdict;
 
-use super::controls::{
-    all_entries, {self},
-};
+use super::controls::{self, all_entries};
 use crate::live::{Playback, standard_controls};
 use crate::view::{Control, Figures};
 
@@ -23,7 +21,7 @@ use crate::view::{Control, Figures};
 const SECONDS_OF_PLAY: u64 = 12;
 
 /// The lab time that a second of play may show.
-pub const SPEEDS_NS: RangeInclusive<u64> = 1000..=1_000_000_000;
+pub(crate) const SPEEDS_NS: RangeInclusive<u64> = 1000..=1_000_000_000;
 
 /// The fields that are serialised are the page's `Lesson`.
 #[derive(Serialize, TS)]
@@ -95,7 +93,7 @@ impl Lesson {
             title: name.into(),
             description: document.get("description").and_then(Node::as_str).unwrap_or("").into(),
             text: String::new(),
-            goal: lab.expectations.iter().map(|it| it.in_words()).collect(),
+            goal: lab.expectations.iter().map(|expectation| expectation.in_words()).collect(),
             hints: Vec::new(),
             solution: None,
             speed_ns: (length.as_nanos() / SECONDS_OF_PLAY)
@@ -120,7 +118,7 @@ impl Lesson {
         }
         if let Some(speed) = file.speed {
             self.speed_ns = Some(speed.0.as_nanos())
-                .filter(|it| SPEEDS_NS.contains(it))
+                .filter(|speed_ns| SPEEDS_NS.contains(speed_ns))
                 .ok_or_else(|| fail(&["speed"], "it is 1us to 1s"))?;
         }
         self.goal.splice(..file.goal.len(), file.goal.into_keys());
@@ -137,8 +135,9 @@ impl Lesson {
         for (key, value) in
             node.at(&["solution".into(), "set".into()]).into_iter().flat_map(all_entries)
         {
-            let value =
-                self.offer(key, value).map_err(|it| fail(&["solution", "set", key], &it))?;
+            let value = self
+                .offer(key, value)
+                .map_err(|message| fail(&["solution", "set", key], &message))?;
             set.push(format!("{key}={}", inline(&value)));
         }
         self.source.with(&set)?;
@@ -148,8 +147,8 @@ impl Lesson {
 
     /// What the control for `key` makes of a wish for `value`.
     fn offer(&self, key: &str, value: &Node) -> Result<serde_json::Value, String> {
-        let keys = self.controls.iter().map(|it| it.key.as_str());
-        let control = self.controls.iter().find(|it| it.key == key);
+        let keys = self.controls.iter().map(|control| control.key.as_str());
+        let control = self.controls.iter().find(|control| control.key == key);
         let control = control.ok_or_else(|| unknown_name("control", key, keys))?;
         let value = value.to_json();
         control.offer(&value, &self.controls).ok_or_else(|| out_of_reach(key, &value))
@@ -157,11 +156,12 @@ impl Lesson {
 
     /// Refuses what the controls cannot do.
     pub(super) fn check_offered(&self, assignments: &[String]) -> Result<(), Failure> {
-        assignments.iter().try_for_each(|assignment| {
+        for assignment in assignments {
             let (key, value) = assignment.split_once('=').unwrap_or((assignment, ""));
             let key = key.trim();
-            self.offer(key, &Node::from_text(key, value.trim())?).map(drop).map_err(Failure::Input)
-        })
+            self.offer(key, &Node::from_text(key, value.trim())?).map_err(Failure::Input)?;
+        }
+        Ok(())
     }
 
     /// A run of its own, from the start, with these changes to its controls.

@@ -14,7 +14,8 @@ pub use grade::Grade;
 pub use hand_in::{Graded, Grader};
 #[cfg(test)]
 pub(crate) use lesson::Judgement;
-pub use lesson::{Check, Lesson, SPEEDS_NS};
+pub(crate) use lesson::SPEEDS_NS;
+pub use lesson::{Check, Lesson};
 pub use server::serve;
 use weir_config::Failure;
 use weir_config::yaml::{Node, unknown_name};
@@ -47,7 +48,7 @@ const LESSONS: &[(&str, &str)] = lessons![
 
 /// The name and text of the built-in lesson with this name or number.
 pub fn built_in(word: &str) -> Result<(&'static str, &'static str), Failure> {
-    let by_number = word.parse().ok().and_then(|it: usize| LESSONS.get(it.checked_sub(1)?));
+    let by_number = word.parse().ok().and_then(|number: usize| LESSONS.get(number.checked_sub(1)?));
     by_number.or(LESSONS.iter().find(|(name, _)| *name == word)).copied().ok_or_else(|| {
         Failure::Input(unknown_name("lesson", word, LESSONS.iter().map(|(name, _)| *name)))
     })
@@ -72,7 +73,7 @@ fn yaml_files(folder: &Path) -> Result<Vec<PathBuf>, Failure> {
     let name = folder.display();
     let entries = folder.read_dir().map_err(|cause| Failure::Input(format!("{name}: {cause}")))?;
     let mut files: Vec<_> =
-        entries.flatten().map(|it| it.path()).filter(|it| is_yaml(it)).collect();
+        entries.flatten().map(|entry| entry.path()).filter(|path| is_yaml(path)).collect();
     files.sort();
     if files.is_empty() {
         Err(Failure::Input(format!("{name} has no .yaml file")))

@@ -20,7 +20,7 @@ const LONGEST_CHECK: Duration = Duration::from_secs(60);
 pub(super) struct Run {
     lesson: Arc<Lesson>,
     playback: Mutex<Playback>,
-    /// A check of the goal ends when this has moved on.
+    /// Counts changes to the settings, so that a check of older ones can stop early.
     changes: AtomicU64,
 }
 
@@ -69,7 +69,11 @@ impl Runs {
         self.open.retain(|_, (used, _)| used.elapsed() < FORGET_AFTER);
         let oldest =
             self.open.iter().min_by_key(|(_, (used, _))| *used).map(|(key, _)| key.clone());
-        oldest.filter(|_| self.open.len() >= MOST_RUNS).inspect(|key| self.remove(key));
+        if self.open.len() >= MOST_RUNS
+            && let Some(key) = oldest
+        {
+            self.remove(&key);
+        }
         let key = format!("{:016x}", RandomState::new().hash_one(0));
         self.open.insert(key.clone(), (Instant::now(), run.into()));
         key
@@ -82,6 +86,8 @@ impl Runs {
     }
 
     pub(super) fn remove(&mut self, key: &str) {
-        self.open.remove(key).inspect(|(_, run)| _ = run.changes.fetch_add(1, Ordering::Relaxed));
+        if let Some((_, run)) = self.open.remove(key) {
+            run.changes.fetch_add(1, Ordering::Relaxed);
+        }
     }
 }

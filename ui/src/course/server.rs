@@ -90,7 +90,8 @@ struct Opening {
 
 async fn open(State(course): State<Arc<Course>>, body: Bytes) -> Result<Json<Value>, Refusal> {
     let Opening { id, basis, set } = read(&body)?;
-    let lesson = course.lessons.iter().find(|it| it.id == id && it.basis == basis).cloned();
+    let lesson =
+        course.lessons.iter().find(|lesson| lesson.id == id && lesson.basis == basis).cloned();
     let lesson =
         lesson.ok_or_else(|| Refusal(StatusCode::GONE, "this lesson has changed".into()))?;
     let run = aside(move || Run::new(lesson, &set)).await?;
@@ -140,6 +141,10 @@ async fn check_goal(
     let run = course.run(&key)?;
     let changes = run.changes();
     let turn = Arc::clone(&course.checkers).acquire_owned().await;
-    let job = move || run.check_goal(changes).inspect(|_| drop(turn));
+    let job = move || {
+        let judgement = run.check_goal(changes);
+        drop(turn);
+        judgement
+    };
     Ok(Json(aside(job).await?))
 }

@@ -19,18 +19,18 @@ const MOST_SENDERS: usize = 32;
 pub(crate) fn standard_controls(lab: &Lab) -> Result<Vec<Control>, Failure> {
     let settings = written_out(&lab.document)?;
     let mut controls =
-        settings.get("switch").map(|it| switch_controls("switch.", it)).unwrap_or_default();
+        settings.get("switch").map(|switch| switch_controls("switch.", switch)).unwrap_or_default();
     controls.push(standard_control("link.cable"));
     if lab.mode() == Mode::Standing {
         return Ok(controls);
     }
     // A switch's usual 200ms would take minutes to play.
-    let watchdog = controls.iter_mut().filter(|it| it.key == "switch.watchdog");
-    for stop in watchdog.flat_map(|it| it.stops.last_mut()) {
+    let watchdog = controls.iter_mut().filter(|control| control.key == "switch.watchdog");
+    for stop in watchdog.flat_map(|control| control.stops.last_mut()) {
         stop.value = json!({"detect": "1ms", "restore": "1ms"});
     }
     let control = settings.at(&["host", "congestion_control"].map(String::from));
-    // The switch turns DCQCN on and off, so a lab with another algorithm has none.
+    // This control only turns DCQCN on and off, so a lab with another algorithm does not get it.
     let algorithm = match control.and_then(Node::as_str) {
         None | Some("none" | "off" | "dcqcn") => {
             controls.push(standard_control("host.congestion_control"));
@@ -42,7 +42,9 @@ pub(crate) fn standard_controls(lab: &Lab) -> Result<Vec<Control>, Failure> {
     controls.extend(own.map(|(key, _)| standard_control(&format!("host.{key}"))));
 
     let mut entries = IndexMap::<_, Vec<&Flow>>::new();
-    lab.traffic.flows.iter().for_each(|flow| entries.entry(&*flow.name).or_default().push(flow));
+    for flow in &lab.traffic.flows {
+        entries.entry(&*flow.name).or_default().push(flow);
+    }
     for (name, flows) in entries.into_iter().take(MOST_ENTRIES) {
         let control = |key: &str, stops| Control {
             stops,
@@ -50,7 +52,7 @@ pub(crate) fn standard_controls(lab: &Lab) -> Result<Vec<Control>, Failure> {
         };
         controls.push(control("rate", rates(lab, flows[0])));
         let written = settings.at(&["traffic", name, "from"].map(String::from));
-        let senders = senders(lab, &flows, written.map_or(Value::Null, |it| it.to_json()));
+        let senders = senders(lab, &flows, written.map_or(Value::Null, |node| node.to_json()));
         controls.extend(senders.map(|stops| control("from", stops)));
     }
     Ok(controls)

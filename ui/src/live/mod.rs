@@ -24,7 +24,7 @@ use weir_sim::setup::NodeSettings;
 
 use crate::view::{Advice, Control, Cursor, History, Setup, View, Watched};
 
-pub struct Session<D> {
+pub(crate) struct Session<D> {
     source: Source,
     /// As they were offered at the start.
     controls: Vec<Control>,
@@ -35,7 +35,8 @@ pub struct Session<D> {
 }
 
 impl<D: Driven> Session<D> {
-    pub fn new(source: Source, run: D) -> Result<Self, Failure> {
+    #[cfg(feature = "wire")]
+    pub(crate) fn new(source: Source, run: D) -> Result<Self, Failure> {
         let controls = standard_controls(&source.lab)?;
         Self::with_controls(source, controls, run)
     }
@@ -66,7 +67,9 @@ impl<D: Driven> Session<D> {
         for (node, (reading, planned)) in last.switches.iter().zip(&setup.nodes).enumerate() {
             let NodeSettings::Switch(settings) = &**planned else { continue };
             let (mut counted, name) = (reading.snapshot.clone(), lab.topology().name(node));
-            self.judged_from.get(node).inspect(|earlier| counted.subtract(earlier));
+            if let Some(earlier) = self.judged_from.get(node) {
+                counted.subtract(earlier);
+            }
             in_switches.add_switch(&counted);
             found.extend(switch_findings(setup, settings, &counted).into_iter().map(
                 |mut finding| {
@@ -92,7 +95,9 @@ fn lost_elsewhere(frames: u64) -> Advice {
         places: vec!["cables or hosts".into()],
         class: None,
         text: format!("{frames} frames were dropped outside the switches"),
-        fix: "look for a link's `loss` or cut, or a host's `receive_rate`; `weir lab run` names each place".into(),
+        fix: "look for a link's `loss` or cut, or a host's `receive_rate`; `weir lab run` names \
+             each place"
+            .into(),
     }
 }
 
@@ -110,7 +115,7 @@ impl<D: Driven> Watched for Session<D> {
         let setup = setup_of(&source.lab)?;
         let before = self.run.change(Arc::clone(&source.lab))?;
         self.source = source;
-        self.judged_from = before.switches.iter().map(|it| it.snapshot.clone()).collect();
+        self.judged_from = before.switches.iter().map(|switch| switch.snapshot.clone()).collect();
         self.history.mark(assignments.join(" "), before);
         self.show(setup)
     }

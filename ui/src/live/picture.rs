@@ -13,9 +13,15 @@ pub(crate) fn setup_of(lab: &Lab) -> Result<Setup, Failure> {
     let (topology, links) = (lab.topology(), &lab.stages[0].setup.links);
     let vertex = |name: &String| Vertex { name: name.clone(), role: Role::Host };
     let mut nodes: Vec<_> = topology.nodes.keys().map(vertex).collect();
-    topology.switches().for_each(|switch| nodes[switch].role = Role::Switch);
-    lab.traffic.flows.iter().for_each(|flow| nodes[flow.from].role = Role::Sender);
-    lab.traffic.flows.iter().for_each(|flow| nodes[flow.to].role = Role::Host);
+    for switch in topology.switches() {
+        nodes[switch].role = Role::Switch;
+    }
+    for flow in &lab.traffic.flows {
+        nodes[flow.from].role = Role::Sender;
+    }
+    for flow in &lab.traffic.flows {
+        nodes[flow.to].role = Role::Host;
+    }
     let links = topology.cables().map(|cable| Link {
         from: topology.start(cable).node,
         to: topology.end(cable).node,

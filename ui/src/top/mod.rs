@@ -12,9 +12,7 @@ use std::sync::mpsc::{Receiver, sync_channel};
 use std::time::{Duration, Instant};
 
 use ratatui::DefaultTerminal;
-use ratatui::crossterm::event::{
-    Event, KeyCode, KeyModifiers, {self},
-};
+use ratatui::crossterm::event::{self, Event, KeyCode, KeyModifiers};
 use state::State;
 pub use state::Subject;
 use weir_config::Failure;

@@ -23,7 +23,7 @@ pub(super) fn draw(frame: &mut Frame, state: &mut State) {
     }
     let plots_height = (area.height / 3).min(14) + 1;
     let rows = [2, 0, plots_height, 2, 1]
-        .map(|it| if it == 0 { Constraint::Fill(1) } else { Constraint::Length(it) });
+        .map(|height| if height == 0 { Constraint::Fill(1) } else { Constraint::Length(height) });
     let [header, middle, plots, message, footer] = Layout::vertical(rows).areas(area);
     let controls_width = (area.width / 4).clamp(CONTROLS_WIDTH, 40);
     let [panel, controls] =
@@ -51,8 +51,8 @@ pub(super) fn draw(frame: &mut Frame, state: &mut State) {
 }
 
 fn heading(state: &State) -> Vec<Line<'static>> {
-    let now = Duration::from_nanos(state.samples.back().map_or(0, |it| it.at_ns));
-    let manner = match &state.subject {
+    let now = Duration::from_nanos(state.samples.back().map_or(0, |sample| sample.at_ns));
+    let status = match &state.subject {
         _ if state.outage.is_some() => "NO ANSWER".into(),
         _ if state.has_ended => "ended".into(),
         Subject::Playing(player) if player.is_paused => "paused".into(),
@@ -61,16 +61,19 @@ fn heading(state: &State) -> Vec<Line<'static>> {
         }
         Subject::Running(_) => "live".into(),
     };
-    let (it, advice) = (state.counts, state.findings.len() + state.setup.warnings.len());
+    let (counts, advice) = (state.counts, state.findings.len() + state.setup.warnings.len());
     vec![
         Line::from(format!(
-            "weir top  {}  {now}  {manner}  findings and warnings: {advice}",
+            "weir top  {}  {now}  {status}  findings and warnings: {advice}",
             state.setup.title
         ))
         .bold(),
         Line::from(format!(
             "since the last change: drops {}  pauses {}  marks {}  CNPs {}",
-            it.drops, it.headlines.pause_frames, it.headlines.ecn_marks, it.headlines.cnps
+            counts.drops,
+            counts.headlines.pause_frames,
+            counts.headlines.ecn_marks,
+            counts.headlines.cnps
         )),
     ]
 }
@@ -103,7 +106,7 @@ fn news(state: &State) -> Line<'static> {
             .setup
             .controls
             .get(state.selected)
-            .map(|it| it.help.clone())
+            .map(|control| control.help.clone())
             .unwrap_or_default()
             .into(),
     }

@@ -35,8 +35,8 @@ impl Subject {
 
     fn watched(&mut self) -> &mut dyn Watched {
         match self {
-            Self::Running(it) => &mut **it,
-            Self::Playing(it) => &mut it.playback,
+            Self::Running(watched) => &mut **watched,
+            Self::Playing(player) => &mut player.playback,
         }
     }
 }
@@ -101,7 +101,7 @@ impl State {
             Subject::Playing(player) if !player.is_paused => player.step(round),
             _ => Ok(()),
         };
-        self.outage = played.and_then(|()| self.read()).err().map(|it| it.to_string());
+        self.outage = played.and_then(|()| self.read()).err().map(|failure| failure.to_string());
     }
 
     fn read(&mut self) -> Result<(), Failure> {
@@ -127,7 +127,7 @@ impl State {
 
     pub(super) fn press(&mut self, key: KeyCode, round: std::time::Duration) {
         let outcome = self.act(key, round);
-        self.refusal = outcome.err().map(|it| it.to_string());
+        self.refusal = outcome.err().map(|failure| failure.to_string());
     }
 
     fn act(&mut self, key: KeyCode, round: std::time::Duration) -> Result<(), Failure> {
@@ -167,7 +167,7 @@ impl State {
 
     /// Moves the selected control by one stop.
     fn nudge(&mut self, by: isize) -> Result<(), Failure> {
-        let control = self.setup.controls.get(self.selected).filter(|it| it.is_enabled);
+        let control = self.setup.controls.get(self.selected).filter(|control| control.is_enabled);
         let stop = control.and_then(|control| {
             let at =
                 control.at.map_or(Some(control.stops.len() / 2), |at| at.checked_add_signed(by));

@@ -56,7 +56,7 @@ const OF_CREDIT: [&str; 3] = ["credit", "multipath", "weight"];
 const OF_TRIMMING: [&str; 6] = ["discard", "multipath", "ecn", "ecn.min", "ecn.max", "weight"];
 
 /// The control for `key`, which has no label or stops unless the key is a well-known one.
-pub fn standard_control(key: &str) -> Control {
+pub(crate) fn standard_control(key: &str) -> Control {
     let path = split_path(key);
     let of_algorithm = tunables().into_iter().find(|(key, _)| path.ends_with(&split_path(key)));
     let of_algorithm = of_algorithm.map(|(_, own)| (own.key, own.label, own.help, "", own.stops));
@@ -71,11 +71,11 @@ pub fn standard_control(key: &str) -> Control {
         "queueing" => ["FIFO", "VoQ"]
             .into_iter()
             .zip(stops.split(' '))
-            .map(|(label, it)| Stop::named(label, it.into()))
+            .map(|(label, name)| Stop::named(label, name.into()))
             .collect(),
         _ => stops.split_whitespace().map(|text| Stop::of(value(text))).collect(),
     };
-    let owner = path.iter().position(|it| it == "classes" || it == "traffic");
+    let owner = path.iter().position(|step| step == "classes" || step == "traffic");
     let group = match (owner.and_then(|at| Some((&*path[at], path.get(at + 1)?))), &*path[0]) {
         (Some(("classes", name)), _) => format!("Class {name}"),
         (Some((_, name)), _) => format!("Traffic {name}"),
@@ -105,17 +105,19 @@ pub(crate) fn tunables() -> Vec<(String, Tunable)> {
 }
 
 /// The controls of a switch whose whole document is `switch`. Their keys start with `prefix`.
-pub fn switch_controls(prefix: &str, switch: &Node) -> Vec<Control> {
+pub(crate) fn switch_controls(prefix: &str, switch: &Node) -> Vec<Control> {
     let mut keys = Vec::new();
     let mut classes: Vec<_> = switch.get("classes").into_iter().flat_map(Node::entries).collect();
     classes.sort_by_key(|(name, _)| *name == DEFAULT_CLASS);
     for (name, class) in classes {
-        let is_static = class.get("limit").is_some_and(|it| it.get("static").is_some());
+        let is_static = class.get("limit").is_some_and(|limit| limit.get("static").is_some());
         let endings: &[&str] = match ["lossless", "ecn", "strict"].map(|key| class.get(key)) {
             [None, None, Some(_)] => &[],
             [None, None, None] => &["limit", "weight"],
             [.., Some(_)] => &OF_LOSSLESS[..OF_LOSSLESS.len() - 1],
-            _ if class.get("credit").is_some_and(|it| it.as_str() != Some("off")) => &OF_CREDIT,
+            _ if class.get("credit").is_some_and(|credit| credit.as_str() != Some("off")) => {
+                &OF_CREDIT
+            }
             _ if class.get("discard").is_some() => &OF_TRIMMING,
             _ => &OF_LOSSLESS,
         };

@@ -41,11 +41,11 @@ pub struct Stop {
 }
 
 impl Stop {
-    pub fn named(label: &str, value: Value) -> Self {
+    pub(crate) fn named(label: &str, value: Value) -> Self {
         Self { label: label.into(), value, set: Vec::new() }
     }
 
-    pub fn of(value: Value) -> Self {
+    pub(crate) fn of(value: Value) -> Self {
         match &value {
             Value::Bool(is_on) => Self::named(if *is_on { "on" } else { "off" }, value),
             _ => Self::named(&inline(&value), value),
@@ -55,61 +55,66 @@ impl Stop {
 
 impl Control {
     /// Moves each control to where `settings` has it. It keeps the stops that it had `before`.
-    pub fn follow_all(controls: &mut [Self], before: &[Self], settings: &Node) {
+    pub(crate) fn follow_all(controls: &mut [Self], before: &[Self], settings: &Node) {
         for control in controls.iter_mut() {
-            let old = before.iter().find(|it| it.key == control.key && it.stops.len() < MOST_STOPS);
-            old.inspect(|old| control.stops.clone_from(&old.stops));
+            let old =
+                before.iter().find(|old| old.key == control.key && old.stops.len() < MOST_STOPS);
+            if let Some(old) = old {
+                control.stops.clone_from(&old.stops);
+            }
             control.follow(settings);
         }
         for index in 0..controls.len() {
             let partner = controls[index].partner(controls, settings);
             let Self { key, stops, .. } = &mut controls[index];
             for stop in stops {
-                let pushed = partner.iter().filter(|it| compare(&stop.value, &it.1) == Some(it.2));
-                let keys = [&*key].into_iter().chain(pushed.map(|it| &it.0));
+                let pushed = partner
+                    .iter()
+                    .filter(|(_, value, side)| compare(&stop.value, value) == Some(*side));
+                let keys = [&*key].into_iter().chain(pushed.map(|(partner_key, ..)| partner_key));
                 stop.set = keys.map(|key| format!("{key}={}", inline(&stop.value))).collect();
             }
         }
     }
 
-    pub fn value_in(&self, settings: &Node) -> Value {
+    pub(crate) fn value_in(&self, settings: &Node) -> Value {
         settings.at(&split_path(&self.key)).map_or_else(|| self.default.clone(), Node::to_json)
     }
 
     /// What this one among `all` makes of a wish for `value`: a stop, a quantity between two
     /// stops, a place to which it can be pushed, or a map whose other controls have been moved.
-    pub fn offer(&self, value: &Value, all: &[Self]) -> Option<Value> {
+    pub(crate) fn offer(&self, value: &Value, all: &[Self]) -> Option<Value> {
         let Some(stop) = self.find(value).map(|index| &self.stops[index].value) else {
             let is_pushed = self.pushed(all).is_some_and(|(other, _)| other.spans(value));
             return (self.spans(value) || is_pushed).then(|| value.clone());
         };
         let moved = differing_keys(stop, value);
         let is_offered = |key: &String| {
-            let part = all.iter().find(|it| it.key == format!("{}.{key}", self.key));
-            part.is_some_and(|it| it.offer(&value[key], all).is_some())
+            let part = all.iter().find(|control| control.key == format!("{}.{key}", self.key));
+            part.is_some_and(|part| part.offer(&value[key], all).is_some())
         };
         moved.iter().all(is_offered).then(|| if moved.is_empty() { stop } else { value }.clone())
     }
 
     fn spans(&self, value: &Value) -> bool {
-        let sides = || self.stops.iter().filter_map(|it| compare(&it.value, value));
+        let sides = || self.stops.iter().filter_map(|stop| compare(&stop.value, value));
         sides().any(Ordering::is_le) && sides().any(Ordering::is_ge)
     }
 
     fn pushed<'a>(&self, all: &'a [Self]) -> Option<(&'a Self, Ordering)> {
         PUSHES.into_iter().find_map(|(own, other, side)| {
             let key = format!("{}{other}", self.key.strip_suffix(own)?);
-            Some((all.iter().find(|it| it.key == key)?, side))
+            Some((all.iter().find(|control| control.key == key)?, side))
         })
     }
 
     fn partner(&self, all: &[Self], settings: &Node) -> Option<(String, Value, Ordering)> {
-        self.pushed(all).map(|(it, side)| (it.key.clone(), it.value_in(settings), side))
+        self.pushed(all).map(|(other, side)| (other.key.clone(), other.value_in(settings), side))
     }
 
     /// A switch such as `ecn` has one stop that is a map, which stands for any map.
     fn find(&self, value: &Value) -> Option<usize> {
-        let mut maps = (0..self.stops.len()).filter(|&it| self.stops[it].value.is_object());
+        let mut maps = (0..self.stops.len()).filter(|&index| self.stops[index].value.is_object());
         let only_map = maps.next().filter(|_| maps.next().is_none() && value.is_object());
         self.stops.iter().position(|stop| is_same(&stop.value, value)).or(only_map)
     }
@@ -117,17 +122,17 @@ impl Control {
     fn follow(&mut self, settings: &Node) {
         let (value, path) = (self.value_in(settings), split_path(&self.key));
         let parent = settings.at(&path[..path.len() - 1]).map(Node::to_json);
-        self.is_enabled = parent.is_none_or(|it| truth(&it) != Some(false));
+        self.is_enabled = parent.is_none_or(|parent| truth(&parent) != Some(false));
         self.at = self.find(&value);
         match self.at {
             // Turned off and on again, it is as it was.
             Some(at) => self.stops[at].value = value,
             None if value.is_null() => {}
             None => {
-                let sides = || self.stops.iter().map(|it| compare(&it.value, &value));
+                let sides = || self.stops.iter().map(|stop| compare(&stop.value, &value));
                 let after_lower =
-                    sides().rposition(|it| it == Some(Ordering::Less)).map(|it| it + 1);
-                let higher = sides().position(|it| it == Some(Ordering::Greater));
+                    sides().rposition(|side| side == Some(Ordering::Less)).map(|index| index + 1);
+                let higher = sides().position(|side| side == Some(Ordering::Greater));
                 let at = after_lower.or(higher).unwrap_or(self.stops.len());
                 self.stops.insert(at, Stop::of(value));
                 self.at = Some(at);

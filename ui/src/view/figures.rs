@@ -22,7 +22,7 @@ pub struct Figures {
 
 impl Figures {
     /// `utilisations` are those of all the links, in order.
-    pub fn busiest(utilisations: impl Iterator<Item = f64>) -> Vec<(usize, f64)> {
+    pub(crate) fn busiest(utilisations: impl Iterator<Item = f64>) -> Vec<(usize, f64)> {
         let mut loads: Vec<_> = utilisations.enumerate().filter(|&(_, load)| load > 0.0).collect();
         loads.sort_by(|a, b| b.1.total_cmp(&a.1));
         loads.truncate(MOST_LOADS);
@@ -62,8 +62,11 @@ impl Stretch {
             duration_ns: self.length_ns,
             measure_from_ns: 0,
             goodput_bps: (self.goodput / length).round() as u64,
-            queue_peak_bytes: classes().map(|it| it.egress.depth_peak_bytes).max().unwrap_or(0),
-            delay_p99_ns: classes().map(|it| it.delay.delay_p99_ns).max().unwrap_or(0),
+            queue_peak_bytes: classes()
+                .map(|class| class.egress.depth_peak_bytes)
+                .max()
+                .unwrap_or(0),
+            delay_p99_ns: classes().map(|class| class.delay.delay_p99_ns).max().unwrap_or(0),
             counts: last.counts.since(self.counts_before),
             loads: Figures::busiest(self.loads.iter().map(|load| load / length)),
         }

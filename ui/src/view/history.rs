@@ -27,7 +27,7 @@ pub struct Cursor {
     pub samples: u64,
 }
 
-pub struct History {
+pub(crate) struct History {
     cursor: Cursor,
     setup: Setup,
     changes: VecDeque<Mark>,
@@ -53,12 +53,12 @@ impl Default for History {
 }
 
 impl History {
-    pub fn last(&self) -> &Reading {
+    pub(crate) fn last(&self) -> &Reading {
         &self.last
     }
 
     /// Takes a new setup, whose controls are yet to be moved to where `settings` has them.
-    pub fn revise(&mut self, mut setup: Setup, settings: &Node) {
+    pub(crate) fn revise(&mut self, mut setup: Setup, settings: &Node) {
         Control::follow_all(&mut setup.controls, &self.setup.controls, settings);
         setup.marks.extend(self.changes.iter().cloned());
         self.setup = setup;
@@ -66,7 +66,7 @@ impl History {
     }
 
     /// Notes a change, which [`Self::revise`] then shows. `before` was read just before it.
-    pub fn mark(&mut self, text: String, before: Reading) {
+    pub(crate) fn mark(&mut self, text: String, before: Reading) {
         push_bounded(&mut self.changes, Mark { at_ns: before.at_ns, text }, MOST_MARKS);
         let counts = before.counts;
         if before.at_ns > self.last.at_ns {
@@ -76,11 +76,11 @@ impl History {
     }
 
     /// In real time: whether a viewer who asks now should cause a reading.
-    pub fn is_due(&self) -> bool {
+    pub(crate) fn is_due(&self) -> bool {
         self.recorded_at.is_none_or(|at| at.elapsed() >= FRESH)
     }
 
-    pub fn record(&mut self, reading: Reading) {
+    pub(crate) fn record(&mut self, reading: Reading) {
         let sample = Sample::between(&self.last, &reading);
         self.since_change.add(&sample);
         push_bounded(&mut self.samples, sample.abridged(), MOST_SAMPLES);
@@ -89,7 +89,7 @@ impl History {
         self.cursor.samples += 1;
     }
 
-    pub fn view(&self, seen: Cursor, findings: Vec<Advice>, notes: Vec<String>) -> View {
+    pub(crate) fn view(&self, seen: Cursor, findings: Vec<Advice>, notes: Vec<String>) -> View {
         let seen = if seen.run == self.cursor.run { seen } else { Cursor::default() };
         let lacking = self.cursor.samples.saturating_sub(seen.samples) as usize;
         let known = self.samples.len().saturating_sub(lacking);

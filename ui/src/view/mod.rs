@@ -1,6 +1,6 @@
 //! What the page, `weir top` and a report show of a switch or a lab.
 //!
-//! Its owner takes a [`Reading`] now and then. A [`History`] makes each into a [`Sample`], and
+//! Its owner takes a `Reading` now and then. A `History` makes each into a [`Sample`], and
 //! gives each viewer the [`View`] that it lacks. `catalogue` and `control` are the sliders.
 
 mod catalogue;
@@ -9,14 +9,15 @@ mod figures;
 mod history;
 mod value;
 
-pub(crate) use catalogue::tunables;
-pub use catalogue::{standard_control, switch_controls};
+pub(crate) use catalogue::{standard_control, switch_controls, tunables};
+
 pub use control::{Control, Stop};
 pub use figures::Figures;
-pub use history::{Cursor, History};
+pub use history::Cursor;
+pub(crate) use history::History;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
-pub use value::differing_keys;
+pub(crate) use value::differing_keys;
 use weir_config::Failure;
 use weir_config::findings::Finding;
 use weir_config::switch::check::{Warning, list_names};
@@ -105,8 +106,8 @@ pub struct Advice {
 }
 
 impl Advice {
-    pub fn place(&self) -> String {
-        let places = Some(list_names(&self.places)).filter(|it| !it.is_empty());
+    pub(crate) fn place(&self) -> String {
+        let places = Some(list_names(&self.places)).filter(|names| !names.is_empty());
         places.into_iter().chain(self.class.clone()).collect::<Vec<_>>().join(", ")
     }
 }

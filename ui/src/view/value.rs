@@ -14,11 +14,11 @@ type Reader = fn(&str) -> Result<f64, String>;
 /// None unless both are quantities of one kind.
 pub(super) fn compare(a: &Value, b: &Value) -> Option<Ordering> {
     let readers: [Reader; 5] = [
-        |text| Ratio::from_text(text).map(|it| it.0),
-        |text| Bytes::from_text(text).map(|it| it.0 as f64),
-        |text| Duration::from_text(text).map(|it| it.0 as f64),
-        |text| Cable::from_text(text).map(|it| it.0.0 as f64),
-        |text| Rate::from_text(text).map(|it| it.0 as f64),
+        |text| Ratio::from_text(text).map(|ratio| ratio.0),
+        |text| Bytes::from_text(text).map(|size| size.0 as f64),
+        |text| Duration::from_text(text).map(|time| time.0 as f64),
+        |text| Cable::from_text(text).map(|cable| cable.0.0 as f64),
+        |text| Rate::from_text(text).map(|rate| rate.0 as f64),
     ];
     let (a, b) = (inline(a), inline(b));
     readers.iter().find_map(|read| read(&a).ok()?.partial_cmp(&read(&b).ok()?))
@@ -37,14 +37,16 @@ pub(super) fn is_same(a: &Value, b: &Value) -> bool {
 }
 
 /// The dotted paths at which two documents differ. What is absent is as `null`.
-pub fn differing_keys(a: &Value, b: &Value) -> Vec<String> {
+pub(crate) fn differing_keys(a: &Value, b: &Value) -> Vec<String> {
     let is_equal = match (a, b) {
         (Value::Object(_) | Value::Null, Value::Object(_) | Value::Null) => {
             let keys: IndexSet<_> =
-                [a, b].into_iter().flat_map(Value::as_object).flat_map(|it| it.keys()).collect();
+                [a, b].into_iter().flat_map(Value::as_object).flat_map(|map| map.keys()).collect();
             let within = |key: &String| {
                 let (inner, key) = (differing_keys(&a[key], &b[key]), path_key(key));
-                inner.into_iter().map(move |it| format!("{key}.{it}").trim_end_matches('.').into())
+                inner
+                    .into_iter()
+                    .map(move |rest| format!("{key}.{rest}").trim_end_matches('.').into())
             };
             return keys.into_iter().flat_map(within).collect();
         }
@@ -55,7 +57,7 @@ pub fn differing_keys(a: &Value, b: &Value) -> Vec<String> {
         _ => {
             a == b
                 || compare(a, b) == Some(Ordering::Equal)
-                || truth(a).is_some_and(|it| Some(it) == truth(b))
+                || truth(a).is_some_and(|is_on| Some(is_on) == truth(b))
         }
     };
     if is_equal { Vec::new() } else { vec![String::new()] }

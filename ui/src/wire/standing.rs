@@ -70,7 +70,7 @@ async fn view(
     cursor: Result<Query<Cursor>, QueryRejection>,
 ) -> Result<Json<View>, Refusal> {
     let Query(cursor) = cursor?;
-    Ok(Json(with(shared, move |it| it.view(cursor)).await?))
+    Ok(Json(with(shared, move |watched| watched.view(cursor)).await?))
 }
 
 /// A `dry_run` must not make a change.
@@ -85,6 +85,6 @@ async fn set(
 ) -> Result<Json<Value>, Refusal> {
     parameters?;
     let Assignments { set } = serde_json::from_slice(&body?).map_err(Refusal::bad)?;
-    with(shared, move |it| it.set(&set)).await?;
+    with(shared, move |watched| watched.set(&set)).await?;
     Ok(Json(json!({"applied": true})))
 }

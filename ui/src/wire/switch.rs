@@ -107,8 +107,9 @@ impl Watcher {
 }
 
 fn reading(daemon: &Daemon, totals: Snapshot) -> Reading {
-    let ports = || totals.ports.iter().zip(&daemon.settings().ports).filter(|(it, _)| !it.removed);
-    let flows = ports().map(|(it, _)| (format!("from {}", it.name), it.counters.rx_bytes));
+    let ports =
+        || totals.ports.iter().zip(&daemon.settings().ports).filter(|(port, _)| !port.removed);
+    let flows = ports().map(|(port, _)| (format!("from {}", port.name), port.counters.rx_bytes));
     Reading {
         at_ns: daemon.uptime().as_nanos() as u64,
         links: ports().flat_map(|(port, settings)| both_ways(port, settings)).collect(),
@@ -133,9 +134,9 @@ fn both_ways(port: &PortSnapshot, settings: &PortSettings) -> [LinkReading; 2] {
         capacity: settings.link.speed.0 as f64 / 8e9,
         paused_ns: port.classes.iter().map(|class| paused(&class.pause)).sum(),
     };
-    let it = &port.counters;
+    let counters = &port.counters;
     [
-        way(it.tx_wire_bytes, PauseCounters::stopped_ns),
-        way(it.rx_bytes + FRAME_OVERHEAD * it.rx_frames, |pause| pause.pausing_ns),
+        way(counters.tx_wire_bytes, PauseCounters::stopped_ns),
+        way(counters.rx_bytes + FRAME_OVERHEAD * counters.rx_frames, |pause| pause.pausing_ns),
     ]
 }
