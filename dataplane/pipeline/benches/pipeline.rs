@@ -7,13 +7,14 @@ use workload::{Traffic, Workload};
 
 fn forward(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("ports");
-    for (traffic, ports) in
-        [Traffic::Plain, Traffic::Mixed].into_iter().flat_map(|it| [(it, 2), (it, 32)])
+    for (traffic, ports) in [Traffic::Plain, Traffic::Mixed]
+        .into_iter()
+        .flat_map(|traffic| [(traffic, 2), (traffic, 32)])
     {
         let mut workload = Workload::new(traffic, ports);
         group.throughput(Throughput::Elements(workload.frames_in_a_round()));
-        group.bench_function(BenchmarkId::new(format!("{traffic:?}"), ports), |it| {
-            it.iter(|| workload.round())
+        group.bench_function(BenchmarkId::new(format!("{traffic:?}"), ports), |bencher| {
+            bencher.iter(|| workload.round())
         });
         assert_eq!(workload.snapshot().drops().total(), 0);
     }

@@ -67,7 +67,9 @@ impl Workload {
         let arrivals = (0..ports).map(|port| arrivals(traffic, port, ports)).collect();
         let mut workload = Self { switch, pool: HeapPool::default(), arrivals, now: Time::ZERO };
         // What was flooded in the first round takes a while to drain.
-        (0..30).for_each(|_| workload.round());
+        for _ in 0..30 {
+            workload.round();
+        }
         workload
     }
 

@@ -63,9 +63,9 @@ impl HeapPool {
     #[inline]
     pub fn warm(&self, frame: &HeapFrame, length: usize) {
         let bytes = self.bytes(frame);
-        (0..length.min(bytes.len()))
-            .step_by(LINE as usize)
-            .for_each(|at| prefetch_index(bytes, at));
+        for at in (0..length.min(bytes.len())).step_by(LINE as usize) {
+            prefetch_index(bytes, at);
+        }
     }
 
     #[inline]

@@ -58,7 +58,9 @@ impl Keepalive {
     }
 
     pub(crate) fn hear_unreachable(&mut self, prefix: IpNet) {
-        self.incoming.extend((self.incoming.len() < MOST_PREFIXES).then_some(prefix));
+        if self.incoming.len() < MOST_PREFIXES {
+            self.incoming.insert(prefix);
+        }
     }
 
     /// Returns whether what the peer can reach has changed.

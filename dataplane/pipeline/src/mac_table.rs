@@ -120,9 +120,9 @@ impl MacTable {
         let entry = |bits, port, learned| MacEntry { mac: Mac::from_bits(bits), port, learned };
         let fixed = self.fixed.iter().take_while(|_| start == 0);
         let fixed = fixed.map(|(&bits, &port)| entry(bits, port, None));
-        let living = self.learned[start..end].iter().filter(|(_, it)| it.expires > now);
-        let learned = living.map(|(&key, it)| {
-            entry(key, it.port, Some(((key >> 48) as u16, (now + self.ageing).since(it.expires))))
+        let living = self.learned[start..end].iter().filter(|(_, row)| row.expires > now);
+        let learned = living.map(|(&key, row)| {
+            entry(key, row.port, Some(((key >> 48) as u16, (now + self.ageing).since(row.expires))))
         });
         (fixed.chain(learned).collect(), start)
     }

@@ -32,7 +32,9 @@ pub trait FramePool {
             return self.head(frame);
         }
         scratch.clear();
-        self.segments(frame).for_each(|segment| scratch.extend_from_slice(segment));
+        for segment in self.segments(frame) {
+            scratch.extend_from_slice(segment);
+        }
         scratch
     }
 }

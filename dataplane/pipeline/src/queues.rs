@@ -133,7 +133,9 @@ impl<F> Queues<F> {
     pub(crate) fn preallocate(&mut self, frames: usize, priorities: Priorities) {
         self.slots.reserve(frames.saturating_sub(self.slots.len()));
         for classes in &mut self.classes {
-            priorities.for_each(|it| classes[it].voqs.resize(self.backlogs.len(), Voq::default()));
+            for priority in priorities {
+                classes[priority].voqs.resize(self.backlogs.len(), Voq::default());
+            }
         }
     }
 
@@ -200,7 +202,8 @@ impl<F> Queues<F> {
     /// Takes the class's next frame, sharing bytes fairly among ingress ports.
     #[inline(always)]
     pub(crate) fn pop(&mut self, port: PortId, priority: Priority) -> Option<(F, FrameMetadata)> {
-        let backlog = Some(&mut self.backlogs[port.index()]).filter(|it| it.contains(priority))?;
+        let backlog =
+            Some(&mut self.backlogs[port.index()]).filter(|backlog| backlog.contains(priority))?;
         let class = &mut self.classes[port.index()][priority];
         while class.voqs[usize::from(class.first_turn)].deficit <= 0 {
             let spent = class.first_turn;

@@ -8,9 +8,7 @@ use crate::buffer_policy::SharedPolicy;
 pub use crate::router::{Gateway, Multipath, Route, RoutingSettings};
 use crate::units::{Bytes, Duration, PerPriority, PortId, Priorities, Priority, Rate};
 pub use crate::vlan::{DEFAULT_VLAN, VlanMode, VlanSet, routed_domain, routed_port};
-use crate::wire::ethernet::{
-    Mac, {self},
-};
+use crate::wire::ethernet::{self, Mac};
 
 pub const MAX_PORTS: usize = 512;
 pub const MAX_BUFFER: Bytes = Bytes(100_000_000_000);
@@ -65,10 +63,15 @@ impl Settings {
     /// port takes keep their old port, as removed; any beyond them must all be taken.
     pub fn rearrange(&mut self, places: &[PortId], before: &[PortSettings]) {
         let moved = |domain: &mut u16| {
-            *domain = routed_port(*domain).map_or(*domain, |it| routed_domain(places[it.index()]));
+            *domain =
+                routed_port(*domain).map_or(*domain, |port| routed_domain(places[port.index()]));
         };
-        self.macs.fixed.iter_mut().for_each(|(_, port)| *port = places[port.index()]);
-        self.routing.gateways.iter_mut().for_each(|gateway| moved(&mut gateway.domain));
+        for (_, port) in &mut self.macs.fixed {
+            *port = places[port.index()];
+        }
+        for gateway in &mut self.routing.gateways {
+            moved(&mut gateway.domain);
+        }
         let removed = before.iter().map(PortSettings::removed);
         let mut ports: BTreeMap<_, _> = PortId::range(before.len()).zip(removed).collect();
         for (&place, mut port) in places.iter().zip(self.ports.drain(..)) {

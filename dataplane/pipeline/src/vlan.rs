@@ -4,9 +4,7 @@ use weir_classifier::ether_type;
 
 use crate::FramePool;
 use crate::units::{PortId, Priority};
-use crate::wire::ethernet::{
-    TAG_LENGTH, {self},
-};
+use crate::wire::ethernet::{self, TAG_LENGTH};
 
 /// The VLAN of untagged frames on a port with no VLAN settings.
 pub const DEFAULT_VLAN: u16 = 1;

@@ -10,7 +10,11 @@ fn forwarding_pausing_and_marking_allocate_nothing() {
     for (traffic, pauses_received) in [(Traffic::Plain, 0), (Traffic::Mixed, 100)] {
         let mut workload = Workload::new(traffic, 32);
         let before = workload.snapshot();
-        let rounds = || (0..100).for_each(|_| workload.round());
+        let rounds = || {
+            for _ in 0..100 {
+                workload.round();
+            }
+        };
         assert_eq!(allocation_counter::measure(rounds).count_total, 0);
 
         let mut counted = workload.snapshot();

@@ -112,11 +112,15 @@ impl Drops {
     }
 
     pub fn merge(&mut self, other: &Self) {
-        other.iter().for_each(|(reason, frames)| self.add(reason, frames));
+        for (reason, frames) in other.iter() {
+            self.add(reason, frames);
+        }
     }
 
     pub fn subtract(&mut self, earlier: &Self) {
-        self.0.iter_mut().zip(earlier.0).for_each(|(own, less)| *own = own.saturating_sub(less));
+        for (own, less) in self.0.iter_mut().zip(earlier.0) {
+            *own = own.saturating_sub(less);
+        }
     }
 
     pub fn get(&self, reason: DropReason) -> u64 {

@@ -135,7 +135,7 @@ impl Sample {
             (name.clone(), length.rate(bytes.saturating_sub(before)))
         };
         let queues = later.switches.iter().enumerate().flat_map(|(index, switch)| {
-            switch.queues(earlier.switches.get(index).map(|it| &it.snapshot), length)
+            switch.queues(earlier.switches.get(index).map(|before| &before.snapshot), length)
         });
         Self {
             at_ns: later.at_ns,
@@ -155,19 +155,19 @@ impl Sample {
             self.links = Vec::new();
         }
         if self.queues.len() > MOST_QUEUES {
-            let deepest = self.queues.iter().map(|it| it.depth_bytes).max().unwrap_or(0);
-            self.queues.sort_by_key(|it| {
+            let deepest = self.queues.iter().map(|queue| queue.depth_bytes).max().unwrap_or(0);
+            self.queues.sort_by_key(|queue| {
                 std::cmp::Reverse((
-                    it.depth_bytes == deepest && deepest > 0,
-                    it.drops,
-                    it.pausing_share > 0.0,
-                    it.held() + it.depth_bytes,
-                    it.is_busy.contains(&true),
+                    queue.depth_bytes == deepest && deepest > 0,
+                    queue.drops,
+                    queue.pausing_share > 0.0,
+                    queue.held() + queue.depth_bytes,
+                    queue.is_busy.contains(&true),
                 ))
             });
             self.queues.truncate(MOST_QUEUES);
             self.queues.shrink_to_fit();
-            self.queues.sort_by_key(|it| it.place);
+            self.queues.sort_by_key(|queue| queue.place);
         }
         self
     }
@@ -196,10 +196,12 @@ impl Interval {
 impl SwitchReading {
     fn queues(&self, earlier: Option<&Snapshot>, length: Interval) -> Vec<QueueSample> {
         let mut growth = self.snapshot.clone();
-        earlier.inspect(|earlier| growth.subtract(earlier));
+        if let Some(earlier) = earlier {
+            growth.subtract(earlier);
+        }
         let mut queues = Vec::new();
         for (index, (port, grown)) in self.snapshot.ports.iter().zip(&growth.ports).enumerate() {
-            let used = port.classes.iter().zip(&grown.classes).filter(|(it, _)| is_used(it));
+            let used = port.classes.iter().zip(&grown.classes).filter(|(class, _)| is_used(class));
             for (_, class) in used.filter(|_| !port.removed) {
                 let (usage, egress) = (&class.usage, &class.egress);
                 let room = class.pause.credit_buffer_bytes;

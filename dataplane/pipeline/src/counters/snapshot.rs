@@ -114,8 +114,8 @@ impl Snapshot {
     /// Makes the totals count from `earlier`, a snapshot of the same switch.
     pub fn subtract(&mut self, earlier: &Self) {
         for voqs in &mut self.voqs {
-            let earlier = earlier.voqs.iter().find(|it| it.priority == voqs.priority);
-            voqs.waits.subtract(earlier.map(|it| it.waits).unwrap_or_default());
+            let earlier = earlier.voqs.iter().find(|before| before.priority == voqs.priority);
+            voqs.waits.subtract(earlier.map(|before| before.waits).unwrap_or_default());
         }
         for (port, earlier) in self.ports.iter_mut().zip(&earlier.ports) {
             port.counters.subtract(&earlier.counters);
@@ -135,7 +135,9 @@ impl Snapshot {
     /// Every drop on every port.
     pub fn drops(&self) -> Drops {
         let mut all = Drops::default();
-        self.drop_entries().for_each(|(_, _, reason, frames)| all.add(reason, frames));
+        for (_, _, reason, frames) in self.drop_entries() {
+            all.add(reason, frames);
+        }
         all
     }
 
@@ -186,7 +188,9 @@ impl PortSnapshot {
     /// Every drop on this port, in a class or not.
     pub fn drops(&self) -> Drops {
         let mut all = self.drops_by_reason.clone();
-        self.classes.iter().for_each(|class| all.merge(&class.drops_by_reason));
+        for class in &self.classes {
+            all.merge(&class.drops_by_reason);
+        }
         all
     }
 

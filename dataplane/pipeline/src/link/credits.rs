@@ -69,8 +69,12 @@ pub(super) struct Credits {
 impl Credits {
     pub(super) fn configure(&mut self, link: &LinkSettings, now: Time) {
         let classes = link.credits.select(|size| size.0 > 0);
-        self.classes.without(classes).for_each(|priority| self.set_starved(priority, false, now));
-        classes.without(self.classes).for_each(|priority| self.lanes[priority] = Lane::default());
+        for priority in self.classes.without(classes) {
+            self.set_starved(priority, false, now);
+        }
+        for priority in classes.without(self.classes) {
+            self.lanes[priority] = Lane::default();
+        }
         self.classes = classes;
         self.full_frame = blocks(link.max_frame.0 as usize) as i32;
         self.refresh = link.speed.time_for(REFRESH);
@@ -79,7 +83,7 @@ impl Credits {
                 (&mut self.lanes[priority], (link.credits[priority].0 / CREDIT_BLOCK.0) as u32);
             if size < std::mem::replace(&mut lane.size, size) {
                 lane.promised =
-                    lane.promised.filter(|&it| lead(it, lane.told) > 0).or(Some(lane.told));
+                    lane.promised.filter(|&limit| lead(limit, lane.told) > 0).or(Some(lane.told));
             }
             self.set_available(priority, self.lanes[priority].available, now);
         }
@@ -168,7 +172,9 @@ impl Credits {
 
     /// Makes every class's update due now.
     pub(super) fn repeat(&mut self) {
-        self.classes.for_each(|priority| self.lanes[priority].refresh_at = Time::ZERO);
+        for priority in self.classes {
+            self.lanes[priority].refresh_at = Time::ZERO;
+        }
     }
 
     pub(super) fn deadline(&self) -> Time {
@@ -176,7 +182,8 @@ impl Credits {
     }
 
     pub(super) fn due(&self, now: Time) -> Option<CreditUpdate> {
-        let priority = { self.classes }.find(|&it| self.lanes[it].update_at() <= now)?;
+        let priority =
+            { self.classes }.find(|&priority| self.lanes[priority].update_at() <= now)?;
         let lane = &self.lanes[priority];
         let free = lead(lane.limit(), lane.received).max(0) as u32;
         Some(CreditUpdate { priority, sent: lane.sent, limit: lane.limit(), free })

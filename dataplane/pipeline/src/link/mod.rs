@@ -110,8 +110,14 @@ impl Transmitter {
     /// Starts or stops pausing the peer, or else keeping credit from it.
     #[inline]
     pub fn set_xoff(&mut self, priority: Priority, hold: bool, now: Time) {
-        let by_credit = self.credits_of(priority).map(|it| it.withhold(priority, hold)).is_some();
-        self.sender.set(priority, hold && !by_credit, now);
+        let uses_pfc = match self.credits_of(priority) {
+            Some(credits) => {
+                credits.withhold(priority, hold);
+                false
+            }
+            None => true,
+        };
+        self.sender.set(priority, hold && uses_pfc, now);
     }
 
     pub fn receive_credit(&mut self, update: CreditUpdate, now: Time) {
@@ -128,7 +134,9 @@ impl Transmitter {
     /// port has credits, and so may now have an update due.
     #[inline]
     pub fn settle(&mut self) -> bool {
-        self.credits.as_mut().map(|credits| credits.settle()).is_some()
+        let Some(credits) = &mut self.credits else { return false };
+        credits.settle();
+        true
     }
 
     /// Counts a received frame against the peer's credit, whether or not it will be kept.
@@ -160,7 +168,9 @@ impl Transmitter {
     }
 
     pub(crate) fn clear_peaks(&mut self) {
-        Priorities::ALL.for_each(|priority| self.counters[priority].overrun_peak_ns = 0);
+        for priority in Priorities::ALL {
+            self.counters[priority].overrun_peak_ns = 0;
+        }
     }
 
     pub(crate) fn late_nanos(&self) -> u64 {
@@ -263,7 +273,9 @@ impl Transmitter {
     pub fn deadline(&self, backlog: Priorities) -> Time {
         let due = match &self.credits {
             None => self.obeyed.first_free(backlog),
-            Some(it) => self.obeyed.first_free(backlog.without(it.starved())).min(it.deadline()),
+            Some(credits) => {
+                self.obeyed.first_free(backlog.without(credits.starved())).min(credits.deadline())
+            }
         };
         due.min(self.sender.deadline()).max(self.pacer.free_at())
     }
@@ -276,9 +288,13 @@ impl Transmitter {
 
     /// Forgets the pauses that the peer asked for, and tells it again of ours.
     pub fn reset(&mut self, now: Time) {
-        Priorities::ALL.for_each(|priority| self.pause(priority, 0, now));
+        for priority in Priorities::ALL {
+            self.pause(priority, 0, now);
+        }
         self.sender.repeat();
-        self.credits.iter_mut().for_each(|credits| credits.repeat());
+        if let Some(credits) = &mut self.credits {
+            credits.repeat();
+        }
         self.pacer.rest();
     }
 
@@ -289,7 +305,9 @@ impl Transmitter {
             pausing_ns: self.sender.total_nanos(priority, now),
             ..self.counters[priority]
         };
-        self.credits.iter().for_each(|credits| credits.count(priority, now, &mut counters));
+        if let Some(credits) = &self.credits {
+            credits.count(priority, now, &mut counters);
+        }
         counters
     }
 }

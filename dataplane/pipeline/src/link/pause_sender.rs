@@ -57,7 +57,9 @@ impl PauseSender {
     /// Refreshing at a quarter of the length survives a lost frame or a stall.
     pub(super) fn sent(&mut self, now: Time, length: Duration) {
         let standing = if now > self.lapses_at { Priorities::NONE } else { self.told };
-        self.wanted.without(standing).for_each(|priority| self.told_at[priority] = now);
+        for priority in self.wanted.without(standing) {
+            self.told_at[priority] = now;
+        }
         self.told = self.wanted;
         self.refresh_at = now + Duration((length.0 / 4).max(1));
         self.lapses_at = now + Duration(length.0 / 2);

@@ -60,8 +60,9 @@ impl Balancer {
         now: Time,
     ) -> Option<NextHop> {
         // Ties go at random, or every switch would favour its first link.
-        let least_loaded =
-            |random: &mut fastrand::Rng| living.clone().min_by_key(|it| (it.1, random.u32(..)));
+        let least_loaded = |random: &mut fastrand::Rng| {
+            living.clone().min_by_key(|&(_, wait)| (wait, random.u32(..)))
+        };
         let (hop, _) = match multipath {
             Multipath::Hash | Multipath::Spray => {
                 living.clone().nth(self.random.usize(..living.clone().count().max(1)))?
@@ -77,8 +78,9 @@ impl Balancer {
                 if known.is_none() && self.flowlets.len() >= MOST_FLOWS {
                     return None;
                 }
-                let domain = known.filter(|flowlet| now < flowlet.ends_at).map(|it| it.domain);
-                let kept = living.clone().find(|it| Some(it.0.domain) == domain);
+                let domain =
+                    known.filter(|flowlet| now < flowlet.ends_at).map(|flowlet| flowlet.domain);
+                let kept = living.clone().find(|(hop, _)| Some(hop.domain) == domain);
                 let (hop, wait) = kept.or_else(|| least_loaded(&mut self.random))?;
                 self.flowlets
                     .insert(hash, Flowlet { domain: hop.domain, ends_at: now + wait + gap });

@@ -80,8 +80,9 @@ impl RoutingSettings {
 
     /// The switch's best address in `domain` for talking to `peer`.
     pub(crate) fn source_for(&self, domain: u16, peer: IpAddr) -> Option<IpAddr> {
-        let own = self.gateways.iter().filter(|it| it.domain == domain);
-        let own = own.filter(|it| it.address.addr().is_ipv6() == peer.is_ipv6());
-        own.max_by_key(|it| it.address.contains(&peer)).map(|it| it.address.addr())
+        let own = self.gateways.iter().filter(|gateway| gateway.domain == domain);
+        let own = own.filter(|gateway| gateway.address.addr().is_ipv6() == peer.is_ipv6());
+        own.max_by_key(|gateway| gateway.address.contains(&peer))
+            .map(|gateway| gateway.address.addr())
     }
 }

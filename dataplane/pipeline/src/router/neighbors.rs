@@ -106,7 +106,9 @@ impl<W> Neighbors<W> {
     pub(crate) fn expire(&mut self, now: Time) -> Option<Vec<W>> {
         let (_, address) = self.holds.pop_front_if(|(at, _)| *at <= now)?;
         Some(
-            self.learned.get_mut(&address).map_or(Vec::new(), |it| std::mem::take(&mut it.waiting)),
+            self.learned
+                .get_mut(&address)
+                .map_or(Vec::new(), |entry| std::mem::take(&mut entry.waiting)),
         )
     }
 

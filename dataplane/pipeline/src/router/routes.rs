@@ -125,14 +125,21 @@ impl Routes {
             add(route.prefix, hops.len() - 1);
         }
         // Later entries win, so a route cannot hide a subnet or an own address.
-        let connected = settings.gateways.iter().map(|it| (it.address, Hop::Connected(it.domain)));
-        let local = settings.gateways.iter().map(|it| (it.address.addr().into(), Hop::Local));
+        let connected = settings
+            .gateways
+            .iter()
+            .map(|gateway| (gateway.address, Hop::Connected(gateway.domain)));
+        let local =
+            settings.gateways.iter().map(|gateway| (gateway.address.addr().into(), Hop::Local));
         for (prefix, hop) in connected.chain(local) {
             add(prefix, hops.len());
             hops.push(hop);
         }
-        let vlans =
-            settings.gateways.iter().map(|it| it.domain).filter(|&it| routed_port(it).is_none());
+        let vlans = settings
+            .gateways
+            .iter()
+            .map(|gateway| gateway.domain)
+            .filter(|&domain| routed_port(domain).is_none());
         let [v4, v6] = prefixes;
         Self {
             v4: Runs::new(v4),
@@ -144,7 +151,8 @@ impl Routes {
 
     #[inline]
     pub(crate) fn serves(&self, domain: u16) -> bool {
-        routed_port(domain).is_some() || self.vlans.as_ref().is_some_and(|it| it.contains(domain))
+        routed_port(domain).is_some()
+            || self.vlans.as_ref().is_some_and(|vlans| vlans.contains(domain))
     }
 
     #[inline]
@@ -180,7 +188,8 @@ pub(crate) fn flow_hash(frame: &[u8], ip: ip::Header, with_queue_pair: bool, see
     let ports = word(0).filter(|_| matches!(protocol, Some(ip::TCP | ip::UDP))).unwrap_or(0);
     let is_roce = protocol == Some(ip::UDP) && ports as u16 == ROCE_UDP_PORT;
     let queue_pair = word(12).filter(|_| with_queue_pair && is_roce).unwrap_or(0) & 0xff_ffff;
-    let addresses = ip.address_bytes(frame).as_chunks().0.iter().map(|&it| u32::from_be_bytes(it));
+    let addresses =
+        ip.address_bytes(frame).as_chunks().0.iter().map(|&octets| u32::from_be_bytes(octets));
     addresses
         .chain([ports, u32::from(protocol.unwrap_or(0)) << 24 | queue_pair])
         .fold(mix(seed, 0), mix)
@@ -202,9 +211,9 @@ mod tests {
             let prefixes: Vec<_> = written.iter().map(span).zip(0..).map(|((a, b), hop)| (a, b, hop)).collect();
             let runs = Runs::<u8>::new(prefixes.clone());
             for address in 0..=u8::MAX {
-                let around = prefixes.iter().filter(|it| (it.0..=it.1).contains(&address.into()));
-                let longest = around.max_by_key(|it| Reverse(it.1 - it.0));
-                prop_assert_eq!(runs.find(address), longest.map_or(NO_HOP, |it| it.2));
+                let around = prefixes.iter().filter(|prefix| (prefix.0..=prefix.1).contains(&address.into()));
+                let longest = around.max_by_key(|prefix| Reverse(prefix.1 - prefix.0));
+                prop_assert_eq!(runs.find(address), longest.map_or(NO_HOP, |prefix| prefix.2));
             }
         }
     }

@@ -168,7 +168,9 @@ impl<T> Fabric<T> {
         while let Some((_, watched)) = self.watched.pop_front_if(|(at, _)| *at <= now) {
             let stays = match watched {
                 Watched::Voq(key) => self.voqs.get_mut(&key).is_some_and(|voq| {
-                    self.tasks.extend(voq.look().map(Task::Send));
+                    if let Some(request) = voq.look() {
+                        self.tasks.push_back(Task::Send(request));
+                    }
                     voq.is_watched
                 }),
                 Watched::Demand(stream) => {
@@ -197,7 +199,7 @@ impl<T> Fabric<T> {
             depth_bytes: deepest[priority],
             waits: self.waits[priority],
         });
-        all.filter(|it| it.depth_bytes > 0 || it.waits != Waits::default()).collect()
+        all.filter(|class| class.depth_bytes > 0 || class.waits != Waits::default()).collect()
     }
 
     pub(crate) fn look_at(&self) -> Time {
@@ -336,7 +338,9 @@ impl<T> Fabric<T> {
                 return stalled < Duration(timeout.0.saturating_mul(4));
             }
             if !voq.is_abandoned(watchdog, now) {
-                self.tasks.extend((stalled >= timeout).then(|| Task::Send(voq.insist())));
+                if stalled >= timeout {
+                    self.tasks.push_back(Task::Send(voq.insist()));
+                }
                 return true;
             }
             for frame in voq.flush() {

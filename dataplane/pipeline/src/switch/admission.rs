@@ -84,11 +84,10 @@ impl<F> Switch<F> {
             self.dirty.add(group.port);
             self.resume_peers(now);
         }
-        outcome
-            .map_err(|reason| {
-                self.count_drop(pool, frame, group, self.for_want_of_room(arrival, reason), now)
-            })
-            .is_ok()
+        if let Err(reason) = outcome {
+            self.count_drop(pool, frame, group, self.for_want_of_room(arrival, reason), now);
+        }
+        outcome.is_ok()
     }
 
     #[inline(never)]
@@ -100,9 +99,9 @@ impl<F> Switch<F> {
         if link.is_overrun(group.priority, length) {
             return Err(DropReason::CreditOverrun);
         }
-        self.buffer
-            .charge(group, cost)
-            .inspect(|()| link.set_buffered(group.priority, length, true))
+        self.buffer.charge(group, cost)?;
+        link.set_buffered(group.priority, length, true);
+        Ok(())
     }
 
     #[inline(always)]

@@ -20,7 +20,9 @@ impl<F> Switch<F> {
         self.configure(now);
         let (before, after) = (&old.routing, &self.settings.routing);
         if (before.mac, &before.gateways) != (after.mac, &after.gateways) {
-            self.ports.iter_mut().for_each(|port| port.is_announced = false);
+            for port in &mut self.ports {
+                port.is_announced = false;
+            }
         }
         for (id, (old, new)) in
             PortId::range(old.ports.len()).zip(old.ports.iter().zip(&self.settings.ports))
@@ -30,7 +32,9 @@ impl<F> Switch<F> {
             }
         }
         if (old.queueing, self.settings.queueing) == (Queueing::InputFifo, Queueing::Voq) {
-            let open = |id| Priorities::ALL.filter(|&it| self.closure(id, it).is_none()).collect();
+            let open = |id| {
+                Priorities::ALL.filter(|&priority| self.closure(id, priority).is_none()).collect()
+            };
             let open: Vec<_> = PortId::range(self.ports.len()).map(open).collect();
             self.queues.dissolve_fifos(&open);
         }
@@ -60,9 +64,9 @@ impl<F> Switch<F> {
         if let Some(scheduled) = self.settings.scheduled {
             self.fabric.get_or_insert_with(|| Fabric::new(scheduled, self.settings.seed).into());
         }
-        self.fabric
-            .iter_mut()
-            .for_each(|it| it.configure(self.settings.scheduled, &self.settings.ports));
+        if let Some(fabric) = &mut self.fabric {
+            fabric.configure(self.settings.scheduled, &self.settings.ports);
+        }
         self.resume_peers(now);
     }
 
@@ -72,7 +76,9 @@ impl<F> Switch<F> {
         self.queues.preallocate(frames, in_use);
         self.floods.reserve(frames.saturating_sub(self.floods.len()));
         self.macs.preallocate();
-        self.ports.iter_mut().for_each(|port| port.preallocate(in_use));
+        for port in &mut self.ports {
+            port.preallocate(in_use);
+        }
     }
 
     /// Drops what waits for a port whose link is down, or that the settings have removed.

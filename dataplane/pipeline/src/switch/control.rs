@@ -56,7 +56,9 @@ impl<F> Switch<F> {
                 let ether_type = ethernet::Header::parse(frame).map(|header| header.ether_type);
                 if ether_type == Some(ether_type::LLDP) {
                     port.counters.lldp_frames_received += 1;
-                    port.heard.extend((port.heard.len() < MOST_HEARD).then(|| frame.into()));
+                    if port.heard.len() < MOST_HEARD {
+                        port.heard.push(frame.into());
+                    }
                 }
                 return;
             }

@@ -7,9 +7,7 @@ use crate::queues::FrameMetadata;
 use crate::settings::MarkAt;
 use crate::units::{PortId, Priorities, Priority, Time};
 use crate::wire::ethernet::wire_length;
-use crate::wire::ip::{
-    Codepoint, {self},
-};
+use crate::wire::ip::{self, Codepoint};
 use crate::{FramePool, Room, vlan};
 
 impl<F> Switch<F> {

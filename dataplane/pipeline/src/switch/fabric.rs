@@ -85,9 +85,12 @@ impl<F> Switch<F> {
     /// An address of ours that other leaves have a route to, as they must to the sender's subnet.
     fn home(&self, port: PortId, sender: IpAddr) -> Option<IpAddr> {
         let (routing, vlans) = (&self.settings.routing, &self.settings.ports[port.index()].vlan);
-        let mut domains =
-            routing.gateways.iter().map(|it| it.domain).filter(|&it| vlans.carries(it));
-        let on_link = routing.gateway_towards(sender).map(|it| it.address.addr());
+        let mut domains = routing
+            .gateways
+            .iter()
+            .map(|gateway| gateway.domain)
+            .filter(|&domain| vlans.carries(domain));
+        let on_link = routing.gateway_towards(sender).map(|gateway| gateway.address.addr());
         on_link.or_else(|| domains.find_map(|domain| routing.source_for(domain, sender)))
     }
 
@@ -125,7 +128,9 @@ impl<F> Switch<F> {
         if id == TIMER_PORT && fabric.tick_at() <= now {
             fabric.tick(now);
             // What was given up on no longer fills a port's window.
-            PortId::range(self.ports.len()).for_each(|port| self.dirty.add(port));
+            for port in PortId::range(self.ports.len()) {
+                self.dirty.add(port);
+            }
         }
         while let Some(priority) = fabric.grant(id, now) {
             self.ports[id.index()].egress[priority].grants_sent += 1;
@@ -255,8 +260,10 @@ impl<F> Switch<F> {
         let bytes = [&delivery.macs[..], &ether_type.to_be_bytes(), &packet].concat();
         let arrival =
             Arrival::uncharged(delivery.ingress.with(priority), delivery.vlan, bytes.len(), now);
-        if !self.enqueue_own(pool, &bytes, arrival, egress) {
-            self.fabric.iter_mut().for_each(|fabric| fabric.drained(egress, priority, bytes.len()));
+        if !self.enqueue_own(pool, &bytes, arrival, egress)
+            && let Some(fabric) = &mut self.fabric
+        {
+            fabric.drained(egress, priority, bytes.len());
         }
     }
 }

@@ -37,13 +37,14 @@ impl<F> Switch<F> {
         now: Time,
     ) {
         let port = &mut self.ports[id.index()];
-        let up = port.has_carrier && port.keepalive.as_ref().is_none_or(|it| it.is_alive());
+        let up = port.has_carrier
+            && port.keepalive.as_ref().is_none_or(|keepalive| keepalive.is_alive());
         self.dirty.add(id);
         if std::mem::replace(&mut port.up, up) == up {
             return;
         }
         // A peer that has restarted says that it has not heard us, which is no failure of ours.
-        let is_silent = port.keepalive.as_ref().is_some_and(|it| !it.hears_peer());
+        let is_silent = port.keepalive.as_ref().is_some_and(|keepalive| !keepalive.hears_peer());
         port.counters.keepalive_failures += u64::from(port.has_carrier && is_silent);
         port.link.reset(now);
         port.is_announced = false;
@@ -119,21 +120,23 @@ impl<F> Switch<F> {
         let port_of = |domain| routed_port(domain).map(|id| &self.ports[id.index()]);
         let is_withdrawn = |route: &Route, domain| {
             let keepalive = port_of(domain).and_then(|port| port.keepalive.as_ref());
-            keepalive.is_some_and(|it| route.is_within(&it.unreachable))
+            keepalive.is_some_and(|keepalive| route.is_within(&keepalive.unreachable))
         };
         let keepalives = self.ports.iter().flat_map(|port| &port.keepalive);
-        let parts = routing.routes_for_parts(keepalives.clone().flat_map(|it| &it.unreachable));
+        let parts = routing
+            .routes_for_parts(keepalives.clone().flat_map(|keepalive| &keepalive.unreachable));
         self.routes = Routes::new(routing, &parts, is_withdrawn);
 
         let is_lost = |route: &&Route| {
             let mut domains = route.via.iter().filter_map(|&hop| routing.gateway_towards(hop));
-            domains.all(|it| {
-                port_of(it.domain).is_some_and(|port| !port.up) || is_withdrawn(route, it.domain)
+            domains.all(|gateway| {
+                port_of(gateway.domain).is_some_and(|port| !port.up)
+                    || is_withdrawn(route, gateway.domain)
             })
         };
         let mut unreachable = Vec::new();
         if self.ports.iter().any(|port| !port.up)
-            || keepalives.clone().any(|it| !it.unreachable.is_empty())
+            || keepalives.clone().any(|keepalive| !keepalive.unreachable.is_empty())
         {
             let (lost, living): (Vec<_>, Vec<_>) =
                 routing.routes.iter().chain(&parts).partition(is_lost);
@@ -146,7 +149,9 @@ impl<F> Switch<F> {
         if unreachable != self.unreachable {
             self.unreachable = unreachable;
             for (id, port) in PortId::range(self.ports.len()).zip(&mut self.ports) {
-                port.keepalive.iter_mut().for_each(|keepalive| keepalive.repeat(now));
+                if let Some(keepalive) = &mut port.keepalive {
+                    keepalive.repeat(now);
+                }
                 self.dirty.add(id);
             }
         }

@@ -8,9 +8,7 @@ use super::routing::is_routable;
 use crate::counters::DropReason;
 use crate::settings::Gateway;
 use crate::units::{Duration, PortId, Priority, Time};
-use crate::wire::ethernet::{
-    Mac, {self},
-};
+use crate::wire::ethernet::{self, Mac};
 use crate::wire::icmp::{Message, Problem};
 use crate::wire::ip;
 use crate::wire::neighbor::Neighborly;
@@ -32,17 +30,17 @@ impl<F> Switch<F> {
     ) {
         let head = pool.head(frame);
         let Some(message) =
-            ethernet::Header::parse(head).and_then(|it| Neighborly::parse(head, &it))
+            ethernet::Header::parse(head).and_then(|header| Neighborly::parse(head, &header))
         else {
             return;
         };
         let (routing, port) = (&self.settings.routing, arrival.group.port);
-        let is_ours = routing
-            .gateways
-            .iter()
-            .any(|it| it.domain == arrival.vlan && it.address.addr() == message.target);
-        let is_on_link =
-            routing.gateway_towards(message.sender).is_some_and(|it| it.domain == arrival.vlan);
+        let is_ours = routing.gateways.iter().any(|gateway| {
+            gateway.domain == arrival.vlan && gateway.address.addr() == message.target
+        });
+        let is_on_link = routing
+            .gateway_towards(message.sender)
+            .is_some_and(|gateway| gateway.domain == arrival.vlan);
         if message.mac.is_group() {
             return;
         }

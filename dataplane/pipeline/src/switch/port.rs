@@ -95,7 +95,9 @@ impl Port {
         });
         if !settings.obey_pause {
             let ignored = Priorities::ALL.without(settings.obey_pfc);
-            ignored.for_each(|priority| self.link.pause(priority, 0, now));
+            for priority in ignored {
+                self.link.pause(priority, 0, now);
+            }
         }
     }
 
@@ -149,7 +151,9 @@ impl Port {
 
     pub(super) fn clear_delays(&mut self) {
         for priority in Priorities::ALL {
-            self.delays[priority].iter_mut().for_each(Histogram::reset);
+            if let Some(delays) = &mut self.delays[priority] {
+                delays.reset();
+            }
         }
     }
 
@@ -230,6 +234,8 @@ impl Stirred {
 
     #[inline]
     pub(super) fn pop(&mut self) -> Option<PortId> {
-        self.ports.pop().inspect(|port| self.is_listed[port.index()] = false)
+        let port = self.ports.pop()?;
+        self.is_listed[port.index()] = false;
+        Some(port)
     }
 }

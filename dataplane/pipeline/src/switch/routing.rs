@@ -13,9 +13,7 @@ use crate::router::{Hop, NextHop, Resolution, flow_hash};
 use crate::settings::Multipath;
 use crate::units::{Bytes, PortId, Priority, Time};
 use crate::vlan::routed_port;
-use crate::wire::ethernet::{
-    Mac, {self},
-};
+use crate::wire::ethernet::{self, Mac};
 use crate::wire::icmp::Problem;
 use crate::wire::ip;
 
@@ -243,7 +241,7 @@ impl<F> Switch<F> {
 
 #[inline(always)]
 fn is_usable(hop: &NextHop, ports: &[Port]) -> bool {
-    !hop.is_withdrawn && routed_port(hop.domain).is_none_or(|it| ports[it.index()].up)
+    !hop.is_withdrawn && routed_port(hop.domain).is_none_or(|port| ports[port.index()].up)
 }
 
 /// The port whose deadline also stands for the router's and the fabric's timers.

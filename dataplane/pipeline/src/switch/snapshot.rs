@@ -31,18 +31,24 @@ impl<F> Switch<F> {
         for (id, port) in PortId::range(self.ports.len()).zip(&mut self.ports) {
             port.clear_peaks(|priority| self.queues.depth(id, priority).bytes);
         }
-        PortId::range(self.ports.len()).for_each(|id| self.clear_evidence(id));
+        for id in PortId::range(self.ports.len()) {
+            self.clear_evidence(id);
+        }
     }
 
     /// Starts the percentiles of queueing delay afresh.
     pub fn clear_delays(&mut self) {
-        self.ports.iter_mut().for_each(Port::clear_delays);
+        for port in &mut self.ports {
+            port.clear_delays();
+        }
     }
 
     /// Forgets the peaks that say how the port's peer behaved.
     pub fn clear_evidence(&mut self, id: PortId) {
         self.ports[id.index()].clear_evidence();
-        Priorities::ALL.for_each(|priority| self.buffer.clear_need(id.with(priority)));
+        for priority in Priorities::ALL {
+            self.buffer.clear_need(id.with(priority));
+        }
     }
 
     pub fn links_up(&self) -> Vec<bool> {
@@ -57,7 +63,8 @@ impl<F> Switch<F> {
 
     /// For each port, what its neighbour has said that it cannot reach.
     pub fn withdrawn(&self) -> Vec<BTreeSet<IpNet>> {
-        let of_port = |port: &Port| port.keepalive.as_ref().map(|it| it.unreachable.clone());
+        let of_port =
+            |port: &Port| port.keepalive.as_ref().map(|keepalive| keepalive.unreachable.clone());
         self.ports.iter().map(|port| of_port(port).unwrap_or_default()).collect()
     }
 
@@ -109,13 +116,14 @@ impl<F> Switch<F> {
         let (port, priority) = (&self.ports[group.port.index()], group.priority);
         let class = &self.settings.ports[group.port.index()].classes[priority];
         let depth = self.queues.depth(group.port, priority);
-        let delay = port.delays[priority].as_ref().filter(|it| !it.is_empty()).map(|delays| {
-            DelayCounters {
-                delay_p50_ns: delays.value_at_quantile(0.5),
-                delay_p99_ns: delays.value_at_quantile(0.99),
-                delay_max_ns: delays.max(),
-            }
-        });
+        let delay =
+            port.delays[priority].as_ref().filter(|delays| !delays.is_empty()).map(|delays| {
+                DelayCounters {
+                    delay_p50_ns: delays.value_at_quantile(0.5),
+                    delay_p99_ns: delays.value_at_quantile(0.99),
+                    delay_max_ns: delays.max(),
+                }
+            });
         ClassSnapshot {
             name: class.name.clone(),
             priority,
@@ -134,7 +142,7 @@ impl<F> Switch<F> {
                 granted_bytes: self
                     .fabric
                     .as_ref()
-                    .map_or(0, |it| it.granted_bytes(group.port, priority)),
+                    .map_or(0, |fabric| fabric.granted_bytes(group.port, priority)),
                 stormed: port.watchdog.is_stormed(priority).into(),
                 ..port.egress[priority]
             },

@@ -72,7 +72,7 @@ impl Header {
         let header = Self {
             kind: [Kind::Request, Kind::Grant, Kind::Cell, Kind::Query, Kind::Marker]
                 .into_iter()
-                .find(|&it| it as u8 == bytes[0])?,
+                .find(|&kind| kind as u8 == bytes[0])?,
             priority: Priority::new(bytes[1]),
             epoch: word(bytes, 2)?,
             position: total(1),

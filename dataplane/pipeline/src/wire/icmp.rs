@@ -5,9 +5,7 @@ use std::net::IpAddr;
 use etherparse::PacketBuilder;
 
 use super::ethernet::Mac;
-use super::ip::{
-    ICMP_V6, {self},
-};
+use super::ip::{self, ICMP_V6};
 
 const ICMP: u8 = 1;
 const TTL: u8 = 64;
@@ -40,7 +38,9 @@ impl<'a> Message<'a> {
     /// The reply to `frame`, if it is an echo request.
     pub(crate) fn echo_reply(frame: &'a [u8], ip: ip::Header) -> Option<Self> {
         let (request, reply) = if ip.is_v6 { (128, 129) } else { (8, 0) };
-        Self::parse(frame, ip).filter(|it| it.kind == request).map(|it| Self { kind: reply, ..it })
+        Self::parse(frame, ip)
+            .filter(|echo| echo.kind == request)
+            .map(|echo| Self { kind: reply, ..echo })
     }
 
     /// The error to send about `frame`, unless that is a fragment or an error itself.

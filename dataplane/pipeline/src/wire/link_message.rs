@@ -89,11 +89,11 @@ impl LinkMessage {
             Self::Keepalive { interval, hears_peer } => {
                 put(KEEPALIVE, hears_peer.into(), &interval.0.to_be_bytes())
             }
-            Self::Unreachable(IpNet::V4(it)) => {
-                put(UNREACHABLE_V4, it.prefix_len(), &it.addr().octets())
+            Self::Unreachable(IpNet::V4(prefix)) => {
+                put(UNREACHABLE_V4, prefix.prefix_len(), &prefix.addr().octets())
             }
-            Self::Unreachable(IpNet::V6(it)) => {
-                put(UNREACHABLE_V6, it.prefix_len(), &it.addr().octets())
+            Self::Unreachable(IpNet::V6(prefix)) => {
+                put(UNREACHABLE_V6, prefix.prefix_len(), &prefix.addr().octets())
             }
         }
         frame

@@ -5,9 +5,7 @@ use std::net::IpAddr;
 use etherparse::{ArpEthIpv4Packet, ArpOperation, ArpPacket, PacketBuilder};
 use weir_classifier::ether_type;
 
-use super::ethernet::{
-    Mac, {self},
-};
+use super::ethernet::{self, Mac};
 use super::icmp::Message;
 use super::ip;
 

@@ -8,9 +8,7 @@ use std::ops::Range;
 
 use weir_classifier::{ROCE_UDP_PORT, ether_type};
 
-use super::checksum::{
-    as_sent, fold, sum, {self},
-};
+use super::checksum::{self, as_sent, fold, sum};
 use super::{ethernet, ip, word};
 use crate::FramePool;
 

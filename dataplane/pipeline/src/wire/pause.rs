@@ -81,7 +81,9 @@ impl Pfc {
         put(field::ETHER_TYPE, ether_type::MAC_CONTROL);
         put(field::OPCODE, PFC_OPCODE);
         put(field::ENABLED, self.enabled.0.into());
-        self.enabled.for_each(|priority| put(quanta_offset(priority), self.quanta[priority]));
+        for priority in self.enabled {
+            put(quanta_offset(priority), self.quanta[priority]);
+        }
         frame
     }
 }

@@ -16,14 +16,16 @@ fn bench(rest: &str) -> Bench {
 }
 
 fn give_many(bench: &mut Bench, from: u8, to: u8, class: u8, count: usize) {
-    (0..count).for_each(|_| bench.give(from, &udp(from, to, class, FRAME)));
+    for _ in 0..count {
+        bench.give(from, &udp(from, to, class, FRAME));
+    }
 }
 
 /// When each pause or resume for priority 3 was sent, in µs, and its quanta.
 fn pauses(sent: &[Sent]) -> Vec<(u64, u16)> {
-    let read = |it: &Sent| match MacControl::parse(&it.frame, Mac::default())? {
+    let read = |sent: &Sent| match MacControl::parse(&sent.frame, Mac::default())? {
         MacControl::Pfc(pfc) => {
-            Some((it.at.since(Time::ZERO).as_nanos() / 1000, pfc.quanta[Priority::new(3)]))
+            Some((sent.at.since(Time::ZERO).as_nanos() / 1000, pfc.quanta[Priority::new(3)]))
         }
         MacControl::Pause { .. } => None,
     };
@@ -135,16 +137,20 @@ fn a_lossy_class_drops_what_it_cannot_mark() {
 #[test]
 fn strict_goes_first_and_ingress_ports_share_by_bytes() {
     let mut bench = bench("");
-    (0..400).for_each(|_| bench.give(1, &udp(1, 3, LOSSLESS, 1476)));
-    (0..4000).for_each(|_| bench.give(2, &udp(2, 3, LOSSLESS, 126)));
+    for _ in 0..400 {
+        bench.give(1, &udp(1, 3, LOSSLESS, 1476));
+    }
+    for _ in 0..4000 {
+        bench.give(2, &udp(2, 3, LOSSLESS, 126));
+    }
     give_many(&mut bench, 2, 3, STRICT, 10);
     let sent = bench.run(8080);
-    assert!(sent[..10].iter().all(|it| it.frame[15] == STRICT));
+    assert!(sent[..10].iter().all(|sent| sent.frame[15] == STRICT));
     let line_bytes = |host| {
         sent[10..]
             .iter()
-            .filter(|it| it.frame[11] == host)
-            .map(|it| it.frame.len() + 24)
+            .filter(|sent| sent.frame[11] == host)
+            .map(|sent| sent.frame.len() + 24)
             .sum::<usize>()
     };
     assert!(line_bytes(1).abs_diff(500_000) < 5000 && line_bytes(2).abs_diff(500_000) < 5000);
@@ -175,8 +181,8 @@ ecmp: {{destination_qp: {by_queue_pair}}}"
                 bench.give(1, &frame);
             }
             let sent = bench.run(10_000);
-            assert!(sent.len() == 1000 && sent.iter().all(|it| it.frame[22] == 63));
-            sent.iter().filter(|it| it.port == 3).count()
+            assert!(sent.len() == 1000 && sent.iter().all(|sent| sent.frame[22] == 63));
+            sent.iter().filter(|sent| sent.port == 3).count()
         };
         assert!(by_second_path(&mut bench, |port| (port, 1)).abs_diff(500) < 65);
         assert_eq!(

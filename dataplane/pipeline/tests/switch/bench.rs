@@ -73,12 +73,16 @@ impl FramePool for TracingPool {
     }
 
     fn share(&mut self, frame: &Traced) -> Traced {
-        frame.1.into_iter().for_each(|number| self.arrivals.get_mut(&number).unwrap().1 += 1);
+        if let Some(number) = frame.1 {
+            self.arrivals.get_mut(&number).unwrap().1 += 1;
+        }
         Traced(self.heap.share(&frame.0), frame.1)
     }
 
     fn free(&mut self, frame: Traced) {
-        frame.1.into_iter().for_each(|number| self.arrivals.get_mut(&number).unwrap().1 -= 1);
+        if let Some(number) = frame.1 {
+            self.arrivals.get_mut(&number).unwrap().1 -= 1;
+        }
         self.arrivals.retain(|number, (_, copies)| Some(*number) != frame.1 || *copies > 0);
         self.heap.free(frame.0);
     }
@@ -145,7 +149,7 @@ impl Bench {
     /// Changes the settings, and moves port `n` of `text` to `places[n]`, counted from 1.
     pub(crate) fn change(&mut self, text: &str, places: &[u16]) {
         let (mut new, places) =
-            (settings(text), Vec::from_iter(places.iter().map(|it| PortId(it - 1))));
+            (settings(text), Vec::from_iter(places.iter().map(|place| PortId(place - 1))));
         new.rearrange(&places, &self.switch.settings().ports);
         let count = self.switch.reconfigure(new, self.now).ports.len();
         for port in PortId::range(count).filter(|port| !places.contains(port)) {

@@ -18,7 +18,9 @@ fn blocked(text: &str, frames: usize) -> Bench {
 }
 
 fn give(bench: &mut Bench, frames: usize) {
-    (0..frames).for_each(|_| bench.give(1, &udp(1, 2, LOSSLESS, 1024)));
+    for _ in 0..frames {
+        bench.give(1, &udp(1, 2, LOSSLESS, 1024));
+    }
 }
 
 fn delivered(bench: &mut Bench) -> usize {
@@ -76,7 +78,9 @@ fn a_change_to_voqs_frees_what_a_blocked_head_held_back_in_order() {
     let ports = "ports: {p1: {}, p2: {}, p3: {}}
 static_macs: {'02:00:00:00:00:02': p2, '02:00:00:00:00:03': p3}";
     let mut bench = blocked(&format!("{ports}\nqueueing: input_fifo"), 1);
-    [200, 201].into_iter().for_each(|length| bench.give(1, &udp(1, 3, LOSSLESS, length)));
+    for length in [200, 201] {
+        bench.give(1, &udp(1, 3, LOSSLESS, length));
+    }
     assert!(bench.run(100).is_empty());
 
     bench.change(ports, &[1, 2, 3]);

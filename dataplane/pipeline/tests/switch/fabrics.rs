@@ -30,8 +30,8 @@ fn credit(sent: u32, limit: u32) -> Vec<u8> {
 
 fn messages(sent: &[Sent], port: u8) -> Vec<LinkMessage> {
     sent.iter()
-        .filter(|it| it.port == port)
-        .filter_map(|it| LinkMessage::parse(&it.frame))
+        .filter(|sent| sent.port == port)
+        .filter_map(|sent| LinkMessage::parse(&sent.frame))
         .collect()
 }
 
@@ -43,7 +43,7 @@ fn last_limit(sent: &[Sent]) -> u32 {
 }
 
 fn data(sent: &[Sent]) -> Vec<&Sent> {
-    sent.iter().filter(|it| LinkMessage::parse(&it.frame).is_none()).collect()
+    sent.iter().filter(|sent| LinkMessage::parse(&sent.frame).is_none()).collect()
 }
 
 #[test]
@@ -51,7 +51,9 @@ fn a_port_sends_what_it_has_credit_for_and_returns_what_it_frees() {
     let mut bench = Bench::new(settings(&format!("{PAIR}\nclasses: {{roce: {{credit: 64000B}}}}")));
     assert_eq!(last_limit(&bench.run(1)), 1000);
     // 62 frames of 16 blocks fit. The peer had no credit for the rest.
-    (0..70).for_each(|_| bench.give(1, &udp(1, 2, LOSSLESS, 1000)));
+    for _ in 0..70 {
+        bench.give(1, &udp(1, 2, LOSSLESS, 1000));
+    }
     assert_eq!(bench.drops(), [("credit_overrun", 8)]);
     let sent = bench.run(100);
     assert_eq!((data(&sent).len(), last_limit(&sent)), (0, 1000 + 8 * 16));
@@ -128,7 +130,7 @@ fn a_frame_must_be_in_a_partition_of_both_its_ports() {
         frame[44..46].copy_from_slice(&key.to_be_bytes());
         bench.give(1, &frame);
     }
-    let keys: Vec<_> = bench.run(100).iter().map(|it| it.frame[45]).collect();
+    let keys: Vec<_> = bench.run(100).iter().map(|sent| sent.frame[45]).collect();
     assert_eq!(keys, [2, 2]);
     assert_eq!([1, 2].map(|port| bench.class(port, "roce").drops_by_reason.total()), [2, 1]);
 }
@@ -150,9 +152,11 @@ static_neighbors: {{10.0.{own}.1: '02:00:00:00:00:01', 10.9.1.{other}: '02:00:00
 
 /// The uplinks that twenty flows take.
 fn uplinks_in_use(bench: &mut Bench) -> Vec<u8> {
-    (0..20).for_each(|port| bench.give(1, &routed(1, ROUTER, [10, 0, 1, 1], port, LOSSLESS, 100)));
+    for port in 0..20 {
+        bench.give(1, &routed(1, ROUTER, [10, 0, 1, 1], port, LOSSLESS, 100));
+    }
     let ports: std::collections::BTreeSet<_> =
-        data(&bench.run(5)).iter().map(|it| it.port).collect();
+        data(&bench.run(5)).iter().map(|sent| sent.port).collect();
     ports.into_iter().collect()
 }
 
@@ -179,7 +183,9 @@ fn a_silent_link_goes_out_of_use_after_two_and_a_half_intervals() {
 
     // A neighbour's lost route is avoided, and once none has it, the others are told.
     let lost = LinkMessage::Unreachable("10.0.1.0/24".parse().unwrap());
-    [message(lost), alive(true)].iter().for_each(|frame| bench.give(3, frame));
+    for frame in &[message(lost), alive(true)] {
+        bench.give(3, frame);
+    }
     assert_eq!(uplinks_in_use(&mut bench), [2]);
     bench.set_link(2, false);
     assert_eq!(messages(&bench.run(1), 3)[0], lost);
@@ -198,7 +204,11 @@ fn exchange(
         for Sent { port, frame, .. } in leaves[side].run(1) {
             match port {
                 1 => delivered.push(frame),
-                _ => tamper(frame).iter().for_each(|frame| leaves[1 - side].give(port, frame)),
+                _ => {
+                    if let Some(frame) = tamper(frame) {
+                        leaves[1 - side].give(port, &frame);
+                    }
+                }
             }
         }
     }
@@ -210,7 +220,9 @@ fn scheduled_leaves(lengths: &[usize]) -> ([Bench; 2], Vec<Vec<u8>>) {
         [0, 1].map(|own| leaf(own, "keepalive: off\nscheduled: {timeout: 20us, watchdog: 300us}"));
     let frame = |(&length, port)| routed(1, ROUTER, [10, 0, 1, 1], port, LOSSLESS, length);
     let frames: Vec<_> = lengths.iter().zip(0..).map(frame).collect();
-    frames.iter().for_each(|frame| leaves[0].give(1, frame));
+    for frame in &frames {
+        leaves[0].give(1, frame);
+    }
     (leaves, frames)
 }
 
@@ -266,12 +278,12 @@ proptest! {
         for leaf in &mut leaves {
             leaf.run(1_000_000);
             let snapshot = leaf.snapshot();
-            let total = |counter: fn(&PortCounters) -> u64| snapshot.ports.iter().map(|it| counter(&it.counters)).sum::<u64>();
+            let total = |counter: fn(&PortCounters) -> u64| snapshot.ports.iter().map(|port| counter(&port.counters)).sum::<u64>();
             prop_assert_eq!((leaf.pool.heap.live(), leaf.switch.queued_frames()), (0, 0));
-            prop_assert!(snapshot.classes().all(|it| it.egress.granted_bytes == 0));
+            prop_assert!(snapshot.classes().all(|class| class.egress.granted_bytes == 0));
             prop_assert_eq!(
-                total(|it| it.rx_frames + it.generated_frames),
-                total(|it| it.tx_frames + it.consumed_frames) + snapshot.drops().total()
+                total(|port| port.rx_frames + port.generated_frames),
+                total(|port| port.tx_frames + port.consumed_frames) + snapshot.drops().total()
             );
         }
         leaves[0].give(1, &routed(1, ROUTER, [10, 0, 1, 1], 7, LOSSLESS, 900));

@@ -17,7 +17,9 @@ fn found(bench: &Bench) -> Vec<String> {
     let findings = find(bench.switch.settings(), &bench.snapshot());
     findings
         .iter()
-        .map(|it| format!("{} {}: {}; {}", it.kind, it.port, it.message, it.fix))
+        .map(|finding| {
+            format!("{} {}: {}; {}", finding.kind, finding.port, finding.message, finding.fix)
+        })
         .collect()
 }
 
@@ -51,7 +53,9 @@ fn roce_in_a_lossy_class_is_named_with_its_dscp() {
     let mut bench = bench("");
     let (mut cnp, mut dns) = (udp(1, 2, STRICT, 74), udp(1, 2, LOSSY, 74));
     (cnp[42], dns[37]) = (0x81, 53);
-    [cnp, dns, udp(1, 2, LOSSLESS, 74)].iter().for_each(|frame| bench.give(1, frame));
+    for frame in &[cnp, dns, udp(1, 2, LOSSLESS, 74)] {
+        bench.give(1, frame);
+    }
     assert_quiet(&bench);
     stream(&mut bench, 24 << 2, 3);
     assert_only(&bench, &["roce_in_lossy_class p1: 3 RoCE", "DSCP 24", "classes.roce.match.dscp"]);
@@ -99,7 +103,9 @@ fn a_peer_is_too_fast_only_if_no_stall_explains_it() {
         let mut bench = bench("");
         for _ in 0..5 {
             bench.run(micros_between_looks);
-            (0..100).for_each(|_| bench.give(1, &udp(1, 2, LOSSLESS, 976)));
+            for _ in 0..100 {
+                bench.give(1, &udp(1, 2, LOSSLESS, 976));
+            }
             Node::<TracingPool>::caught_up(&mut bench.switch, PortId(0), bench.now);
         }
         bench
@@ -128,7 +134,9 @@ fn a_flapping_address_is_told_from_one_that_moves() {
 fn a_machine_that_cannot_keep_the_pace_is_named() {
     for stall in [0, 300] {
         let mut bench = bench("");
-        (0..3).for_each(|_| bench.give(1, &udp(1, 2, LOSSLESS, 1024)));
+        for _ in 0..3 {
+            bench.give(1, &udp(1, 2, LOSSLESS, 1024));
+        }
         bench.run(1);
         bench.now = bench.now + Duration::from_millis(stall);
         bench.run(1000);
@@ -172,7 +180,9 @@ fn frames_above_the_mtu_are_named_in_any_class() {
     bench.give(1, &udp(1, 2, LOSSY, 2000));
     assert_only(&bench, &["mtu_exceeded p1", "MTU of 1500"]);
     bench.give(1, &udp(1, 2, LOSSLESS, 2000));
-    assert!(matches!(&found(&bench)[..], [_, it] if it.contains("despite PFC, as `oversize`")));
+    assert!(
+        matches!(&found(&bench)[..], [_, second] if second.contains("despite PFC, as `oversize`"))
+    );
 }
 
 #[test]

@@ -101,8 +101,12 @@ fn assert_balanced(bench: &Bench, sent: u64) {
         .values()
         .map(|&(length, _)| (length as u64).next_multiple_of(cell))
         .sum();
-    let tiers = snapshot.classes().map(|it| {
-        [it.usage.reserved_used_bytes, it.usage.shared_used_bytes, it.usage.headroom_used_bytes]
+    let tiers = snapshot.classes().map(|class| {
+        [
+            class.usage.reserved_used_bytes,
+            class.usage.shared_used_bytes,
+            class.usage.headroom_used_bytes,
+        ]
     });
     let [reserved, shared, headroom] =
         tiers.fold([0; 3], |all, each| std::array::from_fn(|tier| all[tier] + each[tier]));
@@ -116,11 +120,11 @@ fn assert_balanced(bench: &Bench, sent: u64) {
     let total = |counter: fn(&PortCounters) -> u64| {
         snapshot.ports.iter().map(|port| counter(&port.counters)).sum::<u64>()
     };
-    assert_eq!((total(|it| it.rx_frames), total(|it| it.tx_frames)), (bench.arrived, sent));
-    let made = total(|it| it.generated_frames + it.flood_copies);
+    assert_eq!((total(|port| port.rx_frames), total(|port| port.tx_frames)), (bench.arrived, sent));
+    let made = total(|port| port.generated_frames + port.flood_copies);
     assert_eq!(
         bench.arrived + made,
-        sent + queued + total(|it| it.consumed_frames) + snapshot.drops().total()
+        sent + queued + total(|port| port.consumed_frames) + snapshot.drops().total()
     );
 }
 

@@ -23,8 +23,9 @@ fn storm(bench: &mut Bench, millis: u64, rest: u64) -> (usize, Vec<(u64, bool)>)
             bench.give(1, &udp(1, 2, LOSSLESS, 100));
         }
         sent += bench.run(1000).len();
-        let notice = bench.switch.next_notice();
-        notices.extend(notice.map(|it| (now + 1, matches!(it, Notice::StormDetected { .. }))));
+        if let Some(notice) = bench.switch.next_notice() {
+            notices.push((now + 1, matches!(notice, Notice::StormDetected { .. })));
+        }
     }
     (sent, notices)
 }
@@ -51,5 +52,7 @@ fn a_storm_is_detected_and_restored_at_the_set_times_with_each_action() {
 fn shorter_storms_never_add_up_to_one() {
     let mut bench = bench("drop");
     // The last pause lasts 3.4 ms.
-    (0..5).for_each(|_| assert_eq!(storm(&mut bench, 197, 10), (2, vec![])));
+    for _ in 0..5 {
+        assert_eq!(storm(&mut bench, 197, 10), (2, vec![]));
+    }
 }

@@ -371,7 +371,7 @@ impl DcqcnKeys {
             increase_period: or(self.increase_period, preset.increase_period),
             byte_counter: self
                 .byte_counter
-                .map_or(preset.byte_counter, |it| it.0.map(|size| size.0)),
+                .map_or(preset.byte_counter, |counter| counter.0.map(|size| size.0)),
             fast_recovery_steps: self.fast_recovery_steps.unwrap_or(preset.fast_recovery_steps),
             additive_increase: or(self.additive_increase, preset.additive_increase),
             hyper_increase: or(self.hyper_increase, preset.hyper_increase),
@@ -436,7 +436,9 @@ mod tests {
     fn rates(settings: &Dcqcn, cnps: &[u64], readings: &[u64]) -> Vec<u64> {
         let at = |micros| Time::ZERO + Duration::from_micros(micros);
         let mut state = ReactionPoint::new(settings, LINE, Time::ZERO);
-        cnps.iter().for_each(|&micros| state.on_cnp(settings, LINE, at(micros)));
+        for &micros in cnps {
+            state.on_cnp(settings, LINE, at(micros));
+        }
         let mut read = |&micros: &u64| {
             state.advance(settings, LINE, at(micros));
             state.rate().0 / 1_000_000

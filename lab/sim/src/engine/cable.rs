@@ -94,7 +94,8 @@ impl Cable {
     #[cold]
     pub fn lose(&mut self, frame: &[u8], now: Time) {
         if LinkMessage::parse(frame).is_some() || cell::is_overhead(frame) {
-            return self.losses.link_messages += 1;
+            self.losses.link_messages += 1;
+            return;
         }
         let reason = match self.outage {
             None => DropReason::Injected,

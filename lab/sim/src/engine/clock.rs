@@ -112,7 +112,9 @@ impl<M: Medium> LabClock<M> {
         let (count, firsts) =
             (ports.len(), ports.iter().filter_map(|cabled| cabled.incoming.front()));
         if horizon.since(start) > LONG_VISIT {
-            firsts.for_each(|first| self.medium.on_cables().warm(&first.frame, *bytes_read));
+            for first in firsts {
+                self.medium.on_cables().warm(&first.frame, *bytes_read);
+            }
         }
         while let (now, slot) = self.nodes[node].events.first()
             && now < horizon
@@ -137,7 +139,9 @@ impl<M: Medium> LabClock<M> {
         let cabled = &mut state.ports[port.index()];
         let arrival = cabled.incoming.pop_front();
         let next = cabled.incoming.front();
-        next.inspect(|next| self.medium.on_cables().warm(&next.frame, state.bytes_read));
+        if let Some(next) = next {
+            self.medium.on_cables().warm(&next.frame, state.bytes_read);
+        }
         state.events.set(port.index(), next.map_or(Time::NEVER, InFlight::arrives));
         let Some(InFlight { frame, is_pause, .. }) = arrival else { return Ok(()) };
 
@@ -266,14 +270,17 @@ impl<M: Medium> LabClock<M> {
         for node in 0..self.nodes.len() {
             let (state, cables) = (&mut self.nodes[node], &self.network.cables);
             let crossings =
-                state.ports.iter().map(|it| cables.each[it.cable.index()].least_crossing());
+                state.ports.iter().map(|port| cables.each[port.cable.index()].least_crossing());
             // A capture is written in the order of events.
             let lookahead = crossings.min().filter(|_| cables.recorder.is_none());
             state.lookahead = lookahead.unwrap_or_default().max(INSTANT);
-            PortId::range(state.ports.len())
-                .try_for_each(|port| self.update_link(NodePort { node, port }))?;
+            for port in PortId::range(state.ports.len()) {
+                self.update_link(NodePort { node, port })?;
+            }
         }
-        (0..self.nodes.len()).for_each(|node| self.mark_dirty(node));
+        for node in 0..self.nodes.len() {
+            self.mark_dirty(node);
+        }
         Ok(())
     }
 

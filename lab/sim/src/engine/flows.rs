@@ -169,10 +169,12 @@ fn transfer<F>(flow: &Flow, network: &mut Network<F>, each: u32, count: u32) -> 
 impl Place {
     pub fn stop<F>(self, flow: &Flow, network: &mut Network<F>) {
         match self {
-            Self::QueuePairs { source, sink, count, .. } => (0..count).for_each(|each| {
-                network.host(flow.from).stop(End::Source(source + each));
-                network.host(flow.to).stop(End::Sink(sink + each));
-            }),
+            Self::QueuePairs { source, sink, count, .. } => {
+                for each in 0..count {
+                    network.host(flow.from).stop(End::Source(source + each));
+                    network.host(flow.to).stop(End::Sink(sink + each));
+                }
+            }
             Self::Stream { stream, .. } => network.host(flow.from).stop_stream(stream),
         }
     }
@@ -190,8 +192,11 @@ impl Place {
     pub fn set_rate<F>(self, flow: &Flow, network: &mut Network<F>) {
         let host = network.host(flow.from);
         match self {
-            Self::QueuePairs { source, count, .. } => (0..count)
-                .for_each(|each| host.limit_source(source + each, flow.rate_for_each(count))),
+            Self::QueuePairs { source, count, .. } => {
+                for each in 0..count {
+                    host.limit_source(source + each, flow.rate_for_each(count));
+                }
+            }
             Self::Stream { stream, .. } => host.limit_stream(stream, flow.rate),
         }
     }

@@ -56,7 +56,7 @@ impl Memory {
             incoming: topology
                 .nodes
                 .values()
-                .map(|node| node.cables.iter().map(|it| it.reverse()).collect())
+                .map(|node| node.cables.iter().map(|cable| cable.reverse()).collect())
                 .collect(),
             pool: HeapPool::default(),
             tallies: topology.cables().map(|_| Tally::default()).collect(),

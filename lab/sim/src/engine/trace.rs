@@ -76,7 +76,9 @@ fn steps<F>(
             .collect();
         front = step.iter().map(|&cable| topology.end(cable).node).collect();
         front.retain(|&node| reached.insert(node));
-        steps.extend((!step.is_empty()).then_some(step));
+        if !step.is_empty() {
+            steps.push(step);
+        }
     }
     steps
 }

@@ -163,7 +163,9 @@ impl Host {
         self.update_pauses(now);
         // A wider window may let any of them go on.
         let (sources, sinks) = (0..self.sources.len() as u32, 0..self.sinks.len() as u32);
-        sources.map(End::Source).chain(sinks.map(End::Sink)).for_each(|end| self.attend(end, now));
+        for end in sources.map(End::Source).chain(sinks.map(End::Sink)) {
+            self.attend(end, now);
+        }
         self.is_dirty = true;
     }
 
@@ -350,7 +352,9 @@ impl Host {
     }
 
     fn run_timers(&mut self, now: Time) {
-        while let Some(&Reverse((at, end))) = self.timers.peek().filter(|it| it.0.0 <= now) {
+        while let Some(&Reverse((at, end))) = self.timers.peek()
+            && at <= now
+        {
             self.timers.pop();
             if self.connection(end).timer_at == at {
                 self.connection(end).timer_at = Time::NEVER;

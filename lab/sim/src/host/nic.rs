@@ -1,12 +1,12 @@
 //! A host's face as a [`Node`]: frames in to their queue pairs, and turns out as frames.
 
+use std::cmp::Reverse;
+
 use weir_classifier::PortTable;
 use weir_pipeline::counters::DropReason;
 use weir_pipeline::units::{Bytes, PortId, Priorities, Priority, Time};
 use weir_pipeline::wire::ethernet::wire_length;
-use weir_pipeline::wire::ip::{
-    Codepoint, {self},
-};
+use weir_pipeline::wire::ip::{self, Codepoint};
 use weir_pipeline::wire::link_message::LinkMessage;
 use weir_pipeline::wire::pause::MacControl;
 use weir_pipeline::{FramePool, Node, Ring, Room};
@@ -62,8 +62,11 @@ impl<P: FramePool> Node<P> for Host {
     }
 
     fn deadline(&self, _: PortId) -> Time {
-        let timers =
-            self.timers.peek().map_or(Time::NEVER, |it| it.0.0).min(self.receiver.deadline());
+        let timers = self
+            .timers
+            .peek()
+            .map_or(Time::NEVER, |&Reverse((at, _))| at)
+            .min(self.receiver.deadline());
         let timers = timers.min(self.computed_at());
         if !self.is_up {
             return timers;
@@ -231,7 +234,7 @@ impl Host {
                 let class = sink.connection.traffic_class;
                 let frame = sink
                     .next_reply(&self.settings, now)
-                    .map(|it| sink.connection.frame(pool, class, &it, 0));
+                    .map(|reply| sink.connection.frame(pool, class, &reply, 0));
                 self.attend(End::Sink(index), now);
                 frame
             }

@@ -26,7 +26,7 @@ struct Queue {
 impl Queue {
     fn ready_at(&self) -> Time {
         if self.short.is_empty() {
-            self.paced.peek().map_or(Time::NEVER, |it| it.0.0)
+            self.paced.peek().map_or(Time::NEVER, |&Reverse((at, ..))| at)
         } else {
             Time::ZERO
         }
@@ -54,7 +54,8 @@ impl Queues {
 
     pub(super) fn pop(&mut self, priority: Priority) -> Option<Turn> {
         let queue = &mut self.queues[priority];
-        let turn = queue.short.pop_front().or_else(|| queue.paced.pop().map(|it| it.0.2));
+        let turn =
+            queue.short.pop_front().or_else(|| queue.paced.pop().map(|Reverse((.., turn))| turn));
         self.waiting.set(priority, queue.ready_at() != Time::NEVER);
         turn
     }

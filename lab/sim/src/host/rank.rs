@@ -26,8 +26,9 @@ impl Rank {
 impl Host {
     /// Puts a new end under its job's rules. All the ends of a rank start together.
     pub(crate) fn join(&mut self, job: &Arc<Job>, end: End, now: Time) {
-        let lacks_ends =
-            |it: &Rank| it.job == *job && it.sources.len() + it.sinks.len() < 2 * it.queue_pairs();
+        let lacks_ends = |rank: &Rank| {
+            rank.job == *job && rank.sources.len() + rank.sinks.len() < 2 * rank.queue_pairs()
+        };
         let index = self.ranks.iter().rposition(lacks_ends).unwrap_or_else(|| {
             let (job, computed_at) = (Arc::clone(job), now + job.compute);
             self.ranks.push(Rank {

@@ -173,9 +173,11 @@ impl Sink {
 
     fn advance(&mut self, packets: u64, settings: &HostSettings, now: Time) {
         if let Some(probe) = &mut self.probe {
-            let [before, after] =
-                [0, packets].map(|it| self.connection.transfer.messages_before(self.expected + it));
-            (before..after).for_each(|read| probe.complete(read, now));
+            let [before, after] = [0, packets]
+                .map(|more| self.connection.transfer.messages_before(self.expected + more));
+            for read in before..after {
+                probe.complete(read, now);
+            }
         }
         self.expected += packets;
         if self.is_reader() {
@@ -232,9 +234,9 @@ impl Sink {
 
     /// Whether a report is due, and has no turn yet. It then counts as having one.
     pub(super) fn queue_sack(&mut self, now: Time) -> bool {
-        self.sacks
-            .as_mut()
-            .is_some_and(|it| it.sack_at <= now && !std::mem::replace(&mut it.is_queued, true))
+        self.sacks.as_mut().is_some_and(|sacks| {
+            sacks.sack_at <= now && !std::mem::replace(&mut sacks.is_queued, true)
+        })
     }
 
     pub(super) fn next_sack(&mut self) -> Option<(Packet, Vec<u8>)> {
@@ -251,12 +253,13 @@ impl Sink {
                 < self
                     .probe
                     .as_ref()
-                    .map_or(transfer.packets(), |it| transfer.packets_in(it.issued))
+                    .map_or(transfer.packets(), |probe| transfer.packets_in(probe.issued))
             && transfer.messages_before(self.requested) - transfer.messages_before(self.expected)
                 < MAX_READS
             && self.requested - self.expected < 1 << 22
-            && settings.window.is_none_or(|it| {
-                transfer.bytes_before(self.requested) - transfer.bytes_before(self.expected) < it.0
+            && settings.window.is_none_or(|window| {
+                transfer.bytes_before(self.requested) - transfer.bytes_before(self.expected)
+                    < window.0
             })
     }
 
@@ -296,11 +299,12 @@ impl Sink {
         if self.connection.is_stopped {
             return Time::NEVER;
         }
-        let report = self.sacks.as_ref().filter(|it| !it.is_queued).map(|it| it.sack_at);
-        let probe = self.probe.as_ref().filter(|it| it.issued < self.reads());
+        let report =
+            self.sacks.as_ref().filter(|sacks| !sacks.is_queued).map(|sacks| sacks.sack_at);
+        let probe = self.probe.as_ref().filter(|probe| probe.issued < self.reads());
         report
             .into_iter()
-            .chain(probe.map(|it| it.due_at(it.issued)))
+            .chain(probe.map(|probe| probe.due_at(probe.issued)))
             .fold(self.timeout_at.min(self.cnp_at), Time::min)
     }
 

@@ -305,7 +305,8 @@ impl Source {
         if self.selective.is_some() {
             // Requests may overtake each other, and each stands for all before it.
             let end = packet.sequence_near(self.limit).map(|psn| self.transfer().message_end(psn));
-            return self.limit = self.limit.max(end.unwrap_or(0));
+            self.limit = self.limit.max(end.unwrap_or(0));
+            return;
         }
         let is_known =
             |&psn: &u64| psn <= self.limit.max(self.highest) && psn < self.transfer().packets();
@@ -336,7 +337,8 @@ impl Source {
     pub(super) fn deadline(&self, settings: &HostSettings) -> Time {
         // In a lossless class a long silence is a pause, and no reason to probe.
         let may_lose = || !settings.lossless.contains(self.connection.priority(settings));
-        let probe_at = self.selective.as_ref().filter(|_| may_lose()).map(|it| it.probe_at());
+        let probe_at =
+            self.selective.as_ref().filter(|_| may_lose()).map(|selective| selective.probe_at());
         match self.connection.is_stopped {
             true => Time::NEVER,
             false => self.timeout_at.min(probe_at.unwrap_or(Time::NEVER)),

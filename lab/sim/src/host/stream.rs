@@ -135,7 +135,7 @@ pub(super) fn recognise(frame: &[u8], ip: ip::Header) -> Option<(usize, usize)> 
     let replay = match ip.addresses(frame).0 {
         IpAddr::V4(source) => source.to_bits().checked_sub(REPLAY_V4),
         IpAddr::V6(source) => {
-            source.to_bits().checked_sub(REPLAY_V6).and_then(|it| it.try_into().ok())
+            source.to_bits().checked_sub(REPLAY_V6).and_then(|offset| offset.try_into().ok())
         }
     };
     if let Some(tally) = replay {

@@ -16,7 +16,13 @@ pub(super) fn icrc(frame: &[u8], ip: ip::Header, end: usize) -> Option<[u8; ICRC
     copy.copy_from_slice(headers);
     let udp = ip.end - ip.start;
     let variant = if ip.is_v6 { [1, 2, 3, 7] } else { [1, 8, 10, 11] };
-    variant.into_iter().chain([udp + 6, udp + 7, udp + 12]).for_each(|at| copy[at] = 0xff);
+    for at in variant {
+        copy[at] = 0xff;
+    }
+    // The UDP checksum, and the byte of the BTH that has FECN and BECN.
+    for at in [udp + 6, udp + 7, udp + 12] {
+        copy[at] = 0xff;
+    }
     copy[0] |= if ip.is_v6 { 0x0f } else { 0 };
 
     let mut hasher = crc32fast::Hasher::new();

@@ -168,7 +168,7 @@ impl Packet {
             let padding = usize::from(bth[1] >> 4 & 3);
             let payload = rest.get(extensions.length..rest.len().checked_sub(padding)?)?;
             let word = |bytes: &[u8], at: usize| {
-                bytes.as_chunks().0.get(at).map_or(0, |&it| u32::from_be_bytes(it))
+                bytes.as_chunks().0.get(at).map_or(0, |&octets| u32::from_be_bytes(octets))
             };
             let mut packet = Self { payload_length: payload.len(), ..Self::from_bth(bth) };
             if extensions.has_reth {

@@ -98,7 +98,9 @@ impl<'a> Backpressure<'a> {
             } else if !self.known.contains_key(&cable) {
                 self.known.insert(cable, self.alone(cable));
                 open.push((cable, true));
-                open.extend(self.turns.get(&cable).into_iter().flatten().map(|&it| (it, false)));
+                open.extend(
+                    self.turns.get(&cable).into_iter().flatten().map(|&next| (next, false)),
+                );
             }
         }
         self.known[&start]

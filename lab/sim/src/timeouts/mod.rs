@@ -40,7 +40,7 @@ impl Timeouts {
         let one_by_one: f64 = flows.iter().map(|flow| volume(layout, &worst, setup, flow)).sum();
         let one_by_one = one_by_one * worst.slowest();
         // In a scheduled fabric a request and a grant go before the frame.
-        let is_scheduled = setup.switches().any(|it| it.scheduled.is_some());
+        let is_scheduled = setup.switches().any(|switch| switch.scheduled.is_some());
         let crossings = if is_scheduled { 3.0 } else { 1.0 };
         let mut queue_pairs = BTreeMap::<usize, usize>::new();
         for flow in flows {
@@ -52,7 +52,8 @@ impl Timeouts {
         let priority = |flow: &Flow| -> Priority {
             let is_roce = matches!(flow.kind, FlowKind::Roce { .. });
             let host = setup.host(flow.from);
-            host.map(|it| it.priority_of(flow.traffic_class >> 2, is_roce)).unwrap_or_default()
+            host.map(|settings| settings.priority_of(flow.traffic_class >> 2, is_roce))
+                .unwrap_or_default()
         };
         let priorities: Priorities = flows.iter().map(priority).collect();
         let mut by_flow = vec![Duration::ZERO; flows.len()];
@@ -60,7 +61,7 @@ impl Timeouts {
             let own = flows.iter().filter(|flow| priority(flow) == class);
             let mut network = Backpressure::new((layout, ways, &worst), (class, priorities), own);
             for (flow, timeout) in
-                flows.iter().zip(&mut by_flow).filter(|it| priority(it.0) == class)
+                flows.iter().zip(&mut by_flow).filter(|(flow, _)| priority(flow) == class)
             {
                 let (mut waiting, mut certain) = (0.0, storms);
                 for host in [flow.from, flow.to] {
@@ -79,14 +80,14 @@ impl Timeouts {
 }
 
 fn frame(setup: &Setup, host: usize) -> f64 {
-    (setup.host(host).map_or(0, |it| u64::from(it.path_mtu)) + OVERHEAD) as f64
+    (setup.host(host).map_or(0, |settings| u64::from(settings.path_mtu)) + OVERHEAD) as f64
 }
 
 /// Twice what the deepest buffer takes to drain.
 fn least(setup: &Setup) -> Duration {
     let slowest = setup.links.iter().map(|link| link.speed).min().unwrap_or(Rate::GIGABIT);
     let longest = setup.links.iter().map(|link| link.delay).max().unwrap_or_default();
-    let buffers = setup.switches().map(|it| it.buffer.shared);
+    let buffers = setup.switches().map(|switch| switch.buffer.shared);
     let draining = slowest.time_for(buffers.fold(Bytes(1_000_000), Bytes::max));
     draining + draining + Duration(longest.0 * 32)
 }
@@ -95,8 +96,8 @@ fn least(setup: &Setup) -> Duration {
 fn storms(stages: &[Stage]) -> Duration {
     let setup = &stages[0].setup;
     let ports = setup.switches().flat_map(|switch| &switch.ports);
-    let watchdogs =
-        ports.flat_map(|port| port.priorities.filter_map(|it| port.classes[it].watchdog));
+    let watchdogs = ports
+        .flat_map(|port| port.priorities.filter_map(|priority| port.classes[priority].watchdog));
     let stormy = stages.windows(2).filter(|pair| !pair[0].storms.is_empty());
     let total = stormy.map(|pair| pair[1].at.0 - pair[0].at.0).sum();
     Duration(total).min(watchdogs.map(|dog| dog.detect).max().unwrap_or(Duration::MAX))
@@ -104,9 +105,12 @@ fn storms(stages: &[Stage]) -> Duration {
 
 /// The most bytes that the flow puts on a line.
 fn volume(layout: &Layout, worst: &Worst, setup: &Setup, flow: &Flow) -> f64 {
-    let path_mtu = [flow.from, flow.to].map(|host| setup.host(host).map_or(64, |it| it.path_mtu));
+    let path_mtu =
+        [flow.from, flow.to].map(|host| setup.host(host).map_or(64, |settings| settings.path_mtu));
     let by_size = match (&flow.kind, flow.size) {
-        (FlowKind::Replay(frames), _) => frames.iter().map(|it| it.1.len() as u64 + OVERHEAD).sum(),
+        (FlowKind::Replay(frames), _) => {
+            frames.iter().map(|(_, frame)| frame.len() as u64 + OVERHEAD).sum()
+        }
         (FlowKind::Udp { .. }, Some(size)) => size.saturating_mul(5) + OVERHEAD,
         (FlowKind::Roce { .. }, Some(size)) => {
             let packets = flow.transfer(Some(size), path_mtu[0].min(path_mtu[1])).packets();

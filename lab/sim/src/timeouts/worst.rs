@@ -40,7 +40,8 @@ impl<'a> Worst<'a> {
                 }
             }
             for (node, worst) in worst.switches.iter_mut().enumerate() {
-                let deeper = setup.switch(node).filter(|it| it.buffer.shared > worst.buffer.shared);
+                let deeper =
+                    setup.switch(node).filter(|switch| switch.buffer.shared > worst.buffer.shared);
                 *worst = deeper.unwrap_or(worst);
             }
         }
@@ -61,6 +62,7 @@ impl<'a> Worst<'a> {
 
     /// The time for a byte on the slowest link or at the slowest receiver.
     pub(super) fn slowest(&self) -> f64 {
-        self.links.iter().chain(self.receivers.iter().flatten()).map(|it| it.0).fold(0.0, f64::max)
+        let places = self.links.iter().chain(self.receivers.iter().flatten());
+        places.map(|&(byte_time, _)| byte_time).fold(0.0, f64::max)
     }
 }

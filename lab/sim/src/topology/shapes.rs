@@ -93,7 +93,9 @@ impl Shape {
 
     fn add_tier(&mut self, prefix: &str, switches: usize, hosts_each: usize) -> Result<(), Error> {
         self.add_switches(prefix, switches, hosts_each)?;
-        grid(switches, hosts_each).for_each(|(switch, _)| self.add_host((prefix, switch)));
+        for (switch, _) in grid(switches, hosts_each) {
+            self.add_host((prefix, switch));
+        }
         Ok(())
     }
 

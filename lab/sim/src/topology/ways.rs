@@ -56,7 +56,8 @@ impl Ways {
         if switch == edge {
             return vec![topology.nodes[host].cables[0].reverse()];
         }
-        let mut detours = [host, edge].into_iter().filter_map(|it| self.detours.get(&(switch, it)));
+        let mut detours =
+            [host, edge].into_iter().filter_map(|goal| self.detours.get(&(switch, goal)));
         let shortest = layout.paths.towards(topology, switch, edge);
         if self.are_fixed {
             return detours.next().cloned().unwrap_or_else(|| shortest.collect());
