@@ -1,4 +1,4 @@
-//! Buffer admission's seam: the switch's [`Ledger`] keeps the books, and a policy gives each limit.
+//! Buffer admission policies: the [`Ledger`] does the accounting, and a policy gives each limit.
 
 use std::fmt::Debug;
 use std::sync::Arc;

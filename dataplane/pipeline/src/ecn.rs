@@ -1,4 +1,4 @@
-//! The RED curve, for ECN marks and WRED drops.
+//! The RED curve (Floyd and Jacobson, 1993), for ECN marks (RFC 3168) and WRED drops.
 
 use crate::settings::Ecn;
 

@@ -4,7 +4,7 @@ use crate::memory::Chunking;
 use crate::units::{Bytes, Duration, Rate};
 use crate::wire::ethernet::{MIN_FRAME, wire_length};
 
-/// The delay that IEEE 802.3 allows a peer, in quanta, up to each speed in Gb/s.
+/// The reaction time that IEEE 802.3 allows a peer (31B.3.7), in quanta, up to each speed in Gb/s.
 const ALLOWANCE: [(f64, u16); 8] = [
     (0.1, 1),
     (1.0, 2),
@@ -30,7 +30,7 @@ pub fn standard_quanta(speed: Rate) -> u16 {
 /// Everything about a port that delays the effect of an XOFF.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Delays {
-    /// The link's own.
+    /// The speed of the link itself, however slowly the port sends.
     pub speed: Rate,
     pub cable: Duration,
     pub reaction: Duration,
@@ -48,7 +48,7 @@ pub struct Terms {
     pub bursts: Bytes,
 }
 
-/// Those bytes as frames of one length.
+/// What arrives after an XOFF, as frames of one length.
 #[derive(Clone, Copy, Debug)]
 pub struct Packing {
     pub length: Bytes,
@@ -89,7 +89,7 @@ impl Delays {
         self.speed.time_for(Bytes(8 * self.max_frame.0)) + self.cable
     }
 
-    /// The time that those bytes take.
+    /// How long frames may go on arriving after the decision to send XOFF.
     pub fn total(&self) -> Duration {
         self.speed.time_for(self.line_bytes())
     }
@@ -99,7 +99,7 @@ impl Delays {
         Packing { length, frames, each: Bytes(length.0.next_multiple_of(cell.0)) }
     }
 
-    /// Those bytes in frames of the most wasteful length.
+    /// [`Self::line_bytes`] in frames of the length that wastes the most of each cell.
     pub fn worst_packing(&self, cell: Bytes) -> Packing {
         let shortest = MIN_FRAME as u64;
         let just_over_a_cell = shortest.next_multiple_of(cell.0) + 1;
@@ -111,14 +111,14 @@ impl Delays {
         self.worst_packing(cell).buffer()
     }
 
-    /// The frames that those bytes can be, at no more than `frame_rate` a second.
+    /// The most frames that can arrive after an XOFF, at no more than `frame_rate` a second.
     pub fn frames(&self, frame_rate: Option<u32>) -> u64 {
         let at_line_rate = self.line_bytes().0.div_ceil(wire_length(MIN_FRAME).into());
         let at = |rate| (f64::from(rate) * self.total().as_secs_f64()).ceil() as u64 + 4;
         at_line_rate.min(frame_rate.map_or(u64::MAX, at))
     }
 
-    /// The chunks that those frames take.
+    /// The chunks that [`Self::frames`] take.
     pub fn chunks(&self, chunking: Chunking, frame_rate: Option<u32>) -> u64 {
         let payload = u64::from(chunking.payload());
         let further = if self.max_frame.0 > payload { self.line_bytes().0 / payload } else { 0 };
@@ -130,13 +130,13 @@ impl Delays {
         self.max_frame.min(Bytes(1082))
     }
 
-    /// How many of those the line carries in a second.
+    /// How many frames of [`Self::roce_frame`] the line carries in a second.
     pub fn roce_frame_rate(&self) -> u32 {
         let bits = 8 * u64::from(wire_length(self.roce_frame().0 as usize));
         self.speed.0.div_ceil(bits).try_into().unwrap_or(u32::MAX)
     }
 
-    /// The chunks that those bytes take in full frames.
+    /// The chunks that [`Self::line_bytes`] take in full frames.
     pub fn full_chunks(&self, chunking: Chunking) -> u64 {
         self.line_bytes().0.div_ceil(self.max_frame.0.min(chunking.payload().into()))
     }

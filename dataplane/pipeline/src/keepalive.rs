@@ -12,8 +12,9 @@ use crate::wire::link_message::LinkMessage;
 /// A peer's longer list is cut short.
 const MOST_PREFIXES: usize = 1 << 16;
 
-/// Two keepalives in a row must be lost, and there is still half an interval to tell others.
-fn patience(interval: Duration) -> Duration {
+/// How long a peer may be silent. Two keepalives in a row must be lost, and half an interval is
+/// left for telling the neighbours before a third is due.
+fn detection_time(interval: Duration) -> Duration {
     interval + interval + Duration(interval.0 / 2)
 }
 
@@ -21,12 +22,13 @@ pub(crate) struct Keepalive {
     pub(crate) interval: Duration,
     send_at: Time,
     /// The prefixes that have been sent since the last keepalive.
-    told: usize,
+    prefixes_sent: usize,
     /// When the peer will have been silent for too long, or never if it has.
     silent_at: Time,
     is_heard: bool,
-    /// What the peer cannot reach, and its next such list so far.
+    /// The prefixes that the peer cannot reach.
     pub(crate) unreachable: BTreeSet<IpNet>,
+    /// The list that is arriving, which replaces `unreachable` at the next keepalive.
     incoming: BTreeSet<IpNet>,
 }
 
@@ -36,8 +38,8 @@ impl Keepalive {
         Self {
             interval,
             send_at: now + interval,
-            told: 0,
-            silent_at: now + patience(interval),
+            prefixes_sent: 0,
+            silent_at: now + detection_time(interval),
             is_heard: true,
             unreachable: BTreeSet::new(),
             incoming: BTreeSet::new(),
@@ -52,9 +54,9 @@ impl Keepalive {
         self.hears_peer() && self.is_heard
     }
 
-    /// Starts its list again, at once.
+    /// Sends the unreachable prefixes and a keepalive again, at once.
     pub(crate) fn repeat(&mut self, now: Time) {
-        (self.send_at, self.told) = (now, 0);
+        (self.send_at, self.prefixes_sent) = (now, 0);
     }
 
     pub(crate) fn hear_unreachable(&mut self, prefix: IpNet) {
@@ -69,7 +71,7 @@ impl Keepalive {
         if !self.hears_peer() || !is_heard && self.is_heard {
             self.repeat(now);
         }
-        (self.silent_at, self.is_heard) = (now + patience(peer_interval), is_heard);
+        (self.silent_at, self.is_heard) = (now + detection_time(peer_interval), is_heard);
         let before = std::mem::replace(&mut self.unreachable, std::mem::take(&mut self.incoming));
         before != self.unreachable
     }
@@ -92,11 +94,11 @@ impl Keepalive {
         if now < self.send_at {
             return None;
         }
-        if let Some(&prefix) = unreachable.get(self.told) {
-            (self.send_at, self.told) = (now, self.told + 1);
+        if let Some(&prefix) = unreachable.get(self.prefixes_sent) {
+            (self.send_at, self.prefixes_sent) = (now, self.prefixes_sent + 1);
             return Some(LinkMessage::Unreachable(prefix));
         }
-        (self.send_at, self.told) = (now + self.interval, 0);
+        (self.send_at, self.prefixes_sent) = (now + self.interval, 0);
         Some(LinkMessage::Keepalive { interval: self.interval, hears_peer: self.hears_peer() })
     }
 

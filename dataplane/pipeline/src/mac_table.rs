@@ -41,7 +41,7 @@ pub(crate) struct MacTable {
 struct Entry {
     port: PortId,
     expires: Time,
-    /// A move before this is a flap.
+    /// If the address moves again before this, it is flapping.
     settles: Time,
 }
 
@@ -113,7 +113,8 @@ impl MacTable {
         })
     }
 
-    /// From the back, since a removal moves later entries forward. The last has the static ones.
+    /// One page of entries, and where the next ends. Pages go from the back, since a removal moves
+    /// later entries forward. The last page also has the static entries.
     pub(crate) fn page(&self, end: usize, now: Time) -> (Vec<MacEntry>, usize) {
         let end = end.min(self.learned.len());
         let start = end.saturating_sub(PAGE);

@@ -63,14 +63,14 @@ pub struct QueuePlan {
     pub rings: [u32; RINGS],
     /// The chunks that the queue keeps ready for the kernel.
     pub fill_depth: u64,
-    /// Those of them that stand for the port's headroom, and are not replaced while it holds frames.
+    /// The part of the fill depth that is the port's headroom. It is not refilled while in use.
     pub headroom: u64,
-    /// What the stock may grow to, since a fill ring has one size for good.
+    /// The most that the fill depth may grow to, since a fill ring cannot be resized.
     pub largest_fill_depth: u64,
 }
 
 impl QueuePlan {
-    /// The chunks to keep with the kernel while the port's headroom holds `in_headroom`.
+    /// The fill depth to aim at while frames in the port's headroom use `in_headroom` chunks.
     #[inline]
     pub fn stock_beside(&self, in_headroom: u64) -> u64 {
         self.fill_depth - in_headroom.min(self.headroom)
@@ -87,10 +87,11 @@ impl MemoryPlan {
         u64::from(self.chunking.size) + KERNEL_HEADER * self.queues().count() as u64
     }
 
-    /// Grows to do for `other` as well, which has the same queues and chunking.
+    /// Grows until it also meets `other`, which has the same queues and chunking.
     pub fn cover(&mut self, other: &Self) {
         let fill_depth = |plan: &Self| plan.queues().map(|queue| queue.fill_depth).sum::<u64>();
-        let unstocked = (self.chunks - fill_depth(self)).max(other.chunks - fill_depth(other));
+        let outside_fill_rings =
+            (self.chunks - fill_depth(self)).max(other.chunks - fill_depth(other));
         for (own, other) in self.ports.iter_mut().flatten().zip(other.queues()) {
             let added = own
                 .rings
@@ -102,7 +103,7 @@ impl MemoryPlan {
             own.headroom = own.headroom.max(other.headroom);
             own.rings = std::array::from_fn(|ring| own.rings[ring].max(other.rings[ring]));
         }
-        self.chunks = unstocked + fill_depth(self);
+        self.chunks = outside_fill_rings + fill_depth(self);
     }
 
     /// Gives a port this many queues, if it has fewer, each like its first.

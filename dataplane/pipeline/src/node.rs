@@ -71,7 +71,7 @@ pub enum Room {
 /// One class as it comes in by one port.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Intake {
-    /// All that have come.
+    /// The frames received so far.
     pub frames: u64,
     /// The buffer that they still hold.
     pub held: Bytes,
@@ -104,12 +104,12 @@ pub trait Node<P: FramePool> {
     /// Says that the port has been given every data frame that came before its last control frame.
     fn settle(&mut self, port: PortId);
 
-    /// For a driver that can make the sender wait.
+    /// What a class has received and still buffers, for a driver that can make the sender wait.
     fn intake(&self, _port: PortId, _priority: Priority) -> Intake {
         Intake::default()
     }
 
-    /// Chunks held in the port's headroom. Until then they wait in its fill ring.
+    /// The chunks that frames in the port's headroom use. The driver takes them off its fill depth.
     fn headroom_chunks_used(&self, _port: PortId) -> u64 {
         0
     }

@@ -20,21 +20,21 @@ pub(crate) struct FrameMetadata {
     pub(crate) egress: PortId,
     pub(crate) length: u32,
     pub(crate) cost: Cost,
-    /// The low bits of the time, enough for a difference.
+    /// The low 64 bits of the time, which are enough to give the queueing delay.
     pub(crate) queued_at: u64,
     /// For a flooded frame, the key of the count of copies that share its charge.
     pub(crate) flood: Option<u32>,
     /// The outer VLAN tag to leave with, if that differs from the one it has.
     pub(crate) retag: Option<Option<u16>>,
-    /// Its FIFO's next frame waits for [`Queues::advance_fifo`].
+    /// It came through an input FIFO, whose next frame waits for [`Queues::advance_fifo`].
     pub(crate) is_in_fifo: bool,
 }
 
-/// One cache line. Each is in one list: a VoQ, a FIFO, or the free ones.
+/// A queued frame, in one cache line. Each slot is in one list: a VoQ, a FIFO, or the free list.
 #[repr(align(64))]
 struct Slot<F> {
     frame: Option<F>,
-    ticket: FrameMetadata,
+    metadata: FrameMetadata,
     next: u32,
 }
 
@@ -90,7 +90,7 @@ pub(crate) struct Depth {
 struct ClassQueue {
     /// By ingress port. Grown when the class is used.
     voqs: Vec<Voq>,
-    /// The ends of the line of VoQs that have frames.
+    /// The first and last ingress port in the round robin of VoQs that have frames.
     first_turn: u16,
     last_turn: u16,
     depth: Depth,
@@ -106,7 +106,7 @@ pub(crate) struct Queues<F> {
     slots: Vec<Slot<F>>,
     first_free: u32,
     length: usize,
-    /// These two are by egress port.
+    /// `classes` and `backlogs` are indexed by egress port.
     classes: Vec<PerPriority<ClassQueue>>,
     backlogs: Vec<Priorities>,
     fifos: Vec<Fifo>,
@@ -155,15 +155,15 @@ impl<F> Queues<F> {
     }
 
     #[inline(always)]
-    pub(crate) fn push(&mut self, frame: F, ticket: FrameMetadata) {
-        let FrameMetadata { group, egress, .. } = ticket;
+    pub(crate) fn push(&mut self, frame: F, metadata: FrameMetadata) {
+        let FrameMetadata { group, egress, .. } = metadata;
         let depth = &mut self.classes[egress.index()][group.priority].depth;
         depth.frames += 1;
-        depth.bytes += u64::from(ticket.length);
-        depth.cells += u64::from(ticket.cost.cells);
+        depth.bytes += u64::from(metadata.length);
+        depth.cells += u64::from(metadata.cost.cells);
 
         self.length += 1;
-        let (mut key, slot) = (self.first_free, Slot { frame: Some(frame), ticket, next: END });
+        let (mut key, slot) = (self.first_free, Slot { frame: Some(frame), metadata, next: END });
         match self.slots.get_mut(key as usize) {
             Some(free) => (self.first_free, *free) = (free.next, slot),
             None => {
@@ -171,7 +171,7 @@ impl<F> Queues<F> {
                 self.slots.push(slot);
             }
         }
-        if ticket.is_in_fifo && std::mem::replace(&mut self.fifos[group.index()].has_head, true) {
+        if metadata.is_in_fifo && std::mem::replace(&mut self.fifos[group.index()].has_head, true) {
             self.fifos[group.index()].behind_head.push(&mut self.slots, key);
         } else {
             self.push_voq(key, group, egress);
@@ -199,7 +199,7 @@ impl<F> Queues<F> {
         }
     }
 
-    /// Takes the class's next frame, sharing bytes fairly among ingress ports.
+    /// Takes the class's next frame. Ingress ports share the bytes by deficit round robin.
     #[inline(always)]
     pub(crate) fn pop(&mut self, port: PortId, priority: Priority) -> Option<(F, FrameMetadata)> {
         let backlog =
@@ -214,10 +214,10 @@ impl<F> Queues<F> {
         }
         let voq = &mut class.voqs[usize::from(class.first_turn)];
         let (key, slot) = (voq.frames.head, &mut self.slots[voq.frames.head as usize]);
-        let (frame, ticket) = (slot.frame.take()?, slot.ticket);
+        let (frame, metadata) = (slot.frame.take()?, slot.metadata);
         voq.frames.head =
             std::mem::replace(&mut slot.next, std::mem::replace(&mut self.first_free, key));
-        voq.deficit -= wire_length(ticket.length as usize) as i32;
+        voq.deficit -= wire_length(metadata.length as usize) as i32;
         if voq.frames.is_empty() {
             backlog.set(priority, class.first_turn != class.last_turn);
             class.first_turn = voq.next_turn;
@@ -226,9 +226,9 @@ impl<F> Queues<F> {
         }
         self.length -= 1;
         class.depth.frames -= 1;
-        class.depth.bytes -= u64::from(ticket.length);
-        class.depth.cells -= u64::from(ticket.cost.cells);
-        Some((frame, ticket))
+        class.depth.bytes -= u64::from(metadata.length);
+        class.depth.cells -= u64::from(metadata.cost.cells);
+        Some((frame, metadata))
     }
 
     /// Moves what waits behind the FIFOs' heads to its VoQ, in order. A frame for a queue that is not
@@ -238,9 +238,9 @@ impl<F> Queues<F> {
             let mut key = std::mem::take(&mut self.fifos[fifo].behind_head).head;
             while let Some(slot) = self.slots.get_mut(key as usize) {
                 let (next, FrameMetadata { group, egress, .. }) =
-                    (std::mem::replace(&mut slot.next, END), slot.ticket);
+                    (std::mem::replace(&mut slot.next, END), slot.metadata);
                 if open[egress.index()].contains(group.priority) {
-                    slot.ticket.is_in_fifo = false;
+                    slot.metadata.is_in_fifo = false;
                     self.push_voq(key, group, egress);
                 } else {
                     self.fifos[fifo].behind_head.push(&mut self.slots, key);
@@ -250,14 +250,14 @@ impl<F> Queues<F> {
         }
     }
 
-    /// Lets a FIFO's next frame stand for its egress port, which is returned.
+    /// Moves a FIFO's next frame into its VoQ, and returns that frame's egress port.
     pub(crate) fn advance_fifo(&mut self, group: PriorityGroupId) -> Option<PortId> {
         let fifo = &mut self.fifos[group.index()];
         fifo.has_head = !fifo.behind_head.is_empty();
         let key = fifo.behind_head.head;
         let slot = self.slots.get_mut(key as usize)?;
         fifo.behind_head.head = std::mem::replace(&mut slot.next, END);
-        let egress = slot.ticket.egress;
+        let egress = slot.metadata.egress;
         self.push_voq(key, group, egress);
         Some(egress)
     }

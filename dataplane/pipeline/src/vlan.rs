@@ -1,4 +1,4 @@
-//! Which VLANs a port carries, and how it tags them.
+//! Which VLANs a port carries, and how it tags them (IEEE 802.1Q).
 
 use weir_classifier::ether_type;
 

@@ -1,4 +1,5 @@
-//! The watchdog of one port: notices a queue that stays paused or without credit, and the storm's end.
+//! The PFC watchdog of one port, as in SONiC: it detects a queue that stays paused or without
+//! credit, and restores it when the storm ends.
 
 use crate::link::Transmitter;
 use crate::settings::{PortSettings, StormAction};

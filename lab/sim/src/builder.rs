@@ -96,6 +96,7 @@ impl Builder {
         self
     }
 
+    /// Chooses between VoQs and input FIFOs, on every switch.
     pub fn queueing(self, queueing: Queueing) -> Self {
         Self { queueing, ..self }
     }
@@ -117,6 +118,7 @@ impl Builder {
         self
     }
 
+    /// Checks every setting, and makes the simulation at time zero with no flows.
     pub fn build(mut self) -> Result<Simulation, Error> {
         self.check()?;
         // Where two classes claim a DSCP, the higher priority has it.

@@ -15,6 +15,7 @@ pub struct Class {
     pub name: String,
     /// The IEEE 802.1p priority, 0 to 7.
     pub priority: u8,
+    /// The DSCPs that put a frame in this class.
     pub dscps: Vec<u8>,
     /// At its limit a lossless class sends PFC (IEEE 802.1Qbb), and a lossy one drops.
     pub lossless: bool,
@@ -28,9 +29,13 @@ pub struct Class {
     pub headroom: Option<Bytes>,
     /// A cap on a lossy class's egress queue.
     pub egress_limit: Option<Limit>,
+    /// The marking curve (RFC 3168). With `None` the class does not mark.
     pub ecn: Option<Ecn>,
+    /// Strict priority, or a DWRR weight.
     pub service: Service,
+    /// How its frames are spread over equal-cost next hops.
     pub multipath: Multipath,
+    /// The PFC watchdog. With `None` a pause storm goes on unchecked.
     pub watchdog: Option<Watchdog>,
 }
 

@@ -17,19 +17,25 @@ pub const MAX_MESSAGE: u64 = 256 << 20;
 /// The messages of a flow that has no size.
 const ENDLESS_MESSAGE: u64 = 1 << 20;
 
+/// Traffic from one host to another, fully resolved. [`FlowSpec`](crate::FlowSpec) is the easy way
+/// to make one.
 #[derive(Clone, PartialEq)]
 pub struct Flow {
-    /// The entry that it came from.
+    /// The name of the traffic entry in a lab's file that it came from.
     pub name: Arc<str>,
     pub from: usize,
     pub to: usize,
     pub start: Duration,
     pub stop: Option<Duration>,
+    /// Payload bytes. With `None` the flow has no end.
     pub size: Option<u64>,
+    /// A cap on what it sends, headers included.
     pub rate: Option<Rate>,
+    /// The IP byte that holds the DSCP and the ECN bits.
     pub traffic_class: u8,
     pub is_v6: bool,
     pub kind: FlowKind,
+    /// The P_Key, without its membership bit.
     pub partition: u16,
     pub timing: Timing,
 }
@@ -61,7 +67,7 @@ impl Flow {
         }
     }
 
-    /// One for a stream.
+    /// The number of its QPs. A stream counts as one.
     pub fn queue_pairs(&self) -> usize {
         if let FlowKind::Roce { queue_pairs, .. } = self.kind { queue_pairs.into() } else { 1 }
     }
@@ -78,6 +84,7 @@ impl Flow {
         }
     }
 
+    /// Whether a running flow can become `other` by a change of rate alone.
     pub fn differs_only_in_rate(&self, other: &Self) -> bool {
         *self == Self { rate: self.rate, ..other.clone() }
     }
@@ -99,6 +106,7 @@ impl FlowKind {
     }
 }
 
+/// What a flow sends: RoCEv2 over reliable connections, plain UDP, or the frames of a capture.
 #[derive(Clone, PartialEq)]
 pub enum FlowKind {
     Roce { operation: Operation, message: Option<u64>, queue_pairs: u16 },

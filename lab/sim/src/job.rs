@@ -16,9 +16,10 @@ pub enum Collective {
     AllToAll,
 }
 
+/// Ranks that compute and then run a collective, for some iterations.
 #[derive(Debug, PartialEq)]
 pub struct Job {
-    /// The entry that it came from.
+    /// The name of the traffic entry in a lab's file that it came from.
     pub name: Arc<str>,
     pub collective: Collective,
     /// The hosts of each group, in the order of their ring. All are of one size.
@@ -26,7 +27,9 @@ pub struct Job {
     /// Each rank's whole buffer, as nccl-tests count it.
     pub size: u64,
     pub iterations: u64,
+    /// How long each rank computes before each collective.
     pub compute: Duration,
+    /// The QPs from a rank to each of its peers.
     pub queue_pairs: u64,
     pub start: Duration,
 }
@@ -48,6 +51,7 @@ impl Job {
             .collect())
     }
 
+    /// The hosts in each group.
     pub fn ranks(&self) -> u64 {
         self.groups[0].len() as u64
     }

@@ -28,6 +28,7 @@ impl Default for LinkSetup {
     }
 }
 
+/// The settings of one switch or host.
 #[derive(Clone, Debug, PartialEq)]
 pub enum NodeSettings {
     Switch(Settings),
@@ -43,9 +44,12 @@ pub struct Loss {
     pub frames: LostFrames,
 }
 
+/// Which frames a link loses.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum LossRule {
+    /// Each frame, with this probability.
     Random(f64),
+    /// Every nth frame.
     Every(u64),
 }
 
@@ -57,7 +61,8 @@ pub enum LostFrames {
     All,
 }
 
-/// What a change leaves alone, it shares with the setup before it.
+/// The settings of every link and node. What a change leaves alone is shared with the setup before
+/// it.
 #[derive(Debug, Default)]
 pub struct Setup {
     pub links: Vec<Arc<LinkSetup>>,
@@ -87,9 +92,9 @@ impl Setup {
 
     /// The switch port that a host is cabled to.
     pub fn uplink(&self, topology: &Topology, host: usize) -> &PortSettings {
-        let plug = topology.uplink(host);
-        match &*self.nodes[plug.node] {
-            NodeSettings::Switch(settings) => &settings.ports[plug.port.index()],
+        let node_port = topology.uplink(host);
+        match &*self.nodes[node_port.node] {
+            NodeSettings::Switch(settings) => &settings.ports[node_port.port.index()],
             _ => unreachable!("the topology cables hosts only to switches"),
         }
     }
@@ -105,8 +110,10 @@ pub struct Stage {
     pub storms: BTreeMap<usize, Priorities>,
 }
 
+/// How a link has failed.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Outage {
+    /// Both ends lose their carrier.
     Down,
     /// Its ends still have a carrier.
     Cut,

@@ -12,21 +12,21 @@ use crate::timeouts::Timeouts;
 use crate::topology::{Layout, NodePort, Topology, Ways};
 use crate::{Error, FlowSpec};
 
-/// Times on a cable are 64 bits of picoseconds, which hold 100 days twice.
+/// Where virtual time stops: 100 days, so that times on a cable fit 64 bits of picoseconds.
 pub const LAST_MOMENT: Time = Time(8_640_000_000_000_000_000);
 
 /// One of a simulation's flows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FlowId(usize);
 
-/// Made by a [`Builder`](crate::Builder). Time passes only in the methods that start with `run`,
-/// and stops after 100 days.
+/// A running network, made by a [`Builder`](crate::Builder). Time passes only in the methods that
+/// start with `run`, and stops after 100 days.
 pub struct Simulation {
     layout: Arc<Layout>,
     stage: Stage,
     clock: LabClock<Memory>,
     flows: Vec<Flow>,
-    /// Of the flows that have started, which are the first. The others start at the next `run`.
+    /// Where each started flow is on its hosts. Flows beyond these start at the next `run`.
     places: Vec<Place>,
     /// The flows that had neither finished nor been stopped when that was last looked at.
     active: Vec<usize>,
@@ -66,6 +66,7 @@ impl Simulation {
         }
     }
 
+    /// Lets `length` of virtual time pass, whether or not anything happens.
     pub fn run_for(&mut self, length: Duration) {
         self.run(length, false);
     }

@@ -1,9 +1,9 @@
-//! One class on one ingress port: its rules, and what it holds.
+//! A priority group: one class on one ingress port, with its limits and its use of the buffer.
 
 use crate::buffer_policy::Threshold;
 use crate::units::Bytes;
 
-/// An amount of cells or of chunks in each of the three places.
+/// Cells or chunks in reserved space, in the shared buffer and in headroom.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Tiers {
     pub(super) reserved: u64,
@@ -12,7 +12,7 @@ pub(super) struct Tiers {
 }
 
 impl Tiers {
-    /// Spreads `amount` over the room in the first two places, and the rest to headroom.
+    /// Takes `amount` from reserved space, then from the shared buffer, and the rest from headroom.
     #[inline]
     pub(super) fn fill(amount: u16, reserved_room: u64, shared_room: u64) -> Self {
         let reserved = u64::from(amount).min(reserved_room);
@@ -20,7 +20,7 @@ impl Tiers {
         Self { reserved, shared, headroom: u64::from(amount) - reserved - shared }
     }
 
-    /// The parts of `self` that a frame of `amount` pays back.
+    /// What a departing frame frees. Headroom goes first, so that it is ready for the next XOFF.
     #[inline]
     pub(super) fn repaid_by(self, amount: u16) -> Self {
         let headroom = u64::from(amount).min(self.headroom);
@@ -58,12 +58,12 @@ pub(super) struct PriorityGroup {
     pub(super) peak: Tiers,
     pub(super) limit_at_peak: u64,
     pub(super) is_xoff: bool,
-    /// The cells that it has refused since it began to hold.
+    /// The cells dropped since XOFF, which count towards the headroom that would have been enough.
     pub(super) refused: u64,
     pub(super) needed_peak: u64,
-    /// The rules with smaller headroom that wait for this hold, or the next, to end.
+    /// Rules that take effect at the next XON, because frames in flight rely on the old headroom.
     pub(super) next_rules: Option<Rules>,
-    /// Its backlog began while it was lossless.
+    /// The class became lossy while it had a backlog, so its drops are blamed on that change.
     pub(super) was_lossless: bool,
 }
 
@@ -102,7 +102,8 @@ impl PriorityGroup {
         self.cells.reserved + self.cells.shared + self.cells.headroom == 0
     }
 
-    /// The limit at which it may send XON: 0 for any, and `None` while it still uses its headroom.
+    /// The lowest limit at which the group may send XON: 0 for any, and `None` until its headroom
+    /// has drained. This is the rule of SAI's `xon` and `xon_offset`.
     #[inline]
     pub(super) fn limit_for_xon(&self) -> Option<u64> {
         if !self.rules.lossless {
@@ -116,7 +117,7 @@ impl PriorityGroup {
         }
     }
 
-    /// The free cells at which its own threshold lets it send XON, or `u64::MAX` if no number will do.
+    /// The free shared cells that the group needs for XON, or `u64::MAX` if no number will do.
     pub(super) fn resumes_at(&self) -> u64 {
         self.limit_for_xon().map_or(u64::MAX, |limit| self.rules.limit.free_needed(limit))
     }

@@ -1,7 +1,7 @@
-//! The shared buffer's books: who holds which cells and chunks, and who must pause.
+//! Shared buffer accounting: who uses which cells and chunks, and who must send XOFF.
 //!
-//! A group is one class on one ingress port. It fills its reserved space, then the shared buffer
-//! up to its limit, then its headroom, and pays them back in the opposite order.
+//! A priority group (PG in SONiC) is one class on one ingress port. It fills its reserved space,
+//! then the shared buffer up to its limit, then its headroom, and frees them in the opposite order.
 
 mod group;
 
@@ -32,14 +32,14 @@ impl PortId {
     }
 }
 
-/// What one frame takes.
+/// The buffer that one frame takes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Cost {
     pub(crate) cells: u16,
     pub(crate) chunks: u16,
 }
 
-/// The books of one switch's buffer, in cells.
+/// The use of one switch's buffer, in cells.
 #[derive(Default)]
 pub struct Ledger {
     policy: Option<SharedPolicy>,
@@ -55,8 +55,8 @@ pub struct Ledger {
     lossy_chunks: u64,
     /// The groups that are pausing their peers.
     xoff_groups: Vec<PriorityGroupId>,
-    /// No group can send XON with fewer free cells than this. Under a policy of another kind, which may
-    /// go by anything, it is 0 while any group has sent XOFF.
+    /// No group can send XON with fewer free cells than this, which spares most releases a search.
+    /// A custom policy may go by anything, so under one it is 0 while any group is in XOFF.
     first_resume: u64,
 }
 
@@ -178,7 +178,8 @@ impl Ledger {
         self.groups[id.index()].was_lossless
     }
 
-    /// Charges a frame to its group. A lossless group at its limit starts holding either way.
+    /// Charges a frame to its group. A lossless group past its limit enters XOFF, even if the frame
+    /// is dropped.
     #[inline(always)]
     pub(crate) fn charge(&mut self, id: PriorityGroupId, cost: Cost) -> Result<(), DropReason> {
         let (free, limit) = (self.free_cells(), self.ingress_limit(id));
@@ -253,7 +254,7 @@ impl Ledger {
         }
     }
 
-    /// Lets go of every holding group that may resume. Any release can raise a dynamic limit.
+    /// Calls `resumed` for each group that may now send XON. Any release can raise a dynamic limit.
     #[inline]
     pub(crate) fn resume(&mut self, resumed: impl FnMut(PriorityGroupId)) {
         if self.free_cells() >= self.first_resume {
@@ -291,11 +292,11 @@ impl Ledger {
     pub(crate) fn points(&self, id: PriorityGroupId) -> Points {
         let (PriorityGroup { rules, limit_at_peak, .. }, limit) =
             (&self.groups[id.index()], self.ingress_limit(id));
-        let held = |shared: u64| (rules.reserved + shared) * self.cell;
+        let bytes = |shared: u64| (rules.reserved + shared) * self.cell;
         Points {
-            xoff_bytes: held(limit),
-            xoff_at_peak_bytes: held(*limit_at_peak),
-            xon_bytes: held(limit.saturating_sub(rules.resume_offset).max(rules.resume_floor)),
+            xoff_bytes: bytes(limit),
+            xoff_at_peak_bytes: bytes(*limit_at_peak),
+            xon_bytes: bytes(limit.saturating_sub(rules.resume_offset).max(rules.resume_floor)),
         }
     }
 

@@ -6,7 +6,7 @@ use ts_rs::TS;
 
 use crate::counters::{ClassSnapshot, DropReason, Headlines, Snapshot};
 
-/// A queue with less holds only what is passing through.
+/// A queue with fewer bytes than this has only frames that are passing through.
 const BACKLOG: u64 = 10_000;
 
 /// Counters since the start.

@@ -22,7 +22,7 @@ pub struct Snapshot {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct VoqSnapshot {
     pub priority: Priority,
-    /// Of the deepest.
+    /// The depth of the deepest VoQ.
     pub depth_bytes: u64,
     pub waits: Waits,
 }
@@ -32,7 +32,7 @@ pub struct VoqSnapshot {
 pub struct Points {
     /// Here a lossless class sends XOFF, and a lossy one drops.
     pub xoff_bytes: u64,
-    /// The same, when its use of the shared buffer was at its peak.
+    /// `xoff_bytes` as it was when the class's use of the shared buffer peaked.
     pub xoff_at_peak_bytes: u64,
     pub xon_bytes: u64,
 }

@@ -19,7 +19,7 @@ fn lead(total: u32, other: u32) -> i32 {
     total.wrapping_sub(other) as i32
 }
 
-/// One class in both directions, in blocks.
+/// One class's credits in both directions, in blocks: a virtual lane in InfiniBand.
 #[derive(Default)]
 struct Lane {
     sent: u32,
@@ -28,11 +28,12 @@ struct Lane {
     size: u32,
     received: u32,
     held: u32,
-    /// The limit that the peer was last given.
+    /// The credit limit last sent to the peer (InfiniBand's FCCL).
     told: u32,
-    /// The limit that it had when the buffer shrank, until it has used that up.
+    /// The peer's limit from before the buffer shrank, which is honoured until it is used up.
     promised: Option<u32>,
-    /// The peer's own count, to be believed once all that it sent before has been seen.
+    /// The blocks that the peer says it has sent (FCTBS). It replaces `received` once every earlier
+    /// frame has been counted, which repairs losses.
     peer_sent: Option<u32>,
     has_received_since: bool,
     is_withheld: bool,
@@ -131,7 +132,7 @@ impl Credits {
         self.set_available(update.priority, available, now);
     }
 
-    /// Whatever the peer has sent that never came is given back to it.
+    /// Gives the peer back the credit of the frames that were lost on the link.
     pub(super) fn settle(&mut self) {
         for priority in self.classes {
             let lane = &mut self.lanes[priority];
@@ -156,11 +157,11 @@ impl Credits {
             && lane.promised.is_none()
     }
 
-    pub(super) fn hold(&mut self, priority: Priority, length: usize) {
+    pub(super) fn occupy(&mut self, priority: Priority, length: usize) {
         self.lanes[priority].held += blocks(length);
     }
 
-    /// The frame may have come before the class had credits.
+    /// Saturates, because the frame may have come before the class had credits.
     pub(super) fn free(&mut self, priority: Priority, length: usize) {
         let lane = &mut self.lanes[priority];
         lane.held = lane.held.saturating_sub(blocks(length));

@@ -1,4 +1,5 @@
-//! The sending half of an Ethernet MAC: pacing, pauses obeyed and sent, and credits.
+//! The sending half of an Ethernet MAC: pacing, credits, and pauses obeyed and sent (PFC in IEEE
+//! 802.1Qbb, PAUSE in IEEE 802.3 annex 31B).
 
 mod credits;
 mod pacer;
@@ -60,7 +61,7 @@ impl Transmitter {
             self.settings = settings;
             self.pacer.reconfigure(&settings);
             self.configure_credits(now);
-            // The peer times quanta at the new speed, so what it holds may run out early.
+            // The peer times quanta at the new speed, so its pause may run out early.
             self.sender.repeat();
         }
     }
@@ -81,7 +82,7 @@ impl Transmitter {
         }
     }
 
-    /// Replaces the priority's timer.
+    /// A new pause replaces the running timer, so zero quanta is XON.
     pub(crate) fn pause(&mut self, priority: Priority, quanta: u16, now: Time) {
         self.obeyed.set(priority, now, now + self.settings.line_speed.quanta(quanta));
     }
@@ -107,17 +108,17 @@ impl Transmitter {
         self.credits.as_ref()?.starved_since(priority)
     }
 
-    /// Starts or stops pausing the peer, or else keeping credit from it.
+    /// Enters or leaves XOFF. A class with credits withholds them instead of sending PFC.
     #[inline]
-    pub fn set_xoff(&mut self, priority: Priority, hold: bool, now: Time) {
+    pub fn set_xoff(&mut self, priority: Priority, is_xoff: bool, now: Time) {
         let uses_pfc = match self.credits_of(priority) {
             Some(credits) => {
-                credits.withhold(priority, hold);
+                credits.withhold(priority, is_xoff);
                 false
             }
             None => true,
         };
-        self.sender.set(priority, hold && uses_pfc, now);
+        self.sender.set(priority, is_xoff && uses_pfc, now);
     }
 
     pub fn receive_credit(&mut self, update: CreditUpdate, now: Time) {
@@ -155,13 +156,13 @@ impl Transmitter {
     /// Keeps a frame's credit from the peer while the frame is in the buffer.
     pub(crate) fn set_buffered(&mut self, priority: Priority, length: usize, is_buffered: bool) {
         match self.credits_of(priority) {
-            Some(credits) if is_buffered => credits.hold(priority, length),
+            Some(credits) if is_buffered => credits.occupy(priority, length),
             Some(credits) => credits.free(priority, length),
             None => {}
         }
     }
 
-    /// Notes that a frame has come although its priority is held.
+    /// Notes how long after XOFF a frame has come, which shows a peer that is slow to obey.
     pub(crate) fn note_overrun(&mut self, priority: Priority, now: Time) {
         let peak = &mut self.counters[priority].overrun_peak_ns;
         *peak = self.sender.standing_for(priority, now).as_nanos().max(*peak);

@@ -6,7 +6,7 @@ use crate::wire::pause::Pfc;
 #[derive(Default)]
 pub(super) struct PauseSender {
     wanted: Priorities,
-    /// What the peer was last told.
+    /// The priorities that the last PFC frame paused.
     told: Priorities,
     refresh_at: Time,
     /// After this the refresh is so late that the peer is not to blame for what arrives.
@@ -14,19 +14,19 @@ pub(super) struct PauseSender {
     /// When each XOFF that still stands first went out.
     told_at: PerPriority<Time>,
     since: PerPriority<Time>,
-    /// Picoseconds of the holds that have ended.
+    /// Picoseconds in XOFF, up to the last XON.
     total: PerPriority<u128>,
 }
 
 impl PauseSender {
     #[inline]
-    pub(super) fn set(&mut self, priority: Priority, hold: bool, now: Time) {
-        match (self.wanted.contains(priority), hold) {
+    pub(super) fn set(&mut self, priority: Priority, is_xoff: bool, now: Time) {
+        match (self.wanted.contains(priority), is_xoff) {
             (false, true) => self.since[priority] = now,
             (true, false) => self.total[priority] += now.0 - self.since[priority].0,
             _ => return,
         }
-        self.wanted.set(priority, hold);
+        self.wanted.set(priority, is_xoff);
     }
 
     /// Makes the next refresh due now.
@@ -45,7 +45,7 @@ impl PauseSender {
         }
     }
 
-    /// One frame carries every priority that is held, and every one just let go.
+    /// One frame carries XOFF for every paused priority, and XON for every one just resumed.
     #[inline]
     pub(super) fn due(&self, quanta: u16, now: Time) -> Option<Pfc> {
         (self.deadline() <= now).then(|| Pfc {
@@ -65,7 +65,7 @@ impl PauseSender {
         self.lapses_at = now + Duration(length.0 / 2);
     }
 
-    /// For how long the peer has been told to keep quiet.
+    /// For how long an XOFF has been in force at the peer.
     pub(super) fn standing_for(&self, priority: Priority, now: Time) -> Duration {
         let stands = self.told.and(self.wanted).contains(priority) && now <= self.lapses_at;
         if stands { now.since(self.told_at[priority]) } else { Duration::ZERO }

@@ -4,7 +4,7 @@ use crate::units::{Duration, PerPriority, Priorities, Priority, Time};
 
 #[derive(Default)]
 pub(super) struct PauseTimers {
-    /// Paused when last looked at.
+    /// The priorities that were paused at the last [`Self::expire`].
     running: Priorities,
     timers: PerPriority<Timer>,
 }

@@ -21,14 +21,14 @@ pub enum Multipath {
     SprayByLoad,
 }
 
-/// Further flows go by their hash.
+/// The most flows that are remembered. Further ones go by their hash.
 const MOST_FLOWS: usize = 1 << 17;
 /// Pauses can hold a flow's frames further on for very long, and its next must not overtake them.
 const FLOW_GAP: Duration = Duration::from_millis(60_000);
 
 struct Flowlet {
     domain: u16,
-    /// The gap after its last frame will have left the switch.
+    /// When the flow may move: one gap after its last frame has left the switch.
     ends_at: Time,
 }
 

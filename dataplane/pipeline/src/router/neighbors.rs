@@ -9,8 +9,8 @@ use crate::units::{Duration, Time};
 use crate::wire::ethernet::Mac;
 
 const CAPACITY: usize = 16_384;
-/// How long frames wait for the first answer. They hold buffer, so a dead host must not hold it long.
-const HOLD: Duration = Duration::from_millis(200);
+/// How long frames wait for an address. They use buffer, so a dead host must not keep them long.
+const UNRESOLVED_TIMEOUT: Duration = Duration::from_millis(200);
 const ASK_EVERY: Duration = Duration::from_millis(1000);
 /// An address is asked for again after this long, and forgotten if a few questions go unanswered.
 const FRESH: Duration = Duration::from_millis(120_000);
@@ -36,8 +36,8 @@ pub(crate) enum Resolution {
 pub(crate) struct Neighbors<W> {
     fixed: FxHashMap<IpAddr, Mac>,
     learned: FxHashMap<IpAddr, Entry<W>>,
-    /// When each hold ends, in order.
-    holds: VecDeque<(Time, IpAddr)>,
+    /// When the frames that wait for each address are to be dropped, in order.
+    timeouts: VecDeque<(Time, IpAddr)>,
     next_sweep: Time,
 }
 
@@ -46,7 +46,7 @@ impl<W> Neighbors<W> {
         Self {
             fixed: FxHashMap::default(),
             learned: FxHashMap::default(),
-            holds: VecDeque::new(),
+            timeouts: VecDeque::new(),
             next_sweep: Time::ZERO,
         }
     }
@@ -76,17 +76,17 @@ impl<W> Neighbors<W> {
         entry.mac = entry.mac.filter(|_| unanswered < GRACE);
         let resolution = match entry.mac {
             Some(mac) => Resolution::Known(mac),
-            None if unanswered < HOLD => Resolution::Pending,
+            None if unanswered < UNRESOLVED_TIMEOUT => Resolution::Pending,
             None => Resolution::Failed,
         };
         if starts && resolution == Resolution::Pending {
-            self.holds.push_back((now + HOLD, address));
+            self.timeouts.push_back((now + UNRESOLVED_TIMEOUT, address));
         }
         (resolution, asks)
     }
 
     /// Keeps a frame for an address that [`Self::resolve`] has just called pending.
-    pub(crate) fn hold(&mut self, address: IpAddr, frame: W) {
+    pub(crate) fn queue_unresolved(&mut self, address: IpAddr, frame: W) {
         self.learned.entry(address).or_insert_with(Entry::unknown).waiting.push(frame);
     }
 
@@ -99,12 +99,12 @@ impl<W> Neighbors<W> {
 
     #[inline]
     pub(crate) fn deadline(&self) -> Time {
-        self.holds.front().map_or(Time::NEVER, |&(at, _)| at)
+        self.timeouts.front().map_or(Time::NEVER, |&(at, _)| at)
     }
 
-    /// The frames of the next hold that has run out.
+    /// The frames that waited for the next address to have timed out.
     pub(crate) fn expire(&mut self, now: Time) -> Option<Vec<W>> {
-        let (_, address) = self.holds.pop_front_if(|(at, _)| *at <= now)?;
+        let (_, address) = self.timeouts.pop_front_if(|(at, _)| *at <= now)?;
         Some(
             self.learned
                 .get_mut(&address)

@@ -44,7 +44,8 @@ struct Runs<Bits> {
 const NO_HOP: u32 = u32::MAX;
 
 impl<Bits: Copy + Ord + TryFrom<u128>> Runs<Bits> {
-    /// Each prefix is its first address, its last, and its hop. Of equal ones the last counts.
+    /// Each prefix is given as its first address, its last, and its hop. Of equal prefixes the last
+    /// wins.
     fn new(mut prefixes: Vec<(u128, u128, u32)>) -> Self {
         prefixes.sort_by_key(|&(first, last, _)| (first, Reverse(last)));
         let mut runs = Self { starts: Vec::new(), hops: Vec::new() };

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use super::{MOST_MARKERS, cost, near};
 use crate::counters::DropReason;
 use crate::units::{Bytes, PortId, Priority};
-use crate::wire::cell::{Header, Kind, TURN_MASK};
+use crate::wire::cell::{Header, MessageKind, TURN_MASK};
 
 /// A VoQ that waits asks again at each tick, so one that is silent for this many is idle or gone.
 const SILENT_TICKS: u32 = 8;
 
-/// For how many looks a last grant that has brought nothing is repeated.
+/// For how many calls of [`Demand::look`] a final grant is repeated while no cell answers it.
 const GRANT_LOOKS: u32 = 8;
 
 /// How a stream's packets leave, as the switch forwarded its first request.
@@ -27,13 +27,13 @@ struct Partial {
     packet: Vec<u8>,
     missing: usize,
     has_first_cell: bool,
-    /// The turn after its last cell's.
+    /// The turn (a cell's number in the round robin of links) that follows this packet's cells.
     end_turn: u16,
 }
 
-/// The search for cells that hold a stream up.
+/// Finds out whether the cells that a stream waits for are lost, or only late.
 #[derive(Default)]
-struct Doubt {
+struct LossDetection {
     /// What had been delivered at the last look, and for how many looks it has stood there.
     delivered: u64,
     looks: u32,
@@ -53,12 +53,12 @@ pub(super) struct Demand {
     overdue: u64,
     delivered: u64,
     sent_at_tick: u64,
-    /// By the total before each.
+    /// The packets being reassembled, by their position in the stream.
     partials: BTreeMap<u64, Partial>,
     silent_ticks: u32,
     /// The turn after the last packet that left.
     next_turn: u16,
-    doubt: Doubt,
+    loss: LossDetection,
     pub(super) is_watched: bool,
 }
 
@@ -79,7 +79,7 @@ impl Demand {
             partials: BTreeMap::new(),
             silent_ticks: 0,
             next_turn: request.turn,
-            doubt: Doubt::default(),
+            loss: LossDetection::default(),
             is_watched: false,
         }
     }
@@ -96,7 +96,7 @@ impl Demand {
         self.partials.len()
     }
 
-    /// The last frame of a grant may overdraw it.
+    /// Takes in the VoQ's totals. `sent` may pass `granted`, since a frame may overdraw its grant.
     fn hear(&mut self, header: Header, sent: u64) {
         self.sent = self.sent.max(sent);
         self.granted = self.granted.max(sent);
@@ -136,28 +136,29 @@ impl Demand {
         true
     }
 
-    /// If the stream has stood still since the last look, and then ever more rarely: returns a query
-    /// for its missing cells, or else its last grant, which no later one would make up for.
+    /// Checks a stream for progress, with exponential backoff. For a stalled one it returns a query
+    /// for the missing cells, or else the final grant again, since no later grant would make up for
+    /// its loss.
     pub(super) fn look(&mut self, priority: Priority) -> Option<Header> {
         let has_moved =
-            std::mem::replace(&mut self.doubt.delivered, self.delivered) != self.delivered;
-        self.doubt.looks = if has_moved { 0 } else { self.doubt.looks + 1 };
+            std::mem::replace(&mut self.loss.delivered, self.delivered) != self.delivered;
+        self.loss.looks = if has_moved { 0 } else { self.loss.looks + 1 };
         let Some((&start, first)) = self.partials.first_key_value() else {
             self.is_watched =
-                !self.wants_grant() && self.sent < self.granted && self.doubt.looks < GRANT_LOOKS;
+                !self.wants_grant() && self.sent < self.granted && self.loss.looks < GRANT_LOOKS;
             let is_due =
-                self.is_watched && self.doubt.looks > 1 && self.doubt.looks.is_power_of_two();
+                self.is_watched && self.loss.looks > 1 && self.loss.looks.is_power_of_two();
             return is_due.then(|| self.granted_so_far(priority));
         };
         let turns = first.end_turn.wrapping_sub(self.next_turn) & TURN_MASK;
-        if !self.doubt.looks.is_power_of_two() || turns > MOST_MARKERS {
+        if !self.loss.looks.is_power_of_two() || turns > MOST_MARKERS {
             return None;
         }
-        (self.doubt.serial, self.doubt.awaited) = (self.doubt.serial.wrapping_add(1), turns);
+        (self.loss.serial, self.loss.awaited) = (self.loss.serial.wrapping_add(1), turns);
         Some(Header {
-            kind: Kind::Query,
+            kind: MessageKind::Query,
             position: (start + cost(first.packet.len())) as u32,
-            asked: self.doubt.serial,
+            asked: self.loss.serial,
             offset: self.next_turn,
             length: turns,
             ..self.granted_so_far(priority)
@@ -166,15 +167,15 @@ impl Demand {
 
     /// Once all a query's markers have come, what is still missing never will.
     pub(super) fn add_marker(&mut self, marker: Header) {
-        if marker.asked == self.doubt.serial && self.doubt.awaited > 0 {
-            self.doubt.awaited -= 1;
-            if self.doubt.awaited == 0 {
+        if marker.asked == self.loss.serial && self.loss.awaited > 0 {
+            self.loss.awaited -= 1;
+            if self.loss.awaited == 0 {
                 self.overdue = self.overdue.max(near(self.sent, marker.position).min(self.sent));
             }
         }
     }
 
-    /// The next packet in order: whole, or else how to count it if it is overdue.
+    /// The next packet in order if it is whole, or its drop reason if it is overdue.
     pub(super) fn next_packet(&mut self) -> Option<Result<Vec<u8>, DropReason>> {
         let first = self.partials.first_key_value().map_or(u64::MAX, |(&start, _)| start);
         self.delivered = self.delivered.max(self.overdue.min(first));
@@ -189,13 +190,13 @@ impl Demand {
         })
     }
 
-    /// Also returns the bytes that the grant adds.
+    /// Grants up to `most`. Returns the message, and the bytes that it adds.
     pub(super) fn grant(&mut self, priority: Priority, most: Bytes) -> (Header, Bytes) {
         let bytes = self.asked.saturating_sub(self.granted).min(most.0);
         self.granted += bytes;
         self.is_in_line = false;
         if self.partials.is_empty() {
-            self.doubt.looks = 0;
+            self.loss.looks = 0;
         }
         (self.granted_so_far(priority), Bytes(bytes))
     }
@@ -203,7 +204,7 @@ impl Demand {
     fn granted_so_far(&self, priority: Priority) -> Header {
         let (epoch, position) = (self.epoch, self.granted as u32);
         Header {
-            kind: Kind::Grant,
+            kind: MessageKind::Grant,
             priority,
             epoch,
             position,
@@ -221,7 +222,7 @@ impl Demand {
         self.silent_ticks <= SILENT_TICKS
     }
 
-    /// Waits for nothing more.
+    /// Gives up on every cell that has not come, and on what has not been granted.
     pub(super) fn abandon(&mut self) {
         (self.asked, self.overdue) = (self.granted, self.granted);
     }

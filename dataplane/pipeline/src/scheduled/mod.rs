@@ -24,13 +24,13 @@ use voq::Voq;
 use crate::counters::{DropReason, VoqSnapshot, Waits};
 use crate::settings::{PortSettings, Scheduled};
 use crate::units::{Duration, PerPriority, PortId, Priorities, Priority, Time};
-use crate::wire::cell::{Header, Kind};
+use crate::wire::cell::{Header, MessageKind};
 use crate::wire::ethernet::{HEADER_LENGTH, wire_length};
 
-/// Further requests are ignored until some have been forgotten.
+/// The most remote VoQs that a leaf tracks. Further requests are ignored.
 const MOST_DEMANDS: usize = 1 << 18;
 
-/// A longer gap is left to the timeout.
+/// The most cells that one query asks about. A longer gap is left to the timeout.
 const MOST_MARKERS: u16 = 64;
 
 /// The line time of an IP packet, in bytes.
@@ -188,7 +188,7 @@ impl<T> Fabric<T> {
         }
     }
 
-    /// Of the classes that have been used.
+    /// The VoQs of each class that has been used.
     pub(crate) fn snapshot(&self) -> Vec<VoqSnapshot> {
         let mut deepest = PerPriority::<u64>::default();
         for (&(_, priority), voq) in &self.voqs {
@@ -211,8 +211,8 @@ impl<T> Fabric<T> {
         let key = (destination, answer.priority);
         let Some(voq) = self.voqs.get_mut(&key) else { return };
         match answer.kind {
-            Kind::Grant => voq.grant(answer, now),
-            Kind::Query => return self.tasks.extend(voq.markers(answer).map(Task::Send)),
+            MessageKind::Grant => voq.grant(answer, now),
+            MessageKind::Query => return self.tasks.extend(voq.markers(answer).map(Task::Send)),
             _ => return,
         }
         while let Some(task) = voq.pop(self.settings.cell) {
@@ -231,19 +231,19 @@ impl<T> Fabric<T> {
         now: Time,
     ) -> bool {
         let is_known = self.demands.get(&stream).is_some_and(|demand| demand.epoch == header.epoch);
-        if header.kind == Kind::Request && !is_known && self.demands.len() < MOST_DEMANDS {
+        if header.kind == MessageKind::Request && !is_known && self.demands.len() < MOST_DEMANDS {
             self.forget(stream);
             self.demands.insert(stream, Demand::new(header, delivery));
             self.tick_at = self.tick_at.min(now + self.settings.timeout);
         } else if !is_known {
-            return header.kind != Kind::Cell;
+            return header.kind != MessageKind::Cell;
         }
         let outcome = self.change(stream, |demand| match header.kind {
-            Kind::Cell => {
+            MessageKind::Cell => {
                 let is_new = !std::mem::replace(&mut demand.is_watched, true);
                 (demand.add_cell(header, part), None, is_new)
             }
-            Kind::Marker => {
+            MessageKind::Marker => {
                 demand.add_marker(header);
                 (true, None, false)
             }
@@ -259,7 +259,7 @@ impl<T> Fabric<T> {
         is_used
     }
 
-    /// Changes a demand, and then brings its port's books up to date and delivers what is whole.
+    /// Changes a demand, then updates its port's window and delivers the packets that are whole.
     fn change<R>(&mut self, stream: Stream, change: impl FnOnce(&mut Demand) -> R) -> Option<R> {
         let (demand, outlet) =
             (self.demands.get_mut(&stream)?, &mut self.outlets[stream.egress.index()]);

@@ -12,7 +12,7 @@ const EXCESS: u64 = 20;
 /// Classes take turns here. Each has a window, and the port's own scheduler decides whose drains.
 #[derive(Default)]
 pub(super) struct Outlet {
-    /// Of grants. None on a port that is not paced.
+    /// The rate at which grants are given. None on a port that is not paced.
     rate: Option<Rate>,
     catch_up: Duration,
     window: u64,

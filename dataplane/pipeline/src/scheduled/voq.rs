@@ -5,13 +5,14 @@ use std::net::IpAddr;
 
 use super::{MOST_MARKERS, Message, Task, cost, near};
 use crate::units::{Bytes, Duration, Priority, Time};
-use crate::wire::cell::{Header, Kind, TURN_MASK};
+use crate::wire::cell::{Header, MessageKind, TURN_MASK};
 
 /// A wrapping total may be this far ahead of another.
 const MOST_ASKED: u64 = 1 << 30;
 
-/// With no more than this sent since, a cell's turn cannot have wrapped.
-const LONGEST_DOUBT: u64 = 1_000_000;
+/// A query about cells more than this many bytes back is ignored, since their turns may have
+/// wrapped.
+const OLDEST_QUERIED: u64 = 1_000_000;
 
 pub(super) struct Voq<T> {
     destination: IpAddr,
@@ -20,7 +21,7 @@ pub(super) struct Voq<T> {
     epoch: u16,
     /// Each with its packet's length.
     frames: VecDeque<(T, usize)>,
-    /// Running totals: what was queued, how much of that the far leaf was told of, and so on.
+    /// Running totals of line bytes: queued, requested from the egress leaf, granted, and sent.
     queued: u64,
     told: u64,
     granted: u64,
@@ -78,7 +79,7 @@ impl<T> Voq<T> {
         self.queued += cost(length);
     }
 
-    fn message(&mut self, kind: Kind, length: usize, turn: usize) -> Message {
+    fn message(&mut self, kind: MessageKind, length: usize, turn: usize) -> Message {
         self.told = self.queued.min(self.sent + MOST_ASKED);
         let header = Header {
             kind,
@@ -93,7 +94,7 @@ impl<T> Voq<T> {
         Message { from: self.home, to: self.destination, header, turn }
     }
 
-    /// Cells carry the news too, so a request is needed only when no grant is on its way.
+    /// Cells also carry the queued total, so a request is needed only when no grant is on its way.
     pub(super) fn request(&mut self) -> Option<Message> {
         (self.queued > self.told && self.told <= self.granted).then(|| {
             self.unanswered = Some(0);
@@ -111,13 +112,13 @@ impl<T> Voq<T> {
 
     /// A marker for each turn that the query names.
     pub(super) fn markers(&self, query: Header) -> impl Iterator<Item = Message> {
-        let is_recent = self.sent.saturating_sub(near(self.sent, query.position)) <= LONGEST_DOUBT;
+        let is_recent = self.sent.saturating_sub(near(self.sent, query.position)) <= OLDEST_QUERIED;
         let count = if query.epoch == self.epoch && is_recent { query.length } else { 0 };
         let ago = (self.turn as u16).wrapping_sub(query.offset) & TURN_MASK;
         (0..count.min(MOST_MARKERS)).map(move |each| Message {
             from: self.home,
             to: self.destination,
-            header: Header { kind: Kind::Marker, ..query },
+            header: Header { kind: MessageKind::Marker, ..query },
             turn: self.turn.wrapping_sub(ago.into()).wrapping_add(each.into()),
         })
     }
@@ -131,13 +132,13 @@ impl<T> Voq<T> {
     }
 
     /// A leaf that answers is only slow, however long its grant takes.
-    pub(super) fn is_abandoned(&self, patience: Duration, now: Time) -> bool {
-        self.has_insisted && now.since(self.heard_at.max(self.moved_at)) >= patience
+    pub(super) fn is_abandoned(&self, timeout: Duration, now: Time) -> bool {
+        self.has_insisted && now.since(self.heard_at.max(self.moved_at)) >= timeout
     }
 
     fn repeat_request(&mut self) -> Message {
         self.turn = self.turn.wrapping_add(1);
-        self.message(Kind::Request, 0, self.turn)
+        self.message(MessageKind::Request, 0, self.turn)
     }
 
     pub(super) fn grant(&mut self, grant: Header, now: Time) {
@@ -154,7 +155,7 @@ impl<T> Voq<T> {
     pub(super) fn pop(&mut self, cell: Bytes) -> Option<Task<T>> {
         let (frame, length) = self.frames.pop_front_if(|_| self.sent < self.granted)?;
         let (depth, cells) = (self.depth(), length.div_ceil(cell.0 as usize));
-        let first = self.message(Kind::Cell, length, self.turn.wrapping_add(1));
+        let first = self.message(MessageKind::Cell, length, self.turn.wrapping_add(1));
         self.turn = self.turn.wrapping_add(cells);
         self.sent += cost(length);
         self.granted = self.granted.max(self.sent);

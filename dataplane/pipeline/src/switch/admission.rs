@@ -23,7 +23,7 @@ impl<F> Switch<F> {
         let priority = arrival.group.priority;
         let depth = self.queues.depth(egress, priority);
         let cells = depth.cells + u64::from(arrival.cost.cells);
-        let reason = if let Some(reason) = self.barrier(pool.head(frame), arrival, egress) {
+        let reason = if let Some(reason) = self.egress_filter(pool.head(frame), arrival, egress) {
             reason
         } else if arrival.is_lossless {
             return true;
@@ -43,18 +43,18 @@ impl<F> Switch<F> {
         false
     }
 
-    /// Why the port would not take the frame however much room it had, if so.
+    /// The egress filter: why the port refuses the frame however much room it has, if it does.
     #[inline(always)]
-    pub(super) fn barrier(
+    pub(super) fn egress_filter(
         &self,
         head: &[u8],
         arrival: &Arrival,
         egress: PortId,
     ) -> Option<DropReason> {
         let settings = &self.settings.ports[egress.index()];
-        self.closure(egress, arrival.group.priority)
+        self.closed_reason(egress, arrival.group.priority)
             .or((arrival.payload > settings.mtu as usize).then_some(DropReason::Oversize))
-            .or_else(|| settings.bars(head).then_some(DropReason::Partition))
+            .or_else(|| settings.fails_p_key_filter(head).then_some(DropReason::Partition))
     }
 
     #[inline(always)]
@@ -71,13 +71,13 @@ impl<F> Switch<F> {
         arrival: &Arrival,
     ) -> bool {
         let Arrival { group, cost, now, .. } = *arrival;
-        let was_holding = self.buffer.is_xoff(group);
+        let was_xoff = self.buffer.is_xoff(group);
         let outcome = if self.has_credit {
             self.charge_credit(*arrival)
         } else {
             self.buffer.charge(group, cost)
         };
-        if was_holding {
+        if was_xoff {
             self.ports[group.port.index()].link.note_overrun(group.priority, now);
         } else if self.buffer.is_xoff(group) {
             self.ports[group.port.index()].link.set_xoff(group.priority, true, now);
@@ -116,7 +116,7 @@ impl<F> Switch<F> {
         let Arrival { group, vlan, length, cost, now, .. } = *arrival;
         let vlans = &self.settings.ports[egress.index()].vlan;
         let tag = vlans.egress_tag(vlan, arrival.tag, group.priority);
-        let ticket = FrameMetadata {
+        let metadata = FrameMetadata {
             group,
             egress,
             length: length as u32,
@@ -128,7 +128,7 @@ impl<F> Switch<F> {
         };
         let depth = self.queues.depth(egress, group.priority).bytes + length as u64;
         self.mark(pool, &mut frame, egress.with(group.priority), MarkAt::Enqueue, depth);
-        self.queues.push(frame, ticket);
+        self.queues.push(frame, metadata);
         if arrival.is_lossless && flood.is_none() && cost.cells > 0 {
             self.ports[group.port.index()].add_destination(egress);
         }
@@ -139,9 +139,10 @@ impl<F> Switch<F> {
 }
 
 impl PortSettings {
-    /// Whether the frame is RoCEv2 in a partition that the port is not in.
+    /// The P_Key filter (IBTA volume 1): whether the frame is RoCEv2 in a partition that the port
+    /// is not in.
     #[inline(always)]
-    pub(super) fn bars(&self, head: &[u8]) -> bool {
+    pub(super) fn fails_p_key_filter(&self, head: &[u8]) -> bool {
         self.partitions.as_ref().is_some_and(|keys| {
             let key = ip::Header::find(head).and_then(|ip| ip.partition(head));
             key.is_some_and(|key| !keys.contains(&key))

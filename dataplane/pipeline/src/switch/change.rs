@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::Switch;
-use super::port::Port;
+use super::port::SwitchPort;
 use crate::FramePool;
 use crate::counters::DropReason;
 use crate::scheduled::Fabric;
@@ -33,7 +33,9 @@ impl<F> Switch<F> {
         }
         if (old.queueing, self.settings.queueing) == (Queueing::InputFifo, Queueing::Voq) {
             let open = |id| {
-                Priorities::ALL.filter(|&priority| self.closure(id, priority).is_none()).collect()
+                Priorities::ALL
+                    .filter(|&priority| self.closed_reason(id, priority).is_none())
+                    .collect()
             };
             let open: Vec<_> = PortId::range(self.ports.len()).map(open).collect();
             self.queues.dissolve_fifos(&open);
@@ -44,7 +46,7 @@ impl<F> Switch<F> {
     pub(super) fn configure(&mut self, now: Time) {
         let count = self.settings.ports.len();
         let added = self.settings.ports[self.ports.len()..].iter();
-        self.ports.extend(added.map(|port| Port::new(port, now)));
+        self.ports.extend(added.map(|port| SwitchPort::new(port, now)));
         self.own_frames.resize_with(count, VecDeque::new);
         self.flood_targets.reserve(count);
         self.queues.grow(count);
@@ -85,7 +87,7 @@ impl<F> Switch<F> {
     pub(super) fn close<P: FramePool<Frame = F>>(&mut self, pool: &mut P, id: PortId, now: Time) {
         self.macs.forget_port(id);
         let priority = Priority::new(self.settings.ports[id.index()].table.default);
-        let reason = self.closure(id, priority).unwrap_or(DropReason::LinkDown);
+        let reason = self.closed_reason(id, priority).unwrap_or(DropReason::LinkDown);
         while let Some(frame) = self.own_frames[id.index()].pop_front() {
             self.refuse(pool, frame, id.with(priority), reason, now);
         }

@@ -10,13 +10,15 @@ use crate::wire::ethernet;
 use crate::wire::pause::{MacControl, Pfc};
 
 /// LLDP frames that wait on one port for the daemon. Later ones are only counted.
-const MOST_HEARD: usize = 16;
+const MOST_LLDP_FRAMES: usize = 16;
 
 impl<F> Switch<F> {
     /// The LLDP frames that have come since the last call.
     pub fn take_lldp(&mut self) -> Vec<(PortId, Box<[u8]>)> {
         let ports = PortId::range(self.ports.len()).zip(&mut self.ports);
-        ports.flat_map(|(id, port)| port.heard.drain(..).map(move |frame| (id, frame))).collect()
+        ports
+            .flat_map(|(id, port)| port.lldp_frames.drain(..).map(move |frame| (id, frame)))
+            .collect()
     }
 
     /// Sends an LLDP frame as it is, ahead of data, if the port is up.
@@ -56,8 +58,8 @@ impl<F> Switch<F> {
                 let ether_type = ethernet::Header::parse(frame).map(|header| header.ether_type);
                 if ether_type == Some(ether_type::LLDP) {
                     port.counters.lldp_frames_received += 1;
-                    if port.heard.len() < MOST_HEARD {
-                        port.heard.push(frame.into());
+                    if port.lldp_frames.len() < MOST_LLDP_FRAMES {
+                        port.lldp_frames.push(frame.into());
                     }
                 }
                 return;

@@ -76,24 +76,24 @@ impl<F> Switch<F> {
             let ready = self.queues.backlog(id).without(paused);
             let priority = self.ports[id.index()].scheduler.choose(ready)?;
             let depth = self.queues.depth(id, priority).bytes;
-            let (mut frame, ticket) = self.queues.pop(id, priority)?;
-            self.release(ticket, now);
+            let (mut frame, metadata) = self.queues.pop(id, priority)?;
+            self.release(metadata, now);
             self.mark(pool, &mut frame, id.with(priority), MarkAt::Dequeue, depth);
-            if ticket.retag.is_some_and(|tag| vlan::retag(pool, &mut frame, tag).is_none()) {
+            if metadata.retag.is_some_and(|tag| vlan::retag(pool, &mut frame, tag).is_none()) {
                 self.refuse(pool, frame, id.with(priority), DropReason::NoChunk, now);
-                if ticket.is_in_fifo {
-                    self.advance_fifo(pool, ticket.group, now);
+                if metadata.is_in_fifo {
+                    self.advance_fifo(pool, metadata.group, now);
                 }
                 continue;
             }
 
             let (port, length) = (&mut self.ports[id.index()], pool.length(&frame));
-            port.serving_fifo = ticket.is_in_fifo.then_some(ticket.group);
+            port.serving_fifo = metadata.is_in_fifo.then_some(metadata.group);
             port.link.send_data(priority, length, now);
             port.scheduler.charge(priority, wire_length(length));
             port.egress[priority].tx_frames += 1;
             port.egress[priority].tx_bytes += length as u64;
-            let waited = (now.0 as u64).wrapping_sub(ticket.queued_at) / 1000;
+            let waited = (now.0 as u64).wrapping_sub(metadata.queued_at) / 1000;
             port.record_delay(priority, waited);
             port.waits[priority].add(waited);
             return Some((frame, Some(priority)));
@@ -137,22 +137,23 @@ impl<F> Switch<F> {
 
     /// Pays back the frame's charge, unless other copies of it still wait.
     #[inline(always)]
-    fn release(&mut self, ticket: FrameMetadata, now: Time) {
-        if let Some(key) = ticket.flood.map(|key| key as usize) {
+    fn release(&mut self, metadata: FrameMetadata, now: Time) {
+        if let Some(key) = metadata.flood.map(|key| key as usize) {
             self.floods[key] -= 1;
             if self.floods[key] > 0 {
                 return;
             }
             self.floods.remove(key);
         }
-        if ticket.cost.cells > 0 {
-            self.repay(ticket.group, ticket.cost, ticket.length as usize, now);
+        if metadata.cost.cells > 0 {
+            self.repay(metadata.group, metadata.cost, metadata.length as usize, now);
         } else if let Some(fabric) =
-            self.fabric.as_mut().filter(|_| ticket.group.port != ticket.egress)
+            self.fabric.as_mut().filter(|_| metadata.group.port != metadata.egress)
         {
-            // A frame rebuilt from cells. A cell itself is said to come from the port that it leaves by.
-            fabric.drained(ticket.egress, ticket.group.priority, ticket.length as usize);
-            self.dirty.add(ticket.egress);
+            // Only rebuilt frames count against a window. Cells have their egress port as their
+            // ingress.
+            fabric.drained(metadata.egress, metadata.group.priority, metadata.length as usize);
+            self.dirty.add(metadata.egress);
         }
     }
 
@@ -166,9 +167,9 @@ impl<F> Switch<F> {
         }
     }
 
-    /// Why the port takes no frames of this class at all, if so.
+    /// Why the port is closed to this class, if it is.
     #[inline(always)]
-    pub(super) fn closure(&self, id: PortId, priority: Priority) -> Option<DropReason> {
+    pub(super) fn closed_reason(&self, id: PortId, priority: Priority) -> Option<DropReason> {
         let port = &self.ports[id.index()];
         if !port.up {
             let is_removed = self.settings.ports[id.index()].is_removed;
@@ -204,10 +205,10 @@ impl<F> Switch<F> {
         reason: DropReason,
         now: Time,
     ) -> Option<Option<PriorityGroupId>> {
-        let (frame, ticket) = self.queues.pop(id, priority)?;
-        self.release(ticket, now);
+        let (frame, metadata) = self.queues.pop(id, priority)?;
+        self.release(metadata, now);
         self.refuse(pool, frame, id.with(priority), reason, now);
-        Some(ticket.is_in_fifo.then_some(ticket.group))
+        Some(metadata.is_in_fifo.then_some(metadata.group))
     }
 
     /// Brings a FIFO's next frame to its head, dropping those whose port has closed meanwhile.
@@ -219,7 +220,7 @@ impl<F> Switch<F> {
     ) {
         while let Some(egress) = self.queues.advance_fifo(group) {
             self.dirty.add(egress);
-            let Some(reason) = self.closure(egress, group.priority) else { return };
+            let Some(reason) = self.closed_reason(egress, group.priority) else { return };
             // In the midst of a flush the frame dropped may be another FIFO's; the flush goes on.
             let Some(Some(next)) = self.drop_next(pool, egress, group.priority, reason, now) else {
                 return;

@@ -15,7 +15,7 @@ use crate::router::{Hop, NextHop};
 use crate::scheduled::{Delivery, Message, Stream, Task};
 use crate::settings::{MarkAt, routed_port};
 use crate::units::{PortId, Priority, Time};
-use crate::wire::cell::{Header, Kind};
+use crate::wire::cell::{Header, MessageKind};
 use crate::wire::ethernet::Mac;
 use crate::wire::ip;
 
@@ -82,7 +82,8 @@ impl<F> Switch<F> {
         None
     }
 
-    /// An address of ours that other leaves have a route to, as they must to the sender's subnet.
+    /// The address to which grants are to come: one of ours in a subnet that other leaves have a
+    /// route to.
     fn home(&self, port: PortId, sender: IpAddr) -> Option<IpAddr> {
         let (routing, vlans) = (&self.settings.routing, &self.settings.ports[port.index()].vlan);
         let mut domains = routing
@@ -207,7 +208,8 @@ impl<F> Switch<F> {
         let dscp = table.dscp.iter().position(|&priority| priority == header.priority.get());
         let priority = dscp.map_or(Priority::new(table.default), |_| header.priority);
         if header.emit(part, ends, (turn as u16, dscp.unwrap_or(0) as u8), &mut bytes).is_some() {
-            self.ports[link.index()].counters.cells_sent += u64::from(header.kind == Kind::Cell);
+            self.ports[link.index()].counters.cells_sent +=
+                u64::from(header.kind == MessageKind::Cell);
             self.enqueue_own(
                 pool,
                 &bytes,

@@ -1,4 +1,4 @@
-//! What the switch says for itself as a gateway: ARP, neighbour discovery and ICMP.
+//! The frames that the switch sends as a gateway: ARP, neighbour discovery and ICMP.
 
 use std::net::{IpAddr, Ipv6Addr};
 
@@ -11,12 +11,12 @@ use crate::units::{Duration, PortId, Priority, Time};
 use crate::wire::ethernet::{self, Mac};
 use crate::wire::icmp::{Message, Problem};
 use crate::wire::ip;
-use crate::wire::neighbor::Neighborly;
+use crate::wire::neighbor::NeighborMessage;
 use crate::{FramePool, vlan};
 
 /// Frames of the switch's own that may wait on one port.
 const OWN_QUEUE: usize = 64;
-/// They go ahead of data, so ICMP is held to a thousand a second, in bursts of fifty.
+/// The switch's own frames go ahead of data, so ICMP is limited to 1,000 a second, in bursts of 50.
 const ICMP_EVERY: Duration = Duration::from_millis(1);
 const ICMP_BURST: Duration = Duration::from_millis(50);
 
@@ -30,7 +30,7 @@ impl<F> Switch<F> {
     ) {
         let head = pool.head(frame);
         let Some(message) =
-            ethernet::Header::parse(head).and_then(|header| Neighborly::parse(head, &header))
+            ethernet::Header::parse(head).and_then(|header| NeighborMessage::parse(head, &header))
         else {
             return;
         };
@@ -45,13 +45,15 @@ impl<F> Switch<F> {
             return;
         }
         if is_ours && message.is_question && message.sender != message.target {
-            let answer = Neighborly {
+            let answer = NeighborMessage {
                 is_question: false,
                 sender: message.target,
                 mac: routing.mac,
                 target: message.sender,
             };
-            self.say(pool, port, arrival.vlan, arrival.now, |out| answer.emit(message.mac, out));
+            self.send_neighbor_message(pool, port, arrival.vlan, arrival.now, |out| {
+                answer.emit(message.mac, out)
+            });
         }
         if is_on_link {
             for waiting in self.neighbors.learn(message.sender, message.mac, is_ours, arrival.now) {
@@ -74,9 +76,11 @@ impl<F> Switch<F> {
                 let Gateway { domain, address } = routing.gateways[index];
                 let (sender, is_question) = (address.addr(), address.addr().is_ipv4());
                 let target = if is_question { sender } else { Ipv6Addr::UNSPECIFIED.into() };
-                let message = Neighborly { is_question, sender, mac: routing.mac, target };
+                let message = NeighborMessage { is_question, sender, mac: routing.mac, target };
                 if vlans.carries(domain) {
-                    self.say(pool, id, domain, now, |out| message.emit(Mac::default(), out));
+                    self.send_neighbor_message(pool, id, domain, now, |out| {
+                        message.emit(Mac::default(), out)
+                    });
                 }
             }
         }
@@ -92,11 +96,14 @@ impl<F> Switch<F> {
     ) {
         let routing = &self.settings.routing;
         let Some(sender) = routing.source_for(domain, address) else { return };
-        let question = Neighborly { is_question: true, sender, mac: routing.mac, target: address };
+        let question =
+            NeighborMessage { is_question: true, sender, mac: routing.mac, target: address };
         for port in PortId::range(self.ports.len()) {
             if self.ports[port.index()].up && self.settings.ports[port.index()].vlan.carries(domain)
             {
-                self.say(pool, port, domain, now, |out| question.emit(Mac::default(), out));
+                self.send_neighbor_message(pool, port, domain, now, |out| {
+                    question.emit(Mac::default(), out)
+                });
             }
         }
     }
@@ -121,7 +128,7 @@ impl<F> Switch<F> {
     }
 
     /// Tells the sender, by way of whoever passed the frame to us, why it went no further.
-    pub(super) fn report<P: FramePool<Frame = F>>(
+    pub(super) fn send_icmp_error<P: FramePool<Frame = F>>(
         &mut self,
         pool: &mut P,
         frame: &F,
@@ -151,7 +158,7 @@ impl<F> Switch<F> {
         may
     }
 
-    fn say<P: FramePool<Frame = F>>(
+    fn send_neighbor_message<P: FramePool<Frame = F>>(
         &mut self,
         pool: &mut P,
         port: PortId,

@@ -56,7 +56,7 @@ impl Arrival {
 pub(super) enum Destination {
     Port(PortId),
     Flood,
-    /// The port of a next hop that has yet to answer.
+    /// A next hop whose MAC is still being resolved.
     Await(IpAddr),
     Consume,
 }
@@ -85,7 +85,9 @@ impl<F> Switch<F> {
         match self.forward(pool, &mut frame, &mut arrival, ethernet, ip) {
             Ok(Destination::Port(egress)) => self.unicast(pool, frame, &arrival, egress),
             Ok(Destination::Flood) => self.flood(pool, frame, arrival),
-            Ok(Destination::Await(next_hop)) => self.hold(pool, frame, arrival, next_hop),
+            Ok(Destination::Await(next_hop)) => {
+                self.queue_unresolved(pool, frame, arrival, next_hop)
+            }
             Ok(Destination::Consume) => {
                 self.ports[group.port.index()].counters.consumed_frames += 1;
                 pool.free(frame);
@@ -115,7 +117,7 @@ impl<F> Switch<F> {
         if port.watchdog.is_dropping(group.priority) {
             return Err(DropReason::Watchdog);
         }
-        if settings.bars(head) {
+        if settings.fails_p_key_filter(head) {
             return Err(DropReason::Partition);
         }
         let ip = ip::Header::locate(head, &ethernet);
@@ -271,7 +273,7 @@ impl<F> Switch<F> {
     }
 
     #[cold]
-    fn hold<P: FramePool<Frame = F>>(
+    fn queue_unresolved<P: FramePool<Frame = F>>(
         &mut self,
         pool: &mut P,
         frame: F,
@@ -279,7 +281,7 @@ impl<F> Switch<F> {
         next_hop: IpAddr,
     ) {
         if self.admit(pool, &frame, &arrival) {
-            self.neighbors.hold(next_hop, (frame, arrival))
+            self.neighbors.queue_unresolved(next_hop, (frame, arrival))
         } else {
             pool.free(frame)
         }

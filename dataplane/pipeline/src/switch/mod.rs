@@ -1,4 +1,4 @@
-//! The switch: its state, and its face as a [`Node`].
+//! The switch: its state, and its implementation of [`Node`].
 
 mod admission;
 mod change;
@@ -19,7 +19,7 @@ use std::collections::VecDeque;
 use fabric::Waiting;
 use ingress::Arrival;
 use ipnet::IpNet;
-use port::{Port, Stirred};
+use port::{DirtyPorts, SwitchPort};
 use routing::TIMER_PORT;
 use slab::Slab;
 use taps::Taps;
@@ -49,7 +49,7 @@ pub enum Notice {
 /// A switch whose frames are handles of type `F`.
 pub struct Switch<F> {
     settings: Settings,
-    ports: Vec<Port>,
+    ports: Vec<SwitchPort>,
     buffer: Ledger,
     queues: Queues<F>,
     /// For each flooded frame, how many of its copies are still queued.
@@ -69,7 +69,7 @@ pub struct Switch<F> {
     own_frames: Vec<VecDeque<F>>,
     icmp_spent_until: Time,
     random: fastrand::Rng,
-    dirty: Stirred,
+    dirty: DirtyPorts,
     notices: VecDeque<Notice>,
     taps: Taps,
 }
@@ -93,7 +93,7 @@ impl<F> Switch<F> {
             own_frames: Vec::new(),
             icmp_spent_until: Time::ZERO,
             random: fastrand::Rng::with_seed(settings.seed),
-            dirty: Stirred::default(),
+            dirty: DirtyPorts::default(),
             taps: Taps::default(),
             notices: VecDeque::with_capacity(NOTICE_LIMIT),
             settings,

@@ -18,7 +18,7 @@ const DELAY_DIGITS: u8 = 2;
 /// Longer delays are recorded as this.
 const LONGEST_DELAY_NANOS: u64 = 1000 * 1_000_000_000;
 
-pub(super) struct Port {
+pub(super) struct SwitchPort {
     pub(super) up: bool,
     pub(super) has_carrier: bool,
     pub(super) keepalive: Option<Box<Keepalive>>,
@@ -41,13 +41,13 @@ pub(super) struct Port {
     /// Whether the router has told this link its addresses since it came up or they changed.
     pub(super) is_announced: bool,
     /// LLDP frames that the daemon has yet to fetch.
-    pub(super) heard: Vec<Box<[u8]>>,
+    pub(super) lldp_frames: Vec<Box<[u8]>>,
     /// The line bytes received when the driver last caught up, and the earliest that they can
     /// have ended at the link's speed.
     arrivals: (u64, Time),
 }
 
-impl Port {
+impl SwitchPort {
     pub(super) fn new(settings: &PortSettings, now: Time) -> Self {
         Self {
             up: true,
@@ -68,7 +68,7 @@ impl Port {
             lossy_roce_dscp: PerPriority::default(),
             destinations: [0; 8],
             is_announced: false,
-            heard: Vec::new(),
+            lldp_frames: Vec::new(),
             arrivals: (0, Time::ZERO),
         }
     }
@@ -214,12 +214,12 @@ impl Port {
 
 /// The ports whose deadlines may have come closer, each listed once.
 #[derive(Default)]
-pub(super) struct Stirred {
+pub(super) struct DirtyPorts {
     ports: Vec<PortId>,
     is_listed: Vec<bool>,
 }
 
-impl Stirred {
+impl DirtyPorts {
     pub(super) fn grow(&mut self, ports: usize) {
         self.ports.reserve(ports);
         self.is_listed.resize(ports, false);

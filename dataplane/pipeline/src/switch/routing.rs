@@ -6,7 +6,7 @@ use weir_classifier::{classify, ether_type};
 
 use super::Switch;
 use super::ingress::{Arrival, Destination};
-use super::port::Port;
+use super::port::SwitchPort;
 use crate::FramePool;
 use crate::counters::DropReason;
 use crate::router::{Hop, NextHop, Resolution, flow_hash};
@@ -73,7 +73,7 @@ impl<F> Switch<F> {
             }
         };
         let NextHop { domain, address: next_hop, mac, .. } = hop.map_err(|(problem, reason)| {
-            self.report(pool, frame, *arrival, ip, problem);
+            self.send_icmp_error(pool, frame, *arrival, ip, problem);
             reason
         })?;
 
@@ -90,7 +90,7 @@ impl<F> Switch<F> {
         if let Some(mtu) = egress.map(|port| self.settings.ports[port.index()].mtu)
             && arrival.payload > mtu as usize
         {
-            self.report(pool, frame, *arrival, ip, Problem::TooBig { mtu });
+            self.send_icmp_error(pool, frame, *arrival, ip, Problem::TooBig { mtu });
         }
         arrival.vlan = domain;
         self.readdress(pool, frame, ip, mac)?;
@@ -240,7 +240,7 @@ impl<F> Switch<F> {
 }
 
 #[inline(always)]
-fn is_usable(hop: &NextHop, ports: &[Port]) -> bool {
+fn is_usable(hop: &NextHop, ports: &[SwitchPort]) -> bool {
     !hop.is_withdrawn && routed_port(hop.domain).is_none_or(|port| ports[port.index()].up)
 }
 

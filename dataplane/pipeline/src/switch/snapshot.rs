@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 
 use super::Switch;
-use super::port::Port;
+use super::port::SwitchPort;
 use crate::MacEntry;
 use crate::buffer::PriorityGroupId;
 use crate::counters::{
@@ -63,8 +63,9 @@ impl<F> Switch<F> {
 
     /// For each port, what its neighbour has said that it cannot reach.
     pub fn withdrawn(&self) -> Vec<BTreeSet<IpNet>> {
-        let of_port =
-            |port: &Port| port.keepalive.as_ref().map(|keepalive| keepalive.unreachable.clone());
+        let of_port = |port: &SwitchPort| {
+            port.keepalive.as_ref().map(|keepalive| keepalive.unreachable.clone())
+        };
         self.ports.iter().map(|port| of_port(port).unwrap_or_default()).collect()
     }
 

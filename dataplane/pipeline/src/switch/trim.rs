@@ -20,13 +20,13 @@ impl<F> Switch<F> {
         let head = pool.head(&frame);
         let trimming =
             port.trimming.filter(|_| port.classes[priority].trims && !arrival.is_lossless);
-        let copy = trimming.filter(|_| self.barrier(head, &arrival, egress).is_none()).and_then(
-            |trimming| {
+        let copy = trimming
+            .filter(|_| self.egress_filter(head, &arrival, egress).is_none())
+            .and_then(|trimming| {
                 let mut copy = head[..head.len().min(trimming.size.0 as usize)].to_vec();
                 ip::Header::find(&copy)?.fit_trimmed(&mut copy, trimming.dscp);
                 Some((copy, arrival.group.port.with(trimming.priority)))
-            },
-        );
+            });
         pool.free(frame);
         let Some((copy, group)) = copy else { return };
 

@@ -14,7 +14,7 @@ const LENGTH: usize = 16;
 const TTL: u8 = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Kind {
+pub(crate) enum MessageKind {
     Request = 1,
     Grant = 2,
     Cell = 3,
@@ -24,7 +24,8 @@ pub(crate) enum Kind {
     Marker = 5,
 }
 
-/// A message's turn is in this many bits of its source port.
+/// The bits of the UDP source port that hold a message's turn: its number in the round robin of
+/// links.
 pub(crate) const TURN_MASK: u16 = 0x3fff;
 
 /// Whether the frame is a fabric's message whose loss is no loss of a frame by itself. The first
@@ -34,14 +35,14 @@ pub fn is_overhead(frame: &[u8]) -> bool {
     message.is_some_and(|(header, _)| header.is_overhead())
 }
 
-/// Totals are in bytes on the egress port's line, and wrap.
+/// The header of every fabric message. Totals are in bytes on the egress port's line, and wrap.
 ///
 /// A query and its markers have the end of the packets in doubt as `position`, a serial number as
 /// `asked`, and the first turn and the number of turns as `offset` and `length`. A request with an
 /// `offset` must be answered.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Header {
-    pub(crate) kind: Kind,
+    pub(crate) kind: MessageKind,
     pub(crate) priority: Priority,
     /// Tells a VoQ from an earlier one for the same destination, whose totals were others.
     pub(crate) epoch: u16,
@@ -58,10 +59,10 @@ pub(crate) struct Header {
 
 impl Header {
     pub(crate) fn is_overhead(&self) -> bool {
-        self.kind != Kind::Cell || self.offset > 0
+        self.kind != MessageKind::Cell || self.offset > 0
     }
 
-    /// Also returns a cell's part of its packet.
+    /// Reads a fabric message. Returns its header and, for a cell, its part of the packet.
     pub(crate) fn parse(frame: &[u8], ip: ip::Header) -> Option<(Self, &[u8])> {
         if ip.protocol(frame)? != ip::UDP || word(frame, ip.end + 2)? != UDP_PORT {
             return None;
@@ -70,9 +71,15 @@ impl Header {
         let (bytes, part) = datagram.split_first_chunk::<LENGTH>()?;
         let total = |at: usize| u32::from_be_bytes(bytes.as_chunks().0[at]);
         let header = Self {
-            kind: [Kind::Request, Kind::Grant, Kind::Cell, Kind::Query, Kind::Marker]
-                .into_iter()
-                .find(|&kind| kind as u8 == bytes[0])?,
+            kind: [
+                MessageKind::Request,
+                MessageKind::Grant,
+                MessageKind::Cell,
+                MessageKind::Query,
+                MessageKind::Marker,
+            ]
+            .into_iter()
+            .find(|&kind| kind as u8 == bytes[0])?,
             priority: Priority::new(bytes[1]),
             epoch: word(bytes, 2)?,
             position: total(1),

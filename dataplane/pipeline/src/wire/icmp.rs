@@ -1,4 +1,4 @@
-//! The ICMP that a router owes its hosts: echo replies, and why a packet went no further.
+//! The ICMP that a router sends (RFC 792, RFC 4443): echo replies and errors.
 
 use std::net::IpAddr;
 

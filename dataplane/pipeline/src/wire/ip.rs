@@ -10,7 +10,7 @@ pub const TCP: u8 = 6;
 pub const UDP: u8 = 17;
 pub(crate) const ICMP_V6: u8 = 58;
 
-/// The two ECN bits.
+/// The two ECN bits (RFC 3168).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Codepoint {
     NotCapable,
@@ -126,7 +126,7 @@ impl Header {
         frame[self.start + if self.is_v6 { 7 } else { 8 }]
     }
 
-    /// The ICRC leaves this out too.
+    /// RoCE's ICRC does not cover the TTL, so it stays valid.
     #[inline]
     pub(crate) fn decrement_ttl(self, frame: &mut [u8]) {
         if self.is_v6 {

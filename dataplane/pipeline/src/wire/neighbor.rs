@@ -1,4 +1,4 @@
-//! ARP and IPv6 neighbour discovery, as one kind of message.
+//! ARP (RFC 826) and IPv6 neighbour discovery (RFC 4861), as one kind of message.
 
 use std::net::IpAddr;
 
@@ -20,14 +20,14 @@ const SOLICITED_NODES: u128 = 0xff02 << 112 | 0x1_ff00_0000;
 
 /// `sender` is at `mac`, and either asks who has `target` or is answering it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Neighborly {
+pub(crate) struct NeighborMessage {
     pub(crate) is_question: bool,
     pub(crate) sender: IpAddr,
     pub(crate) mac: Mac,
     pub(crate) target: IpAddr,
 }
 
-impl Neighborly {
+impl NeighborMessage {
     pub(crate) fn parse(frame: &[u8], ethernet: &ethernet::Header) -> Option<Self> {
         if ethernet.ether_type == ether_type::ARP {
             let arp =

@@ -1,4 +1,4 @@
-//! PFC (802.1Qbb) and PAUSE (802.3x) frames.
+//! PFC (IEEE 802.1Qbb) and PAUSE (IEEE 802.3 annex 31B, formerly 802.3x) frames.
 
 use weir_classifier::ether_type;
 

@@ -57,7 +57,7 @@ pub(crate) fn settings(text: &str) -> Settings {
 /// A frame, and the number of the arrival that it is or is a copy of.
 pub(crate) struct Traced(HeapFrame, Option<u64>);
 
-/// Keeps its own books of which arrivals still have a copy in the switch.
+/// Tracks which arrivals still have a copy in the switch, independently of the switch's ledger.
 #[derive(Default)]
 pub(crate) struct TracingPool {
     pub(crate) heap: HeapPool,

@@ -13,6 +13,7 @@ use weir_quantity::{Off, OrWord, Ratio, Text};
 use super::{Algorithm, CongestionControl, Controller, Feedback, Keys, Path, Tunable};
 use crate::Error;
 
+/// Whose rules for cutting and raising the rate to follow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Variant {
@@ -26,6 +27,7 @@ pub enum Variant {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Dcqcn {
     pub variant: Variant,
+    /// The gain of alpha's moving average.
     pub g: f64,
     pub initial_alpha: f64,
     /// The least time between a receiver's CNPs for one QP.
@@ -43,6 +45,7 @@ pub struct Dcqcn {
 }
 
 impl Dcqcn {
+    /// The paper's parameters, which are for 40G links.
     pub const PAPER: Self = Self {
         variant: Variant::Paper,
         g: 1.0 / 256.0,
@@ -59,6 +62,7 @@ impl Dcqcn {
         clamp_target: true,
     };
 
+    /// The rules and parameters of NVIDIA's NICs.
     pub const FIRMWARE: Self = Self {
         variant: Variant::Firmware,
         g: 5.0 / 1024.0,
@@ -128,7 +132,7 @@ impl Algorithm for Dcqcn {
     }
 }
 
-/// It leaves the QP at its link's speed until the first CNP.
+/// One QP's controller. It leaves the QP at its link's speed until the first CNP.
 struct Sender {
     settings: Arc<Dcqcn>,
     line: Rate,

@@ -22,6 +22,7 @@ use crate::Error;
 
 /// One algorithm with its parameters. A host's QPs share it.
 pub trait Algorithm: Any + Debug + Send + Sync + SameAs {
+    /// What the algorithm needs its receivers to send.
     fn feedback(&self) -> Feedback;
 
     /// Makes the state of one QP.
@@ -64,6 +65,7 @@ pub trait Controller: Send {
     /// Needs [`Feedback::cnp_interval`].
     fn on_cnp(&mut self, _now: Time) {}
 
+    /// The sender has found that `packets` must be sent again.
     fn on_loss(&mut self, _packets: u64, _cause: LossCause, _now: Time) {}
 
     /// Brings its timers up to `now`, and returns when its rate may next rise. It is called before
@@ -97,7 +99,7 @@ pub struct Path {
     pub slower_end: Rate,
     /// The payload of a full packet.
     pub mtu: Bytes,
-    /// Of a full packet, with every queue empty.
+    /// The round trip of a full packet, with every queue empty.
     pub base_round_trip: Duration,
 }
 
@@ -105,12 +107,14 @@ pub struct Path {
 #[derive(Clone, Copy, Debug)]
 pub struct Ack {
     pub packets: u64,
-    /// Of the last of them. Go-back-N does not time a packet that it sent twice (Karn's rule, RFC 6298).
+    /// The round trip of the last packet. Go-back-N does not time a packet that it sent twice
+    /// (Karn's rule, RFC 6298).
     pub round_trip: Option<Duration>,
     /// Whether any had been marked by ECN.
     pub is_marked: bool,
 }
 
+/// How a sender learned of a loss.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LossCause {
     /// A switch sent the packet's headers on without its payload.

@@ -9,11 +9,12 @@ use super::{Ack, Algorithm, CongestionControl, Controller, Feedback, Keys, LossC
 /// What a window has beyond its path, for the packets that await an ACK.
 const SPARE_PACKETS: u64 = 16;
 
-/// It loses half a packet for each mark, and one for each loss. It starts at its largest, which is
-/// 1.5 times the sum of the path's bandwidth-delay product and 16 packets.
+/// The window shrinks by half a packet for each mark, and by one for each loss. It starts at its
+/// largest, which is 1.5 times the sum of the path's bandwidth-delay product and 16 packets.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Window;
 
+/// The keys of [`Window`] in a lab's file. It has none.
 #[derive(Clone, Debug, Default)]
 pub struct WindowKeys;
 

@@ -15,6 +15,7 @@ use crate::topology::{CableId, Layout};
 /// A frame's time on the line comes from the time for 2^16 bytes, which saves a division.
 const SCALE_BITS: u32 = 16;
 
+/// One direction of a link.
 pub struct Cable {
     pub setup: LinkSetup,
     pub outage: Option<Outage>,
@@ -22,6 +23,7 @@ pub struct Cable {
     /// Picoseconds of all the frames so far, the last of which ends at `busy_until`.
     busy: u128,
     busy_until: Time,
+    /// The frames put on it, lost ones included.
     pub frames: u64,
     /// Frames that the loss rule has looked at.
     candidates: u64,
@@ -36,7 +38,9 @@ pub trait Recorder: Send {
     fn close(self: Box<Self>) -> Option<String>;
 }
 
+/// Every cable of a network.
 pub struct Cables {
+    /// Indexed by [`CableId::index`].
     pub each: Vec<Cable>,
     pub recorder: Option<Box<dyn Recorder>>,
 }
@@ -91,6 +95,7 @@ impl Cable {
         self.outage != Some(Outage::Down)
     }
 
+    /// Counts a frame that will not arrive.
     #[cold]
     pub fn lose(&mut self, frame: &[u8], now: Time) {
         if LinkMessage::parse(frame).is_some() || cell::is_overhead(frame) {

@@ -55,6 +55,7 @@ impl InFlight {
     }
 }
 
+/// Runs a [`Network`] in virtual time, with its frames carried by `M`.
 pub struct LabClock<M: Medium> {
     network: Network<FrameOf<M>>,
     medium: M,
@@ -63,7 +64,7 @@ pub struct LabClock<M: Medium> {
     events: EventQueue,
     /// The latest that any node has reached.
     now: Time,
-    /// Pause frames and link messages aside.
+    /// The frames on cables, without pause frames and link messages.
     frames_on_cables: u64,
     /// When the last of those arrives. The lab may end there, so no node runs ahead of it.
     busy_until: Time,
@@ -290,15 +291,18 @@ impl<M: Medium> LabClock<M> {
         self.events.set(node, self.nodes[node].events.first().0);
     }
 
-    pub fn driver_counts(&mut self, plug: NodePort) -> Result<DriverCounts, M::Error> {
-        self.medium.counts(plug)
+    /// What the medium has counted at a port, outside the pipeline.
+    pub fn driver_counts(&mut self, node_port: NodePort) -> Result<DriverCounts, M::Error> {
+        self.medium.counts(node_port)
     }
 
+    /// Whether every flow has ended, and no frame but link control is queued or on a cable.
     #[inline]
     pub fn is_quiet(&mut self) -> bool {
         self.frames_on_cables == 0 && !self.network.has_work() && self.network.queued_frames() == 0
     }
 
+    /// The frames on cables and in switches. Pause frames and link messages on cables do not count.
     pub fn frames_in_flight(&mut self) -> u64 {
         self.frames_on_cables + self.network.queued_frames()
     }

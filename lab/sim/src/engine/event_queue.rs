@@ -4,7 +4,8 @@ use weir_pipeline::units::Time;
 
 /// A tournament tree. Unlike a heap it holds no stale entries, and an update does not branch.
 pub(super) struct EventQueue {
-    /// A time above its slot's number, so that equal times go by slot. The slots are the second half.
+    /// Each key has a time in its high bits and a slot's number in its low bits, so that equal
+    /// times go by slot. The leaves are the second half.
     keys: Box<[u128]>,
 }
 

@@ -20,7 +20,7 @@ const FIRST_SOURCE_PORT: u16 = 0xc000;
 /// Where on its two hosts a flow that has started is.
 #[derive(Clone, Copy)]
 pub enum Place {
-    /// The first of each; a flow's ends are numbered in a row.
+    /// The first source and the first sink. The others follow in a row.
     QueuePairs {
         source: u32,
         sink: u32,
@@ -51,7 +51,7 @@ pub struct Start {
 }
 
 impl<F> Network<F> {
-    /// Its two hosts are dirty afterwards.
+    /// Starts a flow. The caller must then mark both its hosts dirty, so that they are served.
     pub fn start(&mut self, flow: &Flow, how: Start, now: Time) -> Place {
         start(self, flow, how, now)
     }
@@ -167,6 +167,7 @@ fn transfer<F>(flow: &Flow, network: &mut Network<F>, each: u32, count: u32) -> 
 }
 
 impl Place {
+    /// The flow sends nothing more.
     pub fn stop<F>(self, flow: &Flow, network: &mut Network<F>) {
         match self {
             Self::QueuePairs { source, sink, count, .. } => {
@@ -179,7 +180,8 @@ impl Place {
         }
     }
 
-    /// After a change of the lab or of its hosts.
+    /// Gives the flow's QPs a new timeout and the hosts' present feedback, after a change of
+    /// settings.
     pub fn renew_terms<F>(self, flow: &Flow, timeout: Duration, network: &mut Network<F>) {
         let Self::QueuePairs { source, sink, count, .. } = self else { return };
         let terms = terms(flow, timeout, network);
@@ -189,6 +191,7 @@ impl Place {
         }
     }
 
+    /// Applies the flow's present `rate` to its sender.
     pub fn set_rate<F>(self, flow: &Flow, network: &mut Network<F>) {
         let host = network.host(flow.from);
         match self {
@@ -213,6 +216,7 @@ impl Place {
         }
     }
 
+    /// What the flow has done so far.
     pub fn read<F>(self, flow: &Flow, network: &Network<F>, now: Time) -> FlowReading {
         match self {
             Self::QueuePairs { source, sink, count, are_reads } => {

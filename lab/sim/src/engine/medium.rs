@@ -10,9 +10,11 @@ use weir_pipeline::{FramePool, HeapFrame, HeapPool, Ring};
 use super::LabClock;
 use crate::topology::{CableId, NodePort, Topology};
 
+/// The handle by which a node holds a frame under the medium `M`.
 pub type FrameOf<M> = <<M as Medium>::Pool as FramePool>::Frame;
 
-/// While a frame is on a cable it is a [`HeapFrame`], whatever it is in a node.
+/// Moves frames between nodes and cables. On a cable a frame is a [`HeapFrame`], whatever it is in
+/// a node.
 pub trait Medium: Sized {
     type Pool: FramePool;
     type Error;
@@ -22,6 +24,7 @@ pub trait Medium: Sized {
         clock.run(until)
     }
 
+    /// The memory of a node's frames.
     fn pool(&mut self, node: usize) -> &mut Self::Pool;
     /// Takes a frame that a node has sent.
     fn launch(&mut self, node: usize, frame: FrameOf<Self>) -> HeapFrame;
@@ -34,11 +37,14 @@ pub trait Medium: Sized {
     ) -> Result<Option<(FrameOf<Self>, Ring)>, Self::Error>;
     /// Where the frames on cables are.
     fn on_cables(&self) -> &HeapPool;
+    /// Frees a frame that its cable has lost.
     fn discard(&mut self, frame: HeapFrame);
-    fn set_table(&mut self, _plug: NodePort, _table: &PortTable) -> Result<(), Self::Error> {
+    /// Tells the medium how to classify what arrives at a port.
+    fn set_table(&mut self, _node_port: NodePort, _table: &PortTable) -> Result<(), Self::Error> {
         Ok(())
     }
-    fn counts(&mut self, plug: NodePort) -> Result<DriverCounts, Self::Error>;
+    /// What the medium has counted at a port.
+    fn counts(&mut self, node_port: NodePort) -> Result<DriverCounts, Self::Error>;
 }
 
 /// Virtual time: frames stay in this process, and the XDP program's classifier is called directly.
@@ -112,8 +118,8 @@ impl Medium for Memory {
         self.pool.free(frame);
     }
 
-    fn counts(&mut self, plug: NodePort) -> Result<DriverCounts, Self::Error> {
-        let cable = self.incoming[plug.node].get(plug.port.index());
+    fn counts(&mut self, node_port: NodePort) -> Result<DriverCounts, Self::Error> {
+        let cable = self.incoming[node_port.node].get(node_port.port.index());
         Ok(cable.map(|&cable| self.arrivals(cable)).unwrap_or_default())
     }
 }

@@ -17,6 +17,7 @@ pub enum Element<F> {
     Host(Box<Host>),
 }
 
+/// Every node and cable of a lab. `F` is the handle by which a switch holds a frame.
 pub struct Network<F> {
     /// Numbered as in the topology, which has what is outside the lab after these.
     pub elements: Vec<Element<F>>,
@@ -83,12 +84,14 @@ impl<F> Network<F> {
         }
     }
 
+    /// Whether any host has traffic still to finish.
     pub fn has_work(&self) -> bool {
         self.elements
             .iter()
             .any(|element| matches!(element, Element::Host(host) if host.has_work()))
     }
 
+    /// The frames that all switches hold.
     pub fn queued_frames(&self) -> u64 {
         let queued = |element: &Element<F>| match element {
             Element::Switch(switch) => switch.queued_frames(),

@@ -7,6 +7,7 @@ use weir_pipeline::units::{Duration, Time};
 use crate::host::Probe;
 use crate::topology::CableId;
 
+/// The frames that one cable has lost.
 #[derive(Clone, Default)]
 pub struct Losses {
     pub drops: Drops,
@@ -21,18 +22,26 @@ pub struct Losses {
 pub struct FlowReading {
     /// Payload bytes that have arrived in order.
     pub delivered: u64,
+    /// Messages that have arrived whole.
     pub messages: u64,
+    /// Packets that were sent again.
     pub retransmitted: u64,
+    /// Gaps in the PSNs that the receiver answered.
     pub naks: u64,
     pub timeouts: u64,
+    /// Packets that arrived with ECN's CE mark.
     pub marked: u64,
+    /// Packets that arrived without their payload.
     pub trimmed: u64,
+    /// CNPs that reached the sender.
     pub cnps: u64,
+    /// Packets with the wrong opcode, PSN or payload.
     pub corrupt: u64,
     /// Frames of a stream that were sent and have not arrived.
     pub undelivered: u64,
-    /// Frames of a stream that have.
+    /// Frames of a stream that have arrived.
     pub stream_frames: u64,
+    /// When the flow completed, if it has.
     pub finished_at: Option<Time>,
     /// One of its QPs has run out of retries.
     pub has_failed: bool,
@@ -49,7 +58,9 @@ pub struct Path {
 
 /// The timed READs of one traffic entry.
 pub struct Reads {
+    /// In nanoseconds, from when each READ was due.
     pub latencies: Histogram<u64>,
+    /// READs that were due and have not completed.
     pub unfinished: u64,
 }
 

@@ -8,7 +8,8 @@ use crate::flow::Flow;
 use crate::host::End;
 use crate::topology::{CableId, Ways};
 
-/// Where a failure or a change may have moved the flow, this has every path that it could take.
+/// The cables that the flow's frames take. Where a failure or a change may have moved the flow, it
+/// has every path that the flow could take.
 pub fn trace_path<F>(
     ways: &Ways,
     flow: &Flow,

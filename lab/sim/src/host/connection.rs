@@ -22,7 +22,7 @@ pub(crate) struct Connection {
     pub(super) traffic_class: u8,
     peer: End,
     pub(super) terms: Terms,
-    /// Since the last progress.
+    /// The retries since the QP last made progress.
     retries: u8,
     pub(super) has_failed: bool,
     pub(super) is_stopped: bool,

@@ -45,7 +45,7 @@ use weir_pipeline::{ClassScheduler, Transmitter};
 use crate::congestion::Path;
 use crate::roce::Operation;
 
-/// The numbers below belong to InfiniBand's management.
+/// The first QP number in use. InfiniBand keeps the lowest for management.
 const FIRST_QUEUE_PAIR: u32 = 16;
 
 /// One end of a queue pair, by its place on its host.
@@ -83,6 +83,7 @@ pub struct HostCounters {
     pub cnps_sent: u64,
 }
 
+/// A model of a RoCEv2 host, with one port. It is driven as a [`Node`](weir_pipeline::Node).
 pub struct Host {
     settings: HostSettings,
     is_up: bool,
@@ -90,7 +91,7 @@ pub struct Host {
     scheduler: ClassScheduler,
     queues: Queues,
     receiver: Receiver,
-    /// The priorities that a fault makes it pause for good.
+    /// The priorities on which it sends an endless pause storm, as an injected fault.
     storm: Priorities,
     sources: Vec<Source>,
     sinks: Vec<Sink>,
@@ -106,6 +107,7 @@ pub struct Host {
     scratch: Vec<u8>,
     pub counters: HostCounters,
     pub drops: Drops,
+    /// Packets that its QPs have sent more than once.
     pub retransmitted: u64,
 }
 
@@ -276,6 +278,7 @@ impl Host {
         self.tallies[index as usize]
     }
 
+    /// The PFC and credit counters of one priority on its port.
     pub fn pauses(&self, priority: Priority, now: Time) -> PauseCounters {
         self.link.counters(priority, now)
     }

@@ -1,4 +1,5 @@
-//! A host's face as a [`Node`]: frames in to their queue pairs, and turns out as frames.
+//! A host as a [`Node`]: it hands received frames to their queue pairs, and makes those that it
+//! sends.
 
 use std::cmp::Reverse;
 

@@ -1,4 +1,4 @@
-//! Holds one sender to a rate below the line's.
+//! Limits one sender to a rate below the line's.
 
 use weir_pipeline::units::{Bytes, Duration, Rate, Time};
 use weir_pipeline::wire::ethernet::wire_length;

@@ -12,7 +12,7 @@ pub(crate) struct Probe {
     measure_from: Time,
     /// How many have come due, whether or not the QP has had room to send them.
     pub(crate) issued: u64,
-    /// From when each was due, so that a READ that had to wait for others is not flattered.
+    /// Measured from when each READ was due, so that waiting for earlier ones counts.
     pub(crate) latencies: Histogram<u64>,
 }
 

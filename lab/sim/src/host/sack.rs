@@ -1,4 +1,5 @@
-//! The receiving half of selective retransmission: packets are placed as they come, and reported.
+//! The receiving half of selective retransmission: packets are placed as they come, and named in
+//! selective ACKs (SACKs).
 
 use std::collections::VecDeque;
 
@@ -7,7 +8,7 @@ use weir_pipeline::units::{Bytes, Time};
 use super::HostSettings;
 use crate::roce::sequence_near;
 
-/// The most packets that one report names.
+/// The most packets that one SACK names.
 const MOST_ENTRIES: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -17,7 +18,8 @@ pub(super) enum Delivery {
     Trimmed,
 }
 
-/// Each entry is a delivery above a PSN. The report's own PSN is the first that has not come.
+/// Reads a SACK's payload. Each entry is four bytes: a [`Delivery`], and the 24-bit PSN that it
+/// applies to. The PSN in the SACK's own BTH is the first that has not arrived.
 pub(super) fn entries(payload: &[u8], near: u64) -> impl Iterator<Item = (u64, Delivery)> {
     payload.as_chunks::<4>().0.iter().filter_map(move |&entry| {
         let delivery =
@@ -27,9 +29,9 @@ pub(super) fn entries(payload: &[u8], near: u64) -> impl Iterator<Item = (u64, D
 }
 
 pub(super) struct SackSender {
-    /// From the first packet that has not come.
+    /// Whether each packet has arrived, from the first missing one on.
     has_come: VecDeque<bool>,
-    untold: Vec<[u8; 4]>,
+    pending_entries: Vec<[u8; 4]>,
     pub(super) sack_at: Time,
     /// It has a turn in the NIC's queues.
     pub(super) is_queued: bool,
@@ -39,7 +41,7 @@ impl SackSender {
     pub(super) fn new() -> Self {
         Self {
             has_come: VecDeque::new(),
-            untold: Vec::new(),
+            pending_entries: Vec::new(),
             sack_at: Time::NEVER,
             is_queued: false,
         }
@@ -52,7 +54,8 @@ impl SackSender {
         std::iter::from_fn(|| self.has_come.pop_front_if(|has_come| *has_come)).count() as u64
     }
 
-    /// A report waits for half a load, but no longer than that takes at the line's speed.
+    /// Adds an entry to the next SACK. That waits for a batch of entries, but no longer than a
+    /// batch takes at line rate.
     pub(super) fn note(
         &mut self,
         psn: u64,
@@ -61,18 +64,22 @@ impl SackSender {
         settings: &HostSettings,
         now: Time,
     ) {
-        self.untold.push(((delivery as u32) << 24 | psn as u32 & 0xff_ffff).to_be_bytes());
-        let load = settings.ack_every.min(MOST_ENTRIES as u64 / 2);
-        let wait = settings.link.speed.time_for(Bytes(load * u64::from(settings.path_mtu)));
-        let is_due = is_urgent || self.untold.len() as u64 >= load;
+        self.pending_entries.push(((delivery as u32) << 24 | psn as u32 & 0xff_ffff).to_be_bytes());
+        let batch = settings.ack_every.min(MOST_ENTRIES as u64 / 2);
+        let wait = settings.link.speed.time_for(Bytes(batch * u64::from(settings.path_mtu)));
+        let is_due = is_urgent || self.pending_entries.len() as u64 >= batch;
         self.sack_at = self.sack_at.min(if is_due { now } else { now + wait });
     }
 
-    /// The payload of the next report.
+    /// The payload of the next SACK.
     pub(super) fn take(&mut self) -> Vec<u8> {
-        let entries = self.untold.drain(..self.untold.len().min(MOST_ENTRIES)).flatten().collect();
+        let entries = self
+            .pending_entries
+            .drain(..self.pending_entries.len().min(MOST_ENTRIES))
+            .flatten()
+            .collect();
         self.is_queued = false;
-        if self.untold.is_empty() {
+        if self.pending_entries.is_empty() {
             self.sack_at = Time::NEVER;
         }
         entries

@@ -8,7 +8,7 @@ use super::sack::Delivery;
 use crate::congestion::{Ack, Controller, LossCause};
 
 /// Paths differ, so a packet that later ones have overtaken has this many round trips to arrive.
-const PATIENCE: u64 = 3;
+const REORDERING_ROUND_TRIPS: u64 = 3;
 
 /// The QP's congestion control, which is told of each packet that arrives or is lost.
 pub(super) type Control = Option<Box<dyn Controller>>;
@@ -24,7 +24,7 @@ pub(super) struct Selective {
     /// The first packet that has not arrived, and the state of each that was sent from there on.
     first: u64,
     states: VecDeque<State>,
-    /// Each sending, the oldest first. Some have been answered since.
+    /// The time and PSN of each transmission, the oldest first. Some have been answered since.
     sendings: VecDeque<(Time, u64)>,
     lost: BTreeSet<u64>,
     in_flight: u64,
@@ -82,19 +82,20 @@ impl Selective {
         psn
     }
 
-    fn patience(&self) -> Duration {
-        Duration(self.longest_round_trip.0.saturating_mul(PATIENCE))
+    fn reordering_window(&self) -> Duration {
+        Duration(self.longest_round_trip.0.saturating_mul(REORDERING_ROUND_TRIPS))
     }
 
     /// When to [`Self::probe`]. Each probe that goes unanswered doubles the wait.
     pub(super) fn probe_at(&self) -> Time {
-        match self.patience().0.saturating_mul(1 << self.probes.min(32)) {
+        match self.reordering_window().0.saturating_mul(1 << self.probes.min(32)) {
             wait if wait > 0 && self.in_flight > 0 => self.active_at + Duration(wait),
             _ => Time::NEVER,
         }
     }
 
-    /// Nothing follows the last packets to show that they were lost, so one of them is sent again.
+    /// A tail loss probe: nothing follows the last packets to show that they were lost, so one is
+    /// sent again.
     pub(super) fn probe(&mut self, control: &mut Control, now: Time) {
         (self.active_at, self.probes, self.is_probing) = (now, self.probes.saturating_add(1), true);
         self.lose_all_sent_before(self.newest_answered, LossCause::Gap, control, now);
@@ -147,7 +148,8 @@ impl Selective {
         }
     }
 
-    /// Takes a report's word that all before `psn` has come, and gives up on what has been overtaken.
+    /// Takes a SACK's cumulative ACK of all before `psn`, and declares lost what was overtaken too
+    /// long ago.
     pub(super) fn hear_all_before(&mut self, psn: u64, control: &mut Control, now: Time) {
         while self
             .state(self.first)
@@ -159,7 +161,7 @@ impl Selective {
         }
         (self.active_at, self.probes) = (now, 0);
         self.lose_all_sent_before(
-            self.newest_answered.min(now - self.patience()),
+            self.newest_answered.min(now - self.reordering_window()),
             LossCause::Gap,
             control,
             now,

@@ -23,6 +23,7 @@ pub struct HostSettings {
     pub link: LinkSettings,
     /// The NIC's own map from DSCP to priority.
     pub table: PortTable,
+    /// How the NIC schedules each priority.
     pub services: PerPriority<Service>,
     /// The priorities for which a slow receiver sends PFC.
     pub lossless: Priorities,
@@ -31,7 +32,7 @@ pub struct HostSettings {
     pub path_mtu: u32,
     pub retransmit: Retransmit,
     pub congestion_control: Option<CongestionControl>,
-    /// Without one, each QP has that of its connection.
+    /// The retransmission timeout. Without one, it is derived for each flow.
     pub timeout: Option<Duration>,
     /// A QP fails after this many retries in a row.
     pub retry_count: Option<u8>,
@@ -39,10 +40,11 @@ pub struct HostSettings {
     pub ack_every: u64,
     /// The most unacknowledged bytes on a QP.
     pub window: Option<Bytes>,
-    /// Without one, each connection has the interval that suits its sender.
+    /// The least time between a QP's CNPs. Without one, the sender's congestion control sets it.
     pub cnp_interval: Option<Duration>,
     pub cnp_dscp: u8,
-    /// A receiver that is slower than its link sends PFC.
+    /// How fast the host takes data from its NIC. If that is slower than the link, the NIC sends
+    /// PFC.
     pub receive_rate: Option<Rate>,
     /// How much may wait for a slow receiver before it sends XOFF.
     pub receive_buffer: Bytes,

@@ -14,7 +14,7 @@ pub(crate) struct SinkCounters {
     /// Payload that came in order, once.
     pub(crate) delivered: u64,
     pub(crate) messages: u64,
-    /// Gaps in the sequence that were reported.
+    /// PSN sequence errors, each of which brought a NAK or a repeated READ.
     pub(crate) naks: u64,
     pub(crate) timeouts: u64,
     pub(crate) marked: u64,
@@ -27,14 +27,15 @@ pub(super) struct Sink {
     pub(super) connection: Connection,
     counters: SinkCounters,
     expected: u64,
-    /// The gap before `expected` has been reported, and is not to be again.
-    is_gap_reported: bool,
+    /// The gap at `expected` has been answered. A gap gets only one NAK, however many packets
+    /// follow it.
+    has_sequence_error: bool,
     /// The syndrome of the ACK or NAK to send. A later one replaces it, which coalesces them.
     reply: Option<u8>,
     /// The PSN after the last that a READ has asked for.
     requested: u64,
-    /// The PSN after the last that a selective responder is known to have been asked for. It sees to
-    /// those itself.
+    /// The PSN after the last that a selective responder is known to have been asked for. It
+    /// repairs losses before this itself, so they need no timer here.
     served: u64,
     timeout_at: Time,
     last_cnp: Option<Time>,
@@ -57,7 +58,7 @@ impl Sink {
             connection,
             counters: SinkCounters::default(),
             expected: 0,
-            is_gap_reported: false,
+            has_sequence_error: false,
             reply: None,
             requested: 0,
             served: 0,
@@ -113,7 +114,7 @@ impl Sink {
             Some(psn) if psn == self.expected && self.is_right(psn, packet, payload) => {
                 self.accept(packet, settings, now)
             }
-            Some(psn) if psn > self.expected => self.report_gap(settings),
+            Some(psn) if psn > self.expected => self.on_sequence_error(settings),
             Some(psn) if psn < self.expected => {
                 if packet.ack_request {
                     self.reply.get_or_insert(Aeth::ACK);
@@ -123,7 +124,8 @@ impl Sink {
         }
     }
 
-    /// Only a selective sender can be told. Any other learns of the gap as of any loss.
+    /// A SACK can name a trimmed packet. A go-back-N sender learns of it from the next packet's
+    /// NAK.
     pub(super) fn receive_trimmed(&mut self, packet: &Packet, settings: &HostSettings, now: Time) {
         self.counters.trimmed += 1;
         if let (Some(psn), Some(sacks)) = (self.sequence_of(packet), &mut self.sacks) {
@@ -165,7 +167,7 @@ impl Sink {
 
     fn accept(&mut self, packet: &Packet, settings: &HostSettings, now: Time) {
         self.advance(1, settings, now);
-        self.is_gap_reported = false;
+        self.has_sequence_error = false;
         if !self.is_reader() && (packet.ack_request || self.reply.is_some()) {
             self.reply = Some(Aeth::ACK);
         }
@@ -197,8 +199,8 @@ impl Sink {
         }
     }
 
-    fn report_gap(&mut self, settings: &HostSettings) {
-        if !std::mem::replace(&mut self.is_gap_reported, true) {
+    fn on_sequence_error(&mut self, settings: &HostSettings) {
+        if !std::mem::replace(&mut self.has_sequence_error, true) {
             self.counters.naks += 1;
             if self.is_reader() {
                 self.connection.retry(settings);
@@ -213,7 +215,8 @@ impl Sink {
         (self.requested, self.timeout_at) = (self.expected, Time::NEVER);
     }
 
-    /// A mark too soon after a CNP is answered when the interval ends.
+    /// Schedules a CNP (IBTA volume 1, annex A17.9.3). A mark too soon after the last CNP is
+    /// answered when the interval ends.
     fn notice_congestion(&mut self, now: Time) {
         self.counters.marked += 1;
         self.is_mark_unechoed = self.connection.terms.echoes_marks;
@@ -232,7 +235,7 @@ impl Sink {
         is_due
     }
 
-    /// Whether a report is due, and has no turn yet. It then counts as having one.
+    /// Whether a SACK is due and not yet queued. It then counts as queued.
     pub(super) fn queue_sack(&mut self, now: Time) -> bool {
         self.sacks.as_mut().is_some_and(|sacks| {
             sacks.sack_at <= now && !std::mem::replace(&mut sacks.is_queued, true)
@@ -299,10 +302,10 @@ impl Sink {
         if self.connection.is_stopped {
             return Time::NEVER;
         }
-        let report =
+        let sack_at =
             self.sacks.as_ref().filter(|sacks| !sacks.is_queued).map(|sacks| sacks.sack_at);
         let probe = self.probe.as_ref().filter(|probe| probe.issued < self.reads());
-        report
+        sack_at
             .into_iter()
             .chain(probe.map(|probe| probe.due_at(probe.issued)))
             .fold(self.timeout_at.min(self.cnp_at), Time::min)

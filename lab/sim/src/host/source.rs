@@ -193,7 +193,7 @@ impl Source {
         let is_due = self.send_times.is_some()
             || self.next - self.asked >= settings.ack_every.min(half_window);
         let ack_request = match self.selective {
-            // Every packet is reported, and this only hurries it.
+            // Every packet gets a SACK anyway, and the request only hurries it.
             Some(_) => position.is_last,
             None => {
                 self.is_requester()

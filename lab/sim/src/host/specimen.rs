@@ -6,7 +6,7 @@ use super::{End, Host, Retransmit};
 use crate::roce::{Operation, opcode};
 
 impl Host {
-    /// With the headers of the end's data, ACKs, reports or READ requests.
+    /// A frame with the headers of the end's data, ACKs, SACKs or READ requests.
     pub(crate) fn specimen(&mut self, end: End) -> Vec<u8> {
         let of_sacks = ip::traffic_class(self.settings.cnp_dscp, true);
         let connection = self.connection(end);

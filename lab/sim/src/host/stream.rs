@@ -12,7 +12,7 @@ use super::HostSettings;
 use super::pace::Pace;
 use crate::roce::{Endpoint, Envelope, Packet, write_icrc};
 
-/// The discard service.
+/// The port of the discard service (RFC 863).
 pub(crate) const UDP_PORT: u16 = 9;
 /// A replay's source address is one of these plus the number of its tally at the receiver.
 const REPLAY_V4: u32 = u32::from_be_bytes([198, 18, 0, 0]);

@@ -8,12 +8,15 @@ const BUFFER_ADDRESS: u64 = 0x7f00_0000_0000;
 /// Wireshark guesses at what a payload is, and no protocol that it knows starts with this.
 const FIRST_BYTE: u8 = 0x57;
 
+/// The data of one queue pair, cut into messages and those into packets. PSNs count from 0.
 #[derive(Clone, Copy, Debug)]
 pub struct Transfer {
     pub operation: Operation,
     /// All the bytes. An endless transfer has more than can ever be sent.
     pub size: u64,
+    /// The bytes of each message but perhaps the last.
     pub message: u64,
+    /// The payload of a full packet.
     pub path_mtu: u64,
     pub retransmit: Retransmit,
     /// Makes this transfer's payload unlike any other's.

@@ -19,6 +19,7 @@ pub struct Endpoint {
     pub address: IpAddr,
 }
 
+/// The Ethernet, IP and UDP headers that all of a flow's frames share.
 #[derive(Clone, Debug)]
 pub struct Envelope {
     headers: [u8; HEADER_LENGTH + 40 + UDP_LENGTH],
@@ -63,7 +64,7 @@ impl Envelope {
         }
     }
 
-    /// As a full member.
+    /// Sets the P_Key, with the bit for full membership.
     pub(crate) fn in_partition(self, key: u16) -> Self {
         Self { partition: key | 0x8000, ..self }
     }
@@ -73,6 +74,7 @@ impl Envelope {
         self.ip.end + UDP_LENGTH
     }
 
+    /// The length of the whole frame that carries `packet`, without FCS.
     pub fn frame_length(&self, packet: &Packet) -> usize {
         self.length() + packet.length()
     }

@@ -1,4 +1,5 @@
-//! RoCEv2 on the wire: the transport headers, the ICRC, and the frame around them.
+//! RoCEv2 on the wire (IBTA volume 1, annex A17): the transport headers, the ICRC, and the frame
+//! around them.
 
 mod envelope;
 mod icrc;

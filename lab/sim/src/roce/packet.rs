@@ -1,4 +1,4 @@
-//! The base transport header, and the extension headers that follow it.
+//! The base transport header (BTH) of IBTA volume 1, and the extension headers that follow it.
 
 use weir_classifier::ROCE_UDP_PORT;
 use weir_pipeline::wire::ip;
@@ -18,6 +18,7 @@ pub(crate) mod opcode {
     pub(crate) use weir_classifier::CNP_OPCODE as CNP;
 }
 
+/// The verb that moves a flow's data over a reliable connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operation {
     Send,
@@ -49,7 +50,7 @@ impl Operation {
     }
 }
 
-/// Where in remote memory.
+/// The RDMA extended transport header: where in remote memory a READ or WRITE goes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Reth {
     pub(crate) address: u64,
@@ -57,7 +58,7 @@ pub(crate) struct Reth {
     pub(crate) length: u32,
 }
 
-/// An acknowledgement, or its refusal.
+/// The ACK extended transport header, of an ACK, a NAK or a READ response.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Aeth {
     pub(crate) syndrome: u8,

@@ -109,9 +109,9 @@ impl<'a> Backpressure<'a> {
     /// The switch port at the cable's end, or else at its start, with its switch's shared buffer.
     fn port(&self, cable: CableId) -> Option<(&'a PortSettings, f64)> {
         let topology = &self.layout.topology;
-        [topology.end(cable), topology.start(cable)].into_iter().find_map(|plug| {
-            let switch = self.worst.switch(plug.node)?;
-            Some((&switch.ports[plug.port.index()], switch.buffer.shared.0 as f64))
+        [topology.end(cable), topology.start(cable)].into_iter().find_map(|node_port| {
+            let switch = self.worst.switch(node_port.node)?;
+            Some((&switch.ports[node_port.port.index()], switch.buffer.shared.0 as f64))
         })
     }
 

@@ -20,14 +20,17 @@ use crate::topology::Layout;
 const OVERHEAD: u64 = 256;
 const LONGEST: f64 = 1e15;
 
+/// Retransmission timeouts that only a loss can set off.
 pub struct Timeouts {
+    /// In the order of the flows given to [`Self::derive`].
     pub by_flow: Vec<Duration>,
     /// All the traffic, one frame after another, at the slowest place. None if it has no end.
     pub one_by_one: Option<Duration>,
 }
 
 impl Timeouts {
-    /// `stalls` is added for a machine that may be late.
+    /// Works out each flow's timeout for the worst of `stages`. `stalls` is added for a machine
+    /// that may be late.
     pub fn derive(
         layout: &Layout,
         ways: &Ways,

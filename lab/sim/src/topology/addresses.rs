@@ -12,6 +12,7 @@ use super::{CableId, Topology};
 
 const V6_PREFIX: u128 = 0xfd00 << 112;
 
+/// The MAC and IP addresses that a topology gives its nodes.
 pub struct Addresses {
     /// IPv4 host bits in a switch's subnet: 8, unless some switch has too many hosts for that.
     host_bits: u8,
@@ -19,7 +20,7 @@ pub struct Addresses {
     places: Vec<(usize, u32)>,
 }
 
-/// One address in each family.
+/// One address in each family: IPv4, then IPv6.
 #[derive(Clone, Copy)]
 pub struct Both<T>(pub [T; 2]);
 
@@ -63,6 +64,7 @@ impl Addresses {
         ])
     }
 
+    /// A host's addresses, with the prefix length of its subnet.
     pub fn host(&self, host: usize) -> Both<IpNet> {
         self.in_subnet(self.places[host].0, self.places[host].1)
     }

@@ -40,6 +40,7 @@ impl Layout {
         self.families().filter_map(|is_v6| Some(both?.get(is_v6))).collect()
     }
 
+    /// A seed for each switch, so that their ECMP hashes and ECN draws are independent.
     pub fn switch_seed(&self, switch: NodeId) -> u64 {
         fastrand::Rng::with_seed(self.seed ^ (switch as u64) << 32).u64(..)
     }

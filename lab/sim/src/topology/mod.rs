@@ -23,6 +23,7 @@ const MAX_SWITCHES: usize = 2048;
 /// A switch or a host, by its place among [`Topology::nodes`].
 pub type NodeId = usize;
 
+/// What a node is.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Role {
     Switch,
@@ -33,6 +34,7 @@ pub enum Role {
     },
 }
 
+/// A node, with its links.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Vertex {
     pub role: Role,
@@ -49,10 +51,12 @@ impl CableId {
         self.0 as usize
     }
 
+    /// The number of the link that it is one direction of.
     pub fn link(self) -> usize {
         self.index() / 2
     }
 
+    /// The other direction of the same link.
     pub fn reverse(self) -> Self {
         Self(self.0 ^ 1)
     }
@@ -120,7 +124,7 @@ impl Topology {
         check_size(switches, hosts).map(|()| topology)
     }
 
-    /// Returns the link's number.
+    /// Links a new port of `a` to a new port of `b`, and returns the link's number.
     pub fn add_link(&mut self, a: NodeId, b: NodeId) -> Result<usize, Error> {
         ensure(a.max(b) < self.nodes.len(), || format!("there is no node {}", a.max(b)))?;
         ensure(a != b && (self.is_switch(a) || self.is_switch(b)), || {
@@ -153,6 +157,7 @@ impl Topology {
         }
     }
 
+    /// Finds a node by its name.
     pub fn node(&self, name: &str) -> Result<NodeId, Error> {
         self.nodes.get_index_of(name).ok_or_else(|| Error(format!("there is no node `{name}`")))
     }
@@ -180,14 +185,17 @@ impl Topology {
         (0..self.nodes.len()).filter(|&node| self.nodes[node].role == Role::Host)
     }
 
+    /// Both directions of every link.
     pub fn cables(&self) -> impl Iterator<Item = CableId> + use<> {
         (0..self.starts.len() as u32).map(CableId)
     }
 
+    /// The port that sends on the cable.
     pub fn start(&self, cable: CableId) -> NodePort {
         self.starts[cable.index()]
     }
 
+    /// The port that receives from the cable.
     pub fn end(&self, cable: CableId) -> NodePort {
         self.start(cable.reverse())
     }
@@ -203,8 +211,8 @@ impl Topology {
     }
 
     /// A port is called after the node at its far end, with a number if there are several links.
-    pub fn port_name(&self, plug: NodePort) -> String {
-        let peers = self.nodes[plug.node].cables[..=plug.port.index()]
+    pub fn port_name(&self, node_port: NodePort) -> String {
+        let peers = self.nodes[node_port.node].cables[..=node_port.port.index()]
             .iter()
             .map(|&cable| self.end(cable).node);
         let peer = peers.clone().next_back().unwrap_or(0);

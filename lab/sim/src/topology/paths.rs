@@ -6,6 +6,7 @@ use super::{CableId, Topology};
 
 const UNREACHABLE: u16 = u16::MAX;
 
+/// The shortest paths from every switch to every switch that has hosts.
 pub struct Paths {
     /// For each switch that has hosts, every switch's hops to it. Empty for the others.
     hops_to: Vec<Vec<u16>>,

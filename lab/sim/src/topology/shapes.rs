@@ -18,6 +18,7 @@ pub struct Shape {
     pub links: Vec<ShapeLink>,
 }
 
+/// A link between two nodes, by their names.
 #[derive(Clone, Debug)]
 pub struct ShapeLink {
     pub ends: [String; 2],
@@ -55,6 +56,7 @@ impl Shape {
         shape.add_pods(k.into()).map(|()| shape)
     }
 
+    /// Checks the names and links, and numbers them.
     pub fn topology(&self) -> Result<Topology, Error> {
         let mut topology = Topology::new(
             self.switches.iter().map(String::as_str),

@@ -7,10 +7,11 @@ use super::{CableId, Detours};
 use crate::setup::Stage;
 use crate::topology::Layout;
 
+/// The routes of all a run's stages together, from which timeouts and paths are derived.
 pub struct Ways {
-    /// Those of all the stages together.
+    /// The detours of all the stages together.
     detours: Detours,
-    /// The hosts that one of them leads to.
+    /// The hosts that have a detour of their own.
     singled_out: BTreeSet<usize>,
     /// No link fails and no switch is set otherwise, so a flow keeps its path.
     pub(crate) are_fixed: bool,
