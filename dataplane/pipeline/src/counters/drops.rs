@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 macro_rules! drop_reasons {
     ($(#[doc = $help:literal] $variant:ident = $name:literal,)*) => {
         /// Why a frame was not delivered.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, ts_rs::TS)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        #[derive(Deserialize, Serialize, ts_rs::TS)]
         pub enum DropReason { $(#[doc = $help] #[serde(rename = $name)] $variant,)* }
 
         impl DropReason {

@@ -199,23 +199,31 @@ pub(crate) fn flow_hash(frame: &[u8], ip: ip::Header, with_queue_pair: bool, see
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::test_runner::TestRunner;
 
     use super::*;
 
-    proptest! {
-        #[test]
-        fn runs_give_the_longest_prefix(written in prop::collection::vec((any::<u8>(), 0..=8_u32), 0..24)) {
+    #[test]
+    fn runs_give_the_longest_prefix() {
+        let inputs = prop::collection::vec((any::<u8>(), 0..=8_u32), 0..24);
+        let mut runner = TestRunner::new(ProptestConfig::with_source_file(file!()));
+        let outcome = runner.run(&inputs, |written| {
             let span = |&(bits, free): &(u8, u32)| {
                 let first = u128::from(bits) >> free << free;
                 (first, first + (1 << free) - 1)
             };
-            let prefixes: Vec<_> = written.iter().map(span).zip(0..).map(|((a, b), hop)| (a, b, hop)).collect();
+            let prefixes: Vec<_> =
+                written.iter().map(span).zip(0..).map(|((a, b), hop)| (a, b, hop)).collect();
             let runs = Runs::<u8>::new(prefixes.clone());
             for address in 0..=u8::MAX {
-                let around = prefixes.iter().filter(|prefix| (prefix.0..=prefix.1).contains(&address.into()));
+                let around = prefixes
+                    .iter()
+                    .filter(|prefix| (prefix.0..=prefix.1).contains(&address.into()));
                 let longest = around.max_by_key(|prefix| Reverse(prefix.1 - prefix.0));
                 prop_assert_eq!(runs.find(address), longest.map_or(NO_HOP, |prefix| prefix.2));
             }
-        }
+            Ok(())
+        });
+        outcome.unwrap();
     }
 }

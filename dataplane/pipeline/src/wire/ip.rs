@@ -207,12 +207,15 @@ impl Header {
 mod tests {
     use etherparse::{IpEcn, IpNumber, Ipv4Header};
     use proptest::prelude::*;
+    use proptest::test_runner::TestRunner;
 
     use super::*;
 
-    proptest! {
-        #[test]
-        fn marking_leaves_the_checksum_that_etherparse_computes(id: u16, source: [u8; 4], one: bool) {
+    #[test]
+    fn marking_leaves_the_checksum_that_etherparse_computes() {
+        let inputs = (any::<u16>(), any::<[u8; 4]>(), any::<bool>());
+        let mut runner = TestRunner::new(ProptestConfig::with_source_file(file!()));
+        let outcome = runner.run(&inputs, |(id, source, one)| {
             let mut ip = Ipv4Header::new(8, 64, IpNumber::UDP, source, [9; 4]).unwrap();
             ip.identification = id;
             ip.ecn = if one { IpEcn::Ect1 } else { IpEcn::Ect0 };
@@ -224,6 +227,8 @@ mod tests {
             ip.ecn = IpEcn::CongestionExperienced;
             ip.header_checksum = ip.calc_header_checksum();
             prop_assert_eq!(&frame[14..], &ip.to_bytes()[..]);
-        }
+            Ok(())
+        });
+        outcome.unwrap();
     }
 }

@@ -162,6 +162,7 @@ fn complete<P: FramePool>(pool: &mut P, frame: &mut P::Frame, packet: &Transport
 mod tests {
     use etherparse::{IpNumber, PacketBuilder, PacketBuilderStep};
     use proptest::prelude::*;
+    use proptest::test_runner::TestRunner;
 
     use super::*;
     use crate::HeapPool;
@@ -202,16 +203,25 @@ mod tests {
         pool.bytes(&frame).into()
     }
 
-    proptest! {
-        #[test]
-        fn an_offloaded_checksum_becomes_what_etherparse_computes(payload: Vec<u8>, v6: bool, tcp: bool) {
-            let [right, offloaded] = pair(v6, tcp, &payload).map(|frame| [frame, vec![0xaa; 3]].concat());
+    #[test]
+    fn an_offloaded_checksum_becomes_what_etherparse_computes() {
+        let inputs = (any::<Vec<u8>>(), any::<bool>(), any::<bool>());
+        let mut runner = TestRunner::new(ProptestConfig::with_source_file(file!()));
+        let outcome = runner.run(&inputs, |(payload, v6, tcp)| {
+            let [right, offloaded] =
+                pair(v6, tcp, &payload).map(|frame| [frame, vec![0xaa; 3]].concat());
             prop_assert_eq!(&finished(&offloaded), &right);
             prop_assert_eq!(&finished(&right), &right);
-        }
+            Ok(())
+        });
+        outcome.unwrap();
+    }
 
-        #[test]
-        fn so_does_one_in_a_tunnel(payload: Vec<u8>, v6: [bool; 2], tcp: bool, has_checksum: bool) {
+    #[test]
+    fn so_does_one_in_a_tunnel() {
+        let inputs = (any::<Vec<u8>>(), any::<[bool; 2]>(), any::<bool>(), any::<bool>());
+        let mut runner = TestRunner::new(ProptestConfig::with_source_file(file!()));
+        let outcome = runner.run(&inputs, |(payload, v6, tcp, has_checksum)| {
             let [right, offloaded] = pair(v6[0], tcp, &payload);
             let mut whole = udp(v6[1], 4789, &[&[8, 0, 0, 0, 0, 0, 5, 0], &right[..]].concat());
             let inner = whole.len() - right.len();
@@ -220,10 +230,16 @@ mod tests {
             }
             prop_assert_eq!(&finished(&[&whole[..inner], &offloaded].concat()), &whole);
             prop_assert_eq!(&finished(&whole), &whole);
-        }
+            Ok(())
+        });
+        outcome.unwrap();
+    }
 
-        #[test]
-        fn a_packet_that_is_only_someones_data_is_left_alone(payload: Vec<u8>, v6: [bool; 2]) {
+    #[test]
+    fn a_packet_that_is_only_someones_data_is_left_alone() {
+        let inputs = (any::<Vec<u8>>(), any::<[bool; 2]>());
+        let mut runner = TestRunner::new(ProptestConfig::with_source_file(file!()));
+        let outcome = runner.run(&inputs, |(payload, v6)| {
             let [_, offloaded] = pair(v6[0], true, &payload);
             let mut roce = udp(v6[1], ROCE_UDP_PORT, &offloaded);
             let field = roce.len() - offloaded.len() - 2;
@@ -231,7 +247,9 @@ mod tests {
             for frame in [udp(v6[1], 37008, &offloaded), roce] {
                 prop_assert_eq!(&finished(&frame), &frame);
             }
-        }
+            Ok(())
+        });
+        outcome.unwrap();
     }
 
     #[test]

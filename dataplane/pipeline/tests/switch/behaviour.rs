@@ -70,7 +70,8 @@ fn xoff_is_refreshed_each_quarter_and_xon_waits_for_the_offset() {
 #[test]
 fn a_shared_headroom_pool_caps_all_ports_together() {
     let mut bench = bench(
-        "buffer: {headroom_pool: 6KiB}\nclasses: {roce: {reserved: 0, limit: {static: 0}, headroom: 4KiB}}",
+        "buffer: {headroom_pool: 6KiB}\n\
+         classes: {roce: {reserved: 0, limit: {static: 0}, headroom: 4KiB}}",
     );
     give_many(&mut bench, 1, 3, LOSSLESS, 5);
     give_many(&mut bench, 2, 3, LOSSLESS, 5);
@@ -83,7 +84,8 @@ fn a_lossy_flood_leaves_a_lossless_class_its_cells_and_chunks() {
         [("100KB", u64::MAX, "ingress_limit"), ("12MB", 100, "no_chunk")]
     {
         let mut settings = settings(&format!(
-            "{THREE_PORTS}{HOSTS}buffer: {{shared: {shared}}}\nclasses: {{default: {{limit: {{alpha: 1024}}}}}}"
+            "{THREE_PORTS}{HOSTS}buffer: {{shared: {shared}}}\n\
+             classes: {{default: {{limit: {{alpha: 1024}}}}}}"
         ));
         (settings.buffer.shared_chunks, settings.buffer.lossy_chunks) = (chunks, chunks / 2);
         let mut bench = Bench::new(settings);
@@ -169,10 +171,13 @@ fn pacing_does_not_drift_at_an_awkward_speed() {
 fn ecmp_keeps_a_flow_on_one_path_spreads_many_and_avoids_a_dead_link() {
     for by_queue_pair in [false, true] {
         let mut bench = Bench::new(settings(&format!(
-            "ports: {{p1: {{addresses: 10.0.0.200/24}}, p2: {{addresses: 10.1.0.0/31}}, p3: {{addresses: 10.2.0.0/31}}}}
-static_neighbors: {{10.1.0.1: '2:0:0:0:0:2', 10.2.0.1: '2:0:0:0:0:3'}}
-routes: {{default: [10.1.0.1, 10.2.0.1]}}
-ecmp: {{destination_qp: {by_queue_pair}}}"
+            "ports:
+               p1: {{addresses: 10.0.0.200/24}}
+               p2: {{addresses: 10.1.0.0/31}}
+               p3: {{addresses: 10.2.0.0/31}}\n\
+             static_neighbors: {{10.1.0.1: '2:0:0:0:0:2', 10.2.0.1: '2:0:0:0:0:3'}}\n\
+             routes: {{default: [10.1.0.1, 10.2.0.1]}}\n\
+             ecmp: {{destination_qp: {by_queue_pair}}}"
         )));
         let by_second_path = |bench: &mut Bench, flow: fn(u16) -> (u16, u16)| {
             for (port, queue_pair) in (0..1000).map(flow) {

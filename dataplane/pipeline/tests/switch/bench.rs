@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use etherparse::{IpHeaders, IpNumber, Ipv4Header, PacketBuilder};
+use proptest::test_runner::{Config, RngSeed};
 use weir_classifier::classify;
 use weir_config::switch::{Clock, Interface, SwitchConfig};
 use weir_config::yaml;
@@ -46,6 +47,11 @@ pub(crate) fn routed(
 
 pub(crate) fn pfc(priorities: u8, quanta: u16) -> Vec<u8> {
     Pfc::new(Priorities(priorities), quanta).emit(Mac(mac(99))).into()
+}
+
+/// The same cases on every run, so that a failure repeats.
+pub(crate) fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
 
 pub(crate) fn settings(text: &str) -> Settings {

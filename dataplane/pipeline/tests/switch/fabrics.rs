@@ -2,14 +2,14 @@
 
 use etherparse::{Ipv4HeaderSlice, Ipv6HeaderSlice, PacketBuilder};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
+use proptest::test_runner::TestRunner;
 use weir_pipeline::Node;
 use weir_pipeline::counters::PortCounters;
 use weir_pipeline::units::{Duration, PortId, Priority};
 use weir_pipeline::wire::ethernet::Mac;
 use weir_pipeline::wire::link_message::{CreditUpdate, LinkMessage};
 
-use crate::bench::{Bench, LOSSLESS, Sent, TracingPool, mac, routed, settings, udp};
+use crate::bench::{Bench, LOSSLESS, Sent, TracingPool, mac, routed, seeded, settings, udp};
 
 const PAIR: &str =
     "ports: {p1: {speed: 10G}, p2: {speed: 10G}}\nstatic_macs: {'02:00:00:00:00:02': p2}";
@@ -145,7 +145,10 @@ fn leaf(own: u8, extra: &str) -> Bench {
 gateways: {{1: 10.0.{own}.200/24}}
 routes: {{10.0.{other}.0/24: [10.9.1.{other}, 10.9.2.{other}]}}
 static_macs: {{'02:00:00:00:00:01': host}}
-static_neighbors: {{10.0.{own}.1: '02:00:00:00:00:01', 10.9.1.{other}: '02:00:00:00:00:c8', 10.9.2.{other}: '02:00:00:00:00:c8'}}
+static_neighbors:
+  10.0.{own}.1: '02:00:00:00:00:01'
+  10.9.1.{other}: '02:00:00:00:00:c8'
+  10.9.2.{other}: '02:00:00:00:00:c8'
 {extra}"
     )))
 }
@@ -258,14 +261,14 @@ fn a_voq_that_gets_no_grant_is_emptied_by_the_watchdog() {
     );
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
-
-    #[test]
-    fn lost_and_garbled_messages_leave_nothing_stuck(
-        lengths in prop::collection::vec(60..1514_usize, 1..40),
-        faults in prop::collection::vec((0..6_u8, 42..58_usize, any::<u8>()), 0..150),
-    ) {
+#[test]
+fn lost_and_garbled_messages_leave_nothing_stuck() {
+    let inputs = (
+        prop::collection::vec(60..1514_usize, 1..40),
+        prop::collection::vec((0..6_u8, 42..58_usize, any::<u8>()), 0..150),
+    );
+    let mut runner = TestRunner::new(seeded());
+    let outcome = runner.run(&inputs, |(lengths, faults)| {
         let ((mut leaves, _), mut faults) = (scheduled_leaves(&lengths), faults.into_iter());
         exchange(&mut leaves, 1500, |mut frame| match faults.next() {
             Some((0, ..)) => None,
@@ -278,7 +281,9 @@ proptest! {
         for leaf in &mut leaves {
             leaf.run(1_000_000);
             let snapshot = leaf.snapshot();
-            let total = |counter: fn(&PortCounters) -> u64| snapshot.ports.iter().map(|port| counter(&port.counters)).sum::<u64>();
+            let total = |counter: fn(&PortCounters) -> u64| {
+                snapshot.ports.iter().map(|port| counter(&port.counters)).sum::<u64>()
+            };
             prop_assert_eq!((leaf.pool.heap.live(), leaf.switch.queued_frames()), (0, 0));
             prop_assert!(snapshot.classes().all(|class| class.egress.granted_bytes == 0));
             prop_assert_eq!(
@@ -288,5 +293,7 @@ proptest! {
         }
         leaves[0].give(1, &routed(1, ROUTER, [10, 0, 1, 1], 7, LOSSLESS, 900));
         prop_assert_eq!(exchange(&mut leaves, 10, Some).len(), 1);
-    }
+        Ok(())
+    });
+    outcome.unwrap();
 }

@@ -6,8 +6,9 @@ use crate::bench::{Bench, LOSSLESS, pfc, settings, udp};
 
 fn bench(action: &str) -> Bench {
     Bench::new(settings(&format!(
-        "ports: {{p1: {{speed: 10G}}, p2: {{speed: 10G}}}}\nstatic_macs: {{'02:00:00:00:00:02': p2}}
-watchdog: {{detect: 200ms, restore: 300ms, action: {action}}}"
+        "ports: {{p1: {{speed: 10G}}, p2: {{speed: 10G}}}}\n\
+         static_macs: {{'02:00:00:00:00:02': p2}}\n\
+         watchdog: {{detect: 200ms, restore: 300ms, action: {action}}}"
     )))
 }
 

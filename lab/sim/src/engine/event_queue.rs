@@ -57,19 +57,28 @@ impl EventQueue {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::test_runner::TestRunner;
 
     use super::*;
 
-    proptest! {
-        #[test]
-        fn the_first_is_the_least(slots in 1..20_usize, steps: Vec<(usize, u8, bool)>) {
+    #[test]
+    fn the_first_is_the_least() {
+        let inputs = (1..20_usize, any::<Vec<(usize, u8, bool)>>());
+        let mut runner = TestRunner::new(ProptestConfig::with_source_file(file!()));
+        let outcome = runner.run(&inputs, |(slots, steps)| {
             let (mut queue, mut times) = (EventQueue::new(slots), vec![Time::NEVER; slots]);
             for (slot, at, is_set) in steps {
                 let (slot, at) = (slot % slots, Time(at.into()));
-                if is_set { queue.set(slot, at) } else { queue.advance(slot, at) }
+                if is_set {
+                    queue.set(slot, at)
+                } else {
+                    queue.advance(slot, at)
+                }
                 times[slot] = if is_set { at } else { at.min(times[slot]) };
                 prop_assert_eq!(Some(queue.first()), times.iter().copied().zip(0..).min());
             }
-        }
+            Ok(())
+        });
+        outcome.unwrap();
     }
 }

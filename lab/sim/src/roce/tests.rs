@@ -2,6 +2,7 @@ use std::fs::File;
 
 use pcap_file::pcap::PcapReader;
 use proptest::prelude::*;
+use proptest::test_runner::TestRunner;
 use weir_pipeline::wire::ethernet::Mac;
 use weir_pipeline::wire::ip;
 
@@ -75,11 +76,14 @@ fn sequence_numbers_unwrap_across_24_bits() {
     assert_eq!(with(0xff_ffff).sequence_near(0), None);
 }
 
-proptest! {
-    #[test]
-    fn a_damaged_or_cut_frame_is_refused(payload: Vec<u8>, at: prop::sample::Index, bit in 0..8_u8) {
+#[test]
+fn a_damaged_or_cut_frame_is_refused() {
+    let inputs = (any::<Vec<u8>>(), any::<prop::sample::Index>(), 0..8_u8);
+    let mut runner = TestRunner::new(ProptestConfig::with_source_file(file!()));
+    let outcome = runner.run(&inputs, |(payload, at, bit)| {
         let endpoint = Endpoint { mac: Mac([2; 6]), address: [1; 16].into() };
-        let (mut envelope, packet) = (Envelope::roce(endpoint, endpoint, 9), Packet::send_only(5, 6, payload.len()));
+        let (mut envelope, packet) =
+            (Envelope::roce(endpoint, endpoint, 9), Packet::send_only(5, 6, payload.len()));
         let mut frame = vec![0; envelope.frame_length(&packet)];
         envelope.write_roce(&mut frame, 0, &packet, |bytes| bytes.copy_from_slice(&payload));
         prop_assert_eq!(parse(&frame), Ok((packet, &payload[..])));
@@ -88,5 +92,7 @@ proptest! {
         let covered = &mut frame[67..];
         covered[at.index(covered.len())] ^= 1 << bit;
         prop_assert!(parse(&frame).is_err());
-    }
+        Ok(())
+    });
+    outcome.unwrap();
 }
