@@ -262,3 +262,124 @@ impl<F> Queues<F> {
         Some(egress)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ROCE: Priority = Priority::new(3);
+
+    fn three_ports() -> Queues<u32> {
+        let mut queues = Queues::new();
+        queues.grow(3);
+        queues
+    }
+
+    /// A frame that is charged in cells of 100 B.
+    fn frame(ingress: u16, egress: u16, length: u32) -> FrameMetadata {
+        FrameMetadata {
+            group: PortId(ingress).with(ROCE),
+            egress: PortId(egress),
+            length,
+            cost: Cost { cells: length.div_ceil(100) as u16, chunks: 1 },
+            queued_at: 0,
+            flood: None,
+            retag: None,
+            is_in_fifo: false,
+        }
+    }
+
+    fn in_fifo(egress: u16) -> FrameMetadata {
+        FrameMetadata { is_in_fifo: true, ..frame(0, egress, 100) }
+    }
+
+    fn drain(queues: &mut Queues<u32>, egress: u16) -> Vec<u32> {
+        std::iter::from_fn(|| Some(queues.pop(PortId(egress), ROCE)?.0)).collect()
+    }
+
+    fn depth(queues: &Queues<u32>, egress: u16) -> [u64; 3] {
+        let Depth { frames, bytes, cells } = queues.depth(PortId(egress), ROCE);
+        [frames, bytes, cells]
+    }
+
+    #[test]
+    fn each_port_and_class_keeps_its_own_order_and_depth() {
+        let mut queues = three_ports();
+        queues.push(1, frame(0, 1, 250));
+        queues.push(2, frame(0, 2, 60));
+        queues
+            .push(3, FrameMetadata { group: PortId(0).with(Priority::new(6)), ..frame(0, 1, 60) });
+        queues.push(4, frame(0, 1, 101));
+        assert_eq!((depth(&queues, 1), depth(&queues, 2)), ([2, 351, 5], [1, 60, 1]));
+        assert_eq!(queues.backlog(PortId(1)), Priorities(1 << 3 | 1 << 6));
+
+        assert_eq!(drain(&mut queues, 1), [1, 4]);
+        assert_eq!((depth(&queues, 1), queues.len()), ([0, 0, 0], 2));
+        assert_eq!(queues.backlog(PortId(1)), Priorities(1 << 6));
+    }
+
+    #[test]
+    fn ingress_ports_share_bytes_and_not_frames() {
+        let mut queues = three_ports();
+        // On the line these are one quantum of 1,538 B, and half of one.
+        for number in 1..=3 {
+            queues.push(number, frame(0, 2, 1514));
+        }
+        for number in 11..=16 {
+            queues.push(number, frame(1, 2, 745));
+        }
+        assert_eq!(drain(&mut queues, 2), [1, 11, 12, 2, 13, 14, 3, 15, 16]);
+    }
+
+    #[test]
+    fn a_jumbo_frame_is_paid_for_in_later_rounds() {
+        let mut queues = three_ports();
+        // Three quanta on the line.
+        for number in 1..=2 {
+            queues.push(number, frame(0, 2, 4590));
+        }
+        for number in 11..=15 {
+            queues.push(number, frame(1, 2, 1514));
+        }
+        assert_eq!(drain(&mut queues, 2), [1, 11, 12, 13, 2, 14, 15]);
+    }
+
+    #[test]
+    fn the_head_of_an_input_fifo_blocks_frames_for_other_ports() {
+        let mut queues = three_ports();
+        queues.push(1, in_fifo(1));
+        queues.push(2, in_fifo(2));
+        assert_eq!((depth(&queues, 2), queues.backlog(PortId(2))), ([1, 100, 1], Priorities::NONE));
+        assert_eq!(drain(&mut queues, 1), [1]);
+        assert!(drain(&mut queues, 2).is_empty(), "the head is still on the line");
+
+        assert_eq!(queues.advance_fifo(PortId(0).with(ROCE)), Some(PortId(2)));
+        assert_eq!(drain(&mut queues, 2), [2]);
+        assert_eq!(queues.advance_fifo(PortId(0).with(ROCE)), None);
+        queues.push(3, in_fifo(1));
+        assert_eq!(drain(&mut queues, 1), [3]);
+    }
+
+    #[test]
+    fn dissolving_fifos_leaves_behind_what_is_for_a_closed_port() {
+        let mut queues = three_ports();
+        for (number, egress) in [(1, 1), (2, 2), (3, 1), (4, 2)] {
+            queues.push(number, in_fifo(egress));
+        }
+        queues.dissolve_fifos(&[Priorities::ALL, Priorities::NONE, Priorities::ALL]);
+        assert_eq!((drain(&mut queues, 2), drain(&mut queues, 1)), (vec![2, 4], vec![1]));
+        assert_eq!(queues.advance_fifo(PortId(0).with(ROCE)), Some(PortId(1)));
+        assert_eq!(drain(&mut queues, 1), [3]);
+    }
+
+    #[test]
+    fn slots_are_reused() {
+        let mut queues = three_ports();
+        for number in 0..10 {
+            queues.push(number, frame(0, 1, 60));
+            queues.push(number + 100, frame(0, 1, 60));
+            assert_eq!(drain(&mut queues, 1), [number, number + 100]);
+        }
+        assert_eq!(queues.slots.len(), 2);
+    }
+}

@@ -350,3 +350,202 @@ impl Ledger {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use weir_classifier::PortTable;
+
+    use super::*;
+    use crate::settings::{Alpha, LinkSettings};
+    use crate::units::Rate;
+    use crate::wire::ethernet::Mac;
+
+    const A: PriorityGroupId = PriorityGroupId { port: PortId(0), priority: Priority::new(3) };
+    const B: PriorityGroupId = PriorityGroupId { port: PortId(1), ..A };
+
+    /// In cells: 2 reserved, 3 of headroom, and XON 2 below the limit.
+    fn lossless(limit: Limit) -> ClassSettings {
+        ClassSettings {
+            lossless: true,
+            reserved: Bytes(200),
+            limit,
+            resume_offset: Bytes(200),
+            headroom: Bytes(300),
+            headroom_chunks: u64::MAX,
+            ..ClassSettings::default()
+        }
+    }
+
+    fn lossy(limit: Limit) -> ClassSettings {
+        ClassSettings { lossless: false, ..lossless(limit) }
+    }
+
+    /// Two ports that share 20 cells of 100 B.
+    fn settings(class: ClassSettings) -> Settings {
+        let link = LinkSettings::new(Mac::default(), Rate::GIGABIT, 1500);
+        let mut port = PortSettings::new(String::new(), link, 1500, PortTable::new(0));
+        port.classes[A.priority] = class;
+        Settings::new(vec![port; 2], Bytes(2000), Bytes(100))
+    }
+
+    fn configured(settings: &Settings) -> Ledger {
+        let mut ledger = Ledger::default();
+        ledger.configure(settings);
+        ledger
+    }
+
+    fn frame(cells: u16) -> Cost {
+        Cost { cells, chunks: 1 }
+    }
+
+    /// Reserved, shared and headroom cells.
+    fn used(ledger: &Ledger, id: PriorityGroupId) -> [u64; 3] {
+        let Tiers { reserved, shared, headroom } = ledger.groups[id.index()].cells;
+        [reserved, shared, headroom]
+    }
+
+    /// Charges frames of one cell.
+    #[track_caller]
+    fn receive(ledger: &mut Ledger, id: PriorityGroupId, frames: usize) {
+        for _ in 0..frames {
+            assert_eq!(ledger.charge(id, frame(1)), Ok(()));
+        }
+    }
+
+    /// Releases frames of one cell, and returns the groups that send XON.
+    fn send(ledger: &mut Ledger, id: PriorityGroupId, frames: usize) -> Vec<PriorityGroupId> {
+        let mut resumed = Vec::new();
+        for _ in 0..frames {
+            ledger.release(id, frame(1));
+            ledger.resume(|group| resumed.push(group));
+        }
+        resumed
+    }
+
+    #[test]
+    fn a_frame_takes_whole_cells() {
+        let ledger = configured(&settings(ClassSettings::default()));
+        assert_eq!([60, 100, 101].map(|length| ledger.cost(length, 1).cells), [1, 1, 2]);
+    }
+
+    #[test]
+    fn reserved_fills_first_and_headroom_empties_first() {
+        let mut ledger = configured(&settings(lossless(Limit::Static(Bytes(400)))));
+        for (cells, expected) in [(1, [1, 0, 0]), (2, [2, 1, 0]), (2, [2, 3, 0]), (3, [2, 4, 2])] {
+            assert_eq!(ledger.charge(A, frame(cells)), Ok(()));
+            assert_eq!(used(&ledger, A), expected);
+        }
+        assert_eq!(ledger.free_cells(), 16);
+        for (cells, expected) in [(1, [2, 4, 1]), (2, [2, 3, 0]), (2, [2, 1, 0]), (3, [0, 0, 0])] {
+            ledger.release(A, frame(cells));
+            assert_eq!(used(&ledger, A), expected);
+        }
+        assert_eq!((ledger.free_cells(), ledger.counters().chunks_used), (20, 0));
+    }
+
+    #[test]
+    fn a_static_limit_sends_xoff_above_it_and_xon_the_offset_below() {
+        let mut ledger = configured(&settings(lossless(Limit::Static(Bytes(500)))));
+        assert_eq!((ledger.points(A).xoff_bytes, ledger.points(A).xon_bytes), (700, 500));
+        receive(&mut ledger, A, 7);
+        assert!(!ledger.is_xoff(A));
+        receive(&mut ledger, A, 1);
+        assert!(ledger.is_xoff(A));
+        assert_eq!(send(&mut ledger, A, 2), []);
+        assert_eq!(send(&mut ledger, A, 1), [A]);
+        assert_eq!((used(&ledger, A), ledger.is_xoff(A)), ([2, 3, 0], false));
+    }
+
+    #[test]
+    fn the_floor_sends_xon_before_a_large_offset_would() {
+        let class = lossless(Limit::Static(Bytes(500)));
+        let class = ClassSettings { resume_offset: Bytes(500), resume_floor: Bytes(200), ..class };
+        let mut ledger = configured(&settings(class));
+        receive(&mut ledger, A, 8);
+        assert_eq!(send(&mut ledger, A, 3), []);
+        assert_eq!(send(&mut ledger, A, 1), [A]);
+        assert_eq!(used(&ledger, A), [2, 2, 0]);
+    }
+
+    #[test]
+    fn a_dynamic_limit_gives_one_group_alpha_over_one_plus_alpha() {
+        // XON needs shared + 2 <= alpha * (20 - shared).
+        for (alpha, at_xoff, at_xon) in [(0.25, 4, 2), (1.0, 10, 9), (4.0, 16, 15)] {
+            let mut ledger = configured(&settings(lossless(Limit::Dynamic(Alpha::new(alpha)))));
+            receive(&mut ledger, A, 2 + at_xoff);
+            assert!(!ledger.is_xoff(A), "{alpha}");
+            receive(&mut ledger, A, 1);
+            assert!(ledger.is_xoff(A), "{alpha}");
+            assert_eq!(send(&mut ledger, A, at_xoff - at_xon), [], "{alpha}");
+            assert_eq!(send(&mut ledger, A, 1), [A], "{alpha}");
+        }
+    }
+
+    #[test]
+    fn one_groups_release_raises_anothers_dynamic_limit() {
+        let mut ledger = configured(&settings(lossless(Limit::Dynamic(Alpha::new(1.0)))));
+        // B leaves 12 cells, of which A gets half.
+        receive(&mut ledger, B, 10);
+        receive(&mut ledger, A, 9);
+        assert_eq!((used(&ledger, B), used(&ledger, A)), ([2, 8, 0], [2, 6, 1]));
+        // With its headroom drained, A needs 6 + 2 cells to be free, and 6 are.
+        assert_eq!(send(&mut ledger, A, 1), []);
+        assert_eq!(send(&mut ledger, B, 1), []);
+        assert_eq!(send(&mut ledger, B, 1), [A]);
+    }
+
+    #[test]
+    fn a_lossy_group_drops_at_its_limit_and_never_pauses() {
+        let mut ledger = configured(&settings(lossy(Limit::Static(Bytes(400)))));
+        receive(&mut ledger, A, 5);
+        assert_eq!(ledger.charge(A, frame(2)), Err(DropReason::IngressLimit));
+        assert_eq!((used(&ledger, A), ledger.is_xoff(A)), ([2, 3, 0], false));
+        receive(&mut ledger, A, 1);
+    }
+
+    #[test]
+    fn a_full_buffer_leaves_a_group_its_reserved_space() {
+        let mut ledger = configured(&settings(lossy(Limit::Static(Bytes(9000)))));
+        receive(&mut ledger, A, 22);
+        receive(&mut ledger, B, 2);
+        for id in [A, B] {
+            assert_eq!(ledger.charge(id, frame(1)), Err(DropReason::IngressLimit));
+        }
+    }
+
+    #[test]
+    fn full_headroom_drops_and_notes_what_would_have_been_enough() {
+        let mut ledger = configured(&settings(lossless(Limit::Static(Bytes(0)))));
+        receive(&mut ledger, A, 5);
+        for needed in [400, 500] {
+            assert_eq!(ledger.charge(A, frame(1)), Err(DropReason::HeadroomFull));
+            assert_eq!(ledger.usage(A).headroom_needed_bytes, needed);
+        }
+        assert_eq!(used(&ledger, A), [2, 0, 3]);
+    }
+
+    #[test]
+    fn a_headroom_pool_caps_the_groups_together() {
+        let mut settings = settings(lossless(Limit::Static(Bytes(0))));
+        settings.buffer.headroom_pool = Some(Bytes(400));
+        let mut ledger = configured(&settings);
+        receive(&mut ledger, A, 5);
+        receive(&mut ledger, B, 3);
+        assert_eq!(ledger.charge(B, frame(1)), Err(DropReason::HeadroomPoolFull));
+    }
+
+    #[test]
+    fn chunks_can_run_out_before_cells() {
+        let limit = Limit::Static(Bytes(2000));
+        // Two reserved chunks and a shared one, and for a lossless class one of headroom.
+        for (class, fit) in [(lossy(limit), 3), (lossless(limit), 4)] {
+            let is_lossless = class.lossless;
+            let mut settings = settings(ClassSettings { headroom_chunks: 1, ..class });
+            settings.buffer.shared_chunks = 1;
+            let mut ledger = configured(&settings);
+            receive(&mut ledger, A, fit);
+            assert_eq!(ledger.is_xoff(A), is_lossless);
+            assert_eq!(ledger.charge(A, frame(1)), Err(DropReason::NoChunk));
+        }
+    }
+}

@@ -4,6 +4,8 @@
 //! them (`nic`) has a queue for each priority, obeys PFC, and sends it if its receiver is slow.
 
 mod connection;
+#[cfg(test)]
+mod fixture;
 mod nic;
 mod pace;
 mod probe;

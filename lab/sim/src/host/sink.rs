@@ -327,3 +327,174 @@ impl Sink {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::host::fixture::{at, connection, settings};
+
+    #[derive(Debug, PartialEq)]
+    enum Reply {
+        Ack(u32),
+        MarkedAck(u32),
+        Nak(u32),
+        Read { psn: u32, length: u32 },
+    }
+
+    struct Script {
+        sink: Sink,
+        settings: HostSettings,
+        now: Time,
+    }
+
+    impl Script {
+        fn new(connection: Connection) -> Self {
+            Self { sink: Sink::new(connection, None), settings: settings(), now: Time::ZERO }
+        }
+
+        fn packet(&self, psn: u64) -> (Packet, Vec<u8>) {
+            let transfer = self.sink.transfer();
+            let (position, length) = transfer.piece(psn);
+            let mut payload = vec![0; length];
+            transfer.write_payload(psn, &mut payload);
+            (self.sink.connection.packet(transfer.operation.data_opcode(position), psn), payload)
+        }
+
+        fn receive(&mut self, psn: u64, ack_request: bool, is_marked: bool) {
+            let (packet, payload) = self.packet(psn);
+            let packet = Packet { ack_request, ..packet };
+            self.sink.receive(&packet, &payload, is_marked, &self.settings, self.now);
+        }
+
+        fn data(&mut self, psn: u64) {
+            self.receive(psn, false, false);
+        }
+
+        fn asking(&mut self, psn: u64) {
+            self.receive(psn, true, false);
+        }
+
+        fn marked(&mut self, psn: u64) {
+            self.receive(psn, false, true);
+        }
+
+        fn reply(&mut self) -> Option<Reply> {
+            let Packet { opcode: code, psn, aeth, reth, becn, .. } =
+                self.sink.next_reply(&self.settings, self.now)?;
+            Some(match (code, aeth.syndrome) {
+                (opcode::READ_REQUEST, _) => Reply::Read { psn, length: reth.length },
+                (opcode::ACK, Aeth::OUT_OF_SEQUENCE) => Reply::Nak(psn),
+                (opcode::ACK, Aeth::ACK) if becn => Reply::MarkedAck(psn),
+                (opcode::ACK, Aeth::ACK) => Reply::Ack(psn),
+                other => panic!("{other:?}"),
+            })
+        }
+    }
+
+    #[test]
+    fn an_ack_comes_on_request_and_covers_what_arrives_before_it_leaves() {
+        let mut script = Script::new(connection(8));
+        script.data(0);
+        assert_eq!(script.reply(), None);
+        script.asking(1);
+        script.data(2);
+        assert_eq!((script.reply(), script.reply()), (Some(Reply::Ack(2)), None));
+        assert_eq!(script.sink.counters().delivered, 3072);
+    }
+
+    #[test]
+    fn each_gap_gets_one_nak_and_what_follows_it_is_discarded() {
+        let mut script = Script::new(connection(8));
+        script.data(0);
+        script.data(2);
+        assert_eq!(script.reply(), Some(Reply::Nak(1)));
+        script.asking(3);
+        assert_eq!(script.reply(), None);
+        script.data(1);
+        script.data(3);
+        assert_eq!(script.reply(), Some(Reply::Nak(2)));
+        assert_eq!((script.sink.counters().naks, script.sink.counters().delivered), (2, 2048));
+    }
+
+    #[test]
+    fn go_back_0_naks_the_start_of_the_message() {
+        let mut connection = connection(8);
+        (connection.transfer.retransmit, connection.transfer.message) = (Retransmit::GoBack0, 4096);
+        let mut script = Script::new(connection);
+        for psn in [0, 1, 2, 3, 4, 5, 7] {
+            script.data(psn);
+        }
+        assert_eq!(script.reply(), Some(Reply::Nak(4)));
+        assert_eq!((script.sink.counters().messages, script.sink.counters().delivered), (1, 4096));
+    }
+
+    #[test]
+    fn a_duplicate_is_acknowledged_on_request_and_delivered_once() {
+        let mut script = Script::new(connection(8));
+        for psn in [0, 1, 2, 0] {
+            script.data(psn);
+        }
+        assert_eq!(script.reply(), None);
+        script.asking(1);
+        assert_eq!(script.reply(), Some(Reply::Ack(2)));
+        assert_eq!((script.sink.counters().naks, script.sink.counters().delivered), (0, 3072));
+    }
+
+    #[test]
+    fn a_wrong_payload_is_counted_and_not_delivered() {
+        let mut script = Script::new(connection(8));
+        let (packet, mut payload) = script.packet(0);
+        payload[1000] ^= 1;
+        script.sink.receive(&packet, &payload, false, &script.settings, Time::ZERO);
+        assert_eq!((script.sink.counters().corrupt, script.sink.counters().delivered), (1, 0));
+    }
+
+    #[test]
+    fn marks_within_the_cnp_interval_share_one_cnp_at_its_end() {
+        let mut connection = connection(8);
+        connection.terms.cnp_interval = Some(Duration::from_micros(50));
+        let mut script = Script::new(connection);
+        for (psn, micros, is_answered) in [(0, 10, true), (1, 20, false), (2, 59, false)] {
+            script.now = at(micros);
+            script.marked(psn);
+            assert_eq!(script.sink.take_cnp(script.now), is_answered, "at {micros}");
+        }
+        assert_eq!(script.sink.deadline(), at(60));
+        assert!(script.sink.take_cnp(at(60)));
+        assert_eq!((script.sink.deadline(), script.sink.counters().marked), (Time::NEVER, 3));
+    }
+
+    #[test]
+    fn the_next_ack_echoes_a_mark_if_the_sender_wants_that() {
+        for (echoes_marks, first) in [(true, Reply::MarkedAck(1)), (false, Reply::Ack(1))] {
+            let mut connection = connection(8);
+            connection.terms.echoes_marks = echoes_marks;
+            let mut script = Script::new(connection);
+            script.marked(0);
+            script.asking(1);
+            assert_eq!(script.reply(), Some(first));
+            script.asking(2);
+            assert_eq!(script.reply(), Some(Reply::Ack(2)));
+            assert!(!script.sink.take_cnp(script.now), "no CNPs were agreed on");
+        }
+    }
+
+    #[test]
+    fn a_read_that_times_out_asks_again_for_the_rest() {
+        let mut connection = connection(3);
+        connection.transfer.operation = Operation::Read;
+        let mut script = Script::new(connection);
+        assert_eq!(script.reply(), Some(Reply::Read { psn: 0, length: 3072 }));
+        script.now = at(10);
+        script.data(0);
+        assert_eq!((script.reply(), script.sink.deadline()), (None, at(110)));
+
+        script.now = at(110);
+        script.sink.run_timer(&script.settings, script.now);
+        assert_eq!(script.reply(), Some(Reply::Read { psn: 1, length: 2048 }));
+        script.data(1);
+        script.data(2);
+        let counters = script.sink.counters();
+        assert_eq!((counters.timeouts, counters.finished_at), (1, Some(at(110))));
+    }
+}
