@@ -11,6 +11,7 @@ use weir_pipeline::counters::{ClassSnapshot, Snapshot};
 use weir_pipeline::settings::Settings;
 use weir_pipeline::units::{Duration, PortId, Priorities, Time};
 use weir_pipeline::wire::ethernet::Mac;
+use weir_pipeline::wire::ip;
 use weir_pipeline::wire::pause::Pfc;
 use weir_pipeline::{FramePool, HeapFrame, HeapPool, Node, Ring, Room, Switch};
 
@@ -18,6 +19,8 @@ use weir_pipeline::{FramePool, HeapFrame, HeapPool, Node, Ring, Room, Switch};
 pub(crate) const LOSSLESS: u8 = 26 << 2 | 2;
 pub(crate) const STRICT: u8 = 48 << 2;
 pub(crate) const LOSSY: u8 = 0;
+/// The DSCP by which [`TracingPool`] knows a trimmed copy.
+pub(crate) const TRIMMED_DSCP: u8 = 5;
 
 pub(crate) fn mac(host: u8) -> [u8; 6] {
     if host == 255 { [255; 6] } else { [2, 0, 0, 0, 0, host] }
@@ -69,13 +72,23 @@ pub(crate) struct TracingPool {
     pub(crate) heap: HeapPool,
     /// Each arrival's length and number of copies.
     pub(crate) arrivals: BTreeMap<u64, (usize, u32)>,
+    trimmed_copies: u64,
 }
 
 impl FramePool for TracingPool {
     type Frame = Traced;
 
     fn create(&mut self, length: usize, fill: impl FnOnce(&mut [u8])) -> Option<Traced> {
-        self.heap.create(length, fill).map(|frame| Traced(frame, None))
+        let frame = self.heap.create(length, fill)?;
+        let bytes = self.heap.bytes(&frame);
+        if ip::Header::find(bytes).is_none_or(|ip| bytes[ip.start + 1] >> 2 != TRIMMED_DSCP) {
+            return Some(Traced(frame, None));
+        }
+        // A trimmed copy is charged like an arrival. Its number is one that no arrival reaches.
+        self.trimmed_copies += 1;
+        let number = u64::MAX - self.trimmed_copies;
+        self.arrivals.insert(number, (length, 1));
+        Some(Traced(frame, Some(number)))
     }
 
     fn share(&mut self, frame: &Traced) -> Traced {
