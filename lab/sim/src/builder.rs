@@ -165,7 +165,8 @@ impl Builder {
     }
 
     fn link_setups(&self) -> Result<Vec<Arc<LinkSetup>>, Error> {
-        let mut links = vec![Arc::new(check_link(self.link)?); self.topology.cables().count() / 2];
+        let usual = Arc::new(check_link(self.link)?);
+        let mut links = vec![usual; self.topology.cables().count() / 2];
         for ([a, b], own) in &self.own_links {
             links[self.topology.cable(a, b)?.link()] = check_link(*own)?.into();
         }
