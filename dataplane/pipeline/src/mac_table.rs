@@ -41,7 +41,7 @@ pub(crate) struct MacTable {
 struct Entry {
     port: PortId,
     expires: Time,
-    /// A move before this is a flap.
+    /// If the address moves again before this, it is flapping.
     settles: Time,
 }
 
@@ -113,16 +113,17 @@ impl MacTable {
         })
     }
 
-    /// From the back, since a removal moves later entries forward. The last has the static ones.
+    /// One page of entries, and where the next ends. Pages go from the back, since a removal moves
+    /// later entries forward. The last page also has the static entries.
     pub(crate) fn page(&self, end: usize, now: Time) -> (Vec<MacEntry>, usize) {
         let end = end.min(self.learned.len());
         let start = end.saturating_sub(PAGE);
         let entry = |bits, port, learned| MacEntry { mac: Mac::from_bits(bits), port, learned };
         let fixed = self.fixed.iter().take_while(|_| start == 0);
         let fixed = fixed.map(|(&bits, &port)| entry(bits, port, None));
-        let living = self.learned[start..end].iter().filter(|(_, it)| it.expires > now);
-        let learned = living.map(|(&key, it)| {
-            entry(key, it.port, Some(((key >> 48) as u16, (now + self.ageing).since(it.expires))))
+        let living = self.learned[start..end].iter().filter(|(_, row)| row.expires > now);
+        let learned = living.map(|(&key, row)| {
+            entry(key, row.port, Some(((key >> 48) as u16, (now + self.ageing).since(row.expires))))
         });
         (fixed.chain(learned).collect(), start)
     }

@@ -20,21 +20,21 @@ pub(crate) struct FrameMetadata {
     pub(crate) egress: PortId,
     pub(crate) length: u32,
     pub(crate) cost: Cost,
-    /// The low bits of the time, enough for a difference.
+    /// The low 64 bits of the time, which are enough to give the queueing delay.
     pub(crate) queued_at: u64,
     /// For a flooded frame, the key of the count of copies that share its charge.
     pub(crate) flood: Option<u32>,
     /// The outer VLAN tag to leave with, if that differs from the one it has.
     pub(crate) retag: Option<Option<u16>>,
-    /// Its FIFO's next frame waits for [`Queues::advance_fifo`].
+    /// It came through an input FIFO, whose next frame waits for [`Queues::advance_fifo`].
     pub(crate) is_in_fifo: bool,
 }
 
-/// One cache line. Each is in one list: a VoQ, a FIFO, or the free ones.
+/// A queued frame, in one cache line. Each slot is in one list: a VoQ, a FIFO, or the free list.
 #[repr(align(64))]
 struct Slot<F> {
     frame: Option<F>,
-    ticket: FrameMetadata,
+    metadata: FrameMetadata,
     next: u32,
 }
 
@@ -90,7 +90,7 @@ pub(crate) struct Depth {
 struct ClassQueue {
     /// By ingress port. Grown when the class is used.
     voqs: Vec<Voq>,
-    /// The ends of the line of VoQs that have frames.
+    /// The first and last ingress port in the round robin of VoQs that have frames.
     first_turn: u16,
     last_turn: u16,
     depth: Depth,
@@ -106,7 +106,7 @@ pub(crate) struct Queues<F> {
     slots: Vec<Slot<F>>,
     first_free: u32,
     length: usize,
-    /// These two are by egress port.
+    /// `classes` and `backlogs` are indexed by egress port.
     classes: Vec<PerPriority<ClassQueue>>,
     backlogs: Vec<Priorities>,
     fifos: Vec<Fifo>,
@@ -133,7 +133,9 @@ impl<F> Queues<F> {
     pub(crate) fn preallocate(&mut self, frames: usize, priorities: Priorities) {
         self.slots.reserve(frames.saturating_sub(self.slots.len()));
         for classes in &mut self.classes {
-            priorities.for_each(|it| classes[it].voqs.resize(self.backlogs.len(), Voq::default()));
+            for priority in priorities {
+                classes[priority].voqs.resize(self.backlogs.len(), Voq::default());
+            }
         }
     }
 
@@ -153,15 +155,15 @@ impl<F> Queues<F> {
     }
 
     #[inline(always)]
-    pub(crate) fn push(&mut self, frame: F, ticket: FrameMetadata) {
-        let FrameMetadata { group, egress, .. } = ticket;
+    pub(crate) fn push(&mut self, frame: F, metadata: FrameMetadata) {
+        let FrameMetadata { group, egress, .. } = metadata;
         let depth = &mut self.classes[egress.index()][group.priority].depth;
         depth.frames += 1;
-        depth.bytes += u64::from(ticket.length);
-        depth.cells += u64::from(ticket.cost.cells);
+        depth.bytes += u64::from(metadata.length);
+        depth.cells += u64::from(metadata.cost.cells);
 
         self.length += 1;
-        let (mut key, slot) = (self.first_free, Slot { frame: Some(frame), ticket, next: END });
+        let (mut key, slot) = (self.first_free, Slot { frame: Some(frame), metadata, next: END });
         match self.slots.get_mut(key as usize) {
             Some(free) => (self.first_free, *free) = (free.next, slot),
             None => {
@@ -169,7 +171,7 @@ impl<F> Queues<F> {
                 self.slots.push(slot);
             }
         }
-        if ticket.is_in_fifo && std::mem::replace(&mut self.fifos[group.index()].has_head, true) {
+        if metadata.is_in_fifo && std::mem::replace(&mut self.fifos[group.index()].has_head, true) {
             self.fifos[group.index()].behind_head.push(&mut self.slots, key);
         } else {
             self.push_voq(key, group, egress);
@@ -197,10 +199,11 @@ impl<F> Queues<F> {
         }
     }
 
-    /// Takes the class's next frame, sharing bytes fairly among ingress ports.
+    /// Takes the class's next frame. Ingress ports share the bytes by deficit round robin.
     #[inline(always)]
     pub(crate) fn pop(&mut self, port: PortId, priority: Priority) -> Option<(F, FrameMetadata)> {
-        let backlog = Some(&mut self.backlogs[port.index()]).filter(|it| it.contains(priority))?;
+        let backlog =
+            Some(&mut self.backlogs[port.index()]).filter(|backlog| backlog.contains(priority))?;
         let class = &mut self.classes[port.index()][priority];
         while class.voqs[usize::from(class.first_turn)].deficit <= 0 {
             let spent = class.first_turn;
@@ -211,10 +214,10 @@ impl<F> Queues<F> {
         }
         let voq = &mut class.voqs[usize::from(class.first_turn)];
         let (key, slot) = (voq.frames.head, &mut self.slots[voq.frames.head as usize]);
-        let (frame, ticket) = (slot.frame.take()?, slot.ticket);
+        let (frame, metadata) = (slot.frame.take()?, slot.metadata);
         voq.frames.head =
             std::mem::replace(&mut slot.next, std::mem::replace(&mut self.first_free, key));
-        voq.deficit -= wire_length(ticket.length as usize) as i32;
+        voq.deficit -= wire_length(metadata.length as usize) as i32;
         if voq.frames.is_empty() {
             backlog.set(priority, class.first_turn != class.last_turn);
             class.first_turn = voq.next_turn;
@@ -223,9 +226,9 @@ impl<F> Queues<F> {
         }
         self.length -= 1;
         class.depth.frames -= 1;
-        class.depth.bytes -= u64::from(ticket.length);
-        class.depth.cells -= u64::from(ticket.cost.cells);
-        Some((frame, ticket))
+        class.depth.bytes -= u64::from(metadata.length);
+        class.depth.cells -= u64::from(metadata.cost.cells);
+        Some((frame, metadata))
     }
 
     /// Moves what waits behind the FIFOs' heads to its VoQ, in order. A frame for a queue that is not
@@ -235,9 +238,9 @@ impl<F> Queues<F> {
             let mut key = std::mem::take(&mut self.fifos[fifo].behind_head).head;
             while let Some(slot) = self.slots.get_mut(key as usize) {
                 let (next, FrameMetadata { group, egress, .. }) =
-                    (std::mem::replace(&mut slot.next, END), slot.ticket);
+                    (std::mem::replace(&mut slot.next, END), slot.metadata);
                 if open[egress.index()].contains(group.priority) {
-                    slot.ticket.is_in_fifo = false;
+                    slot.metadata.is_in_fifo = false;
                     self.push_voq(key, group, egress);
                 } else {
                     self.fifos[fifo].behind_head.push(&mut self.slots, key);
@@ -247,15 +250,136 @@ impl<F> Queues<F> {
         }
     }
 
-    /// Lets a FIFO's next frame stand for its egress port, which is returned.
+    /// Moves a FIFO's next frame into its VoQ, and returns that frame's egress port.
     pub(crate) fn advance_fifo(&mut self, group: PriorityGroupId) -> Option<PortId> {
         let fifo = &mut self.fifos[group.index()];
         fifo.has_head = !fifo.behind_head.is_empty();
         let key = fifo.behind_head.head;
         let slot = self.slots.get_mut(key as usize)?;
         fifo.behind_head.head = std::mem::replace(&mut slot.next, END);
-        let egress = slot.ticket.egress;
+        let egress = slot.metadata.egress;
         self.push_voq(key, group, egress);
         Some(egress)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ROCE: Priority = Priority::new(3);
+
+    fn three_ports() -> Queues<u32> {
+        let mut queues = Queues::new();
+        queues.grow(3);
+        queues
+    }
+
+    /// A frame that is charged in cells of 100 B.
+    fn frame(ingress: u16, egress: u16, length: u32) -> FrameMetadata {
+        FrameMetadata {
+            group: PortId(ingress).with(ROCE),
+            egress: PortId(egress),
+            length,
+            cost: Cost { cells: length.div_ceil(100) as u16, chunks: 1 },
+            queued_at: 0,
+            flood: None,
+            retag: None,
+            is_in_fifo: false,
+        }
+    }
+
+    fn in_fifo(egress: u16) -> FrameMetadata {
+        FrameMetadata { is_in_fifo: true, ..frame(0, egress, 100) }
+    }
+
+    fn drain(queues: &mut Queues<u32>, egress: u16) -> Vec<u32> {
+        std::iter::from_fn(|| Some(queues.pop(PortId(egress), ROCE)?.0)).collect()
+    }
+
+    fn depth(queues: &Queues<u32>, egress: u16) -> [u64; 3] {
+        let Depth { frames, bytes, cells } = queues.depth(PortId(egress), ROCE);
+        [frames, bytes, cells]
+    }
+
+    #[test]
+    fn each_port_and_class_keeps_its_own_order_and_depth() {
+        let mut queues = three_ports();
+        queues.push(1, frame(0, 1, 250));
+        queues.push(2, frame(0, 2, 60));
+        queues
+            .push(3, FrameMetadata { group: PortId(0).with(Priority::new(6)), ..frame(0, 1, 60) });
+        queues.push(4, frame(0, 1, 101));
+        assert_eq!((depth(&queues, 1), depth(&queues, 2)), ([2, 351, 5], [1, 60, 1]));
+        assert_eq!(queues.backlog(PortId(1)), Priorities(1 << 3 | 1 << 6));
+
+        assert_eq!(drain(&mut queues, 1), [1, 4]);
+        assert_eq!((depth(&queues, 1), queues.len()), ([0, 0, 0], 2));
+        assert_eq!(queues.backlog(PortId(1)), Priorities(1 << 6));
+    }
+
+    #[test]
+    fn ingress_ports_share_bytes_and_not_frames() {
+        let mut queues = three_ports();
+        // On the line these are one quantum of 1,538 B, and half of one.
+        for number in 1..=3 {
+            queues.push(number, frame(0, 2, 1514));
+        }
+        for number in 11..=16 {
+            queues.push(number, frame(1, 2, 745));
+        }
+        assert_eq!(drain(&mut queues, 2), [1, 11, 12, 2, 13, 14, 3, 15, 16]);
+    }
+
+    #[test]
+    fn a_jumbo_frame_is_paid_for_in_later_rounds() {
+        let mut queues = three_ports();
+        // Three quanta on the line.
+        for number in 1..=2 {
+            queues.push(number, frame(0, 2, 4590));
+        }
+        for number in 11..=15 {
+            queues.push(number, frame(1, 2, 1514));
+        }
+        assert_eq!(drain(&mut queues, 2), [1, 11, 12, 13, 2, 14, 15]);
+    }
+
+    #[test]
+    fn the_head_of_an_input_fifo_blocks_frames_for_other_ports() {
+        let mut queues = three_ports();
+        queues.push(1, in_fifo(1));
+        queues.push(2, in_fifo(2));
+        assert_eq!((depth(&queues, 2), queues.backlog(PortId(2))), ([1, 100, 1], Priorities::NONE));
+        assert_eq!(drain(&mut queues, 1), [1]);
+        assert!(drain(&mut queues, 2).is_empty(), "the head is still on the line");
+
+        assert_eq!(queues.advance_fifo(PortId(0).with(ROCE)), Some(PortId(2)));
+        assert_eq!(drain(&mut queues, 2), [2]);
+        assert_eq!(queues.advance_fifo(PortId(0).with(ROCE)), None);
+        queues.push(3, in_fifo(1));
+        assert_eq!(drain(&mut queues, 1), [3]);
+    }
+
+    #[test]
+    fn dissolving_fifos_leaves_behind_what_is_for_a_closed_port() {
+        let mut queues = three_ports();
+        for (number, egress) in [(1, 1), (2, 2), (3, 1), (4, 2)] {
+            queues.push(number, in_fifo(egress));
+        }
+        queues.dissolve_fifos(&[Priorities::ALL, Priorities::NONE, Priorities::ALL]);
+        assert_eq!((drain(&mut queues, 2), drain(&mut queues, 1)), (vec![2, 4], vec![1]));
+        assert_eq!(queues.advance_fifo(PortId(0).with(ROCE)), Some(PortId(1)));
+        assert_eq!(drain(&mut queues, 1), [3]);
+    }
+
+    #[test]
+    fn slots_are_reused() {
+        let mut queues = three_ports();
+        for number in 0..10 {
+            queues.push(number, frame(0, 1, 60));
+            queues.push(number + 100, frame(0, 1, 60));
+            assert_eq!(drain(&mut queues, 1), [number, number + 100]);
+        }
+        assert_eq!(queues.slots.len(), 2);
     }
 }

@@ -1,12 +1,10 @@
-//! Which VLANs a port carries, and how it tags them.
+//! Which VLANs a port carries, and how it tags them (IEEE 802.1Q).
 
 use weir_classifier::ether_type;
 
 use crate::FramePool;
 use crate::units::{PortId, Priority};
-use crate::wire::ethernet::{
-    TAG_LENGTH, {self},
-};
+use crate::wire::ethernet::{self, TAG_LENGTH};
 
 /// The VLAN of untagged frames on a port with no VLAN settings.
 pub const DEFAULT_VLAN: u16 = 1;

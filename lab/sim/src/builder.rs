@@ -96,6 +96,7 @@ impl Builder {
         self
     }
 
+    /// Chooses between VoQs and input FIFOs, on every switch.
     pub fn queueing(self, queueing: Queueing) -> Self {
         Self { queueing, ..self }
     }
@@ -117,6 +118,7 @@ impl Builder {
         self
     }
 
+    /// Checks every setting, and makes the simulation at time zero with no flows.
     pub fn build(mut self) -> Result<Simulation, Error> {
         self.check()?;
         // Where two classes claim a DSCP, the higher priority has it.
@@ -163,7 +165,8 @@ impl Builder {
     }
 
     fn link_setups(&self) -> Result<Vec<Arc<LinkSetup>>, Error> {
-        let mut links = vec![Arc::new(check_link(self.link)?); self.topology.cables().count() / 2];
+        let usual = Arc::new(check_link(self.link)?);
+        let mut links = vec![usual; self.topology.cables().count() / 2];
         for ([a, b], own) in &self.own_links {
             links[self.topology.cable(a, b)?.link()] = check_link(*own)?.into();
         }

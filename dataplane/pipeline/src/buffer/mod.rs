@@ -1,7 +1,7 @@
-//! The shared buffer's books: who holds which cells and chunks, and who must pause.
+//! Shared buffer accounting: who uses which cells and chunks, and who must send XOFF.
 //!
-//! A group is one class on one ingress port. It fills its reserved space, then the shared buffer
-//! up to its limit, then its headroom, and pays them back in the opposite order.
+//! A priority group (PG in SONiC) is one class on one ingress port. It fills its reserved space,
+//! then the shared buffer up to its limit, then its headroom, and frees them in the opposite order.
 
 mod group;
 
@@ -32,14 +32,14 @@ impl PortId {
     }
 }
 
-/// What one frame takes.
+/// The buffer that one frame takes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Cost {
     pub(crate) cells: u16,
     pub(crate) chunks: u16,
 }
 
-/// The books of one switch's buffer, in cells.
+/// The use of one switch's buffer, in cells.
 #[derive(Default)]
 pub struct Ledger {
     policy: Option<SharedPolicy>,
@@ -55,8 +55,8 @@ pub struct Ledger {
     lossy_chunks: u64,
     /// The groups that are pausing their peers.
     xoff_groups: Vec<PriorityGroupId>,
-    /// No group can send XON with fewer free cells than this. Under a policy of another kind, which may
-    /// go by anything, it is 0 while any group has sent XOFF.
+    /// No group can send XON with fewer free cells than this, which spares most releases a search.
+    /// A custom policy may go by anything, so under one it is 0 while any group is in XOFF.
     first_resume: u64,
 }
 
@@ -178,7 +178,8 @@ impl Ledger {
         self.groups[id.index()].was_lossless
     }
 
-    /// Charges a frame to its group. A lossless group at its limit starts holding either way.
+    /// Charges a frame to its group. A lossless group past its limit enters XOFF, even if the frame
+    /// is dropped.
     #[inline(always)]
     pub(crate) fn charge(&mut self, id: PriorityGroupId, cost: Cost) -> Result<(), DropReason> {
         let (free, limit) = (self.free_cells(), self.ingress_limit(id));
@@ -253,7 +254,7 @@ impl Ledger {
         }
     }
 
-    /// Lets go of every holding group that may resume. Any release can raise a dynamic limit.
+    /// Calls `resumed` for each group that may now send XON. Any release can raise a dynamic limit.
     #[inline]
     pub(crate) fn resume(&mut self, resumed: impl FnMut(PriorityGroupId)) {
         if self.free_cells() >= self.first_resume {
@@ -291,11 +292,11 @@ impl Ledger {
     pub(crate) fn points(&self, id: PriorityGroupId) -> Points {
         let (PriorityGroup { rules, limit_at_peak, .. }, limit) =
             (&self.groups[id.index()], self.ingress_limit(id));
-        let held = |shared: u64| (rules.reserved + shared) * self.cell;
+        let bytes = |shared: u64| (rules.reserved + shared) * self.cell;
         Points {
-            xoff_bytes: held(limit),
-            xoff_at_peak_bytes: held(*limit_at_peak),
-            xon_bytes: held(limit.saturating_sub(rules.resume_offset).max(rules.resume_floor)),
+            xoff_bytes: bytes(limit),
+            xoff_at_peak_bytes: bytes(*limit_at_peak),
+            xon_bytes: bytes(limit.saturating_sub(rules.resume_offset).max(rules.resume_floor)),
         }
     }
 
@@ -346,6 +347,205 @@ impl Ledger {
             headroom_peak_bytes: self.peak.headroom * self.cell,
             chunks_used: self.chunks.reserved + self.chunks.shared + self.chunks.headroom,
             ..BufferCounters::default()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use weir_classifier::PortTable;
+
+    use super::*;
+    use crate::settings::{Alpha, LinkSettings};
+    use crate::units::Rate;
+    use crate::wire::ethernet::Mac;
+
+    const A: PriorityGroupId = PriorityGroupId { port: PortId(0), priority: Priority::new(3) };
+    const B: PriorityGroupId = PriorityGroupId { port: PortId(1), ..A };
+
+    /// In cells: 2 reserved, 3 of headroom, and XON 2 below the limit.
+    fn lossless(limit: Limit) -> ClassSettings {
+        ClassSettings {
+            lossless: true,
+            reserved: Bytes(200),
+            limit,
+            resume_offset: Bytes(200),
+            headroom: Bytes(300),
+            headroom_chunks: u64::MAX,
+            ..ClassSettings::default()
+        }
+    }
+
+    fn lossy(limit: Limit) -> ClassSettings {
+        ClassSettings { lossless: false, ..lossless(limit) }
+    }
+
+    /// Two ports that share 20 cells of 100 B.
+    fn settings(class: ClassSettings) -> Settings {
+        let link = LinkSettings::new(Mac::default(), Rate::GIGABIT, 1500);
+        let mut port = PortSettings::new(String::new(), link, 1500, PortTable::new(0));
+        port.classes[A.priority] = class;
+        Settings::new(vec![port; 2], Bytes(2000), Bytes(100))
+    }
+
+    fn configured(settings: &Settings) -> Ledger {
+        let mut ledger = Ledger::default();
+        ledger.configure(settings);
+        ledger
+    }
+
+    fn frame(cells: u16) -> Cost {
+        Cost { cells, chunks: 1 }
+    }
+
+    /// Reserved, shared and headroom cells.
+    fn used(ledger: &Ledger, id: PriorityGroupId) -> [u64; 3] {
+        let Tiers { reserved, shared, headroom } = ledger.groups[id.index()].cells;
+        [reserved, shared, headroom]
+    }
+
+    /// Charges frames of one cell.
+    #[track_caller]
+    fn receive(ledger: &mut Ledger, id: PriorityGroupId, frames: usize) {
+        for _ in 0..frames {
+            assert_eq!(ledger.charge(id, frame(1)), Ok(()));
+        }
+    }
+
+    /// Releases frames of one cell, and returns the groups that send XON.
+    fn send(ledger: &mut Ledger, id: PriorityGroupId, frames: usize) -> Vec<PriorityGroupId> {
+        let mut resumed = Vec::new();
+        for _ in 0..frames {
+            ledger.release(id, frame(1));
+            ledger.resume(|group| resumed.push(group));
+        }
+        resumed
+    }
+
+    #[test]
+    fn a_frame_takes_whole_cells() {
+        let ledger = configured(&settings(ClassSettings::default()));
+        assert_eq!([60, 100, 101].map(|length| ledger.cost(length, 1).cells), [1, 1, 2]);
+    }
+
+    #[test]
+    fn reserved_fills_first_and_headroom_empties_first() {
+        let mut ledger = configured(&settings(lossless(Limit::Static(Bytes(400)))));
+        for (cells, expected) in [(1, [1, 0, 0]), (2, [2, 1, 0]), (2, [2, 3, 0]), (3, [2, 4, 2])] {
+            assert_eq!(ledger.charge(A, frame(cells)), Ok(()));
+            assert_eq!(used(&ledger, A), expected);
+        }
+        assert_eq!(ledger.free_cells(), 16);
+        for (cells, expected) in [(1, [2, 4, 1]), (2, [2, 3, 0]), (2, [2, 1, 0]), (3, [0, 0, 0])] {
+            ledger.release(A, frame(cells));
+            assert_eq!(used(&ledger, A), expected);
+        }
+        assert_eq!((ledger.free_cells(), ledger.counters().chunks_used), (20, 0));
+    }
+
+    #[test]
+    fn a_static_limit_sends_xoff_above_it_and_xon_the_offset_below() {
+        let mut ledger = configured(&settings(lossless(Limit::Static(Bytes(500)))));
+        assert_eq!((ledger.points(A).xoff_bytes, ledger.points(A).xon_bytes), (700, 500));
+        receive(&mut ledger, A, 7);
+        assert!(!ledger.is_xoff(A));
+        receive(&mut ledger, A, 1);
+        assert!(ledger.is_xoff(A));
+        assert_eq!(send(&mut ledger, A, 2), []);
+        assert_eq!(send(&mut ledger, A, 1), [A]);
+        assert_eq!((used(&ledger, A), ledger.is_xoff(A)), ([2, 3, 0], false));
+    }
+
+    #[test]
+    fn the_floor_sends_xon_before_a_large_offset_would() {
+        let class = lossless(Limit::Static(Bytes(500)));
+        let class = ClassSettings { resume_offset: Bytes(500), resume_floor: Bytes(200), ..class };
+        let mut ledger = configured(&settings(class));
+        receive(&mut ledger, A, 8);
+        assert_eq!(send(&mut ledger, A, 3), []);
+        assert_eq!(send(&mut ledger, A, 1), [A]);
+        assert_eq!(used(&ledger, A), [2, 2, 0]);
+    }
+
+    #[test]
+    fn a_dynamic_limit_gives_one_group_alpha_over_one_plus_alpha() {
+        // XON needs shared + 2 <= alpha * (20 - shared).
+        for (alpha, at_xoff, at_xon) in [(0.25, 4, 2), (1.0, 10, 9), (4.0, 16, 15)] {
+            let mut ledger = configured(&settings(lossless(Limit::Dynamic(Alpha::new(alpha)))));
+            receive(&mut ledger, A, 2 + at_xoff);
+            assert!(!ledger.is_xoff(A), "{alpha}");
+            receive(&mut ledger, A, 1);
+            assert!(ledger.is_xoff(A), "{alpha}");
+            assert_eq!(send(&mut ledger, A, at_xoff - at_xon), [], "{alpha}");
+            assert_eq!(send(&mut ledger, A, 1), [A], "{alpha}");
+        }
+    }
+
+    #[test]
+    fn one_groups_release_raises_anothers_dynamic_limit() {
+        let mut ledger = configured(&settings(lossless(Limit::Dynamic(Alpha::new(1.0)))));
+        // B leaves 12 cells, of which A gets half.
+        receive(&mut ledger, B, 10);
+        receive(&mut ledger, A, 9);
+        assert_eq!((used(&ledger, B), used(&ledger, A)), ([2, 8, 0], [2, 6, 1]));
+        // With its headroom drained, A needs 6 + 2 cells to be free, and 6 are.
+        assert_eq!(send(&mut ledger, A, 1), []);
+        assert_eq!(send(&mut ledger, B, 1), []);
+        assert_eq!(send(&mut ledger, B, 1), [A]);
+    }
+
+    #[test]
+    fn a_lossy_group_drops_at_its_limit_and_never_pauses() {
+        let mut ledger = configured(&settings(lossy(Limit::Static(Bytes(400)))));
+        receive(&mut ledger, A, 5);
+        assert_eq!(ledger.charge(A, frame(2)), Err(DropReason::IngressLimit));
+        assert_eq!((used(&ledger, A), ledger.is_xoff(A)), ([2, 3, 0], false));
+        receive(&mut ledger, A, 1);
+    }
+
+    #[test]
+    fn a_full_buffer_leaves_a_group_its_reserved_space() {
+        let mut ledger = configured(&settings(lossy(Limit::Static(Bytes(9000)))));
+        receive(&mut ledger, A, 22);
+        receive(&mut ledger, B, 2);
+        for id in [A, B] {
+            assert_eq!(ledger.charge(id, frame(1)), Err(DropReason::IngressLimit));
+        }
+    }
+
+    #[test]
+    fn full_headroom_drops_and_notes_what_would_have_been_enough() {
+        let mut ledger = configured(&settings(lossless(Limit::Static(Bytes(0)))));
+        receive(&mut ledger, A, 5);
+        for needed in [400, 500] {
+            assert_eq!(ledger.charge(A, frame(1)), Err(DropReason::HeadroomFull));
+            assert_eq!(ledger.usage(A).headroom_needed_bytes, needed);
+        }
+        assert_eq!(used(&ledger, A), [2, 0, 3]);
+    }
+
+    #[test]
+    fn a_headroom_pool_caps_the_groups_together() {
+        let mut settings = settings(lossless(Limit::Static(Bytes(0))));
+        settings.buffer.headroom_pool = Some(Bytes(400));
+        let mut ledger = configured(&settings);
+        receive(&mut ledger, A, 5);
+        receive(&mut ledger, B, 3);
+        assert_eq!(ledger.charge(B, frame(1)), Err(DropReason::HeadroomPoolFull));
+    }
+
+    #[test]
+    fn chunks_can_run_out_before_cells() {
+        let limit = Limit::Static(Bytes(2000));
+        // Two reserved chunks and a shared one, and for a lossless class one of headroom.
+        for (class, fit) in [(lossy(limit), 3), (lossless(limit), 4)] {
+            let is_lossless = class.lossless;
+            let mut settings = settings(ClassSettings { headroom_chunks: 1, ..class });
+            settings.buffer.shared_chunks = 1;
+            let mut ledger = configured(&settings);
+            receive(&mut ledger, A, fit);
+            assert_eq!(ledger.is_xoff(A), is_lossless);
+            assert_eq!(ledger.charge(A, frame(1)), Err(DropReason::NoChunk));
         }
     }
 }

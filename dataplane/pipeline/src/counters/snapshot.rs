@@ -22,7 +22,7 @@ pub struct Snapshot {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct VoqSnapshot {
     pub priority: Priority,
-    /// Of the deepest.
+    /// The depth of the deepest VoQ.
     pub depth_bytes: u64,
     pub waits: Waits,
 }
@@ -32,7 +32,7 @@ pub struct VoqSnapshot {
 pub struct Points {
     /// Here a lossless class sends XOFF, and a lossy one drops.
     pub xoff_bytes: u64,
-    /// The same, when its use of the shared buffer was at its peak.
+    /// `xoff_bytes` as it was when the class's use of the shared buffer peaked.
     pub xoff_at_peak_bytes: u64,
     pub xon_bytes: u64,
 }
@@ -114,8 +114,8 @@ impl Snapshot {
     /// Makes the totals count from `earlier`, a snapshot of the same switch.
     pub fn subtract(&mut self, earlier: &Self) {
         for voqs in &mut self.voqs {
-            let earlier = earlier.voqs.iter().find(|it| it.priority == voqs.priority);
-            voqs.waits.subtract(earlier.map(|it| it.waits).unwrap_or_default());
+            let earlier = earlier.voqs.iter().find(|before| before.priority == voqs.priority);
+            voqs.waits.subtract(earlier.map(|before| before.waits).unwrap_or_default());
         }
         for (port, earlier) in self.ports.iter_mut().zip(&earlier.ports) {
             port.counters.subtract(&earlier.counters);
@@ -135,7 +135,9 @@ impl Snapshot {
     /// Every drop on every port.
     pub fn drops(&self) -> Drops {
         let mut all = Drops::default();
-        self.drop_entries().for_each(|(_, _, reason, frames)| all.add(reason, frames));
+        for (_, _, reason, frames) in self.drop_entries() {
+            all.add(reason, frames);
+        }
         all
     }
 
@@ -186,7 +188,9 @@ impl PortSnapshot {
     /// Every drop on this port, in a class or not.
     pub fn drops(&self) -> Drops {
         let mut all = self.drops_by_reason.clone();
-        self.classes.iter().for_each(|class| all.merge(&class.drops_by_reason));
+        for class in &self.classes {
+            all.merge(&class.drops_by_reason);
+        }
         all
     }
 

@@ -19,7 +19,7 @@ fn lead(total: u32, other: u32) -> i32 {
     total.wrapping_sub(other) as i32
 }
 
-/// One class in both directions, in blocks.
+/// One class's credits in both directions, in blocks: a virtual lane in InfiniBand.
 #[derive(Default)]
 struct Lane {
     sent: u32,
@@ -28,11 +28,12 @@ struct Lane {
     size: u32,
     received: u32,
     held: u32,
-    /// The limit that the peer was last given.
+    /// The credit limit last sent to the peer (InfiniBand's FCCL).
     told: u32,
-    /// The limit that it had when the buffer shrank, until it has used that up.
+    /// The peer's limit from before the buffer shrank, which is honoured until it is used up.
     promised: Option<u32>,
-    /// The peer's own count, to be believed once all that it sent before has been seen.
+    /// The blocks that the peer says it has sent (FCTBS). It replaces `received` once every earlier
+    /// frame has been counted, which repairs losses.
     peer_sent: Option<u32>,
     has_received_since: bool,
     is_withheld: bool,
@@ -69,8 +70,12 @@ pub(super) struct Credits {
 impl Credits {
     pub(super) fn configure(&mut self, link: &LinkSettings, now: Time) {
         let classes = link.credits.select(|size| size.0 > 0);
-        self.classes.without(classes).for_each(|priority| self.set_starved(priority, false, now));
-        classes.without(self.classes).for_each(|priority| self.lanes[priority] = Lane::default());
+        for priority in self.classes.without(classes) {
+            self.set_starved(priority, false, now);
+        }
+        for priority in classes.without(self.classes) {
+            self.lanes[priority] = Lane::default();
+        }
         self.classes = classes;
         self.full_frame = blocks(link.max_frame.0 as usize) as i32;
         self.refresh = link.speed.time_for(REFRESH);
@@ -79,7 +84,7 @@ impl Credits {
                 (&mut self.lanes[priority], (link.credits[priority].0 / CREDIT_BLOCK.0) as u32);
             if size < std::mem::replace(&mut lane.size, size) {
                 lane.promised =
-                    lane.promised.filter(|&it| lead(it, lane.told) > 0).or(Some(lane.told));
+                    lane.promised.filter(|&limit| lead(limit, lane.told) > 0).or(Some(lane.told));
             }
             self.set_available(priority, self.lanes[priority].available, now);
         }
@@ -127,7 +132,7 @@ impl Credits {
         self.set_available(update.priority, available, now);
     }
 
-    /// Whatever the peer has sent that never came is given back to it.
+    /// Gives the peer back the credit of the frames that were lost on the link.
     pub(super) fn settle(&mut self) {
         for priority in self.classes {
             let lane = &mut self.lanes[priority];
@@ -152,11 +157,11 @@ impl Credits {
             && lane.promised.is_none()
     }
 
-    pub(super) fn hold(&mut self, priority: Priority, length: usize) {
+    pub(super) fn occupy(&mut self, priority: Priority, length: usize) {
         self.lanes[priority].held += blocks(length);
     }
 
-    /// The frame may have come before the class had credits.
+    /// Saturates, because the frame may have come before the class had credits.
     pub(super) fn free(&mut self, priority: Priority, length: usize) {
         let lane = &mut self.lanes[priority];
         lane.held = lane.held.saturating_sub(blocks(length));
@@ -168,7 +173,9 @@ impl Credits {
 
     /// Makes every class's update due now.
     pub(super) fn repeat(&mut self) {
-        self.classes.for_each(|priority| self.lanes[priority].refresh_at = Time::ZERO);
+        for priority in self.classes {
+            self.lanes[priority].refresh_at = Time::ZERO;
+        }
     }
 
     pub(super) fn deadline(&self) -> Time {
@@ -176,7 +183,8 @@ impl Credits {
     }
 
     pub(super) fn due(&self, now: Time) -> Option<CreditUpdate> {
-        let priority = { self.classes }.find(|&it| self.lanes[it].update_at() <= now)?;
+        let priority =
+            { self.classes }.find(|&priority| self.lanes[priority].update_at() <= now)?;
         let lane = &self.lanes[priority];
         let free = lead(lane.limit(), lane.received).max(0) as u32;
         Some(CreditUpdate { priority, sent: lane.sent, limit: lane.limit(), free })

@@ -1,4 +1,5 @@
-//! The sending half of an Ethernet MAC: pacing, pauses obeyed and sent, and credits.
+//! The sending half of an Ethernet MAC: pacing, credits, and pauses obeyed and sent (PFC in IEEE
+//! 802.1Qbb, PAUSE in IEEE 802.3 annex 31B).
 
 mod credits;
 mod pacer;
@@ -60,7 +61,7 @@ impl Transmitter {
             self.settings = settings;
             self.pacer.reconfigure(&settings);
             self.configure_credits(now);
-            // The peer times quanta at the new speed, so what it holds may run out early.
+            // The peer times quanta at the new speed, so its pause may run out early.
             self.sender.repeat();
         }
     }
@@ -81,7 +82,7 @@ impl Transmitter {
         }
     }
 
-    /// Replaces the priority's timer.
+    /// A new pause replaces the running timer, so zero quanta is XON.
     pub(crate) fn pause(&mut self, priority: Priority, quanta: u16, now: Time) {
         self.obeyed.set(priority, now, now + self.settings.line_speed.quanta(quanta));
     }
@@ -107,11 +108,17 @@ impl Transmitter {
         self.credits.as_ref()?.starved_since(priority)
     }
 
-    /// Starts or stops pausing the peer, or else keeping credit from it.
+    /// Enters or leaves XOFF. A class with credits withholds them instead of sending PFC.
     #[inline]
-    pub fn set_xoff(&mut self, priority: Priority, hold: bool, now: Time) {
-        let by_credit = self.credits_of(priority).map(|it| it.withhold(priority, hold)).is_some();
-        self.sender.set(priority, hold && !by_credit, now);
+    pub fn set_xoff(&mut self, priority: Priority, is_xoff: bool, now: Time) {
+        let uses_pfc = match self.credits_of(priority) {
+            Some(credits) => {
+                credits.withhold(priority, is_xoff);
+                false
+            }
+            None => true,
+        };
+        self.sender.set(priority, is_xoff && uses_pfc, now);
     }
 
     pub fn receive_credit(&mut self, update: CreditUpdate, now: Time) {
@@ -128,7 +135,9 @@ impl Transmitter {
     /// port has credits, and so may now have an update due.
     #[inline]
     pub fn settle(&mut self) -> bool {
-        self.credits.as_mut().map(|credits| credits.settle()).is_some()
+        let Some(credits) = &mut self.credits else { return false };
+        credits.settle();
+        true
     }
 
     /// Counts a received frame against the peer's credit, whether or not it will be kept.
@@ -147,20 +156,22 @@ impl Transmitter {
     /// Keeps a frame's credit from the peer while the frame is in the buffer.
     pub(crate) fn set_buffered(&mut self, priority: Priority, length: usize, is_buffered: bool) {
         match self.credits_of(priority) {
-            Some(credits) if is_buffered => credits.hold(priority, length),
+            Some(credits) if is_buffered => credits.occupy(priority, length),
             Some(credits) => credits.free(priority, length),
             None => {}
         }
     }
 
-    /// Notes that a frame has come although its priority is held.
+    /// Notes how long after XOFF a frame has come, which shows a peer that is slow to obey.
     pub(crate) fn note_overrun(&mut self, priority: Priority, now: Time) {
         let peak = &mut self.counters[priority].overrun_peak_ns;
         *peak = self.sender.standing_for(priority, now).as_nanos().max(*peak);
     }
 
     pub(crate) fn clear_peaks(&mut self) {
-        Priorities::ALL.for_each(|priority| self.counters[priority].overrun_peak_ns = 0);
+        for priority in Priorities::ALL {
+            self.counters[priority].overrun_peak_ns = 0;
+        }
     }
 
     pub(crate) fn late_nanos(&self) -> u64 {
@@ -263,7 +274,9 @@ impl Transmitter {
     pub fn deadline(&self, backlog: Priorities) -> Time {
         let due = match &self.credits {
             None => self.obeyed.first_free(backlog),
-            Some(it) => self.obeyed.first_free(backlog.without(it.starved())).min(it.deadline()),
+            Some(credits) => {
+                self.obeyed.first_free(backlog.without(credits.starved())).min(credits.deadline())
+            }
         };
         due.min(self.sender.deadline()).max(self.pacer.free_at())
     }
@@ -276,9 +289,13 @@ impl Transmitter {
 
     /// Forgets the pauses that the peer asked for, and tells it again of ours.
     pub fn reset(&mut self, now: Time) {
-        Priorities::ALL.for_each(|priority| self.pause(priority, 0, now));
+        for priority in Priorities::ALL {
+            self.pause(priority, 0, now);
+        }
         self.sender.repeat();
-        self.credits.iter_mut().for_each(|credits| credits.repeat());
+        if let Some(credits) = &mut self.credits {
+            credits.repeat();
+        }
         self.pacer.rest();
     }
 
@@ -289,7 +306,9 @@ impl Transmitter {
             pausing_ns: self.sender.total_nanos(priority, now),
             ..self.counters[priority]
         };
-        self.credits.iter().for_each(|credits| credits.count(priority, now, &mut counters));
+        if let Some(credits) = &self.credits {
+            credits.count(priority, now, &mut counters);
+        }
         counters
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::Switch;
-use super::port::Port;
+use super::port::SwitchPort;
 use crate::FramePool;
 use crate::counters::DropReason;
 use crate::scheduled::Fabric;
@@ -20,7 +20,9 @@ impl<F> Switch<F> {
         self.configure(now);
         let (before, after) = (&old.routing, &self.settings.routing);
         if (before.mac, &before.gateways) != (after.mac, &after.gateways) {
-            self.ports.iter_mut().for_each(|port| port.is_announced = false);
+            for port in &mut self.ports {
+                port.is_announced = false;
+            }
         }
         for (id, (old, new)) in
             PortId::range(old.ports.len()).zip(old.ports.iter().zip(&self.settings.ports))
@@ -30,7 +32,11 @@ impl<F> Switch<F> {
             }
         }
         if (old.queueing, self.settings.queueing) == (Queueing::InputFifo, Queueing::Voq) {
-            let open = |id| Priorities::ALL.filter(|&it| self.closure(id, it).is_none()).collect();
+            let open = |id| {
+                Priorities::ALL
+                    .filter(|&priority| self.closed_reason(id, priority).is_none())
+                    .collect()
+            };
             let open: Vec<_> = PortId::range(self.ports.len()).map(open).collect();
             self.queues.dissolve_fifos(&open);
         }
@@ -40,7 +46,7 @@ impl<F> Switch<F> {
     pub(super) fn configure(&mut self, now: Time) {
         let count = self.settings.ports.len();
         let added = self.settings.ports[self.ports.len()..].iter();
-        self.ports.extend(added.map(|port| Port::new(port, now)));
+        self.ports.extend(added.map(|port| SwitchPort::new(port, now)));
         self.own_frames.resize_with(count, VecDeque::new);
         self.flood_targets.reserve(count);
         self.queues.grow(count);
@@ -60,9 +66,9 @@ impl<F> Switch<F> {
         if let Some(scheduled) = self.settings.scheduled {
             self.fabric.get_or_insert_with(|| Fabric::new(scheduled, self.settings.seed).into());
         }
-        self.fabric
-            .iter_mut()
-            .for_each(|it| it.configure(self.settings.scheduled, &self.settings.ports));
+        if let Some(fabric) = &mut self.fabric {
+            fabric.configure(self.settings.scheduled, &self.settings.ports);
+        }
         self.resume_peers(now);
     }
 
@@ -72,14 +78,16 @@ impl<F> Switch<F> {
         self.queues.preallocate(frames, in_use);
         self.floods.reserve(frames.saturating_sub(self.floods.len()));
         self.macs.preallocate();
-        self.ports.iter_mut().for_each(|port| port.preallocate(in_use));
+        for port in &mut self.ports {
+            port.preallocate(in_use);
+        }
     }
 
     /// Drops what waits for a port whose link is down, or that the settings have removed.
     pub(super) fn close<P: FramePool<Frame = F>>(&mut self, pool: &mut P, id: PortId, now: Time) {
         self.macs.forget_port(id);
         let priority = Priority::new(self.settings.ports[id.index()].table.default);
-        let reason = self.closure(id, priority).unwrap_or(DropReason::LinkDown);
+        let reason = self.closed_reason(id, priority).unwrap_or(DropReason::LinkDown);
         while let Some(frame) = self.own_frames[id.index()].pop_front() {
             self.refuse(pool, frame, id.with(priority), reason, now);
         }

@@ -15,7 +15,7 @@ use crate::router::{Hop, NextHop};
 use crate::scheduled::{Delivery, Message, Stream, Task};
 use crate::settings::{MarkAt, routed_port};
 use crate::units::{PortId, Priority, Time};
-use crate::wire::cell::{Header, Kind};
+use crate::wire::cell::{Header, MessageKind};
 use crate::wire::ethernet::Mac;
 use crate::wire::ip;
 
@@ -82,12 +82,16 @@ impl<F> Switch<F> {
         None
     }
 
-    /// An address of ours that other leaves have a route to, as they must to the sender's subnet.
+    /// The address to which grants are to come: one of ours in a subnet that other leaves have a
+    /// route to.
     fn home(&self, port: PortId, sender: IpAddr) -> Option<IpAddr> {
         let (routing, vlans) = (&self.settings.routing, &self.settings.ports[port.index()].vlan);
-        let mut domains =
-            routing.gateways.iter().map(|it| it.domain).filter(|&it| vlans.carries(it));
-        let on_link = routing.gateway_towards(sender).map(|it| it.address.addr());
+        let mut domains = routing
+            .gateways
+            .iter()
+            .map(|gateway| gateway.domain)
+            .filter(|&domain| vlans.carries(domain));
+        let on_link = routing.gateway_towards(sender).map(|gateway| gateway.address.addr());
         on_link.or_else(|| domains.find_map(|domain| routing.source_for(domain, sender)))
     }
 
@@ -125,7 +129,9 @@ impl<F> Switch<F> {
         if id == TIMER_PORT && fabric.tick_at() <= now {
             fabric.tick(now);
             // What was given up on no longer fills a port's window.
-            PortId::range(self.ports.len()).for_each(|port| self.dirty.add(port));
+            for port in PortId::range(self.ports.len()) {
+                self.dirty.add(port);
+            }
         }
         while let Some(priority) = fabric.grant(id, now) {
             self.ports[id.index()].egress[priority].grants_sent += 1;
@@ -202,7 +208,8 @@ impl<F> Switch<F> {
         let dscp = table.dscp.iter().position(|&priority| priority == header.priority.get());
         let priority = dscp.map_or(Priority::new(table.default), |_| header.priority);
         if header.emit(part, ends, (turn as u16, dscp.unwrap_or(0) as u8), &mut bytes).is_some() {
-            self.ports[link.index()].counters.cells_sent += u64::from(header.kind == Kind::Cell);
+            self.ports[link.index()].counters.cells_sent +=
+                u64::from(header.kind == MessageKind::Cell);
             self.enqueue_own(
                 pool,
                 &bytes,
@@ -255,8 +262,10 @@ impl<F> Switch<F> {
         let bytes = [&delivery.macs[..], &ether_type.to_be_bytes(), &packet].concat();
         let arrival =
             Arrival::uncharged(delivery.ingress.with(priority), delivery.vlan, bytes.len(), now);
-        if !self.enqueue_own(pool, &bytes, arrival, egress) {
-            self.fabric.iter_mut().for_each(|fabric| fabric.drained(egress, priority, bytes.len()));
+        if !self.enqueue_own(pool, &bytes, arrival, egress)
+            && let Some(fabric) = &mut self.fabric
+        {
+            fabric.drained(egress, priority, bytes.len());
         }
     }
 }

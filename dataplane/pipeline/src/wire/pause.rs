@@ -1,4 +1,4 @@
-//! PFC (802.1Qbb) and PAUSE (802.3x) frames.
+//! PFC (IEEE 802.1Qbb) and PAUSE (IEEE 802.3 annex 31B, formerly 802.3x) frames.
 
 use weir_classifier::ether_type;
 
@@ -81,7 +81,9 @@ impl Pfc {
         put(field::ETHER_TYPE, ether_type::MAC_CONTROL);
         put(field::OPCODE, PFC_OPCODE);
         put(field::ENABLED, self.enabled.0.into());
-        self.enabled.for_each(|priority| put(quanta_offset(priority), self.quanta[priority]));
+        for priority in self.enabled {
+            put(quanta_offset(priority), self.quanta[priority]);
+        }
         frame
     }
 }

@@ -16,14 +16,16 @@ fn bench(rest: &str) -> Bench {
 }
 
 fn give_many(bench: &mut Bench, from: u8, to: u8, class: u8, count: usize) {
-    (0..count).for_each(|_| bench.give(from, &udp(from, to, class, FRAME)));
+    for _ in 0..count {
+        bench.give(from, &udp(from, to, class, FRAME));
+    }
 }
 
 /// When each pause or resume for priority 3 was sent, in µs, and its quanta.
 fn pauses(sent: &[Sent]) -> Vec<(u64, u16)> {
-    let read = |it: &Sent| match MacControl::parse(&it.frame, Mac::default())? {
+    let read = |sent: &Sent| match MacControl::parse(&sent.frame, Mac::default())? {
         MacControl::Pfc(pfc) => {
-            Some((it.at.since(Time::ZERO).as_nanos() / 1000, pfc.quanta[Priority::new(3)]))
+            Some((sent.at.since(Time::ZERO).as_nanos() / 1000, pfc.quanta[Priority::new(3)]))
         }
         MacControl::Pause { .. } => None,
     };
@@ -68,7 +70,8 @@ fn xoff_is_refreshed_each_quarter_and_xon_waits_for_the_offset() {
 #[test]
 fn a_shared_headroom_pool_caps_all_ports_together() {
     let mut bench = bench(
-        "buffer: {headroom_pool: 6KiB}\nclasses: {roce: {reserved: 0, limit: {static: 0}, headroom: 4KiB}}",
+        "buffer: {headroom_pool: 6KiB}\n\
+         classes: {roce: {reserved: 0, limit: {static: 0}, headroom: 4KiB}}",
     );
     give_many(&mut bench, 1, 3, LOSSLESS, 5);
     give_many(&mut bench, 2, 3, LOSSLESS, 5);
@@ -81,7 +84,8 @@ fn a_lossy_flood_leaves_a_lossless_class_its_cells_and_chunks() {
         [("100KB", u64::MAX, "ingress_limit"), ("12MB", 100, "no_chunk")]
     {
         let mut settings = settings(&format!(
-            "{THREE_PORTS}{HOSTS}buffer: {{shared: {shared}}}\nclasses: {{default: {{limit: {{alpha: 1024}}}}}}"
+            "{THREE_PORTS}{HOSTS}buffer: {{shared: {shared}}}\n\
+             classes: {{default: {{limit: {{alpha: 1024}}}}}}"
         ));
         (settings.buffer.shared_chunks, settings.buffer.lossy_chunks) = (chunks, chunks / 2);
         let mut bench = Bench::new(settings);
@@ -135,16 +139,20 @@ fn a_lossy_class_drops_what_it_cannot_mark() {
 #[test]
 fn strict_goes_first_and_ingress_ports_share_by_bytes() {
     let mut bench = bench("");
-    (0..400).for_each(|_| bench.give(1, &udp(1, 3, LOSSLESS, 1476)));
-    (0..4000).for_each(|_| bench.give(2, &udp(2, 3, LOSSLESS, 126)));
+    for _ in 0..400 {
+        bench.give(1, &udp(1, 3, LOSSLESS, 1476));
+    }
+    for _ in 0..4000 {
+        bench.give(2, &udp(2, 3, LOSSLESS, 126));
+    }
     give_many(&mut bench, 2, 3, STRICT, 10);
     let sent = bench.run(8080);
-    assert!(sent[..10].iter().all(|it| it.frame[15] == STRICT));
+    assert!(sent[..10].iter().all(|sent| sent.frame[15] == STRICT));
     let line_bytes = |host| {
         sent[10..]
             .iter()
-            .filter(|it| it.frame[11] == host)
-            .map(|it| it.frame.len() + 24)
+            .filter(|sent| sent.frame[11] == host)
+            .map(|sent| sent.frame.len() + 24)
             .sum::<usize>()
     };
     assert!(line_bytes(1).abs_diff(500_000) < 5000 && line_bytes(2).abs_diff(500_000) < 5000);
@@ -163,10 +171,13 @@ fn pacing_does_not_drift_at_an_awkward_speed() {
 fn ecmp_keeps_a_flow_on_one_path_spreads_many_and_avoids_a_dead_link() {
     for by_queue_pair in [false, true] {
         let mut bench = Bench::new(settings(&format!(
-            "ports: {{p1: {{addresses: 10.0.0.200/24}}, p2: {{addresses: 10.1.0.0/31}}, p3: {{addresses: 10.2.0.0/31}}}}
-static_neighbors: {{10.1.0.1: '2:0:0:0:0:2', 10.2.0.1: '2:0:0:0:0:3'}}
-routes: {{default: [10.1.0.1, 10.2.0.1]}}
-ecmp: {{destination_qp: {by_queue_pair}}}"
+            "ports:
+               p1: {{addresses: 10.0.0.200/24}}
+               p2: {{addresses: 10.1.0.0/31}}
+               p3: {{addresses: 10.2.0.0/31}}\n\
+             static_neighbors: {{10.1.0.1: '2:0:0:0:0:2', 10.2.0.1: '2:0:0:0:0:3'}}\n\
+             routes: {{default: [10.1.0.1, 10.2.0.1]}}\n\
+             ecmp: {{destination_qp: {by_queue_pair}}}"
         )));
         let by_second_path = |bench: &mut Bench, flow: fn(u16) -> (u16, u16)| {
             for (port, queue_pair) in (0..1000).map(flow) {
@@ -175,8 +186,8 @@ ecmp: {{destination_qp: {by_queue_pair}}}"
                 bench.give(1, &frame);
             }
             let sent = bench.run(10_000);
-            assert!(sent.len() == 1000 && sent.iter().all(|it| it.frame[22] == 63));
-            sent.iter().filter(|it| it.port == 3).count()
+            assert!(sent.len() == 1000 && sent.iter().all(|sent| sent.frame[22] == 63));
+            sent.iter().filter(|sent| sent.port == 3).count()
         };
         assert!(by_second_path(&mut bench, |port| (port, 1)).abs_diff(500) < 65);
         assert_eq!(

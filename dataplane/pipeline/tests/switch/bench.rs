@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use etherparse::{IpHeaders, IpNumber, Ipv4Header, PacketBuilder};
+use proptest::test_runner::{Config, RngSeed};
 use weir_classifier::classify;
 use weir_config::switch::{Clock, Interface, SwitchConfig};
 use weir_config::yaml;
@@ -10,6 +11,7 @@ use weir_pipeline::counters::{ClassSnapshot, Snapshot};
 use weir_pipeline::settings::Settings;
 use weir_pipeline::units::{Duration, PortId, Priorities, Time};
 use weir_pipeline::wire::ethernet::Mac;
+use weir_pipeline::wire::ip;
 use weir_pipeline::wire::pause::Pfc;
 use weir_pipeline::{FramePool, HeapFrame, HeapPool, Node, Ring, Room, Switch};
 
@@ -17,6 +19,8 @@ use weir_pipeline::{FramePool, HeapFrame, HeapPool, Node, Ring, Room, Switch};
 pub(crate) const LOSSLESS: u8 = 26 << 2 | 2;
 pub(crate) const STRICT: u8 = 48 << 2;
 pub(crate) const LOSSY: u8 = 0;
+/// The DSCP by which [`TracingPool`] knows a trimmed copy.
+pub(crate) const TRIMMED_DSCP: u8 = 5;
 
 pub(crate) fn mac(host: u8) -> [u8; 6] {
     if host == 255 { [255; 6] } else { [2, 0, 0, 0, 0, host] }
@@ -48,6 +52,11 @@ pub(crate) fn pfc(priorities: u8, quanta: u16) -> Vec<u8> {
     Pfc::new(Priorities(priorities), quanta).emit(Mac(mac(99))).into()
 }
 
+/// The same cases on every run, so that a failure repeats.
+pub(crate) fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
 pub(crate) fn settings(text: &str) -> Settings {
     let config = SwitchConfig::new(yaml::Node::from_text("test", text).unwrap()).unwrap();
     let interfaces = vec![Interface::assumed(Mac(mac(200))); config.interface_names().count()];
@@ -57,28 +66,42 @@ pub(crate) fn settings(text: &str) -> Settings {
 /// A frame, and the number of the arrival that it is or is a copy of.
 pub(crate) struct Traced(HeapFrame, Option<u64>);
 
-/// Keeps its own books of which arrivals still have a copy in the switch.
+/// Tracks which arrivals still have a copy in the switch, independently of the switch's ledger.
 #[derive(Default)]
 pub(crate) struct TracingPool {
     pub(crate) heap: HeapPool,
     /// Each arrival's length and number of copies.
     pub(crate) arrivals: BTreeMap<u64, (usize, u32)>,
+    trimmed_copies: u64,
 }
 
 impl FramePool for TracingPool {
     type Frame = Traced;
 
     fn create(&mut self, length: usize, fill: impl FnOnce(&mut [u8])) -> Option<Traced> {
-        self.heap.create(length, fill).map(|frame| Traced(frame, None))
+        let frame = self.heap.create(length, fill)?;
+        let bytes = self.heap.bytes(&frame);
+        if ip::Header::find(bytes).is_none_or(|ip| bytes[ip.start + 1] >> 2 != TRIMMED_DSCP) {
+            return Some(Traced(frame, None));
+        }
+        // A trimmed copy is charged like an arrival. Its number is one that no arrival reaches.
+        self.trimmed_copies += 1;
+        let number = u64::MAX - self.trimmed_copies;
+        self.arrivals.insert(number, (length, 1));
+        Some(Traced(frame, Some(number)))
     }
 
     fn share(&mut self, frame: &Traced) -> Traced {
-        frame.1.into_iter().for_each(|number| self.arrivals.get_mut(&number).unwrap().1 += 1);
+        if let Some(number) = frame.1 {
+            self.arrivals.get_mut(&number).unwrap().1 += 1;
+        }
         Traced(self.heap.share(&frame.0), frame.1)
     }
 
     fn free(&mut self, frame: Traced) {
-        frame.1.into_iter().for_each(|number| self.arrivals.get_mut(&number).unwrap().1 -= 1);
+        if let Some(number) = frame.1 {
+            self.arrivals.get_mut(&number).unwrap().1 -= 1;
+        }
         self.arrivals.retain(|number, (_, copies)| Some(*number) != frame.1 || *copies > 0);
         self.heap.free(frame.0);
     }
@@ -145,7 +168,7 @@ impl Bench {
     /// Changes the settings, and moves port `n` of `text` to `places[n]`, counted from 1.
     pub(crate) fn change(&mut self, text: &str, places: &[u16]) {
         let (mut new, places) =
-            (settings(text), Vec::from_iter(places.iter().map(|it| PortId(it - 1))));
+            (settings(text), Vec::from_iter(places.iter().map(|place| PortId(place - 1))));
         new.rearrange(&places, &self.switch.settings().ports);
         let count = self.switch.reconfigure(new, self.now).ports.len();
         for port in PortId::range(count).filter(|port| !places.contains(port)) {

@@ -2,14 +2,14 @@
 
 use etherparse::{Ipv4HeaderSlice, Ipv6HeaderSlice, PacketBuilder};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
+use proptest::test_runner::TestRunner;
 use weir_pipeline::Node;
 use weir_pipeline::counters::PortCounters;
 use weir_pipeline::units::{Duration, PortId, Priority};
 use weir_pipeline::wire::ethernet::Mac;
 use weir_pipeline::wire::link_message::{CreditUpdate, LinkMessage};
 
-use crate::bench::{Bench, LOSSLESS, Sent, TracingPool, mac, routed, settings, udp};
+use crate::bench::{Bench, LOSSLESS, Sent, TracingPool, mac, routed, seeded, settings, udp};
 
 const PAIR: &str =
     "ports: {p1: {speed: 10G}, p2: {speed: 10G}}\nstatic_macs: {'02:00:00:00:00:02': p2}";
@@ -30,8 +30,8 @@ fn credit(sent: u32, limit: u32) -> Vec<u8> {
 
 fn messages(sent: &[Sent], port: u8) -> Vec<LinkMessage> {
     sent.iter()
-        .filter(|it| it.port == port)
-        .filter_map(|it| LinkMessage::parse(&it.frame))
+        .filter(|sent| sent.port == port)
+        .filter_map(|sent| LinkMessage::parse(&sent.frame))
         .collect()
 }
 
@@ -43,7 +43,7 @@ fn last_limit(sent: &[Sent]) -> u32 {
 }
 
 fn data(sent: &[Sent]) -> Vec<&Sent> {
-    sent.iter().filter(|it| LinkMessage::parse(&it.frame).is_none()).collect()
+    sent.iter().filter(|sent| LinkMessage::parse(&sent.frame).is_none()).collect()
 }
 
 #[test]
@@ -51,7 +51,9 @@ fn a_port_sends_what_it_has_credit_for_and_returns_what_it_frees() {
     let mut bench = Bench::new(settings(&format!("{PAIR}\nclasses: {{roce: {{credit: 64000B}}}}")));
     assert_eq!(last_limit(&bench.run(1)), 1000);
     // 62 frames of 16 blocks fit. The peer had no credit for the rest.
-    (0..70).for_each(|_| bench.give(1, &udp(1, 2, LOSSLESS, 1000)));
+    for _ in 0..70 {
+        bench.give(1, &udp(1, 2, LOSSLESS, 1000));
+    }
     assert_eq!(bench.drops(), [("credit_overrun", 8)]);
     let sent = bench.run(100);
     assert_eq!((data(&sent).len(), last_limit(&sent)), (0, 1000 + 8 * 16));
@@ -128,7 +130,7 @@ fn a_frame_must_be_in_a_partition_of_both_its_ports() {
         frame[44..46].copy_from_slice(&key.to_be_bytes());
         bench.give(1, &frame);
     }
-    let keys: Vec<_> = bench.run(100).iter().map(|it| it.frame[45]).collect();
+    let keys: Vec<_> = bench.run(100).iter().map(|sent| sent.frame[45]).collect();
     assert_eq!(keys, [2, 2]);
     assert_eq!([1, 2].map(|port| bench.class(port, "roce").drops_by_reason.total()), [2, 1]);
 }
@@ -143,16 +145,21 @@ fn leaf(own: u8, extra: &str) -> Bench {
 gateways: {{1: 10.0.{own}.200/24}}
 routes: {{10.0.{other}.0/24: [10.9.1.{other}, 10.9.2.{other}]}}
 static_macs: {{'02:00:00:00:00:01': host}}
-static_neighbors: {{10.0.{own}.1: '02:00:00:00:00:01', 10.9.1.{other}: '02:00:00:00:00:c8', 10.9.2.{other}: '02:00:00:00:00:c8'}}
+static_neighbors:
+  10.0.{own}.1: '02:00:00:00:00:01'
+  10.9.1.{other}: '02:00:00:00:00:c8'
+  10.9.2.{other}: '02:00:00:00:00:c8'
 {extra}"
     )))
 }
 
 /// The uplinks that twenty flows take.
 fn uplinks_in_use(bench: &mut Bench) -> Vec<u8> {
-    (0..20).for_each(|port| bench.give(1, &routed(1, ROUTER, [10, 0, 1, 1], port, LOSSLESS, 100)));
+    for port in 0..20 {
+        bench.give(1, &routed(1, ROUTER, [10, 0, 1, 1], port, LOSSLESS, 100));
+    }
     let ports: std::collections::BTreeSet<_> =
-        data(&bench.run(5)).iter().map(|it| it.port).collect();
+        data(&bench.run(5)).iter().map(|sent| sent.port).collect();
     ports.into_iter().collect()
 }
 
@@ -179,7 +186,9 @@ fn a_silent_link_goes_out_of_use_after_two_and_a_half_intervals() {
 
     // A neighbour's lost route is avoided, and once none has it, the others are told.
     let lost = LinkMessage::Unreachable("10.0.1.0/24".parse().unwrap());
-    [message(lost), alive(true)].iter().for_each(|frame| bench.give(3, frame));
+    for frame in &[message(lost), alive(true)] {
+        bench.give(3, frame);
+    }
     assert_eq!(uplinks_in_use(&mut bench), [2]);
     bench.set_link(2, false);
     assert_eq!(messages(&bench.run(1), 3)[0], lost);
@@ -198,7 +207,11 @@ fn exchange(
         for Sent { port, frame, .. } in leaves[side].run(1) {
             match port {
                 1 => delivered.push(frame),
-                _ => tamper(frame).iter().for_each(|frame| leaves[1 - side].give(port, frame)),
+                _ => {
+                    if let Some(frame) = tamper(frame) {
+                        leaves[1 - side].give(port, &frame);
+                    }
+                }
             }
         }
     }
@@ -210,7 +223,9 @@ fn scheduled_leaves(lengths: &[usize]) -> ([Bench; 2], Vec<Vec<u8>>) {
         [0, 1].map(|own| leaf(own, "keepalive: off\nscheduled: {timeout: 20us, watchdog: 300us}"));
     let frame = |(&length, port)| routed(1, ROUTER, [10, 0, 1, 1], port, LOSSLESS, length);
     let frames: Vec<_> = lengths.iter().zip(0..).map(frame).collect();
-    frames.iter().for_each(|frame| leaves[0].give(1, frame));
+    for frame in &frames {
+        leaves[0].give(1, frame);
+    }
     (leaves, frames)
 }
 
@@ -246,14 +261,14 @@ fn a_voq_that_gets_no_grant_is_emptied_by_the_watchdog() {
     );
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
-
-    #[test]
-    fn lost_and_garbled_messages_leave_nothing_stuck(
-        lengths in prop::collection::vec(60..1514_usize, 1..40),
-        faults in prop::collection::vec((0..6_u8, 42..58_usize, any::<u8>()), 0..150),
-    ) {
+#[test]
+fn lost_and_garbled_messages_leave_nothing_stuck() {
+    let inputs = (
+        prop::collection::vec(60..1514_usize, 1..40),
+        prop::collection::vec((0..6_u8, 42..58_usize, any::<u8>()), 0..150),
+    );
+    let mut runner = TestRunner::new(seeded());
+    let outcome = runner.run(&inputs, |(lengths, faults)| {
         let ((mut leaves, _), mut faults) = (scheduled_leaves(&lengths), faults.into_iter());
         exchange(&mut leaves, 1500, |mut frame| match faults.next() {
             Some((0, ..)) => None,
@@ -266,15 +281,19 @@ proptest! {
         for leaf in &mut leaves {
             leaf.run(1_000_000);
             let snapshot = leaf.snapshot();
-            let total = |counter: fn(&PortCounters) -> u64| snapshot.ports.iter().map(|it| counter(&it.counters)).sum::<u64>();
+            let total = |counter: fn(&PortCounters) -> u64| {
+                snapshot.ports.iter().map(|port| counter(&port.counters)).sum::<u64>()
+            };
             prop_assert_eq!((leaf.pool.heap.live(), leaf.switch.queued_frames()), (0, 0));
-            prop_assert!(snapshot.classes().all(|it| it.egress.granted_bytes == 0));
+            prop_assert!(snapshot.classes().all(|class| class.egress.granted_bytes == 0));
             prop_assert_eq!(
-                total(|it| it.rx_frames + it.generated_frames),
-                total(|it| it.tx_frames + it.consumed_frames) + snapshot.drops().total()
+                total(|port| port.rx_frames + port.generated_frames),
+                total(|port| port.tx_frames + port.consumed_frames) + snapshot.drops().total()
             );
         }
         leaves[0].give(1, &routed(1, ROUTER, [10, 0, 1, 1], 7, LOSSLESS, 900));
         prop_assert_eq!(exchange(&mut leaves, 10, Some).len(), 1);
-    }
+        Ok(())
+    });
+    outcome.unwrap();
 }

@@ -13,6 +13,7 @@ use weir_quantity::{Off, OrWord, Ratio, Text};
 use super::{Algorithm, CongestionControl, Controller, Feedback, Keys, Path, Tunable};
 use crate::Error;
 
+/// Whose rules for cutting and raising the rate to follow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Variant {
@@ -26,6 +27,7 @@ pub enum Variant {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Dcqcn {
     pub variant: Variant,
+    /// The gain of alpha's moving average.
     pub g: f64,
     pub initial_alpha: f64,
     /// The least time between a receiver's CNPs for one QP.
@@ -43,6 +45,7 @@ pub struct Dcqcn {
 }
 
 impl Dcqcn {
+    /// The paper's parameters, which are for 40G links.
     pub const PAPER: Self = Self {
         variant: Variant::Paper,
         g: 1.0 / 256.0,
@@ -59,6 +62,7 @@ impl Dcqcn {
         clamp_target: true,
     };
 
+    /// The rules and parameters of NVIDIA's NICs.
     pub const FIRMWARE: Self = Self {
         variant: Variant::Firmware,
         g: 5.0 / 1024.0,
@@ -128,7 +132,7 @@ impl Algorithm for Dcqcn {
     }
 }
 
-/// It leaves the QP at its link's speed until the first CNP.
+/// One QP's controller. It leaves the QP at its link's speed until the first CNP.
 struct Sender {
     settings: Arc<Dcqcn>,
     line: Rate,
@@ -371,7 +375,7 @@ impl DcqcnKeys {
             increase_period: or(self.increase_period, preset.increase_period),
             byte_counter: self
                 .byte_counter
-                .map_or(preset.byte_counter, |it| it.0.map(|size| size.0)),
+                .map_or(preset.byte_counter, |counter| counter.0.map(|size| size.0)),
             fast_recovery_steps: self.fast_recovery_steps.unwrap_or(preset.fast_recovery_steps),
             additive_increase: or(self.additive_increase, preset.additive_increase),
             hyper_increase: or(self.hyper_increase, preset.hyper_increase),
@@ -436,7 +440,9 @@ mod tests {
     fn rates(settings: &Dcqcn, cnps: &[u64], readings: &[u64]) -> Vec<u64> {
         let at = |micros| Time::ZERO + Duration::from_micros(micros);
         let mut state = ReactionPoint::new(settings, LINE, Time::ZERO);
-        cnps.iter().for_each(|&micros| state.on_cnp(settings, LINE, at(micros)));
+        for &micros in cnps {
+            state.on_cnp(settings, LINE, at(micros));
+        }
         let mut read = |&micros: &u64| {
             state.advance(settings, LINE, at(micros));
             state.rate().0 / 1_000_000

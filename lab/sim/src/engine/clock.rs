@@ -55,6 +55,7 @@ impl InFlight {
     }
 }
 
+/// Runs a [`Network`] in virtual time, with its frames carried by `M`.
 pub struct LabClock<M: Medium> {
     network: Network<FrameOf<M>>,
     medium: M,
@@ -63,7 +64,7 @@ pub struct LabClock<M: Medium> {
     events: EventQueue,
     /// The latest that any node has reached.
     now: Time,
-    /// Pause frames and link messages aside.
+    /// The frames on cables, without pause frames and link messages.
     frames_on_cables: u64,
     /// When the last of those arrives. The lab may end there, so no node runs ahead of it.
     busy_until: Time,
@@ -112,7 +113,9 @@ impl<M: Medium> LabClock<M> {
         let (count, firsts) =
             (ports.len(), ports.iter().filter_map(|cabled| cabled.incoming.front()));
         if horizon.since(start) > LONG_VISIT {
-            firsts.for_each(|first| self.medium.on_cables().warm(&first.frame, *bytes_read));
+            for first in firsts {
+                self.medium.on_cables().warm(&first.frame, *bytes_read);
+            }
         }
         while let (now, slot) = self.nodes[node].events.first()
             && now < horizon
@@ -137,7 +140,9 @@ impl<M: Medium> LabClock<M> {
         let cabled = &mut state.ports[port.index()];
         let arrival = cabled.incoming.pop_front();
         let next = cabled.incoming.front();
-        next.inspect(|next| self.medium.on_cables().warm(&next.frame, state.bytes_read));
+        if let Some(next) = next {
+            self.medium.on_cables().warm(&next.frame, state.bytes_read);
+        }
         state.events.set(port.index(), next.map_or(Time::NEVER, InFlight::arrives));
         let Some(InFlight { frame, is_pause, .. }) = arrival else { return Ok(()) };
 
@@ -266,14 +271,17 @@ impl<M: Medium> LabClock<M> {
         for node in 0..self.nodes.len() {
             let (state, cables) = (&mut self.nodes[node], &self.network.cables);
             let crossings =
-                state.ports.iter().map(|it| cables.each[it.cable.index()].least_crossing());
+                state.ports.iter().map(|port| cables.each[port.cable.index()].least_crossing());
             // A capture is written in the order of events.
             let lookahead = crossings.min().filter(|_| cables.recorder.is_none());
             state.lookahead = lookahead.unwrap_or_default().max(INSTANT);
-            PortId::range(state.ports.len())
-                .try_for_each(|port| self.update_link(NodePort { node, port }))?;
+            for port in PortId::range(state.ports.len()) {
+                self.update_link(NodePort { node, port })?;
+            }
         }
-        (0..self.nodes.len()).for_each(|node| self.mark_dirty(node));
+        for node in 0..self.nodes.len() {
+            self.mark_dirty(node);
+        }
         Ok(())
     }
 
@@ -283,15 +291,18 @@ impl<M: Medium> LabClock<M> {
         self.events.set(node, self.nodes[node].events.first().0);
     }
 
-    pub fn driver_counts(&mut self, plug: NodePort) -> Result<DriverCounts, M::Error> {
-        self.medium.counts(plug)
+    /// What the medium has counted at a port, outside the pipeline.
+    pub fn driver_counts(&mut self, node_port: NodePort) -> Result<DriverCounts, M::Error> {
+        self.medium.counts(node_port)
     }
 
+    /// Whether every flow has ended, and no frame but link control is queued or on a cable.
     #[inline]
     pub fn is_quiet(&mut self) -> bool {
         self.frames_on_cables == 0 && !self.network.has_work() && self.network.queued_frames() == 0
     }
 
+    /// The frames on cables and in switches. Pause frames and link messages on cables do not count.
     pub fn frames_in_flight(&mut self) -> u64 {
         self.frames_on_cables + self.network.queued_frames()
     }

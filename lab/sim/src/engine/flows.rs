@@ -20,7 +20,7 @@ const FIRST_SOURCE_PORT: u16 = 0xc000;
 /// Where on its two hosts a flow that has started is.
 #[derive(Clone, Copy)]
 pub enum Place {
-    /// The first of each; a flow's ends are numbered in a row.
+    /// The first source and the first sink. The others follow in a row.
     QueuePairs {
         source: u32,
         sink: u32,
@@ -51,7 +51,7 @@ pub struct Start {
 }
 
 impl<F> Network<F> {
-    /// Its two hosts are dirty afterwards.
+    /// Starts a flow. The caller must then mark both its hosts dirty, so that they are served.
     pub fn start(&mut self, flow: &Flow, how: Start, now: Time) -> Place {
         start(self, flow, how, now)
     }
@@ -167,17 +167,21 @@ fn transfer<F>(flow: &Flow, network: &mut Network<F>, each: u32, count: u32) -> 
 }
 
 impl Place {
+    /// The flow sends nothing more.
     pub fn stop<F>(self, flow: &Flow, network: &mut Network<F>) {
         match self {
-            Self::QueuePairs { source, sink, count, .. } => (0..count).for_each(|each| {
-                network.host(flow.from).stop(End::Source(source + each));
-                network.host(flow.to).stop(End::Sink(sink + each));
-            }),
+            Self::QueuePairs { source, sink, count, .. } => {
+                for each in 0..count {
+                    network.host(flow.from).stop(End::Source(source + each));
+                    network.host(flow.to).stop(End::Sink(sink + each));
+                }
+            }
             Self::Stream { stream, .. } => network.host(flow.from).stop_stream(stream),
         }
     }
 
-    /// After a change of the lab or of its hosts.
+    /// Gives the flow's QPs a new timeout and the hosts' present feedback, after a change of
+    /// settings.
     pub fn renew_terms<F>(self, flow: &Flow, timeout: Duration, network: &mut Network<F>) {
         let Self::QueuePairs { source, sink, count, .. } = self else { return };
         let terms = terms(flow, timeout, network);
@@ -187,11 +191,15 @@ impl Place {
         }
     }
 
+    /// Applies the flow's present `rate` to its sender.
     pub fn set_rate<F>(self, flow: &Flow, network: &mut Network<F>) {
         let host = network.host(flow.from);
         match self {
-            Self::QueuePairs { source, count, .. } => (0..count)
-                .for_each(|each| host.limit_source(source + each, flow.rate_for_each(count))),
+            Self::QueuePairs { source, count, .. } => {
+                for each in 0..count {
+                    host.limit_source(source + each, flow.rate_for_each(count));
+                }
+            }
             Self::Stream { stream, .. } => host.limit_stream(stream, flow.rate),
         }
     }
@@ -208,6 +216,7 @@ impl Place {
         }
     }
 
+    /// What the flow has done so far.
     pub fn read<F>(self, flow: &Flow, network: &Network<F>, now: Time) -> FlowReading {
         match self {
             Self::QueuePairs { source, sink, count, are_reads } => {

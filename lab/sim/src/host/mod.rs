@@ -4,6 +4,8 @@
 //! them (`nic`) has a queue for each priority, obeys PFC, and sends it if its receiver is slow.
 
 mod connection;
+#[cfg(test)]
+mod fixture;
 mod nic;
 mod pace;
 mod probe;
@@ -45,7 +47,7 @@ use weir_pipeline::{ClassScheduler, Transmitter};
 use crate::congestion::Path;
 use crate::roce::Operation;
 
-/// The numbers below belong to InfiniBand's management.
+/// The first QP number in use. InfiniBand keeps the lowest for management.
 const FIRST_QUEUE_PAIR: u32 = 16;
 
 /// One end of a queue pair, by its place on its host.
@@ -83,6 +85,7 @@ pub struct HostCounters {
     pub cnps_sent: u64,
 }
 
+/// A model of a RoCEv2 host, with one port. It is driven as a [`Node`](weir_pipeline::Node).
 pub struct Host {
     settings: HostSettings,
     is_up: bool,
@@ -90,7 +93,7 @@ pub struct Host {
     scheduler: ClassScheduler,
     queues: Queues,
     receiver: Receiver,
-    /// The priorities that a fault makes it pause for good.
+    /// The priorities on which it sends an endless pause storm, as an injected fault.
     storm: Priorities,
     sources: Vec<Source>,
     sinks: Vec<Sink>,
@@ -106,6 +109,7 @@ pub struct Host {
     scratch: Vec<u8>,
     pub counters: HostCounters,
     pub drops: Drops,
+    /// Packets that its QPs have sent more than once.
     pub retransmitted: u64,
 }
 
@@ -163,7 +167,9 @@ impl Host {
         self.update_pauses(now);
         // A wider window may let any of them go on.
         let (sources, sinks) = (0..self.sources.len() as u32, 0..self.sinks.len() as u32);
-        sources.map(End::Source).chain(sinks.map(End::Sink)).for_each(|end| self.attend(end, now));
+        for end in sources.map(End::Source).chain(sinks.map(End::Sink)) {
+            self.attend(end, now);
+        }
         self.is_dirty = true;
     }
 
@@ -274,6 +280,7 @@ impl Host {
         self.tallies[index as usize]
     }
 
+    /// The PFC and credit counters of one priority on its port.
     pub fn pauses(&self, priority: Priority, now: Time) -> PauseCounters {
         self.link.counters(priority, now)
     }
@@ -350,7 +357,9 @@ impl Host {
     }
 
     fn run_timers(&mut self, now: Time) {
-        while let Some(&Reverse((at, end))) = self.timers.peek().filter(|it| it.0.0 <= now) {
+        while let Some(&Reverse((at, end))) = self.timers.peek()
+            && at <= now
+        {
             self.timers.pop();
             if self.connection(end).timer_at == at {
                 self.connection(end).timer_at = Time::NEVER;

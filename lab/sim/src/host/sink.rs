@@ -14,7 +14,7 @@ pub(crate) struct SinkCounters {
     /// Payload that came in order, once.
     pub(crate) delivered: u64,
     pub(crate) messages: u64,
-    /// Gaps in the sequence that were reported.
+    /// PSN sequence errors, each of which brought a NAK or a repeated READ.
     pub(crate) naks: u64,
     pub(crate) timeouts: u64,
     pub(crate) marked: u64,
@@ -27,14 +27,15 @@ pub(super) struct Sink {
     pub(super) connection: Connection,
     counters: SinkCounters,
     expected: u64,
-    /// The gap before `expected` has been reported, and is not to be again.
-    is_gap_reported: bool,
+    /// The gap at `expected` has been answered. A gap gets only one NAK, however many packets
+    /// follow it.
+    has_sequence_error: bool,
     /// The syndrome of the ACK or NAK to send. A later one replaces it, which coalesces them.
     reply: Option<u8>,
     /// The PSN after the last that a READ has asked for.
     requested: u64,
-    /// The PSN after the last that a selective responder is known to have been asked for. It sees to
-    /// those itself.
+    /// The PSN after the last that a selective responder is known to have been asked for. It
+    /// repairs losses before this itself, so they need no timer here.
     served: u64,
     timeout_at: Time,
     last_cnp: Option<Time>,
@@ -57,7 +58,7 @@ impl Sink {
             connection,
             counters: SinkCounters::default(),
             expected: 0,
-            is_gap_reported: false,
+            has_sequence_error: false,
             reply: None,
             requested: 0,
             served: 0,
@@ -113,7 +114,7 @@ impl Sink {
             Some(psn) if psn == self.expected && self.is_right(psn, packet, payload) => {
                 self.accept(packet, settings, now)
             }
-            Some(psn) if psn > self.expected => self.report_gap(settings),
+            Some(psn) if psn > self.expected => self.on_sequence_error(settings),
             Some(psn) if psn < self.expected => {
                 if packet.ack_request {
                     self.reply.get_or_insert(Aeth::ACK);
@@ -123,7 +124,8 @@ impl Sink {
         }
     }
 
-    /// Only a selective sender can be told. Any other learns of the gap as of any loss.
+    /// A SACK can name a trimmed packet. A go-back-N sender learns of it from the next packet's
+    /// NAK.
     pub(super) fn receive_trimmed(&mut self, packet: &Packet, settings: &HostSettings, now: Time) {
         self.counters.trimmed += 1;
         if let (Some(psn), Some(sacks)) = (self.sequence_of(packet), &mut self.sacks) {
@@ -165,7 +167,7 @@ impl Sink {
 
     fn accept(&mut self, packet: &Packet, settings: &HostSettings, now: Time) {
         self.advance(1, settings, now);
-        self.is_gap_reported = false;
+        self.has_sequence_error = false;
         if !self.is_reader() && (packet.ack_request || self.reply.is_some()) {
             self.reply = Some(Aeth::ACK);
         }
@@ -173,9 +175,11 @@ impl Sink {
 
     fn advance(&mut self, packets: u64, settings: &HostSettings, now: Time) {
         if let Some(probe) = &mut self.probe {
-            let [before, after] =
-                [0, packets].map(|it| self.connection.transfer.messages_before(self.expected + it));
-            (before..after).for_each(|read| probe.complete(read, now));
+            let [before, after] = [0, packets]
+                .map(|more| self.connection.transfer.messages_before(self.expected + more));
+            for read in before..after {
+                probe.complete(read, now);
+            }
         }
         self.expected += packets;
         if self.is_reader() {
@@ -195,8 +199,8 @@ impl Sink {
         }
     }
 
-    fn report_gap(&mut self, settings: &HostSettings) {
-        if !std::mem::replace(&mut self.is_gap_reported, true) {
+    fn on_sequence_error(&mut self, settings: &HostSettings) {
+        if !std::mem::replace(&mut self.has_sequence_error, true) {
             self.counters.naks += 1;
             if self.is_reader() {
                 self.connection.retry(settings);
@@ -211,7 +215,8 @@ impl Sink {
         (self.requested, self.timeout_at) = (self.expected, Time::NEVER);
     }
 
-    /// A mark too soon after a CNP is answered when the interval ends.
+    /// Schedules a CNP (IBTA volume 1, annex A17.9.3). A mark too soon after the last CNP is
+    /// answered when the interval ends.
     fn notice_congestion(&mut self, now: Time) {
         self.counters.marked += 1;
         self.is_mark_unechoed = self.connection.terms.echoes_marks;
@@ -230,11 +235,11 @@ impl Sink {
         is_due
     }
 
-    /// Whether a report is due, and has no turn yet. It then counts as having one.
+    /// Whether a SACK is due and not yet queued. It then counts as queued.
     pub(super) fn queue_sack(&mut self, now: Time) -> bool {
-        self.sacks
-            .as_mut()
-            .is_some_and(|it| it.sack_at <= now && !std::mem::replace(&mut it.is_queued, true))
+        self.sacks.as_mut().is_some_and(|sacks| {
+            sacks.sack_at <= now && !std::mem::replace(&mut sacks.is_queued, true)
+        })
     }
 
     pub(super) fn next_sack(&mut self) -> Option<(Packet, Vec<u8>)> {
@@ -251,12 +256,13 @@ impl Sink {
                 < self
                     .probe
                     .as_ref()
-                    .map_or(transfer.packets(), |it| transfer.packets_in(it.issued))
+                    .map_or(transfer.packets(), |probe| transfer.packets_in(probe.issued))
             && transfer.messages_before(self.requested) - transfer.messages_before(self.expected)
                 < MAX_READS
             && self.requested - self.expected < 1 << 22
-            && settings.window.is_none_or(|it| {
-                transfer.bytes_before(self.requested) - transfer.bytes_before(self.expected) < it.0
+            && settings.window.is_none_or(|window| {
+                transfer.bytes_before(self.requested) - transfer.bytes_before(self.expected)
+                    < window.0
             })
     }
 
@@ -296,11 +302,12 @@ impl Sink {
         if self.connection.is_stopped {
             return Time::NEVER;
         }
-        let report = self.sacks.as_ref().filter(|it| !it.is_queued).map(|it| it.sack_at);
-        let probe = self.probe.as_ref().filter(|it| it.issued < self.reads());
-        report
+        let sack_at =
+            self.sacks.as_ref().filter(|sacks| !sacks.is_queued).map(|sacks| sacks.sack_at);
+        let probe = self.probe.as_ref().filter(|probe| probe.issued < self.reads());
+        sack_at
             .into_iter()
-            .chain(probe.map(|it| it.due_at(it.issued)))
+            .chain(probe.map(|probe| probe.due_at(probe.issued)))
             .fold(self.timeout_at.min(self.cnp_at), Time::min)
     }
 
@@ -318,5 +325,176 @@ impl Sink {
             self.connection.retry(settings);
             self.go_back();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::host::fixture::{at, connection, settings};
+
+    #[derive(Debug, PartialEq)]
+    enum Reply {
+        Ack(u32),
+        MarkedAck(u32),
+        Nak(u32),
+        Read { psn: u32, length: u32 },
+    }
+
+    struct Script {
+        sink: Sink,
+        settings: HostSettings,
+        now: Time,
+    }
+
+    impl Script {
+        fn new(connection: Connection) -> Self {
+            Self { sink: Sink::new(connection, None), settings: settings(), now: Time::ZERO }
+        }
+
+        fn packet(&self, psn: u64) -> (Packet, Vec<u8>) {
+            let transfer = self.sink.transfer();
+            let (position, length) = transfer.piece(psn);
+            let mut payload = vec![0; length];
+            transfer.write_payload(psn, &mut payload);
+            (self.sink.connection.packet(transfer.operation.data_opcode(position), psn), payload)
+        }
+
+        fn receive(&mut self, psn: u64, ack_request: bool, is_marked: bool) {
+            let (packet, payload) = self.packet(psn);
+            let packet = Packet { ack_request, ..packet };
+            self.sink.receive(&packet, &payload, is_marked, &self.settings, self.now);
+        }
+
+        fn data(&mut self, psn: u64) {
+            self.receive(psn, false, false);
+        }
+
+        fn asking(&mut self, psn: u64) {
+            self.receive(psn, true, false);
+        }
+
+        fn marked(&mut self, psn: u64) {
+            self.receive(psn, false, true);
+        }
+
+        fn reply(&mut self) -> Option<Reply> {
+            let Packet { opcode: code, psn, aeth, reth, becn, .. } =
+                self.sink.next_reply(&self.settings, self.now)?;
+            Some(match (code, aeth.syndrome) {
+                (opcode::READ_REQUEST, _) => Reply::Read { psn, length: reth.length },
+                (opcode::ACK, Aeth::OUT_OF_SEQUENCE) => Reply::Nak(psn),
+                (opcode::ACK, Aeth::ACK) if becn => Reply::MarkedAck(psn),
+                (opcode::ACK, Aeth::ACK) => Reply::Ack(psn),
+                other => panic!("{other:?}"),
+            })
+        }
+    }
+
+    #[test]
+    fn an_ack_comes_on_request_and_covers_what_arrives_before_it_leaves() {
+        let mut script = Script::new(connection(8));
+        script.data(0);
+        assert_eq!(script.reply(), None);
+        script.asking(1);
+        script.data(2);
+        assert_eq!((script.reply(), script.reply()), (Some(Reply::Ack(2)), None));
+        assert_eq!(script.sink.counters().delivered, 3072);
+    }
+
+    #[test]
+    fn each_gap_gets_one_nak_and_what_follows_it_is_discarded() {
+        let mut script = Script::new(connection(8));
+        script.data(0);
+        script.data(2);
+        assert_eq!(script.reply(), Some(Reply::Nak(1)));
+        script.asking(3);
+        assert_eq!(script.reply(), None);
+        script.data(1);
+        script.data(3);
+        assert_eq!(script.reply(), Some(Reply::Nak(2)));
+        assert_eq!((script.sink.counters().naks, script.sink.counters().delivered), (2, 2048));
+    }
+
+    #[test]
+    fn go_back_0_naks_the_start_of_the_message() {
+        let mut connection = connection(8);
+        (connection.transfer.retransmit, connection.transfer.message) = (Retransmit::GoBack0, 4096);
+        let mut script = Script::new(connection);
+        for psn in [0, 1, 2, 3, 4, 5, 7] {
+            script.data(psn);
+        }
+        assert_eq!(script.reply(), Some(Reply::Nak(4)));
+        assert_eq!((script.sink.counters().messages, script.sink.counters().delivered), (1, 4096));
+    }
+
+    #[test]
+    fn a_duplicate_is_acknowledged_on_request_and_delivered_once() {
+        let mut script = Script::new(connection(8));
+        for psn in [0, 1, 2, 0] {
+            script.data(psn);
+        }
+        assert_eq!(script.reply(), None);
+        script.asking(1);
+        assert_eq!(script.reply(), Some(Reply::Ack(2)));
+        assert_eq!((script.sink.counters().naks, script.sink.counters().delivered), (0, 3072));
+    }
+
+    #[test]
+    fn a_wrong_payload_is_counted_and_not_delivered() {
+        let mut script = Script::new(connection(8));
+        let (packet, mut payload) = script.packet(0);
+        payload[1000] ^= 1;
+        script.sink.receive(&packet, &payload, false, &script.settings, Time::ZERO);
+        assert_eq!((script.sink.counters().corrupt, script.sink.counters().delivered), (1, 0));
+    }
+
+    #[test]
+    fn marks_within_the_cnp_interval_share_one_cnp_at_its_end() {
+        let mut connection = connection(8);
+        connection.terms.cnp_interval = Some(Duration::from_micros(50));
+        let mut script = Script::new(connection);
+        for (psn, micros, is_answered) in [(0, 10, true), (1, 20, false), (2, 59, false)] {
+            script.now = at(micros);
+            script.marked(psn);
+            assert_eq!(script.sink.take_cnp(script.now), is_answered, "at {micros}");
+        }
+        assert_eq!(script.sink.deadline(), at(60));
+        assert!(script.sink.take_cnp(at(60)));
+        assert_eq!((script.sink.deadline(), script.sink.counters().marked), (Time::NEVER, 3));
+    }
+
+    #[test]
+    fn the_next_ack_echoes_a_mark_if_the_sender_wants_that() {
+        for (echoes_marks, first) in [(true, Reply::MarkedAck(1)), (false, Reply::Ack(1))] {
+            let mut connection = connection(8);
+            connection.terms.echoes_marks = echoes_marks;
+            let mut script = Script::new(connection);
+            script.marked(0);
+            script.asking(1);
+            assert_eq!(script.reply(), Some(first));
+            script.asking(2);
+            assert_eq!(script.reply(), Some(Reply::Ack(2)));
+            assert!(!script.sink.take_cnp(script.now), "no CNPs were agreed on");
+        }
+    }
+
+    #[test]
+    fn a_read_that_times_out_asks_again_for_the_rest() {
+        let mut connection = connection(3);
+        connection.transfer.operation = Operation::Read;
+        let mut script = Script::new(connection);
+        assert_eq!(script.reply(), Some(Reply::Read { psn: 0, length: 3072 }));
+        script.now = at(10);
+        script.data(0);
+        assert_eq!((script.reply(), script.sink.deadline()), (None, at(110)));
+
+        script.now = at(110);
+        script.sink.run_timer(&script.settings, script.now);
+        assert_eq!(script.reply(), Some(Reply::Read { psn: 1, length: 2048 }));
+        script.data(1);
+        script.data(2);
+        let counters = script.sink.counters();
+        assert_eq!((counters.timeouts, counters.finished_at), (1, Some(at(110))));
     }
 }

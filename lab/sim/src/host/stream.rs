@@ -12,7 +12,7 @@ use super::HostSettings;
 use super::pace::Pace;
 use crate::roce::{Endpoint, Envelope, Packet, write_icrc};
 
-/// The discard service.
+/// The port of the discard service (RFC 863).
 pub(crate) const UDP_PORT: u16 = 9;
 /// A replay's source address is one of these plus the number of its tally at the receiver.
 const REPLAY_V4: u32 = u32::from_be_bytes([198, 18, 0, 0]);
@@ -135,7 +135,7 @@ pub(super) fn recognise(frame: &[u8], ip: ip::Header) -> Option<(usize, usize)> 
     let replay = match ip.addresses(frame).0 {
         IpAddr::V4(source) => source.to_bits().checked_sub(REPLAY_V4),
         IpAddr::V6(source) => {
-            source.to_bits().checked_sub(REPLAY_V6).and_then(|it| it.try_into().ok())
+            source.to_bits().checked_sub(REPLAY_V6).and_then(|offset| offset.try_into().ok())
         }
     };
     if let Some(tally) = replay {

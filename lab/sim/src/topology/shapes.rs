@@ -18,6 +18,7 @@ pub struct Shape {
     pub links: Vec<ShapeLink>,
 }
 
+/// A link between two nodes, by their names.
 #[derive(Clone, Debug)]
 pub struct ShapeLink {
     pub ends: [String; 2],
@@ -55,6 +56,7 @@ impl Shape {
         shape.add_pods(k.into()).map(|()| shape)
     }
 
+    /// Checks the names and links, and numbers them.
     pub fn topology(&self) -> Result<Topology, Error> {
         let mut topology = Topology::new(
             self.switches.iter().map(String::as_str),
@@ -93,7 +95,9 @@ impl Shape {
 
     fn add_tier(&mut self, prefix: &str, switches: usize, hosts_each: usize) -> Result<(), Error> {
         self.add_switches(prefix, switches, hosts_each)?;
-        grid(switches, hosts_each).for_each(|(switch, _)| self.add_host((prefix, switch)));
+        for (switch, _) in grid(switches, hosts_each) {
+            self.add_host((prefix, switch));
+        }
         Ok(())
     }
 
