@@ -93,7 +93,7 @@ impl Client {
         let key = response
             .headers()
             .get(CAPTURE_KEY)
-            .and_then(|it| it.to_str().ok())
+            .and_then(|value| value.to_str().ok())
             .unwrap_or_default()
             .into();
         Ok((key, Stream { body: response.into_body(), runtime: own.runtime, piece: Bytes::new() }))

@@ -155,7 +155,9 @@ impl Drop for OpenCapture {
     fn drop(&mut self) {
         let (shared, key) = (self.shared.clone(), self.capture.key);
         let end = move || shared.here(|daemon| daemon.end_capture(key));
-        let _ = tokio::runtime::Handle::try_current().map(|runtime| runtime.spawn_blocking(end));
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            runtime.spawn_blocking(end);
+        }
     }
 }
 

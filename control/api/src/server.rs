@@ -110,8 +110,12 @@ async fn reload_on(
         let read = Arc::clone(&read);
         match shared.with(move |daemon| daemon.apply(read()?, false)).await {
             Ok(applied) => {
-                applied.notes.iter().for_each(|note| log::info!("note: {note}"));
-                applied.warnings.iter().for_each(|warning| log::warn!("{warning}"));
+                for note in &applied.notes {
+                    log::info!("note: {note}");
+                }
+                for warning in &applied.warnings {
+                    log::warn!("{warning}");
+                }
                 log::info!("reloaded: {} settings changed", applied.changes.len());
             }
             Err(failure) => log::error!("not reloaded, and nothing has changed: {failure}"),

@@ -100,8 +100,9 @@ pub fn find(given: Option<&Path>) -> Result<PathBuf, Failure> {
         return UnixStream::connect(path).map(|_| path.into()).map_err(failed);
     }
     let paths = folders().flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path());
-    let live =
-        paths.filter(|path| path.extension().is_some_and(|it| it == "sock") && is_listening(path));
+    let live = paths.filter(|path| {
+        path.extension().is_some_and(|extension| extension == "sock") && is_listening(path)
+    });
     let prefix = prefix()?;
     let (mut here, elsewhere): (Vec<_>, Vec<_>) = live.partition(|path| {
         path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&prefix))

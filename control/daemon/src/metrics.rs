@@ -65,7 +65,9 @@ impl Families {
     }
 
     fn add_all(&mut self, scope: &str, counters: &impl Counters, labels: &Labels) {
-        counters.entries().for_each(|(field, value)| self.add(scope, field, labels, value as f64));
+        for (field, value) in counters.entries() {
+            self.add(scope, field, labels, value as f64);
+        }
     }
 }
 

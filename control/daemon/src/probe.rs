@@ -68,7 +68,7 @@ pub fn run(config: &SwitchConfig, force: bool) -> Result<Report, Failure> {
     let mut checks = Vec::new();
     for (from, to) in [(0, 1), (1, 0)] {
         checks.extend(
-            probe.direction([from, to].map(PortId), [from, to].map(|it| names[it as usize]))?,
+            probe.direction([from, to].map(PortId), [from, to].map(|port| names[port as usize]))?,
         );
     }
     let mut ports = Vec::new();

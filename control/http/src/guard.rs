@@ -54,16 +54,17 @@ impl Guard {
             let message = "this server does not go by that name; use its address, or start it with --allow-host NAME";
             return Err(Refusal(StatusCode::FORBIDDEN, message.into()));
         }
-        let is_foreign = text(header::ORIGIN.as_str())
-            .is_some_and(|it| it.split_once("://").is_none_or(|it| Some(it.1) != host))
-            || text("sec-fetch-site").is_some_and(|site| !matches!(site, "same-origin" | "none"));
+        let is_foreign = text(header::ORIGIN.as_str()).is_some_and(|origin| {
+            origin.split_once("://").is_none_or(|(_, authority)| Some(authority) != host)
+        }) || text("sec-fetch-site")
+            .is_some_and(|site| !matches!(site, "same-origin" | "none"));
         if is_foreign {
             return Err(Refusal(
                 StatusCode::FORBIDDEN,
                 "other sites' pages may not use this API".into(),
             ));
         }
-        let given = text(header::AUTHORIZATION.as_str()).and_then(|it| it.split_once(' '));
+        let given = text(header::AUTHORIZATION.as_str()).and_then(|value| value.split_once(' '));
         let is_right = given.is_some_and(|(scheme, token)| {
             scheme.eq_ignore_ascii_case("bearer")
                 && token.trim().as_bytes().ct_eq(self.token().as_bytes()).into()

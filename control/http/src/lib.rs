@@ -62,7 +62,7 @@ impl TcpEndpoint {
         let mut ports = (usual..usual + 10).chain([0]);
         let listener = ports.find_map(|port| TcpListener::bind(("127.0.0.1", port)).ok());
         let listener = listener.ok_or(io::ErrorKind::AddrNotAvailable.into());
-        listener.and_then(|it| Self::new(it, guard)).map_err(unserved)
+        listener.and_then(|listener| Self::new(listener, guard)).map_err(unserved)
     }
 
     fn new(listener: TcpListener, guard: Guard) -> io::Result<Self> {
@@ -72,8 +72,9 @@ impl TcpEndpoint {
 
     /// Where a browser finds the page. The page reads the `fragment`, which no server is sent.
     pub fn url(&self, fragment: Option<&str>) -> String {
-        let fragment =
-            fragment.map(|it| format!("#{}", utf8_percent_encode(it, ESCAPED))).unwrap_or_default();
+        let fragment = fragment
+            .map(|text| format!("#{}", utf8_percent_encode(text, ESCAPED)))
+            .unwrap_or_default();
         if self.address.ip().is_unspecified() {
             format!("http://{}:{}/{fragment}", guard::host_name(), self.address.port())
         } else {
@@ -86,7 +87,8 @@ impl TcpEndpoint {
     pub fn serve(self, api: Router, page: Router, most_clients: usize) -> io::Result<()> {
         let guarded = api.layer(middleware::from_fn_with_state(Arc::new(self.guard), guard::watch));
         let listener = tokio::net::TcpListener::from_std(self.listener)?;
-        let listener = axum::serve::ListenerExt::tap_io(listener, |it| drop(it.set_nodelay(true)));
+        let listener =
+            axum::serve::ListenerExt::tap_io(listener, |stream| drop(stream.set_nodelay(true)));
         tokio::spawn(accept(listener, page.merge(guarded), most_clients));
         Ok(())
     }

@@ -86,7 +86,9 @@ impl Dataplane {
 
     /// The kernel may take a second to announce a carrier.
     pub(crate) fn presume_up(&self, port: PortId) {
-        self.ports[port.index()].iter().for_each(|it| it.carrier.store(true, Ordering::Relaxed));
+        if let Some(port) = &self.ports[port.index()] {
+            port.carrier.store(true, Ordering::Relaxed);
+        }
     }
 
     /// Hands over the frames that have come, control frames first. Returns whether there were any.
@@ -99,7 +101,10 @@ impl Dataplane {
     ) -> bool {
         let Some(port) = &mut self.ports[port.index()] else { return false };
         let receivers = port.rings.receivers.iter_mut();
-        receivers.map(|it| it.receive(&mut self.pool, budget, &mut deliver)).sum::<usize>() > 0
+        receivers
+            .map(|receiver| receiver.receive(&mut self.pool, budget, &mut deliver))
+            .sum::<usize>()
+            > 0
     }
 
     /// Restocks the port's fill rings, but for the chunks that its headroom has taken from them.
@@ -146,7 +151,8 @@ impl Dataplane {
     /// Chunks that are neither free nor waiting in the kernel to receive.
     pub fn chunks_in_frames(&self) -> u64 {
         let receivers = self.ports.iter().flatten().flat_map(|port| &port.rings.receivers);
-        self.pool.chunks_out() - receivers.map(|it| it.chunks_with_kernel()).sum::<u64>()
+        self.pool.chunks_out()
+            - receivers.map(|receiver| receiver.chunks_with_kernel()).sum::<u64>()
     }
 
     pub(crate) fn sockets(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
@@ -183,7 +189,11 @@ impl Dataplane {
                     }
                 }
             }
-            Action::Reclaim(all) => all.into_iter().for_each(|it| it.reclaim(&mut self.pool)),
+            Action::Reclaim(all) => {
+                for remains in all {
+                    remains.reclaim(&mut self.pool);
+                }
+            }
         }
         spent
     }
@@ -199,8 +209,12 @@ impl Dataplane {
             Refit::Extend(id, Extension { rings, queues, plans }) => {
                 let receivers = &mut self.ports[id.index()].as_mut()?.rings.receivers;
                 receivers.extend(queues);
-                receivers.iter_mut().zip(plans).for_each(|(receiver, plan)| receiver.plan = plan);
-                rings.into_iter().for_each(|(queue, ring)| receivers[queue].add(ring));
+                for (receiver, plan) in receivers.iter_mut().zip(plans) {
+                    receiver.plan = plan;
+                }
+                for (queue, ring) in rings {
+                    receivers[queue].add(ring);
+                }
                 id
             }
         };

@@ -86,7 +86,7 @@ impl Machine {
     pub fn examine() -> Result<Self, Error> {
         let missing = host::missing_capabilities(Privilege::Lab)?;
         let with = |needed: &[&str], probe: fn() -> Known<()>| {
-            if needed.iter().any(|it| missing.contains(it)) {
+            if needed.iter().any(|capability| missing.contains(capability)) {
                 return Probe::Untried;
             }
             probe().map_or_else(Probe::Fails, |()| Probe::Works)

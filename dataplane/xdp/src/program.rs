@@ -235,7 +235,9 @@ impl Program {
     pub fn tally(&self, port: PortId) -> Result<Tally, Error> {
         let each_cpu = explain(self.tallies.get(&port.0.into(), 0), "read the XDP counters")?;
         let mut total = Tally::default();
-        each_cpu.iter().for_each(|Value(tally)| total.add(tally));
+        for Value(tally) in each_cpu.iter() {
+            total.add(tally);
+        }
         Ok(total)
     }
 
@@ -266,7 +268,9 @@ pub(crate) fn damaged(part: &str) -> Error {
 fn rejected(log: &str) -> Option<Error> {
     log::debug!("the verifier's log:\n{log}");
     let is_statistic = |line: &&str| {
-        ["processed ", "verification time", "stack depth"].iter().any(|it| line.starts_with(it))
+        ["processed ", "verification time", "stack depth"]
+            .iter()
+            .any(|prefix| line.starts_with(prefix))
     };
     let reason =
         log.lines().map(str::trim).rfind(|line| !line.is_empty() && !is_statistic(line))?;

@@ -70,8 +70,11 @@ impl RealTime {
 
     /// Takes note of the ports and sockets that there are.
     fn survey(&mut self) {
-        self.slots.iter_mut().for_each(|seat| seat.is_up.resize(seat.dataplane.port_count(), true));
-        self.rx_budget = 4 * TX_BUDGET * self.slots.iter().map(|it| it.is_up.len()).sum::<usize>();
+        for seat in &mut self.slots {
+            seat.is_up.resize(seat.dataplane.port_count(), true);
+        }
+        self.rx_budget =
+            4 * TX_BUDGET * self.slots.iter().map(|slot| slot.is_up.len()).sum::<usize>();
         let sockets = self.slots.iter().flat_map(|seat| seat.dataplane.sockets());
         let watch = |fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
         self.polled = [-1].into_iter().chain(sockets.map(|fd| fd.as_raw_fd())).map(watch).collect();
@@ -204,8 +207,9 @@ impl Slot {
                 self.dataplane.stage(port, frame);
                 sent = true;
             }
-            let is_done =
-                self.dataplane.flush_offering(port, |it, count| tx_workers.offer(it, count));
+            let is_done = self
+                .dataplane
+                .flush_offering(port, |kicker, count| tx_workers.offer(kicker, count));
             if !is_done && self.is_up[port.index()] {
                 *wake_at = (*wake_at).min(now + TX_RETRY);
             }

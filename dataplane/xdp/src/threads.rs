@@ -38,8 +38,13 @@ impl Threads {
 
     /// Gives the running `thread` the core and priority of the one at `index`.
     pub(crate) fn place(&self, index: usize, thread: libc::pthread_t) -> Result<(), Error> {
-        self.cores[index].map(|core| pin(thread, core)).transpose()?;
-        self.realtime_priority.map(|priority| prioritise(thread, priority)).transpose().map(drop)
+        if let Some(core) = self.cores[index] {
+            pin(thread, core)?;
+        }
+        if let Some(priority) = self.realtime_priority {
+            prioritise(thread, priority)?;
+        }
+        Ok(())
     }
 }
 

@@ -84,7 +84,9 @@ impl TxWorkers {
         let unfinished = self.shared.unfinished.fetch_add(1, Ordering::Relaxed) + 1;
         // Only this thread pushes, so there is still room.
         let _ = self.shared.waiting.push(kicker.hand_over());
-        self.helpers.iter().take(unfinished).for_each(|helper| helper.thread().unpark());
+        for helper in self.helpers.iter().take(unfinished) {
+            helper.thread().unpark();
+        }
         true
     }
 

@@ -75,8 +75,10 @@ pub struct Capture {
 impl Daemon {
     pub fn start_capture(&mut self, filter: CaptureFilter) -> Result<Capture, Failure> {
         let ports = self.settings().ports.iter().zip(&filter.interfaces);
-        let names: Vec<_> =
-            ports.filter(|(_, it)| it.is_some()).map(|(port, _)| port.name.clone()).collect();
+        let names: Vec<_> = ports
+            .filter(|(_, interface)| interface.is_some())
+            .map(|(port, _)| port.name.clone())
+            .collect();
         let chosen = Arc::default();
         let lost: Arc<[_]> = names.iter().map(|_| AtomicU64::new(0)).collect();
         let writer =

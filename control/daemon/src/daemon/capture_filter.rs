@@ -34,7 +34,9 @@ impl CaptureFilter {
     pub fn new(keys: &[(String, String)], settings: &Settings) -> Result<Self, String> {
         let live = || settings.ports.iter().filter(|port| !port.is_removed);
         let classes = || {
-            live().take(1).flat_map(|port| port.priorities.map(|it| (it, &*port.classes[it].name)))
+            live().take(1).flat_map(|port| {
+                port.priorities.map(|priority| (priority, &*port.classes[priority].name))
+            })
         };
         let (mut ports, mut wants_drops) = (Vec::new(), false);
         let mut filter = Self {
@@ -49,14 +51,17 @@ impl CaptureFilter {
             match (&**key, &**value) {
                 ("port", name) if live().any(|port| port.name == name) => ports.push(name),
                 ("port", name) => {
-                    return Err(unknown_name("port", name, live().map(|it| &*it.name)));
+                    return Err(unknown_name("port", name, live().map(|port| &*port.name)));
                 }
                 ("class", name) => {
-                    let class = classes()
-                        .find(|(priority, it)| *it == name || priority.to_string() == name);
+                    let class = classes().find(|(priority, class_name)| {
+                        *class_name == name || priority.to_string() == name
+                    });
                     filter.classes.set(
                         class
-                            .ok_or_else(|| unknown_name("class", name, classes().map(|it| it.1)))?
+                            .ok_or_else(|| {
+                                unknown_name("class", name, classes().map(|(_, known)| known))
+                            })?
                             .0,
                         true,
                     );
@@ -105,7 +110,7 @@ impl CaptureFilter {
         let chosen = settings
             .ports
             .iter()
-            .map(|it| !it.is_removed && (ports.is_empty() || ports.contains(&&*it.name)));
+            .map(|port| !port.is_removed && (ports.is_empty() || ports.contains(&&*port.name)));
         filter.interfaces =
             chosen.map(|is_chosen| is_chosen.then(|| numbers.next()).flatten()).collect();
         Ok(filter)

@@ -74,7 +74,7 @@ impl Daemon {
         if cause != Cause::DryRun {
             let newcomers = self.admit(config, joining, &places, &kernel)?;
             for Newcomer { place, slot, .. } in &newcomers {
-                let port = places.iter().position(|each| each == place);
+                let port = places.iter().position(|known| known == place);
                 if let (Some(port), Some(claimed)) = (port, &slot.claimed) {
                     interfaces[port] = claimed.found;
                 }
@@ -90,7 +90,11 @@ impl Daemon {
             applied: cause != Cause::DryRun,
             changes: self.document.differences(&document),
             notes: consequences(&self.resolved, &resolved),
-            warnings: warnings.iter().filter(|it| !self.warnings.contains(it)).cloned().collect(),
+            warnings: warnings
+                .iter()
+                .filter(|warning| !self.warnings.contains(warning))
+                .cloned()
+                .collect(),
         };
         if cause == Cause::DryRun {
             return Ok(applied);
@@ -107,7 +111,7 @@ impl Daemon {
         self.channel.call(|_| ())?;
         let name = |id: PortId| &self.settings().ports[id.index()].name;
         let remarks =
-            joined.iter().flat_map(|&id| self.remarks_on(id).map(move |it| (name(id), it)));
+            joined.iter().flat_map(|&id| self.remarks_on(id).map(move |remark| (name(id), remark)));
         applied.notes.extend(by_remark(remarks));
         Ok(applied)
     }
@@ -127,10 +131,13 @@ impl Daemon {
         let netlink = Netlink::open()?;
         let (mut interfaces, mut joining) = (Vec::new(), Vec::new());
         for (port, (name, mtu)) in config.interface_names().zip(config.mtus()).enumerate() {
-            let claimed = self.slots.get(places[port].index()).and_then(|it| it.claimed.as_ref());
+            let claimed =
+                self.slots.get(places[port].index()).and_then(|slot| slot.claimed.as_ref());
             // One that was deleted and made again is another interface.
             let is_same = |index| netlink.link(name).ok().is_none_or(|link| link.index == index);
-            match claimed.filter(|it| cause == Cause::Link || is_same(it.device.link.index)) {
+            match claimed
+                .filter(|claimed| cause == Cause::Link || is_same(claimed.device.link.index))
+            {
                 Some(claimed) => {
                     let mtu = mtu.unwrap_or(claimed.found.mtu);
                     preflight::check_mtu(&claimed.device.link, mtu, kernel)?;
@@ -200,8 +207,11 @@ impl Daemon {
                 changed.push(id);
             }
         }
-        self.channel
-            .call(move |core| changed.into_iter().for_each(|id| core.switch.clear_evidence(id)))
+        self.channel.call(move |core| {
+            for id in changed {
+                core.switch.clear_evidence(id);
+            }
+        })
     }
 
     /// The place that each port's interface has had, or else a new one.
@@ -215,7 +225,7 @@ impl Daemon {
         config
             .interface_names()
             .filter_map(|name| known(name).or_else(|| unused.next()))
-            .map(|it| PortId(it as u16))
+            .map(|index| PortId(index as u16))
             .collect()
     }
 
@@ -251,7 +261,7 @@ impl Daemon {
             let job = move |Core { switch, driver }: &mut Core| {
                 let spent = driver.take_step(0, switch, step);
                 // The old settings go back to be freed.
-                let old = settings.map(|it| switch.reconfigure(it, driver.now()));
+                let old = settings.map(|new| switch.reconfigure(new, driver.now()));
                 switch.preallocate(chunks);
                 (spent, old)
             };
@@ -265,8 +275,11 @@ impl Daemon {
                 None => self.slots.push(slot),
             }
         }
-        let ports = self.slots.iter_mut().zip(&resolved.settings.ports);
-        ports.filter(|(_, port)| port.is_removed).for_each(|(slot, _)| slot.claimed = None);
+        for (slot, port) in self.slots.iter_mut().zip(&resolved.settings.ports) {
+            if port.is_removed {
+                slot.claimed = None;
+            }
+        }
         Ok(())
     }
 
@@ -276,7 +289,8 @@ impl Daemon {
         newcomers: &[Newcomer],
     ) -> Result<Prepared, Failure> {
         set_mtus(&mut self.slots, &resolved.settings)?;
-        let added: Vec<_> = newcomers.iter().map(|each| (each.place, &each.attached)).collect();
+        let added: Vec<_> =
+            newcomers.iter().map(|newcomer| (newcomer.place, &newcomer.attached)).collect();
         Ok(self.port_manager.prepare(&added, &resolved.memory)?)
     }
 }
@@ -284,7 +298,9 @@ impl Daemon {
 /// Gives each interface its port's MTU. A claim takes that back when it is dropped.
 fn set_mtus(slots: &mut [Slot], settings: &Settings) -> Result<(), Failure> {
     for (slot, port) in slots.iter_mut().zip(&settings.ports) {
-        slot.claimed.iter_mut().try_for_each(|claimed| claimed.set_mtu(Some(port.mtu)))?;
+        if let Some(claimed) = &mut slot.claimed {
+            claimed.set_mtu(Some(port.mtu))?;
+        }
     }
     Ok(())
 }

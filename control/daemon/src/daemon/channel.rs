@@ -57,7 +57,8 @@ impl Channel {
         let is_sent = self.jobs.try_push(Box::new(|core| Box::new(job(core)))).is_ok();
         let is_done = is_sent
             && self.bell.write_all(&[0]).and_then(|()| self.bell.read_exact(&mut [0])).is_ok();
-        let answer = self.answers.try_pop().filter(|_| is_done).and_then(|it| it.downcast().ok());
+        let answer =
+            self.answers.try_pop().filter(|_| is_done).and_then(|answer| answer.downcast().ok());
         answer
             .map(|answer| *answer)
             .ok_or_else(|| Failure::Run(weir_linux::Error::Stopped.to_string()))
@@ -67,7 +68,9 @@ impl Channel {
 impl Drop for Channel {
     fn drop(&mut self) {
         let _ = self.bell.shutdown(Shutdown::Both);
-        let _ = self.thread.take().map(JoinHandle::join);
+        if let Some(thread) = self.thread.take() {
+            let _ = thread.join();
+        }
     }
 }
 

@@ -72,8 +72,12 @@ impl Daemon {
             }
         })?;
         log::info!("{news}, and its port follows");
-        applied.notes.iter().for_each(|note| log::info!("{note}"));
-        applied.warnings.iter().for_each(|warning| log::warn!("{warning}"));
+        for note in &applied.notes {
+            log::info!("{note}");
+        }
+        for warning in &applied.warnings {
+            log::warn!("{warning}");
+        }
         Ok(())
     }
 
@@ -114,7 +118,8 @@ impl Daemon {
     /// Whether the port's MTU is written, and so not its interface's to change.
     fn has_own_mtu(&self, id: PortId) -> bool {
         let config = self.document.config();
-        self.places(config).into_iter().zip(config.mtus()).any(|it| it.0 == id && it.1.is_some())
+        let mut mtus = self.places(config).into_iter().zip(config.mtus());
+        mtus.any(|(place, mtu)| place == id && mtu.is_some())
     }
 
     /// How to make a port and its interface agree on the MTU.

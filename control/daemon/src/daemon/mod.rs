@@ -99,7 +99,7 @@ impl Daemon {
         let Opened { port_manager, dataplane, resolved, platform, copy_reason } =
             open(document.config(), &mut slots)?;
         let interfaces: Vec<_> =
-            slots.iter().flat_map(|it| &it.claimed).map(|it| it.found).collect();
+            slots.iter().flat_map(|slot| &slot.claimed).map(|claimed| claimed.found).collect();
         let mut switch = Switch::new(resolved.settings.clone());
         switch.preallocate(resolved.memory.chunks as usize);
         let mut channel = Channel::start(Core { switch, driver: RealTime::new(vec![dataplane]) })?;
@@ -185,7 +185,8 @@ impl Daemon {
         let promises = ports.clone().filter_map(|(id, port)| {
             Some((&port.name, self.resolved.promises[id.index()]?.to_string()))
         });
-        let others = ports.flat_map(|(id, port)| self.remarks_on(id).map(|it| (&port.name, it)));
+        let others =
+            ports.flat_map(|(id, port)| self.remarks_on(id).map(|remark| (&port.name, remark)));
         by_remark(others.chain(promises))
     }
 
@@ -195,7 +196,9 @@ impl Daemon {
         let link = self.port_manager.link(id).filter(|link| !link.is_up() && !link.is_virtual);
         let mode = mode.map(|(mode, why)| format!("{mode}: {why}"));
         let link = link.map(|_| "no carrier; it takes the link's speed when it gets one".into());
-        mode.into_iter().chain(claimed.into_iter().flat_map(|it| it.remarks())).chain(link)
+        mode.into_iter()
+            .chain(claimed.into_iter().flat_map(|claimed| claimed.remarks()))
+            .chain(link)
     }
 
     pub fn changes_applied(&self) -> u64 {
@@ -217,7 +220,9 @@ impl Daemon {
             let notices: Vec<_> = std::iter::from_fn(|| switch.next_notice()).collect();
             (notices, switch.take_lldp(), switch.links_up())
         })?;
-        notices.into_iter().for_each(|notice| self.log(notice));
+        for notice in notices {
+            self.log(notice);
+        }
         self.exchange_lldp(heard, &links)
     }
 

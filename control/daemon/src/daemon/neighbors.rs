@@ -29,14 +29,18 @@ struct PortAgent {
 impl Neighbors {
     pub(super) fn iter(&self) -> impl Iterator<Item = (PortId, &Advertisement, Duration)> {
         let ports = PortId::range(self.0.len()).zip(&self.0);
-        ports.flat_map(|(id, port)| port.heard.iter().map(move |(it, at)| (id, it, at.elapsed())))
+        ports.flat_map(|(id, port)| {
+            port.heard.iter().map(move |(neighbor, at)| (id, neighbor, at.elapsed()))
+        })
     }
 }
 
 impl PortAgent {
     fn hear(&mut self, new: Advertisement, now: Instant) {
-        let is_same = |it: &Advertisement| (&it.chassis, &it.port) == (&new.chassis, &new.port);
-        if let Some(known) = self.heard.iter_mut().find(|(it, _)| is_same(it)) {
+        let is_same = |neighbor: &Advertisement| {
+            (&neighbor.chassis, &neighbor.port) == (&new.chassis, &new.port)
+        };
+        if let Some(known) = self.heard.iter_mut().find(|(neighbor, _)| is_same(neighbor)) {
             *known = (new, now);
         } else if self.heard.len() < MOST_ON_A_PORT {
             self.heard.push((new, now));
@@ -71,8 +75,8 @@ impl Daemon {
             let is_on = self.settings().ports[id.index()].lldp;
             let frame = self.lldp_frame(id, if is_on { TIME_TO_LIVE } else { 0 });
             let agent = &mut self.neighbors.0[id.index()];
-            agent.heard.retain(|(it, at)| {
-                is_up && now - *at < Duration::from_secs(it.time_to_live.into())
+            agent.heard.retain(|(neighbor, at)| {
+                is_up && now - *at < Duration::from_secs(neighbor.time_to_live.into())
             });
             if !is_up {
                 agent.said = None;
@@ -106,9 +110,9 @@ impl Daemon {
         }
         self.channel.call(move |Core { switch, driver }| {
             let now = driver.now();
-            frames.iter().for_each(|(port, it)| {
-                switch.send_lldp(driver.dataplane(0).pool(), *port, it, now)
-            });
+            for (port, frame) in &frames {
+                switch.send_lldp(driver.dataplane(0).pool(), *port, frame, now);
+            }
         })
     }
 }

@@ -32,12 +32,18 @@ pub fn xdp_mode(choice: XdpChoice) -> Option<XdpMode> {
 /// The plan comes last, since a port's mode, queues and speed are known only once it has the program.
 pub(crate) fn open(config: &SwitchConfig, slots: &mut [Slot]) -> Result<Opened, Failure> {
     let mut claimed: Vec<_> = slots.iter_mut().flat_map(|slot| &mut slot.claimed).collect();
-    claimed.iter_mut().zip(config.mtus()).try_for_each(|(claimed, mtu)| claimed.set_mtu(mtu))?;
+    for (claimed, mtu) in claimed.iter_mut().zip(config.mtus()) {
+        claimed.set_mtu(mtu)?;
+    }
     let devices: Vec<_> = claimed.iter().map(|claimed| claimed.device.clone()).collect();
     let options = Options { xdp: xdp_mode(config.xdp()), most_ports: MAX_PORTS };
     let mut port_manager = PortManager::new(&devices, options)?;
     let attached = port_manager.attach(&devices)?;
-    let ports: Vec<_> = claimed.iter_mut().zip(&attached).map(|(own, it)| own.learn(it)).collect();
+    let ports: Vec<_> = claimed
+        .iter_mut()
+        .zip(&attached)
+        .map(|(claimed, attached)| claimed.learn(attached))
+        .collect();
     let interfaces: Vec<_> = claimed.iter().map(|claimed| claimed.found).collect();
 
     let kernel = Kernel::examine()?;

@@ -59,14 +59,19 @@ impl Slot {
     /// What is known to go wrong with its interface.
     pub(crate) fn warnings(&self) -> Vec<String> {
         let hazards = self.claimed.iter().flat_map(|claimed| &claimed.hazards);
-        hazards.filter(|it| it.level == Level::Warning).map(|it| it.message.clone()).collect()
+        hazards
+            .filter(|hazard| hazard.level == Level::Warning)
+            .map(|hazard| hazard.message.clone())
+            .collect()
     }
 
     /// Takes the interfaces of a switch, unless its plan shows that it could not run on them.
     pub(crate) fn claim_for(config: &SwitchConfig, force: bool) -> Result<Vec<Self>, Failure> {
         let (facts, kernel) =
             (examine_free(&Vec::from_iter(config.interface_names()))?, Kernel::examine()?);
-        facts.iter().try_for_each(|facts| Claim::check(facts, force))?;
+        for interface in &facts {
+            Claim::check(interface, force)?;
+        }
         Preflight::new(config, &kernel, &facts)?;
         Self::claim(&facts, force)
     }

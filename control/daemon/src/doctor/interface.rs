@@ -31,7 +31,7 @@ pub(super) fn judge(found: &Interface, kernel: &Kernel, intent: &Intent) -> Inte
     }
     let mut interface = found.clone();
     interface.link.mtu = intent.mtu;
-    let peer = interface.peer.as_ref().and_then(|it| it.as_ref().ok());
+    let peer = interface.peer.as_ref().and_then(|peer| peer.as_ref().ok());
     let (mode, mode_finding) = mode::judge(&interface, intent.xdp, intent.copy_reason.as_deref());
     let mut findings = vec![
         mode_finding,
@@ -80,13 +80,14 @@ fn in_use(interface: &Interface, force: bool) -> Finding {
     };
     let name = quote(&interface.link.name);
     let (reasons, mut commands): (Vec<_>, Vec<_>) =
-        uses.iter().map(|it| release(it, &name)).unzip();
+        uses.iter().map(|use_| release(use_, &name)).unzip();
     commands.dedup();
     let message = format!(
         "it {}, so `weir run` takes it only with --force; that or the fix ends any login through it",
         reasons.join(" and ")
     );
-    let fix = commands.into_iter().collect::<Option<Vec<_>>>().map(|it| it.join(" && "));
+    let fix =
+        commands.into_iter().collect::<Option<Vec<_>>>().map(|commands| commands.join(" && "));
     if force { Level::Warning } else { Level::Error }.of("in-use", message).fixed_by(fix)
 }
 

@@ -93,15 +93,20 @@ impl Report {
         if let Err(failure) = preflight::threads(config).try_out() {
             of_switch.push(Level::Error.of("threads", failure));
         }
-        let machine = machine::judge(&machine, planned.map(|it| it.resolved.memory.umem_bytes()));
-        let wanted = interfaces.iter().filter(|_| switch.is_some()).flat_map(|it| &it.findings);
-        let can_run =
-            machine.iter().chain(wanted).chain(&of_switch).all(|it| it.level != Level::Error);
+        let machine =
+            machine::judge(&machine, planned.map(|plan| plan.resolved.memory.umem_bytes()));
+        let wanted =
+            interfaces.iter().filter(|_| switch.is_some()).flat_map(|report| &report.findings);
+        let can_run = machine
+            .iter()
+            .chain(wanted)
+            .chain(&of_switch)
+            .all(|finding| finding.level != Level::Error);
         Ok(Self { can_run, machine, interfaces, switch: of_switch })
     }
 
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
-        let of_interfaces = self.interfaces.iter().flat_map(|it| &it.findings);
+        let of_interfaces = self.interfaces.iter().flat_map(|report| &report.findings);
         self.machine.iter().chain(of_interfaces).chain(&self.switch)
     }
 }

@@ -40,7 +40,7 @@ fn offloads(interface: &Interface) -> Vec<Finding> {
     };
     let mut findings = vec![match if_on(on, VLAN_STRIPPING) {
         None => Level::Ok.of("vlan", "stripping is off"),
-        Some(it) if it.is_changeable => {
+        Some(stripping) if stripping.is_changeable => {
             Level::Ok.of("vlan", "Weir turns stripping off while it runs")
         }
         Some(_) => Level::Warning.of(
@@ -96,7 +96,7 @@ fn peer_vlan(peer: &Peer) -> Finding {
 
 fn peer_qdisc(peer: &Peer) -> Option<Finding> {
     let root = match &peer.qdiscs {
-        Ok(added) => added.iter().find(|it| it.is_root && it.kind != "noqueue")?,
+        Ok(added) => added.iter().find(|qdisc| qdisc.is_root && qdisc.kind != "noqueue")?,
         Err(why) => return Some(Level::Unknown.of("peer-qdisc", why)),
     };
     let message = format!(

@@ -104,8 +104,10 @@ fn hardware_pfc(interface: &Interface) -> Finding {
         Ok(dcb) => dcb.pfc_priorities,
         Err(why) => return Level::Unknown.of("hardware-pfc", why),
     };
-    let priorities: Vec<_> =
-        (0..8).filter(|it| bits >> it & 1 == 1).map(|it| it.to_string()).collect();
+    let priorities: Vec<_> = (0..8)
+        .filter(|priority| bits >> priority & 1 == 1)
+        .map(|priority| priority.to_string())
+        .collect();
     let message = format!(
         "on for priority {}, so the NIC acts on PFC frames in Weir's place",
         priorities.join(", ")

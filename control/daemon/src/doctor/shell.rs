@@ -4,7 +4,8 @@ use weir_linux::examine::Peer;
 
 /// `text` as one word of a POSIX shell.
 pub(crate) fn quote(text: &str) -> String {
-    let is_plain = |it: char| it.is_ascii_alphanumeric() || "_-./=".contains(it);
+    let is_plain =
+        |character: char| character.is_ascii_alphanumeric() || "_-./=".contains(character);
     if !text.is_empty() && text.chars().all(is_plain) {
         return text.into();
     }

@@ -35,8 +35,13 @@ fn judge(nic: &Interface, release: &str) -> Vec<Finding> {
 
 /// Each warning and error, as `LEVEL CHECK: FIX`.
 fn problems(findings: &[Finding]) -> String {
-    let lines = findings.iter().filter(|it| it.level >= Level::Warning).map(|it| {
-        format!("{} {}: {}", it.level, it.check, it.fix.as_deref().unwrap_or("no command"))
+    let lines = findings.iter().filter(|finding| finding.level >= Level::Warning).map(|finding| {
+        format!(
+            "{} {}: {}",
+            finding.level,
+            finding.check,
+            finding.fix.as_deref().unwrap_or("no command")
+        )
     });
     lines.collect::<Vec<_>>().join("\n")
 }
@@ -46,19 +51,31 @@ fn each_fault_of_a_machine_is_its_only_problem() {
     let grant = "setcap cap_net_admin,cap_net_raw,cap_bpf,cap_ipc_lock+ep '/opt/my tools/weir'";
     let cases: &[(Change<Machine>, &str)] = &[
         (|_| {}, ""),
-        (|it| it.kernel = kernel("6.1.0"), ""),
-        (|it| it.kernel = kernel("99999999999.x"), ""),
-        (|it| it.kernel = kernel("5.14.0-503.el9"), "warning kernel: no command"),
+        (|machine| machine.kernel = kernel("6.1.0"), ""),
+        (|machine| machine.kernel = kernel("99999999999.x"), ""),
+        (|machine| machine.kernel = kernel("5.14.0-503.el9"), "warning kernel: no command"),
         (
-            |it| (it.kernel, it.program) = (kernel("5.4.0"), Probe::Untried),
+            |machine| (machine.kernel, machine.program) = (kernel("5.4.0"), Probe::Untried),
             "error kernel: no command",
         ),
-        (|it| it.kernel.memlock = Some(Bytes(8 << 20)), &format!("error memlock: {grant}")),
-        (|it| it.kernel.memlock = Some(Bytes(512 << 20)), &format!("warning memlock: {grant}")),
-        (|it| it.kernel.memlock = Some(Bytes(1 << 30)), ""),
-        (|it| it.af_xdp = Probe::Fails("no such family".into()), "error af-xdp: no command"),
-        (|it| it.program = Probe::Fails("refused".into()), "error xdp-program: no command"),
-        (|it| it.namespaces = Probe::Fails("refused".into()), ""),
+        (
+            |machine| machine.kernel.memlock = Some(Bytes(8 << 20)),
+            &format!("error memlock: {grant}"),
+        ),
+        (
+            |machine| machine.kernel.memlock = Some(Bytes(512 << 20)),
+            &format!("warning memlock: {grant}"),
+        ),
+        (|machine| machine.kernel.memlock = Some(Bytes(1 << 30)), ""),
+        (
+            |machine| machine.af_xdp = Probe::Fails("no such family".into()),
+            "error af-xdp: no command",
+        ),
+        (
+            |machine| machine.program = Probe::Fails("refused".into()),
+            "error xdp-program: no command",
+        ),
+        (|machine| machine.namespaces = Probe::Fails("refused".into()), ""),
     ];
     for (change, expected) in cases {
         assert_eq!(problems(&machine::judge(&machine_with(change), None)), *expected);
@@ -69,47 +86,47 @@ fn each_fault_of_a_machine_is_its_only_problem() {
 fn each_fault_of_a_nic_is_its_only_problem() {
     let cases: &[(Change<Interface>, &str)] = &[
         (|_| {}, ""),
-        (|it| it.channels.combined = 64, ""),
-        (|it| it.flow_control = Ok(Some(FlowControl { autoneg: true, rx: true, tx: true })), ""),
-        (|it| it.link.driver = "igb".into(), ""),
-        (|it| it.link.driver = "macvlan".into(), "warning pause: no command"),
-        (|it| it.link.driver = "i40e".into(), "warning pause: no command"),
-        (|it| it.link.driver = "ice".into(), "warning pause: no command"),
-        (|it| it.link.driver = "igc".into(), "warning pause: no command"),
-        (|it| it.link.driver = "ixgbe".into(), "warning pause: no command"),
+        (|nic| nic.channels.combined = 64, ""),
+        (|nic| nic.flow_control = Ok(Some(FlowControl { autoneg: true, rx: true, tx: true })), ""),
+        (|nic| nic.link.driver = "igb".into(), ""),
+        (|nic| nic.link.driver = "macvlan".into(), "warning pause: no command"),
+        (|nic| nic.link.driver = "i40e".into(), "warning pause: no command"),
+        (|nic| nic.link.driver = "ice".into(), "warning pause: no command"),
+        (|nic| nic.link.driver = "igc".into(), "warning pause: no command"),
+        (|nic| nic.link.driver = "ixgbe".into(), "warning pause: no command"),
         (
-            |it| it.firmware_roce = Ok(Some(FirmwareRoce { device: "pci/0000:01:00.0".into() })),
+            |nic| nic.firmware_roce = Ok(Some(FirmwareRoce { device: "pci/0000:01:00.0".into() })),
             "warning firmware-roce: devlink dev param set 'pci/0000:01:00.0' name enable_roce value \
              false cmode driverinit && devlink dev reload 'pci/0000:01:00.0'",
         ),
         (
-            |it| it.dcb = Ok(Dcb { pfc_priorities: 1 << 3, firmware_negotiates: false }),
+            |nic| nic.dcb = Ok(Dcb { pfc_priorities: 1 << 3, firmware_negotiates: false }),
             "warning hardware-pfc: dcb pfc set dev eth0 prio-pfc all:off",
         ),
         (
-            |it| it.dcb = Ok(Dcb { pfc_priorities: 0, firmware_negotiates: true }),
+            |nic| nic.dcb = Ok(Dcb { pfc_priorities: 0, firmware_negotiates: true }),
             "warning firmware-lldp: dcb dcbx set dev eth0 host ieee",
         ),
         (
-            |it| it.private_flags = Ok([("disable-fw-lldp".into(), false)].into()),
+            |nic| nic.private_flags = Ok([("disable-fw-lldp".into(), false)].into()),
             "warning firmware-lldp: ethtool --set-priv-flags eth0 disable-fw-lldp on",
         ),
         (
-            |it| it.private_flags = Ok([("fw-lldp-agent".into(), true)].into()),
+            |nic| nic.private_flags = Ok([("fw-lldp-agent".into(), true)].into()),
             "warning firmware-lldp: ethtool --set-priv-flags eth0 fw-lldp-agent off",
         ),
-        (|it| it.private_flags = Ok([("disable-fw-lldp".into(), true)].into()), ""),
+        (|nic| nic.private_flags = Ok([("disable-fw-lldp".into(), true)].into()), ""),
         (
-            |it| it.offloads = Ok([("rx-vlan-hw-parse".into(), FIXED)].into()),
+            |nic| nic.offloads = Ok([("rx-vlan-hw-parse".into(), FIXED)].into()),
             "warning vlan: no command",
         ),
         (
-            |it| it.offloads = Ok([("rx-gro-hw".into(), FIXED)].into()),
+            |nic| nic.offloads = Ok([("rx-gro-hw".into(), FIXED)].into()),
             "warning offloads: no command",
         ),
         (
-            |it| {
-                it.uses =
+            |nic| {
+                nic.uses =
                     Ok(vec![Use::DefaultRoute { is_ipv6: false, table: 254, is_multipath: true }])
             },
             "error in-use: no command",
@@ -127,7 +144,7 @@ fn an_mtu_that_needs_several_chunks_needs_linux_6_6() {
         ("6.5.13", 3819, "error mtu: ip link set dev eth0 mtu 3818"),
         ("6.6.0", 3819, ""),
     ] {
-        assert_eq!(problems(&judge(&nic_with(|it| it.link.mtu = mtu), release)), expected);
+        assert_eq!(problems(&judge(&nic_with(|nic| nic.link.mtu = mtu), release)), expected);
     }
 }
 
@@ -144,9 +161,9 @@ fn the_mode_comes_from_the_kernel_or_else_from_the_drivers_name() {
         ("veth", None, 3800, Xdp::Native),
         ("e1000e", None, 1500, Xdp::Generic),
     ] {
-        let nic = nic_with(|it| {
-            (it.link.driver, it.link.mtu) = (driver.into(), mtu);
-            it.xdp = support.ok_or("too old".into());
+        let nic = nic_with(|nic| {
+            (nic.link.driver, nic.link.mtu) = (driver.into(), mtu);
+            nic.xdp = support.ok_or("too old".into());
         });
         let (mode, finding) = mode::judge(&nic, XdpChoice::Auto, None);
         assert_eq!(mode.xdp, xdp, "{driver} at {mtu}");
@@ -156,14 +173,17 @@ fn the_mode_comes_from_the_kernel_or_else_from_the_drivers_name() {
 
 #[test]
 fn what_was_not_found_out_is_never_called_ok() {
-    let nic = nic_with(|it| {
+    let nic = nic_with(|nic| {
         let why = || String::from("busy");
-        (it.uses, it.offloads, it.qdiscs) = (Err(why()), Err(why()), Err(why()));
-        (it.flow_control, it.dcb) = (Err(why()), Err(why()));
+        (nic.uses, nic.offloads, nic.qdiscs) = (Err(why()), Err(why()), Err(why()));
+        (nic.flow_control, nic.dcb) = (Err(why()), Err(why()));
     });
     let findings = judge(&nic, "6.12.9");
-    let unknown: Vec<_> =
-        findings.iter().filter(|it| it.level == Level::Unknown).map(|it| it.check).collect();
+    let unknown: Vec<_> = findings
+        .iter()
+        .filter(|finding| finding.level == Level::Unknown)
+        .map(|finding| finding.check)
+        .collect();
     assert_eq!(
         unknown.join(" "),
         "in-use offloads qdisc firmware-lldp hardware-pfc flow-control pause"

@@ -55,9 +55,10 @@ pub(crate) struct Application {
 impl Dcbx {
     /// Weir is never willing: its settings are its operator's.
     pub(crate) fn of(port: &PortSettings) -> Self {
-        let lossless = port.priorities.filter(|&it| port.classes[it].uses_pfc());
-        let named = port.priorities.into_iter().find(|&it| port.classes[it].name == "roce");
-        let roce = Some(port.table.roce).filter(|&it| it != UNCLAIMED);
+        let lossless = port.priorities.filter(|&priority| port.classes[priority].uses_pfc());
+        let named =
+            port.priorities.into_iter().find(|&priority| port.classes[priority].name == "roce");
+        let roce = Some(port.table.roce).filter(|&priority| priority != UNCLAIMED);
         let roce = roce.or(named.or(lossless.clone().next()).map(Priority::get));
         let roce = roce.map(|priority| Application {
             priority,
@@ -66,7 +67,7 @@ impl Dcbx {
         });
         let dscps = (0..)
             .zip(port.table.dscp)
-            .filter(|&(_, it)| it != UNCLAIMED && port.table.trust_pcp == 0);
+            .filter(|&(_, priority)| priority != UNCLAIMED && port.table.trust_pcp == 0);
         let dscps =
             dscps.map(|(protocol, priority)| Application { priority, selector: BY_DSCP, protocol });
         Self {
@@ -86,8 +87,8 @@ impl Dcbx {
             [ETS_CONFIGURATION, flags, tables @ ..] if tables.len() >= 20 => {
                 self.ets = Some(Ets {
                     willing: flags & WILLING != 0,
-                    traffic_classes: std::array::from_fn(|it| {
-                        tables[it / 2] >> (4 - it % 2 * 4) & 15
+                    traffic_classes: std::array::from_fn(|priority| {
+                        tables[priority / 2] >> (4 - priority % 2 * 4) & 15
                     }),
                     bandwidth_percent: std::array::from_fn(|class| tables[4 + class]),
                     algorithms: std::array::from_fn(|class| tables[12 + class]),
@@ -117,13 +118,12 @@ impl Dcbx {
             // No flags, and 0 for a limit of eight traffic classes.
             [ETS_CONFIGURATION, ETS_RECOMMENDATION].map(|subtype| value(subtype, 0, &tables))
         });
-        let pfc = self
-            .pfc
-            .iter()
-            .map(move |pfc| value(PFC, 8, &[pfc.priorities.iter().map(|it| 1 << it).sum()]));
-        let entries = self.applications.iter().flat_map(|it| {
-            let [high, low] = it.protocol.to_be_bytes();
-            [it.priority << 5 | it.selector, high, low]
+        let pfc = self.pfc.iter().map(move |pfc| {
+            value(PFC, 8, &[pfc.priorities.iter().map(|priority| 1 << priority).sum()])
+        });
+        let entries = self.applications.iter().flat_map(|entry| {
+            let [high, low] = entry.protocol.to_be_bytes();
+            [entry.priority << 5 | entry.selector, high, low]
         });
         ets.chain(pfc).chain([value(APPLICATIONS, 0, &entries.collect::<Vec<_>>())])
     }
@@ -139,33 +139,36 @@ impl Dcbx {
                 theirs.priorities, ours.priorities
             ));
         }
-        let own_roce =
-            own.applications.iter().find(|it| it.selector == BY_UDP_PORT).map(|it| it.priority);
-        for it in &self.applications {
-            let (what, ours) = match (it.selector, it.protocol) {
+        let own_roce = own
+            .applications
+            .iter()
+            .find(|entry| entry.selector == BY_UDP_PORT)
+            .map(|entry| entry.priority);
+        for entry in &self.applications {
+            let (what, ours) = match (entry.selector, entry.protocol) {
                 (BY_UDP_PORT | BY_ANY_PORT, ROCE_UDP_PORT)
                 | (BY_ETHER_TYPE, ether_type::ROCE_V1) => ("RoCE".into(), own_roce),
                 (BY_DSCP, dscp @ ..64) if port.table.trust_pcp == 0 => {
                     let claimed = port.table.dscp[usize::from(dscp)];
                     let ours = if claimed == UNCLAIMED { port.table.default } else { claimed };
                     // A NIC lists all 64, and only the lossless ones can do harm.
-                    let matters = [ours, it.priority]
+                    let matters = [ours, entry.priority]
                         .iter()
-                        .any(|&it| port.classes[Priority::new(it)].lossless);
+                        .any(|&priority| port.classes[Priority::new(priority)].lossless);
                     (format!("DSCP {dscp}"), matters.then_some(ours))
                 }
                 _ => continue,
             };
-            found.extend(
-                ours.filter(|&ours| ours != it.priority).map(|ours| {
-                    format!("{what} has priority {} there and {ours} here", it.priority)
-                }),
-            );
+            found.extend(ours.filter(|&ours| ours != entry.priority).map(|ours| {
+                format!("{what} has priority {} there and {ours} here", entry.priority)
+            }));
         }
         if let Some((theirs, ours)) =
-            self.ets.as_ref().filter(|it| !it.willing).zip(own.ets.as_ref())
+            self.ets.as_ref().filter(|ets| !ets.willing).zip(own.ets.as_ref())
         {
-            let shares = port.priorities.map(|it| (it, theirs.share(it), ours.share(it)));
+            let shares = port
+                .priorities
+                .map(|priority| (priority, theirs.share(priority), ours.share(priority)));
             found.extend(shares.filter(|(_, theirs, ours)| theirs != ours).map(
                 |(priority, theirs, ours)| {
                     format!("ETS makes priority {priority} {theirs} there and {ours} here")
@@ -191,13 +194,13 @@ impl Ets {
             let total = weights.iter().sum::<u32>().max(1);
             (weights[..end].iter().sum::<u32>() * 100 + total / 2) / total
         };
-        let rank = |priority| port.priorities.into_iter().position(|it| it.get() == priority);
+        let rank = |priority| port.priorities.into_iter().position(|used| used.get() == priority);
         let class = |priority| rank(priority).or(rank(port.table.default)).unwrap_or(0) as u8;
         Self {
             willing: false,
             traffic_classes: std::array::from_fn(|priority| class(priority as u8)),
-            bandwidth_percent: std::array::from_fn(|it| {
-                (percent_below(it + 1) - percent_below(it)) as u8
+            bandwidth_percent: std::array::from_fn(|class| {
+                (percent_below(class + 1) - percent_below(class)) as u8
             }),
             algorithms: weights.map(|weight| if weight > 0 { WEIGHTED } else { STRICT }),
         }

@@ -65,11 +65,12 @@ fn identifier(value: &[u8], is_mac: u8) -> Option<String> {
 
 impl Advertisement {
     pub(crate) fn parse(frame: &[u8]) -> Result<Self, &'static str> {
-        let header = ethernet::Header::parse(frame).filter(|it| it.ether_type == ether_type::LLDP);
+        let header =
+            ethernet::Header::parse(frame).filter(|header| header.ether_type == ether_type::LLDP);
         let mut rest = &frame[header.ok_or("it is not LLDP")?.length..];
         let mut tlvs = Vec::new();
         while let Some(([high, low], after)) =
-            rest.split_first_chunk().filter(|it| it.0[0] >> 1 != tlv::END)
+            rest.split_first_chunk().filter(|([high, _], _)| high >> 1 != tlv::END)
         {
             let length = usize::from(high & 1) << 8 | usize::from(*low);
             let (value, after) = after.split_at_checked(length).ok_or("a TLV is cut short")?;
@@ -130,7 +131,9 @@ pub(crate) fn frame(
         put(tlv::SYSTEM_NAME, host.as_bytes());
         put(tlv::SYSTEM_DESCRIPTION, concat!("Weir ", env!("CARGO_PKG_VERSION")).as_bytes());
         put(tlv::CAPABILITIES, &tlv::BRIDGE);
-        Dcbx::of(port).values().for_each(|value| put(tlv::ORGANISATION, &value));
+        for value in Dcbx::of(port).values() {
+            put(tlv::ORGANISATION, &value);
+        }
     }
     put(tlv::END, &[]);
     frame.resize(frame.len().max(MIN_FRAME), 0);

@@ -53,14 +53,16 @@ proptest! {
     fn shares_add_up_to_100(a in 1..10_000_u32, b in 1..10_000_u32, c in 1..10_000_u32) {
         let classes = format!("classes: {{roce: {{weight: {a}}}, cnp: {{weight: {b}}}, default: {{weight: {c}}}}}");
         let ets = Dcbx::of(&port(&classes)).ets.unwrap();
-        prop_assert_eq!(ets.bandwidth_percent.iter().map(|&it| u32::from(it)).sum::<u32>(), 100);
+        prop_assert_eq!(ets.bandwidth_percent.iter().map(|&percent| u32::from(percent)).sum::<u32>(), 100);
     }
 
     #[test]
     fn a_damaged_frame_gives_printable_text_or_an_error(edits: Vec<(u8, u8)>, length in 0..200_usize) {
         let mut frame = advertised("");
         let size = frame.len();
-        edits.iter().take(6).for_each(|&(at, byte)| frame[usize::from(at) % size] = byte);
+        for &(at, byte) in edits.iter().take(6) {
+            frame[usize::from(at) % size] = byte;
+        }
         frame.truncate(length);
         if let Ok(neighbor) = Advertisement::parse(&frame) {
             let shown = format!("{}{}{}", neighbor.name(), neighbor.port, neighbor.dcbx.mismatches(&port("")).concat());

@@ -59,7 +59,9 @@ impl Preflight {
         let ((platform, resolved), copy_reason) =
             zero_copy::choose(config.zero_copy(), kernel, &ports, |platform| {
                 let resolved = config.resolve_on(platform, Clock::Real, &interfaces)?;
-                ports.iter().try_for_each(|port| check_mtu(&port.link, port.mtu, kernel))?;
+                for port in &ports {
+                    check_mtu(&port.link, port.mtu, kernel)?;
+                }
                 Ok((platform, resolved))
             })?;
         Ok(Self { platform, interfaces, resolved, copy_reason })
@@ -76,7 +78,8 @@ pub(crate) fn expect(
     let mtu = mtu.unwrap_or(facts.link.mtu);
     let xdp = xdp_mode::predict(facts, mtu, config.xdp()).0;
     let mut link = facts.link.clone();
-    for adjustment in adjustments(facts).into_iter().filter(|it| it.peer.is_none()) {
+    for adjustment in adjustments(facts).into_iter().filter(|adjustment| adjustment.peer.is_none())
+    {
         if let Setting::Channels { to, .. } = adjustment.setting {
             link.queues = to.rx_queues();
         }

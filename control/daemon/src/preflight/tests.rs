@@ -64,7 +64,7 @@ fn zero_copy_is_taken_only_where_it_was_shown_whole_or_is_asked_for() {
         ("7.3.8", "igc", 1500, "auto", Some("not been tried on igc")),
         ("6.1.0", "ice", 1500, "on", None),
     ] {
-        let nic = nic_with(|it| (it.link.driver, it.link.mtu) = (driver.into(), mtu));
+        let nic = nic_with(|nic| (nic.link.driver, nic.link.mtu) = (driver.into(), mtu));
         let plan = plan(release, &[nic], &format!("zero_copy: {choice}")).unwrap();
         let said = plan.copy_reason.unwrap_or_default();
         assert!(said.contains(reason.unwrap_or("")), "{said}");
@@ -73,7 +73,7 @@ fn zero_copy_is_taken_only_where_it_was_shown_whole_or_is_asked_for() {
         let room = plan.resolved.memory.chunking.payload() / 1024 * 1024;
         assert!(!plan.platform.zero_copy || room >= mtu + 22);
     }
-    let jumbo = nic_with(|it| it.link.mtu = 9000);
+    let jumbo = nic_with(|nic| nic.link.mtu = 9000);
     let refusal = plan("7.3.8", &[jumbo], "zero_copy: on").err().unwrap().to_string();
     assert!(refusal.contains("an MTU of at most 3000"), "{refusal}");
 }
@@ -82,9 +82,9 @@ fn zero_copy_is_taken_only_where_it_was_shown_whole_or_is_asked_for() {
 fn thirty_two_ports_of_any_speed_and_queues_fit_half_of_8_gb() {
     for gigabits in [1, 25, 100, 400] {
         for queues in [1, 16, 128] {
-            let nic = nic_with(|it| {
-                it.link.speed = Some(Rate(gigabits * 1_000_000_000));
-                (it.link.queues, it.channels.combined) = (queues, queues);
+            let nic = nic_with(|nic| {
+                nic.link.speed = Some(Rate(gigabits * 1_000_000_000));
+                (nic.link.queues, nic.channels.combined) = (queues, queues);
             });
             let plan = plan("6.12.9", &vec![nic; 32], "").unwrap();
             assert!(plan.resolved.memory.bytes() <= Bytes(3_900_000_000));

@@ -66,7 +66,9 @@ pub(crate) fn objection(
     match choice {
         ZeroCopyChoice::Off => Some("`zero_copy` is off".into()),
         ZeroCopyChoice::On => obstacle(),
-        ZeroCopyChoice::Auto => obstacle().or_else(|| ports.iter().find_map(|it| it.doubt(kernel))),
+        ZeroCopyChoice::Auto => {
+            obstacle().or_else(|| ports.iter().find_map(|port| port.doubt(kernel)))
+        }
     }
 }
 

@@ -101,8 +101,9 @@ pub fn adjustments(interface: &Interface) -> Vec<Adjustment> {
 
 fn offloads(present: &Known<Offloads>, names: &[&'static str], on: bool) -> Option<Setting> {
     let present = present.as_ref().ok()?;
-    let differs =
-        |name: &&str| present.get(*name).is_some_and(|it| it.is_changeable && it.is_on != on);
+    let differs = |name: &&str| {
+        present.get(*name).is_some_and(|offload| offload.is_changeable && offload.is_on != on)
+    };
     let names: Vec<_> = names.iter().copied().filter(differs).collect();
     (!names.is_empty()).then_some(Setting::Offloads { names, on })
 }
@@ -145,7 +146,10 @@ impl Setting {
             Self::Offloads { names, on } => {
                 features::want_offloads(link.index, names, *on)?;
                 let now = features::offloads(link.index)?;
-                match names.iter().find(|name| now.get(**name).is_some_and(|it| it.is_on) != *on) {
+                match names
+                    .iter()
+                    .find(|name| now.get(**name).is_some_and(|offload| offload.is_on) != *on)
+                {
                     Some(name) => {
                         Err(io::Error::other(format!("the driver left {name} as it was")))
                     }

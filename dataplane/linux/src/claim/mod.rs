@@ -38,7 +38,9 @@ enum Undo {
 impl Claim {
     /// Checks every interface before it changes any. `force` takes even those that look in use.
     pub fn all(interfaces: &[Interface], force: bool) -> Result<Vec<Self>, Error> {
-        interfaces.iter().try_for_each(|interface| Self::check(interface, force))?;
+        for interface in interfaces {
+            Self::check(interface, force)?;
+        }
         let netlink = Arc::new(Netlink::open()?);
         let claim = |interface: &Interface| {
             let device = Device { link: interface.link.clone(), netlink: Arc::clone(&netlink) };
@@ -164,7 +166,9 @@ impl Claim {
                 return back.make(netlink, link).map_err(|cause| format!("{back}: {cause}"));
             }
             Undo::EnableIpv6(addresses) => set_ipv6(&link.name, true).and_then(|_| {
-                addresses.into_iter().try_for_each(|it| netlink.create(Message::NewAddress(it)))
+                addresses
+                    .into_iter()
+                    .try_for_each(|address| netlink.create(Message::NewAddress(address)))
             }),
         };
         outcome.map_err(|cause| cause.to_string())
@@ -200,10 +204,10 @@ fn global_ipv6_addresses(netlink: &Netlink, index: u32) -> io::Result<Vec<Addres
     let replies = netlink.dump(Message::GetAddress(AddressMessage::default()))?;
     let wanted = (index, AddressFamily::Inet6, AddressScope::Universe);
     let own = replies.into_iter().filter_map(|reply| match reply {
-        Message::NewAddress(it)
-            if (it.header.index, it.header.family, it.header.scope) == wanted =>
+        Message::NewAddress(address)
+            if (address.header.index, address.header.family, address.header.scope) == wanted =>
         {
-            Some(it)
+            Some(address)
         }
         _ => None,
     });

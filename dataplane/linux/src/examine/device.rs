@@ -43,7 +43,7 @@ pub struct FirmwareRoce {
 pub fn xdp_support(index: u32) -> io::Result<XdpSupport> {
     let about = attribute(DEVICE_INDEX, &index.to_ne_bytes());
     let reply = query::generic("netdev", GET_DEVICE, &about)?;
-    let features = find(&reply, XDP_FEATURES).and_then(|it| bytes_at(it, 0));
+    let features = find(&reply, XDP_FEATURES).and_then(|value| bytes_at(value, 0));
     let features = u64::from_ne_bytes(features.ok_or(io::ErrorKind::InvalidData)?);
     Ok(XdpSupport {
         native: features & XDP_BASIC != 0,

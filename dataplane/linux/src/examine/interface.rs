@@ -74,7 +74,7 @@ impl Interface {
 pub fn ethernet_names() -> Result<Vec<String>, Error> {
     let links = Netlink::open()?.links().doing("list the interfaces")?;
     let mut names: Vec<_> =
-        links.into_iter().filter(|it| it.is_ethernet).map(|it| it.name).collect();
+        links.into_iter().filter(|link| link.is_ethernet).map(|link| link.name).collect();
     names.sort();
     Ok(names)
 }

@@ -46,6 +46,6 @@ pub fn release() -> String {
 
 /// The major and minor numbers of a kernel's release.
 pub fn version_in(release: &str) -> Option<(u32, u32)> {
-    let mut numbers = release.split(|it: char| !it.is_ascii_digit()).map(str::parse);
+    let mut numbers = release.split(|character: char| !character.is_ascii_digit()).map(str::parse);
     Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
 }

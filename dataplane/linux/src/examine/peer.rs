@@ -70,11 +70,14 @@ pub(crate) fn visit<T: Send>(
 
 /// The kernel cannot turn an id into a namespace, so this asks for the id of each in sight.
 fn find_namespace(id: i32) -> Option<(PathBuf, File)> {
-    let entries = |folder| fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path());
-    let paths = entries("/run/netns").chain(entries("/proc").map(|it| it.join("ns/net")));
+    let entries =
+        |folder| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let paths = entries("/run/netns").chain(entries("/proc").map(|process| process.join("ns/net")));
     let mut seen = HashSet::new();
     paths
-        .filter(|path| fs::metadata(path).is_ok_and(|it| it.is_file() && seen.insert(it.ino())))
+        .filter(|path| {
+            fs::metadata(path).is_ok_and(|file| file.is_file() && seen.insert(file.ino()))
+        })
         .filter_map(|path| File::open(&path).ok().map(|file| (path, file)))
         .find(|(_, file)| id_of(file) == Some(id))
 }

@@ -53,5 +53,5 @@ impl Netlink {
 /// Whether the kernel has IPv6, and gives it to new interfaces in this thread's namespace.
 pub fn has_ipv6() -> bool {
     std::fs::read_to_string("/proc/sys/net/ipv6/conf/default/disable_ipv6")
-        .is_ok_and(|it| it.trim() == "0")
+        .is_ok_and(|value| value.trim() == "0")
 }

@@ -111,12 +111,12 @@ impl Link {
                 LinkAttribute::Link(index) => link.peer = Some(index),
                 LinkAttribute::LinkNetNsId(id) => link.peer_namespace = Some(id),
                 LinkAttribute::LinkInfo(info) => {
-                    link.is_virtual = info.iter().any(|it| matches!(it, LinkInfo::Kind(_)));
+                    link.is_virtual = info.iter().any(|item| matches!(item, LinkInfo::Kind(_)));
                     link.is_veth = info.contains(&LinkInfo::Kind(InfoKind::Veth));
                 }
                 LinkAttribute::Xdp(xdp) => {
                     link.has_xdp = !xdp.contains(&LinkXdp::Attached(XdpAttached::None));
-                    link.xdp_hook = xdp.iter().find_map(|it| match it {
+                    link.xdp_hook = xdp.iter().find_map(|item| match item {
                         LinkXdp::Attached(hook) if link.has_xdp => Some(*hook),
                         _ => None,
                     });
@@ -145,7 +145,7 @@ impl Netlink {
             return Ok(self.ask_driver(link.clone()));
         }
         let names: Vec<_> =
-            links.iter().filter(|it| it.is_ethernet).map(|it| &*it.name).take(20).collect();
+            links.iter().filter(|link| link.is_ethernet).map(|link| &*link.name).take(20).collect();
         let present = if names.is_empty() { "none".into() } else { names.join(", ") };
         Err(Error::Unavailable(format!(
             "there is no interface `{}` (Ethernet interfaces here: {present}); check the name and the \

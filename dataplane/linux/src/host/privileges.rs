@@ -38,7 +38,7 @@ pub fn missing_capabilities(privilege: Privilege) -> Result<Vec<&'static str>, E
         ("CAP_SYS_ADMIN", CapabilitySet::SYS_ADMIN),
     ];
     let needed = if privilege == Privilege::Switch { &needed[..3] } else { &needed[..] };
-    Ok(needed.iter().filter(|(_, any)| !held.intersects(*any)).map(|it| it.0).collect())
+    Ok(needed.iter().filter(|(_, any)| !held.intersects(*any)).map(|&(name, _)| name).collect())
 }
 
 /// The bytes of frame memory that the kernel will pin for this process, if it sets a limit.

@@ -102,7 +102,8 @@ fn exchange(protocol: isize, kind: u16, flags: u16, body: &[u8]) -> io::Result<V
                 (ERROR | DONE, 0) => return Ok(replies),
                 (ERROR | DONE, code) => {
                     let error = io::Error::from_raw_os_error(code.saturating_neg());
-                    let said = body.get(4 + MESSAGE_HEADER..).and_then(|it| find(it, ERROR_TEXT));
+                    let said =
+                        body.get(4 + MESSAGE_HEADER..).and_then(|tlvs| find(tlvs, ERROR_TEXT));
                     let kind = error.kind();
                     return Err(said.map_or(error, |said| io::Error::new(kind, text(said))));
                 }
@@ -142,7 +143,7 @@ pub(crate) fn attributes(mut rest: &[u8]) -> impl Iterator<Item = (u16, &[u8])> 
 }
 
 pub fn find(among: &[u8], kind: u16) -> Option<&[u8]> {
-    attributes(among).find(|it| it.0 == kind).map(|it| it.1)
+    attributes(among).find(|&(found, _)| found == kind).map(|(_, value)| value)
 }
 
 pub fn bytes_at<const N: usize>(bytes: &[u8], offset: usize) -> Option<[u8; N]> {

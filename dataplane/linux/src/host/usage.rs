@@ -25,7 +25,7 @@ pub(crate) fn of(netlink: &Netlink, link: &Link) -> io::Result<Vec<Use>> {
         _ => None,
     });
     let master = link.master.and_then(|index| netlink.link_by_index(index));
-    Ok(uses.chain(master.map(|it| Use::Master(it.name))).collect())
+    Ok(uses.chain(master.map(|master| Use::Master(master.name))).collect())
 }
 
 fn default_route(route: &RouteMessage, index: u32) -> Option<Use> {
@@ -50,7 +50,7 @@ fn global_address(message: &AddressMessage, index: u32) -> Option<Use> {
     if message.header.index != index || message.header.scope != AddressScope::Universe {
         return None;
     }
-    let address = message.attributes.iter().find_map(|it| match it {
+    let address = message.attributes.iter().find_map(|attribute| match attribute {
         AddressAttribute::Address(address) => Some(*address),
         _ => None,
     });

@@ -38,7 +38,7 @@ impl User {
     /// None unless this process is root by another user's `sudo`.
     pub fn of_sudo() -> Option<Self> {
         let number =
-            |name| std::env::var(name).ok()?.parse::<u32>().ok().filter(|&it| it != u32::MAX);
+            |name| std::env::var(name).ok()?.parse::<u32>().ok().filter(|&id| id != u32::MAX);
         let id =
             number("SUDO_UID").filter(|&id| id != 0 && rustix::process::geteuid().is_root())?;
         let group = number("SUDO_GID").unwrap_or(id);

@@ -107,7 +107,7 @@ impl Buckets {
             let place = (word(row, 4)?, word(row, 8)?);
             let priority = Priorities::ALL
                 .into_iter()
-                .find(|it| place == (self.index, handle_under(it.get())))?;
+                .find(|priority| place == (self.index, handle_under(priority.get())))?;
             Some((priority, word(find(row.get(TC_HEADER..)?, TCA_STATS)?, 12)?.into()))
         };
         Ok(rows.iter().filter_map(of_row).collect())

@@ -141,13 +141,17 @@ impl PortManager {
 
         for (id, mut port) in added {
             self.program.place(id, &port.device().link, chunking);
-            port.sockets.iter().try_for_each(|socket| self.register(id, socket))?;
+            for socket in &port.sockets {
+                self.register(id, socket)?;
+            }
             port.start_counting(&self.program.tally(id)?);
             self.ports.resize_with(self.ports.len().max(id.index() + 1), Slot::default);
             self.ports[id.index()].port = Some(port);
         }
         for (id, _, sockets) in &extended {
-            sockets.iter().try_for_each(|socket| self.register(*id, socket))?;
+            for socket in sockets {
+                self.register(*id, socket)?;
+            }
         }
         for (id, table) in PortId::range(self.ports.len()).zip(tables) {
             self.program.set_table(id, table)?;

@@ -76,7 +76,9 @@ impl PortManager {
             |device: &Device| device.enter(|| self.program.attach(device, self.options.xdp));
         let mut attached = devices.iter().map(attach).collect::<Result<Vec<_>, _>>()?;
         if await_carriers(devices) {
-            attached.iter_mut().for_each(|each| each.device = each.device.now());
+            for Attached { device, .. } in &mut attached {
+                *device = device.now();
+            }
         }
         Ok(attached)
     }
@@ -106,8 +108,8 @@ impl PortManager {
     ) -> Result<(Dataplane, Self), Error> {
         let (mut port_manager, mut plan) = (Self::new(devices, options)?, plan.clone());
         let attached = port_manager.attach(devices)?;
-        for (port, each) in attached.iter().enumerate() {
-            plan.widen(port, each.device.link.queues as usize);
+        for (port, Attached { device, .. }) in attached.iter().enumerate() {
+            plan.widen(port, device.link.queues as usize);
         }
         Ok((port_manager.open(&attached, &plan, tables)?, port_manager))
     }

@@ -77,18 +77,22 @@ impl Port {
 
     /// Leaves out what was dropped before now. `tally` is that of the port's place.
     pub(super) fn start_counting(&mut self, tally: &Tally) {
-        self.device_drops = self.device().look().map_or(self.device().link.drops, |it| it.drops);
+        self.device_drops =
+            self.device().look().map_or(self.device().link.drops, |link| link.drops);
         self.baseline = (self.device_drops, tally.dropped());
     }
 
     /// The socket that holds a queue's fill ring.
     pub(super) fn first_socket(&self, queue: u32) -> Option<&Socket> {
-        self.sockets.iter().find(|it| it.queue == queue).map(|it| &it.socket)
+        self.sockets.iter().find(|bound| bound.queue == queue).map(|bound| &bound.socket)
     }
 
     /// Takes a socket in place of the one that its ring had, which is returned.
     pub(super) fn replace(&mut self, new: Bound) -> Option<Socket> {
-        let place = self.sockets.iter().position(|it| (it.queue, it.ring) == (new.queue, new.ring));
+        let place = self
+            .sockets
+            .iter()
+            .position(|bound| (bound.queue, bound.ring) == (new.queue, new.ring));
         self.sockets.push(new);
         let old = self.sockets.remove(place?);
         // A socket that gives no statistics has none to lose.
@@ -110,7 +114,9 @@ impl Port {
         // The device first: a drop between the readings must not look like the device's own.
         self.device_drops = self.device().look().map_or(self.device_drops, |link| link.drops);
         let (mut counts, tally) = (self.replaced.clone(), read_tally()?);
-        self.sockets.iter().try_for_each(|it| it.count_drops(&mut counts))?;
+        for bound in &self.sockets {
+            bound.count_drops(&mut counts)?;
+        }
 
         let (now, (start, tally_at_start)) = (self.device_drops, self.baseline);
         let by_sockets: u64 = counts.ring_drops.iter().map(Drops::total).sum();
@@ -129,7 +135,9 @@ impl Port {
         counts.port_drops.add(DropReason::DeviceRx, self.device_rx);
         counts.port_drops.add(DropReason::DeviceTx, now.tx.saturating_sub(start.tx));
         all.port_drops.merge(&counts.port_drops);
-        all.ring_drops.iter_mut().zip(&counts.ring_drops).for_each(|(all, own)| all.merge(own));
+        for (total, drops) in all.ring_drops.iter_mut().zip(&counts.ring_drops) {
+            total.merge(drops);
+        }
         Ok(tally)
     }
 

@@ -158,7 +158,9 @@ impl Binder {
 
         self.queues_bound += 1;
         let mut receiver = Receiver::new(self.queues_bound, *plan, Producer::new(fill), control);
-        for priority in Priorities::ALL.filter(|each| plan.rings[usize::from(each.get())] > 0) {
+        for priority in
+            Priorities::ALL.filter(|priority| plan.rings[usize::from(priority.get())] > 0)
+        {
             receiver.add(self.further_ring(link, queue, Ring::Data(priority), plan, first)?);
         }
         Ok((receiver, Consumer::new(completions)))

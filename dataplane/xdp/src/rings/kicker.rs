@@ -43,7 +43,11 @@ impl Kicker {
     }
 
     pub(crate) fn kick_and_hand_back(&self) {
-        let _ = (0..TX_RING / LEAST_BUDGET).all(|_| self.kick());
+        for _ in 0..TX_RING / LEAST_BUDGET {
+            if !self.kick() {
+                break;
+            }
+        }
         self.is_handed_over.store(false, Ordering::Release);
     }
 }

@@ -55,7 +55,11 @@ impl Remains {
     /// Frees the chunks. The sockets must be closed.
     pub(crate) fn reclaim(self, pool: &mut UmemPool) {
         pool.reclaim_stock(&self.queues);
-        self.half_received.into_iter().for_each(|frame| pool.free(frame));
-        self.unsent.iter().for_each(|descriptor| pool.complete(descriptor.address));
+        for frame in self.half_received {
+            pool.free(frame);
+        }
+        for descriptor in &self.unsent {
+            pool.complete(descriptor.address);
+        }
     }
 }

@@ -124,8 +124,13 @@ impl UmemPool {
     #[inline]
     pub(super) fn take_from_kernel(&mut self, queue: u32, address: u64) -> bool {
         let chunk = self.chunk_at(address) as usize;
-        let state = self.chunks.get_mut(chunk).filter(|state| state.queue == queue);
-        state.map(|state| state.queue = 0).is_some()
+        match self.chunks.get_mut(chunk) {
+            Some(state) if state.queue == queue => {
+                state.queue = 0;
+                true
+            }
+            _ => false,
+        }
     }
 
     /// Frees the chunks that these RX queues had, now that their sockets are closed.
@@ -368,7 +373,11 @@ mod tests {
     }
 
     fn frame(pool: &mut UmemPool, length: usize) -> Option<UmemFrame> {
-        pool.create(length, |bytes| bytes.iter_mut().zip(0..).for_each(|(to, n)| *to = n as u8))
+        pool.create(length, |bytes| {
+            for (index, byte) in bytes.iter_mut().enumerate() {
+                *byte = index as u8;
+            }
+        })
     }
 
     #[test]
@@ -403,7 +412,9 @@ mod tests {
         pool.describe(copy, &mut sent);
         assert_eq!(Vec::from_iter(sent.iter().map(Descriptor::continues)), [true, true, false]);
         pool.free(original);
-        sent.iter().for_each(|descriptor| pool.complete(descriptor.address));
+        for descriptor in &sent {
+            pool.complete(descriptor.address);
+        }
         assert_eq!(pool.chunks_out(), 0);
     }
 

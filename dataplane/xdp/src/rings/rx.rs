@@ -50,7 +50,7 @@ impl Receiver {
     }
 
     pub(crate) fn add(&mut self, new: RxRing) {
-        let is_successor = self.rings.iter().any(|it| it.ring == new.ring);
+        let is_successor = self.rings.iter().any(|old| old.ring == new.ring);
         if is_successor { self.successors.push(new) } else { self.rings.push(new) }
     }
 
@@ -63,11 +63,11 @@ impl Receiver {
         let mut others = std::mem::take(&mut self.successors);
         self.receive(pool, if others.is_empty() { 0 } else { usize::MAX }, deliver);
         for other in &mut others {
-            let ring = other.ring;
-            self.rings
-                .iter_mut()
-                .filter(|it| it.ring == ring)
-                .for_each(|it| std::mem::swap(it, other));
+            for current in &mut self.rings {
+                if current.ring == other.ring {
+                    std::mem::swap(current, other);
+                }
+            }
         }
         others
     }
@@ -77,7 +77,7 @@ impl Receiver {
     }
 
     pub(crate) fn sockets(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        self.rings.iter().map(|it| it.socket.as_fd())
+        self.rings.iter().map(|ring| ring.socket.as_fd())
     }
 
     pub(crate) fn chunks_with_kernel(&self) -> u64 {
@@ -103,7 +103,9 @@ impl Receiver {
                 if batch.is_empty() {
                     break;
                 }
-                batch.iter().for_each(|descriptor| pool.prefetch(descriptor.address));
+                for descriptor in batch {
+                    pool.prefetch(descriptor.address);
+                }
                 for descriptor in batch {
                     if !pool.take_from_kernel(self.id, descriptor.address) {
                         continue;

@@ -30,11 +30,12 @@ impl Answer for Macs {
         let (mut entries, mut end) = (Vec::new(), usize::MAX);
         while end > 0 {
             let (page, next) =
-                daemon.channel.call(move |it| it.switch.macs(end, it.driver.now()))?;
+                daemon.channel.call(move |core| core.switch.macs(end, core.driver.now()))?;
             entries.extend(page);
             end = next;
         }
-        let identity = |it: &MacEntry| (it.port, it.mac, it.learned.map(|(domain, _)| domain));
+        let identity =
+            |entry: &MacEntry| (entry.port, entry.mac, entry.learned.map(|(domain, _)| domain));
         entries.sort_by_key(identity);
         entries.dedup_by_key(|entry| identity(entry));
         let rows = entries.iter().map(|entry| {

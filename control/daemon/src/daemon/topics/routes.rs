@@ -46,7 +46,7 @@ impl Answer for Routes {
         let (ports, routing) = (&daemon.settings().ports, &daemon.settings().routing);
         let place = |domain| {
             routed_port(domain)
-                .map_or(format!("VLAN {domain}"), |it| ports[it.index()].name.clone())
+                .map_or(format!("VLAN {domain}"), |port| ports[port.index()].name.clone())
         };
         let domain_of = |address| routing.gateway_towards(address).map(|gateway| gateway.domain);
         let is_down = |domain| routed_port(domain).is_some_and(|port| !links_up[port.index()]);
