@@ -1,8 +1,6 @@
 //! Asks a running switch, over its Unix socket.
 
-use std::io::{
-    Read, {self},
-};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -24,7 +22,7 @@ use crate::socket;
 /// A change that adds a NIC waits for its link.
 const PATIENCE: Duration = Duration::from_secs(60);
 
-type Trouble = Box<dyn std::error::Error>;
+type AnyError = Box<dyn std::error::Error>;
 
 pub struct Client {
     runtime: Runtime,
@@ -152,7 +150,7 @@ impl Client {
         })
     }
 
-    fn wait_for<T>(&self, work: impl Future<Output = Result<T, Trouble>>) -> Result<T, Failure> {
+    fn wait_for<T>(&self, work: impl Future<Output = Result<T, AnyError>>) -> Result<T, Failure> {
         let outcome = self.runtime.block_on(async { timeout(self.patience, work).await? });
         outcome.map_err(|cause| {
             Failure::Run(format!("no answer from the switch at {}: {cause}", self.path.display()))

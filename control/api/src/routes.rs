@@ -118,11 +118,11 @@ struct ChangeQuery {
 
 async fn apply(
     State(shared): State<Shared>,
-    manner: Result<Query<ChangeQuery>, QueryRejection>,
+    query: Result<Query<ChangeQuery>, QueryRejection>,
     body: Result<Bytes, BytesRejection>,
 ) -> Result<Json<Applied>, Refusal> {
     let (Query(ChangeQuery { dry_run, name }), text) =
-        (manner?, String::from_utf8(body?.into()).map_err(Refusal::bad)?);
+        (query?, String::from_utf8(body?.into()).map_err(Refusal::bad)?);
     let job = move |daemon: &mut Daemon| {
         let tree = Node::from_text(
             name.as_deref().unwrap_or("the request"),
@@ -135,11 +135,11 @@ async fn apply(
 
 async fn set(
     State(shared): State<Shared>,
-    manner: Result<Query<ChangeQuery>, QueryRejection>,
+    query: Result<Query<ChangeQuery>, QueryRejection>,
     body: Result<Bytes, BytesRejection>,
 ) -> Result<Json<Applied>, Refusal> {
     let (dry_run, Assignments { set }) =
-        (manner?.dry_run, serde_json::from_slice(&body?).map_err(Refusal::bad)?);
+        (query?.dry_run, serde_json::from_slice(&body?).map_err(Refusal::bad)?);
     let job = move |daemon: &mut Daemon| daemon.apply(daemon.document().with(&set)?, dry_run);
     Ok(Json(shared.with(job).await?))
 }
@@ -148,7 +148,7 @@ async fn set(
 struct OpenCapture {
     capture: Capture,
     shared: Shared,
-    _place: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
 }
 
 impl Drop for OpenCapture {
@@ -172,10 +172,10 @@ async fn capture(
             format!("{MOST_CAPTURES} captures are running, which is the most"),
         )
     };
-    let place = Arc::clone(&shared.captures).try_acquire_owned().map_err(full)?;
+    let permit = Arc::clone(&shared.captures).try_acquire_owned().map_err(full)?;
     let start = move |daemon: &mut Daemon| {
         let filter = CaptureFilter::new(&keys, daemon.settings()).map_err(Failure::Input)?;
-        Ok(OpenCapture { capture: daemon.start_capture(filter)?, shared: own, _place: place })
+        Ok(OpenCapture { capture: daemon.start_capture(filter)?, shared: own, _permit: permit })
     };
     let reading = shared.with(start).await?;
     let headers = [

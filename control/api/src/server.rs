@@ -65,7 +65,7 @@ pub fn serve(mut daemon: Daemon, endpoints: Endpoints, more: Extension) -> Resul
         weir_http::aside(move || attend_until(&stop, &link_news, &own)).await
     });
     let daemon = shared.take().ok_or_else(|| Failure::Run("the switch is gone".into()));
-    outcome.and(daemon).and_then(|mut daemon| daemon.take_leave().map(|()| daemon))
+    outcome.and(daemon).and_then(|mut daemon| daemon.send_lldp_shutdown().map(|()| daemon))
 }
 
 fn attend_until(stop: &UnixStream, link_news: &[OwnedFd], shared: &Shared) -> Result<(), Failure> {

@@ -1,8 +1,6 @@
 //! The Unix socket by which a running switch is found.
 
-use std::fs::{
-    Permissions, {self},
-};
+use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -14,6 +12,8 @@ use weir_linux::host::Namespace;
 use weir_linux::outwait;
 
 const FOLDER: &str = "/run/weir";
+const NONE_RUNNING: &str = "no switch is running; if one was given --socket, give that here too. \
+                            For a lab that is up, use `weir top`";
 
 /// A socket that is listening. Dropping it removes its file.
 pub struct Socket {
@@ -112,9 +112,7 @@ pub fn find(given: Option<&Path>) -> Result<PathBuf, Failure> {
     };
     match (here.len(), elsewhere.len()) {
         (1, _) => Ok(here.swap_remove(0)),
-        (0, 0) => Err(Failure::Run(
-            "no switch is running; if one was given --socket, give that here too. For a lab that is up, use `weir top`".into(),
-        )),
+        (0, 0) => Err(Failure::Run(NONE_RUNNING.into())),
         (0, _) => Err(Failure::Run(format!(
             "no switch is running in this network namespace; in others there are:{}",
             list(&elsewhere)

@@ -5,9 +5,7 @@ use weir_config::Failure;
 use weir_config::switch::{Clock, Document, Interface, nic};
 use weir_config::yaml::Node;
 use weir_linux::claim::{Claim, stop_offloading};
-use weir_linux::host::{
-    Device, Namespace, Netlink, Privilege, VethEnd, {self},
-};
+use weir_linux::host::{self, Device, Namespace, Netlink, Privilege, VethEnd};
 use weir_pipeline::settings::Settings;
 use weir_pipeline::units::Bytes;
 use weir_pipeline::wire::ethernet::Mac;
@@ -54,8 +52,8 @@ pub fn open_gate(namespace: Namespace, name: &str, settings: &Settings) -> Optio
         Gate::open(namespace, name, &settings.ports[nic::HOST.index()], settings.buffer.cell);
     let warn = |cause: &_| {
         log::warn!(
-            "programs will not wait for the NIC, so it may drop lossless frames: {cause}; the kernel \
-             needs sch_htb, sch_tbf and, before 6.6, sch_ingress and cls_bpf"
+            "programs will not wait for the NIC, so it may drop lossless frames: {cause}; the \
+             kernel needs sch_htb, sch_tbf and, before 6.6, sch_ingress and cls_bpf"
         );
     };
     gate.inspect_err(warn).ok()

@@ -7,9 +7,7 @@ use serde::Serialize;
 use weir_classifier::ROCE_UDP_PORT;
 use weir_config::Failure;
 use weir_config::switch::SwitchConfig;
-use weir_linux::host::{
-    Privilege, {self},
-};
+use weir_linux::host::{self, Privilege};
 use weir_pipeline::FramePool;
 use weir_pipeline::counters::Drops;
 use weir_pipeline::settings::PortSettings;
@@ -17,9 +15,7 @@ use weir_pipeline::units::{PortId, Priorities, Priority};
 use weir_pipeline::wire::ethernet::{HEADER_LENGTH, MIN_FRAME, Mac};
 use weir_pipeline::wire::pause::Pfc;
 
-use crate::daemon::{
-    Opened, Slot, {self},
-};
+use crate::daemon::{self, Opened, Slot};
 
 const COPIES: usize = 10;
 /// How long frames get to arrive. A healthy link needs a millisecond.
@@ -32,12 +28,12 @@ const EXPERIMENTAL: [u8; 2] = [0x88, 0xb5];
 pub struct Report {
     /// Whether every check passed.
     pub passed: bool,
-    pub ports: Vec<Port>,
+    pub ports: Vec<PortReport>,
     pub checks: Vec<Check>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Port {
+pub struct PortReport {
     pub interface: String,
     pub driver: String,
     pub mode: String,
@@ -77,7 +73,7 @@ pub fn run(config: &SwitchConfig, force: bool) -> Result<Report, Failure> {
         let counts = port_manager.counts(id)?;
         let drops = counts.ring_drops.iter().chain([&counts.port_drops]).flat_map(Drops::iter);
         hazards.extend(drops.map(|(why, frames)| format!("{frames} dropped as `{}`", why.name())));
-        ports.push(Port {
+        ports.push(PortReport {
             interface: names[id.index()].into(),
             driver: port_manager.link(id).map(|link| link.driver.clone()).unwrap_or_default(),
             mode: port_manager.mode(id).map(|mode| mode.to_string()).unwrap_or_default(),

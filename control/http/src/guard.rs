@@ -51,7 +51,8 @@ impl Guard {
         let host = text(header::HOST.as_str());
         // Another site can point a name of its own at this address, and is then its own origin.
         if host.is_some_and(|host| !self.is_own(host)) {
-            let message = "this server does not go by that name; use its address, or start it with --allow-host NAME";
+            let message = "this server does not go by that name; use its address, or start it \
+                           with --allow-host NAME";
             return Err(Refusal(StatusCode::FORBIDDEN, message.into()));
         }
         let is_foreign = text(header::ORIGIN.as_str()).is_some_and(|origin| {

@@ -14,14 +14,14 @@ use crate::rings::{Kicker, PortRings, Receiver, Remains, RxRing, UmemFrame, Umem
 /// Whether a port's link is up. The port_manager asks the kernel; a frame that arrives is proof sooner.
 pub(crate) type Carrier = Arc<AtomicBool>;
 
-pub(crate) struct Port {
+pub(crate) struct DataplanePort {
     pub(crate) rings: PortRings,
     pub(crate) carrier: Carrier,
 }
 
 pub struct Dataplane {
     /// None where a port was removed.
-    ports: Vec<Option<Port>>,
+    ports: Vec<Option<DataplanePort>>,
     pool: UmemPool,
     /// A NIC's, for the port that faces its programs.
     pub(crate) meter: Option<(PortId, Meter)>,
@@ -39,7 +39,7 @@ pub(crate) enum Action {
 }
 
 pub(crate) enum Refit {
-    Add(PortId, Box<Port>),
+    Add(PortId, Box<DataplanePort>),
     Remove(PortId),
     Extend(PortId, Extension),
 }
@@ -110,7 +110,7 @@ impl Dataplane {
     /// Restocks the port's fill rings, but for the chunks that its headroom has taken from them.
     #[inline]
     pub fn refill(&mut self, port: PortId, in_headroom: u64) {
-        let Some(Port { rings, .. }) = &mut self.ports[port.index()] else { return };
+        let Some(DataplanePort { rings, .. }) = &mut self.ports[port.index()] else { return };
         for receiver in &mut rings.receivers {
             receiver.refill(&mut self.pool, in_headroom);
         }
@@ -143,7 +143,7 @@ impl Dataplane {
         port: PortId,
         offer: impl FnOnce(&Arc<Kicker>, u32) -> bool,
     ) -> bool {
-        let Some(Port { rings, .. }) = &mut self.ports[port.index()] else { return true };
+        let Some(DataplanePort { rings, .. }) = &mut self.ports[port.index()] else { return true };
         rings.sender.flush(&mut self.pool, offer);
         rings.sender.pending() == 0
     }

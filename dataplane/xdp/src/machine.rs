@@ -7,9 +7,7 @@ use rustix::io::Errno;
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 use weir_linux::error::{Doing, Error};
 use weir_linux::examine::{Known, on_own_thread, release, version_in};
-use weir_linux::host::{
-    Link, Namespace, Privilege, {self},
-};
+use weir_linux::host::{self, Link, Namespace, Privilege};
 use weir_pipeline::memory::Chunking;
 use weir_pipeline::units::Bytes;
 
@@ -113,7 +111,8 @@ fn open_socket(is_privileged: bool) -> Probe {
 
 /// The verifier runs, and nothing is attached.
 fn load_program() -> Known<()> {
-    let port = Link { most_queues: 1, ..Link::default() };
+    let mut port = Link::default();
+    port.most_queues = 1;
     Program::load([&port], Chunking::for_frames_up_to(Bytes(0)))
         .map(drop)
         .map_err(|error| error.to_string())

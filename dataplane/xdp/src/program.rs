@@ -10,7 +10,7 @@ use aya::programs::{ProgramError, TestRun, TestRunOptions, Xdp};
 use aya::{Ebpf, EbpfLoader, Pod};
 use weir_classifier::{GateEntry, PortEntry, PortTable, RINGS, Tally};
 use weir_linux::error::{Doing, Error, root_cause};
-use weir_linux::examine::device::xdp_support;
+use weir_linux::examine::xdp_support;
 use weir_linux::host::{Device, Link, query};
 use weir_pipeline::Ring;
 use weir_pipeline::memory::Chunking;
@@ -285,7 +285,8 @@ fn cannot_load(error: &(dyn std::error::Error + 'static)) -> Error {
     let cause = root_cause(error);
     let advice = match cause.kind() {
         std::io::ErrorKind::PermissionDenied => {
-            "; it needs CAP_BPF, which a user namespace cannot give (in a container, add --privileged)"
+            "; it needs CAP_BPF, which a user namespace cannot give (in a container, add \
+             --privileged)"
         }
         _ => "",
     };
@@ -298,7 +299,8 @@ mod tests {
     fn a_refusal_quotes_the_verifier() {
         let reason = "math between map_value pointer and register with unbounded min value";
         let log = format!(
-            "0: R1=ctx(off=0,imm=0) R10=fp0\n91: (0f) r2 += r1\n{reason}\nverification time 80 usec\n\
+            "0: R1=ctx(off=0,imm=0) R10=fp0\n91: (0f) r2 += r1\n{reason}\n\
+             verification time 80 usec\n\
              stack depth 72\nprocessed 214 insns (limit 1000000) max_states_per_insn 1\n"
         );
         assert!(super::rejected(&log).unwrap().to_string().contains(&format!(": {reason};")));

@@ -19,7 +19,7 @@ const TX_BUDGET: usize = 64;
 /// How soon to look again at a device that has not finished sending.
 const TX_RETRY: Duration = Duration::from_micros(50);
 /// How often to look whether the caller is wanted when there is no time to sleep.
-const LOOK_UP_EVERY: Duration = Duration::from_millis(2);
+const CHECK_WAKE_EVERY: Duration = Duration::from_millis(2);
 
 /// One node's dataplane, and which of its links the node has been told are up.
 struct Slot {
@@ -52,15 +52,15 @@ impl RealTime {
             rx_budget: 0,
             start: Instant::now(),
         };
-        driver.survey();
+        driver.rebuild_poll_set();
         driver
     }
 
     /// Starts the helpers. Call it once, on the thread that is to [`Self::run`].
-    pub fn employ(&mut self, threads: &Threads) -> Result<(), Error> {
+    pub fn start_threads(&mut self, threads: &Threads) -> Result<(), Error> {
         for index in 1..threads.cores.len() {
-            let helper = self.tx_workers.hire(threads.linger()).doing("start a thread")?;
-            threads.place(index, helper.as_pthread_t())?;
+            let worker = self.tx_workers.spawn(threads.linger()).doing("start a thread")?;
+            threads.place(index, worker.as_pthread_t())?;
         }
         // SAFETY: it takes no arguments and cannot fail.
         threads.place(0, unsafe { libc::pthread_self() })?;
@@ -69,13 +69,13 @@ impl RealTime {
     }
 
     /// Takes note of the ports and sockets that there are.
-    fn survey(&mut self) {
-        for seat in &mut self.slots {
-            seat.is_up.resize(seat.dataplane.port_count(), true);
+    fn rebuild_poll_set(&mut self) {
+        for slot in &mut self.slots {
+            slot.is_up.resize(slot.dataplane.port_count(), true);
         }
         self.rx_budget =
             4 * TX_BUDGET * self.slots.iter().map(|slot| slot.is_up.len()).sum::<usize>();
-        let sockets = self.slots.iter().flat_map(|seat| seat.dataplane.sockets());
+        let sockets = self.slots.iter().flat_map(|slot| slot.dataplane.sockets());
         let watch = |fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
         self.polled = [-1].into_iter().chain(sockets.map(|fd| fd.as_raw_fd())).map(watch).collect();
     }
@@ -86,12 +86,12 @@ impl RealTime {
 
     /// Takes one step of a change. The node must have all the ports before the next [`Self::run`].
     pub fn take_step(&mut self, index: usize, node: &mut impl Node<UmemPool>, step: Step) -> Spent {
-        // No helper may be sending from a ring whose chunks are about to be taken back.
-        while self.tx_workers.lend_a_hand() {}
+        // No worker may be sending from a ring whose chunks are about to be taken back.
+        while self.tx_workers.kick_or_yield() {}
         let now = self.now();
         let deliver = |pool: &mut _, port, frame, ring| node.receive(pool, port, frame, ring, now);
         let spent = self.slots[index].dataplane.take_step(step, deliver);
-        self.survey();
+        self.rebuild_poll_set();
         spent
     }
 
@@ -108,7 +108,7 @@ impl RealTime {
         until: Time,
     ) -> Result<bool, Error> {
         self.polled[0].fd = wake.map_or(-1, |fd| fd.as_raw_fd());
-        let mut next_look = Time::ZERO;
+        let mut next_check = Time::ZERO;
         loop {
             // One reading for the whole round: after a stall, no pause expires before the refresh
             // that waits in the ring has been read.
@@ -117,25 +117,25 @@ impl RealTime {
                 return Ok(false);
             }
             let (mut is_busy, mut wake_at) = (false, until);
-            for (seat, node) in self.slots.iter_mut().zip(&mut *nodes) {
-                is_busy |= seat.receive(node, self.rx_budget, now);
-                is_busy |= seat.transmit(node, &mut self.tx_workers, now, &mut wake_at);
+            for (slot, node) in self.slots.iter_mut().zip(&mut *nodes) {
+                is_busy |= slot.receive(node, self.rx_budget, now);
+                is_busy |= slot.transmit(node, &mut self.tx_workers, now, &mut wake_at);
             }
             self.tx_workers.end_round();
 
-            if !is_busy && !self.tx_workers.lend_a_hand() && !self.is_busy_polling {
-                let deadlines = self.slots.iter().zip(&*nodes).flat_map(|(seat, node)| {
-                    PortId::range(seat.is_up.len()).map(|port| node.deadline(port))
+            if !is_busy && !self.tx_workers.kick_or_yield() && !self.is_busy_polling {
+                let deadlines = self.slots.iter().zip(&*nodes).flat_map(|(slot, node)| {
+                    PortId::range(slot.is_up.len()).map(|port| node.deadline(port))
                 });
                 // A deadline that has passed with nothing sent is waiting for the device.
                 let due = deadlines.map(|at| if at > now { at } else { now + TX_RETRY });
                 self.poll(self.polled.len(), due.fold(wake_at, Time::min).since(self.now()))?;
-            } else if now >= next_look {
+            } else if now >= next_check {
                 self.poll(1, Duration::ZERO)?;
             } else {
                 continue;
             }
-            next_look = now + LOOK_UP_EVERY;
+            next_check = now + CHECK_WAKE_EVERY;
             if std::mem::take(&mut self.polled[0].revents) != 0 {
                 return Ok(true);
             }

@@ -1,6 +1,6 @@
 //! Helper threads that spend the kernel's transmit time, which is most of a frame's cost.
 //!
-//! A helper only makes the system call. The rings and the buffer's books stay with one thread.
+//! A worker only makes the system call. The rings and the buffer's books stay with one thread.
 
 use std::io;
 use std::sync::Arc;
@@ -12,16 +12,16 @@ use crossbeam_queue::ArrayQueue;
 
 use crate::rings::Kicker;
 
-/// The descriptors that the first thread sends itself in each round. So helpers sleep until one
+/// The descriptors that the first thread sends itself in each round. So workers sleep until one
 /// thread falls behind, and a light load never waits for them to wake.
 const OWN_SHARE: u32 = 8;
 const MOST_WAITING: usize = 512;
 
-/// Without helpers, it takes no work.
+/// Without workers, it takes no work.
 #[derive(Default)]
 pub(crate) struct TxWorkers {
     shared: Arc<Shared>,
-    helpers: Vec<JoinHandle<()>>,
+    workers: Vec<JoinHandle<()>>,
     in_this_round: u32,
 }
 
@@ -29,13 +29,13 @@ struct Shared {
     waiting: ArrayQueue<Arc<Kicker>>,
     /// Kicks that wait or are under way.
     unfinished: AtomicUsize,
-    is_dismissed: AtomicBool,
+    is_stopping: AtomicBool,
 }
 
 impl Default for Shared {
     fn default() -> Self {
-        let (unfinished, is_dismissed) = Default::default();
-        Self { waiting: ArrayQueue::new(MOST_WAITING), unfinished, is_dismissed }
+        let (unfinished, is_stopping) = Default::default();
+        Self { waiting: ArrayQueue::new(MOST_WAITING), unfinished, is_stopping }
     }
 }
 
@@ -48,9 +48,9 @@ impl Shared {
         true
     }
 
-    fn help(&self, linger: Duration) {
+    fn work(&self, linger: Duration) {
         let mut last_work = Instant::now();
-        while !self.is_dismissed.load(Ordering::Relaxed) {
+        while !self.is_stopping.load(Ordering::Relaxed) {
             if self.kick_next() {
                 last_work = Instant::now();
             } else if last_work.elapsed() < linger {
@@ -64,18 +64,18 @@ impl Shared {
 }
 
 impl TxWorkers {
-    /// Starts one more helper, which looks for more work for `linger` before it sleeps.
-    pub(crate) fn hire(&mut self, linger: Duration) -> io::Result<&JoinHandle<()>> {
-        let (shared, number) = (self.shared.clone(), self.helpers.len() + 1);
+    /// Starts one more worker, which looks for more work for `linger` before it sleeps.
+    pub(crate) fn spawn(&mut self, linger: Duration) -> io::Result<&JoinHandle<()>> {
+        let (shared, number) = (self.shared.clone(), self.workers.len() + 1);
         let thread = std::thread::Builder::new().name(format!("weir-send-{number}"));
-        Ok(self.helpers.push_mut(thread.spawn(move || shared.help(linger))?))
+        Ok(self.workers.push_mut(thread.spawn(move || shared.work(linger))?))
     }
 
     /// Returns whether the crew will see to sending these descriptors.
     #[inline]
     pub(crate) fn offer(&mut self, kicker: &Arc<Kicker>, descriptors: u32) -> bool {
         self.in_this_round = self.in_this_round.saturating_add(descriptors);
-        if self.helpers.is_empty() || self.in_this_round <= OWN_SHARE {
+        if self.workers.is_empty() || self.in_this_round <= OWN_SHARE {
             return false;
         }
         if self.shared.waiting.is_full() {
@@ -84,21 +84,21 @@ impl TxWorkers {
         let unfinished = self.shared.unfinished.fetch_add(1, Ordering::Relaxed) + 1;
         // Only this thread pushes, so there is still room.
         let _ = self.shared.waiting.push(kicker.hand_over());
-        for helper in self.helpers.iter().take(unfinished) {
-            helper.thread().unpark();
+        for worker in self.workers.iter().take(unfinished) {
+            worker.thread().unpark();
         }
         true
     }
 
-    /// Takes on the kicks beyond those that keep each helper busy through the next round.
+    /// Takes on the kicks beyond those that keep each worker busy through the next round.
     #[inline]
     pub(crate) fn end_round(&mut self) {
         self.in_this_round = 0;
-        while self.shared.waiting.len() > self.helpers.len() && self.shared.kick_next() {}
+        while self.shared.waiting.len() > self.workers.len() && self.shared.kick_next() {}
     }
 
-    /// Takes on a kick, or gives way to the helpers that have one. Returns false if all are done.
-    pub(crate) fn lend_a_hand(&self) -> bool {
+    /// Takes on a kick, or gives way to the workers that have one. Returns false if all are done.
+    pub(crate) fn kick_or_yield(&self) -> bool {
         let is_working = self.shared.unfinished.load(Ordering::Acquire) > 0;
         if is_working && !self.shared.kick_next() {
             std::thread::yield_now();
@@ -109,10 +109,10 @@ impl TxWorkers {
 
 impl Drop for TxWorkers {
     fn drop(&mut self) {
-        self.shared.is_dismissed.store(true, Ordering::Relaxed);
-        for helper in self.helpers.drain(..) {
-            helper.thread().unpark();
-            let _ = helper.join();
+        self.shared.is_stopping.store(true, Ordering::Relaxed);
+        for worker in self.workers.drain(..) {
+            worker.thread().unpark();
+            let _ = worker.join();
         }
     }
 }

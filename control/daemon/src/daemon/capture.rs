@@ -35,7 +35,7 @@ struct Record {
 }
 
 /// The dataplane's end.
-struct Funnel {
+struct CaptureTap {
     filter: CaptureFilter,
     records: HeapProd<Record>,
     bytes: HeapProd<u8>,
@@ -43,7 +43,7 @@ struct Funnel {
     lost: Arc<[AtomicU64]>,
 }
 
-impl Tap for Funnel {
+impl Tap for CaptureTap {
     fn see(&mut self, sighting: Sighting, frame: &[u8]) -> bool {
         let Some(interface) = self.filter.choose(sighting, frame) else { return true };
         self.chosen.fetch_add(1, Ordering::Relaxed);
@@ -85,7 +85,7 @@ impl Daemon {
             pcapng::writer(Vec::new(), names).map_err(|cause| Failure::Run(cause.to_string()))?;
         let ((record_end, records), (byte_end, bytes)) =
             (HeapRb::new(RING_FRAMES).split(), HeapRb::new(RING_BYTES).split());
-        let funnel = Box::new(Funnel {
+        let tap = Box::new(CaptureTap {
             filter,
             records: record_end,
             bytes: byte_end,
@@ -97,7 +97,7 @@ impl Daemon {
         let key = self.captures_started;
         self.captures.insert(key, chosen);
         let epoch = self.channel.call(move |core| {
-            core.switch.add_tap(key, funnel);
+            core.switch.add_tap(key, tap);
             since_1970().saturating_sub(elapsed(core.driver.now()))
         })?;
         Ok(Capture { key, records, bytes, reported: vec![0; lost.len()], lost, writer, epoch })

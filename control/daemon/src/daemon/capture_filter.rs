@@ -9,7 +9,7 @@ use weir_pipeline::wire::ethernet::Mac;
 use weir_pipeline::wire::pause::MacControl;
 use weir_quantity::parse_count;
 
-const KERNELS: [DropReason; 5] = [
+const KERNEL_DROPS: [DropReason; 5] = [
     DropReason::RxRingFull,
     DropReason::RxNoChunk,
     DropReason::RxNoSocket,
@@ -76,7 +76,7 @@ impl CaptureFilter {
                         ["in", "out", "drop"].into_iter(),
                     ));
                 }
-                ("reason", name) if KERNELS.iter().any(|reason| reason.name() == name) => {
+                ("reason", name) if KERNEL_DROPS.iter().any(|reason| reason.name() == name) => {
                     return Err(format!(
                         "the kernel drops frames for `{name}`, where no capture sees them"
                     ));

@@ -2,14 +2,12 @@
 
 use serde::Serialize;
 use weir_config::Failure;
-use weir_config::switch::check::{
-    Warning, by_remark, {self},
-};
+use weir_config::switch::check::{self, Warning, by_remark};
 use weir_config::switch::{
     Clock, Difference, Document, Interface, Resolved, Running, SwitchConfig, consequences,
 };
 use weir_linux::claim::Claim;
-use weir_linux::examine::{self};
+use weir_linux::examine;
 use weir_linux::host::Netlink;
 use weir_pipeline::counters::Snapshot;
 use weir_pipeline::settings::Settings;
@@ -18,12 +16,8 @@ use weir_xdp::{Attached, Kernel, Prepared, Step};
 
 use super::channel::Core;
 use super::{Daemon, Event, Mode, Slot};
-use crate::preflight::zero_copy::{
-    Candidate, {self},
-};
-use crate::preflight::{
-    describe, {self},
-};
+use crate::preflight::zero_copy::{self, Candidate};
+use crate::preflight::{self, describe};
 
 /// What a change did, or would do.
 #[derive(Debug, Serialize)]

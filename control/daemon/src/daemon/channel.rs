@@ -30,7 +30,7 @@ pub(super) struct Channel {
     jobs: HeapProd<Job>,
     answers: HeapCons<Answer>,
     /// A byte says that a ring has something, and the end of the stream that the other side is gone.
-    bell: UnixStream,
+    wakeup: UnixStream,
     thread: Option<JoinHandle<()>>,
 }
 
@@ -40,11 +40,11 @@ impl Channel {
         let ((jobs, far_jobs), (far_answers, answers)) =
             (HeapRb::new(1).split(), HeapRb::new(1).split());
         let start = || {
-            let (bell, far_bell) = UnixStream::pair()?;
-            far_bell.set_nonblocking(true)?;
+            let (wakeup, far_wakeup) = UnixStream::pair()?;
+            far_wakeup.set_nonblocking(true)?;
             let thread = std::thread::Builder::new().name("weir-dataplane".into());
-            let thread = thread.spawn(move || forward(core, far_jobs, far_answers, far_bell))?;
-            std::io::Result::Ok(Self { jobs, answers, bell, thread: Some(thread) })
+            let thread = thread.spawn(move || forward(core, far_jobs, far_answers, far_wakeup))?;
+            std::io::Result::Ok(Self { jobs, answers, wakeup, thread: Some(thread) })
         };
         start().map_err(|cause| Failure::Machine(format!("cannot start the dataplane: {cause}")))
     }
@@ -56,7 +56,7 @@ impl Channel {
     ) -> Result<T, Failure> {
         let is_sent = self.jobs.try_push(Box::new(|core| Box::new(job(core)))).is_ok();
         let is_done = is_sent
-            && self.bell.write_all(&[0]).and_then(|()| self.bell.read_exact(&mut [0])).is_ok();
+            && self.wakeup.write_all(&[0]).and_then(|()| self.wakeup.read_exact(&mut [0])).is_ok();
         let answer =
             self.answers.try_pop().filter(|_| is_done).and_then(|answer| answer.downcast().ok());
         answer
@@ -67,7 +67,7 @@ impl Channel {
 
 impl Drop for Channel {
     fn drop(&mut self) {
-        let _ = self.bell.shutdown(Shutdown::Both);
+        let _ = self.wakeup.shutdown(Shutdown::Both);
         if let Some(thread) = self.thread.take() {
             let _ = thread.join();
         }
@@ -78,20 +78,20 @@ fn forward(
     mut core: Core,
     mut jobs: HeapCons<Job>,
     mut answers: HeapProd<Answer>,
-    mut bell: UnixStream,
+    mut wakeup: UnixStream,
 ) {
     loop {
         let nodes = std::slice::from_mut(&mut core.switch);
-        if let Err(error) = core.driver.run(nodes, Some(bell.as_fd()), Time::NEVER) {
+        if let Err(error) = core.driver.run(nodes, Some(wakeup.as_fd()), Time::NEVER) {
             return log::error!("{error}");
         }
-        if matches!(bell.read(&mut [0]), Ok(0)) {
+        if matches!(wakeup.read(&mut [0]), Ok(0)) {
             return;
         }
         if let Some(job) = jobs.try_pop() {
             // The caller has taken the last answer, and read its byte.
             let _ = answers.try_push(job(&mut core));
-            let _ = bell.write(&[0]);
+            let _ = wakeup.write(&[0]);
         }
     }
 }

@@ -30,13 +30,9 @@ pub use opening::xdp_mode;
 pub(crate) use opening::{Opened, open};
 pub(crate) use slot::{Slot, examine_free};
 use weir_config::Failure;
-use weir_config::switch::check::{
-    Warning, by_remark, {self},
-};
+use weir_config::switch::check::{self, Warning, by_remark};
 use weir_config::switch::{Clock, Document, Platform, Resolved, nic};
-use weir_linux::host::{
-    Privilege, {self},
-};
+use weir_linux::host::{self, Privilege};
 use weir_pipeline::counters::Snapshot;
 use weir_pipeline::settings::Settings;
 use weir_pipeline::units::{Bytes, PortId};
@@ -104,7 +100,7 @@ impl Daemon {
         switch.preallocate(resolved.memory.chunks as usize);
         let mut channel = Channel::start(Core { switch, driver: RealTime::new(vec![dataplane]) })?;
         let threads = preflight::threads(document.config());
-        channel.call(move |core| core.driver.employ(&threads))??;
+        channel.call(move |core| core.driver.start_threads(&threads))??;
         Ok(Self {
             channel,
             gate: None,
@@ -232,11 +228,12 @@ impl Daemon {
         let port = &self.settings().ports[port.index()];
         let (name, class) = (&port.name, &port.classes[priority]);
         match (notice, class.watchdog) {
-            (Notice::StormDetected { .. }, Some(dog)) => log::warn!(
-                "{name}: the watchdog detected a pause storm on priority {priority} ({}), paused for {}; action: {}",
+            (Notice::StormDetected { .. }, Some(watchdog)) => log::warn!(
+                "{name}: the watchdog detected a pause storm on priority {priority} ({}), \
+                 paused for {}; action: {}",
                 class.name,
-                dog.detect,
-                dog.action.name()
+                watchdog.detect,
+                watchdog.action.name()
             ),
             (_, None) => {
                 log::warn!("{name}: the watchdog is now off, and restored priority {priority}")

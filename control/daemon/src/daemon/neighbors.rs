@@ -9,9 +9,9 @@ use super::Daemon;
 use super::channel::Core;
 use crate::lldp::{Advertisement, TIME_TO_LIVE};
 
-const SPEAK_EVERY: Duration = Duration::from_secs(TIME_TO_LIVE as u64 / 4);
+const TX_INTERVAL: Duration = Duration::from_secs(TIME_TO_LIVE as u64 / 4);
 /// A new neighbour or a change is answered at once, but no more often than this.
-const LEAST_GAP: Duration = Duration::from_secs(1);
+const FAST_TX_INTERVAL: Duration = Duration::from_secs(1);
 const MOST_ON_A_PORT: usize = 16;
 
 #[derive(Default)]
@@ -23,7 +23,7 @@ struct PortAgent {
     heard: Vec<(Advertisement, Instant)>,
     /// What the port last said, and when.
     said: Option<(Vec<u8>, Instant)>,
-    owes_greeting: bool,
+    has_new_neighbor: bool,
 }
 
 impl Neighbors {
@@ -44,14 +44,14 @@ impl PortAgent {
             *known = (new, now);
         } else if self.heard.len() < MOST_ON_A_PORT {
             self.heard.push((new, now));
-            self.owes_greeting = true;
+            self.has_new_neighbor = true;
         }
     }
 
     fn is_due(&self, frame: &[u8], now: Instant) -> bool {
         self.said.as_ref().is_none_or(|(said, at)| {
-            let is_news = self.owes_greeting || said != frame;
-            now - *at >= if is_news { LEAST_GAP } else { SPEAK_EVERY }
+            let is_news = self.has_new_neighbor || said != frame;
+            now - *at >= if is_news { FAST_TX_INTERVAL } else { TX_INTERVAL }
         })
     }
 }
@@ -83,7 +83,7 @@ impl Daemon {
             } else if !is_on {
                 frames.extend(agent.said.take().map(|_| (id, frame)));
             } else if agent.is_due(&frame, now) {
-                (agent.said, agent.owes_greeting) = (Some((frame.clone(), now)), false);
+                (agent.said, agent.has_new_neighbor) = (Some((frame.clone(), now)), false);
                 frames.push((id, frame));
             }
         }
@@ -91,7 +91,7 @@ impl Daemon {
     }
 
     /// Tells the neighbours to forget this switch.
-    pub fn take_leave(&mut self) -> Result<(), Failure> {
+    pub fn send_lldp_shutdown(&mut self) -> Result<(), Failure> {
         let ports =
             PortId::range(self.slots.len()).filter(|id| self.settings().ports[id.index()].lldp);
         self.send_lldp(ports.map(|id| (id, self.lldp_frame(id, 0))).collect())

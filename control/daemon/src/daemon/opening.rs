@@ -6,9 +6,7 @@ use weir_pipeline::settings::MAX_PORTS;
 use weir_xdp::{Dataplane, Kernel, Options, PortManager, XdpMode};
 
 use super::slot::Slot;
-use crate::preflight::{
-    zero_copy, {self},
-};
+use crate::preflight::{self, zero_copy};
 
 /// The fields drop in order, and before the slots.
 pub(crate) struct Opened {

@@ -3,19 +3,15 @@
 use weir_config::Failure;
 use weir_config::switch::{Interface, SwitchConfig};
 use weir_linux::claim::Claim;
-use weir_linux::examine::{self};
+use weir_linux::examine;
 use weir_linux::host::{Device, Netlink};
 use weir_linux::outwait;
 use weir_xdp::{Attached, Kernel, XdpMode};
 
 use super::links::Noticed;
-use crate::doctor::{
-    Level, {self},
-};
+use crate::doctor::{self, Level};
 use crate::preflight::zero_copy::Candidate;
-use crate::preflight::{
-    Preflight, describe, xdp_mode, {self},
-};
+use crate::preflight::{self, Preflight, describe, xdp_mode};
 
 pub(crate) struct Slot {
     pub(super) interface: String,

@@ -7,9 +7,7 @@ use weir_xdp::Kernel;
 
 use super::shell::{at_peer, quote};
 use super::{Finding, InterfaceReport, Level, mode, offloads, pause};
-use crate::preflight::{
-    LARGEST_SINGLE_BUFFER_MTU, {self},
-};
+use crate::preflight::{self, LARGEST_SINGLE_BUFFER_MTU};
 
 const MAIN_TABLE: u32 = 254;
 
@@ -83,7 +81,8 @@ fn in_use(interface: &Interface, force: bool) -> Finding {
         uses.iter().map(|use_| release(use_, &name)).unzip();
     commands.dedup();
     let message = format!(
-        "it {}, so `weir run` takes it only with --force; that or the fix ends any login through it",
+        "it {}, so `weir run` takes it only with --force; that or the fix ends any login \
+         through it",
         reasons.join(" and ")
     );
     let fix =

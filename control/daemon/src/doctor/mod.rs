@@ -19,14 +19,10 @@ pub(crate) use shell::quote;
 use weir_config::Failure;
 use weir_config::switch::check::by_remark;
 use weir_config::switch::{SwitchConfig, ports_named};
-use weir_linux::examine::{
-    Interface, {self},
-};
+use weir_linux::examine::{self, Interface};
 use weir_xdp::Machine;
 
-use crate::preflight::{
-    Preflight, zero_copy, {self},
-};
+use crate::preflight::{self, Preflight, zero_copy};
 
 #[derive(Debug, Serialize)]
 pub struct Report {

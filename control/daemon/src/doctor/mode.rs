@@ -7,9 +7,7 @@ use weir_xdp::XdpMode;
 
 use super::shell::quote;
 use super::{Finding, Level};
-use crate::preflight::xdp_mode::{
-    Obstacle, {self},
-};
+use crate::preflight::xdp_mode::{self, Obstacle};
 
 /// Only native XDP turns it off by itself.
 pub(crate) const KEEPS_TSO: &str = "its peer, which Weir cannot reach, keeps its TSO, so long TCP \

@@ -49,13 +49,13 @@ fn offloads(interface: &Interface) -> Vec<Finding> {
         ),
     }];
     findings.extend(MERGING.iter().filter_map(|(offload, title)| {
-        Some(match if_on(on, offload)?.is_changeable {
-            true => Level::Ok.of("offloads", format!("Weir turns {title} off while it runs")),
-            false => Level::Warning.of(
-                "offloads",
-                format!("{title} cannot be turned off, and merges TCP segments into frames that are too long"),
-            ),
-        })
+        if if_on(on, offload)?.is_changeable {
+            return Some(Level::Ok.of("offloads", format!("Weir turns {title} off while it runs")));
+        }
+        let message = format!(
+            "{title} cannot be turned off, and merges TCP segments into frames that are too long"
+        );
+        Some(Level::Warning.of("offloads", message))
     }));
     if findings.len() == 1 {
         findings.push(Level::Ok.of("offloads", "no LRO or hardware GRO"));

@@ -18,7 +18,8 @@ const STACKED_FAULTS: [(&str, &str); 4] = [
     ("bridge", "a Linux bridge drops pause frames; cable PFC peers directly"),
     (
         "macvlan",
-        "a macvlan gets no pause frames, and unless it is `passthru`, no unicast for other addresses; use its parent",
+        "a macvlan gets no pause frames, and unless it is `passthru`, no unicast for other \
+         addresses; use its parent",
     ),
     (
         "ipvlan",
@@ -26,7 +27,8 @@ const STACKED_FAULTS: [(&str, &str); 4] = [
     ),
     (
         "802.1Q VLAN Support",
-        "a VLAN device gets no pause frames, which have no tag; use its parent, with the port's `vlan`",
+        "a VLAN device gets no pause frames, which have no tag; use its parent, with the \
+         port's `vlan`",
     ),
 ];
 const PROBE: &str = "cable it to another port, and run `weir probe` on the two";
@@ -41,25 +43,45 @@ pub(super) fn judge(interface: &Interface) -> Vec<Finding> {
     if interface.link.is_virtual {
         return Vec::new();
     }
-    let passage = match PAUSE_FAULTS.iter().find(|(name, _)| *name == driver) {
-        Some((_, fault)) => Level::Warning
-            .of("pause", format!("{driver} {fault}; use another NIC for lossless traffic, or {PROBE}")),
-        None if NEED_RX_ALL.contains(&driver) && !takes_rx_all(&interface.link) => Level::Warning.of(
-            "pause",
-            format!("{driver} hears pause frames only with rx-all, which is unsafe on a NIC without jumbo frames; use another for lossless traffic"),
-        ),
-        None if NEED_RX_ALL.contains(&driver) => Level::Unknown.of(
-            "pause",
-            format!("{driver} hears pause frames only with rx-all, which Weir turns on; to be sure, {PROBE}"),
-        ),
-        None => Level::Unknown
-            .of("pause", format!("a NIC may keep pause frames to itself whatever its settings; {PROBE}")),
-    };
     // The agent first: while it runs it may undo, or refuse, the fix of the NIC's own PFC.
-    let mut findings =
-        vec![firmware_agent(interface), hardware_pfc(interface), flow_control(interface), passage];
+    let mut findings = vec![
+        firmware_agent(interface),
+        hardware_pfc(interface),
+        flow_control(interface),
+        passage(interface),
+    ];
     findings.extend(firmware_roce(interface));
     findings
+}
+
+/// Whether the driver passes pause frames between software and the cable.
+fn passage(interface: &Interface) -> Finding {
+    let driver = interface.link.driver.as_str();
+    let (level, message) = match PAUSE_FAULTS.iter().find(|(name, _)| *name == driver) {
+        Some((_, fault)) => (
+            Level::Warning,
+            format!("{driver} {fault}; use another NIC for lossless traffic, or {PROBE}"),
+        ),
+        None if NEED_RX_ALL.contains(&driver) && !takes_rx_all(&interface.link) => (
+            Level::Warning,
+            format!(
+                "{driver} hears pause frames only with rx-all, which is unsafe on a NIC without \
+                 jumbo frames; use another for lossless traffic"
+            ),
+        ),
+        None if NEED_RX_ALL.contains(&driver) => (
+            Level::Unknown,
+            format!(
+                "{driver} hears pause frames only with rx-all, which Weir turns on; to be sure, \
+                 {PROBE}"
+            ),
+        ),
+        None => (
+            Level::Unknown,
+            format!("a NIC may keep pause frames to itself whatever its settings; {PROBE}"),
+        ),
+    };
+    level.of("pause", message)
 }
 
 fn firmware_roce(interface: &Interface) -> Option<Finding> {

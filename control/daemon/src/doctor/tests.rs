@@ -96,8 +96,8 @@ fn each_fault_of_a_nic_is_its_only_problem() {
         (|nic| nic.link.driver = "ixgbe".into(), "warning pause: no command"),
         (
             |nic| nic.firmware_roce = Ok(Some(FirmwareRoce { device: "pci/0000:01:00.0".into() })),
-            "warning firmware-roce: devlink dev param set 'pci/0000:01:00.0' name enable_roce value \
-             false cmode driverinit && devlink dev reload 'pci/0000:01:00.0'",
+            "warning firmware-roce: devlink dev param set 'pci/0000:01:00.0' name enable_roce \
+             value false cmode driverinit && devlink dev reload 'pci/0000:01:00.0'",
         ),
         (
             |nic| nic.dcb = Ok(Dcb { pfc_priorities: 1 << 3, firmware_negotiates: false }),

@@ -8,9 +8,7 @@ pub(crate) use dcbx::Dcbx;
 use serde::{Deserialize, Serialize};
 use weir_classifier::ether_type;
 use weir_pipeline::settings::PortSettings;
-use weir_pipeline::wire::ethernet::{
-    MIN_FRAME, Mac, {self},
-};
+use weir_pipeline::wire::ethernet::{self, MIN_FRAME, Mac};
 
 /// In seconds.
 pub(crate) const TIME_TO_LIVE: u16 = 120;

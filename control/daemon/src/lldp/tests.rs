@@ -51,13 +51,18 @@ fn a_neighbour_is_read_back_and_only_a_different_one_mismatches() {
 proptest! {
     #[test]
     fn shares_add_up_to_100(a in 1..10_000_u32, b in 1..10_000_u32, c in 1..10_000_u32) {
-        let classes = format!("classes: {{roce: {{weight: {a}}}, cnp: {{weight: {b}}}, default: {{weight: {c}}}}}");
+        let classes = format!(
+            "classes: {{roce: {{weight: {a}}}, cnp: {{weight: {b}}}, default: {{weight: {c}}}}}"
+        );
         let ets = Dcbx::of(&port(&classes)).ets.unwrap();
-        prop_assert_eq!(ets.bandwidth_percent.iter().map(|&percent| u32::from(percent)).sum::<u32>(), 100);
+        prop_assert_eq!(ets.bandwidth_percent.map(u32::from).iter().sum::<u32>(), 100);
     }
 
     #[test]
-    fn a_damaged_frame_gives_printable_text_or_an_error(edits: Vec<(u8, u8)>, length in 0..200_usize) {
+    fn a_damaged_frame_gives_printable_text_or_an_error(
+        edits: Vec<(u8, u8)>,
+        length in 0..200_usize,
+    ) {
         let mut frame = advertised("");
         let size = frame.len();
         for &(at, byte) in edits.iter().take(6) {
@@ -65,7 +70,8 @@ proptest! {
         }
         frame.truncate(length);
         if let Ok(neighbor) = Advertisement::parse(&frame) {
-            let shown = format!("{}{}{}", neighbor.name(), neighbor.port, neighbor.dcbx.mismatches(&port("")).concat());
+            let mismatches = neighbor.dcbx.mismatches(&port("")).concat();
+            let shown = format!("{}{}{}", neighbor.name(), neighbor.port, mismatches);
             prop_assert!(!shown.contains(char::is_control));
         }
     }

@@ -9,7 +9,7 @@ pub(crate) mod zero_copy;
 use weir_config::Failure;
 use weir_config::switch::{Clock, Interface, Platform, Resolved, SwitchConfig};
 use weir_linux::claim::{Setting, adjustments};
-use weir_linux::examine::{self};
+use weir_linux::examine;
 use weir_linux::host::Link;
 use weir_pipeline::memory::MemoryPlan;
 use weir_xdp::{Kernel, Threads};

@@ -2,9 +2,7 @@
 
 use std::io;
 
-use crate::host::query::{
-    find, {self},
-};
+use crate::host::query::{self, find};
 
 // From linux/rtnetlink.h and linux/dcbnl.h.
 const GET_DCB: u16 = 78;

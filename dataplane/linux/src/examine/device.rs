@@ -2,9 +2,7 @@
 
 use std::io;
 
-use crate::host::query::{
-    attribute, attributes, bytes_at, find, text_attribute, {self},
-};
+use crate::host::query::{self, attribute, attributes, bytes_at, find, text_attribute};
 
 // From linux/netdev.h.
 const GET_DEVICE: u8 = 1;

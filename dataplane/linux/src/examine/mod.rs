@@ -1,13 +1,13 @@
 //! Gathers facts about interfaces. It changes none, and judges nothing.
 
 mod dcb;
-pub mod device;
+mod device;
 mod interface;
 pub(crate) mod peer;
 mod qdiscs;
 
 pub use dcb::Dcb;
-pub use device::{FirmwareRoce, XdpSupport};
+pub use device::{FirmwareRoce, XdpSupport, xdp_support};
 pub use interface::{Interface, XdpHook, ethernet_names};
 pub use peer::Peer;
 pub use qdiscs::Qdisc;

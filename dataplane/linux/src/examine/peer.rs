@@ -1,9 +1,7 @@
 //! The other end of a veth, which may be in another network namespace.
 
 use std::collections::HashSet;
-use std::fs::{
-    File, {self},
-};
+use std::fs::{self, File};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
@@ -11,9 +9,7 @@ use std::path::PathBuf;
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
 use super::{Channels, Known, Offloads, Qdisc, known, on_own_thread, qdiscs};
-use crate::host::query::{
-    attribute, bytes_at, find, {self},
-};
+use crate::host::query::{self, attribute, bytes_at, find};
 use crate::host::{Link, Netlink, ethtool, features};
 
 // From linux/net_namespace.h.
@@ -27,7 +23,7 @@ pub struct Peer {
     pub namespace: Option<PathBuf>,
     pub is_enabled: bool,
     pub mtu: u32,
-    pub channels: Channels,
+    pub(crate) channels: Channels,
     pub offloads: Known<Offloads>,
     pub qdiscs: Known<Vec<Qdisc>>,
 }

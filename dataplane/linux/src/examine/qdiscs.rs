@@ -2,9 +2,7 @@
 
 use std::io;
 
-use crate::host::query::{
-    bytes_at, find, {self},
-};
+use crate::host::query::{self, bytes_at, find};
 
 // From linux/rtnetlink.h and linux/pkt_sched.h.
 const TC_HEADER: usize = 20;

@@ -7,9 +7,7 @@ use std::io;
 
 use weir_pipeline::units::Rate;
 
-use super::query::{
-    NESTED, attribute, attributes, find, text_attribute, {self},
-};
+use super::query::{self, NESTED, attribute, attributes, find, text_attribute};
 
 // From linux/ethtool_netlink.h.
 const GET_LINK_MODES: u8 = 4;

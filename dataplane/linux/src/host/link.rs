@@ -32,15 +32,15 @@ pub struct Link {
     pub queues: u32,
     pub most_queues: u32,
     pub is_ethernet: bool,
-    pub is_veth: bool,
+    pub(crate) is_veth: bool,
     pub has_xdp: bool,
     /// Where that program runs.
-    pub xdp_hook: Option<XdpAttached>,
-    pub flags: LinkFlags,
-    pub master: Option<u32>,
+    pub(crate) xdp_hook: Option<XdpAttached>,
+    pub(crate) flags: LinkFlags,
+    pub(crate) master: Option<u32>,
     /// The index of a veth's other end, and its namespace's id if that is not this one.
-    pub peer: Option<u32>,
-    pub peer_namespace: Option<i32>,
+    pub(crate) peer: Option<u32>,
+    pub(crate) peer_namespace: Option<i32>,
     pub drops: DeviceDrops,
 }
 
@@ -148,8 +148,8 @@ impl Netlink {
             links.iter().filter(|link| link.is_ethernet).map(|link| &*link.name).take(20).collect();
         let present = if names.is_empty() { "none".into() } else { names.join(", ") };
         Err(Error::Unavailable(format!(
-            "there is no interface `{}` (Ethernet interfaces here: {present}); check the name and the \
-             network namespace, or make one with `ip link add NAME type veth peer name OTHER`",
+            "there is no interface `{}` (Ethernet interfaces here: {present}); check the name and \
+             the network namespace, or make one with `ip link add NAME type veth peer name OTHER`",
             name.escape_debug()
         )))
     }

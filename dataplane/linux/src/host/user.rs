@@ -112,7 +112,8 @@ impl Namespace {
         };
         make().map(|file| Self(file.into())).map_err(|cause| {
             Error::Unavailable(format!(
-                "cannot make a user namespace for the lab's commands: {cause}; --root runs them as root"
+                "cannot make a user namespace for the lab's commands: {cause}; --root runs them \
+                 as root"
             ))
         })
     }

@@ -69,11 +69,11 @@ impl Gate {
             let link = Netlink::open()?.link(name)?;
             let buckets = Buckets { index: link.index, frames, frame: port.max_frame() };
             buckets.create().doing(format_args!("give {name} its htb and tbf qdiscs"))?;
-            let (mut ebpf, kicker) = (classify_on(&link)?, Injector::bind(&link)?);
+            let (mut ebpf, injector) = (classify_on(&link)?, Injector::bind(&link)?);
             let (entry, orders) = (take_map(&mut ebpf, "GATE")?, Arc::clone(&orders));
             // A thread stays in the namespace that it starts in, and so detaches the program there.
             let thread = std::thread::Builder::new().name("weir-gate".into()).spawn(move || {
-                serve(&orders, buckets, &kicker);
+                serve(&orders, buckets, &injector);
                 drop(ebpf);
             });
             Ok((buckets, entry, thread.doing("start a thread")?))
@@ -131,7 +131,7 @@ fn classify_on(link: &Link) -> Result<Ebpf, Error> {
 }
 
 /// Netlink can wait for other processes, which the dataplane must not.
-fn serve(orders: &Orders, buckets: Buckets, kicker: &Injector) {
+fn serve(orders: &Orders, buckets: Buckets, injector: &Injector) {
     while !orders.is_over.load(Ordering::Acquire) {
         let due = Priorities(orders.due.swap(0, Ordering::AcqRel));
         if due.is_empty() {
@@ -143,6 +143,6 @@ fn serve(orders: &Orders, buckets: Buckets, kicker: &Injector) {
                 log::debug!("cannot let priority {priority} send: {cause}");
             }
         }
-        kicker.try_send(&qdiscs::KICK);
+        injector.try_send(&qdiscs::KICK);
     }
 }

@@ -6,9 +6,7 @@ use std::io;
 
 use netlink_packet_core::NLM_F_CREATE;
 use weir_classifier::{CONTROL_RING, GateEntry};
-use weir_linux::host::query::{
-    NESTED, attribute, bytes_at, find, text_attribute, {self},
-};
+use weir_linux::host::query::{self, NESTED, attribute, bytes_at, find, text_attribute};
 use weir_pipeline::units::{Bytes, Priorities, Priority};
 
 const TC_HEADER: usize = 20;

@@ -11,12 +11,10 @@ use weir_pipeline::counters::DropReason;
 use weir_pipeline::memory::{MemoryPlan, QueuePlan};
 use weir_pipeline::units::{PortId, Priorities};
 
-use super::port::{Bound, Port};
+use super::port::{Bound, ManagedPort};
 use super::{PortManager, Slot, ZERO_COPY_GRACE};
 use crate::close_together;
-use crate::dataplane::{
-    Action, Extension, Refit, Spent, Step, {self},
-};
+use crate::dataplane::{Action, DataplanePort, Extension, Refit, Spent, Step};
 use crate::program::Attached;
 use crate::rings::{PortRings, Receiver, RxRing};
 
@@ -27,7 +25,7 @@ const GRACE: Duration = Duration::from_millis(1);
 #[derive(Default)]
 pub struct Prepared {
     refits: Vec<Refit>,
-    added: Vec<(PortId, Port)>,
+    added: Vec<(PortId, ManagedPort)>,
     removed: Vec<PortId>,
     extended: Vec<(PortId, Vec<QueuePlan>, Vec<Bound>)>,
 }
@@ -74,10 +72,10 @@ impl PortManager {
         let binder = self.binder.as_mut().ok_or(Error::Stopped)?;
         let rings = device.enter(|| binder.bind_port(&device.link, queues, sharer.as_ref()))?;
 
-        let mut port = Port::new(attached.clone(), queues.into());
+        let mut port = ManagedPort::new(attached.clone(), queues.into());
         port.sockets.extend((0..).zip(&rings.receivers).flat_map(all_bound));
-        let fast = dataplane::Port { rings, carrier: port.carrier.clone() };
-        prepared.refits.push(Refit::Add(id, fast.into()));
+        let dataplane_port = DataplanePort { rings, carrier: port.carrier.clone() };
+        prepared.refits.push(Refit::Add(id, dataplane_port.into()));
         prepared.added.push((id, port));
         Ok(())
     }

@@ -8,7 +8,7 @@ use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
 pub use change::Prepared;
-use port::Port;
+use port::ManagedPort;
 pub use port::PortMode;
 use weir_classifier::PortTable;
 use weir_linux::error::{Doing, Error};
@@ -50,7 +50,7 @@ pub struct PortManager {
 
 #[derive(Default)]
 struct Slot {
-    port: Option<Port>,
+    port: Option<ManagedPort>,
     /// The drops of the sockets and devices that it no longer has.
     past: DriverCounts,
 }
@@ -158,7 +158,7 @@ impl PortManager {
     pub fn attend(&mut self) -> Result<bool, Error> {
         let mut has_news = self.monitors.is_empty();
         if has_news {
-            let mut devices: Vec<_> = self.live_ports().map(Port::device).collect();
+            let mut devices: Vec<_> = self.live_ports().map(ManagedPort::device).collect();
             devices.dedup_by_key(|device| device.netlink.1.id().ok());
             let monitors = devices.iter().map(|device| device.enter(LinkMonitor::open));
             self.monitors = monitors.collect::<Result<_, _>>()?;
@@ -174,7 +174,7 @@ impl PortManager {
         Ok(doubtful.fold(false, |has_changed, port| port.look_at_link() | has_changed))
     }
 
-    fn live_ports(&self) -> impl Iterator<Item = &Port> {
+    fn live_ports(&self) -> impl Iterator<Item = &ManagedPort> {
         self.ports.iter().flat_map(|slot| &slot.port)
     }
 }
@@ -182,7 +182,7 @@ impl PortManager {
 impl Drop for PortManager {
     fn drop(&mut self) {
         let mut ports: Vec<_> = self.ports.drain(..).flat_map(|slot| slot.port).collect();
-        let sockets: Vec<_> = ports.iter_mut().flat_map(Port::take_sockets).collect();
+        let sockets: Vec<_> = ports.iter_mut().flat_map(ManagedPort::take_sockets).collect();
         let has_sockets = !sockets.is_empty();
         close_together(sockets);
         // A driver must still have the program when it leaves zero-copy mode.

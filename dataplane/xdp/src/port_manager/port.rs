@@ -36,7 +36,7 @@ pub(super) struct Bound {
     pub(super) socket: Socket,
 }
 
-pub(super) struct Port {
+pub(super) struct ManagedPort {
     pub(super) attached: Attached,
     pub(super) queues: Vec<QueuePlan>,
     pub(super) sockets: Vec<Bound>,
@@ -55,7 +55,7 @@ pub(super) struct Port {
     device_rx: u64,
 }
 
-impl Port {
+impl ManagedPort {
     pub(super) fn new(attached: Attached, queues: Vec<QueuePlan>) -> Self {
         Self {
             link: Some(attached.device.link.clone()),

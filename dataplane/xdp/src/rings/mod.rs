@@ -32,7 +32,7 @@ pub(crate) struct PortRings {
 /// The chunks that a port's rings had when they were let go.
 pub(crate) struct Remains {
     queues: Vec<u32>,
-    half_received: Vec<UmemFrame>,
+    partial_frames: Vec<UmemFrame>,
     unsent: Vec<Descriptor>,
 }
 
@@ -40,7 +40,11 @@ impl PortRings {
     pub(crate) fn into_remains(self) -> Remains {
         Remains {
             queues: self.receivers.iter().map(|receiver| receiver.id).collect(),
-            half_received: self.receivers.into_iter().flat_map(Receiver::into_halves).collect(),
+            partial_frames: self
+                .receivers
+                .into_iter()
+                .flat_map(Receiver::into_partial_frames)
+                .collect(),
             unsent: self.sender.into_pending(),
         }
     }
@@ -54,8 +58,8 @@ impl Remains {
 
     /// Frees the chunks. The sockets must be closed.
     pub(crate) fn reclaim(self, pool: &mut UmemPool) {
-        pool.reclaim_stock(&self.queues);
-        for frame in self.half_received {
+        pool.reclaim_from_kernel(&self.queues);
+        for frame in self.partial_frames {
             pool.free(frame);
         }
         for descriptor in &self.unsent {

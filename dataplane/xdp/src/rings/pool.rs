@@ -134,7 +134,7 @@ impl UmemPool {
     }
 
     /// Frees the chunks that these RX queues had, now that their sockets are closed.
-    pub(super) fn reclaim_stock(&mut self, queues: &[u32]) {
+    pub(super) fn reclaim_from_kernel(&mut self, queues: &[u32]) {
         for (chunk, state) in (0..).zip(&mut self.chunks) {
             if queues.contains(&state.queue) {
                 *state = Chunk::default();
@@ -424,7 +424,7 @@ mod tests {
         let [first, _] = [(); 2].map(|()| pool.take_for_fill(QUEUE).unwrap());
         assert!(pool.take_from_kernel(QUEUE, first + 256));
         assert!(!pool.take_from_kernel(QUEUE, first + 256));
-        pool.reclaim_stock(&[QUEUE]);
+        pool.reclaim_from_kernel(&[QUEUE]);
         assert_eq!(pool.chunks_out(), 1);
     }
 }

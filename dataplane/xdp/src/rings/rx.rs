@@ -84,7 +84,7 @@ impl Receiver {
         self.with_kernel.into()
     }
 
-    pub(super) fn into_halves(self) -> Vec<UmemFrame> {
+    pub(super) fn into_partial_frames(self) -> Vec<UmemFrame> {
         self.rings.into_iter().filter_map(|ring| ring.assembly.into_frame()).collect()
     }
 

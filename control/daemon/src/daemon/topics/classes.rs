@@ -255,14 +255,17 @@ impl Answer for Watchdog {
     fn ask(daemon: &mut Daemon) -> Result<Self, Failure> {
         let snapshot = daemon.counters()?;
         let watchdog = rows(daemon, &snapshot, |class, settings| {
-            let (dog, egress) = (settings.watchdog, &class.egress);
-            let status =
-                if egress.stormed > 0 { "stormed" } else { dog.map_or("off", |_| "operational") };
+            let (watchdog, egress) = (settings.watchdog, &class.egress);
+            let status = if egress.stormed > 0 {
+                "stormed"
+            } else {
+                watchdog.map_or("off", |_| "operational")
+            };
             (class.lossless || egress.storms_detected > 0).then(|| WatchdogRow {
                 status: status.into(),
-                action: dog.map(|dog| dog.action.name().into()),
-                detect_ns: dog.map(|dog| dog.detect.as_nanos()),
-                restore_ns: dog.map(|dog| dog.restore.as_nanos()),
+                action: watchdog.map(|watchdog| watchdog.action.name().into()),
+                detect_ns: watchdog.map(|watchdog| watchdog.detect.as_nanos()),
+                restore_ns: watchdog.map(|watchdog| watchdog.restore.as_nanos()),
                 storms_detected: egress.storms_detected,
                 storms_restored: egress.storms_restored,
                 dropped_frames: class.drops_by_reason.get(DropReason::Watchdog),

@@ -23,6 +23,8 @@ trait Answer: Serialize + DeserializeOwned {
     fn blocks(&self) -> Vec<Block>;
 }
 
+type Present = fn(Value) -> serde_json::Result<Vec<Block>>;
+
 pub struct Topic {
     pub name: &'static str,
     /// None for a topic that only the API has.
@@ -30,7 +32,7 @@ pub struct Topic {
     /// Whether its rows name a `port`, by which they can be picked.
     pub is_by_port: bool,
     ask: fn(&mut Daemon) -> Result<Value, Failure>,
-    present: Option<fn(Value) -> serde_json::Result<Vec<Block>>>,
+    present: Option<Present>,
 }
 
 pub const TOPICS: &[Topic] = &[
