@@ -19,7 +19,7 @@ use weir_http::CAPTURE;
 use super::routes::CAPTURE_KEY;
 use crate::socket;
 
-/// A change that adds a NIC waits for its link.
+/// Long, because a change that adds a NIC waits for its link to come up.
 const PATIENCE: Duration = Duration::from_secs(60);
 
 type AnyError = Box<dyn std::error::Error>;
@@ -38,12 +38,12 @@ impl Client {
         Ok(Self { runtime, path: socket::find(socket)?, patience: PATIENCE })
     }
 
-    /// For someone who is watching, and should be told of a stall.
+    /// Gives up after two seconds, so that a live view shows a stall instead of freezing.
     pub fn impatient(self) -> Self {
         Self { patience: Duration::from_secs(2), ..self }
     }
 
-    /// A topic, or `config`.
+    /// Fetches a topic of `weir show` as JSON.
     pub fn show(&self, topic: &str) -> Result<Value, Failure> {
         self.json(Method::GET, &format!("/v1/{topic}"), &[], String::new())
     }
@@ -56,7 +56,7 @@ impl Client {
         self.read(self.ask(Method::GET, route, keys, String::new())?)
     }
 
-    /// The same as [`Self::set`], in the form that a standing lab takes too.
+    /// Like [`Self::set`] but without `dry_run`: the form that a running lab also takes.
     pub fn set_now(&self, assignments: &[String]) -> Result<(), Failure> {
         self.json(Method::PATCH, "/v1/config", &[], json!({"set": assignments}).to_string())
             .map(drop)

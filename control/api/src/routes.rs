@@ -23,13 +23,13 @@ use weir_http::{Assignments, CAPTURE, Refusal};
 
 pub(super) const CAPTURE_KEY: &str = "weir-capture";
 const MOST_CAPTURES: usize = 8;
-/// How often an idle capture looks at its ring. The dataplane wakes nobody.
+/// How often an idle capture polls its ring, since the dataplane never signals it.
 const CAPTURE_NAP: Duration = Duration::from_millis(5);
 
 /// The daemon, for one job at a time.
 #[derive(Clone)]
 pub struct Shared {
-    /// None once it has been taken away to stop.
+    /// None once the server has taken the daemon back to shut down.
     daemon: Arc<Mutex<Option<Daemon>>>,
     captures: Arc<Semaphore>,
 }
@@ -106,7 +106,7 @@ async fn clear(State(shared): State<Shared>) -> Result<Json<Value>, Refusal> {
     Ok(Json(json!({"cleared": true})))
 }
 
-/// A misspelt `dry_run` must not make a change.
+/// Unknown keys are refused, or a misspelt `dry_run` would make a real change.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct ChangeQuery {
@@ -144,7 +144,7 @@ async fn set(
     Ok(Json(shared.with(job).await?))
 }
 
-/// Takes its tap away when the reader leaves.
+/// A capture that is being streamed. Dropping it removes the tap from the dataplane.
 struct OpenCapture {
     capture: Capture,
     shared: Shared,

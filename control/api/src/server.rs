@@ -1,4 +1,4 @@
-//! Runs the daemon's side of a switch: its sockets, its signals and its regular round.
+//! Serves a switch's API, handles its signals and runs its periodic work.
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
@@ -16,15 +16,15 @@ use super::routes::{Shared, router};
 use crate::socket::Socket;
 
 const ATTEND_EVERY: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
-/// On each socket, so that clients on TCP cannot lock the operator out.
+/// The limit is per socket, so that TCP clients cannot lock the operator out of the Unix one.
 const MOST_CLIENTS: usize = 128;
 const WORKERS: usize = 4;
 
-/// The ways in to a switch.
+/// The sockets and signals by which a switch is controlled.
 pub struct Endpoints<'a> {
     pub socket: Option<&'a Socket>,
     pub tcp: Option<TcpEndpoint>,
-    /// Becomes readable when it is to stop.
+    /// Becomes readable when the server is to stop.
     pub stop: UnixStream,
     pub reload: Option<Reload>,
 }

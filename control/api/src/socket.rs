@@ -27,7 +27,7 @@ fn folders() -> impl Iterator<Item = PathBuf> {
     [FOLDER.into()].into_iter().chain(own)
 }
 
-/// How the names of this network namespace's sockets start.
+/// The file name prefix of the sockets of switches in this network namespace.
 fn prefix() -> Result<String, Failure> {
     Ok(format!("{}-", Namespace::current()?.id()?))
 }

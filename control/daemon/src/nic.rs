@@ -14,7 +14,8 @@ use weir_xdp::{Gate, Kernel};
 use crate::daemon::{Daemon, Mode, Slot, examine_free};
 use crate::preflight::{check_mtu, describe};
 
-/// Well above the wire's, since one XDP program tells the two ports apart by index.
+/// The host port's ifindex. The XDP program tells ports apart by ifindex, so it must differ from
+/// the wire's, which is in another namespace.
 const HOST_PORT_INDEX: u32 = 2_000_000;
 
 pub struct NicRequest<'a> {
@@ -45,8 +46,8 @@ pub fn connect_host(end: &VethEnd, namespace: &Namespace) -> Result<Device, weir
     namespace.enter(|| Claim::own(own.name))
 }
 
-/// Makes the programs of the interface `name` wait for their NIC. A kernel without the qdiscs for
-/// that still gets its NIC, which then counts what overflows.
+/// Applies backpressure to the programs that send on `name`. If the kernel lacks the qdiscs, the
+/// NIC runs without it and counts what overflows.
 pub fn open_gate(namespace: Namespace, name: &str, settings: &Settings) -> Option<Gate> {
     let gate =
         Gate::open(namespace, name, &settings.ports[nic::HOST.index()], settings.buffer.cell);

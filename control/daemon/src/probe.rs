@@ -47,7 +47,7 @@ pub struct Check {
     pub to: String,
     pub check: &'static str,
     pub sent: usize,
-    /// Byte for byte.
+    /// How many arrived unchanged.
     pub arrived: usize,
     /// What a failure means.
     pub problem: Option<String>,

@@ -1,4 +1,4 @@
-//! Who may do what over TCP, where any program and any web page on the network can knock.
+//! Access control for TCP, which any program or web page on the network can reach.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -14,14 +14,14 @@ use weir_config::Failure;
 use super::{CAPTURE, Refusal};
 
 pub struct Guard {
-    /// None where anyone may do anything.
+    /// None if no request needs a token.
     token: Option<String>,
     /// The names, besides addresses, by which clients may call this machine.
     hosts: Vec<String>,
 }
 
 impl Guard {
-    /// Without a `token` it makes one up.
+    /// Generates a random token if none is given.
     pub fn new(token: Option<String>, hosts: &[String]) -> Result<Self, Failure> {
         let made_up = || {
             let halves = getrandom::u64().and_then(|high| Ok((high, getrandom::u64()?)));
@@ -49,7 +49,8 @@ impl Guard {
     fn check(&self, headers: &HeaderMap, needs_token: bool) -> Result<(), Refusal> {
         let text = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or("?"));
         let host = text(header::HOST.as_str());
-        // Another site can point a name of its own at this address, and is then its own origin.
+        // Stops DNS rebinding: a site that points its own name at this address would pass as
+        // same-origin.
         if host.is_some_and(|host| !self.is_own(host)) {
             let message = "this server does not go by that name; use its address, or start it \
                            with --allow-host NAME";

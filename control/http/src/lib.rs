@@ -57,7 +57,8 @@ impl TcpEndpoint {
         })
     }
 
-    /// The first port from `usual` on that is free on loopback. A browser keeps what it stores by port.
+    /// Opens the first free loopback port from `usual` on. A stable port matters because browsers
+    /// key their storage by it.
     pub fn open_near(usual: u16, guard: Guard) -> Result<Self, Failure> {
         let mut ports = (usual..usual + 10).chain([0]);
         let listener = ports.find_map(|port| TcpListener::bind(("127.0.0.1", port)).ok());
@@ -70,7 +71,7 @@ impl TcpEndpoint {
         Ok(Self { address: listener.local_addr()?, listener, guard })
     }
 
-    /// Where a browser finds the page. The page reads the `fragment`, which no server is sent.
+    /// The page's URL. Browsers do not send the `fragment` to a server, so it can carry a token.
     pub fn url(&self, fragment: Option<&str>) -> String {
         let fragment = fragment
             .map(|text| format!("#{}", utf8_percent_encode(text, ESCAPED)))

@@ -7,7 +7,7 @@ pub enum Error {
     /// This machine lacks an interface, a privilege or a kernel feature.
     #[error("{0}")]
     Unavailable(String),
-    /// Going on could cut the machine off.
+    /// Going on could cut the machine off from its network.
     #[error("{0}")]
     Refused(String),
     #[error("the dataplane has stopped")]
@@ -27,7 +27,7 @@ impl<T, E: Into<io::Error>> Doing<T> for Result<T, E> {
     }
 }
 
-/// The system's error at the bottom of a library's.
+/// The OS error at the bottom of a library's error chain, or else its last message.
 pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> io::Error {
     let chain = std::iter::successors(Some(error), |error| error.source());
     let code = chain.clone().find_map(|error| error.downcast_ref::<io::Error>()?.raw_os_error());

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-/// Returns whether it was done within the limit.
+/// Polls `is_done`, and returns whether it became true within `limit`.
 pub fn wait_until(limit: Duration, mut is_done: impl FnMut() -> bool) -> bool {
     let start = Instant::now();
     while !is_done() {

@@ -1,4 +1,4 @@
-//! The half of a node's driver that moves frames. It makes no call that can wait.
+//! The half of a node's driver that moves frames. It never blocks.
 
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
@@ -11,9 +11,11 @@ use weir_pipeline::{Ring, Room};
 use crate::gate::Meter;
 use crate::rings::{Kicker, PortRings, Receiver, Remains, RxRing, UmemFrame, UmemPool};
 
-/// Whether a port's link is up. The port_manager asks the kernel; a frame that arrives is proof sooner.
+/// Whether a port's link is up. The port manager sets it from netlink, and the dataplane sooner if
+/// a frame arrives.
 pub(crate) type Carrier = Arc<AtomicBool>;
 
+/// What the dataplane needs of a port to move its frames.
 pub(crate) struct DataplanePort {
     pub(crate) rings: PortRings,
     pub(crate) carrier: Carrier,
@@ -23,7 +25,7 @@ pub struct Dataplane {
     /// None where a port was removed.
     ports: Vec<Option<DataplanePort>>,
     pool: UmemPool,
-    /// A NIC's, for the port that faces its programs.
+    /// Only in NIC mode: the gate's meter for the port that faces local programs.
     pub(crate) meter: Option<(PortId, Meter)>,
 }
 
@@ -32,7 +34,7 @@ pub struct Step(pub(crate) Action);
 
 pub(crate) enum Action {
     Refit(Vec<Refit>),
-    /// The kernel has moved on to the rings that replace smaller ones.
+    /// XDP now redirects to the larger rings, so the ones that they replace can be drained.
     Promote,
     /// The removed ports' sockets are closed, so their chunks are ours again.
     Reclaim(Vec<Remains>),
@@ -49,11 +51,11 @@ pub(crate) struct Extension {
     /// More or larger rings, each with its RX queue.
     pub(crate) rings: Vec<(usize, RxRing)>,
     pub(crate) queues: Vec<Receiver>,
-    /// For all the port's queues.
+    /// The new plan of each of the port's queues, old ones included.
     pub(crate) plans: Vec<QueuePlan>,
 }
 
-/// What a step has no more use for. Closing it is slow, so it goes back to the port_manager.
+/// The rings that a step has retired. Closing them is slow, so the port manager does it.
 #[derive(Default)]
 pub struct Spent {
     pub(crate) ports: Vec<PortRings>,
@@ -84,7 +86,7 @@ impl Dataplane {
         self.ports[port.index()].as_ref().is_some_and(|port| port.carrier.load(Ordering::Relaxed))
     }
 
-    /// The kernel may take a second to announce a carrier.
+    /// Marks the link up because a frame came: netlink may take a second to announce the carrier.
     pub(crate) fn presume_up(&self, port: PortId) {
         if let Some(port) = &self.ports[port.index()] {
             port.carrier.store(true, Ordering::Relaxed);
@@ -107,7 +109,7 @@ impl Dataplane {
             > 0
     }
 
-    /// Restocks the port's fill rings, but for the chunks that its headroom has taken from them.
+    /// Tops the port's fill rings up to their fill depth, less the chunks held in PFC headroom.
     #[inline]
     pub fn refill(&mut self, port: PortId, in_headroom: u64) {
         let Some(DataplanePort { rings, .. }) = &mut self.ports[port.index()] else { return };
@@ -160,7 +162,7 @@ impl Dataplane {
         receivers.flat_map(|receiver| receiver.sockets())
     }
 
-    /// Takes the step. What waits in a ring that goes is first handed to `deliver`.
+    /// Applies one step of a change. Frames in a ring that is being retired go to `deliver` first.
     pub(crate) fn take_step(
         &mut self,
         step: Step,

@@ -1,7 +1,8 @@
 //! Puts a [`weir_pipeline::Node`] on the wire.
 //!
 //! A [`PortManager`] attaches the XDP [`Program`] and binds the AF_XDP rings, through which a
-//! [`Dataplane`] moves frames. [`RealTime`] is the poll loop, which drives a node by the wall clock.
+//! [`Dataplane`] moves frames. [`RealTime`] is the poll loop, which drives a node by the wall
+//! clock.
 #![expect(unsafe_code, reason = "frame memory and rings are shared with the kernel")]
 
 mod closing;

@@ -23,7 +23,7 @@ pub enum Probe {
     Fails(String),
 }
 
-/// What a switch is planned by.
+/// The kernel's features and limits that a switch's plan depends on.
 #[derive(Clone, Debug)]
 pub struct Kernel {
     /// As `uname -r` prints it.
@@ -100,7 +100,7 @@ impl Machine {
     }
 }
 
-/// A kernel without the family says so to anyone, so this is worth trying unprivileged.
+/// A kernel without AF_XDP says so even to an unprivileged process, so this always tries.
 fn open_socket(is_privileged: bool) -> Probe {
     match rings::open_socket() {
         Ok(_) => Probe::Works,

@@ -18,7 +18,8 @@ use weir_pipeline::units::PortId;
 
 pub(crate) const OBJECT: &[u8] = aya::include_bytes_aligned!("../../../ebpf/weir.bpf.o");
 
-/// On average: the ports share the room.
+/// The RX queues reserved in the XSKMAP for each port that may be added. It is an average, since
+/// the ports share the room.
 const QUEUES_OF_A_LATER_PORT: u32 = 64;
 /// In zero-copy mode these hand over each buffer of a long frame as if it were a frame.
 const CUTTING_DRIVERS: [&str; 2] = ["igb", "igc"];
@@ -64,7 +65,7 @@ pub struct Program {
     unused_sockets: Range<u32>,
 }
 
-/// What one port has of the maps.
+/// One port's entries in the BPF maps.
 #[derive(Clone, Default)]
 struct Place {
     sockets: Range<u32>,
@@ -128,7 +129,7 @@ impl Program {
         })
     }
 
-    /// Sees that the port's part of `SOCKETS` will do for `link`.
+    /// Reserves enough of `SOCKETS` for every RX queue that `link` can have.
     pub(crate) fn make_room(&mut self, port: PortId, link: &Link) -> Result<(), Error> {
         let needed = link.most_queues * RINGS as u32;
         self.places.resize(self.places.len().max(port.index() + 1), Place::default());
@@ -217,7 +218,8 @@ impl Program {
         };
         let attached = match mode {
             Some(mode) => attach(mode, None),
-            // Such a driver takes the program, and drops every frame that it steers.
+            // A driver without XDP_REDIRECT accepts the program, then drops each frame it
+            // redirects.
             None if xdp_support(*index).is_ok_and(|driver| driver.native && !driver.redirect) => {
                 attach(XdpMode::Generic, Some("the driver's XDP cannot redirect".into()))
             }

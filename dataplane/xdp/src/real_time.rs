@@ -1,4 +1,4 @@
-//! The poll loop: drives nodes by the wall's clock, and sleeps when there is nothing to do.
+//! The poll loop: drives nodes by the wall clock, and sleeps when there is nothing to do.
 
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
@@ -18,7 +18,7 @@ use crate::tx_workers::TxWorkers;
 const TX_BUDGET: usize = 64;
 /// How soon to look again at a device that has not finished sending.
 const TX_RETRY: Duration = Duration::from_micros(50);
-/// How often to look whether the caller is wanted when there is no time to sleep.
+/// How often the caller's descriptor is polled while the loop is too busy to sleep.
 const CHECK_WAKE_EVERY: Duration = Duration::from_millis(2);
 
 /// One node's dataplane, and which of its links the node has been told are up.
@@ -29,14 +29,14 @@ struct Slot {
 
 /// Runs one node for each dataplane, all on the calling thread.
 pub struct RealTime {
-    /// First, so that its threads have ended when the rings go.
+    /// Declared first, so that the workers are joined before the rings are dropped.
     tx_workers: TxWorkers,
     is_busy_polling: bool,
     slots: Vec<Slot>,
     /// The caller's descriptor, and then the sockets.
     polled: Vec<libc::pollfd>,
-    /// Receiving is cheap and sending is dear, so a round takes far more than it can send. A
-    /// backlog then builds in the buffer, where PFC answers it, and not in the rings.
+    /// Receiving costs less than sending, so a round receives far more than it can send. A backlog
+    /// then builds in the buffer, where PFC answers it, and not in the rings.
     rx_budget: usize,
     start: Instant,
 }
@@ -56,7 +56,8 @@ impl RealTime {
         driver
     }
 
-    /// Starts the helpers. Call it once, on the thread that is to [`Self::run`].
+    /// Starts the TX workers, and sets every thread's core and priority. Call it once, on the
+    /// thread that is to [`Self::run`].
     pub fn start_threads(&mut self, threads: &Threads) -> Result<(), Error> {
         for index in 1..threads.cores.len() {
             let worker = self.tx_workers.spawn(threads.linger()).doing("start a thread")?;
@@ -68,7 +69,7 @@ impl RealTime {
         Ok(())
     }
 
-    /// Takes note of the ports and sockets that there are.
+    /// Call it whenever ports or sockets have changed.
     fn rebuild_poll_set(&mut self) {
         for slot in &mut self.slots {
             slot.is_up.resize(slot.dataplane.port_count(), true);
@@ -110,8 +111,8 @@ impl RealTime {
         self.polled[0].fd = wake.map_or(-1, |fd| fd.as_raw_fd());
         let mut next_check = Time::ZERO;
         loop {
-            // One reading for the whole round: after a stall, no pause expires before the refresh
-            // that waits in the ring has been read.
+            // Read the clock once per round, so that after a stall no pause expires before its
+            // refresh has been read from the ring.
             let now = self.now();
             if now >= until {
                 return Ok(false);

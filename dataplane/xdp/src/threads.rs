@@ -18,7 +18,7 @@ pub struct Threads {
 }
 
 impl Threads {
-    /// How long a helper looks for more work before it sleeps.
+    /// How long an idle TX worker spins before it sleeps.
     pub(crate) fn linger(&self) -> Duration {
         match (self.busy_poll, self.realtime_priority) {
             (true, _) => Duration::MAX,
@@ -28,7 +28,7 @@ impl Threads {
         }
     }
 
-    /// Fails as a switch would, by placing a thread that does nothing.
+    /// Checks that the cores and the priority can be had, by applying them to an idle thread.
     pub fn try_out(&self) -> Result<(), Error> {
         let (_end, wait) = std::sync::mpsc::channel::<()>();
         let idle =

@@ -1,6 +1,6 @@
-//! Helper threads that spend the kernel's transmit time, which is most of a frame's cost.
+//! TX workers: threads that make the send system call, which is most of a frame's cost.
 //!
-//! A worker only makes the system call. The rings and the buffer's books stay with one thread.
+//! A worker only kicks a TX ring. The rings and the buffer accounting stay with one thread.
 
 use std::io;
 use std::sync::Arc;
@@ -12,12 +12,12 @@ use crossbeam_queue::ArrayQueue;
 
 use crate::rings::Kicker;
 
-/// The descriptors that the first thread sends itself in each round. So workers sleep until one
-/// thread falls behind, and a light load never waits for them to wake.
+/// The descriptors that the poll loop sends itself in each round. Workers therefore sleep until it
+/// falls behind, and a light load never waits for them to wake.
 const OWN_SHARE: u32 = 8;
 const MOST_WAITING: usize = 512;
 
-/// Without workers, it takes no work.
+/// With no workers, every offer is refused and the poll loop sends for itself.
 #[derive(Default)]
 pub(crate) struct TxWorkers {
     shared: Arc<Shared>,
@@ -64,14 +64,14 @@ impl Shared {
 }
 
 impl TxWorkers {
-    /// Starts one more worker, which looks for more work for `linger` before it sleeps.
+    /// Starts one more worker, which spins for `linger` when idle before it sleeps.
     pub(crate) fn spawn(&mut self, linger: Duration) -> io::Result<&JoinHandle<()>> {
         let (shared, number) = (self.shared.clone(), self.workers.len() + 1);
         let thread = std::thread::Builder::new().name(format!("weir-send-{number}"));
         Ok(self.workers.push_mut(thread.spawn(move || shared.work(linger))?))
     }
 
-    /// Returns whether the crew will see to sending these descriptors.
+    /// Returns whether the kick for these descriptors was queued for a worker.
     #[inline]
     pub(crate) fn offer(&mut self, kicker: &Arc<Kicker>, descriptors: u32) -> bool {
         self.in_this_round = self.in_this_round.saturating_add(descriptors);
@@ -90,14 +90,14 @@ impl TxWorkers {
         true
     }
 
-    /// Takes on the kicks beyond those that keep each worker busy through the next round.
+    /// Leaves one queued kick for each worker, and makes the rest on this thread.
     #[inline]
     pub(crate) fn end_round(&mut self) {
         self.in_this_round = 0;
         while self.shared.waiting.len() > self.workers.len() && self.shared.kick_next() {}
     }
 
-    /// Takes on a kick, or gives way to the workers that have one. Returns false if all are done.
+    /// Makes a queued kick, or yields to the workers that have one. Returns false if all are done.
     pub(crate) fn kick_or_yield(&self) -> bool {
         let is_working = self.shared.unfinished.load(Ordering::Acquire) > 0;
         if is_working && !self.shared.kick_next() {

@@ -24,6 +24,7 @@ const RING_BYTES: usize = 8 << 20;
 const RING_FRAMES: usize = 32_768;
 /// The most frames in one piece of the stream.
 const PIECE: usize = 1024;
+// The direction bits of pcapng's `epb_flags` option.
 const INBOUND: u32 = 1;
 const OUTBOUND: u32 = 2;
 
@@ -34,7 +35,7 @@ struct Record {
     kept: u32,
 }
 
-/// The dataplane's end.
+/// The dataplane's end of a capture. It drops frames rather than wait for the reader.
 struct CaptureTap {
     filter: CaptureFilter,
     records: HeapProd<Record>,
@@ -59,16 +60,16 @@ impl Tap for CaptureTap {
     }
 }
 
-/// The reader's end. [`Daemon::end_capture`] takes its tap away.
+/// The reader's end of a capture, which runs until [`Daemon::end_capture`].
 pub struct Capture {
     pub key: u64,
     records: HeapCons<Record>,
     bytes: HeapCons<u8>,
     lost: Arc<[AtomicU64]>,
-    /// What the stream has said of `lost` so far.
+    /// The values of `lost` last written to the stream, so that only changes are written.
     reported: Vec<u64>,
     writer: PcapNgWriter<Vec<u8>>,
-    /// When the switch's clock read zero, since 1970.
+    /// The Unix time at which the switch's clock read zero.
     epoch: std::time::Duration,
 }
 
@@ -103,7 +104,7 @@ impl Daemon {
         Ok(Capture { key, records, bytes, reported: vec![0; lost.len()], lost, writer, epoch })
     }
 
-    /// Returns how many frames it chose, if it was running.
+    /// Returns how many frames the capture's filter matched, or None if no such capture is running.
     pub fn end_capture(&mut self, key: u64) -> Result<Option<u64>, Failure> {
         self.channel.call(move |core| core.switch.remove_tap(key))?;
         Ok(self.captures.remove(&key).map(|chosen| chosen.load(Ordering::Relaxed)))
@@ -119,7 +120,7 @@ fn elapsed(time: Time) -> std::time::Duration {
 }
 
 impl Capture {
-    /// Whether its tap is gone, so that the pieces still to come are the last.
+    /// Whether the tap has been removed, so that only frames already in the ring remain.
     pub fn has_ended(&self) -> bool {
         !self.records.write_is_held()
     }

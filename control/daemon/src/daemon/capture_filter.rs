@@ -9,6 +9,7 @@ use weir_pipeline::wire::ethernet::Mac;
 use weir_pipeline::wire::pause::MacControl;
 use weir_quantity::parse_count;
 
+/// Drops that happen in the kernel, where no tap sees the frame.
 const KERNEL_DROPS: [DropReason; 5] = [
     DropReason::RxRingFull,
     DropReason::RxNoChunk,
@@ -19,9 +20,9 @@ const KERNEL_DROPS: [DropReason; 5] = [
 
 #[derive(Clone, Debug)]
 pub struct CaptureFilter {
-    /// Each port's interface in the file, if it is captured.
+    /// Each port's pcapng interface ID, if the port is captured.
     pub(super) interfaces: Vec<Option<u32>>,
-    /// With none, every frame.
+    /// Empty means every class.
     classes: Priorities,
     wants_in: bool,
     wants_out: bool,
@@ -116,14 +117,14 @@ impl CaptureFilter {
         Ok(filter)
     }
 
-    /// The frame's interface in the file, if it is wanted.
+    /// The frame's pcapng interface ID, if the filter matches.
     pub(super) fn choose(&self, sighting: Sighting, frame: &[u8]) -> Option<u32> {
         let is_wanted = match sighting.fate {
             Fate::Received => self.wants_in,
             Fate::Sent => self.wants_out,
             Fate::Dropped(reason) => self.reasons.contains(&reason),
         };
-        // A pause frame belongs to the classes that it speaks of.
+        // A pause frame has no priority of its own, so it matches the classes that it pauses.
         let classes = || match (sighting.priority, MacControl::parse(frame, Mac::default())) {
             (Some(priority), _) => [priority].into_iter().collect(),
             (None, Some(MacControl::Pfc(pfc))) => pfc.enabled,

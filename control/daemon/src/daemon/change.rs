@@ -25,7 +25,7 @@ pub struct Applied {
     /// False for a dry run.
     pub(crate) applied: bool,
     pub changes: Vec<Difference>,
-    /// What it means for the frames on their way.
+    /// How the change affects frames in flight.
     pub notes: Vec<String>,
     /// What `weir check` would say of the new settings, and not of the old.
     pub warnings: Vec<Warning>,
@@ -39,10 +39,11 @@ pub(super) enum Cause {
     Link,
 }
 
-/// The facts of the interfaces that are not held yet, with their ports' numbers.
+/// The interfaces that are not claimed yet, each with its position in the configuration.
 type Joining = Vec<(usize, examine::Interface)>;
 
-/// An interface that is about to be a port. It loses the program before it is given back.
+/// An interface that is about to be a port. The fields drop in order, so XDP is detached before the
+/// interface is restored.
 struct Newcomer {
     attached: Attached,
     place: PortId,
@@ -93,7 +94,7 @@ impl Daemon {
         if cause == Cause::DryRun {
             return Ok(applied);
         }
-        // Before anything else can fail, since the dataplane has them.
+        // The dataplane already runs the new settings, so record them before anything can fail.
         let old = std::mem::replace(&mut self.resolved, resolved).settings;
         (self.document, self.warnings) = (document, warnings);
         self.changes_applied += 1;
@@ -114,7 +115,7 @@ impl Daemon {
         self.mode == Mode::Switch { takes_busy_interfaces: true }
     }
 
-    /// Each port's interface as it is expected to be.
+    /// Predicts each port's interface after the change, and lists those that must be claimed.
     fn survey(
         &self,
         config: &SwitchConfig,
@@ -189,7 +190,8 @@ impl Daemon {
         Ok(attached.into_iter().zip(slots).zip(ports).map(newcomer).collect())
     }
 
-    /// What a port did under the `old` settings is no evidence against the present ones.
+    /// Resets the findings of each changed port: what it counted under the `old` settings says
+    /// nothing about the new.
     fn judge_afresh(&mut self, old: &Settings, before: &Snapshot) -> Result<(), Failure> {
         let (new, mut changed) = (&self.resolved.settings, Vec::new());
         self.judged_from.ports.resize_with(before.ports.len(), Default::default);
@@ -208,7 +210,7 @@ impl Daemon {
         })
     }
 
-    /// The place that each port's interface has had, or else a new one.
+    /// Each configured interface's port ID: the one that it had before, or else an unused one.
     pub(super) fn places(&self, config: &SwitchConfig) -> Vec<PortId> {
         // A NIC's ports are not named after their interfaces, and never move.
         if self.mode == Mode::Nic {
@@ -254,7 +256,8 @@ impl Daemon {
             let settings = settings.take();
             let job = move |Core { switch, driver }: &mut Core| {
                 let spent = driver.take_step(0, switch, step);
-                // The old settings go back to be freed.
+                // Return the old settings, so that the dataplane's thread does not spend time
+                // freeing them.
                 let old = settings.map(|new| switch.reconfigure(new, driver.now()));
                 switch.preallocate(chunks);
                 (spent, old)
@@ -289,7 +292,7 @@ impl Daemon {
     }
 }
 
-/// Gives each interface its port's MTU. A claim takes that back when it is dropped.
+/// Gives each interface its port's MTU. Dropping a claim restores the original.
 fn set_mtus(slots: &mut [Slot], settings: &Settings) -> Result<(), Failure> {
     for (slot, port) in slots.iter_mut().zip(&settings.ports) {
         if let Some(claimed) = &mut slot.claimed {

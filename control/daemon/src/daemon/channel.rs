@@ -1,6 +1,7 @@
 //! The dataplane's thread, and the two bounded rings by which jobs and answers cross to it.
 //!
-//! The dataplane takes no lock and waits for nobody: it looks at the ring between two rounds.
+//! The dataplane takes no lock and never waits: it checks for a job between rounds of its poll
+//! loop.
 
 use std::any::Any;
 use std::io::{Read, Write};
@@ -29,7 +30,7 @@ type Job = Box<dyn FnOnce(&mut Core) -> Answer + Send>;
 pub(super) struct Channel {
     jobs: HeapProd<Job>,
     answers: HeapCons<Answer>,
-    /// A byte says that a ring has something, and the end of the stream that the other side is gone.
+    /// A byte signals a job or an answer. End of file means that the other thread has gone.
     wakeup: UnixStream,
     thread: Option<JoinHandle<()>>,
 }
@@ -89,7 +90,8 @@ fn forward(
             return;
         }
         if let Some(job) = jobs.try_pop() {
-            // The caller has taken the last answer, and read its byte.
+            // Neither can fail for lack of room: the caller has consumed the previous answer and
+            // byte.
             let _ = answers.try_push(job(&mut core));
             let _ = wakeup.write(&[0]);
         }

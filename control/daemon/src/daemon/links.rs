@@ -17,15 +17,16 @@ use super::{Daemon, Mode};
 use crate::doctor::{Level, quote};
 use crate::preflight;
 
-/// What has been acted on for one interface, so that nothing is tried or said twice.
+/// The last changes seen on an interface, so that none is acted on or logged twice.
 #[derive(Default)]
 pub(super) struct Noticed {
+    /// The ifindex of a new interface that has the name of the deleted one.
     successor: Option<u32>,
     mtu: Option<u32>,
     speed_and_queues: Option<(Option<Rate>, u32)>,
 }
 
-/// Whether the interface has the MTU that goes with its port's.
+/// Whether the interface's MTU is right for a port with this `mtu`.
 fn suits(link: &Link, mtu: u32) -> bool {
     link.mtu == mtu.max(least_mtu(link))
 }
@@ -63,7 +64,7 @@ impl Daemon {
         self.slots[id.index()].claimed.as_mut()
     }
 
-    /// Plans the port again by what its interface has become. On failure it stays as it was.
+    /// Replans the port for its changed interface. On failure the port stays as it was.
     fn follow(&mut self, id: PortId, now: Interface, news: &str) -> Result<(), Failure> {
         let before = self.claimed(id).map(|claimed| claimed.replace_found(now));
         let applied = self.change(self.document.clone(), Cause::Link).inspect_err(|_| {
@@ -115,7 +116,7 @@ impl Daemon {
         Ok(())
     }
 
-    /// Whether the port's MTU is written, and so not its interface's to change.
+    /// Whether the configuration sets the port's MTU, so that it does not follow the interface's.
     fn has_own_mtu(&self, id: PortId) -> bool {
         let config = self.document.config();
         let mut mtus = self.places(config).into_iter().zip(config.mtus());

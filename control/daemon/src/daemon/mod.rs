@@ -1,7 +1,7 @@
 //! A switch on real interfaces, from taking them over to giving them back.
 //!
-//! The dataplane has a thread of its own, and is only ever handed short jobs through `channel`.
-//! Whatever can wait (the kernel, clients, the log) is done by the [`Daemon`]'s caller.
+//! The dataplane has its own thread, and only gets short jobs through `channel`. Whatever may block
+//! (the kernel, clients, the log) runs on the thread that calls the [`Daemon`].
 
 mod capture;
 mod capture_filter;
@@ -44,10 +44,10 @@ use crate::preflight;
 /// The fields drop in order: the dataplane stops, XDP is detached, and the interfaces are restored.
 pub struct Daemon {
     channel: Channel,
-    /// A NIC's.
+    /// Only in NIC mode, where it applies backpressure to local programs.
     gate: Option<Gate>,
     port_manager: PortManager,
-    /// By port. An interface keeps its place when it leaves, and comes back to it.
+    /// Indexed by port ID. A removed interface keeps its slot, and gets the same ID if it returns.
     slots: Vec<Slot>,
     document: Document,
     resolved: Resolved,
@@ -57,7 +57,7 @@ pub struct Daemon {
     warnings: Vec<Warning>,
     /// The totals at the last `clear`.
     baseline: Snapshot,
-    /// Likewise, or for each port at the last change to its settings: what findings count from.
+    /// What findings count from: the totals at the last `clear`, or at a port's last change.
     judged_from: Snapshot,
     neighbors: Neighbors,
     observer: Option<Box<dyn Observer>>,
@@ -74,7 +74,7 @@ pub(crate) enum Mode {
     Switch {
         takes_busy_interfaces: bool,
     },
-    /// Its document is derived, and so cannot be changed.
+    /// A NIC's document is generated, so it cannot be changed live.
     Nic,
 }
 
@@ -124,7 +124,7 @@ impl Daemon {
         })
     }
 
-    /// Has a NIC's lossless classes wait at `gate`.
+    /// Makes a NIC's lossless classes wait at `gate` while their queues are full.
     pub(crate) fn put_behind(&mut self, mut gate: Gate) -> Result<(), Failure> {
         let settings = self.settings();
         let meter = gate.hold(&settings.ports[nic::HOST.index()], nic::lossless(settings))?;
@@ -201,12 +201,13 @@ impl Daemon {
         self.changes_applied
     }
 
-    /// Descriptors that become readable when [`Self::attend`] should not wait for its turn.
+    /// Descriptors that become readable when a link changes, and [`Self::attend`] is due at once.
     pub fn link_news(&mut self) -> Result<Vec<OwnedFd>, Failure> {
         Ok(self.port_manager.link_news()?)
     }
 
-    /// Sees to links, the log and LLDP. Call it several times a second.
+    /// Follows link changes, logs the watchdog's notices and runs LLDP. Call it several times a
+    /// second.
     pub fn attend(&mut self) -> Result<(), Failure> {
         self.port_manager.attend()?;
         self.follow_interfaces()?;
@@ -249,7 +250,7 @@ impl Daemon {
         self.read(false)
     }
 
-    /// Starts the counters and watermarks afresh. The totals go on.
+    /// Resets the displayed counters and the watermarks. [`Self::totals`] keeps counting.
     pub fn clear(&mut self) -> Result<(), Failure> {
         let totals = self.read(true)?;
         self.notify(Event::Cleared, &totals);

@@ -1,4 +1,4 @@
-//! The LLDP agent: when each port speaks, and whom it has heard.
+//! The LLDP agent (IEEE 802.1AB): when each port transmits, and the neighbours that it knows.
 
 use std::time::{Duration, Instant};
 
@@ -9,6 +9,7 @@ use super::Daemon;
 use super::channel::Core;
 use crate::lldp::{Advertisement, TIME_TO_LIVE};
 
+/// A quarter of the time to live, so that a lost frame does not expire us at a neighbour.
 const TX_INTERVAL: Duration = Duration::from_secs(TIME_TO_LIVE as u64 / 4);
 /// A new neighbour or a change is answered at once, but no more often than this.
 const FAST_TX_INTERVAL: Duration = Duration::from_secs(1);
@@ -21,7 +22,7 @@ pub(super) struct Neighbors(Vec<PortAgent>);
 struct PortAgent {
     /// Each with the time at which it was last heard.
     heard: Vec<(Advertisement, Instant)>,
-    /// What the port last said, and when.
+    /// The last frame that the port sent, and when.
     said: Option<(Vec<u8>, Instant)>,
     has_new_neighbor: bool,
 }
@@ -90,7 +91,7 @@ impl Daemon {
         self.send_lldp(frames)
     }
 
-    /// Tells the neighbours to forget this switch.
+    /// Sends LLDPDUs with a time to live of zero, so that neighbours forget this switch at once.
     pub fn send_lldp_shutdown(&mut self) -> Result<(), Failure> {
         let ports =
             PortId::range(self.slots.len()).filter(|id| self.settings().ports[id.index()].lldp);

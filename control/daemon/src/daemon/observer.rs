@@ -1,4 +1,4 @@
-//! Tells whoever shows the switch of each change, which sampling its counters would miss.
+//! Reports changes and clears to the user interface, which could not infer them from counters.
 
 use weir_config::switch::Difference;
 use weir_pipeline::counters::Snapshot;
@@ -12,7 +12,7 @@ pub enum Event<'a> {
 }
 
 pub trait Observer: Send {
-    /// `before` is what the switch had counted when it happened.
+    /// `before` holds the totals just before the event.
     fn on_event(&mut self, daemon: &Daemon, event: Event, before: &Snapshot);
 }
 

@@ -1,4 +1,4 @@
-//! Gets from interfaces that have been taken to rings that frames can arrive in.
+//! Attaches XDP to claimed interfaces and binds their AF_XDP rings.
 
 use weir_config::Failure;
 use weir_config::switch::{Clock, Platform, Resolved, SwitchConfig, XdpChoice};
@@ -8,7 +8,8 @@ use weir_xdp::{Dataplane, Kernel, Options, PortManager, XdpMode};
 use super::slot::Slot;
 use crate::preflight::{self, zero_copy};
 
-/// The fields drop in order, and before the slots.
+/// The fields drop in order. Drop this before the slots, so that XDP is detached before the
+/// interfaces are restored.
 pub(crate) struct Opened {
     pub(crate) dataplane: Dataplane,
     pub(crate) port_manager: PortManager,
@@ -27,7 +28,7 @@ pub fn xdp_mode(choice: XdpChoice) -> Option<XdpMode> {
     }
 }
 
-/// The plan comes last, since a port's mode, queues and speed are known only once it has the program.
+/// Attaches before it plans, since XDP can change a port's mode, queues and speed.
 pub(crate) fn open(config: &SwitchConfig, slots: &mut [Slot]) -> Result<Opened, Failure> {
     let mut claimed: Vec<_> = slots.iter_mut().flat_map(|slot| &mut slot.claimed).collect();
     for (claimed, mtu) in claimed.iter_mut().zip(config.mtus()) {

@@ -1,4 +1,4 @@
-//! The interfaces that a switch has taken, and what it knows of each.
+//! The interfaces that a switch has claimed, and what it knows of each.
 
 use weir_config::Failure;
 use weir_config::switch::{Interface, SwitchConfig};
@@ -20,9 +20,9 @@ pub(crate) struct Slot {
 
 /// An interface that is a port.
 pub(super) struct ClaimedInterface {
-    /// As it was before it became one.
+    /// The device as it was before it was claimed.
     pub(super) device: Device,
-    /// What its port is planned by.
+    /// The properties from which the port's settings were resolved.
     pub(super) found: Interface,
     pub(super) claim: Option<Claim>,
     has_zero_copy: bool,
@@ -33,7 +33,7 @@ pub(super) struct ClaimedInterface {
 }
 
 impl Slot {
-    /// For a veth of our own making.
+    /// For a veth that Weir made, which needs no restoring.
     pub(crate) fn own(device: Device) -> Self {
         Self { interface: device.link.name.clone(), claimed: Some(ClaimedInterface::new(device)) }
     }
@@ -99,7 +99,7 @@ impl ClaimedInterface {
         Ok(self.claim.as_mut().map_or(Ok(()), |claim| claim.set_mtu(mtu))?)
     }
 
-    /// Plans by `now` from here on, and returns what it planned by.
+    /// Replaces the properties that the port is planned from, and returns the old ones.
     pub(super) fn replace_found(&mut self, now: Interface) -> Interface {
         if let Some(claim) = self.claim.as_mut().filter(|_| now.mtu != self.found.mtu) {
             claim.accept_mtu(now.mtu);
@@ -107,7 +107,7 @@ impl ClaimedInterface {
         std::mem::replace(&mut self.found, now)
     }
 
-    /// Takes in what attaching has shown.
+    /// Records the XDP mode, queues and speed that the interface has now that XDP is attached.
     pub(super) fn learn(&mut self, attached: &Attached) -> Candidate {
         let link = attached.device.link.clone();
         self.found = Interface { mtu: self.found.mtu, ..describe(&link) };

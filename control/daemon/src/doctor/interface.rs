@@ -9,6 +9,7 @@ use super::shell::{at_peer, quote};
 use super::{Finding, InterfaceReport, Level, mode, offloads, pause};
 use crate::preflight::{self, LARGEST_SINGLE_BUFFER_MTU};
 
+/// `RT_TABLE_MAIN` in linux/rtnetlink.h.
 const MAIN_TABLE: u32 = 254;
 
 /// What `weir run` would make of an interface.
@@ -44,8 +45,8 @@ pub(super) fn judge(found: &Interface, kernel: &Kernel, intent: &Intent) -> Inte
     InterfaceReport { name, driver, mode: Some(mode), findings }
 }
 
-/// What a switch should say of an interface that it takes: the ways in which it will lose, change or
-/// fail to pause frames whatever Weir does.
+/// What a switch should say of an interface that it takes: the ways in which it will lose, change
+/// or fail to pause frames whatever Weir does.
 pub(crate) fn hazards(interface: &Interface) -> Vec<Finding> {
     let all = offloads::judge(interface).into_iter().chain(pause::judge(interface));
     all.filter(|finding| finding.level == Level::Warning || finding.check == "peer").collect()
@@ -93,7 +94,7 @@ fn in_use(interface: &Interface, force: bool) -> Finding {
 /// A use in words, and the command that ends it.
 fn release(use_: &Use, name: &str) -> (String, Option<String>) {
     match use_ {
-        // Deleting it would take the other interfaces' hops too.
+        // No command: deleting the route would remove the other interfaces' hops too.
         Use::DefaultRoute { is_multipath: true, .. } => {
             ("is a hop of a default route".into(), None)
         }

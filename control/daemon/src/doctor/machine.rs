@@ -7,15 +7,16 @@ use super::shell::quote;
 use super::{Finding, Level};
 use crate::preflight::LARGEST_SINGLE_BUFFER_MTU;
 
-/// The oldest that has the XDP program's helpers, and the oldest that `cargo xtask nics` boots.
+/// The oldest kernel with the BPF helpers that the XDP program calls.
 const OLDEST_KERNEL: (u32, u32) = (5, 18);
+/// The oldest kernel that `cargo xtask nics` boots.
 const OLDEST_TRIED: (u32, u32) = (6, 1);
 /// Two 1G ports of the built-in profile need more than this.
 const LEAST_MEMLOCK: Bytes = Bytes(150_000_000);
 /// What `buffer.memory` usually allows.
 const AMPLE_MEMLOCK: Bytes = Bytes(1_000_000_000);
 
-/// `umem` is that of the switch that is to run, if one was named.
+/// `umem` is the UMEM size of the switch that is to run, if one was named.
 pub(super) fn judge(machine: &Machine, umem: Option<Bytes>) -> Vec<Finding> {
     vec![
         kernel(machine),
@@ -30,7 +31,7 @@ pub(super) fn judge(machine: &Machine, umem: Option<Bytes>) -> Vec<Finding> {
 fn kernel(Machine { kernel, program, .. }: &Machine) -> Finding {
     let (level, remark) = match kernel.version() {
         None => (Level::Unknown, ", which is not a version number".into()),
-        // Distributions backport BPF, so the attempt outranks the number.
+        // Distributions backport BPF features, so a program that loads outweighs an old version.
         Some(version) if version < OLDEST_KERNEL && *program != Probe::Works => {
             (Level::Error, " is too old; boot 6.1 or later".into())
         }

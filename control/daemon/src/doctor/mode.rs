@@ -9,7 +9,7 @@ use super::shell::quote;
 use super::{Finding, Level};
 use crate::preflight::xdp_mode::{self, Obstacle};
 
-/// Only native XDP turns it off by itself.
+/// A veth turns its peer's TSO off only for native XDP.
 pub(crate) const KEEPS_TSO: &str = "its peer, which Weir cannot reach, keeps its TSO, so long TCP \
                                     and UDP sends are lost; run `ethtool -K PEER tx off` there";
 

@@ -13,7 +13,7 @@ const PAUSE_FAULTS: [(&str, &str); 4] = [
     ("igc", "cannot pass pause frames to software, so this port does not hear its peer's"),
     ("ixgbe", "does not ask its NIC for pause frames, so this port may not hear its peer's"),
 ];
-/// Devices on top of another, which keeps the pause frames.
+/// Stacked devices, whose lower device consumes the pause frames.
 const STACKED_FAULTS: [(&str, &str); 4] = [
     ("bridge", "a Linux bridge drops pause frames; cable PFC peers directly"),
     (
@@ -43,7 +43,7 @@ pub(super) fn judge(interface: &Interface) -> Vec<Finding> {
     if interface.link.is_virtual {
         return Vec::new();
     }
-    // The agent first: while it runs it may undo, or refuse, the fix of the NIC's own PFC.
+    // The agent comes first: while it runs, it may undo or refuse the fix for hardware PFC.
     let mut findings = vec![
         firmware_agent(interface),
         hardware_pfc(interface),

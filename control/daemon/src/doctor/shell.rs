@@ -11,7 +11,8 @@ pub(crate) fn quote(text: &str) -> String {
     }
     let spell = |character: char| match character {
         '\'' => r"'\''".into(),
-        // A terminal would obey it. A newline cannot come from `printf`, and is harmless in quotes.
+        // A terminal would act on a raw control character. Newline is exempt: `$(...)` would strip
+        // it, and it is harmless in quotes.
         _ if character.is_control() && character != '\n' => {
             let octal: String =
                 character.to_string().bytes().map(|byte| format!("\\{byte:03o}")).collect();

@@ -1,19 +1,22 @@
-//! What DCBX says of a port: PFC, ETS and the priorities of applications.
+//! The DCBX TLVs of IEEE 802.1Qaz: PFC, ETS and application priorities.
 
 use serde::{Deserialize, Serialize};
 use weir_classifier::{ROCE_UDP_PORT, UNCLAIMED, ether_type};
 use weir_pipeline::settings::{PortSettings, Service};
 use weir_pipeline::units::{Priorities, Priority};
 
+// The IEEE 802.1 OUI, and the subtypes of its DCBX TLVs.
 const IEEE: [u8; 3] = [0x00, 0x80, 0xc2];
 const ETS_CONFIGURATION: u8 = 9;
 const ETS_RECOMMENDATION: u8 = 10;
 const PFC: u8 = 11;
 const APPLICATIONS: u8 = 12;
 const WILLING: u8 = 0x80;
+// Transmission selection algorithms, as `IEEE_8021QAZ_TSA_*` in linux/dcbnl.h.
 const STRICT: u8 = 0;
 const WEIGHTED: u8 = 2;
 
+// Application selectors, as `IEEE_8021QAZ_APP_SEL_*` in linux/dcbnl.h.
 const BY_ETHER_TYPE: u8 = 1;
 const BY_UDP_PORT: u8 = 3;
 const BY_ANY_PORT: u8 = 4;
@@ -28,7 +31,7 @@ pub(crate) struct Dcbx {
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub(crate) struct Pfc {
-    /// It would take its peer's settings.
+    /// The Willing bit: the sender would adopt its peer's settings.
     pub(crate) willing: bool,
     pub(crate) priorities: Vec<u8>,
 }
@@ -53,7 +56,7 @@ pub(crate) struct Application {
 }
 
 impl Dcbx {
-    /// Weir is never willing: its settings are its operator's.
+    /// What `port` advertises. The Willing bit is never set: only the operator changes settings.
     pub(crate) fn of(port: &PortSettings) -> Self {
         let lossless = port.priorities.filter(|&priority| port.classes[priority].uses_pfc());
         let named =
@@ -77,7 +80,7 @@ impl Dcbx {
         }
     }
 
-    /// Takes an organisation's TLV, if it is one of these and whole.
+    /// Reads an organizationally specific TLV. Other OUIs and truncated values are ignored.
     pub(super) fn read(&mut self, value: &[u8]) {
         match value.strip_prefix(&IEEE).unwrap_or_default() {
             &[PFC, flags, enabled, ..] => {
@@ -107,7 +110,7 @@ impl Dcbx {
         }
     }
 
-    /// The values of its TLVs.
+    /// Encodes each TLV's value, from the OUI on.
     pub(super) fn values(&self) -> impl Iterator<Item = Vec<u8>> {
         let value = |subtype, first, rest: &[u8]| [&IEEE[..], &[subtype, first], rest].concat();
         let ets = self.ets.iter().flat_map(move |ets| {
@@ -128,7 +131,7 @@ impl Dcbx {
         ets.chain(pfc).chain([value(APPLICATIONS, 0, &entries.collect::<Vec<_>>())])
     }
 
-    /// Where a neighbour that says this disagrees with `port`.
+    /// How the neighbour's advertisement disagrees with `port`.
     pub(crate) fn mismatches(&self, port: &PortSettings) -> Vec<String> {
         let (own, mut found) = (Self::of(port), Vec::new());
         if let Some((theirs, ours)) =
@@ -151,7 +154,7 @@ impl Dcbx {
                 (BY_DSCP, dscp @ ..64) if port.table.trust_pcp == 0 => {
                     let claimed = port.table.dscp[usize::from(dscp)];
                     let ours = if claimed == UNCLAIMED { port.table.default } else { claimed };
-                    // A NIC lists all 64, and only the lossless ones can do harm.
+                    // A NIC lists all 64 DSCPs, and a mismatch only harms a lossless priority.
                     let matters = [ours, entry.priority]
                         .iter()
                         .any(|&priority| port.classes[Priority::new(priority)].lossless);

@@ -1,4 +1,4 @@
-//! LLDP frames (802.1AB), with the DCBX TLVs of 802.1Qaz in [`dcbx`].
+//! LLDP frames (IEEE 802.1AB), with the DCBX TLVs of IEEE 802.1Qaz in [`dcbx`].
 
 mod dcbx;
 #[cfg(test)]
@@ -14,6 +14,7 @@ use weir_pipeline::wire::ethernet::{self, MIN_FRAME, Mac};
 pub(crate) const TIME_TO_LIVE: u16 = 120;
 const NEAREST_BRIDGE: [u8; 6] = [0x01, 0x80, 0xc2, 0, 0, 0x0e];
 
+/// TLV types and ID subtypes of IEEE 802.1AB.
 mod tlv {
     pub(super) const END: u8 = 0;
     pub(super) const CHASSIS: u8 = 1;
@@ -28,7 +29,7 @@ mod tlv {
     pub(super) const CHASSIS_IS_MAC: u8 = 4;
     pub(super) const PORT_IS_MAC: u8 = 3;
     pub(super) const PORT_IS_INTERFACE: u8 = 5;
-    /// Can be a bridge, and is one.
+    /// System capabilities: the bridge bit, both supported and enabled.
     pub(super) const BRIDGE: [u8; 4] = [0, 4, 0, 4];
 }
 
@@ -51,7 +52,7 @@ fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).replace(char::is_control, " ").trim().into()
 }
 
-/// A chassis or port ID, whose first byte says what it is.
+/// Formats a chassis or port ID. Its first byte is the subtype, which is `is_mac` for a MAC.
 fn identifier(value: &[u8], is_mac: u8) -> Option<String> {
     let (&subtype, id) = value.split_first().filter(|(_, id)| !id.is_empty())?;
     Some(match <[u8; 6]>::try_from(id) {
@@ -101,13 +102,14 @@ impl Advertisement {
         Ok(neighbor)
     }
 
-    /// The name by which people know it.
+    /// The system name, or else the chassis ID.
     pub(crate) fn name(&self) -> &str {
         self.system.as_deref().filter(|name| !name.is_empty()).unwrap_or(&self.chassis)
     }
 }
 
-/// What `port` advertises. With no time to live, it only takes its leave.
+/// The LLDPDU for `port`. With a time to live of zero it is a shutdown LLDPDU, which has only the
+/// mandatory TLVs.
 pub(crate) fn frame(
     chassis: Mac,
     host: &str,

@@ -1,5 +1,5 @@
-//! Plans a switch on this machine, and changes nothing. `weir run` does this first and `weir doctor`
-//! only this, so the two agree.
+//! Plans a switch on this machine, and changes nothing. `weir run` does this first and `weir
+//! doctor` only this, so the two agree.
 
 #[cfg(test)]
 pub(crate) mod tests;
@@ -17,7 +17,7 @@ use zero_copy::Candidate;
 
 /// Above this a frame takes several chunks.
 pub(crate) const LARGEST_SINGLE_BUFFER_MTU: u32 = 3818;
-/// Their other end is a hypervisor's software, which passes on what a sender left unfinished.
+/// Drivers whose other end is a hypervisor, which may pass on frames with unfinished checksums.
 const PARAVIRTUAL_DRIVERS: [&str; 4] = ["virtio_net", "vmxnet3", "hv_netvsc", "vif"];
 
 /// What the settings need to know of an interface.

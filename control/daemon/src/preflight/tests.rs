@@ -9,7 +9,7 @@ use super::*;
 pub(crate) const FULL_XDP: XdpSupport =
     XdpSupport { native: true, redirect: true, multi_buffer: true, zero_copy: true };
 
-/// Of a machine with 8GB.
+/// The kernel of a machine with 8GB of memory.
 pub(crate) fn kernel(release: &str) -> Kernel {
     let mut kernel = Kernel {
         release: release.into(),

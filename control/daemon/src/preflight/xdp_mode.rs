@@ -29,12 +29,12 @@ pub(crate) fn support(interface: &Interface) -> XdpSupport {
     let inferred = XdpSupport { native, redirect: native, multi_buffer: false, zero_copy };
     let told = interface.xdp.clone().unwrap_or(inferred);
     match (driver, &interface.peer) {
-        // A veth denies it while its peer has more queues, and Weir takes those away.
+        // A veth reports no XDP while its peer has more queues, but Weir removes those.
         ("veth", Some(Ok(_))) => XdpSupport { multi_buffer: true, ..inferred },
         ("veth", _) => XdpSupport { multi_buffer: true, ..told },
-        // It takes a program that can read fragments at any MTU, from Linux 6.3 on.
+        // From Linux 6.3 on, virtio_net takes a multi-buffer program at any MTU.
         ("virtio_net", _) => XdpSupport { multi_buffer: interface.xdp.is_ok(), ..told },
-        // It has no limit of its own: a long frame meets the program as a kernel packet.
+        // tun has no MTU limit for XDP: it runs the program on a long frame as an skb.
         ("tun", _) => XdpSupport { multi_buffer: true, ..told },
         _ => told,
     }

@@ -1,4 +1,5 @@
-//! Chooses between zero-copy and copy mode. All the sockets of a UMEM share one, so all ports do.
+//! Chooses between zero-copy and copy mode. Sockets that share a UMEM share the mode, so it is one
+//! choice for all ports.
 
 use weir_config::Failure;
 use weir_config::switch::{Platform, ZeroCopyChoice};
@@ -8,7 +9,8 @@ use weir_xdp::{Kernel, XdpMode};
 /// The drivers, and the oldest kernel, on which `cargo xtask nics` shows every frame whole.
 const PROVEN_DRIVERS: [&str; 2] = ["igb", "virtio_net"];
 const PROVEN_KERNEL: (u32, u32) = (7, 3);
-/// Its frames fit one buffer of 3KiB. Drivers that chain buffers drop or damage some frames.
+/// The largest MTU whose frames fit one 3KiB buffer. Drivers that chain buffers drop or damage some
+/// frames.
 const LARGEST_MTU: u32 = 3000;
 
 /// A port, with what decides whether it can be in zero-copy mode.
@@ -21,7 +23,7 @@ pub(crate) struct Candidate {
 }
 
 impl Candidate {
-    /// Why it cannot be, whatever is asked for.
+    /// Why the port cannot use zero-copy, even with `zero_copy: on`.
     fn obstacle(&self) -> Option<String> {
         let Link { name, driver, queues, is_virtual, .. } = &self.link;
         Some(if *is_virtual || !self.has_zero_copy {
@@ -40,7 +42,7 @@ impl Candidate {
         })
     }
 
-    /// Why it is not unless that is asked for.
+    /// Why `zero_copy: auto` leaves the port in copy mode.
     fn doubt(&self, kernel: &Kernel) -> Option<String> {
         let Link { driver, queues, .. } = &self.link;
         let untried = if !PROVEN_DRIVERS.contains(&driver.as_str()) {
@@ -72,7 +74,8 @@ pub(crate) fn objection(
     }
 }
 
-/// Makes `attempt` in zero-copy mode if that is allowed, and failing that in copy mode, with the reason.
+/// Makes `attempt` in zero-copy mode if that is allowed, and failing that in copy mode, with the
+/// reason.
 pub(crate) fn choose<T>(
     choice: ZeroCopyChoice,
     kernel: &Kernel,

@@ -12,11 +12,11 @@ use crate::examine::{
 };
 use crate::host::{Link, Netlink, ethtool, features};
 
-/// They hide tags from XDP, merge frames, or add to them. Generic XDP would turn the merging off
-/// itself, and never back on.
+/// Offloads that hide VLAN tags from XDP, merge frames or append the FCS. Generic XDP would turn
+/// merging off itself, but never back on.
 const PORT_OFFLOADS: [&str; 5] =
     ["rx-vlan-hw-parse", "rx-vlan-stag-hw-parse", "rx-lro", "rx-gro-hw", "rx-fcs"];
-/// A veth hands these over as notes on the packet, which XDP does not see.
+/// A veth leaves these as skb metadata, which XDP does not see.
 const PEER_OFFLOADS: [&str; 3] =
     ["tx-checksum-sctp", "tx-vlan-hw-insert", "tx-vlan-stag-hw-insert"];
 const SEGMENTATION: [&str; 5] = [
@@ -28,13 +28,13 @@ const SEGMENTATION: [&str; 5] = [
 ];
 /// These pass MAC Control frames to software (`RCTL.PMCF`) only with `rx-all`.
 pub const NEED_RX_ALL: [&str; 3] = ["igb", "e1000e", "e1000"];
-/// `rx-all` also lets long frames in. Up to an MTU of 1500, e1000e and e1000 then have the NIC write
-/// 2048 B to buffers of 1522 (`e1000_change_mtu`), which crashes the kernel.
+/// `rx-all` also lets long frames in. Up to an MTU of 1500, e1000e and e1000 then have the NIC
+/// write 2048 B to buffers of 1522 (`e1000_change_mtu`), which crashes the kernel.
 const E1000_LEAST_MTU: u32 = 1504;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Adjustment {
-    /// The name of the veth's other end, if it is that which changes.
+    /// The veth's peer, if the change is made there and not on the port.
     pub peer: Option<String>,
     pub setting: Setting,
 }
@@ -53,21 +53,22 @@ pub fn least_mtu(link: &Link) -> u32 {
     if needs_it { E1000_LEAST_MTU } else { 0 }
 }
 
-/// Whether it needs `rx-all`, and can safely have it.
+/// Whether the driver needs `rx-all` to pass pause frames, and can safely have it.
 pub fn takes_rx_all(link: &Link) -> bool {
     NEED_RX_ALL.contains(&link.driver.as_str())
         && link.max_mtu.is_none_or(|most| most >= E1000_LEAST_MTU)
 }
 
-/// Without checksum offload nothing is left to segment either. But before Linux 6.11, a program's
-/// UDP GSO then fails with EIO (`udp_send_skb`), so there the pipeline finishes the checksums.
+/// The offloads to turn off on a veth's peer. Turning checksums off stops segmentation too, but
+/// before Linux 6.11 it makes UDP GSO fail with EIO (`udp_send_skb`). There only segmentation goes
+/// off, and the pipeline finishes the checksums.
 fn peer_offloads() -> Vec<&'static str> {
     let is_recent = version_in(&release()) >= Some((6, 11));
     [if is_recent { &["tx-checksum-ip-generic"][..] } else { &SEGMENTATION }, &PEER_OFFLOADS]
         .concat()
 }
 
-/// In the order in which to make them.
+/// The changes that the interface needs, in the order in which to make them.
 pub fn adjustments(interface: &Interface) -> Vec<Adjustment> {
     let mut all = Vec::new();
     let mut add = |peer: Option<&String>, setting: Option<Setting>| {
@@ -80,7 +81,8 @@ pub fn adjustments(interface: &Interface) -> Vec<Adjustment> {
         add(Some(&peer.name), channels(peer.channels, Channels { tx, ..peer.channels }));
         add(Some(&peer.name), offloads(&peer.offloads, &peer_offloads(), false));
     }
-    // One thread reads them all, and each would need the frame memory for a whole stall.
+    // Use one RX queue: one thread reads them all, and each would need frame memory for a whole
+    // stall.
     let own = interface.channels;
     if own.rx_queues() > 1 && !matches!(interface.peer, Some(Err(_))) {
         let (rx, combined) = if own.combined > 0 { (0, 1) } else { (1, 0) };
@@ -108,7 +110,7 @@ fn offloads(present: &Known<Offloads>, names: &[&'static str], on: bool) -> Opti
     (!names.is_empty()).then_some(Setting::Offloads { names, on })
 }
 
-/// Has a veth that we made leave no work to its device. It must be in the thread's namespace.
+/// Turns off the TX offloads of a veth that Weir made. It must be in the thread's namespace.
 pub fn stop_offloading(link: &Link) -> Result<(), Error> {
     features::want_offloads(link.index, &peer_offloads(), false)
         .doing(format_args!("turn the offloads of {} off", link.name))
@@ -156,10 +158,11 @@ impl Setting {
                     None => Ok(()),
                 }
             }
-            // Someone else has set another since.
+            // Someone else has changed the MTU since, so leave theirs.
             Self::Mtu { from, .. } if link.mtu != *from => Ok(()),
             Self::Mtu { to, .. } => netlink.set_attribute(link.index, LinkAttribute::Mtu(*to)),
-            // igb and e1000e ignore the rest while `autoneg` is on; i40e and ice will not change it.
+            // igb and e1000e ignore the rest while `autoneg` is on; i40e and ice will not change
+            // it.
             Self::FlowControl { from, to } => {
                 let set = |to| ethtool::set_flow_control(netlink, &link.name, to);
                 set(*to).or_else(|_| set(FlowControl { autoneg: from.autoneg, ..*to }))

@@ -22,7 +22,7 @@ const DETACH_WAIT: Duration = Duration::from_secs(1);
 
 /// An interface that is ready to be a port. Dropping it undoes every change.
 pub struct Claim {
-    /// As it was before, but for its MTU.
+    /// The device before it was claimed, but with the MTU last asked for.
     device: Device,
     undo: Vec<Undo>,
 }
@@ -31,7 +31,7 @@ enum Undo {
     Flags(LinkFlags),
     Mtu(u32),
     Adjusted(Adjustment),
-    /// Turning IPv6 off took these addresses.
+    /// Holds the addresses that were lost when IPv6 was turned off.
     EnableIpv6(Vec<AddressMessage>),
 }
 
@@ -51,7 +51,8 @@ impl Claim {
         interfaces.iter().map(claim).collect()
     }
 
-    /// Readies a veth that we made, and that will go with its namespace: the thread's.
+    /// Brings up a veth that Weir made in the thread's namespace. Nothing is undone later, since
+    /// the veth goes with the namespace.
     pub fn own(name: &str) -> Result<Device, Error> {
         let netlink = Arc::new(Netlink::open()?);
         let mut claim =
@@ -90,7 +91,7 @@ impl Claim {
         &self.device
     }
 
-    /// Those that were made.
+    /// The adjustments that succeeded.
     pub fn adjustments(&self) -> impl Iterator<Item = &Adjustment> {
         self.undo.iter().filter_map(|undo| match undo {
             Undo::Adjusted(adjustment) => Some(adjustment),
@@ -98,7 +99,8 @@ impl Claim {
         })
     }
 
-    /// Sets the MTU or else [`least_mtu`], unless it is the one last asked for.
+    /// Sets the MTU, raised to [`least_mtu`]. Repeating a request leaves alone an MTU that someone
+    /// else has set since.
     pub fn set_mtu(&mut self, mtu: u32) -> Result<(), Error> {
         let Device { link, netlink } = &self.device;
         let mtu = mtu.max(least_mtu(link));
@@ -119,7 +121,7 @@ impl Claim {
         self.device.link.mtu = mtu;
     }
 
-    /// A port works without any one of them, so a refusal is only logged.
+    /// A port works without any one adjustment, so a failure is only logged.
     fn adjust(&mut self, adjustments: Vec<Adjustment>) {
         let Device { link, netlink } = &self.device;
         let (mut keeps_queues, mut keeps_mtu) = (false, false);
@@ -133,7 +135,7 @@ impl Claim {
                 log::warn!("{}: cannot turn {adjustment}: {cause}", link.name);
                 keeps_queues |= is_queues;
                 keeps_mtu |= matches!(adjustment.setting, Setting::Mtu { .. });
-                // The driver may have taken a part of it.
+                // The driver may have applied part of the change.
                 let _ = adjustment.reversed().make(netlink, link);
             } else {
                 self.undo.push(Undo::Adjusted(adjustment));
@@ -177,7 +179,7 @@ impl Claim {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        // A driver may refuse to change while it has the program.
+        // A driver may refuse changes while XDP is attached.
         let (start, has_work) = (Instant::now(), self.adjustments().next().is_some());
         while has_work
             && start.elapsed() < DETACH_WAIT
@@ -185,7 +187,7 @@ impl Drop for Claim {
         {
             std::thread::sleep(Duration::from_millis(5));
         }
-        // A change of its peer's queues gives that a carrier, which only going down takes back.
+        // Restore the queues first: that gives the peer a carrier, which only going down clears.
         if self.device.link.is_veth {
             self.undo.sort_by_key(|undo| matches!(undo, Undo::Adjusted(_)));
         }
@@ -214,7 +216,8 @@ fn global_ipv6_addresses(netlink: &Netlink, index: u32) -> io::Result<Vec<Addres
     Ok(own.collect())
 }
 
-/// Turns IPv6 on or off for an interface of the thread's namespace. Returns whether that changed it.
+/// Turns IPv6 on or off for an interface of the thread's namespace. Returns whether that changed
+/// it.
 fn set_ipv6(interface: &str, enabled: bool) -> io::Result<bool> {
     let path = format!("/proc/sys/net/ipv6/conf/{interface}/disable_ipv6");
     let wanted = if enabled { "0" } else { "1" };

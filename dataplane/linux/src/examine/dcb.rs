@@ -29,6 +29,7 @@ fn parse(reply: &[u8]) -> Dcb {
     let pfc = find(reply, IEEE).and_then(|ieee| find(ieee, IEEE_PFC));
     let mode = find(reply, DCBX_MODE).and_then(<[u8]>::first);
     Dcb {
+        // `pfc_en` is the second byte of `struct ieee_pfc`.
         pfc_priorities: pfc.and_then(|pfc| pfc.get(1).copied()).unwrap_or(0),
         // mlx5 shows its firmware's agent only by leaving the host's bit out.
         firmware_negotiates: mode.is_some_and(|&mode| mode != 0 && mode & DCBX_BY_HOST == 0),

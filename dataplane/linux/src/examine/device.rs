@@ -37,7 +37,7 @@ pub struct FirmwareRoce {
     pub device: String,
 }
 
-/// The kernel tells this from Linux 6.3 on.
+/// Asks the `netdev` family, which exists from Linux 6.3 on.
 pub fn xdp_support(index: u32) -> io::Result<XdpSupport> {
     let about = attribute(DEVICE_INDEX, &index.to_ne_bytes());
     let reply = query::generic("netdev", GET_DEVICE, &about)?;

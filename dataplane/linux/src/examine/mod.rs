@@ -23,7 +23,7 @@ fn known<T>(outcome: std::io::Result<T>) -> Known<T> {
     outcome.map_err(|cause| cause.to_string())
 }
 
-/// For what a driver need not have: "not supported" is an answer, and it means the default.
+/// For optional driver features: EOPNOTSUPP gives the default, not an error.
 fn optional<T: Default>(outcome: std::io::Result<T>) -> Known<T> {
     match outcome {
         Err(cause) if cause.kind() == std::io::ErrorKind::Unsupported => Ok(T::default()),
@@ -39,7 +39,7 @@ pub fn on_own_thread<T: Send>(work: impl FnOnce() -> Known<T> + Send) -> Known<T
     })
 }
 
-/// The kernel's, as `uname -r` prints it.
+/// The kernel's release, as `uname -r` prints it.
 pub fn release() -> String {
     rustix::system::uname().release().to_string_lossy().into()
 }

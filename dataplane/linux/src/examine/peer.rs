@@ -64,7 +64,7 @@ pub(crate) fn visit<T: Send>(
     })
 }
 
-/// The kernel cannot turn an id into a namespace, so this asks for the id of each in sight.
+/// The kernel cannot open a namespace by its nsid, so this asks for the nsid of each visible one.
 fn find_namespace(id: i32) -> Option<(PathBuf, File)> {
     let entries =
         |folder| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());

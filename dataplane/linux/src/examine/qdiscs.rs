@@ -21,6 +21,7 @@ pub(super) fn added_to(index: u32) -> io::Result<Vec<Qdisc>> {
     let rows = query::route_table(libc::RTM_GETQDISC, &[0; TC_HEADER])?;
     let added = rows.iter().filter_map(|row| {
         let word = |offset| bytes_at(row, offset).map(u32::from_ne_bytes);
+        // `tcm_ifindex`, `tcm_handle` and `tcm_parent` of `struct tcmsg`.
         let (owner, handle, parent) = (word(4)?, word(8)?, word(12)?);
         let kind = query::text(find(row.get(TC_HEADER..)?, KIND)?);
         // The kernel's own defaults have no handle.

@@ -7,6 +7,7 @@ use weir_pipeline::units::Rate;
 
 use super::Netlink;
 
+// From linux/ethtool.h, whose structs are read here as arrays of 32-bit words.
 const GET_SETTINGS: u32 = 0x01;
 const GET_DRIVER: u32 = 0x03;
 const GET_PAUSE: u32 = 0x12;
@@ -26,7 +27,7 @@ pub struct Channels {
 }
 
 impl Channels {
-    /// A device that does not say has one.
+    /// At least one, since a device may not report its channels.
     pub fn rx_queues(self) -> u32 {
         self.rx.saturating_add(self.combined).max(1)
     }
@@ -41,7 +42,7 @@ pub struct FlowControl {
     pub tx: bool,
 }
 
-/// Any socket carries the ioctl to its own namespace.
+/// Makes a `SIOCETHTOOL` call. Any socket will do, and it selects the network namespace.
 fn call(socket: &Netlink, interface: &str, command: u32, values: &[u32]) -> io::Result<Words> {
     let mut words: Words = [0; _];
     words[0] = command;
@@ -67,16 +68,19 @@ pub(super) fn speed(socket: &Netlink, interface: &str) -> Option<Rate> {
         let [a, b, ..] = word.to_ne_bytes();
         u32::from(u16::from_ne_bytes([a, b]))
     };
+    // `speed_hi` and `speed` of `struct ethtool_cmd`.
     let megabits = first_half(words[7]) << 16 | first_half(words[3]);
     (1..u32::MAX).contains(&megabits).then(|| Rate(u64::from(megabits) * 1_000_000))
 }
 
 pub(crate) fn channels(socket: &Netlink, interface: &str) -> io::Result<Channels> {
     let words = call(socket, interface, GET_CHANNELS, &[])?;
+    // `rx_count`, `tx_count` and `combined_count` of `struct ethtool_channels`.
     Ok(Channels { rx: words[5], tx: words[6], combined: words[8] })
 }
 
-/// Changes the counts in which `from` and `to` differ. The others may be another switch's to change.
+/// Changes the counts in which `from` and `to` differ. The others may be another switch's to
+/// change.
 pub(crate) fn change_channels(
     socket: &Netlink,
     interface: &str,

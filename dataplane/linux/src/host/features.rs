@@ -48,7 +48,7 @@ pub(crate) fn offloads(index: u32) -> io::Result<Offloads> {
     Ok(names.map(|(name, _)| (name.clone(), offload(name))).collect())
 }
 
-/// Asks for these offloads to be on or off. The driver may leave one as it is without a word.
+/// Asks for these offloads to be on or off. The driver may silently leave one as it is.
 pub(crate) fn want_offloads(index: u32, names: &[&str], on: bool) -> io::Result<()> {
     let value = if on { attribute(BIT_IS_ON, &[]) } else { Vec::new() };
     let bit =
@@ -75,7 +75,7 @@ fn ask(command: u8, index: u32, rest: &[u8]) -> io::Result<Vec<u8>> {
     query::generic("ethtool", command, &[&about, rest].concat())
 }
 
-/// A set comes either as a list of the bits that are on, or with a value for each.
+/// Reads an ethtool bitset, which either lists the bits that are on or gives each a value.
 fn named_bits(reply: &[u8], kind: u16) -> BTreeMap<String, bool> {
     let set = find(reply, kind).unwrap_or_default();
     let is_list = find(set, SET_IS_LIST).is_some();

@@ -64,7 +64,7 @@ impl Injector {
         let start = Instant::now();
         loop {
             match rustix::net::send(&self.socket, frame, SendFlags::empty()) {
-                // The peer counts each try as a drop, so the waits double.
+                // The peer counts each try as a drop, so back off exponentially.
                 Err(Errno::NOBUFS) if start.elapsed() < PATIENCE => {
                     std::thread::sleep(start.elapsed())
                 }

@@ -20,9 +20,9 @@ pub struct Link {
     pub name: String,
     pub mac: Mac,
     pub mtu: u32,
-    /// The largest that its driver takes, if that says.
+    /// The largest MTU that the driver takes, if it reports one.
     pub max_mtu: Option<u32>,
-    /// By ethtool's name for it. Empty if it has none.
+    /// The driver, as ethtool names it. Empty if there is none.
     pub driver: String,
     /// Made by software: a veth, a tap, a tunnel.
     pub is_virtual: bool,
@@ -34,7 +34,7 @@ pub struct Link {
     pub is_ethernet: bool,
     pub(crate) is_veth: bool,
     pub has_xdp: bool,
-    /// Where that program runs.
+    /// Where the attached XDP program runs.
     pub(crate) xdp_hook: Option<XdpAttached>,
     pub(crate) flags: LinkFlags,
     pub(crate) master: Option<u32>,
@@ -63,7 +63,7 @@ impl Device {
         self.look().map(|link| self.netlink.ask_driver(link))
     }
 
-    /// Likewise, without its driver, speed and queues.
+    /// Like [`Self::look_closely`], but without asking ethtool for the driver, speed and queues.
     pub fn look(&self) -> Option<Link> {
         self.netlink.link_by_index(self.link.index)
     }
@@ -77,13 +77,14 @@ impl Device {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct DeviceDrops {
     pub rx: u64,
-    /// A part of `rx`.
+    /// Also counted in `rx`.
     pub rx_length_errors: u64,
     pub tx: u64,
 }
 
 impl Link {
-    /// Whether frames can pass. The carrier is known at once, where the operational state lags.
+    /// Whether frames can pass. This tests `IFF_LOWER_UP`, since the operational state lags behind
+    /// the carrier.
     pub fn is_up(&self) -> bool {
         self.flags.contains(LinkFlags::Up | LinkFlags::LowerUp)
     }

@@ -12,7 +12,7 @@ use crate::error::{Doing, Error};
 
 /// How long a link that was up gets to come back. 10GBASE-T can train for over ten seconds.
 const RETURN_WAIT: Duration = Duration::from_secs(20);
-/// How long one that was switched off gets, which may well have no cable.
+/// How long a link that was administratively down gets. Short, since it may have no cable.
 const FIRST_WAIT: Duration = Duration::from_secs(5);
 
 /// Hears of changes to the links of the namespace in which it was opened: their state and MTU from
@@ -41,7 +41,7 @@ impl LinkMonitor {
     pub fn drain(&self) -> bool {
         let mut has_news = false;
         for socket in &self.0 {
-            // An overflow is reported once, and more may follow it.
+            // ENOBUFS means that notifications were lost, and more may be queued behind it.
             let is_overflow = |cause: io::Error| cause.raw_os_error() == Some(libc::ENOBUFS);
             while socket.recv_from_full().map_or_else(is_overflow, |_| true) {
                 has_news = true;
@@ -51,8 +51,8 @@ impl LinkMonitor {
     }
 }
 
-/// Waits for the real NICs that can be expected to get a carrier, going by how `devices` were before
-/// they were claimed. Returns whether there were any.
+/// Waits for the real NICs that can be expected to get a carrier, going by how `devices` were
+/// before they were claimed. Returns whether there were any.
 pub fn await_carriers(devices: &[Device]) -> bool {
     let start = Instant::now();
     let mut awaited = devices.iter().filter(|device| {

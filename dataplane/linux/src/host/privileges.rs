@@ -9,7 +9,7 @@ use crate::error::{Doing, Error};
 pub enum Privilege {
     /// To run XDP and AF_XDP on existing interfaces.
     Switch,
-    /// That, and to make network namespaces.
+    /// To run a switch, and to make network namespaces.
     Lab,
 }
 

@@ -43,7 +43,8 @@ impl Drop for ProcessSpace {
     fn drop(&mut self) {
         if let Some(mut first) = self.first.take() {
             let _ = first.kill();
-            // It lingers until others have reaped their children in it, which may be never.
+            // A PID namespace's init cannot exit until all its processes are reaped, so wait
+            // elsewhere.
             let _ = std::thread::Builder::new().spawn(move || first.wait());
         }
     }

@@ -66,7 +66,8 @@ fn describe(family: &str) -> io::Result<Vec<u8>> {
         .map_err(|_| io::Error::other(format!("the kernel has no {family} netlink")))
 }
 
-/// Why a driver will not take `program`. Attaching by a BPF link loses its words, so this asks again.
+/// Why a driver will not take `program`. Attaching by a BPF link loses its words, so this asks
+/// again.
 pub fn native_xdp_refusal(index: u32, program: BorrowedFd) -> Option<io::Error> {
     let set = |fd: i32, flags: u32| {
         let xdp =

@@ -58,8 +58,8 @@ impl User {
         Some(Self { id: Uid::from_raw(id), group: Gid::from_raw(group), groups, variables })
     }
 
-    /// Has `command` run as this user, with network rights in `network` and nowhere else. That must be
-    /// from [`Namespace::for_a_user`].
+    /// Has `command` run as this user, with network rights in `network` and nowhere else. That must
+    /// be from [`Namespace::for_a_user`].
     pub(super) fn adopt(&self, command: &mut Command, network: BorrowedFd) -> io::Result<()> {
         // SAFETY: the request takes no argument, and returns a new descriptor.
         let owner = match unsafe { libc::ioctl(network.as_raw_fd(), NS_GET_USERNS) } {

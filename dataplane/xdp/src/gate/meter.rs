@@ -9,9 +9,9 @@ use weir_pipeline::units::{Bytes, Duration, PerPriority, Priorities, Priority, T
 
 use super::Orders;
 
-/// What is left of a grant may be too little for a long GSO packet.
+/// How soon a partly used grant is renewed: the rest may be too little for a long GSO packet.
 const TOP_UP_AFTER: Duration = Duration::from_millis(2);
-/// Frames that were lost on the way spent tokens too.
+/// How soon an unused grant is renewed: frames lost on the way may have spent its tokens.
 const IDLE_TOP_UP_AFTER: Duration = Duration::from_millis(100);
 
 pub struct Meter {
@@ -19,7 +19,7 @@ pub struct Meter {
     /// The frames in a grant.
     grant: u64,
     most_held: Bytes,
-    /// When each last had a grant, and how many frames had come by then.
+    /// For each priority, the time of its last grant and its frame count then.
     granted: PerPriority<(Time, u64)>,
     grantor: (Arc<Orders>, Thread),
 }

@@ -2,8 +2,8 @@
 //!
 //! A frame that XDP has taken is no longer charged to its socket, but one that waits in a qdisc is.
 //! So each lossless class has a token bucket on the programs' interface that never fills by itself.
-//! The dataplane has it topped up for as long as the class has room, which makes the tokens credits:
-//! if the NIC stalls, no more frames come.
+//! The dataplane has it topped up for as long as the class has room, which makes the tokens
+//! credits: if the NIC stalls, no more frames come.
 
 mod meter;
 mod qdiscs;
@@ -26,7 +26,7 @@ use weir_pipeline::units::{Bytes, Priorities};
 
 use crate::program::{OBJECT, Value, damaged, explain, take_map};
 
-/// Three grants can be on their way, and a veth's ring holds 256 frames.
+/// In frames. Three grants can be in flight, and a veth's ring holds 256.
 const LARGEST_GRANT: u64 = 64;
 const GRANTS_ON_THEIR_WAY: u64 = 3;
 
@@ -42,7 +42,7 @@ pub struct Gate {
     namespace: Namespace,
     buckets: Buckets,
     entry: Array<MapData, Value<GateEntry>>,
-    /// Those that have ever waited, since frames may still stand in their buckets.
+    /// Every priority that has ever been gated, since frames may still be queued in its TBF.
     priorities: Priorities,
     /// The most that a class may hold and still get a grant.
     most_held: Bytes,
@@ -89,7 +89,7 @@ impl Gate {
         })
     }
 
-    /// Has these priorities wait from now on. The result is for [`crate::Dataplane::set_meter`].
+    /// Gates these priorities from now on. Pass the result to [`crate::Dataplane::set_meter`].
     pub fn hold(&mut self, port: &PortSettings, priorities: Priorities) -> Result<Meter, Error> {
         let entry = GateEntry { table: port.table, priorities: priorities.0.into() };
         explain(self.entry.set(0, Value(entry), 0), "update the classifier's table")?;
@@ -99,7 +99,7 @@ impl Gate {
         Ok(Meter::new(self.priorities, self.buckets.frames, self.most_held, grantor))
     }
 
-    /// Adds what found even the kernel's queues full, as frames of no socket can.
+    /// Adds the frames that overflowed the qdiscs, as traffic that no socket is charged for can.
     pub fn count_drops(&self, counts: &mut DriverCounts) -> Result<(), Error> {
         let drops = self.namespace.enter(|| self.buckets.drops().doing("read the qdiscs"))?;
         for (priority, frames) in drops {
@@ -124,13 +124,13 @@ fn classify_on(link: &Link) -> Result<Ebpf, Error> {
     let program = ebpf.program_mut("gate").and_then(|program| program.try_into().ok());
     let program: &mut SchedClassifier = program.ok_or_else(|| damaged("gate"))?;
     explain(program.load(), "load the tc program")?;
-    // Only kernels before 6.6 need it, and there attaching fails without it.
+    // Only kernels before 6.6 need clsact, and there a failure shows when attaching.
     let _ = tc::qdisc_add_clsact(&link.name);
     explain(program.attach(&link.name, TcAttachType::Egress), "attach the tc program")?;
     Ok(ebpf)
 }
 
-/// Netlink can wait for other processes, which the dataplane must not.
+/// Refills the buckets on its own thread, since netlink can block and the dataplane must not.
 fn serve(orders: &Orders, buckets: Buckets, injector: &Injector) {
     while !orders.is_over.load(Ordering::Acquire) {
         let due = Priorities(orders.due.swap(0, Ordering::AcqRel));

@@ -23,8 +23,8 @@ const LINKLAYER_ETHERNET: u8 = 1;
 /// Far more than the send buffers of a host's sockets come to.
 const QUEUE_BYTES: u32 = 64 << 20;
 
-/// A MAC Control frame with no opcode. New tokens do not make a qdisc run, but any packet does, even
-/// one that it drops, as the class of these does.
+/// A MAC Control frame with no opcode, sent to make the qdisc run, which new tokens alone do not.
+/// Its class drops it.
 pub(super) const KICK: [u8; 60] = {
     let mut frame = [0; 60];
     (frame[12], frame[13]) = (0x88, 0x08);
@@ -35,7 +35,7 @@ pub(super) const KICK: [u8; 60] = {
 #[derive(Clone, Copy)]
 pub(super) struct Buckets {
     pub(super) index: u32,
-    /// How many frames a full one lets go, and what each costs at least.
+    /// How many frames a full bucket lets through, and the least that each is charged.
     pub(super) frames: u64,
     pub(super) frame: Bytes,
 }

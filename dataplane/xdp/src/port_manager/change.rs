@@ -21,7 +21,7 @@ use crate::rings::{PortRings, Receiver, RxRing};
 /// Longer than an XDP program that has already chosen its ring takes to finish.
 const GRACE: Duration = Duration::from_millis(1);
 
-/// Ports and rings that are bound, but get no frames yet.
+/// Ports and rings that are bound, but that XDP does not redirect to yet.
 #[derive(Default)]
 pub struct Prepared {
     refits: Vec<Refit>,
@@ -31,8 +31,8 @@ pub struct Prepared {
 }
 
 impl PortManager {
-    /// Gets ready to have the queues and rings of `plan`, which only grow. Each of `added` takes
-    /// its place from the port that is there, and a port with no queues is removed.
+    /// Binds the queues and rings that `plan` adds; they never shrink. Each of `added` replaces the
+    /// port with its ID, and a port with no queues is removed.
     pub fn prepare(
         &mut self,
         added: &[(PortId, &Attached)],
@@ -114,8 +114,8 @@ impl PortManager {
         Ok(())
     }
 
-    /// Carries the change out. `take` has the dataplane take a step, unless that has stopped. The
-    /// node's own settings should change together with the first.
+    /// Applies a prepared change. `take` runs a step on the dataplane, and returns None if that has
+    /// stopped. The node's settings should change together with the first step.
     pub fn commit(
         &mut self,
         prepared: Prepared,

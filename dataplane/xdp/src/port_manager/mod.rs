@@ -1,5 +1,5 @@
 //! The half of a node's driver that talks to the kernel: attaching, binding, counting and watching
-//! links. Its calls can wait, so a switch keeps it off the thread that moves frames.
+//! links. Its calls can block, so a switch keeps it off the thread that moves frames.
 
 mod change;
 mod port;
@@ -22,7 +22,7 @@ use crate::dataplane::Dataplane;
 use crate::program::{Attached, Program, XdpMode};
 use crate::rings::Binder;
 
-/// A driver announces nothing when it changes its own queues, so links are also looked at this often.
+/// How often links are polled, since a driver sends no notification when it changes its queues.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// A zero-copy driver lets go of its chunks some time after the socket has closed.
 const ZERO_COPY_GRACE: Duration = Duration::from_millis(200);
@@ -30,7 +30,7 @@ const ZERO_COPY_GRACE: Duration = Duration::from_millis(200);
 /// How to open a node's ports.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
-    /// Without one, each port gets the best that its driver has.
+    /// None gives each port the fastest mode that its driver has.
     pub xdp: Option<XdpMode>,
     /// The most ports that it may come to have, if more than at first.
     pub most_ports: usize,
@@ -39,7 +39,7 @@ pub struct Options {
 /// Drop it after its [`Dataplane`], so that the slow last close of each socket is done here.
 pub struct PortManager {
     program: Program,
-    /// None until it is opened.
+    /// None until [`Self::open`].
     binder: Option<Binder>,
     options: Options,
     ports: Vec<Slot>,
@@ -51,7 +51,7 @@ pub struct PortManager {
 #[derive(Default)]
 struct Slot {
     port: Option<ManagedPort>,
-    /// The drops of the sockets and devices that it no longer has.
+    /// The drops counted by sockets and devices that this port ID no longer has.
     past: DriverCounts,
 }
 
@@ -83,7 +83,7 @@ impl PortManager {
         Ok(attached)
     }
 
-    /// Makes the frame memory, and these its first ports. If it fails, another plan may be tried.
+    /// Creates the UMEM and binds the first ports. If it fails, another plan may be tried.
     pub fn open(
         &mut self,
         ports: &[Attached],
@@ -99,7 +99,8 @@ impl PortManager {
         Ok(dataplane)
     }
 
-    /// All of the above. A device with more RX queues than `plan` has gets more like its first.
+    /// [`Self::new`], [`Self::attach`] and [`Self::open`] in one. RX queues beyond those in `plan`
+    /// are planned like the device's first.
     pub fn start(
         devices: &[Device],
         plan: &MemoryPlan,

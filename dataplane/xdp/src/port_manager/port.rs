@@ -1,4 +1,4 @@
-//! What the port_manager knows of one port: its device, its sockets and its link.
+//! What the port manager knows of one port: its device, its sockets and its link.
 
 use std::fmt;
 use std::sync::atomic::Ordering;
@@ -15,7 +15,7 @@ use crate::dataplane::Carrier;
 use crate::program::{Attached, XdpMode};
 use crate::rings::Socket;
 
-/// What a port got from its driver.
+/// The XDP and AF_XDP modes that a port runs in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PortMode {
     pub xdp: XdpMode,
@@ -29,7 +29,7 @@ impl fmt::Display for PortMode {
     }
 }
 
-/// A socket and the ring that it is.
+/// An AF_XDP socket, with the RX queue and the ring that it serves.
 pub(super) struct Bound {
     pub(super) queue: u32,
     pub(super) ring: Ring,
@@ -41,17 +41,17 @@ pub(super) struct ManagedPort {
     pub(super) queues: Vec<QueuePlan>,
     pub(super) sockets: Vec<Bound>,
     pub(super) carrier: Carrier,
-    /// As last seen. None once the device is gone.
+    /// The link as last seen. None once the device is gone.
     pub(super) link: Option<Link>,
-    /// As the kernel last said, if it has been asked.
+    /// The link's state at the last netlink query, if there has been one.
     is_up: Option<bool>,
     /// The device's drops and the program's, when it became a port.
     baseline: (DeviceDrops, u64),
-    /// As last read; the device may be gone.
+    /// The last reading, kept because the device may disappear.
     device_drops: DeviceDrops,
-    /// What its sockets dropped that have since been replaced.
+    /// The drops of sockets that have since been replaced.
     replaced: DriverCounts,
-    /// The device's own drops only ever grow, though they are the difference of two readings.
+    /// The device's own RX drops. Kept as a maximum, since a difference of two readings can dip.
     device_rx: u64,
 }
 
@@ -75,7 +75,8 @@ impl ManagedPort {
         &self.attached.device
     }
 
-    /// Leaves out what was dropped before now. `tally` is that of the port's place.
+    /// Sets the baseline, so that earlier drops are not counted. `tally` is the XDP program's for
+    /// this port ID.
     pub(super) fn start_counting(&mut self, tally: &Tally) {
         self.device_drops =
             self.device().look().map_or(self.device().link.drops, |link| link.drops);
@@ -87,7 +88,7 @@ impl ManagedPort {
         self.sockets.iter().find(|bound| bound.queue == queue).map(|bound| &bound.socket)
     }
 
-    /// Takes a socket in place of the one that its ring had, which is returned.
+    /// Records `new`, and returns the socket that served its ring before.
     pub(super) fn replace(&mut self, new: Bound) -> Option<Socket> {
         let place = self
             .sockets
@@ -141,12 +142,12 @@ impl ManagedPort {
         Ok(tally)
     }
 
-    /// Whether the dataplane takes the link to be up, and the kernel has not said so.
+    /// Whether the carrier flag differs from what netlink last said, so that it needs checking.
     pub(super) fn is_doubtful(&self) -> bool {
         Some(self.carrier.load(Ordering::Relaxed)) != self.is_up
     }
 
-    /// Returns whether the dataplane has it wrong.
+    /// Reads the link and updates the carrier flag. Returns whether the flag changed.
     pub(super) fn look_at_link(&mut self) -> bool {
         self.link = self.device().look_closely();
         let is_up = self.link.as_ref().is_some_and(Link::is_up);

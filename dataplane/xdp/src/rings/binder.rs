@@ -1,4 +1,4 @@
-//! Creates the UMEM and binds sockets to it.
+//! Creates the UMEM and binds AF_XDP sockets to it (linux/if_xdp.h).
 
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
@@ -28,7 +28,7 @@ use super::{PortRings, Socket};
 const BUSY_WAIT: Duration = Duration::from_secs(3);
 /// `XDP_MAX_TX_SKB_BUDGET`: the descriptors that one kick sends.
 const MAX_TX_BUDGET: i32 = 9;
-/// `TC_PRIO_CONTROL`, with which ice sends a frame straight to the wire, past its own filters.
+/// `TC_PRIO_CONTROL` in linux/pkt_sched.h, with which ice sends a frame past its own filters.
 const CONTROL_PRIORITY: u32 = 7;
 
 pub(crate) struct Binder {
@@ -46,7 +46,7 @@ pub(crate) fn has_multi_buffer() -> rustix::io::Result<bool> {
     Ok(bind(open_socket()?, &SocketAddrXdp::new(Flags::XDP_USE_SG, 0, 0)) != Err(Errno::INVAL))
 }
 
-/// For the options that only make things better, and that an older kernel refuses.
+/// Sets an optional socket option, ignoring the refusal of an older kernel.
 fn try_option(socket: &OwnedFd, level: i32, option: i32, value: u32) {
     // SAFETY: the value's size is given.
     unsafe { libc::setsockopt(socket.as_raw_fd(), level, option, (&raw const value).cast(), 4) };
@@ -119,7 +119,8 @@ impl Binder {
             .map_err(|cause| self.explain(link, &cause))
     }
 
-    /// A socket to hold a queue's fill ring. With none to share the UMEM with, it registers it.
+    /// Opens the socket that will own a queue's fill ring. Without a `sharer` it registers the
+    /// UMEM.
     fn first_socket(&self, link: &Link, sharer: Option<&Socket>) -> Result<Socket, Error> {
         let socket = open_socket().map_err(|cause| self.explain(link, &cause.into()))?;
         if sharer.is_none() {
@@ -137,7 +138,8 @@ impl Binder {
         Ok(socket.into())
     }
 
-    /// Gives `first` the queue's fill, completion and control rings, and binds the others beside it.
+    /// Gives `first` the queue's fill, completion and control rings, and binds the others beside
+    /// it.
     fn bind_rings(
         &mut self,
         link: &Link,
@@ -205,7 +207,7 @@ impl Binder {
         }
     }
 
-    /// Sockets that share a UMEM take these from its first.
+    /// The bind flags of the first socket. Those bound with `XDP_SHARED_UMEM` inherit them.
     fn flags(&self) -> Flags {
         // With `XDP_USE_NEED_WAKEUP`, Intel's zero-copy drivers stop receiving at a full ring, so a
         // lossy flood would hold up lossless frames and pauses.

@@ -9,7 +9,7 @@ use weir_pipeline::memory::TX_RING;
 
 use super::Socket;
 
-/// What one kick sends on a kernel before 6.17.
+/// The descriptors that one kick sends on a kernel before 6.17.
 const LEAST_BUDGET: u32 = 32;
 
 pub(crate) struct Kicker {
@@ -35,7 +35,8 @@ impl Kicker {
         self.is_handed_over.load(Ordering::Acquire)
     }
 
-    /// Until [`Self::kick_and_hand_back`] the ring's owner kicks only for a pause, as it may block.
+    /// Passes the kick to a TX worker. Until [`Self::kick_and_hand_back`], the ring's owner kicks
+    /// only for a pause frame, since a concurrent kick may block.
     #[inline]
     pub(crate) fn hand_over(self: &Arc<Self>) -> Arc<Self> {
         self.is_handed_over.store(true, Ordering::Relaxed);

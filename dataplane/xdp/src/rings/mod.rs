@@ -20,7 +20,7 @@ use weir_pipeline::FramePool;
 /// Descriptors moved to or from a ring at once.
 const BATCH: usize = 64;
 
-/// The port_manager holds each socket too, so that the slow last close is not the dataplane's.
+/// Shared with the port manager, so that the slow last close is not on the dataplane's thread.
 pub(crate) type Socket = Arc<OwnedFd>;
 
 /// All the rings of one port.
@@ -29,7 +29,7 @@ pub(crate) struct PortRings {
     pub(crate) sender: tx::Sender,
 }
 
-/// The chunks that a port's rings had when they were let go.
+/// The chunks that a removed port's rings still held.
 pub(crate) struct Remains {
     queues: Vec<u32>,
     partial_frames: Vec<UmemFrame>,

@@ -13,12 +13,12 @@ use weir_pipeline::wire::ethernet::MIN_FRAME;
 
 use super::ring::{Descriptor, Mapping};
 
-/// Anything else may have to wait for chunks, but XOFF must not.
+/// Free chunks that only minimum-size frames may take, so that XOFF never waits for memory.
 const KEPT_FOR_PAUSES: usize = 64;
 
 static POOLS_MADE: AtomicU32 = AtomicU32::new(0);
 
-/// An owned frame of a [`UmemPool`]. Any other pool panics at it.
+/// An owned frame of a [`UmemPool`]. Passing it to another pool panics.
 #[derive(Debug)]
 pub struct UmemFrame {
     pool: u32,
@@ -40,11 +40,11 @@ struct Chunk {
     references: u32,
     /// The frame's next segment, if it has one.
     next: Segment,
-    /// The RX queue that has it to receive into, or 0.
+    /// The ID of the RX queue whose fill or RX ring holds the chunk, or 0.
     queue: u32,
 }
 
-/// A frame that is still arriving, one descriptor at a time.
+/// A multi-buffer frame that is still arriving, and its last chunk so far.
 #[derive(Default)]
 pub(super) struct Assembly(Option<(UmemFrame, u32)>);
 
@@ -61,7 +61,7 @@ pub struct UmemPool {
     base: usize,
     chunking: Chunking,
     chunks: Vec<Chunk>,
-    /// The most recently used are last.
+    /// A stack, so that the chunk used next is likely still in the cache.
     free: Vec<u32>,
     scratch: Vec<u8>,
 }
@@ -133,7 +133,7 @@ impl UmemPool {
         }
     }
 
-    /// Frees the chunks that these RX queues had, now that their sockets are closed.
+    /// Frees the chunks left in these RX queues' fill and RX rings. Their sockets must be closed.
     pub(super) fn reclaim_from_kernel(&mut self, queues: &[u32]) {
         for (chunk, state) in (0..).zip(&mut self.chunks) {
             if queues.contains(&state.queue) {
@@ -247,7 +247,7 @@ impl UmemPool {
         segment.chunk as usize * self.chunking.size as usize + usize::from(segment.offset)
     }
 
-    /// The segment's bytes. The check keeps a start that was moved too far inside its chunk.
+    /// The segment's bytes. The assertion stops `move_start` from reaching outside the chunk.
     #[inline]
     fn place(&self, segment: Segment) -> *mut [u8] {
         let end = u32::from(segment.offset) + u32::from(segment.length);

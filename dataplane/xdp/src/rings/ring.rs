@@ -1,7 +1,8 @@
 //! The single-producer, single-consumer rings that an AF_XDP socket shares with the kernel.
 //!
 //! The protocol is that of the kernel's `Documentation/networking/af_xdp.rst`: an entry belongs to
-//! the producer until it publishes its index, and then to the consumer until that publishes its own.
+//! the producer until it publishes its index, and then to the consumer until that publishes its
+//! own.
 
 use std::io;
 use std::os::fd::BorrowedFd;
@@ -11,7 +12,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
 use rustix::net::xdp::{XdpDescOptions, XdpRingFlags, XdpRingOffset};
 
-/// The kernel's `xdp_desc`: bytes in the UMEM, which are a frame or part of one.
+/// `struct xdp_desc` in linux/if_xdp.h: bytes in the UMEM, which are a frame or part of one.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub(super) struct Descriptor {
@@ -43,7 +44,7 @@ unsafe impl Send for Mapping {}
 unsafe impl Sync for Mapping {}
 
 impl Mapping {
-    /// Zeros, or else what a socket has at an offset.
+    /// Maps anonymous zeroed memory, or the ring that a socket has at an offset.
     pub(super) fn new(length: usize, of: Option<(BorrowedFd, u64)>) -> io::Result<Self> {
         let (anywhere, access) = (std::ptr::null_mut(), ProtFlags::READ | ProtFlags::WRITE);
         // SAFETY: a new mapping, where the kernel chooses.

@@ -27,7 +27,8 @@ pub(crate) struct Receiver {
     pub(super) id: u32,
     /// The control ring first.
     rings: Vec<RxRing>,
-    /// Larger rings, which are not read until those that they replace are done with.
+    /// Larger replacement rings. They are not read until the old ones are drained, to keep frames
+    /// in order.
     successors: Vec<RxRing>,
     pub(crate) plan: QueuePlan,
     fill: Producer<u64>,
@@ -54,7 +55,7 @@ impl Receiver {
         if is_successor { self.successors.push(new) } else { self.rings.push(new) }
     }
 
-    /// Empties the rings that have successors, and returns them.
+    /// Drains the rings that have successors, swaps the successors in, and returns the old rings.
     pub(crate) fn promote(
         &mut self,
         pool: &mut UmemPool,
@@ -121,7 +122,7 @@ impl Receiver {
         total
     }
 
-    /// Restocks the fill ring, but for the chunks that the port's headroom has taken from it.
+    /// Tops the fill ring up to its fill depth, less the chunks held in the port's PFC headroom.
     #[inline]
     pub(crate) fn refill(&mut self, pool: &mut UmemPool, in_headroom: u64) {
         let wanted = self.plan.stock_beside(in_headroom).saturating_sub(self.chunks_with_kernel());

@@ -11,7 +11,7 @@ use super::pool::{UmemFrame, UmemPool};
 use super::ring::{Consumer, Descriptor, Producer};
 use super::{BATCH, Kicker, Socket};
 
-/// The most descriptors that a frame takes, and a few to spare for pause frames.
+/// The free entries that a data frame needs: the longest chain, and a few more for pause frames.
 const RING_MARGIN: usize = 32;
 
 pub(crate) struct Sender {
@@ -97,11 +97,12 @@ impl Sender {
             self.staged.drain(..produced as usize);
             self.fresh += produced;
         }
-        // A pause does not wait for a helper to be given a core.
+        // A pause frame must not wait for a TX worker to be scheduled.
         let is_urgent = std::mem::take(&mut self.has_staged_pause);
         if is_urgent || !self.kicker.is_handed_over() {
             let waiting = self.unkicked();
-            // What a kick left behind waits for the device, and would keep a helper spinning.
+            // Offer only new descriptors: older ones wait for the device, and would keep a worker
+            // spinning.
             let fresh = std::mem::take(&mut self.fresh).min(waiting);
             if is_urgent || fresh == 0 || !offer(&self.kicker, fresh) {
                 self.kick(waiting);

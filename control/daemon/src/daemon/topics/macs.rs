@@ -26,7 +26,7 @@ struct MacRow {
 
 impl Answer for Macs {
     fn ask(daemon: &mut Daemon) -> Result<Self, Failure> {
-        // A page at a time, since frames wait meanwhile.
+        // A page at a time, since forwarding stops during each call.
         let (mut entries, mut end) = (Vec::new(), usize::MAX);
         while end > 0 {
             let (page, next) =

@@ -1,4 +1,5 @@
-//! What `weir show` and the API show. Each topic is one type, from which its JSON and its tables follow.
+//! What `weir show` and the API show. Each topic is one type, from which its JSON and its tables
+//! follow.
 
 mod classes;
 mod findings;
@@ -82,7 +83,7 @@ impl Topic {
         }
     }
 
-    /// One that has no tables.
+    /// A topic that is shown raw, without tables.
     const fn plain(
         name: &'static str,
         help: Option<&'static str>,
@@ -110,7 +111,7 @@ impl Topic {
 }
 
 impl Daemon {
-    /// Since the last `clear`.
+    /// The counters since the last `clear`.
     fn counters(&mut self) -> Result<Snapshot, Failure> {
         let totals = self.totals()?;
         Ok(self.since_clear(totals))

@@ -18,7 +18,7 @@ pub enum Block {
     },
 }
 
-/// Is made column by column.
+/// A table that is built column by column, so that each heading stands beside its value.
 pub(super) struct Table<'a, R> {
     rows: &'a [R],
     headings: Vec<String>,
@@ -54,7 +54,7 @@ impl<'a, R> Table<'a, R> {
         self
     }
 
-    /// With no rows, it is the sentence `otherwise`.
+    /// The table, or the sentence `otherwise` if it has no rows.
     pub(super) fn or(self, otherwise: &str) -> Block {
         match self.rows {
             [] => Block::Text(otherwise.into()),
