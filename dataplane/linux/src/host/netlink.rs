@@ -1,11 +1,11 @@
-//! Requests to the kernel's routing netlink, one at a time.
+//! Requests to routing netlink, and the request/reply loop that [`super::query`] shares.
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 
 use netlink_packet_core::{
-    NLM_F_ACK, NLM_F_CREATE, NLM_F_DUMP, NLM_F_EXCL, NLM_F_REQUEST, NetlinkHeader, NetlinkMessage,
-    NetlinkPayload,
+    NLM_F_ACK, NLM_F_CREATE, NLM_F_DUMP, NLM_F_EXCL, NLM_F_REQUEST, NLMSG_ALIGNTO, NetlinkBuffer,
+    NetlinkHeader, NetlinkMessage, NetlinkPayload, NetlinkSerializable,
 };
 use netlink_packet_route::RouteNetlinkMessage as Message;
 use netlink_sys::protocols::NETLINK_ROUTE;
@@ -42,32 +42,57 @@ impl Netlink {
     }
 
     fn exchange(&self, message: Message, flags: u16) -> io::Result<Vec<Message>> {
-        let mut request = NetlinkMessage::new(NetlinkHeader::default(), message.into());
-        request.header.flags = NLM_F_REQUEST | flags;
-        request.finalize();
-        let mut bytes = vec![0; request.buffer_len()];
-        request.serialize(&mut bytes);
-        self.0.send(&bytes, 0)?;
+        exchange(&self.0, message, flags, decode)
+    }
+}
 
-        let mut replies = Vec::new();
-        loop {
-            let (datagram, _) = self.0.recv_from_full()?;
-            let mut rest = &datagram[..];
-            while !rest.is_empty() {
-                let reply =
-                    NetlinkMessage::<Message>::deserialize(rest).map_err(io::Error::other)?;
-                rest =
-                    rest.get((reply.header.length as usize).next_multiple_of(4)..).unwrap_or(&[]);
-                match reply.payload {
-                    NetlinkPayload::InnerMessage(message) => replies.push(message),
-                    NetlinkPayload::Error(error) if error.code.is_some() => {
-                        return Err(error.to_io());
-                    }
-                    NetlinkPayload::Error(_) | NetlinkPayload::Done(_) => return Ok(replies),
-                    _ => {}
-                }
+/// What one message from the kernel means for the request that it answers.
+#[derive(Debug, PartialEq)]
+pub(super) enum Reply<T> {
+    Data(T),
+    Ignored,
+    /// An acknowledgement, or the end of a dump.
+    End,
+}
+
+/// Sends a request and collects its replies (linux/netlink.h). `decode` reads the first message of
+/// its input, and must fail if that is cut short.
+pub(super) fn exchange<T>(
+    socket: &Socket,
+    message: impl NetlinkSerializable,
+    flags: u16,
+    decode: fn(&[u8]) -> io::Result<Reply<T>>,
+) -> io::Result<Vec<T>> {
+    let mut request =
+        NetlinkMessage::new(NetlinkHeader::default(), NetlinkPayload::InnerMessage(message));
+    request.header.flags = NLM_F_REQUEST | flags;
+    request.finalize();
+    let mut bytes = vec![0; request.buffer_len()];
+    request.serialize(&mut bytes);
+    socket.send_to(&bytes, &SocketAddr::new(0, 0), 0)?;
+
+    let mut replies = Vec::new();
+    loop {
+        let (datagram, _) = socket.recv_from_full()?;
+        let mut rest = &datagram[..];
+        while !rest.is_empty() {
+            match decode(rest)? {
+                Reply::Data(reply) => replies.push(reply),
+                Reply::Ignored => {}
+                Reply::End => return Ok(replies),
             }
+            let length = NetlinkBuffer::new(rest).length() as usize;
+            rest = rest.get(length.next_multiple_of(NLMSG_ALIGNTO.into())..).unwrap_or_default();
         }
+    }
+}
+
+fn decode(bytes: &[u8]) -> io::Result<Reply<Message>> {
+    match NetlinkMessage::deserialize(bytes).map_err(io::Error::other)?.payload {
+        NetlinkPayload::InnerMessage(message) => Ok(Reply::Data(message)),
+        NetlinkPayload::Error(error) if error.code.is_some() => Err(error.to_io()),
+        NetlinkPayload::Error(_) | NetlinkPayload::Done(_) => Ok(Reply::End),
+        _ => Ok(Reply::Ignored),
     }
 }
 

@@ -1,27 +1,29 @@
-//! Netlink questions as plain bytes, for the messages that have no typed form here.
+//! Netlink requests with untyped bodies: generic netlink, DCB, qdiscs and namespace IDs.
 
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
 
-use netlink_packet_core::{NLM_F_ACK, NLM_F_DUMP, NLM_F_REQUEST};
+use netlink_packet_core::{
+    DefaultNla, Emitable, ErrorBuffer, NLA_F_NESTED, NLA_HEADER_SIZE, NLM_F_ACK, NLM_F_DUMP,
+    NLMSG_DONE, NLMSG_ERROR, NetlinkBuffer, NetlinkHeader, NetlinkSerializable, NlasIterator,
+};
+use netlink_sys::Socket;
 use netlink_sys::protocols::{NETLINK_GENERIC, NETLINK_ROUTE};
-use netlink_sys::{Socket, SocketAddr};
 
-const MESSAGE_HEADER: usize = 16;
-/// That of an attribute, and the one that generic netlink, DCB and namespace ids put first.
-const SHORT_HEADER: usize = 4;
-const ERROR: u16 = 2;
-const DONE: u16 = 3;
-pub const NESTED: u16 = 1 << 15;
-const KIND_MASK: u16 = 0x3fff;
+use super::netlink::{self, Reply};
 
+/// The size of `genlmsghdr`, `dcbmsg` or a padded `rtgenmsg`, which comes before the attributes.
+const FAMILY_HEADER: usize = 4;
+pub const NESTED: u16 = NLA_F_NESTED;
+
+// From linux/genetlink.h.
 const CONTROLLER: u16 = 0x10;
 const GET_FAMILY: u8 = 3;
 const FAMILY_ID: u16 = 1;
 const FAMILY_NAME: u16 = 2;
 const FAMILY_GROUPS: u16 = 7;
 const GROUP_ID: u16 = 2;
-/// `NLMSGERR_ATTR_MSG`: why a request was refused, in the kernel's words.
+/// `NLMSGERR_ATTR_MSG` in linux/netlink.h: the extended ACK's reason for a refusal.
 const ERROR_TEXT: u16 = 1;
 
 // From linux/if_link.h.
@@ -66,13 +68,14 @@ fn describe(family: &str) -> io::Result<Vec<u8>> {
         .map_err(|_| io::Error::other(format!("the kernel has no {family} netlink")))
 }
 
-/// Why a driver will not take `program`. Attaching by a BPF link loses its words, so this asks
-/// again.
+/// Why a driver refuses `program`. Attaching by a BPF link loses the extended ACK, so this tries
+/// again over netlink.
 pub fn native_xdp_refusal(index: u32, program: BorrowedFd) -> Option<io::Error> {
     let set = |fd: i32, flags: u32| {
         let xdp =
             [attribute(XDP_FD, &fd.to_ne_bytes()), attribute(XDP_FLAGS, &flags.to_ne_bytes())];
         let xdp = attribute(LINK_XDP | NESTED, &xdp.concat());
+        // A `struct ifinfomsg` with only `ifi_index` set.
         let request = [&[0; 4][..], &index.to_ne_bytes(), &[0; 8], &xdp].concat();
         exchange(NETLINK_ROUTE, libc::RTM_SETLINK, NLM_F_ACK, &request)
     };
@@ -81,50 +84,57 @@ pub fn native_xdp_refusal(index: u32, program: BorrowedFd) -> Option<io::Error> 
 
 fn ask(protocol: isize, kind: u16, header: [u8; 4], attributes: &[u8]) -> io::Result<Vec<u8>> {
     let replies = exchange(protocol, kind, NLM_F_ACK, &[&header, attributes].concat())?;
-    Ok(replies.first().and_then(|reply| reply.get(SHORT_HEADER..)).unwrap_or_default().to_vec())
+    Ok(replies.first().and_then(|reply| reply.get(FAMILY_HEADER..)).unwrap_or_default().to_vec())
 }
 
+struct Request<'a> {
+    kind: u16,
+    body: &'a [u8],
+}
+
+impl NetlinkSerializable for Request<'_> {
+    fn message_type(&self) -> u16 {
+        self.kind
+    }
+
+    fn buffer_len(&self) -> usize {
+        self.body.len()
+    }
+
+    fn serialize(&self, buffer: &mut [u8]) {
+        buffer.copy_from_slice(self.body);
+    }
+}
+
+/// Opens a socket for each request, so that it is always in the thread's current namespace.
 fn exchange(protocol: isize, kind: u16, flags: u16, body: &[u8]) -> io::Result<Vec<Vec<u8>>> {
     let socket = Socket::new(protocol)?;
     socket.set_ext_ack(true)?;
     socket.set_cap_ack(true)?;
-    let length = ((MESSAGE_HEADER + body.len()) as u32).to_ne_bytes();
-    let flags = (NLM_F_REQUEST | flags).to_ne_bytes();
-    let request = [&length[..], &kind.to_ne_bytes(), &flags, &[0; 8], body].concat();
-    socket.send_to(&request, &SocketAddr::new(0, 0), 0)?;
-
-    let mut replies = Vec::new();
-    loop {
-        let (datagram, _) = socket.recv_from_full()?;
-        let mut rest = &datagram[..];
-        while !rest.is_empty() {
-            let (kind, body) = take_message(&mut rest).ok_or(io::ErrorKind::InvalidData)?;
-            match (kind, bytes_at(body, 0).map_or(0, i32::from_ne_bytes)) {
-                (ERROR | DONE, 0) => return Ok(replies),
-                (ERROR | DONE, code) => {
-                    let error = io::Error::from_raw_os_error(code.saturating_neg());
-                    let said =
-                        body.get(4 + MESSAGE_HEADER..).and_then(|tlvs| find(tlvs, ERROR_TEXT));
-                    let kind = error.kind();
-                    return Err(said.map_or(error, |said| io::Error::new(kind, text(said))));
-                }
-                _ => replies.push(body.to_vec()),
-            }
-        }
-    }
+    netlink::exchange(&socket, Request { kind, body }, flags, decode)
 }
 
-fn take_message<'a>(rest: &mut &'a [u8]) -> Option<(u16, &'a [u8])> {
-    let length = u32::from_ne_bytes(bytes_at(rest, 0)?) as usize;
-    let message = (u16::from_ne_bytes(bytes_at(rest, 4)?), rest.get(MESSAGE_HEADER..length)?);
-    *rest = rest.get(length.next_multiple_of(4)..).unwrap_or_default();
-    Some(message)
+fn decode(bytes: &[u8]) -> io::Result<Reply<Vec<u8>>> {
+    let message = NetlinkBuffer::new_checked(bytes).map_err(|_| io::ErrorKind::InvalidData)?;
+    if !matches!(message.message_type(), NLMSG_ERROR | NLMSG_DONE) {
+        return Ok(Reply::Data(message.payload().to_vec()));
+    }
+    // Both begin with an error code. One that is too short to have it counts as success.
+    let Ok(status) = ErrorBuffer::new_checked(message.payload()) else { return Ok(Reply::End) };
+    let Some(code) = status.code() else { return Ok(Reply::End) };
+    let error = io::Error::from_raw_os_error(code.get().saturating_neg());
+    // With `NETLINK_CAP_ACK`, only the request's header is echoed before the extended ACK.
+    let extended_ack = status.payload().get(NetlinkHeader::default().buffer_len()..);
+    Err(match extended_ack.and_then(|attributes| find(attributes, ERROR_TEXT)) {
+        Some(reason) => io::Error::new(error.kind(), text(reason)),
+        None => error,
+    })
 }
 
 pub fn attribute(kind: u16, value: &[u8]) -> Vec<u8> {
-    let length = SHORT_HEADER + value.len();
-    let mut bytes = [&(length as u16).to_ne_bytes(), &kind.to_ne_bytes(), value].concat();
-    bytes.resize(length.next_multiple_of(4), 0);
+    let attribute = DefaultNla::new(kind, value.to_vec());
+    let mut bytes = vec![0; attribute.buffer_len()];
+    attribute.emit(&mut bytes);
     bytes
 }
 
@@ -133,13 +143,11 @@ pub fn text_attribute(kind: u16, text: &str) -> Vec<u8> {
 }
 
 /// Each attribute's kind and value, up to the first that is malformed.
-pub(crate) fn attributes(mut rest: &[u8]) -> impl Iterator<Item = (u16, &[u8])> {
-    std::iter::from_fn(move || {
-        let length = usize::from(u16::from_ne_bytes(bytes_at(rest, 0)?));
-        let kind = u16::from_ne_bytes(bytes_at(rest, 2)?) & KIND_MASK;
-        let value = rest.get(SHORT_HEADER..length)?;
-        rest = rest.get(length.next_multiple_of(4)..).unwrap_or_default();
-        Some((kind, value))
+pub(crate) fn attributes(bytes: &[u8]) -> impl Iterator<Item = (u16, &[u8])> {
+    NlasIterator::new(bytes).map_while(Result::ok).map(|attribute| {
+        // `NlaBuffer::value` would borrow from `attribute`, and not from `bytes`.
+        let value = NLA_HEADER_SIZE..usize::from(attribute.length());
+        (attribute.kind(), &attribute.into_inner()[value])
     })
 }
 
@@ -166,5 +174,49 @@ mod tests {
         assert_eq!(find(&bytes, 2), Some(&[7; 8][..]));
         assert!((0..bytes.len()).all(|length| find(&bytes[..length], 2).is_none()));
         assert_eq!(attributes(&[0; 16]).count(), 0);
+    }
+
+    fn message(kind: u16, body: &[u8]) -> Vec<u8> {
+        let length = 16 + body.len() as u32;
+        [&length.to_ne_bytes()[..], &kind.to_ne_bytes(), &[0; 10], body].concat()
+    }
+
+    fn status(kind: u16, errno: i32, extended_ack: &[u8]) -> Vec<u8> {
+        message(kind, &[&(-errno).to_ne_bytes()[..], &[0; 16], extended_ack].concat())
+    }
+
+    #[test]
+    fn an_attribute_is_padded_and_keeps_its_nested_flag() {
+        let header = [5_u16.to_ne_bytes(), 0x8002_u16.to_ne_bytes()].concat();
+        assert_eq!(attribute(2 | NESTED, &[7]), [&header[..], &[7, 0, 0, 0]].concat());
+    }
+
+    #[test]
+    fn a_refusal_has_the_kernels_text_or_else_its_errno() {
+        let reason = text_attribute(ERROR_TEXT, "MTU too large");
+        let error = decode(&status(NLMSG_ERROR, libc::EOPNOTSUPP, &reason)).unwrap_err();
+        assert_eq!(error.kind(), io::ErrorKind::Unsupported);
+        assert_eq!(error.to_string(), "MTU too large");
+        for kind in [NLMSG_ERROR, NLMSG_DONE] {
+            let error = decode(&status(kind, libc::ENODEV, &reason[..6])).unwrap_err();
+            assert_eq!(error.raw_os_error(), Some(libc::ENODEV));
+        }
+    }
+
+    #[test]
+    fn a_status_of_zero_or_without_a_code_ends_the_replies() {
+        for kind in [NLMSG_ERROR, NLMSG_DONE] {
+            assert_eq!(decode(&status(kind, 0, &[])).unwrap(), Reply::End);
+            assert_eq!(decode(&message(kind, &[])).unwrap(), Reply::End);
+        }
+    }
+
+    #[test]
+    fn a_cut_message_is_invalid_data() {
+        let whole = message(CONTROLLER, &[7; 8]);
+        assert_eq!(decode(&whole).unwrap(), Reply::Data(vec![7; 8]));
+        for bytes in (0..whole.len()).map(|length| &whole[..length]).chain([&[0; 16][..]]) {
+            assert_eq!(decode(bytes).unwrap_err().kind(), io::ErrorKind::InvalidData);
+        }
     }
 }
