@@ -361,18 +361,20 @@ impl FramePool for UmemPool {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use weir_pipeline::units::Bytes;
 
     use super::*;
 
     const QUEUE: u32 = 1;
+    /// What [`pool`] has besides the chunks kept for pause frames.
+    pub(in crate::rings) const SPARE: usize = 100 - KEPT_FOR_PAUSES;
 
-    fn pool() -> UmemPool {
+    pub(in crate::rings) fn pool() -> UmemPool {
         UmemPool::new(Chunking::for_frames_up_to(Bytes(9000)), 100).unwrap()
     }
 
-    fn frame(pool: &mut UmemPool, length: usize) -> Option<UmemFrame> {
+    pub(in crate::rings) fn frame(pool: &mut UmemPool, length: usize) -> Option<UmemFrame> {
         pool.create(length, |bytes| {
             for (index, byte) in bytes.iter_mut().enumerate() {
                 *byte = index as u8;
@@ -426,5 +428,156 @@ mod tests {
         assert!(!pool.take_from_kernel(QUEUE, first + 256));
         pool.reclaim_from_kernel(&[QUEUE]);
         assert_eq!(pool.chunks_out(), 1);
+    }
+
+    /// Asserts that every chunk is in exactly one place: free, with the kernel to receive into, or
+    /// referenced once by each of the `frames` and `sent` descriptors that name it.
+    #[track_caller]
+    pub(in crate::rings) fn audit<'a>(
+        pool: &UmemPool,
+        frames: impl IntoIterator<Item = &'a UmemFrame>,
+        sent: &[Descriptor],
+        with_kernel: &[u64],
+    ) {
+        let segments = frames.into_iter().flat_map(|frame| pool.chain(frame));
+        let mut held: Vec<_> = segments.map(|segment| segment.chunk).collect();
+        held.extend(sent.iter().map(|descriptor| pool.chunk_at(descriptor.address)));
+        let filled: Vec<_> = with_kernel.iter().map(|&address| pool.chunk_at(address)).collect();
+        for (chunk, state) in (0..).zip(&pool.chunks) {
+            let count = |list: &[u32]| list.iter().filter(|&&listed| listed == chunk).count();
+            let places = [count(&pool.free), count(&filled), count(&held).min(1)];
+            assert_eq!(places.iter().sum::<usize>(), 1, "chunk {chunk} is in {places:?}");
+            assert_eq!(state.references as usize, count(&held), "chunk {chunk}");
+            assert_eq!(state.queue != 0, filled.contains(&chunk), "chunk {chunk}");
+        }
+    }
+
+    fn contents(pool: &UmemPool, frame: &UmemFrame) -> Vec<u8> {
+        pool.contiguous(frame, &mut Vec::new()).to_vec()
+    }
+
+    #[test]
+    fn a_frame_takes_a_chunk_for_each_payload_or_part_of_one() {
+        let mut pool = pool();
+        let payload = pool.chunking.payload() as usize;
+        for (length, chunks) in [(0, 1), (payload, 1), (payload + 1, 2), (3 * payload, 3)] {
+            let frame = frame(&mut pool, length).unwrap();
+            assert_eq!(pool.chunks(&frame), chunks);
+            assert_eq!(contents(&pool, &frame), Vec::from_iter((0..length).map(|n| n as u8)));
+            audit(&pool, [&frame], &[], &[]);
+            pool.free(frame);
+            audit(&pool, [], &[], &[]);
+        }
+    }
+
+    #[test]
+    fn a_chain_is_refused_without_multi_buffer() {
+        let mut pool = UmemPool::new(Chunking::for_frames_up_to(Bytes(1500)), 100).unwrap();
+        assert!(frame(&mut pool, 4000).is_none());
+        audit(&pool, [], &[], &[]);
+    }
+
+    #[test]
+    fn a_chain_that_does_not_fit_takes_nothing() {
+        let mut pool = pool();
+        let filled = Vec::from_iter((2..SPARE).map(|_| pool.take_for_fill(QUEUE).unwrap()));
+        assert!(frame(&mut pool, 4000).is_none());
+        audit(&pool, [], &[], &filled);
+        let fits = frame(&mut pool, 3000).unwrap();
+        audit(&pool, [&fits], &[], &filled);
+    }
+
+    #[test]
+    fn the_last_handle_writes_in_place_even_with_no_spare_chunk() {
+        let mut pool = pool();
+        let original = frame(&mut pool, 1000).unwrap();
+        let mut copy = pool.share(&original);
+        let filled = Vec::from_iter(std::iter::from_fn(|| pool.take_for_fill(QUEUE)));
+        assert!(pool.head_mut(&mut copy).is_none());
+        audit(&pool, [&original, &copy], &[], &filled);
+        pool.free(original);
+        assert!(pool.head_mut(&mut copy).is_some());
+        audit(&pool, [&copy], &[], &filled);
+    }
+
+    #[test]
+    fn an_empty_pool_refills_the_pause_reserve_first() {
+        let mut pool = pool();
+        let mut pauses = Vec::from_iter(std::iter::from_fn(|| frame(&mut pool, MIN_FRAME)));
+        assert_eq!(pauses.len(), SPARE + KEPT_FOR_PAUSES);
+        for pause in pauses.drain(..KEPT_FOR_PAUSES) {
+            pool.free(pause);
+            assert!(pool.take_for_fill(QUEUE).is_none() && frame(&mut pool, 1000).is_none());
+        }
+        pool.free(pauses.remove(0));
+        let filled = pool.take_for_fill(QUEUE).unwrap();
+        audit(&pool, &pauses, &[], &[filled]);
+    }
+
+    #[test]
+    fn a_queue_can_neither_deliver_nor_reclaim_anothers_chunk() {
+        let mut pool = pool();
+        let [_, other] = [QUEUE, QUEUE + 1].map(|queue| pool.take_for_fill(queue).unwrap());
+        assert!(!pool.take_from_kernel(QUEUE, other));
+        assert!(!pool.take_from_kernel(QUEUE, pool.umem.length() as u64));
+        pool.reclaim_from_kernel(&[QUEUE]);
+        audit(&pool, [], &[], &[other]);
+    }
+
+    #[test]
+    fn no_mix_of_operations_loses_a_chunk_or_changes_another_frame() {
+        let mut pool = pool();
+        let mut seed = 1_u64;
+        let mut below = |limit: usize| {
+            seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            (seed >> 33) as usize % limit
+        };
+        // Each frame, with the bytes that it should have.
+        let mut frames: Vec<(UmemFrame, Vec<u8>)> = Vec::new();
+        let (mut sent, mut filled) = (Vec::<Descriptor>::new(), Vec::new());
+        let (mut copies, mut refusals) = (0, 0);
+        for step in 0..5000 {
+            let chosen = below(frames.len().max(1));
+            match below(11) {
+                0 | 1 => match frame(&mut pool, [100, 1500, 4000, 9000][below(4)]) {
+                    Some(frame) => {
+                        let bytes = contents(&pool, &frame);
+                        frames.push((frame, bytes));
+                    }
+                    None => refusals += 1,
+                },
+                2 => filled.extend(pool.take_for_fill(QUEUE)),
+                3 if !filled.is_empty() => {
+                    let address = filled.remove(0) + u64::from(CHUNK_FRONT_ROOM);
+                    assert!(pool.take_from_kernel(QUEUE, address));
+                    let received = Descriptor::new(address, 100, false);
+                    let frame = pool.adopt(&mut Assembly::default(), &received).unwrap();
+                    let bytes = contents(&pool, &frame);
+                    frames.push((frame, bytes));
+                }
+                4 => {
+                    for descriptor in sent.drain(..below(sent.len() + 1)) {
+                        pool.complete(descriptor.address);
+                    }
+                }
+                _ if frames.is_empty() => {}
+                5 => frames.push((pool.share(&frames[chosen].0), frames[chosen].1.clone())),
+                6 | 7 => {
+                    let ((frame, bytes), before) = (&mut frames[chosen], pool.chunks_out());
+                    if let Some(head) = pool.head_mut(frame) {
+                        (head[0], bytes[0]) = (step as u8, step as u8);
+                    }
+                    copies += pool.chunks_out() - before;
+                }
+                8 => pool.describe(frames.swap_remove(chosen).0, &mut sent),
+                _ => pool.free(frames.swap_remove(chosen).0),
+            }
+            audit(&pool, frames.iter().map(|(frame, _)| frame), &sent, &filled);
+            assert!(pool.free.len() >= KEPT_FOR_PAUSES);
+            for (frame, bytes) in &frames {
+                assert!(contents(&pool, frame) == *bytes, "a frame changed at step {step}");
+            }
+        }
+        assert!(copies > 20 && refusals > 20, "only {copies} copies and {refusals} refusals");
     }
 }

@@ -192,3 +192,45 @@ impl<T: Copy> Consumer<T> {
         &batch[..count]
     }
 }
+
+#[cfg(test)]
+pub(super) mod tests {
+    use std::os::fd::{AsFd, OwnedFd};
+
+    use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
+
+    use super::*;
+
+    /// Takes a socket's place. Nothing is sent on it, since a test's rings never need a wakeup.
+    pub(in crate::rings) fn memory_file() -> OwnedFd {
+        memfd_create("ring", MemfdFlags::CLOEXEC).unwrap()
+    }
+
+    /// Both ends of one ring, so that a test can play the kernel.
+    pub(in crate::rings) fn ring<T: Copy>(size: u32) -> (Producer<T>, Consumer<T>) {
+        let layout = XdpRingOffset { producer: 0, consumer: 64, flags: Some(128), desc: 192 };
+        let file = memory_file();
+        ftruncate(&file, layout.desc + u64::from(size) * size_of::<T>() as u64).unwrap();
+        let map = || Shared::map(file.as_fd(), 0, layout, size).unwrap();
+        (Producer::new(map()), Consumer::new(map()))
+    }
+
+    pub(in crate::rings) fn put<T: Copy>(ring: &mut Producer<T>, entries: &[T]) -> usize {
+        // SAFETY: no kernel is at the other end.
+        unsafe { ring.produce(entries.iter().copied()) as usize }
+    }
+
+    pub(in crate::rings) fn take<T: Copy + Default>(ring: &mut Consumer<T>, most: usize) -> Vec<T> {
+        ring.consume(&mut vec![T::default(); most]).to_vec()
+    }
+
+    #[test]
+    fn a_full_ring_takes_no_more_and_wraps_in_order() {
+        let (mut producer, mut consumer) = ring::<u64>(4);
+        assert_eq!(put(&mut producer, &[1, 2, 3, 4, 5]), 4);
+        assert_eq!(take(&mut consumer, 3), [1, 2, 3]);
+        assert_eq!(put(&mut producer, &[5, 6, 7, 8]), 3);
+        assert_eq!(take(&mut consumer, 8), [4, 5, 6, 7]);
+        assert_eq!(producer.waiting(), 0);
+    }
+}

@@ -133,3 +133,73 @@ impl Receiver {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use weir_pipeline::FramePool;
+
+    use super::*;
+    use crate::rings::pool::tests::{SPARE, audit, pool};
+    use crate::rings::ring::tests::{memory_file, put, ring, take};
+
+    /// A receiver, with the kernel's ends of its fill ring and its RX ring.
+    fn receiver(fill_depth: u64) -> (Receiver, Consumer<u64>, Producer<Descriptor>) {
+        let ((fill, kernel_fill), (kernel_rx, rx)) = (ring(64), ring(64));
+        let plan = QueuePlan { fill_depth, headroom: 3, ..QueuePlan::default() };
+        let control = RxRing::new(Ring::Control, memory_file().into(), rx);
+        (Receiver::new(1, plan, fill, control), kernel_fill, kernel_rx)
+    }
+
+    fn receive(receiver: &mut Receiver, pool: &mut UmemPool) -> Vec<UmemFrame> {
+        let mut frames = Vec::new();
+        receiver.receive(pool, BATCH, |_, frame, _| frames.push(frame));
+        frames
+    }
+
+    #[test]
+    fn the_fill_depth_is_lowered_by_the_headroom_in_use() {
+        let (mut pool, (mut receiver, ..)) = (pool(), receiver(8));
+        for (in_headroom, expected) in [(100, 5), (2, 6), (0, 8), (0, 8)] {
+            receiver.refill(&mut pool, in_headroom);
+            assert_eq!([receiver.chunks_with_kernel(), pool.chunks_out()], [expected; 2]);
+        }
+    }
+
+    #[test]
+    fn refilling_leaves_the_pause_reserve() {
+        let (mut pool, (mut receiver, mut fill, _)) = (pool(), receiver(60));
+        receiver.refill(&mut pool, 0);
+        let filled = take(&mut fill, 64);
+        assert_eq!(filled.len(), SPARE);
+        audit(&pool, [], &[], &filled);
+    }
+
+    #[test]
+    fn a_chain_is_delivered_once_it_is_whole_and_only_once() {
+        let (mut pool, (mut receiver, mut fill, mut rx)) = (pool(), receiver(8));
+        receiver.refill(&mut pool, 0);
+        let filled = take(&mut fill, 8);
+        put(&mut rx, &[Descriptor::new(filled[0], 1000, true)]);
+        assert!(receive(&mut receiver, &mut pool).is_empty());
+        put(&mut rx, &[Descriptor::new(filled[1], 500, false); 2]);
+        let frames = receive(&mut receiver, &mut pool);
+        assert_eq!(Vec::from_iter(frames.iter().map(|frame| pool.length(frame))), [1500]);
+        assert_eq!(receiver.chunks_with_kernel(), 6);
+        audit(&pool, &frames, &[], &filled[2..]);
+    }
+
+    #[test]
+    fn a_closed_queue_gives_back_partial_and_unread_frames() {
+        let (mut pool, (mut receiver, mut fill, mut rx)) = (pool(), receiver(8));
+        receiver.refill(&mut pool, 0);
+        let filled = take(&mut fill, 2);
+        put(&mut rx, &[Descriptor::new(filled[0], 1000, true)]);
+        receive(&mut receiver, &mut pool);
+        put(&mut rx, &[Descriptor::new(filled[1], 500, false)]);
+        pool.reclaim_from_kernel(&[receiver.id]);
+        for frame in receiver.into_partial_frames() {
+            pool.free(frame);
+        }
+        audit(&pool, [], &[], &[]);
+    }
+}

@@ -145,3 +145,48 @@ impl Sender {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rings::PortRings;
+    use crate::rings::pool::tests::{audit, frame, pool};
+    use crate::rings::ring::tests::{memory_file, put, ring, take};
+
+    /// A sender, with the kernel's ends of its TX ring and its completion ring.
+    fn sender() -> (Sender, Consumer<Descriptor>, Producer<u64>) {
+        let ((tx, kernel_tx), (kernel_completions, completions)) = (ring(TX_RING), ring(TX_RING));
+        (Sender::new(memory_file().into(), tx, completions), kernel_tx, kernel_completions)
+    }
+
+    #[test]
+    fn chunks_are_held_until_they_complete_in_any_order() {
+        let (mut pool, (mut sender, mut tx, mut completions)) = (pool(), sender());
+        let original = frame(&mut pool, 4000).unwrap();
+        for frame in [pool.share(&original), original] {
+            sender.stage(&pool, frame);
+        }
+        sender.flush(&mut pool, |_, _| false);
+        let mut sent = take(&mut tx, BATCH);
+        assert_eq!((sent.len(), sender.room(7999)), (6, Some(Room::PauseOnly)));
+        while let Some(last) = sent.pop() {
+            put(&mut completions, &[last.address]);
+            sender.flush(&mut pool, |_, _| false);
+            audit(&pool, [], &sent, &[]);
+        }
+        assert_eq!((sender.pending(), sender.room(0)), (0, Some(Room::Any)));
+    }
+
+    #[test]
+    fn a_removed_port_gives_back_what_it_never_sent() {
+        let (mut pool, (mut sender, ..)) = (pool(), sender());
+        let [in_ring, staged] = [4000, 100].map(|length| frame(&mut pool, length).unwrap());
+        sender.stage(&pool, in_ring);
+        sender.flush(&mut pool, |_, _| false);
+        sender.stage(&pool, staged);
+        let remains = PortRings { receivers: Vec::new(), sender }.into_remains();
+        assert_eq!(remains.unsent(), 2);
+        remains.reclaim(&mut pool);
+        audit(&pool, [], &[], &[]);
+    }
+}
