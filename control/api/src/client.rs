@@ -1,8 +1,6 @@
 //! Asks a running switch, over its Unix socket.
 
-use std::io::{
-    Read, {self},
-};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -21,10 +19,10 @@ use weir_http::CAPTURE;
 use super::routes::CAPTURE_KEY;
 use crate::socket;
 
-/// A change that adds a NIC waits for its link.
+/// Long, because a change that adds a NIC waits for its link to come up.
 const PATIENCE: Duration = Duration::from_secs(60);
 
-type Trouble = Box<dyn std::error::Error>;
+type AnyError = Box<dyn std::error::Error>;
 
 pub struct Client {
     runtime: Runtime,
@@ -40,12 +38,12 @@ impl Client {
         Ok(Self { runtime, path: socket::find(socket)?, patience: PATIENCE })
     }
 
-    /// For someone who is watching, and should be told of a stall.
+    /// Gives up after two seconds, so that a live view shows a stall instead of freezing.
     pub fn impatient(self) -> Self {
         Self { patience: Duration::from_secs(2), ..self }
     }
 
-    /// A topic, or `config`.
+    /// Fetches a topic of `weir show` as JSON.
     pub fn show(&self, topic: &str) -> Result<Value, Failure> {
         self.json(Method::GET, &format!("/v1/{topic}"), &[], String::new())
     }
@@ -58,7 +56,7 @@ impl Client {
         self.read(self.ask(Method::GET, route, keys, String::new())?)
     }
 
-    /// The same as [`Self::set`], in the form that a standing lab takes too.
+    /// Like [`Self::set`] but without `dry_run`: the form that a running lab also takes.
     pub fn set_now(&self, assignments: &[String]) -> Result<(), Failure> {
         self.json(Method::PATCH, "/v1/config", &[], json!({"set": assignments}).to_string())
             .map(drop)
@@ -93,7 +91,7 @@ impl Client {
         let key = response
             .headers()
             .get(CAPTURE_KEY)
-            .and_then(|it| it.to_str().ok())
+            .and_then(|value| value.to_str().ok())
             .unwrap_or_default()
             .into();
         Ok((key, Stream { body: response.into_body(), runtime: own.runtime, piece: Bytes::new() }))
@@ -152,7 +150,7 @@ impl Client {
         })
     }
 
-    fn wait_for<T>(&self, work: impl Future<Output = Result<T, Trouble>>) -> Result<T, Failure> {
+    fn wait_for<T>(&self, work: impl Future<Output = Result<T, AnyError>>) -> Result<T, Failure> {
         let outcome = self.runtime.block_on(async { timeout(self.patience, work).await? });
         outcome.map_err(|cause| {
             Failure::Run(format!("no answer from the switch at {}: {cause}", self.path.display()))

@@ -23,13 +23,13 @@ use weir_http::{Assignments, CAPTURE, Refusal};
 
 pub(super) const CAPTURE_KEY: &str = "weir-capture";
 const MOST_CAPTURES: usize = 8;
-/// How often an idle capture looks at its ring. The dataplane wakes nobody.
+/// How often an idle capture polls its ring, since the dataplane never signals it.
 const CAPTURE_NAP: Duration = Duration::from_millis(5);
 
 /// The daemon, for one job at a time.
 #[derive(Clone)]
 pub struct Shared {
-    /// None once it has been taken away to stop.
+    /// None once the server has taken the daemon back to shut down.
     daemon: Arc<Mutex<Option<Daemon>>>,
     captures: Arc<Semaphore>,
 }
@@ -106,7 +106,7 @@ async fn clear(State(shared): State<Shared>) -> Result<Json<Value>, Refusal> {
     Ok(Json(json!({"cleared": true})))
 }
 
-/// A misspelt `dry_run` must not make a change.
+/// Unknown keys are refused, or a misspelt `dry_run` would make a real change.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct ChangeQuery {
@@ -118,11 +118,11 @@ struct ChangeQuery {
 
 async fn apply(
     State(shared): State<Shared>,
-    manner: Result<Query<ChangeQuery>, QueryRejection>,
+    query: Result<Query<ChangeQuery>, QueryRejection>,
     body: Result<Bytes, BytesRejection>,
 ) -> Result<Json<Applied>, Refusal> {
     let (Query(ChangeQuery { dry_run, name }), text) =
-        (manner?, String::from_utf8(body?.into()).map_err(Refusal::bad)?);
+        (query?, String::from_utf8(body?.into()).map_err(Refusal::bad)?);
     let job = move |daemon: &mut Daemon| {
         let tree = Node::from_text(
             name.as_deref().unwrap_or("the request"),
@@ -135,27 +135,29 @@ async fn apply(
 
 async fn set(
     State(shared): State<Shared>,
-    manner: Result<Query<ChangeQuery>, QueryRejection>,
+    query: Result<Query<ChangeQuery>, QueryRejection>,
     body: Result<Bytes, BytesRejection>,
 ) -> Result<Json<Applied>, Refusal> {
     let (dry_run, Assignments { set }) =
-        (manner?.dry_run, serde_json::from_slice(&body?).map_err(Refusal::bad)?);
+        (query?.dry_run, serde_json::from_slice(&body?).map_err(Refusal::bad)?);
     let job = move |daemon: &mut Daemon| daemon.apply(daemon.document().with(&set)?, dry_run);
     Ok(Json(shared.with(job).await?))
 }
 
-/// Takes its tap away when the reader leaves.
+/// A capture that is being streamed. Dropping it removes the tap from the dataplane.
 struct OpenCapture {
     capture: Capture,
     shared: Shared,
-    _place: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
 }
 
 impl Drop for OpenCapture {
     fn drop(&mut self) {
         let (shared, key) = (self.shared.clone(), self.capture.key);
         let end = move || shared.here(|daemon| daemon.end_capture(key));
-        let _ = tokio::runtime::Handle::try_current().map(|runtime| runtime.spawn_blocking(end));
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            runtime.spawn_blocking(end);
+        }
     }
 }
 
@@ -170,10 +172,10 @@ async fn capture(
             format!("{MOST_CAPTURES} captures are running, which is the most"),
         )
     };
-    let place = Arc::clone(&shared.captures).try_acquire_owned().map_err(full)?;
+    let permit = Arc::clone(&shared.captures).try_acquire_owned().map_err(full)?;
     let start = move |daemon: &mut Daemon| {
         let filter = CaptureFilter::new(&keys, daemon.settings()).map_err(Failure::Input)?;
-        Ok(OpenCapture { capture: daemon.start_capture(filter)?, shared: own, _place: place })
+        Ok(OpenCapture { capture: daemon.start_capture(filter)?, shared: own, _permit: permit })
     };
     let reading = shared.with(start).await?;
     let headers = [

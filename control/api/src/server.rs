@@ -1,4 +1,4 @@
-//! Runs the daemon's side of a switch: its sockets, its signals and its regular round.
+//! Serves a switch's API, handles its signals and runs its periodic work.
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
@@ -16,15 +16,15 @@ use super::routes::{Shared, router};
 use crate::socket::Socket;
 
 const ATTEND_EVERY: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
-/// On each socket, so that clients on TCP cannot lock the operator out.
+/// The limit is per socket, so that TCP clients cannot lock the operator out of the Unix one.
 const MOST_CLIENTS: usize = 128;
 const WORKERS: usize = 4;
 
-/// The ways in to a switch.
+/// The sockets and signals by which a switch is controlled.
 pub struct Endpoints<'a> {
     pub socket: Option<&'a Socket>,
     pub tcp: Option<TcpEndpoint>,
-    /// Becomes readable when it is to stop.
+    /// Becomes readable when the server is to stop.
     pub stop: UnixStream,
     pub reload: Option<Reload>,
 }
@@ -65,7 +65,7 @@ pub fn serve(mut daemon: Daemon, endpoints: Endpoints, more: Extension) -> Resul
         weir_http::aside(move || attend_until(&stop, &link_news, &own)).await
     });
     let daemon = shared.take().ok_or_else(|| Failure::Run("the switch is gone".into()));
-    outcome.and(daemon).and_then(|mut daemon| daemon.take_leave().map(|()| daemon))
+    outcome.and(daemon).and_then(|mut daemon| daemon.send_lldp_shutdown().map(|()| daemon))
 }
 
 fn attend_until(stop: &UnixStream, link_news: &[OwnedFd], shared: &Shared) -> Result<(), Failure> {
@@ -110,8 +110,12 @@ async fn reload_on(
         let read = Arc::clone(&read);
         match shared.with(move |daemon| daemon.apply(read()?, false)).await {
             Ok(applied) => {
-                applied.notes.iter().for_each(|note| log::info!("note: {note}"));
-                applied.warnings.iter().for_each(|warning| log::warn!("{warning}"));
+                for note in &applied.notes {
+                    log::info!("note: {note}");
+                }
+                for warning in &applied.warnings {
+                    log::warn!("{warning}");
+                }
                 log::info!("reloaded: {} settings changed", applied.changes.len());
             }
             Err(failure) => log::error!("not reloaded, and nothing has changed: {failure}"),

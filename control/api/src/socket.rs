@@ -1,8 +1,6 @@
 //! The Unix socket by which a running switch is found.
 
-use std::fs::{
-    Permissions, {self},
-};
+use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -14,6 +12,8 @@ use weir_linux::host::Namespace;
 use weir_linux::outwait;
 
 const FOLDER: &str = "/run/weir";
+const NONE_RUNNING: &str = "no switch is running; if one was given --socket, give that here too. \
+                            For a lab that is up, use `weir top`";
 
 /// A socket that is listening. Dropping it removes its file.
 pub struct Socket {
@@ -27,7 +27,7 @@ fn folders() -> impl Iterator<Item = PathBuf> {
     [FOLDER.into()].into_iter().chain(own)
 }
 
-/// How the names of this network namespace's sockets start.
+/// The file name prefix of the sockets of switches in this network namespace.
 fn prefix() -> Result<String, Failure> {
     Ok(format!("{}-", Namespace::current()?.id()?))
 }
@@ -100,8 +100,9 @@ pub fn find(given: Option<&Path>) -> Result<PathBuf, Failure> {
         return UnixStream::connect(path).map(|_| path.into()).map_err(failed);
     }
     let paths = folders().flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path());
-    let live =
-        paths.filter(|path| path.extension().is_some_and(|it| it == "sock") && is_listening(path));
+    let live = paths.filter(|path| {
+        path.extension().is_some_and(|extension| extension == "sock") && is_listening(path)
+    });
     let prefix = prefix()?;
     let (mut here, elsewhere): (Vec<_>, Vec<_>) = live.partition(|path| {
         path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&prefix))
@@ -111,9 +112,7 @@ pub fn find(given: Option<&Path>) -> Result<PathBuf, Failure> {
     };
     match (here.len(), elsewhere.len()) {
         (1, _) => Ok(here.swap_remove(0)),
-        (0, 0) => Err(Failure::Run(
-            "no switch is running; if one was given --socket, give that here too. For a lab that is up, use `weir top`".into(),
-        )),
+        (0, 0) => Err(Failure::Run(NONE_RUNNING.into())),
         (0, _) => Err(Failure::Run(format!(
             "no switch is running in this network namespace; in others there are:{}",
             list(&elsewhere)

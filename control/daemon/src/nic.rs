@@ -5,9 +5,7 @@ use weir_config::Failure;
 use weir_config::switch::{Clock, Document, Interface, nic};
 use weir_config::yaml::Node;
 use weir_linux::claim::{Claim, stop_offloading};
-use weir_linux::host::{
-    Device, Namespace, Netlink, Privilege, VethEnd, {self},
-};
+use weir_linux::host::{self, Device, Namespace, Netlink, Privilege, VethEnd};
 use weir_pipeline::settings::Settings;
 use weir_pipeline::units::Bytes;
 use weir_pipeline::wire::ethernet::Mac;
@@ -16,7 +14,8 @@ use weir_xdp::{Gate, Kernel};
 use crate::daemon::{Daemon, Mode, Slot, examine_free};
 use crate::preflight::{check_mtu, describe};
 
-/// Well above the wire's, since one XDP program tells the two ports apart by index.
+/// The host port's ifindex. The XDP program tells ports apart by ifindex, so it must differ from
+/// the wire's, which is in another namespace.
 const HOST_PORT_INDEX: u32 = 2_000_000;
 
 pub struct NicRequest<'a> {
@@ -47,15 +46,15 @@ pub fn connect_host(end: &VethEnd, namespace: &Namespace) -> Result<Device, weir
     namespace.enter(|| Claim::own(own.name))
 }
 
-/// Makes the programs of the interface `name` wait for their NIC. A kernel without the qdiscs for
-/// that still gets its NIC, which then counts what overflows.
+/// Applies backpressure to the programs that send on `name`. If the kernel lacks the qdiscs, the
+/// NIC runs without it and counts what overflows.
 pub fn open_gate(namespace: Namespace, name: &str, settings: &Settings) -> Option<Gate> {
     let gate =
         Gate::open(namespace, name, &settings.ports[nic::HOST.index()], settings.buffer.cell);
     let warn = |cause: &_| {
         log::warn!(
-            "programs will not wait for the NIC, so it may drop lossless frames: {cause}; the kernel \
-             needs sch_htb, sch_tbf and, before 6.6, sch_ingress and cls_bpf"
+            "programs will not wait for the NIC, so it may drop lossless frames: {cause}; the \
+             kernel needs sch_htb, sch_tbf and, before 6.6, sch_ingress and cls_bpf"
         );
     };
     gate.inspect_err(warn).ok()

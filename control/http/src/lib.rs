@@ -57,12 +57,13 @@ impl TcpEndpoint {
         })
     }
 
-    /// The first port from `usual` on that is free on loopback. A browser keeps what it stores by port.
+    /// Opens the first free loopback port from `usual` on. A stable port matters because browsers
+    /// key their storage by it.
     pub fn open_near(usual: u16, guard: Guard) -> Result<Self, Failure> {
         let mut ports = (usual..usual + 10).chain([0]);
         let listener = ports.find_map(|port| TcpListener::bind(("127.0.0.1", port)).ok());
         let listener = listener.ok_or(io::ErrorKind::AddrNotAvailable.into());
-        listener.and_then(|it| Self::new(it, guard)).map_err(unserved)
+        listener.and_then(|listener| Self::new(listener, guard)).map_err(unserved)
     }
 
     fn new(listener: TcpListener, guard: Guard) -> io::Result<Self> {
@@ -70,10 +71,11 @@ impl TcpEndpoint {
         Ok(Self { address: listener.local_addr()?, listener, guard })
     }
 
-    /// Where a browser finds the page. The page reads the `fragment`, which no server is sent.
+    /// The page's URL. Browsers do not send the `fragment` to a server, so it can carry a token.
     pub fn url(&self, fragment: Option<&str>) -> String {
-        let fragment =
-            fragment.map(|it| format!("#{}", utf8_percent_encode(it, ESCAPED))).unwrap_or_default();
+        let fragment = fragment
+            .map(|text| format!("#{}", utf8_percent_encode(text, ESCAPED)))
+            .unwrap_or_default();
         if self.address.ip().is_unspecified() {
             format!("http://{}:{}/{fragment}", guard::host_name(), self.address.port())
         } else {
@@ -86,7 +88,8 @@ impl TcpEndpoint {
     pub fn serve(self, api: Router, page: Router, most_clients: usize) -> io::Result<()> {
         let guarded = api.layer(middleware::from_fn_with_state(Arc::new(self.guard), guard::watch));
         let listener = tokio::net::TcpListener::from_std(self.listener)?;
-        let listener = axum::serve::ListenerExt::tap_io(listener, |it| drop(it.set_nodelay(true)));
+        let listener =
+            axum::serve::ListenerExt::tap_io(listener, |stream| drop(stream.set_nodelay(true)));
         tokio::spawn(accept(listener, page.merge(guarded), most_clients));
         Ok(())
     }

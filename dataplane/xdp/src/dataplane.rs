@@ -1,4 +1,4 @@
-//! The half of a node's driver that moves frames. It makes no call that can wait.
+//! The half of a node's driver that moves frames. It never blocks.
 
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
@@ -11,19 +11,21 @@ use weir_pipeline::{Ring, Room};
 use crate::gate::Meter;
 use crate::rings::{Kicker, PortRings, Receiver, Remains, RxRing, UmemFrame, UmemPool};
 
-/// Whether a port's link is up. The port_manager asks the kernel; a frame that arrives is proof sooner.
+/// Whether a port's link is up. The port manager sets it from netlink, and the dataplane sooner if
+/// a frame arrives.
 pub(crate) type Carrier = Arc<AtomicBool>;
 
-pub(crate) struct Port {
+/// What the dataplane needs of a port to move its frames.
+pub(crate) struct DataplanePort {
     pub(crate) rings: PortRings,
     pub(crate) carrier: Carrier,
 }
 
 pub struct Dataplane {
     /// None where a port was removed.
-    ports: Vec<Option<Port>>,
+    ports: Vec<Option<DataplanePort>>,
     pool: UmemPool,
-    /// A NIC's, for the port that faces its programs.
+    /// Only in NIC mode: the gate's meter for the port that faces local programs.
     pub(crate) meter: Option<(PortId, Meter)>,
 }
 
@@ -32,14 +34,14 @@ pub struct Step(pub(crate) Action);
 
 pub(crate) enum Action {
     Refit(Vec<Refit>),
-    /// The kernel has moved on to the rings that replace smaller ones.
+    /// XDP now redirects to the larger rings, so the ones that they replace can be drained.
     Promote,
     /// The removed ports' sockets are closed, so their chunks are ours again.
     Reclaim(Vec<Remains>),
 }
 
 pub(crate) enum Refit {
-    Add(PortId, Box<Port>),
+    Add(PortId, Box<DataplanePort>),
     Remove(PortId),
     Extend(PortId, Extension),
 }
@@ -49,11 +51,11 @@ pub(crate) struct Extension {
     /// More or larger rings, each with its RX queue.
     pub(crate) rings: Vec<(usize, RxRing)>,
     pub(crate) queues: Vec<Receiver>,
-    /// For all the port's queues.
+    /// The new plan of each of the port's queues, old ones included.
     pub(crate) plans: Vec<QueuePlan>,
 }
 
-/// What a step has no more use for. Closing it is slow, so it goes back to the port_manager.
+/// The rings that a step has retired. Closing them is slow, so the port manager does it.
 #[derive(Default)]
 pub struct Spent {
     pub(crate) ports: Vec<PortRings>,
@@ -84,9 +86,11 @@ impl Dataplane {
         self.ports[port.index()].as_ref().is_some_and(|port| port.carrier.load(Ordering::Relaxed))
     }
 
-    /// The kernel may take a second to announce a carrier.
+    /// Marks the link up because a frame came: netlink may take a second to announce the carrier.
     pub(crate) fn presume_up(&self, port: PortId) {
-        self.ports[port.index()].iter().for_each(|it| it.carrier.store(true, Ordering::Relaxed));
+        if let Some(port) = &self.ports[port.index()] {
+            port.carrier.store(true, Ordering::Relaxed);
+        }
     }
 
     /// Hands over the frames that have come, control frames first. Returns whether there were any.
@@ -99,13 +103,16 @@ impl Dataplane {
     ) -> bool {
         let Some(port) = &mut self.ports[port.index()] else { return false };
         let receivers = port.rings.receivers.iter_mut();
-        receivers.map(|it| it.receive(&mut self.pool, budget, &mut deliver)).sum::<usize>() > 0
+        receivers
+            .map(|receiver| receiver.receive(&mut self.pool, budget, &mut deliver))
+            .sum::<usize>()
+            > 0
     }
 
-    /// Restocks the port's fill rings, but for the chunks that its headroom has taken from them.
+    /// Tops the port's fill rings up to their fill depth, less the chunks held in PFC headroom.
     #[inline]
     pub fn refill(&mut self, port: PortId, in_headroom: u64) {
-        let Some(Port { rings, .. }) = &mut self.ports[port.index()] else { return };
+        let Some(DataplanePort { rings, .. }) = &mut self.ports[port.index()] else { return };
         for receiver in &mut rings.receivers {
             receiver.refill(&mut self.pool, in_headroom);
         }
@@ -138,7 +145,7 @@ impl Dataplane {
         port: PortId,
         offer: impl FnOnce(&Arc<Kicker>, u32) -> bool,
     ) -> bool {
-        let Some(Port { rings, .. }) = &mut self.ports[port.index()] else { return true };
+        let Some(DataplanePort { rings, .. }) = &mut self.ports[port.index()] else { return true };
         rings.sender.flush(&mut self.pool, offer);
         rings.sender.pending() == 0
     }
@@ -146,7 +153,8 @@ impl Dataplane {
     /// Chunks that are neither free nor waiting in the kernel to receive.
     pub fn chunks_in_frames(&self) -> u64 {
         let receivers = self.ports.iter().flatten().flat_map(|port| &port.rings.receivers);
-        self.pool.chunks_out() - receivers.map(|it| it.chunks_with_kernel()).sum::<u64>()
+        self.pool.chunks_out()
+            - receivers.map(|receiver| receiver.chunks_with_kernel()).sum::<u64>()
     }
 
     pub(crate) fn sockets(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
@@ -154,7 +162,7 @@ impl Dataplane {
         receivers.flat_map(|receiver| receiver.sockets())
     }
 
-    /// Takes the step. What waits in a ring that goes is first handed to `deliver`.
+    /// Applies one step of a change. Frames in a ring that is being retired go to `deliver` first.
     pub(crate) fn take_step(
         &mut self,
         step: Step,
@@ -183,7 +191,11 @@ impl Dataplane {
                     }
                 }
             }
-            Action::Reclaim(all) => all.into_iter().for_each(|it| it.reclaim(&mut self.pool)),
+            Action::Reclaim(all) => {
+                for remains in all {
+                    remains.reclaim(&mut self.pool);
+                }
+            }
         }
         spent
     }
@@ -199,8 +211,12 @@ impl Dataplane {
             Refit::Extend(id, Extension { rings, queues, plans }) => {
                 let receivers = &mut self.ports[id.index()].as_mut()?.rings.receivers;
                 receivers.extend(queues);
-                receivers.iter_mut().zip(plans).for_each(|(receiver, plan)| receiver.plan = plan);
-                rings.into_iter().for_each(|(queue, ring)| receivers[queue].add(ring));
+                for (receiver, plan) in receivers.iter_mut().zip(plans) {
+                    receiver.plan = plan;
+                }
+                for (queue, ring) in rings {
+                    receivers[queue].add(ring);
+                }
                 id
             }
         };

@@ -7,9 +7,7 @@ use rustix::io::Errno;
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 use weir_linux::error::{Doing, Error};
 use weir_linux::examine::{Known, on_own_thread, release, version_in};
-use weir_linux::host::{
-    Link, Namespace, Privilege, {self},
-};
+use weir_linux::host::{self, Link, Namespace, Privilege};
 use weir_pipeline::memory::Chunking;
 use weir_pipeline::units::Bytes;
 
@@ -25,7 +23,7 @@ pub enum Probe {
     Fails(String),
 }
 
-/// What a switch is planned by.
+/// The kernel's features and limits that a switch's plan depends on.
 #[derive(Clone, Debug)]
 pub struct Kernel {
     /// As `uname -r` prints it.
@@ -86,7 +84,7 @@ impl Machine {
     pub fn examine() -> Result<Self, Error> {
         let missing = host::missing_capabilities(Privilege::Lab)?;
         let with = |needed: &[&str], probe: fn() -> Known<()>| {
-            if needed.iter().any(|it| missing.contains(it)) {
+            if needed.iter().any(|capability| missing.contains(capability)) {
                 return Probe::Untried;
             }
             probe().map_or_else(Probe::Fails, |()| Probe::Works)
@@ -102,7 +100,7 @@ impl Machine {
     }
 }
 
-/// A kernel without the family says so to anyone, so this is worth trying unprivileged.
+/// A kernel without AF_XDP says so even to an unprivileged process, so this always tries.
 fn open_socket(is_privileged: bool) -> Probe {
     match rings::open_socket() {
         Ok(_) => Probe::Works,
@@ -113,7 +111,8 @@ fn open_socket(is_privileged: bool) -> Probe {
 
 /// The verifier runs, and nothing is attached.
 fn load_program() -> Known<()> {
-    let port = Link { most_queues: 1, ..Link::default() };
+    let mut port = Link::default();
+    port.most_queues = 1;
     Program::load([&port], Chunking::for_frames_up_to(Bytes(0)))
         .map(drop)
         .map_err(|error| error.to_string())

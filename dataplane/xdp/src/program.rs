@@ -10,7 +10,7 @@ use aya::programs::{ProgramError, TestRun, TestRunOptions, Xdp};
 use aya::{Ebpf, EbpfLoader, Pod};
 use weir_classifier::{GateEntry, PortEntry, PortTable, RINGS, Tally};
 use weir_linux::error::{Doing, Error, root_cause};
-use weir_linux::examine::device::xdp_support;
+use weir_linux::examine::xdp_support;
 use weir_linux::host::{Device, Link, query};
 use weir_pipeline::Ring;
 use weir_pipeline::memory::Chunking;
@@ -18,7 +18,8 @@ use weir_pipeline::units::PortId;
 
 pub(crate) const OBJECT: &[u8] = aya::include_bytes_aligned!("../../../ebpf/weir.bpf.o");
 
-/// On average: the ports share the room.
+/// The RX queues reserved in the XSKMAP for each port that may be added. It is an average, since
+/// the ports share the room.
 const QUEUES_OF_A_LATER_PORT: u32 = 64;
 /// In zero-copy mode these hand over each buffer of a long frame as if it were a frame.
 const CUTTING_DRIVERS: [&str; 2] = ["igb", "igc"];
@@ -64,7 +65,7 @@ pub struct Program {
     unused_sockets: Range<u32>,
 }
 
-/// What one port has of the maps.
+/// One port's entries in the BPF maps.
 #[derive(Clone, Default)]
 struct Place {
     sockets: Range<u32>,
@@ -128,7 +129,7 @@ impl Program {
         })
     }
 
-    /// Sees that the port's part of `SOCKETS` will do for `link`.
+    /// Reserves enough of `SOCKETS` for every RX queue that `link` can have.
     pub(crate) fn make_room(&mut self, port: PortId, link: &Link) -> Result<(), Error> {
         let needed = link.most_queues * RINGS as u32;
         self.places.resize(self.places.len().max(port.index() + 1), Place::default());
@@ -217,7 +218,8 @@ impl Program {
         };
         let attached = match mode {
             Some(mode) => attach(mode, None),
-            // Such a driver takes the program, and drops every frame that it steers.
+            // A driver without XDP_REDIRECT accepts the program, then drops each frame it
+            // redirects.
             None if xdp_support(*index).is_ok_and(|driver| driver.native && !driver.redirect) => {
                 attach(XdpMode::Generic, Some("the driver's XDP cannot redirect".into()))
             }
@@ -235,7 +237,9 @@ impl Program {
     pub fn tally(&self, port: PortId) -> Result<Tally, Error> {
         let each_cpu = explain(self.tallies.get(&port.0.into(), 0), "read the XDP counters")?;
         let mut total = Tally::default();
-        each_cpu.iter().for_each(|Value(tally)| total.add(tally));
+        for Value(tally) in each_cpu.iter() {
+            total.add(tally);
+        }
         Ok(total)
     }
 
@@ -266,7 +270,9 @@ pub(crate) fn damaged(part: &str) -> Error {
 fn rejected(log: &str) -> Option<Error> {
     log::debug!("the verifier's log:\n{log}");
     let is_statistic = |line: &&str| {
-        ["processed ", "verification time", "stack depth"].iter().any(|it| line.starts_with(it))
+        ["processed ", "verification time", "stack depth"]
+            .iter()
+            .any(|prefix| line.starts_with(prefix))
     };
     let reason =
         log.lines().map(str::trim).rfind(|line| !line.is_empty() && !is_statistic(line))?;
@@ -281,7 +287,8 @@ fn cannot_load(error: &(dyn std::error::Error + 'static)) -> Error {
     let cause = root_cause(error);
     let advice = match cause.kind() {
         std::io::ErrorKind::PermissionDenied => {
-            "; it needs CAP_BPF, which a user namespace cannot give (in a container, add --privileged)"
+            "; it needs CAP_BPF, which a user namespace cannot give (in a container, add \
+             --privileged)"
         }
         _ => "",
     };
@@ -294,7 +301,8 @@ mod tests {
     fn a_refusal_quotes_the_verifier() {
         let reason = "math between map_value pointer and register with unbounded min value";
         let log = format!(
-            "0: R1=ctx(off=0,imm=0) R10=fp0\n91: (0f) r2 += r1\n{reason}\nverification time 80 usec\n\
+            "0: R1=ctx(off=0,imm=0) R10=fp0\n91: (0f) r2 += r1\n{reason}\n\
+             verification time 80 usec\n\
              stack depth 72\nprocessed 214 insns (limit 1000000) max_states_per_insn 1\n"
         );
         assert!(super::rejected(&log).unwrap().to_string().contains(&format!(": {reason};")));

@@ -1,4 +1,4 @@
-//! The poll loop: drives nodes by the wall's clock, and sleeps when there is nothing to do.
+//! The poll loop: drives nodes by the wall clock, and sleeps when there is nothing to do.
 
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
@@ -18,8 +18,8 @@ use crate::tx_workers::TxWorkers;
 const TX_BUDGET: usize = 64;
 /// How soon to look again at a device that has not finished sending.
 const TX_RETRY: Duration = Duration::from_micros(50);
-/// How often to look whether the caller is wanted when there is no time to sleep.
-const LOOK_UP_EVERY: Duration = Duration::from_millis(2);
+/// How often the caller's descriptor is polled while the loop is too busy to sleep.
+const CHECK_WAKE_EVERY: Duration = Duration::from_millis(2);
 
 /// One node's dataplane, and which of its links the node has been told are up.
 struct Slot {
@@ -29,14 +29,14 @@ struct Slot {
 
 /// Runs one node for each dataplane, all on the calling thread.
 pub struct RealTime {
-    /// First, so that its threads have ended when the rings go.
+    /// Declared first, so that the workers are joined before the rings are dropped.
     tx_workers: TxWorkers,
     is_busy_polling: bool,
     slots: Vec<Slot>,
     /// The caller's descriptor, and then the sockets.
     polled: Vec<libc::pollfd>,
-    /// Receiving is cheap and sending is dear, so a round takes far more than it can send. A
-    /// backlog then builds in the buffer, where PFC answers it, and not in the rings.
+    /// Receiving costs less than sending, so a round receives far more than it can send. A backlog
+    /// then builds in the buffer, where PFC answers it, and not in the rings.
     rx_budget: usize,
     start: Instant,
 }
@@ -52,15 +52,16 @@ impl RealTime {
             rx_budget: 0,
             start: Instant::now(),
         };
-        driver.survey();
+        driver.rebuild_poll_set();
         driver
     }
 
-    /// Starts the helpers. Call it once, on the thread that is to [`Self::run`].
-    pub fn employ(&mut self, threads: &Threads) -> Result<(), Error> {
+    /// Starts the TX workers, and sets every thread's core and priority. Call it once, on the
+    /// thread that is to [`Self::run`].
+    pub fn start_threads(&mut self, threads: &Threads) -> Result<(), Error> {
         for index in 1..threads.cores.len() {
-            let helper = self.tx_workers.hire(threads.linger()).doing("start a thread")?;
-            threads.place(index, helper.as_pthread_t())?;
+            let worker = self.tx_workers.spawn(threads.linger()).doing("start a thread")?;
+            threads.place(index, worker.as_pthread_t())?;
         }
         // SAFETY: it takes no arguments and cannot fail.
         threads.place(0, unsafe { libc::pthread_self() })?;
@@ -68,11 +69,14 @@ impl RealTime {
         Ok(())
     }
 
-    /// Takes note of the ports and sockets that there are.
-    fn survey(&mut self) {
-        self.slots.iter_mut().for_each(|seat| seat.is_up.resize(seat.dataplane.port_count(), true));
-        self.rx_budget = 4 * TX_BUDGET * self.slots.iter().map(|it| it.is_up.len()).sum::<usize>();
-        let sockets = self.slots.iter().flat_map(|seat| seat.dataplane.sockets());
+    /// Call it whenever ports or sockets have changed.
+    fn rebuild_poll_set(&mut self) {
+        for slot in &mut self.slots {
+            slot.is_up.resize(slot.dataplane.port_count(), true);
+        }
+        self.rx_budget =
+            4 * TX_BUDGET * self.slots.iter().map(|slot| slot.is_up.len()).sum::<usize>();
+        let sockets = self.slots.iter().flat_map(|slot| slot.dataplane.sockets());
         let watch = |fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
         self.polled = [-1].into_iter().chain(sockets.map(|fd| fd.as_raw_fd())).map(watch).collect();
     }
@@ -83,12 +87,12 @@ impl RealTime {
 
     /// Takes one step of a change. The node must have all the ports before the next [`Self::run`].
     pub fn take_step(&mut self, index: usize, node: &mut impl Node<UmemPool>, step: Step) -> Spent {
-        // No helper may be sending from a ring whose chunks are about to be taken back.
-        while self.tx_workers.lend_a_hand() {}
+        // No worker may be sending from a ring whose chunks are about to be taken back.
+        while self.tx_workers.kick_or_yield() {}
         let now = self.now();
         let deliver = |pool: &mut _, port, frame, ring| node.receive(pool, port, frame, ring, now);
         let spent = self.slots[index].dataplane.take_step(step, deliver);
-        self.survey();
+        self.rebuild_poll_set();
         spent
     }
 
@@ -105,34 +109,34 @@ impl RealTime {
         until: Time,
     ) -> Result<bool, Error> {
         self.polled[0].fd = wake.map_or(-1, |fd| fd.as_raw_fd());
-        let mut next_look = Time::ZERO;
+        let mut next_check = Time::ZERO;
         loop {
-            // One reading for the whole round: after a stall, no pause expires before the refresh
-            // that waits in the ring has been read.
+            // Read the clock once per round, so that after a stall no pause expires before its
+            // refresh has been read from the ring.
             let now = self.now();
             if now >= until {
                 return Ok(false);
             }
             let (mut is_busy, mut wake_at) = (false, until);
-            for (seat, node) in self.slots.iter_mut().zip(&mut *nodes) {
-                is_busy |= seat.receive(node, self.rx_budget, now);
-                is_busy |= seat.transmit(node, &mut self.tx_workers, now, &mut wake_at);
+            for (slot, node) in self.slots.iter_mut().zip(&mut *nodes) {
+                is_busy |= slot.receive(node, self.rx_budget, now);
+                is_busy |= slot.transmit(node, &mut self.tx_workers, now, &mut wake_at);
             }
             self.tx_workers.end_round();
 
-            if !is_busy && !self.tx_workers.lend_a_hand() && !self.is_busy_polling {
-                let deadlines = self.slots.iter().zip(&*nodes).flat_map(|(seat, node)| {
-                    PortId::range(seat.is_up.len()).map(|port| node.deadline(port))
+            if !is_busy && !self.tx_workers.kick_or_yield() && !self.is_busy_polling {
+                let deadlines = self.slots.iter().zip(&*nodes).flat_map(|(slot, node)| {
+                    PortId::range(slot.is_up.len()).map(|port| node.deadline(port))
                 });
                 // A deadline that has passed with nothing sent is waiting for the device.
                 let due = deadlines.map(|at| if at > now { at } else { now + TX_RETRY });
                 self.poll(self.polled.len(), due.fold(wake_at, Time::min).since(self.now()))?;
-            } else if now >= next_look {
+            } else if now >= next_check {
                 self.poll(1, Duration::ZERO)?;
             } else {
                 continue;
             }
-            next_look = now + LOOK_UP_EVERY;
+            next_check = now + CHECK_WAKE_EVERY;
             if std::mem::take(&mut self.polled[0].revents) != 0 {
                 return Ok(true);
             }
@@ -204,8 +208,9 @@ impl Slot {
                 self.dataplane.stage(port, frame);
                 sent = true;
             }
-            let is_done =
-                self.dataplane.flush_offering(port, |it, count| tx_workers.offer(it, count));
+            let is_done = self
+                .dataplane
+                .flush_offering(port, |kicker, count| tx_workers.offer(kicker, count));
             if !is_done && self.is_up[port.index()] {
                 *wake_at = (*wake_at).min(now + TX_RETRY);
             }

@@ -24,6 +24,7 @@ const RING_BYTES: usize = 8 << 20;
 const RING_FRAMES: usize = 32_768;
 /// The most frames in one piece of the stream.
 const PIECE: usize = 1024;
+// The direction bits of pcapng's `epb_flags` option.
 const INBOUND: u32 = 1;
 const OUTBOUND: u32 = 2;
 
@@ -34,8 +35,8 @@ struct Record {
     kept: u32,
 }
 
-/// The dataplane's end.
-struct Funnel {
+/// The dataplane's end of a capture. It drops frames rather than wait for the reader.
+struct CaptureTap {
     filter: CaptureFilter,
     records: HeapProd<Record>,
     bytes: HeapProd<u8>,
@@ -43,7 +44,7 @@ struct Funnel {
     lost: Arc<[AtomicU64]>,
 }
 
-impl Tap for Funnel {
+impl Tap for CaptureTap {
     fn see(&mut self, sighting: Sighting, frame: &[u8]) -> bool {
         let Some(interface) = self.filter.choose(sighting, frame) else { return true };
         self.chosen.fetch_add(1, Ordering::Relaxed);
@@ -59,31 +60,33 @@ impl Tap for Funnel {
     }
 }
 
-/// The reader's end. [`Daemon::end_capture`] takes its tap away.
+/// The reader's end of a capture, which runs until [`Daemon::end_capture`].
 pub struct Capture {
     pub key: u64,
     records: HeapCons<Record>,
     bytes: HeapCons<u8>,
     lost: Arc<[AtomicU64]>,
-    /// What the stream has said of `lost` so far.
+    /// The values of `lost` last written to the stream, so that only changes are written.
     reported: Vec<u64>,
     writer: PcapNgWriter<Vec<u8>>,
-    /// When the switch's clock read zero, since 1970.
+    /// The Unix time at which the switch's clock read zero.
     epoch: std::time::Duration,
 }
 
 impl Daemon {
     pub fn start_capture(&mut self, filter: CaptureFilter) -> Result<Capture, Failure> {
         let ports = self.settings().ports.iter().zip(&filter.interfaces);
-        let names: Vec<_> =
-            ports.filter(|(_, it)| it.is_some()).map(|(port, _)| port.name.clone()).collect();
+        let names: Vec<_> = ports
+            .filter(|(_, interface)| interface.is_some())
+            .map(|(port, _)| port.name.clone())
+            .collect();
         let chosen = Arc::default();
         let lost: Arc<[_]> = names.iter().map(|_| AtomicU64::new(0)).collect();
         let writer =
             pcapng::writer(Vec::new(), names).map_err(|cause| Failure::Run(cause.to_string()))?;
         let ((record_end, records), (byte_end, bytes)) =
             (HeapRb::new(RING_FRAMES).split(), HeapRb::new(RING_BYTES).split());
-        let funnel = Box::new(Funnel {
+        let tap = Box::new(CaptureTap {
             filter,
             records: record_end,
             bytes: byte_end,
@@ -95,13 +98,13 @@ impl Daemon {
         let key = self.captures_started;
         self.captures.insert(key, chosen);
         let epoch = self.channel.call(move |core| {
-            core.switch.add_tap(key, funnel);
+            core.switch.add_tap(key, tap);
             since_1970().saturating_sub(elapsed(core.driver.now()))
         })?;
         Ok(Capture { key, records, bytes, reported: vec![0; lost.len()], lost, writer, epoch })
     }
 
-    /// Returns how many frames it chose, if it was running.
+    /// Returns how many frames the capture's filter matched, or None if no such capture is running.
     pub fn end_capture(&mut self, key: u64) -> Result<Option<u64>, Failure> {
         self.channel.call(move |core| core.switch.remove_tap(key))?;
         Ok(self.captures.remove(&key).map(|chosen| chosen.load(Ordering::Relaxed)))
@@ -117,7 +120,7 @@ fn elapsed(time: Time) -> std::time::Duration {
 }
 
 impl Capture {
-    /// Whether its tap is gone, so that the pieces still to come are the last.
+    /// Whether the tap has been removed, so that only frames already in the ring remain.
     pub fn has_ended(&self) -> bool {
         !self.records.write_is_held()
     }

@@ -9,7 +9,8 @@ use weir_pipeline::wire::ethernet::Mac;
 use weir_pipeline::wire::pause::MacControl;
 use weir_quantity::parse_count;
 
-const KERNELS: [DropReason; 5] = [
+/// Drops that happen in the kernel, where no tap sees the frame.
+const KERNEL_DROPS: [DropReason; 5] = [
     DropReason::RxRingFull,
     DropReason::RxNoChunk,
     DropReason::RxNoSocket,
@@ -19,9 +20,9 @@ const KERNELS: [DropReason; 5] = [
 
 #[derive(Clone, Debug)]
 pub struct CaptureFilter {
-    /// Each port's interface in the file, if it is captured.
+    /// Each port's pcapng interface ID, if the port is captured.
     pub(super) interfaces: Vec<Option<u32>>,
-    /// With none, every frame.
+    /// Empty means every class.
     classes: Priorities,
     wants_in: bool,
     wants_out: bool,
@@ -34,7 +35,9 @@ impl CaptureFilter {
     pub fn new(keys: &[(String, String)], settings: &Settings) -> Result<Self, String> {
         let live = || settings.ports.iter().filter(|port| !port.is_removed);
         let classes = || {
-            live().take(1).flat_map(|port| port.priorities.map(|it| (it, &*port.classes[it].name)))
+            live().take(1).flat_map(|port| {
+                port.priorities.map(|priority| (priority, &*port.classes[priority].name))
+            })
         };
         let (mut ports, mut wants_drops) = (Vec::new(), false);
         let mut filter = Self {
@@ -49,14 +52,17 @@ impl CaptureFilter {
             match (&**key, &**value) {
                 ("port", name) if live().any(|port| port.name == name) => ports.push(name),
                 ("port", name) => {
-                    return Err(unknown_name("port", name, live().map(|it| &*it.name)));
+                    return Err(unknown_name("port", name, live().map(|port| &*port.name)));
                 }
                 ("class", name) => {
-                    let class = classes()
-                        .find(|(priority, it)| *it == name || priority.to_string() == name);
+                    let class = classes().find(|(priority, class_name)| {
+                        *class_name == name || priority.to_string() == name
+                    });
                     filter.classes.set(
                         class
-                            .ok_or_else(|| unknown_name("class", name, classes().map(|it| it.1)))?
+                            .ok_or_else(|| {
+                                unknown_name("class", name, classes().map(|(_, known)| known))
+                            })?
                             .0,
                         true,
                     );
@@ -71,7 +77,7 @@ impl CaptureFilter {
                         ["in", "out", "drop"].into_iter(),
                     ));
                 }
-                ("reason", name) if KERNELS.iter().any(|reason| reason.name() == name) => {
+                ("reason", name) if KERNEL_DROPS.iter().any(|reason| reason.name() == name) => {
                     return Err(format!(
                         "the kernel drops frames for `{name}`, where no capture sees them"
                     ));
@@ -105,20 +111,20 @@ impl CaptureFilter {
         let chosen = settings
             .ports
             .iter()
-            .map(|it| !it.is_removed && (ports.is_empty() || ports.contains(&&*it.name)));
+            .map(|port| !port.is_removed && (ports.is_empty() || ports.contains(&&*port.name)));
         filter.interfaces =
             chosen.map(|is_chosen| is_chosen.then(|| numbers.next()).flatten()).collect();
         Ok(filter)
     }
 
-    /// The frame's interface in the file, if it is wanted.
+    /// The frame's pcapng interface ID, if the filter matches.
     pub(super) fn choose(&self, sighting: Sighting, frame: &[u8]) -> Option<u32> {
         let is_wanted = match sighting.fate {
             Fate::Received => self.wants_in,
             Fate::Sent => self.wants_out,
             Fate::Dropped(reason) => self.reasons.contains(&reason),
         };
-        // A pause frame belongs to the classes that it speaks of.
+        // A pause frame has no priority of its own, so it matches the classes that it pauses.
         let classes = || match (sighting.priority, MacControl::parse(frame, Mac::default())) {
             (Some(priority), _) => [priority].into_iter().collect(),
             (None, Some(MacControl::Pfc(pfc))) => pfc.enabled,

@@ -2,14 +2,12 @@
 
 use serde::Serialize;
 use weir_config::Failure;
-use weir_config::switch::check::{
-    Warning, by_remark, {self},
-};
+use weir_config::switch::check::{self, Warning, by_remark};
 use weir_config::switch::{
     Clock, Difference, Document, Interface, Resolved, Running, SwitchConfig, consequences,
 };
 use weir_linux::claim::Claim;
-use weir_linux::examine::{self};
+use weir_linux::examine;
 use weir_linux::host::Netlink;
 use weir_pipeline::counters::Snapshot;
 use weir_pipeline::settings::Settings;
@@ -18,12 +16,8 @@ use weir_xdp::{Attached, Kernel, Prepared, Step};
 
 use super::channel::Core;
 use super::{Daemon, Event, Mode, Slot};
-use crate::preflight::zero_copy::{
-    Candidate, {self},
-};
-use crate::preflight::{
-    describe, {self},
-};
+use crate::preflight::zero_copy::{self, Candidate};
+use crate::preflight::{self, describe};
 
 /// What a change did, or would do.
 #[derive(Debug, Serialize)]
@@ -31,7 +25,7 @@ pub struct Applied {
     /// False for a dry run.
     pub(crate) applied: bool,
     pub changes: Vec<Difference>,
-    /// What it means for the frames on their way.
+    /// How the change affects frames in flight.
     pub notes: Vec<String>,
     /// What `weir check` would say of the new settings, and not of the old.
     pub warnings: Vec<Warning>,
@@ -45,10 +39,11 @@ pub(super) enum Cause {
     Link,
 }
 
-/// The facts of the interfaces that are not held yet, with their ports' numbers.
+/// The interfaces that are not claimed yet, each with its position in the configuration.
 type Joining = Vec<(usize, examine::Interface)>;
 
-/// An interface that is about to be a port. It loses the program before it is given back.
+/// An interface that is about to be a port. The fields drop in order, so XDP is detached before the
+/// interface is restored.
 struct Newcomer {
     attached: Attached,
     place: PortId,
@@ -74,7 +69,7 @@ impl Daemon {
         if cause != Cause::DryRun {
             let newcomers = self.admit(config, joining, &places, &kernel)?;
             for Newcomer { place, slot, .. } in &newcomers {
-                let port = places.iter().position(|each| each == place);
+                let port = places.iter().position(|known| known == place);
                 if let (Some(port), Some(claimed)) = (port, &slot.claimed) {
                     interfaces[port] = claimed.found;
                 }
@@ -90,12 +85,16 @@ impl Daemon {
             applied: cause != Cause::DryRun,
             changes: self.document.differences(&document),
             notes: consequences(&self.resolved, &resolved),
-            warnings: warnings.iter().filter(|it| !self.warnings.contains(it)).cloned().collect(),
+            warnings: warnings
+                .iter()
+                .filter(|warning| !self.warnings.contains(warning))
+                .cloned()
+                .collect(),
         };
         if cause == Cause::DryRun {
             return Ok(applied);
         }
-        // Before anything else can fail, since the dataplane has them.
+        // The dataplane already runs the new settings, so record them before anything can fail.
         let old = std::mem::replace(&mut self.resolved, resolved).settings;
         (self.document, self.warnings) = (document, warnings);
         self.changes_applied += 1;
@@ -107,7 +106,7 @@ impl Daemon {
         self.channel.call(|_| ())?;
         let name = |id: PortId| &self.settings().ports[id.index()].name;
         let remarks =
-            joined.iter().flat_map(|&id| self.remarks_on(id).map(move |it| (name(id), it)));
+            joined.iter().flat_map(|&id| self.remarks_on(id).map(move |remark| (name(id), remark)));
         applied.notes.extend(by_remark(remarks));
         Ok(applied)
     }
@@ -116,7 +115,7 @@ impl Daemon {
         self.mode == Mode::Switch { takes_busy_interfaces: true }
     }
 
-    /// Each port's interface as it is expected to be.
+    /// Predicts each port's interface after the change, and lists those that must be claimed.
     fn survey(
         &self,
         config: &SwitchConfig,
@@ -127,10 +126,13 @@ impl Daemon {
         let netlink = Netlink::open()?;
         let (mut interfaces, mut joining) = (Vec::new(), Vec::new());
         for (port, (name, mtu)) in config.interface_names().zip(config.mtus()).enumerate() {
-            let claimed = self.slots.get(places[port].index()).and_then(|it| it.claimed.as_ref());
+            let claimed =
+                self.slots.get(places[port].index()).and_then(|slot| slot.claimed.as_ref());
             // One that was deleted and made again is another interface.
             let is_same = |index| netlink.link(name).ok().is_none_or(|link| link.index == index);
-            match claimed.filter(|it| cause == Cause::Link || is_same(it.device.link.index)) {
+            match claimed
+                .filter(|claimed| cause == Cause::Link || is_same(claimed.device.link.index))
+            {
                 Some(claimed) => {
                     let mtu = mtu.unwrap_or(claimed.found.mtu);
                     preflight::check_mtu(&claimed.device.link, mtu, kernel)?;
@@ -188,7 +190,8 @@ impl Daemon {
         Ok(attached.into_iter().zip(slots).zip(ports).map(newcomer).collect())
     }
 
-    /// What a port did under the `old` settings is no evidence against the present ones.
+    /// Resets the findings of each changed port: what it counted under the `old` settings says
+    /// nothing about the new.
     fn judge_afresh(&mut self, old: &Settings, before: &Snapshot) -> Result<(), Failure> {
         let (new, mut changed) = (&self.resolved.settings, Vec::new());
         self.judged_from.ports.resize_with(before.ports.len(), Default::default);
@@ -200,11 +203,14 @@ impl Daemon {
                 changed.push(id);
             }
         }
-        self.channel
-            .call(move |core| changed.into_iter().for_each(|id| core.switch.clear_evidence(id)))
+        self.channel.call(move |core| {
+            for id in changed {
+                core.switch.clear_evidence(id);
+            }
+        })
     }
 
-    /// The place that each port's interface has had, or else a new one.
+    /// Each configured interface's port ID: the one that it had before, or else an unused one.
     pub(super) fn places(&self, config: &SwitchConfig) -> Vec<PortId> {
         // A NIC's ports are not named after their interfaces, and never move.
         if self.mode == Mode::Nic {
@@ -215,7 +221,7 @@ impl Daemon {
         config
             .interface_names()
             .filter_map(|name| known(name).or_else(|| unused.next()))
-            .map(|it| PortId(it as u16))
+            .map(|index| PortId(index as u16))
             .collect()
     }
 
@@ -250,8 +256,9 @@ impl Daemon {
             let settings = settings.take();
             let job = move |Core { switch, driver }: &mut Core| {
                 let spent = driver.take_step(0, switch, step);
-                // The old settings go back to be freed.
-                let old = settings.map(|it| switch.reconfigure(it, driver.now()));
+                // Return the old settings, so that the dataplane's thread does not spend time
+                // freeing them.
+                let old = settings.map(|new| switch.reconfigure(new, driver.now()));
                 switch.preallocate(chunks);
                 (spent, old)
             };
@@ -265,8 +272,11 @@ impl Daemon {
                 None => self.slots.push(slot),
             }
         }
-        let ports = self.slots.iter_mut().zip(&resolved.settings.ports);
-        ports.filter(|(_, port)| port.is_removed).for_each(|(slot, _)| slot.claimed = None);
+        for (slot, port) in self.slots.iter_mut().zip(&resolved.settings.ports) {
+            if port.is_removed {
+                slot.claimed = None;
+            }
+        }
         Ok(())
     }
 
@@ -276,15 +286,18 @@ impl Daemon {
         newcomers: &[Newcomer],
     ) -> Result<Prepared, Failure> {
         set_mtus(&mut self.slots, &resolved.settings)?;
-        let added: Vec<_> = newcomers.iter().map(|each| (each.place, &each.attached)).collect();
+        let added: Vec<_> =
+            newcomers.iter().map(|newcomer| (newcomer.place, &newcomer.attached)).collect();
         Ok(self.port_manager.prepare(&added, &resolved.memory)?)
     }
 }
 
-/// Gives each interface its port's MTU. A claim takes that back when it is dropped.
+/// Gives each interface its port's MTU. Dropping a claim restores the original.
 fn set_mtus(slots: &mut [Slot], settings: &Settings) -> Result<(), Failure> {
     for (slot, port) in slots.iter_mut().zip(&settings.ports) {
-        slot.claimed.iter_mut().try_for_each(|claimed| claimed.set_mtu(Some(port.mtu)))?;
+        if let Some(claimed) = &mut slot.claimed {
+            claimed.set_mtu(Some(port.mtu))?;
+        }
     }
     Ok(())
 }

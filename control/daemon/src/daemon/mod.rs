@@ -1,7 +1,7 @@
 //! A switch on real interfaces, from taking them over to giving them back.
 //!
-//! The dataplane has a thread of its own, and is only ever handed short jobs through `channel`.
-//! Whatever can wait (the kernel, clients, the log) is done by the [`Daemon`]'s caller.
+//! The dataplane has its own thread, and only gets short jobs through `channel`. Whatever may block
+//! (the kernel, clients, the log) runs on the thread that calls the [`Daemon`].
 
 mod capture;
 mod capture_filter;
@@ -30,13 +30,9 @@ pub use opening::xdp_mode;
 pub(crate) use opening::{Opened, open};
 pub(crate) use slot::{Slot, examine_free};
 use weir_config::Failure;
-use weir_config::switch::check::{
-    Warning, by_remark, {self},
-};
+use weir_config::switch::check::{self, Warning, by_remark};
 use weir_config::switch::{Clock, Document, Platform, Resolved, nic};
-use weir_linux::host::{
-    Privilege, {self},
-};
+use weir_linux::host::{self, Privilege};
 use weir_pipeline::counters::Snapshot;
 use weir_pipeline::settings::Settings;
 use weir_pipeline::units::{Bytes, PortId};
@@ -48,10 +44,10 @@ use crate::preflight;
 /// The fields drop in order: the dataplane stops, XDP is detached, and the interfaces are restored.
 pub struct Daemon {
     channel: Channel,
-    /// A NIC's.
+    /// Only in NIC mode, where it applies backpressure to local programs.
     gate: Option<Gate>,
     port_manager: PortManager,
-    /// By port. An interface keeps its place when it leaves, and comes back to it.
+    /// Indexed by port ID. A removed interface keeps its slot, and gets the same ID if it returns.
     slots: Vec<Slot>,
     document: Document,
     resolved: Resolved,
@@ -61,7 +57,7 @@ pub struct Daemon {
     warnings: Vec<Warning>,
     /// The totals at the last `clear`.
     baseline: Snapshot,
-    /// Likewise, or for each port at the last change to its settings: what findings count from.
+    /// What findings count from: the totals at the last `clear`, or at a port's last change.
     judged_from: Snapshot,
     neighbors: Neighbors,
     observer: Option<Box<dyn Observer>>,
@@ -78,7 +74,7 @@ pub(crate) enum Mode {
     Switch {
         takes_busy_interfaces: bool,
     },
-    /// Its document is derived, and so cannot be changed.
+    /// A NIC's document is generated, so it cannot be changed live.
     Nic,
 }
 
@@ -99,12 +95,12 @@ impl Daemon {
         let Opened { port_manager, dataplane, resolved, platform, copy_reason } =
             open(document.config(), &mut slots)?;
         let interfaces: Vec<_> =
-            slots.iter().flat_map(|it| &it.claimed).map(|it| it.found).collect();
+            slots.iter().flat_map(|slot| &slot.claimed).map(|claimed| claimed.found).collect();
         let mut switch = Switch::new(resolved.settings.clone());
         switch.preallocate(resolved.memory.chunks as usize);
         let mut channel = Channel::start(Core { switch, driver: RealTime::new(vec![dataplane]) })?;
         let threads = preflight::threads(document.config());
-        channel.call(move |core| core.driver.employ(&threads))??;
+        channel.call(move |core| core.driver.start_threads(&threads))??;
         Ok(Self {
             channel,
             gate: None,
@@ -128,7 +124,7 @@ impl Daemon {
         })
     }
 
-    /// Has a NIC's lossless classes wait at `gate`.
+    /// Makes a NIC's lossless classes wait at `gate` while their queues are full.
     pub(crate) fn put_behind(&mut self, mut gate: Gate) -> Result<(), Failure> {
         let settings = self.settings();
         let meter = gate.hold(&settings.ports[nic::HOST.index()], nic::lossless(settings))?;
@@ -185,7 +181,8 @@ impl Daemon {
         let promises = ports.clone().filter_map(|(id, port)| {
             Some((&port.name, self.resolved.promises[id.index()]?.to_string()))
         });
-        let others = ports.flat_map(|(id, port)| self.remarks_on(id).map(|it| (&port.name, it)));
+        let others =
+            ports.flat_map(|(id, port)| self.remarks_on(id).map(|remark| (&port.name, remark)));
         by_remark(others.chain(promises))
     }
 
@@ -195,19 +192,22 @@ impl Daemon {
         let link = self.port_manager.link(id).filter(|link| !link.is_up() && !link.is_virtual);
         let mode = mode.map(|(mode, why)| format!("{mode}: {why}"));
         let link = link.map(|_| "no carrier; it takes the link's speed when it gets one".into());
-        mode.into_iter().chain(claimed.into_iter().flat_map(|it| it.remarks())).chain(link)
+        mode.into_iter()
+            .chain(claimed.into_iter().flat_map(|claimed| claimed.remarks()))
+            .chain(link)
     }
 
     pub fn changes_applied(&self) -> u64 {
         self.changes_applied
     }
 
-    /// Descriptors that become readable when [`Self::attend`] should not wait for its turn.
+    /// Descriptors that become readable when a link changes, and [`Self::attend`] is due at once.
     pub fn link_news(&mut self) -> Result<Vec<OwnedFd>, Failure> {
         Ok(self.port_manager.link_news()?)
     }
 
-    /// Sees to links, the log and LLDP. Call it several times a second.
+    /// Follows link changes, logs the watchdog's notices and runs LLDP. Call it several times a
+    /// second.
     pub fn attend(&mut self) -> Result<(), Failure> {
         self.port_manager.attend()?;
         self.follow_interfaces()?;
@@ -217,7 +217,9 @@ impl Daemon {
             let notices: Vec<_> = std::iter::from_fn(|| switch.next_notice()).collect();
             (notices, switch.take_lldp(), switch.links_up())
         })?;
-        notices.into_iter().for_each(|notice| self.log(notice));
+        for notice in notices {
+            self.log(notice);
+        }
         self.exchange_lldp(heard, &links)
     }
 
@@ -227,11 +229,12 @@ impl Daemon {
         let port = &self.settings().ports[port.index()];
         let (name, class) = (&port.name, &port.classes[priority]);
         match (notice, class.watchdog) {
-            (Notice::StormDetected { .. }, Some(dog)) => log::warn!(
-                "{name}: the watchdog detected a pause storm on priority {priority} ({}), paused for {}; action: {}",
+            (Notice::StormDetected { .. }, Some(watchdog)) => log::warn!(
+                "{name}: the watchdog detected a pause storm on priority {priority} ({}), \
+                 paused for {}; action: {}",
                 class.name,
-                dog.detect,
-                dog.action.name()
+                watchdog.detect,
+                watchdog.action.name()
             ),
             (_, None) => {
                 log::warn!("{name}: the watchdog is now off, and restored priority {priority}")
@@ -247,7 +250,7 @@ impl Daemon {
         self.read(false)
     }
 
-    /// Starts the counters and watermarks afresh. The totals go on.
+    /// Resets the displayed counters and the watermarks. [`Self::totals`] keeps counting.
     pub fn clear(&mut self) -> Result<(), Failure> {
         let totals = self.read(true)?;
         self.notify(Event::Cleared, &totals);

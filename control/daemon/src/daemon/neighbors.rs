@@ -1,4 +1,4 @@
-//! The LLDP agent: when each port speaks, and whom it has heard.
+//! The LLDP agent (IEEE 802.1AB): when each port transmits, and the neighbours that it knows.
 
 use std::time::{Duration, Instant};
 
@@ -9,9 +9,10 @@ use super::Daemon;
 use super::channel::Core;
 use crate::lldp::{Advertisement, TIME_TO_LIVE};
 
-const SPEAK_EVERY: Duration = Duration::from_secs(TIME_TO_LIVE as u64 / 4);
+/// A quarter of the time to live, so that a lost frame does not expire us at a neighbour.
+const TX_INTERVAL: Duration = Duration::from_secs(TIME_TO_LIVE as u64 / 4);
 /// A new neighbour or a change is answered at once, but no more often than this.
-const LEAST_GAP: Duration = Duration::from_secs(1);
+const FAST_TX_INTERVAL: Duration = Duration::from_secs(1);
 const MOST_ON_A_PORT: usize = 16;
 
 #[derive(Default)]
@@ -21,33 +22,37 @@ pub(super) struct Neighbors(Vec<PortAgent>);
 struct PortAgent {
     /// Each with the time at which it was last heard.
     heard: Vec<(Advertisement, Instant)>,
-    /// What the port last said, and when.
+    /// The last frame that the port sent, and when.
     said: Option<(Vec<u8>, Instant)>,
-    owes_greeting: bool,
+    has_new_neighbor: bool,
 }
 
 impl Neighbors {
     pub(super) fn iter(&self) -> impl Iterator<Item = (PortId, &Advertisement, Duration)> {
         let ports = PortId::range(self.0.len()).zip(&self.0);
-        ports.flat_map(|(id, port)| port.heard.iter().map(move |(it, at)| (id, it, at.elapsed())))
+        ports.flat_map(|(id, port)| {
+            port.heard.iter().map(move |(neighbor, at)| (id, neighbor, at.elapsed()))
+        })
     }
 }
 
 impl PortAgent {
     fn hear(&mut self, new: Advertisement, now: Instant) {
-        let is_same = |it: &Advertisement| (&it.chassis, &it.port) == (&new.chassis, &new.port);
-        if let Some(known) = self.heard.iter_mut().find(|(it, _)| is_same(it)) {
+        let is_same = |neighbor: &Advertisement| {
+            (&neighbor.chassis, &neighbor.port) == (&new.chassis, &new.port)
+        };
+        if let Some(known) = self.heard.iter_mut().find(|(neighbor, _)| is_same(neighbor)) {
             *known = (new, now);
         } else if self.heard.len() < MOST_ON_A_PORT {
             self.heard.push((new, now));
-            self.owes_greeting = true;
+            self.has_new_neighbor = true;
         }
     }
 
     fn is_due(&self, frame: &[u8], now: Instant) -> bool {
         self.said.as_ref().is_none_or(|(said, at)| {
-            let is_news = self.owes_greeting || said != frame;
-            now - *at >= if is_news { LEAST_GAP } else { SPEAK_EVERY }
+            let is_news = self.has_new_neighbor || said != frame;
+            now - *at >= if is_news { FAST_TX_INTERVAL } else { TX_INTERVAL }
         })
     }
 }
@@ -71,23 +76,23 @@ impl Daemon {
             let is_on = self.settings().ports[id.index()].lldp;
             let frame = self.lldp_frame(id, if is_on { TIME_TO_LIVE } else { 0 });
             let agent = &mut self.neighbors.0[id.index()];
-            agent.heard.retain(|(it, at)| {
-                is_up && now - *at < Duration::from_secs(it.time_to_live.into())
+            agent.heard.retain(|(neighbor, at)| {
+                is_up && now - *at < Duration::from_secs(neighbor.time_to_live.into())
             });
             if !is_up {
                 agent.said = None;
             } else if !is_on {
                 frames.extend(agent.said.take().map(|_| (id, frame)));
             } else if agent.is_due(&frame, now) {
-                (agent.said, agent.owes_greeting) = (Some((frame.clone(), now)), false);
+                (agent.said, agent.has_new_neighbor) = (Some((frame.clone(), now)), false);
                 frames.push((id, frame));
             }
         }
         self.send_lldp(frames)
     }
 
-    /// Tells the neighbours to forget this switch.
-    pub fn take_leave(&mut self) -> Result<(), Failure> {
+    /// Sends LLDPDUs with a time to live of zero, so that neighbours forget this switch at once.
+    pub fn send_lldp_shutdown(&mut self) -> Result<(), Failure> {
         let ports =
             PortId::range(self.slots.len()).filter(|id| self.settings().ports[id.index()].lldp);
         self.send_lldp(ports.map(|id| (id, self.lldp_frame(id, 0))).collect())
@@ -106,9 +111,9 @@ impl Daemon {
         }
         self.channel.call(move |Core { switch, driver }| {
             let now = driver.now();
-            frames.iter().for_each(|(port, it)| {
-                switch.send_lldp(driver.dataplane(0).pool(), *port, it, now)
-            });
+            for (port, frame) in &frames {
+                switch.send_lldp(driver.dataplane(0).pool(), *port, frame, now);
+            }
         })
     }
 }

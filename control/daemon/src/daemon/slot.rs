@@ -1,21 +1,17 @@
-//! The interfaces that a switch has taken, and what it knows of each.
+//! The interfaces that a switch has claimed, and what it knows of each.
 
 use weir_config::Failure;
 use weir_config::switch::{Interface, SwitchConfig};
 use weir_linux::claim::Claim;
-use weir_linux::examine::{self};
+use weir_linux::examine;
 use weir_linux::host::{Device, Netlink};
 use weir_linux::outwait;
 use weir_xdp::{Attached, Kernel, XdpMode};
 
 use super::links::Noticed;
-use crate::doctor::{
-    Level, {self},
-};
+use crate::doctor::{self, Level};
 use crate::preflight::zero_copy::Candidate;
-use crate::preflight::{
-    Preflight, describe, xdp_mode, {self},
-};
+use crate::preflight::{self, Preflight, describe, xdp_mode};
 
 pub(crate) struct Slot {
     pub(super) interface: String,
@@ -24,9 +20,9 @@ pub(crate) struct Slot {
 
 /// An interface that is a port.
 pub(super) struct ClaimedInterface {
-    /// As it was before it became one.
+    /// The device as it was before it was claimed.
     pub(super) device: Device,
-    /// What its port is planned by.
+    /// The properties from which the port's settings were resolved.
     pub(super) found: Interface,
     pub(super) claim: Option<Claim>,
     has_zero_copy: bool,
@@ -37,7 +33,7 @@ pub(super) struct ClaimedInterface {
 }
 
 impl Slot {
-    /// For a veth of our own making.
+    /// For a veth that Weir made, which needs no restoring.
     pub(crate) fn own(device: Device) -> Self {
         Self { interface: device.link.name.clone(), claimed: Some(ClaimedInterface::new(device)) }
     }
@@ -59,14 +55,19 @@ impl Slot {
     /// What is known to go wrong with its interface.
     pub(crate) fn warnings(&self) -> Vec<String> {
         let hazards = self.claimed.iter().flat_map(|claimed| &claimed.hazards);
-        hazards.filter(|it| it.level == Level::Warning).map(|it| it.message.clone()).collect()
+        hazards
+            .filter(|hazard| hazard.level == Level::Warning)
+            .map(|hazard| hazard.message.clone())
+            .collect()
     }
 
     /// Takes the interfaces of a switch, unless its plan shows that it could not run on them.
     pub(crate) fn claim_for(config: &SwitchConfig, force: bool) -> Result<Vec<Self>, Failure> {
         let (facts, kernel) =
             (examine_free(&Vec::from_iter(config.interface_names()))?, Kernel::examine()?);
-        facts.iter().try_for_each(|facts| Claim::check(facts, force))?;
+        for interface in &facts {
+            Claim::check(interface, force)?;
+        }
         Preflight::new(config, &kernel, &facts)?;
         Self::claim(&facts, force)
     }
@@ -98,7 +99,7 @@ impl ClaimedInterface {
         Ok(self.claim.as_mut().map_or(Ok(()), |claim| claim.set_mtu(mtu))?)
     }
 
-    /// Plans by `now` from here on, and returns what it planned by.
+    /// Replaces the properties that the port is planned from, and returns the old ones.
     pub(super) fn replace_found(&mut self, now: Interface) -> Interface {
         if let Some(claim) = self.claim.as_mut().filter(|_| now.mtu != self.found.mtu) {
             claim.accept_mtu(now.mtu);
@@ -106,7 +107,7 @@ impl ClaimedInterface {
         std::mem::replace(&mut self.found, now)
     }
 
-    /// Takes in what attaching has shown.
+    /// Records the XDP mode, queues and speed that the interface has now that XDP is attached.
     pub(super) fn learn(&mut self, attached: &Attached) -> Candidate {
         let link = attached.device.link.clone();
         self.found = Interface { mtu: self.found.mtu, ..describe(&link) };

@@ -7,10 +7,9 @@ use weir_xdp::Kernel;
 
 use super::shell::{at_peer, quote};
 use super::{Finding, InterfaceReport, Level, mode, offloads, pause};
-use crate::preflight::{
-    LARGEST_SINGLE_BUFFER_MTU, {self},
-};
+use crate::preflight::{self, LARGEST_SINGLE_BUFFER_MTU};
 
+/// `RT_TABLE_MAIN` in linux/rtnetlink.h.
 const MAIN_TABLE: u32 = 254;
 
 /// What `weir run` would make of an interface.
@@ -31,7 +30,7 @@ pub(super) fn judge(found: &Interface, kernel: &Kernel, intent: &Intent) -> Inte
     }
     let mut interface = found.clone();
     interface.link.mtu = intent.mtu;
-    let peer = interface.peer.as_ref().and_then(|it| it.as_ref().ok());
+    let peer = interface.peer.as_ref().and_then(|peer| peer.as_ref().ok());
     let (mode, mode_finding) = mode::judge(&interface, intent.xdp, intent.copy_reason.as_deref());
     let mut findings = vec![
         mode_finding,
@@ -46,8 +45,8 @@ pub(super) fn judge(found: &Interface, kernel: &Kernel, intent: &Intent) -> Inte
     InterfaceReport { name, driver, mode: Some(mode), findings }
 }
 
-/// What a switch should say of an interface that it takes: the ways in which it will lose, change or
-/// fail to pause frames whatever Weir does.
+/// What a switch should say of an interface that it takes: the ways in which it will lose, change
+/// or fail to pause frames whatever Weir does.
 pub(crate) fn hazards(interface: &Interface) -> Vec<Finding> {
     let all = offloads::judge(interface).into_iter().chain(pause::judge(interface));
     all.filter(|finding| finding.level == Level::Warning || finding.check == "peer").collect()
@@ -80,20 +79,22 @@ fn in_use(interface: &Interface, force: bool) -> Finding {
     };
     let name = quote(&interface.link.name);
     let (reasons, mut commands): (Vec<_>, Vec<_>) =
-        uses.iter().map(|it| release(it, &name)).unzip();
+        uses.iter().map(|use_| release(use_, &name)).unzip();
     commands.dedup();
     let message = format!(
-        "it {}, so `weir run` takes it only with --force; that or the fix ends any login through it",
+        "it {}, so `weir run` takes it only with --force; that or the fix ends any login \
+         through it",
         reasons.join(" and ")
     );
-    let fix = commands.into_iter().collect::<Option<Vec<_>>>().map(|it| it.join(" && "));
+    let fix =
+        commands.into_iter().collect::<Option<Vec<_>>>().map(|commands| commands.join(" && "));
     if force { Level::Warning } else { Level::Error }.of("in-use", message).fixed_by(fix)
 }
 
 /// A use in words, and the command that ends it.
 fn release(use_: &Use, name: &str) -> (String, Option<String>) {
     match use_ {
-        // Deleting it would take the other interfaces' hops too.
+        // No command: deleting the route would remove the other interfaces' hops too.
         Use::DefaultRoute { is_multipath: true, .. } => {
             ("is a hop of a default route".into(), None)
         }

@@ -4,13 +4,15 @@ use weir_linux::examine::Peer;
 
 /// `text` as one word of a POSIX shell.
 pub(crate) fn quote(text: &str) -> String {
-    let is_plain = |it: char| it.is_ascii_alphanumeric() || "_-./=".contains(it);
+    let is_plain =
+        |character: char| character.is_ascii_alphanumeric() || "_-./=".contains(character);
     if !text.is_empty() && text.chars().all(is_plain) {
         return text.into();
     }
     let spell = |character: char| match character {
         '\'' => r"'\''".into(),
-        // A terminal would obey it. A newline cannot come from `printf`, and is harmless in quotes.
+        // A terminal would act on a raw control character. Newline is exempt: `$(...)` would strip
+        // it, and it is harmless in quotes.
         _ if character.is_control() && character != '\n' => {
             let octal: String =
                 character.to_string().bytes().map(|byte| format!("\\{byte:03o}")).collect();

@@ -1,5 +1,5 @@
-//! Plans a switch on this machine, and changes nothing. `weir run` does this first and `weir doctor`
-//! only this, so the two agree.
+//! Plans a switch on this machine, and changes nothing. `weir run` does this first and `weir
+//! doctor` only this, so the two agree.
 
 #[cfg(test)]
 pub(crate) mod tests;
@@ -9,7 +9,7 @@ pub(crate) mod zero_copy;
 use weir_config::Failure;
 use weir_config::switch::{Clock, Interface, Platform, Resolved, SwitchConfig};
 use weir_linux::claim::{Setting, adjustments};
-use weir_linux::examine::{self};
+use weir_linux::examine;
 use weir_linux::host::Link;
 use weir_pipeline::memory::MemoryPlan;
 use weir_xdp::{Kernel, Threads};
@@ -17,7 +17,7 @@ use zero_copy::Candidate;
 
 /// Above this a frame takes several chunks.
 pub(crate) const LARGEST_SINGLE_BUFFER_MTU: u32 = 3818;
-/// Their other end is a hypervisor's software, which passes on what a sender left unfinished.
+/// Drivers whose other end is a hypervisor, which may pass on frames with unfinished checksums.
 const PARAVIRTUAL_DRIVERS: [&str; 4] = ["virtio_net", "vmxnet3", "hv_netvsc", "vif"];
 
 /// What the settings need to know of an interface.
@@ -59,7 +59,9 @@ impl Preflight {
         let ((platform, resolved), copy_reason) =
             zero_copy::choose(config.zero_copy(), kernel, &ports, |platform| {
                 let resolved = config.resolve_on(platform, Clock::Real, &interfaces)?;
-                ports.iter().try_for_each(|port| check_mtu(&port.link, port.mtu, kernel))?;
+                for port in &ports {
+                    check_mtu(&port.link, port.mtu, kernel)?;
+                }
                 Ok((platform, resolved))
             })?;
         Ok(Self { platform, interfaces, resolved, copy_reason })
@@ -76,7 +78,8 @@ pub(crate) fn expect(
     let mtu = mtu.unwrap_or(facts.link.mtu);
     let xdp = xdp_mode::predict(facts, mtu, config.xdp()).0;
     let mut link = facts.link.clone();
-    for adjustment in adjustments(facts).into_iter().filter(|it| it.peer.is_none()) {
+    for adjustment in adjustments(facts).into_iter().filter(|adjustment| adjustment.peer.is_none())
+    {
         if let Setting::Channels { to, .. } = adjustment.setting {
             link.queues = to.rx_queues();
         }

@@ -22,7 +22,7 @@ const DETACH_WAIT: Duration = Duration::from_secs(1);
 
 /// An interface that is ready to be a port. Dropping it undoes every change.
 pub struct Claim {
-    /// As it was before, but for its MTU.
+    /// The device before it was claimed, but with the MTU last asked for.
     device: Device,
     undo: Vec<Undo>,
 }
@@ -31,14 +31,16 @@ enum Undo {
     Flags(LinkFlags),
     Mtu(u32),
     Adjusted(Adjustment),
-    /// Turning IPv6 off took these addresses.
+    /// Holds the addresses that were lost when IPv6 was turned off.
     EnableIpv6(Vec<AddressMessage>),
 }
 
 impl Claim {
     /// Checks every interface before it changes any. `force` takes even those that look in use.
     pub fn all(interfaces: &[Interface], force: bool) -> Result<Vec<Self>, Error> {
-        interfaces.iter().try_for_each(|interface| Self::check(interface, force))?;
+        for interface in interfaces {
+            Self::check(interface, force)?;
+        }
         let netlink = Arc::new(Netlink::open()?);
         let claim = |interface: &Interface| {
             let device = Device { link: interface.link.clone(), netlink: Arc::clone(&netlink) };
@@ -49,7 +51,8 @@ impl Claim {
         interfaces.iter().map(claim).collect()
     }
 
-    /// Readies a veth that we made, and that will go with its namespace: the thread's.
+    /// Brings up a veth that Weir made in the thread's namespace. Nothing is undone later, since
+    /// the veth goes with the namespace.
     pub fn own(name: &str) -> Result<Device, Error> {
         let netlink = Arc::new(Netlink::open()?);
         let mut claim =
@@ -88,7 +91,7 @@ impl Claim {
         &self.device
     }
 
-    /// Those that were made.
+    /// The adjustments that succeeded.
     pub fn adjustments(&self) -> impl Iterator<Item = &Adjustment> {
         self.undo.iter().filter_map(|undo| match undo {
             Undo::Adjusted(adjustment) => Some(adjustment),
@@ -96,7 +99,8 @@ impl Claim {
         })
     }
 
-    /// Sets the MTU or else [`least_mtu`], unless it is the one last asked for.
+    /// Sets the MTU, raised to [`least_mtu`]. Repeating a request leaves alone an MTU that someone
+    /// else has set since.
     pub fn set_mtu(&mut self, mtu: u32) -> Result<(), Error> {
         let Device { link, netlink } = &self.device;
         let mtu = mtu.max(least_mtu(link));
@@ -117,7 +121,7 @@ impl Claim {
         self.device.link.mtu = mtu;
     }
 
-    /// A port works without any one of them, so a refusal is only logged.
+    /// A port works without any one adjustment, so a failure is only logged.
     fn adjust(&mut self, adjustments: Vec<Adjustment>) {
         let Device { link, netlink } = &self.device;
         let (mut keeps_queues, mut keeps_mtu) = (false, false);
@@ -131,7 +135,7 @@ impl Claim {
                 log::warn!("{}: cannot turn {adjustment}: {cause}", link.name);
                 keeps_queues |= is_queues;
                 keeps_mtu |= matches!(adjustment.setting, Setting::Mtu { .. });
-                // The driver may have taken a part of it.
+                // The driver may have applied part of the change.
                 let _ = adjustment.reversed().make(netlink, link);
             } else {
                 self.undo.push(Undo::Adjusted(adjustment));
@@ -164,7 +168,9 @@ impl Claim {
                 return back.make(netlink, link).map_err(|cause| format!("{back}: {cause}"));
             }
             Undo::EnableIpv6(addresses) => set_ipv6(&link.name, true).and_then(|_| {
-                addresses.into_iter().try_for_each(|it| netlink.create(Message::NewAddress(it)))
+                addresses
+                    .into_iter()
+                    .try_for_each(|address| netlink.create(Message::NewAddress(address)))
             }),
         };
         outcome.map_err(|cause| cause.to_string())
@@ -173,7 +179,7 @@ impl Claim {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        // A driver may refuse to change while it has the program.
+        // A driver may refuse changes while XDP is attached.
         let (start, has_work) = (Instant::now(), self.adjustments().next().is_some());
         while has_work
             && start.elapsed() < DETACH_WAIT
@@ -181,7 +187,7 @@ impl Drop for Claim {
         {
             std::thread::sleep(Duration::from_millis(5));
         }
-        // A change of its peer's queues gives that a carrier, which only going down takes back.
+        // Restore the queues first: that gives the peer a carrier, which only going down clears.
         if self.device.link.is_veth {
             self.undo.sort_by_key(|undo| matches!(undo, Undo::Adjusted(_)));
         }
@@ -200,17 +206,18 @@ fn global_ipv6_addresses(netlink: &Netlink, index: u32) -> io::Result<Vec<Addres
     let replies = netlink.dump(Message::GetAddress(AddressMessage::default()))?;
     let wanted = (index, AddressFamily::Inet6, AddressScope::Universe);
     let own = replies.into_iter().filter_map(|reply| match reply {
-        Message::NewAddress(it)
-            if (it.header.index, it.header.family, it.header.scope) == wanted =>
+        Message::NewAddress(address)
+            if (address.header.index, address.header.family, address.header.scope) == wanted =>
         {
-            Some(it)
+            Some(address)
         }
         _ => None,
     });
     Ok(own.collect())
 }
 
-/// Turns IPv6 on or off for an interface of the thread's namespace. Returns whether that changed it.
+/// Turns IPv6 on or off for an interface of the thread's namespace. Returns whether that changed
+/// it.
 fn set_ipv6(interface: &str, enabled: bool) -> io::Result<bool> {
     let path = format!("/proc/sys/net/ipv6/conf/{interface}/disable_ipv6");
     let wanted = if enabled { "0" } else { "1" };

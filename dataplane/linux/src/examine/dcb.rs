@@ -2,9 +2,7 @@
 
 use std::io;
 
-use crate::host::query::{
-    find, {self},
-};
+use crate::host::query::{self, find};
 
 // From linux/rtnetlink.h and linux/dcbnl.h.
 const GET_DCB: u16 = 78;
@@ -31,7 +29,8 @@ fn parse(reply: &[u8]) -> Dcb {
     let pfc = find(reply, IEEE).and_then(|ieee| find(ieee, IEEE_PFC));
     let mode = find(reply, DCBX_MODE).and_then(<[u8]>::first);
     Dcb {
-        pfc_priorities: pfc.and_then(|it| it.get(1).copied()).unwrap_or(0),
+        // `pfc_en` is the second byte of `struct ieee_pfc`.
+        pfc_priorities: pfc.and_then(|pfc| pfc.get(1).copied()).unwrap_or(0),
         // mlx5 shows its firmware's agent only by leaving the host's bit out.
         firmware_negotiates: mode.is_some_and(|&mode| mode != 0 && mode & DCBX_BY_HOST == 0),
     }

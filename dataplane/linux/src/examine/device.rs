@@ -2,9 +2,7 @@
 
 use std::io;
 
-use crate::host::query::{
-    attribute, attributes, bytes_at, find, text_attribute, {self},
-};
+use crate::host::query::{self, attribute, attributes, bytes_at, find, text_attribute};
 
 // From linux/netdev.h.
 const GET_DEVICE: u8 = 1;
@@ -39,11 +37,11 @@ pub struct FirmwareRoce {
     pub device: String,
 }
 
-/// The kernel tells this from Linux 6.3 on.
+/// Asks the `netdev` family, which exists from Linux 6.3 on.
 pub fn xdp_support(index: u32) -> io::Result<XdpSupport> {
     let about = attribute(DEVICE_INDEX, &index.to_ne_bytes());
     let reply = query::generic("netdev", GET_DEVICE, &about)?;
-    let features = find(&reply, XDP_FEATURES).and_then(|it| bytes_at(it, 0));
+    let features = find(&reply, XDP_FEATURES).and_then(|value| bytes_at(value, 0));
     let features = u64::from_ne_bytes(features.ok_or(io::ErrorKind::InvalidData)?);
     Ok(XdpSupport {
         native: features & XDP_BASIC != 0,

@@ -1,13 +1,13 @@
 //! Gathers facts about interfaces. It changes none, and judges nothing.
 
 mod dcb;
-pub mod device;
+mod device;
 mod interface;
 pub(crate) mod peer;
 mod qdiscs;
 
 pub use dcb::Dcb;
-pub use device::{FirmwareRoce, XdpSupport};
+pub use device::{FirmwareRoce, XdpSupport, xdp_support};
 pub use interface::{Interface, XdpHook, ethernet_names};
 pub use peer::Peer;
 pub use qdiscs::Qdisc;
@@ -23,7 +23,7 @@ fn known<T>(outcome: std::io::Result<T>) -> Known<T> {
     outcome.map_err(|cause| cause.to_string())
 }
 
-/// For what a driver need not have: "not supported" is an answer, and it means the default.
+/// For optional driver features: EOPNOTSUPP gives the default, not an error.
 fn optional<T: Default>(outcome: std::io::Result<T>) -> Known<T> {
     match outcome {
         Err(cause) if cause.kind() == std::io::ErrorKind::Unsupported => Ok(T::default()),
@@ -39,13 +39,13 @@ pub fn on_own_thread<T: Send>(work: impl FnOnce() -> Known<T> + Send) -> Known<T
     })
 }
 
-/// The kernel's, as `uname -r` prints it.
+/// The kernel's release, as `uname -r` prints it.
 pub fn release() -> String {
     rustix::system::uname().release().to_string_lossy().into()
 }
 
 /// The major and minor numbers of a kernel's release.
 pub fn version_in(release: &str) -> Option<(u32, u32)> {
-    let mut numbers = release.split(|it: char| !it.is_ascii_digit()).map(str::parse);
+    let mut numbers = release.split(|character: char| !character.is_ascii_digit()).map(str::parse);
     Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
 }

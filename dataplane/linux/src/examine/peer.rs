@@ -1,9 +1,7 @@
 //! The other end of a veth, which may be in another network namespace.
 
 use std::collections::HashSet;
-use std::fs::{
-    File, {self},
-};
+use std::fs::{self, File};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
@@ -11,9 +9,7 @@ use std::path::PathBuf;
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
 use super::{Channels, Known, Offloads, Qdisc, known, on_own_thread, qdiscs};
-use crate::host::query::{
-    attribute, bytes_at, find, {self},
-};
+use crate::host::query::{self, attribute, bytes_at, find};
 use crate::host::{Link, Netlink, ethtool, features};
 
 // From linux/net_namespace.h.
@@ -27,7 +23,7 @@ pub struct Peer {
     pub namespace: Option<PathBuf>,
     pub is_enabled: bool,
     pub mtu: u32,
-    pub channels: Channels,
+    pub(crate) channels: Channels,
     pub offloads: Known<Offloads>,
     pub qdiscs: Known<Vec<Qdisc>>,
 }
@@ -68,13 +64,16 @@ pub(crate) fn visit<T: Send>(
     })
 }
 
-/// The kernel cannot turn an id into a namespace, so this asks for the id of each in sight.
+/// The kernel cannot open a namespace by its nsid, so this asks for the nsid of each visible one.
 fn find_namespace(id: i32) -> Option<(PathBuf, File)> {
-    let entries = |folder| fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path());
-    let paths = entries("/run/netns").chain(entries("/proc").map(|it| it.join("ns/net")));
+    let entries =
+        |folder| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let paths = entries("/run/netns").chain(entries("/proc").map(|process| process.join("ns/net")));
     let mut seen = HashSet::new();
     paths
-        .filter(|path| fs::metadata(path).is_ok_and(|it| it.is_file() && seen.insert(it.ino())))
+        .filter(|path| {
+            fs::metadata(path).is_ok_and(|file| file.is_file() && seen.insert(file.ino()))
+        })
         .filter_map(|path| File::open(&path).ok().map(|file| (path, file)))
         .find(|(_, file)| id_of(file) == Some(id))
 }

@@ -20,9 +20,9 @@ pub struct Link {
     pub name: String,
     pub mac: Mac,
     pub mtu: u32,
-    /// The largest that its driver takes, if that says.
+    /// The largest MTU that the driver takes, if it reports one.
     pub max_mtu: Option<u32>,
-    /// By ethtool's name for it. Empty if it has none.
+    /// The driver, as ethtool names it. Empty if there is none.
     pub driver: String,
     /// Made by software: a veth, a tap, a tunnel.
     pub is_virtual: bool,
@@ -32,15 +32,15 @@ pub struct Link {
     pub queues: u32,
     pub most_queues: u32,
     pub is_ethernet: bool,
-    pub is_veth: bool,
+    pub(crate) is_veth: bool,
     pub has_xdp: bool,
-    /// Where that program runs.
-    pub xdp_hook: Option<XdpAttached>,
-    pub flags: LinkFlags,
-    pub master: Option<u32>,
+    /// Where the attached XDP program runs.
+    pub(crate) xdp_hook: Option<XdpAttached>,
+    pub(crate) flags: LinkFlags,
+    pub(crate) master: Option<u32>,
     /// The index of a veth's other end, and its namespace's id if that is not this one.
-    pub peer: Option<u32>,
-    pub peer_namespace: Option<i32>,
+    pub(crate) peer: Option<u32>,
+    pub(crate) peer_namespace: Option<i32>,
     pub drops: DeviceDrops,
 }
 
@@ -63,7 +63,7 @@ impl Device {
         self.look().map(|link| self.netlink.ask_driver(link))
     }
 
-    /// Likewise, without its driver, speed and queues.
+    /// Like [`Self::look_closely`], but without asking ethtool for the driver, speed and queues.
     pub fn look(&self) -> Option<Link> {
         self.netlink.link_by_index(self.link.index)
     }
@@ -77,13 +77,14 @@ impl Device {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct DeviceDrops {
     pub rx: u64,
-    /// A part of `rx`.
+    /// Also counted in `rx`.
     pub rx_length_errors: u64,
     pub tx: u64,
 }
 
 impl Link {
-    /// Whether frames can pass. The carrier is known at once, where the operational state lags.
+    /// Whether frames can pass. This tests `IFF_LOWER_UP`, since the operational state lags behind
+    /// the carrier.
     pub fn is_up(&self) -> bool {
         self.flags.contains(LinkFlags::Up | LinkFlags::LowerUp)
     }
@@ -111,12 +112,12 @@ impl Link {
                 LinkAttribute::Link(index) => link.peer = Some(index),
                 LinkAttribute::LinkNetNsId(id) => link.peer_namespace = Some(id),
                 LinkAttribute::LinkInfo(info) => {
-                    link.is_virtual = info.iter().any(|it| matches!(it, LinkInfo::Kind(_)));
+                    link.is_virtual = info.iter().any(|item| matches!(item, LinkInfo::Kind(_)));
                     link.is_veth = info.contains(&LinkInfo::Kind(InfoKind::Veth));
                 }
                 LinkAttribute::Xdp(xdp) => {
                     link.has_xdp = !xdp.contains(&LinkXdp::Attached(XdpAttached::None));
-                    link.xdp_hook = xdp.iter().find_map(|it| match it {
+                    link.xdp_hook = xdp.iter().find_map(|item| match item {
                         LinkXdp::Attached(hook) if link.has_xdp => Some(*hook),
                         _ => None,
                     });
@@ -145,11 +146,11 @@ impl Netlink {
             return Ok(self.ask_driver(link.clone()));
         }
         let names: Vec<_> =
-            links.iter().filter(|it| it.is_ethernet).map(|it| &*it.name).take(20).collect();
+            links.iter().filter(|link| link.is_ethernet).map(|link| &*link.name).take(20).collect();
         let present = if names.is_empty() { "none".into() } else { names.join(", ") };
         Err(Error::Unavailable(format!(
-            "there is no interface `{}` (Ethernet interfaces here: {present}); check the name and the \
-             network namespace, or make one with `ip link add NAME type veth peer name OTHER`",
+            "there is no interface `{}` (Ethernet interfaces here: {present}); check the name and \
+             the network namespace, or make one with `ip link add NAME type veth peer name OTHER`",
             name.escape_debug()
         )))
     }

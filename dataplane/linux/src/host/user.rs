@@ -38,7 +38,7 @@ impl User {
     /// None unless this process is root by another user's `sudo`.
     pub fn of_sudo() -> Option<Self> {
         let number =
-            |name| std::env::var(name).ok()?.parse::<u32>().ok().filter(|&it| it != u32::MAX);
+            |name| std::env::var(name).ok()?.parse::<u32>().ok().filter(|&id| id != u32::MAX);
         let id =
             number("SUDO_UID").filter(|&id| id != 0 && rustix::process::geteuid().is_root())?;
         let group = number("SUDO_GID").unwrap_or(id);
@@ -58,8 +58,8 @@ impl User {
         Some(Self { id: Uid::from_raw(id), group: Gid::from_raw(group), groups, variables })
     }
 
-    /// Has `command` run as this user, with network rights in `network` and nowhere else. That must be
-    /// from [`Namespace::for_a_user`].
+    /// Has `command` run as this user, with network rights in `network` and nowhere else. That must
+    /// be from [`Namespace::for_a_user`].
     pub(super) fn adopt(&self, command: &mut Command, network: BorrowedFd) -> io::Result<()> {
         // SAFETY: the request takes no argument, and returns a new descriptor.
         let owner = match unsafe { libc::ioctl(network.as_raw_fd(), NS_GET_USERNS) } {
@@ -112,7 +112,8 @@ impl Namespace {
         };
         make().map(|file| Self(file.into())).map_err(|cause| {
             Error::Unavailable(format!(
-                "cannot make a user namespace for the lab's commands: {cause}; --root runs them as root"
+                "cannot make a user namespace for the lab's commands: {cause}; --root runs them \
+                 as root"
             ))
         })
     }

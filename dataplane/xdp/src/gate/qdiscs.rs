@@ -6,9 +6,7 @@ use std::io;
 
 use netlink_packet_core::NLM_F_CREATE;
 use weir_classifier::{CONTROL_RING, GateEntry};
-use weir_linux::host::query::{
-    NESTED, attribute, bytes_at, find, text_attribute, {self},
-};
+use weir_linux::host::query::{self, NESTED, attribute, bytes_at, find, text_attribute};
 use weir_pipeline::units::{Bytes, Priorities, Priority};
 
 const TC_HEADER: usize = 20;
@@ -25,8 +23,8 @@ const LINKLAYER_ETHERNET: u8 = 1;
 /// Far more than the send buffers of a host's sockets come to.
 const QUEUE_BYTES: u32 = 64 << 20;
 
-/// A MAC Control frame with no opcode. New tokens do not make a qdisc run, but any packet does, even
-/// one that it drops, as the class of these does.
+/// A MAC Control frame with no opcode, sent to make the qdisc run, which new tokens alone do not.
+/// Its class drops it.
 pub(super) const KICK: [u8; 60] = {
     let mut frame = [0; 60];
     (frame[12], frame[13]) = (0x88, 0x08);
@@ -37,7 +35,7 @@ pub(super) const KICK: [u8; 60] = {
 #[derive(Clone, Copy)]
 pub(super) struct Buckets {
     pub(super) index: u32,
-    /// How many frames a full one lets go, and what each costs at least.
+    /// How many frames a full bucket lets through, and the least that each is charged.
     pub(super) frames: u64,
     pub(super) frame: Bytes,
 }
@@ -107,7 +105,7 @@ impl Buckets {
             let place = (word(row, 4)?, word(row, 8)?);
             let priority = Priorities::ALL
                 .into_iter()
-                .find(|it| place == (self.index, handle_under(it.get())))?;
+                .find(|priority| place == (self.index, handle_under(priority.get())))?;
             Some((priority, word(find(row.get(TC_HEADER..)?, TCA_STATS)?, 12)?.into()))
         };
         Ok(rows.iter().filter_map(of_row).collect())

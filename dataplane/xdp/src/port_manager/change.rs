@@ -11,30 +11,28 @@ use weir_pipeline::counters::DropReason;
 use weir_pipeline::memory::{MemoryPlan, QueuePlan};
 use weir_pipeline::units::{PortId, Priorities};
 
-use super::port::{Bound, Port};
+use super::port::{Bound, ManagedPort};
 use super::{PortManager, Slot, ZERO_COPY_GRACE};
 use crate::close_together;
-use crate::dataplane::{
-    Action, Extension, Refit, Spent, Step, {self},
-};
+use crate::dataplane::{Action, DataplanePort, Extension, Refit, Spent, Step};
 use crate::program::Attached;
 use crate::rings::{PortRings, Receiver, RxRing};
 
 /// Longer than an XDP program that has already chosen its ring takes to finish.
 const GRACE: Duration = Duration::from_millis(1);
 
-/// Ports and rings that are bound, but get no frames yet.
+/// Ports and rings that are bound, but that XDP does not redirect to yet.
 #[derive(Default)]
 pub struct Prepared {
     refits: Vec<Refit>,
-    added: Vec<(PortId, Port)>,
+    added: Vec<(PortId, ManagedPort)>,
     removed: Vec<PortId>,
     extended: Vec<(PortId, Vec<QueuePlan>, Vec<Bound>)>,
 }
 
 impl PortManager {
-    /// Gets ready to have the queues and rings of `plan`, which only grow. Each of `added` takes
-    /// its place from the port that is there, and a port with no queues is removed.
+    /// Binds the queues and rings that `plan` adds; they never shrink. Each of `added` replaces the
+    /// port with its ID, and a port with no queues is removed.
     pub fn prepare(
         &mut self,
         added: &[(PortId, &Attached)],
@@ -74,10 +72,10 @@ impl PortManager {
         let binder = self.binder.as_mut().ok_or(Error::Stopped)?;
         let rings = device.enter(|| binder.bind_port(&device.link, queues, sharer.as_ref()))?;
 
-        let mut port = Port::new(attached.clone(), queues.into());
+        let mut port = ManagedPort::new(attached.clone(), queues.into());
         port.sockets.extend((0..).zip(&rings.receivers).flat_map(all_bound));
-        let fast = dataplane::Port { rings, carrier: port.carrier.clone() };
-        prepared.refits.push(Refit::Add(id, fast.into()));
+        let dataplane_port = DataplanePort { rings, carrier: port.carrier.clone() };
+        prepared.refits.push(Refit::Add(id, dataplane_port.into()));
         prepared.added.push((id, port));
         Ok(())
     }
@@ -116,8 +114,8 @@ impl PortManager {
         Ok(())
     }
 
-    /// Carries the change out. `take` has the dataplane take a step, unless that has stopped. The
-    /// node's own settings should change together with the first.
+    /// Applies a prepared change. `take` runs a step on the dataplane, and returns None if that has
+    /// stopped. The node's settings should change together with the first step.
     pub fn commit(
         &mut self,
         prepared: Prepared,
@@ -141,13 +139,17 @@ impl PortManager {
 
         for (id, mut port) in added {
             self.program.place(id, &port.device().link, chunking);
-            port.sockets.iter().try_for_each(|socket| self.register(id, socket))?;
+            for socket in &port.sockets {
+                self.register(id, socket)?;
+            }
             port.start_counting(&self.program.tally(id)?);
             self.ports.resize_with(self.ports.len().max(id.index() + 1), Slot::default);
             self.ports[id.index()].port = Some(port);
         }
         for (id, _, sockets) in &extended {
-            sockets.iter().try_for_each(|socket| self.register(*id, socket))?;
+            for socket in sockets {
+                self.register(*id, socket)?;
+            }
         }
         for (id, table) in PortId::range(self.ports.len()).zip(tables) {
             self.program.set_table(id, table)?;

@@ -1,5 +1,5 @@
 //! The half of a node's driver that talks to the kernel: attaching, binding, counting and watching
-//! links. Its calls can wait, so a switch keeps it off the thread that moves frames.
+//! links. Its calls can block, so a switch keeps it off the thread that moves frames.
 
 mod change;
 mod port;
@@ -8,7 +8,7 @@ use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
 pub use change::Prepared;
-use port::Port;
+use port::ManagedPort;
 pub use port::PortMode;
 use weir_classifier::PortTable;
 use weir_linux::error::{Doing, Error};
@@ -22,7 +22,7 @@ use crate::dataplane::Dataplane;
 use crate::program::{Attached, Program, XdpMode};
 use crate::rings::Binder;
 
-/// A driver announces nothing when it changes its own queues, so links are also looked at this often.
+/// How often links are polled, since a driver sends no notification when it changes its queues.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// A zero-copy driver lets go of its chunks some time after the socket has closed.
 const ZERO_COPY_GRACE: Duration = Duration::from_millis(200);
@@ -30,7 +30,7 @@ const ZERO_COPY_GRACE: Duration = Duration::from_millis(200);
 /// How to open a node's ports.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
-    /// Without one, each port gets the best that its driver has.
+    /// None gives each port the fastest mode that its driver has.
     pub xdp: Option<XdpMode>,
     /// The most ports that it may come to have, if more than at first.
     pub most_ports: usize,
@@ -39,7 +39,7 @@ pub struct Options {
 /// Drop it after its [`Dataplane`], so that the slow last close of each socket is done here.
 pub struct PortManager {
     program: Program,
-    /// None until it is opened.
+    /// None until [`Self::open`].
     binder: Option<Binder>,
     options: Options,
     ports: Vec<Slot>,
@@ -50,8 +50,8 @@ pub struct PortManager {
 
 #[derive(Default)]
 struct Slot {
-    port: Option<Port>,
-    /// The drops of the sockets and devices that it no longer has.
+    port: Option<ManagedPort>,
+    /// The drops counted by sockets and devices that this port ID no longer has.
     past: DriverCounts,
 }
 
@@ -76,12 +76,14 @@ impl PortManager {
             |device: &Device| device.enter(|| self.program.attach(device, self.options.xdp));
         let mut attached = devices.iter().map(attach).collect::<Result<Vec<_>, _>>()?;
         if await_carriers(devices) {
-            attached.iter_mut().for_each(|each| each.device = each.device.now());
+            for Attached { device, .. } in &mut attached {
+                *device = device.now();
+            }
         }
         Ok(attached)
     }
 
-    /// Makes the frame memory, and these its first ports. If it fails, another plan may be tried.
+    /// Creates the UMEM and binds the first ports. If it fails, another plan may be tried.
     pub fn open(
         &mut self,
         ports: &[Attached],
@@ -97,7 +99,8 @@ impl PortManager {
         Ok(dataplane)
     }
 
-    /// All of the above. A device with more RX queues than `plan` has gets more like its first.
+    /// [`Self::new`], [`Self::attach`] and [`Self::open`] in one. RX queues beyond those in `plan`
+    /// are planned like the device's first.
     pub fn start(
         devices: &[Device],
         plan: &MemoryPlan,
@@ -106,8 +109,8 @@ impl PortManager {
     ) -> Result<(Dataplane, Self), Error> {
         let (mut port_manager, mut plan) = (Self::new(devices, options)?, plan.clone());
         let attached = port_manager.attach(devices)?;
-        for (port, each) in attached.iter().enumerate() {
-            plan.widen(port, each.device.link.queues as usize);
+        for (port, Attached { device, .. }) in attached.iter().enumerate() {
+            plan.widen(port, device.link.queues as usize);
         }
         Ok((port_manager.open(&attached, &plan, tables)?, port_manager))
     }
@@ -156,7 +159,7 @@ impl PortManager {
     pub fn attend(&mut self) -> Result<bool, Error> {
         let mut has_news = self.monitors.is_empty();
         if has_news {
-            let mut devices: Vec<_> = self.live_ports().map(Port::device).collect();
+            let mut devices: Vec<_> = self.live_ports().map(ManagedPort::device).collect();
             devices.dedup_by_key(|device| device.netlink.1.id().ok());
             let monitors = devices.iter().map(|device| device.enter(LinkMonitor::open));
             self.monitors = monitors.collect::<Result<_, _>>()?;
@@ -172,7 +175,7 @@ impl PortManager {
         Ok(doubtful.fold(false, |has_changed, port| port.look_at_link() | has_changed))
     }
 
-    fn live_ports(&self) -> impl Iterator<Item = &Port> {
+    fn live_ports(&self) -> impl Iterator<Item = &ManagedPort> {
         self.ports.iter().flat_map(|slot| &slot.port)
     }
 }
@@ -180,7 +183,7 @@ impl PortManager {
 impl Drop for PortManager {
     fn drop(&mut self) {
         let mut ports: Vec<_> = self.ports.drain(..).flat_map(|slot| slot.port).collect();
-        let sockets: Vec<_> = ports.iter_mut().flat_map(Port::take_sockets).collect();
+        let sockets: Vec<_> = ports.iter_mut().flat_map(ManagedPort::take_sockets).collect();
         let has_sockets = !sockets.is_empty();
         close_together(sockets);
         // A driver must still have the program when it leaves zero-copy mode.

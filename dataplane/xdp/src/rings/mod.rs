@@ -20,7 +20,7 @@ use weir_pipeline::FramePool;
 /// Descriptors moved to or from a ring at once.
 const BATCH: usize = 64;
 
-/// The port_manager holds each socket too, so that the slow last close is not the dataplane's.
+/// Shared with the port manager, so that the slow last close is not on the dataplane's thread.
 pub(crate) type Socket = Arc<OwnedFd>;
 
 /// All the rings of one port.
@@ -29,10 +29,10 @@ pub(crate) struct PortRings {
     pub(crate) sender: tx::Sender,
 }
 
-/// The chunks that a port's rings had when they were let go.
+/// The chunks that a removed port's rings still held.
 pub(crate) struct Remains {
     queues: Vec<u32>,
-    half_received: Vec<UmemFrame>,
+    partial_frames: Vec<UmemFrame>,
     unsent: Vec<Descriptor>,
 }
 
@@ -40,7 +40,11 @@ impl PortRings {
     pub(crate) fn into_remains(self) -> Remains {
         Remains {
             queues: self.receivers.iter().map(|receiver| receiver.id).collect(),
-            half_received: self.receivers.into_iter().flat_map(Receiver::into_halves).collect(),
+            partial_frames: self
+                .receivers
+                .into_iter()
+                .flat_map(Receiver::into_partial_frames)
+                .collect(),
             unsent: self.sender.into_pending(),
         }
     }
@@ -54,8 +58,12 @@ impl Remains {
 
     /// Frees the chunks. The sockets must be closed.
     pub(crate) fn reclaim(self, pool: &mut UmemPool) {
-        pool.reclaim_stock(&self.queues);
-        self.half_received.into_iter().for_each(|frame| pool.free(frame));
-        self.unsent.iter().for_each(|descriptor| pool.complete(descriptor.address));
+        pool.reclaim_from_kernel(&self.queues);
+        for frame in self.partial_frames {
+            pool.free(frame);
+        }
+        for descriptor in &self.unsent {
+            pool.complete(descriptor.address);
+        }
     }
 }

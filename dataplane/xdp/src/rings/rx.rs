@@ -27,7 +27,8 @@ pub(crate) struct Receiver {
     pub(super) id: u32,
     /// The control ring first.
     rings: Vec<RxRing>,
-    /// Larger rings, which are not read until those that they replace are done with.
+    /// Larger replacement rings. They are not read until the old ones are drained, to keep frames
+    /// in order.
     successors: Vec<RxRing>,
     pub(crate) plan: QueuePlan,
     fill: Producer<u64>,
@@ -50,11 +51,11 @@ impl Receiver {
     }
 
     pub(crate) fn add(&mut self, new: RxRing) {
-        let is_successor = self.rings.iter().any(|it| it.ring == new.ring);
+        let is_successor = self.rings.iter().any(|old| old.ring == new.ring);
         if is_successor { self.successors.push(new) } else { self.rings.push(new) }
     }
 
-    /// Empties the rings that have successors, and returns them.
+    /// Drains the rings that have successors, swaps the successors in, and returns the old rings.
     pub(crate) fn promote(
         &mut self,
         pool: &mut UmemPool,
@@ -63,11 +64,11 @@ impl Receiver {
         let mut others = std::mem::take(&mut self.successors);
         self.receive(pool, if others.is_empty() { 0 } else { usize::MAX }, deliver);
         for other in &mut others {
-            let ring = other.ring;
-            self.rings
-                .iter_mut()
-                .filter(|it| it.ring == ring)
-                .for_each(|it| std::mem::swap(it, other));
+            for current in &mut self.rings {
+                if current.ring == other.ring {
+                    std::mem::swap(current, other);
+                }
+            }
         }
         others
     }
@@ -77,14 +78,14 @@ impl Receiver {
     }
 
     pub(crate) fn sockets(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        self.rings.iter().map(|it| it.socket.as_fd())
+        self.rings.iter().map(|ring| ring.socket.as_fd())
     }
 
     pub(crate) fn chunks_with_kernel(&self) -> u64 {
         self.with_kernel.into()
     }
 
-    pub(super) fn into_halves(self) -> Vec<UmemFrame> {
+    pub(super) fn into_partial_frames(self) -> Vec<UmemFrame> {
         self.rings.into_iter().filter_map(|ring| ring.assembly.into_frame()).collect()
     }
 
@@ -103,7 +104,9 @@ impl Receiver {
                 if batch.is_empty() {
                     break;
                 }
-                batch.iter().for_each(|descriptor| pool.prefetch(descriptor.address));
+                for descriptor in batch {
+                    pool.prefetch(descriptor.address);
+                }
                 for descriptor in batch {
                     if !pool.take_from_kernel(self.id, descriptor.address) {
                         continue;
@@ -119,7 +122,7 @@ impl Receiver {
         total
     }
 
-    /// Restocks the fill ring, but for the chunks that the port's headroom has taken from it.
+    /// Tops the fill ring up to its fill depth, less the chunks held in the port's PFC headroom.
     #[inline]
     pub(crate) fn refill(&mut self, pool: &mut UmemPool, in_headroom: u64) {
         let wanted = self.plan.stock_beside(in_headroom).saturating_sub(self.chunks_with_kernel());
@@ -128,5 +131,75 @@ impl Receiver {
             // SAFETY: the chunks were free, and no handle names one until it has come back.
             self.with_kernel += unsafe { self.fill.produce(chunks) };
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use weir_pipeline::FramePool;
+
+    use super::*;
+    use crate::rings::pool::tests::{SPARE, audit, pool};
+    use crate::rings::ring::tests::{memory_file, put, ring, take};
+
+    /// A receiver, with the kernel's ends of its fill ring and its RX ring.
+    fn receiver(fill_depth: u64) -> (Receiver, Consumer<u64>, Producer<Descriptor>) {
+        let ((fill, kernel_fill), (kernel_rx, rx)) = (ring(64), ring(64));
+        let plan = QueuePlan { fill_depth, headroom: 3, ..QueuePlan::default() };
+        let control = RxRing::new(Ring::Control, memory_file().into(), rx);
+        (Receiver::new(1, plan, fill, control), kernel_fill, kernel_rx)
+    }
+
+    fn receive(receiver: &mut Receiver, pool: &mut UmemPool) -> Vec<UmemFrame> {
+        let mut frames = Vec::new();
+        receiver.receive(pool, BATCH, |_, frame, _| frames.push(frame));
+        frames
+    }
+
+    #[test]
+    fn the_fill_depth_is_lowered_by_the_headroom_in_use() {
+        let (mut pool, (mut receiver, ..)) = (pool(), receiver(8));
+        for (in_headroom, expected) in [(100, 5), (2, 6), (0, 8), (0, 8)] {
+            receiver.refill(&mut pool, in_headroom);
+            assert_eq!([receiver.chunks_with_kernel(), pool.chunks_out()], [expected; 2]);
+        }
+    }
+
+    #[test]
+    fn refilling_leaves_the_pause_reserve() {
+        let (mut pool, (mut receiver, mut fill, _)) = (pool(), receiver(60));
+        receiver.refill(&mut pool, 0);
+        let filled = take(&mut fill, 64);
+        assert_eq!(filled.len(), SPARE);
+        audit(&pool, [], &[], &filled);
+    }
+
+    #[test]
+    fn a_chain_is_delivered_once_it_is_whole_and_only_once() {
+        let (mut pool, (mut receiver, mut fill, mut rx)) = (pool(), receiver(8));
+        receiver.refill(&mut pool, 0);
+        let filled = take(&mut fill, 8);
+        put(&mut rx, &[Descriptor::new(filled[0], 1000, true)]);
+        assert!(receive(&mut receiver, &mut pool).is_empty());
+        put(&mut rx, &[Descriptor::new(filled[1], 500, false); 2]);
+        let frames = receive(&mut receiver, &mut pool);
+        assert_eq!(Vec::from_iter(frames.iter().map(|frame| pool.length(frame))), [1500]);
+        assert_eq!(receiver.chunks_with_kernel(), 6);
+        audit(&pool, &frames, &[], &filled[2..]);
+    }
+
+    #[test]
+    fn a_closed_queue_gives_back_partial_and_unread_frames() {
+        let (mut pool, (mut receiver, mut fill, mut rx)) = (pool(), receiver(8));
+        receiver.refill(&mut pool, 0);
+        let filled = take(&mut fill, 2);
+        put(&mut rx, &[Descriptor::new(filled[0], 1000, true)]);
+        receive(&mut receiver, &mut pool);
+        put(&mut rx, &[Descriptor::new(filled[1], 500, false)]);
+        pool.reclaim_from_kernel(&[receiver.id]);
+        for frame in receiver.into_partial_frames() {
+            pool.free(frame);
+        }
+        audit(&pool, [], &[], &[]);
     }
 }

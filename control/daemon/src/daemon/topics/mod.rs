@@ -1,4 +1,5 @@
-//! What `weir show` and the API show. Each topic is one type, from which its JSON and its tables follow.
+//! What `weir show` and the API show. Each topic is one type, from which its JSON and its tables
+//! follow.
 
 mod classes;
 mod findings;
@@ -23,6 +24,8 @@ trait Answer: Serialize + DeserializeOwned {
     fn blocks(&self) -> Vec<Block>;
 }
 
+type Present = fn(Value) -> serde_json::Result<Vec<Block>>;
+
 pub struct Topic {
     pub name: &'static str,
     /// None for a topic that only the API has.
@@ -30,7 +33,7 @@ pub struct Topic {
     /// Whether its rows name a `port`, by which they can be picked.
     pub is_by_port: bool,
     ask: fn(&mut Daemon) -> Result<Value, Failure>,
-    present: Option<fn(Value) -> serde_json::Result<Vec<Block>>>,
+    present: Option<Present>,
 }
 
 pub const TOPICS: &[Topic] = &[
@@ -80,7 +83,7 @@ impl Topic {
         }
     }
 
-    /// One that has no tables.
+    /// A topic that is shown raw, without tables.
     const fn plain(
         name: &'static str,
         help: Option<&'static str>,
@@ -108,7 +111,7 @@ impl Topic {
 }
 
 impl Daemon {
-    /// Since the last `clear`.
+    /// The counters since the last `clear`.
     fn counters(&mut self) -> Result<Snapshot, Failure> {
         let totals = self.totals()?;
         Ok(self.since_clear(totals))
