@@ -72,7 +72,7 @@ pub struct QueuePlan {
 impl QueuePlan {
     /// The fill depth to aim at while frames in the port's headroom use `in_headroom` chunks.
     #[inline]
-    pub fn stock_beside(&self, in_headroom: u64) -> u64 {
+    pub fn fill_depth_beside(&self, in_headroom: u64) -> u64 {
         self.fill_depth - in_headroom.min(self.headroom)
     }
 }

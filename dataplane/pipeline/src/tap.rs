@@ -5,7 +5,7 @@ use crate::units::{PortId, Priority, Time};
 
 /// What happened to a frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum TapPoint {
     Received,
     Sent,
     Dropped(DropReason),
@@ -16,7 +16,7 @@ pub struct Sighting {
     pub port: PortId,
     /// None for pause frames, LLDP and the switch's own frames.
     pub priority: Option<Priority>,
-    pub fate: Fate,
+    pub point: TapPoint,
     pub at: Time,
 }
 

@@ -11,7 +11,7 @@ const TOO_LONG = 409;
 
 /**
  * What a check found, and what it needs.
- * @param {Verdict} verdict
+ * @param {Check} verdict
  */
 export function outcome({ actual, expected }) {
   const needs = expected.replace("== ", "").replace(">=", "≥").replace("<=", "≤");

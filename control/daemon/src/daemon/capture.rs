@@ -14,7 +14,7 @@ use pcap_file::pcapng::blocks::opt_common::CommonOption;
 use ringbuf::traits::{Consumer, Observer, Producer, Split};
 use ringbuf::{HeapCons, HeapProd, HeapRb};
 use weir_config::Failure;
-use weir_pipeline::tap::{Fate, Sighting, Tap};
+use weir_pipeline::tap::{Sighting, Tap, TapPoint};
 use weir_pipeline::units::Time;
 use weir_pipeline::wire::pcapng;
 
@@ -131,10 +131,10 @@ impl Capture {
         for Record { sighting, interface, length, kept } in self.records.pop_iter().take(PIECE) {
             frame.resize(kept as usize, 0);
             self.bytes.pop_slice(&mut frame);
-            let option = match sighting.fate {
-                Fate::Received => EnhancedPacketOption::Flags(INBOUND),
-                Fate::Sent => EnhancedPacketOption::Flags(OUTBOUND),
-                Fate::Dropped(reason) => EnhancedPacketOption::Common(CommonOption::Comment(
+            let option = match sighting.point {
+                TapPoint::Received => EnhancedPacketOption::Flags(INBOUND),
+                TapPoint::Sent => EnhancedPacketOption::Flags(OUTBOUND),
+                TapPoint::Dropped(reason) => EnhancedPacketOption::Common(CommonOption::Comment(
                     format!("dropped: {}", reason.name()).into(),
                 )),
             };

@@ -3,7 +3,7 @@
 use weir_config::yaml::unknown_name;
 use weir_pipeline::counters::DropReason;
 use weir_pipeline::settings::Settings;
-use weir_pipeline::tap::{Fate, Sighting};
+use weir_pipeline::tap::{Sighting, TapPoint};
 use weir_pipeline::units::Priorities;
 use weir_pipeline::wire::ethernet::Mac;
 use weir_pipeline::wire::pause::MacControl;
@@ -119,10 +119,10 @@ impl CaptureFilter {
 
     /// The frame's pcapng interface ID, if the filter matches.
     pub(super) fn choose(&self, sighting: Sighting, frame: &[u8]) -> Option<u32> {
-        let is_wanted = match sighting.fate {
-            Fate::Received => self.wants_in,
-            Fate::Sent => self.wants_out,
-            Fate::Dropped(reason) => self.reasons.contains(&reason),
+        let is_wanted = match sighting.point {
+            TapPoint::Received => self.wants_in,
+            TapPoint::Sent => self.wants_out,
+            TapPoint::Dropped(reason) => self.reasons.contains(&reason),
         };
         // A pause frame has no priority of its own, so it matches the classes that it pauses.
         let classes = || match (sighting.priority, MacControl::parse(frame, Mac::default())) {

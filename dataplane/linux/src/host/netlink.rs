@@ -91,6 +91,10 @@ fn decode(bytes: &[u8]) -> io::Result<Reply<Message>> {
     match NetlinkMessage::deserialize(bytes).map_err(io::Error::other)?.payload {
         NetlinkPayload::InnerMessage(message) => Ok(Reply::Data(message)),
         NetlinkPayload::Error(error) if error.code.is_some() => Err(error.to_io()),
+        // A dump that fails half way says so only here.
+        NetlinkPayload::Done(done) if done.code < 0 => {
+            Err(io::Error::from_raw_os_error(-done.code))
+        }
         NetlinkPayload::Error(_) | NetlinkPayload::Done(_) => Ok(Reply::End),
         _ => Ok(Reply::Ignored),
     }

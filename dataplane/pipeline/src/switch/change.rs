@@ -28,7 +28,7 @@ impl<F> Switch<F> {
             PortId::range(old.ports.len()).zip(old.ports.iter().zip(&self.settings.ports))
         {
             if old.vlan != new.vlan {
-                self.macs.forget_port(id);
+                self.bridge.macs.forget_port(id);
             }
         }
         if (old.queueing, self.settings.queueing) == (Queueing::InputFifo, Queueing::Voq) {
@@ -48,14 +48,14 @@ impl<F> Switch<F> {
         let added = self.settings.ports[self.ports.len()..].iter();
         self.ports.extend(added.map(|port| SwitchPort::new(port, now)));
         self.own_frames.resize_with(count, VecDeque::new);
-        self.flood_targets.reserve(count);
+        self.bridge.flood_targets.reserve(count);
         self.queues.grow(count);
         self.dirty.grow(count);
 
         self.buffer.configure(&self.settings);
-        self.macs.configure(&self.settings.macs, count);
+        self.bridge.macs.configure(&self.settings.macs, count);
 
-        self.neighbors.set_fixed(&self.settings.routing.neighbors);
+        self.router.neighbors.set_fixed(&self.settings.routing.neighbors);
         for id in PortId::range(count) {
             self.ports[id.index()].configure(&self.settings.ports[id.index()], &self.buffer, now);
             self.dirty.add(id);
@@ -76,8 +76,8 @@ impl<F> Switch<F> {
     pub fn preallocate(&mut self, frames: usize) {
         let in_use = self.settings.ports.iter().flat_map(|port| port.priorities).collect();
         self.queues.preallocate(frames, in_use);
-        self.floods.reserve(frames.saturating_sub(self.floods.len()));
-        self.macs.preallocate();
+        self.bridge.floods.reserve(frames.saturating_sub(self.bridge.floods.len()));
+        self.bridge.macs.preallocate();
         for port in &mut self.ports {
             port.preallocate(in_use);
         }
@@ -85,7 +85,7 @@ impl<F> Switch<F> {
 
     /// Drops what waits for a port whose link is down, or that the settings have removed.
     pub(super) fn close<P: FramePool<Frame = F>>(&mut self, pool: &mut P, id: PortId, now: Time) {
-        self.macs.forget_port(id);
+        self.bridge.macs.forget_port(id);
         let priority = Priority::new(self.settings.ports[id.index()].table.default);
         let reason = self.closed_reason(id, priority).unwrap_or(DropReason::LinkDown);
         while let Some(frame) = self.own_frames[id.index()].pop_front() {

@@ -139,11 +139,11 @@ impl<F> Switch<F> {
     #[inline(always)]
     fn release(&mut self, metadata: FrameMetadata, now: Time) {
         if let Some(key) = metadata.flood.map(|key| key as usize) {
-            self.floods[key] -= 1;
-            if self.floods[key] > 0 {
+            self.bridge.floods[key] -= 1;
+            if self.bridge.floods[key] > 0 {
                 return;
             }
-            self.floods.remove(key);
+            self.bridge.floods.remove(key);
         }
         if metadata.cost.cells > 0 {
             self.repay(metadata.group, metadata.cost, metadata.length as usize, now);

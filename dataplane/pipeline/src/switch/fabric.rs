@@ -227,7 +227,7 @@ impl<F> Switch<F> {
         now: Time,
     ) -> Result<(PortId, u16, Mac), DropReason> {
         for skipped in 0.. {
-            let Some(Hop::Via(hops)) = self.routes.find(message.to) else {
+            let Some(Hop::Via(hops)) = self.router.routes.find(message.to) else {
                 return Err(DropReason::NoRoute);
             };
             let living = hops.iter().filter(|hop| self.is_usable(hop));

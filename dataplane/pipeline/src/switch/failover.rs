@@ -104,7 +104,7 @@ impl<F> Switch<F> {
         if !port.link.is_free(now) || port.up && port.link.deadline(Priorities::NONE) <= now {
             return None;
         }
-        let message = port.keepalive.as_mut()?.next_message(&self.unreachable, now)?;
+        let message = port.keepalive.as_mut()?.next_message(&self.router.unreachable, now)?;
         let frame = port.link.message_frame(pool, message, now)?;
         port.counters.generated_frames += 1;
         port.counters.link_messages_sent += 1;
@@ -125,7 +125,7 @@ impl<F> Switch<F> {
         let keepalives = self.ports.iter().flat_map(|port| &port.keepalive);
         let parts = routing
             .routes_for_parts(keepalives.clone().flat_map(|keepalive| &keepalive.unreachable));
-        self.routes = Routes::new(routing, &parts, is_withdrawn);
+        self.router.routes = Routes::new(routing, &parts, is_withdrawn);
 
         let is_lost = |route: &&Route| {
             let mut domains = route.via.iter().filter_map(|&hop| routing.gateway_towards(hop));
@@ -146,8 +146,8 @@ impl<F> Switch<F> {
                 add_without(route.prefix, &living, &mut unreachable);
             }
         }
-        if unreachable != self.unreachable {
-            self.unreachable = unreachable;
+        if unreachable != self.router.unreachable {
+            self.router.unreachable = unreachable;
             for (id, port) in PortId::range(self.ports.len()).zip(&mut self.ports) {
                 if let Some(keepalive) = &mut port.keepalive {
                     keepalive.repeat(now);

@@ -56,7 +56,9 @@ impl<F> Switch<F> {
             });
         }
         if is_on_link {
-            for waiting in self.neighbors.learn(message.sender, message.mac, is_ours, arrival.now) {
+            for waiting in
+                self.router.neighbors.learn(message.sender, message.mac, is_ours, arrival.now)
+            {
                 self.send_awaited(pool, waiting, (message.mac, port), arrival.now);
             }
         }
@@ -151,9 +153,9 @@ impl<F> Switch<F> {
     }
 
     fn may_send_icmp(&mut self, now: Time) -> bool {
-        let may = self.icmp_spent_until <= now + ICMP_BURST;
+        let may = self.router.icmp_spent_until <= now + ICMP_BURST;
         if may {
-            self.icmp_spent_until = self.icmp_spent_until.max(now) + ICMP_EVERY;
+            self.router.icmp_spent_until = self.router.icmp_spent_until.max(now) + ICMP_EVERY;
         }
         may
     }

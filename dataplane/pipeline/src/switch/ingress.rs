@@ -156,7 +156,7 @@ impl<F> Switch<F> {
         }
 
         arrival.vlan = settings.vlan.admit(ethernet.tag).ok_or(DropReason::VlanFiltered)?;
-        match self.macs.learn(arrival.vlan, ethernet.source, group.port, now) {
+        match self.bridge.macs.learn(arrival.vlan, ethernet.source, group.port, now) {
             Learned::Yes => {}
             Learned::Moved => port.counters.mac_moves += 1,
             Learned::Flapped => {
@@ -181,7 +181,7 @@ impl<F> Switch<F> {
         if settings.finish_checksums {
             port.counters.checksums_finished += u64::from(offload::finish(pool, frame, ip));
         }
-        let is_gateway = self.routes.serves(arrival.vlan);
+        let is_gateway = self.router.routes.serves(arrival.vlan);
         if is_gateway && ethernet.destination == self.settings.routing.mac {
             arrival.is_routed = true;
             return self.route(pool, frame, arrival, ip);
@@ -211,7 +211,7 @@ impl<F> Switch<F> {
 
     #[inline(always)]
     pub(super) fn find_in_vlan(&self, vlan: u16, address: Mac, now: Time) -> Option<PortId> {
-        let port = self.macs.find(vlan, address, now);
+        let port = self.bridge.macs.find(vlan, address, now);
         port.filter(|port| self.settings.ports[port.index()].vlan.carries(vlan))
     }
 
@@ -281,7 +281,7 @@ impl<F> Switch<F> {
         next_hop: IpAddr,
     ) {
         if self.admit(pool, &frame, &arrival) {
-            self.neighbors.queue_unresolved(next_hop, (frame, arrival))
+            self.router.neighbors.queue_unresolved(next_hop, (frame, arrival))
         } else {
             pool.free(frame)
         }
@@ -291,7 +291,7 @@ impl<F> Switch<F> {
     #[inline(never)]
     fn flood<P: FramePool<Frame = F>>(&mut self, pool: &mut P, frame: F, arrival: Arrival) {
         let arrival = &arrival;
-        let mut targets = std::mem::take(&mut self.flood_targets);
+        let mut targets = std::mem::take(&mut self.bridge.flood_targets);
         targets.clear();
         targets.extend(PortId::range(self.ports.len()).filter(|&port| {
             (port != arrival.group.port || arrival.is_routed)
@@ -308,7 +308,7 @@ impl<F> Switch<F> {
             // The copies that had somewhere to go were never made: they are one drop.
             instances -= targets.len() - 1;
         } else if !targets.is_empty() {
-            let flood = self.floods.insert(targets.len() as u16) as u32;
+            let flood = self.bridge.floods.insert(targets.len() as u16) as u32;
             for &port in &targets {
                 let copy = pool.share(&frame);
                 self.enqueue(pool, copy, arrival, port, Some(flood));
@@ -317,6 +317,6 @@ impl<F> Switch<F> {
         let counters = &mut self.ports[arrival.group.port.index()].counters;
         counters.flood_copies += instances.saturating_sub(1) as u64;
         pool.free(frame);
-        self.flood_targets = targets;
+        self.bridge.flood_targets = targets;
     }
 }

@@ -31,7 +31,7 @@ use crate::queues::Queues;
 use crate::router::{Balancer, Neighbors, Routes};
 use crate::scheduled::Fabric;
 use crate::settings::Settings;
-use crate::tap::Fate;
+use crate::tap::TapPoint;
 use crate::units::{Bytes, PortId, Priority, Time};
 use crate::wire::link_message::LinkMessage;
 use crate::{FramePool, Intake, Node, Ring, Room};
@@ -52,26 +52,38 @@ pub struct Switch<F> {
     ports: Vec<SwitchPort>,
     buffer: Ledger,
     queues: Queues<F>,
-    /// For each flooded frame, how many of its copies are still queued.
-    floods: Slab<u16>,
-    flood_targets: Vec<PortId>,
-    macs: MacTable,
-    routes: Routes,
-    balancer: Balancer,
-    /// The prefixes whose every next hop is dead.
-    unreachable: Vec<IpNet>,
+    bridge: Bridge,
+    router: Router<F>,
     /// Whether any class of any port has credits.
     has_credit: bool,
     /// Kept once the switch has been in a scheduled fabric, for what is still on its way.
     fabric: Option<Box<Fabric<Waiting<F>>>>,
-    neighbors: Neighbors<(F, Arrival)>,
     /// For each port, the frames that the switch made itself.
     own_frames: Vec<VecDeque<F>>,
-    icmp_spent_until: Time,
     random: fastrand::Rng,
     dirty: DirtyPorts,
     notices: VecDeque<Notice>,
     taps: Taps,
+}
+
+/// The state of layer 2 forwarding.
+#[derive(Default)]
+struct Bridge {
+    /// For each flooded frame, how many of its copies are still queued.
+    floods: Slab<u16>,
+    flood_targets: Vec<PortId>,
+    macs: MacTable,
+}
+
+/// The state of layer 3 forwarding.
+struct Router<F> {
+    routes: Routes,
+    balancer: Balancer,
+    /// The prefixes whose every next hop is dead.
+    unreachable: Vec<IpNet>,
+    neighbors: Neighbors<(F, Arrival)>,
+    /// Rate-limits ICMP errors, as RFC 1812 section 4.3.2.8 asks.
+    icmp_spent_until: Time,
 }
 
 impl<F> Switch<F> {
@@ -81,17 +93,17 @@ impl<F> Switch<F> {
             ports: Vec::new(),
             buffer: Ledger::default(),
             queues: Queues::new(),
-            floods: Slab::new(),
-            flood_targets: Vec::new(),
-            macs: MacTable::default(),
-            routes: Routes::default(),
-            balancer: Balancer::new(settings.seed),
-            unreachable: Vec::new(),
+            bridge: Bridge::default(),
+            router: Router {
+                routes: Routes::default(),
+                balancer: Balancer::new(settings.seed),
+                unreachable: Vec::new(),
+                neighbors: Neighbors::new(),
+                icmp_spent_until: Time::ZERO,
+            },
             has_credit: false,
             fabric: None,
-            neighbors: Neighbors::new(),
             own_frames: Vec::new(),
-            icmp_spent_until: Time::ZERO,
             random: fastrand::Rng::with_seed(settings.seed),
             dirty: DirtyPorts::default(),
             taps: Taps::default(),
@@ -138,11 +150,11 @@ impl<P: FramePool> Node<P> for Switch<P::Frame> {
         counters.rx_bytes += pool.length(&frame) as u64;
         match ring {
             Ring::Data(priority) => {
-                self.show(pool, &frame, (port, Some(priority)), Fate::Received, now);
+                self.show(pool, &frame, (port, Some(priority)), TapPoint::Received, now);
                 self.receive_data(pool, port.with(priority), frame, now);
             }
             Ring::Control => {
-                self.show(pool, &frame, (port, None), Fate::Received, now);
+                self.show(pool, &frame, (port, None), TapPoint::Received, now);
                 match LinkMessage::parse(pool.head(&frame)) {
                     Some(message) => self.receive_link_message(pool, port, message, now),
                     None => self.receive_control(port, pool.head(&frame), now),
@@ -161,7 +173,7 @@ impl<P: FramePool> Node<P> for Switch<P::Frame> {
             self.run_fabric(pool, port, now);
         }
         let (frame, priority) = self.next_frame(pool, port, room, now)?;
-        self.show(pool, &frame, (port, priority), Fate::Sent, now);
+        self.show(pool, &frame, (port, priority), TapPoint::Sent, now);
         self.ports[port.index()].count_sent(pool.length(&frame));
         Some(frame)
     }
@@ -178,7 +190,7 @@ impl<P: FramePool> Node<P> for Switch<P::Frame> {
             Some(fabric) => deadline.min(fabric.grant_at(id)),
             None => deadline,
         };
-        if id == TIMER_PORT { deadline.min(self.neighbors.deadline()) } else { deadline }
+        if id == TIMER_PORT { deadline.min(self.router.neighbors.deadline()) } else { deadline }
     }
 
     #[inline]

@@ -40,7 +40,7 @@ impl<F> Switch<F> {
             return Err(DropReason::Malformed);
         }
         let (_, destination) = ip.addresses(head);
-        let hop = match self.routes.find(destination) {
+        let hop = match self.router.routes.find(destination) {
             Some(Hop::Local) => {
                 self.hear_neighbor(pool, frame, *arrival);
                 self.answer_echo(pool, frame, *arrival, ip);
@@ -51,7 +51,7 @@ impl<F> Switch<F> {
             _ if ip.ttl(head) <= 1 => Err((Problem::TtlExpired, DropReason::TtlExpired)),
             None => Err((Problem::NoRoute, DropReason::NoRoute)),
             Some(&Hop::Connected(domain)) => {
-                let mac = self.neighbors.fixed(destination);
+                let mac = self.router.neighbors.fixed(destination);
                 Ok(NextHop { domain, address: destination, mac, is_withdrawn: false })
             }
             Some(Hop::Via(hops)) => {
@@ -100,14 +100,14 @@ impl<F> Switch<F> {
     /// The routed port that the frame's flow keeps to, unless its frames are spread over several.
     pub fn way_out(&self, ingress: PortId, frame: &[u8]) -> Option<PortId> {
         let (port, ip) = (&self.settings.ports[ingress.index()], ip::Header::find(frame)?);
-        let Hop::Via(hops) = self.routes.find(ip.addresses(frame).1)? else { return None };
+        let Hop::Via(hops) = self.router.routes.find(ip.addresses(frame).1)? else { return None };
         let hash = self.hash(frame, ip);
         let by_hash = || self.choose(hops, hash).map(|hop| hop.domain);
         let domain = match port.classes[Priority::new(classify(frame, &port.table).ring)].multipath
         {
             _ if self.fabric.is_some() => None,
             Multipath::Hash => by_hash(),
-            Multipath::LeastLoaded => self.balancer.domain_of(hash).or_else(by_hash),
+            Multipath::LeastLoaded => self.router.balancer.domain_of(hash).or_else(by_hash),
             _ => None,
         };
         routed_port(domain?)
@@ -132,7 +132,7 @@ impl<F> Switch<F> {
         (hash, priority): (u64, Priority),
         now: Time,
     ) -> Option<NextHop> {
-        let Hop::Via(hops) = self.routes.find(destination)? else { return None };
+        let Hop::Via(hops) = self.router.routes.find(destination)? else { return None };
         let wait = |id: PortId| {
             let queued = Bytes(self.queues.depth(id, priority).bytes);
             let draining = self.settings.ports[id.index()].link.speed.time_for(queued);
@@ -142,7 +142,8 @@ impl<F> Switch<F> {
         let living =
             living.map(|hop| (*hop, routed_port(hop.domain).map(wait).unwrap_or_default()));
         let gap = self.settings.routing.flowlet_gap;
-        self.balancer
+        self.router
+            .balancer
             .choose(multipath, living, (hash, gap), now)
             .or_else(|| self.choose(hops, hash))
     }
@@ -166,7 +167,7 @@ impl<F> Switch<F> {
         next_hop: IpAddr,
         now: Time,
     ) -> Result<Option<Mac>, DropReason> {
-        let (resolution, asks) = self.neighbors.resolve(next_hop, now);
+        let (resolution, asks) = self.router.neighbors.resolve(next_hop, now);
         if asks {
             self.ask_for(pool, domain, next_hop, now);
             self.dirty.add(TIMER_PORT);
@@ -218,7 +219,7 @@ impl<F> Switch<F> {
 
     /// Drops the frames whose next hop has not answered in time.
     pub(super) fn expire_awaited<P: FramePool<Frame = F>>(&mut self, pool: &mut P, now: Time) {
-        while let Some(frames) = self.neighbors.expire(now) {
+        while let Some(frames) = self.router.neighbors.expire(now) {
             for (frame, arrival) in frames {
                 self.count_drop(pool, &frame, arrival.group, DropReason::Unresolved, now);
                 self.discard_charged(pool, frame, &arrival, now);

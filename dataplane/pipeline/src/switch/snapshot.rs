@@ -58,7 +58,7 @@ impl<F> Switch<F> {
     /// One page of the MAC table, and where the next ends. Start with `usize::MAX`, and stop at 0.
     /// An address may come twice, but none that stays in the table is missed.
     pub fn macs(&self, end: usize, now: Time) -> (Vec<MacEntry>, usize) {
-        self.macs.page(end, now)
+        self.bridge.macs.page(end, now)
     }
 
     /// For each port, what its neighbour has said that it cannot reach.
@@ -71,7 +71,7 @@ impl<F> Switch<F> {
 
     /// Each IP neighbour, its MAC if it has answered, and whether it is static.
     pub fn next_hops(&self) -> Vec<(IpAddr, Option<Mac>, bool)> {
-        self.neighbors.entries()
+        self.router.neighbors.entries()
     }
 
     /// Every frame that the switch holds.
@@ -82,7 +82,7 @@ impl<F> Switch<F> {
     fn held_frames(&self) -> u64 {
         let own: usize = self.own_frames.iter().map(|queue| queue.len()).sum();
         let in_fabric = self.fabric.as_ref().map_or(0, |fabric| fabric.held_frames());
-        (self.neighbors.waiting() + own + in_fabric) as u64
+        (self.router.neighbors.waiting() + own + in_fabric) as u64
     }
 
     fn port_snapshot(&self, id: PortId, now: Time) -> PortSnapshot {

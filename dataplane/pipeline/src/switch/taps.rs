@@ -4,7 +4,7 @@ use super::Switch;
 use crate::FramePool;
 use crate::buffer::PriorityGroupId;
 use crate::counters::DropReason;
-use crate::tap::{Fate, Sighting, Tap};
+use crate::tap::{Sighting, Tap, TapPoint};
 use crate::units::{PortId, Priority, Time};
 use crate::wire::cell;
 
@@ -31,11 +31,11 @@ impl<F> Switch<F> {
         pool: &P,
         frame: &F,
         (port, priority): (PortId, Option<Priority>),
-        fate: Fate,
+        point: TapPoint,
         at: Time,
     ) {
         if !self.taps.each.is_empty() {
-            self.show_to_taps(pool, frame, Sighting { port, priority, fate, at });
+            self.show_to_taps(pool, frame, Sighting { port, priority, point, at });
         }
     }
 
@@ -58,7 +58,7 @@ impl<F> Switch<F> {
         let is_overhead = self.fabric.is_some() && cell::is_overhead(pool.head(frame));
         let reason = if is_overhead { DropReason::CellLost } else { reason };
         self.ports[at.port.index()].drops[at.priority].add(reason, 1);
-        self.show(pool, frame, (at.port, Some(at.priority)), Fate::Dropped(reason), now);
+        self.show(pool, frame, (at.port, Some(at.priority)), TapPoint::Dropped(reason), now);
     }
 
     pub(super) fn refuse<P: FramePool<Frame = F>>(

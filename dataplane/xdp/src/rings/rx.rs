@@ -125,7 +125,8 @@ impl Receiver {
     /// Tops the fill ring up to its fill depth, less the chunks held in the port's PFC headroom.
     #[inline]
     pub(crate) fn refill(&mut self, pool: &mut UmemPool, in_headroom: u64) {
-        let wanted = self.plan.stock_beside(in_headroom).saturating_sub(self.chunks_with_kernel());
+        let wanted =
+            self.plan.fill_depth_beside(in_headroom).saturating_sub(self.chunks_with_kernel());
         if wanted > 0 {
             let chunks = (0..wanted).map_while(|_| pool.take_for_fill(self.id));
             // SAFETY: the chunks were free, and no handle names one until it has come back.

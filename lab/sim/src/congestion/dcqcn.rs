@@ -315,6 +315,7 @@ enum Preset {
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
+#[schemars(rename = "DcqcnFile")]
 pub struct DcqcnKeys {
     /// The defaults of the other keys. Without one they are the paper's, scaled to the link's speed.
     preset: Option<Preset>,
