@@ -118,7 +118,10 @@ gateways: {1: 10.0.0.254/24}\nroutes: {default: 10.0.0.9}\nwatchdog: {detect: 10
     has("findings", "the peer needed 8.19KB of headroom");
 
     rig.host(2).send(&pfc(&[3], 0));
-    (0..15).for_each(|_| drop(rig.host(2).receive()));
+    // The router announces its address on this port too.
+    for _ in 0..15 {
+        while rig.host(2).receive().len() != 1024 {}
+    }
     let latency = &rig.place.show("latency p2")["latency"][1];
     assert!(
         latency["tx_frames"] == 15
