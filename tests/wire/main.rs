@@ -38,6 +38,7 @@ mod tuning;
 mod vxlan;
 
 use std::process::{Command, ExitCode};
+use std::sync::RwLock;
 
 use libtest_mimic::{Arguments, Completion, Trial};
 use weir_linux::host::{
@@ -73,13 +74,23 @@ const SCAPY: &str = "/usr/bin/python3 -c 'import scapy'";
 const SETPRIV: &str = "setpriv --version";
 const TSHARK: &str = "tshark --version";
 
+/// These assert on counts or go by a lab's clock, so they can share the machine. The others assert on
+/// real time or on something machine-wide, and run one by one.
+const SIDE_BY_SIDE: &str = "api capture changes classifier conformance doctor flow_control forwarding \
+    labs lifecycle linux_hosts lldp metrics offloads roce tuning vxlan";
+static MACHINE: RwLock<()> = RwLock::new(());
+
+fn can_share(test: &str) -> bool {
+    SIDE_BY_SIDE.split(' ').any(|module| test.split("::").next() == Some(module))
+}
+
 fn is_long() -> bool {
     std::env::var("WEIR_LONG").is_ok_and(|value| value == "1")
 }
 
 fn obstacle(needs: &[&str]) -> Option<String> {
     let fails = |need: &&&str| {
-        !Command::new("sh").args(["-c", need]).output().is_ok_and(|it| it.status.success())
+        !Command::new("sh").args(["-c", need]).output().is_ok_and(|output| output.status.success())
     };
     let machine = host::require(Privilege::Lab).and_then(|()| host::Namespace::new()).err();
     let tool =
@@ -89,8 +100,9 @@ fn obstacle(needs: &[&str]) -> Option<String> {
 
 fn main() -> ExitCode {
     let mut arguments = Arguments::from_args();
-    // The switch needs a core, and so does whatever drives it.
-    arguments.test_threads.get_or_insert(1);
+    // The long forms bring their own load, and a guest's cores are emulated.
+    let is_slow = is_long() || std::env::var_os("WEIR_IN_GUEST").is_some();
+    arguments.test_threads.get_or_insert(if is_slow { 1 } else { 3 });
     let is_ci = std::env::var("CI").is_ok_and(|value| !matches!(&*value, "" | "0" | "false"));
     let modules = [
         api::tests(),
@@ -129,13 +141,18 @@ fn main() -> ExitCode {
         vxlan::tests(),
         std::env::var("WEIR_NICS").map_or(Vec::new(), |form| nics::tests(form == "whole")),
     ];
-    let trials = modules.into_iter().flatten().map(|Test { name, needs, run }| {
+    let mut tests = Vec::from_iter(modules.into_iter().flatten());
+    tests.sort_by_key(|test| !can_share(&test.name));
+    let trials = tests.into_iter().map(|Test { name, needs, run }| {
+        let can_share = can_share(&name);
         Trial::ignorable_test(name, move || match obstacle(needs) {
             Some(why) if is_ci => {
                 Err(format!("cannot run, which in CI is a failure: {why}").into())
             }
             Some(why) => Ok(Completion::ignored_with(format!("skipped: {why}"))),
             None => {
+                let _shared = can_share.then(|| MACHINE.read());
+                let _alone = (!can_share).then(|| MACHINE.write());
                 run();
                 Ok(Completion::Completed)
             }
