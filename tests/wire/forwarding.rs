@@ -100,9 +100,11 @@ fn a_link_that_goes_down_drops_its_frames_and_comes_back() {
     rig.send(1, &udp(1, 2, LOSSLESS, 100), 5);
     rig.place.sh("ip link set e2 down");
     rig.switch.expect("p2: the link is down");
+    rig.settle();
     rig.send(1, &udp(1, 2, LOSSLESS, 100), 2);
     rig.place.sh("ip link set e2 up");
     rig.switch.expect("p2: the link is up");
+    rig.settle();
 
     let host = rig.place.socket("e2");
     rig.host(1).send(&udp(1, 2, LOSSLESS, 200));

@@ -151,12 +151,14 @@ impl ManagedPort {
     pub(super) fn look_at_link(&mut self) -> bool {
         self.link = self.device().look_closely();
         let is_up = self.link.as_ref().is_some_and(Link::is_up);
+        // Before the log, whose reader may send at once.
+        let was_up = self.carrier.swap(is_up, Ordering::Relaxed);
         if self.is_up.replace(is_up).unwrap_or(true) != is_up {
             let state = if is_up { "is up" } else { "is down" };
             let state = self.link.as_ref().map_or("is gone", |_| state);
             log::info!("{}: the link {state}", self.device().link.name);
         }
-        self.carrier.swap(is_up, Ordering::Relaxed) != is_up
+        was_up != is_up
     }
 }
 
