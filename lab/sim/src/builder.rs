@@ -264,6 +264,7 @@ fn check_host(host: &HostSettings, setup: &Setup) -> Result<(), Error> {
         format!("a path MTU of {} needs links with an MTU of {needed}", host.path_mtu)
     })?;
     ensure(host.ack_every > 0, || "`ack_every` is at least 1".into())?;
+    ensure(host.retry_count <= Some(7), || "`retry_count` is 0 to 7".into())?;
     ensure(host.cnp_dscp <= 63, || "a DSCP is 0 to 63".into())?;
     ensure(host.window != Some(Bytes(0)), || "a window must be above zero".into())?;
     ensure(host.receive_rate != Some(Rate(0)), || "`receive_rate` must be above zero".into())?;

@@ -85,7 +85,7 @@ impl FlowSpec {
         })?;
         ensure(is_within(self.message, MAX_MESSAGE), || "a message is 1B to 256MiB".into())?;
         ensure(self.rate != Some(Rate(0)), || "a rate must be above zero".into())?;
-        ensure(self.queue_pairs > 0, || "a flow has at least one QP".into())?;
+        ensure((1..=1024).contains(&self.queue_pairs), || "a flow has 1 to 1024 QPs".into())?;
         ensure(self.dscp <= 63, || "a DSCP is 0 to 63".into())?;
         let Self { operation, queue_pairs, .. } = *self;
         Ok(Flow {

@@ -59,7 +59,7 @@ impl Simulation {
 
     /// The flow sends nothing more.
     pub fn stop_flow(&mut self, FlowId(index): FlowId) {
-        self.start_new_flows();
+        self.start_new_flows(Some(index));
         if let Some(place) = self.places.get(index) {
             place.stop(&self.flows[index], self.clock.network());
             self.active.retain(|&other| other != index);
@@ -79,15 +79,16 @@ impl Simulation {
     }
 
     fn run(&mut self, length: Duration, stops_when_idle: bool) {
-        self.start_new_flows();
+        self.start_new_flows(None);
         let until = (self.clock.now() + length).min(LAST_MOMENT);
         while self.clock.now() < until && !(stops_when_idle && self.clock.is_quiet()) {
             let Ok(()) = self.clock.advance(until);
         }
     }
 
-    /// Flows that join make others wait longer, so the timeouts of all are derived again.
-    fn start_new_flows(&mut self) {
+    /// Flows that join make others wait longer, so the timeouts of all are derived again. The flow
+    /// `stopped` is connected, and sends nothing.
+    fn start_new_flows(&mut self, stopped: Option<usize>) {
         let Self { layout, stage, clock, flows, places, active } = self;
         if places.len() == flows.len() {
             return;
@@ -114,6 +115,9 @@ impl Simulation {
                 Start { number, timeout, measure_from: Time::ZERO },
                 now,
             ));
+            if stopped == Some(number) {
+                places[number].stop(flow, clock.network());
+            }
             clock.mark_dirty(flow.from);
             clock.mark_dirty(flow.to);
         }

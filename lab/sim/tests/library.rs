@@ -1,11 +1,17 @@
 //! The library as its users call it.
 
+use std::sync::{Arc, Mutex};
+
 use weir_sim::buffer_policy::{BufferPolicy, Ledger, Queue, Thresholds};
 use weir_sim::congestion::dcqcn::Dcqcn;
 use weir_sim::congestion::window::Window;
+use weir_sim::congestion::{Ack, Algorithm, Controller, Feedback, LossCause, Path};
+use weir_sim::engine::FlowReading;
 use weir_sim::host::Retransmit;
+use weir_sim::roce::Operation;
 use weir_sim::settings::{Ecn, MarkAt, Service};
-use weir_sim::units::{Bytes, Duration, Rate};
+use weir_sim::setup::{Loss, LossRule, LostFrames};
+use weir_sim::units::{Bytes, Duration, Rate, Time};
 use weir_sim::{Builder, Class, FlowId, FlowSpec, LinkSetup, Shape, Simulation, Topology};
 
 const LONG: Duration = Duration::from_millis(1000);
@@ -62,6 +68,102 @@ fn a_stopped_flow_sends_no_more() {
     assert!(simulation.run_until_idle(LONG));
     // 10G for 1 ms, of which 1,024 in each 1,106 bytes are payload.
     assert!(simulation.flow(flow).delivered.abs_diff(1_250_000 * 1024 / 1106) < 2048);
+}
+
+#[test]
+fn a_flow_that_is_stopped_at_once_sends_nothing() {
+    let mut simulation = star(2).build().unwrap();
+    let flow = simulation.add_flow(FlowSpec::write("h1", "h2")).unwrap();
+    simulation.stop_flow(flow);
+    assert!(simulation.run_until_idle(LONG) && simulation.flow(flow).delivered == 0);
+}
+
+/// Sends at one rate until its first ACK, and then at another. Its timer is always due.
+#[derive(Clone, Debug)]
+struct TwoRates([u64; 2], Arc<Mutex<Seen>>);
+
+#[derive(Debug, Default)]
+struct Seen {
+    base_round_trip: Duration,
+    first_round_trip: Option<Duration>,
+    lost: u64,
+}
+
+impl PartialEq for TwoRates {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl Algorithm for TwoRates {
+    fn feedback(&self) -> Feedback {
+        Feedback { acks: true, ..Feedback::default() }
+    }
+
+    fn start(self: Arc<Self>, path: &Path) -> Box<dyn Controller> {
+        self.1.lock().unwrap().base_round_trip = path.base_round_trip;
+        Box::new(Self::clone(&self))
+    }
+}
+
+impl Controller for TwoRates {
+    fn rate(&self) -> Option<Rate> {
+        Some(Rate(self.0[0]))
+    }
+
+    fn on_ack(&mut self, ack: &Ack, _: Time) {
+        self.0[0] = self.0[1];
+        let first = &mut self.1.lock().unwrap().first_round_trip;
+        *first = first.or(ack.round_trip);
+    }
+
+    fn on_loss(&mut self, packets: u64, _: LossCause, _: Time) {
+        self.1.lock().unwrap().lost += packets;
+    }
+
+    fn on_timer(&mut self, now: Time) -> Time {
+        now
+    }
+}
+
+fn with_two_rates(
+    builder: Builder,
+    rates: [u64; 2],
+    operation: Operation,
+) -> (Duration, FlowReading, Seen) {
+    let seen = Arc::<Mutex<Seen>>::default();
+    let mut simulation =
+        builder.congestion_control(TwoRates(rates, Arc::clone(&seen))).build().unwrap();
+    let flow =
+        simulation.add_flow(FlowSpec::new(operation, "h1", "h2").size(Bytes(1_024_000))).unwrap();
+    assert!(simulation.run_until_idle(LONG));
+    (simulation.elapsed(), simulation.flow(flow), std::mem::take(&mut seen.lock().unwrap()))
+}
+
+#[test]
+fn a_rate_holds_from_the_ack_that_raises_it() {
+    let (elapsed, ..) = with_two_rates(star(2), [1_000_000, 10_000_000_000], Operation::Write);
+    // 1,000 frames take 1,106 B of the line each.
+    assert!(elapsed.as_nanos().abs_diff(884_800) < 2000, "{elapsed}");
+}
+
+#[test]
+fn a_lone_packet_takes_the_base_round_trip() {
+    let (.., seen) = with_two_rates(star(2), [1_000_000_000; 2], Operation::Send);
+    assert_eq!(seen.first_round_trip, Some(seen.base_round_trip));
+}
+
+#[test]
+fn a_controller_is_told_of_each_packet_that_is_sent_again() {
+    let loss = Some(Loss { rule: LossRule::Every(300), frames: LostFrames::Data });
+    for operation in [Operation::Write, Operation::Read] {
+        let builder = star(2).link("s1", "h2", LinkSetup { loss, ..LinkSetup::default() });
+        let (_, flow, seen) = with_two_rates(builder, [50_000_000_000; 2], operation);
+        assert!(
+            flow.retransmitted > 0 && seen.lost == flow.retransmitted,
+            "{operation:?}: {seen:?}"
+        );
+    }
 }
 
 #[test]

@@ -43,12 +43,12 @@ pub trait Algorithm: Any + Debug + Send + Sync + SameAs {
 ///
 /// Under go-back-N nobody acknowledges a READ's response, so only a rate can slow that down.
 pub trait Controller: Send {
-    /// Paces the QP. With `None` it sends as fast as its link.
+    /// Paces the QP. With `None` it sends as fast as its link. Zero counts as 1 b/s.
     fn rate(&self) -> Option<Rate> {
         None
     }
 
-    /// The QP sends while less payload than this is unacknowledged.
+    /// The QP sends while less payload than this is unacknowledged. One packet may always go.
     fn window(&self) -> Option<Bytes> {
         None
     }
@@ -69,7 +69,7 @@ pub trait Controller: Send {
     fn on_loss(&mut self, _packets: u64, _cause: LossCause, _now: Time) {}
 
     /// Brings its timers up to `now`, and returns when its rate may next rise. It is called before
-    /// each packet and at that time, so an idle QP costs no events.
+    /// each packet and at that time, so an idle QP costs no events. A time that is not in the future means never.
     fn on_timer(&mut self, _now: Time) -> Time {
         Time::NEVER
     }
@@ -86,7 +86,8 @@ pub trait Controller: Send {
 pub struct Feedback {
     /// ECN marks are answered with CNPs (IBTA volume 1, annex A17.9.3), at most this often.
     pub cnp_interval: Option<Duration>,
-    /// Every packet is acknowledged and timed, and its ACK says whether it was marked.
+    /// Every packet is acknowledged and timed, and its ACK says whether it was marked. A selective receiver
+    /// gathers up to 8 packets in one SACK, unless its host has `ack_every` at 1.
     pub acks: bool,
 }
 
@@ -101,6 +102,8 @@ pub struct Path {
     pub mtu: Bytes,
     /// The round trip of a full packet, with every queue empty.
     pub base_round_trip: Duration,
+    /// What `slower_end` carries in that time, less the time of headers and of the ACK.
+    pub bandwidth_delay: Bytes,
 }
 
 /// Packets that have arrived.

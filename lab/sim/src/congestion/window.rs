@@ -30,7 +30,7 @@ impl Algorithm for Window {
     }
 
     fn start(self: Arc<Self>, path: &Path) -> Box<dyn Controller> {
-        let (carried, mtu) = (path.slower_end.bytes_in(path.base_round_trip).0, path.mtu.0);
+        let (carried, mtu) = (path.bandwidth_delay.0, path.mtu.0);
         let largest = ((carried + SPARE_PACKETS * mtu) * 3 / 2).div_ceil(mtu) as f64;
         Box::new(State { mtu, size: largest, largest, clean: 0.0 })
     }

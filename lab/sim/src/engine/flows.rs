@@ -1,6 +1,7 @@
 //! Starts and stops a lab's flows on their hosts, and reads what each has done.
 
 use std::sync::Arc;
+use weir_pipeline::wire::ethernet::wire_length;
 
 use weir_pipeline::units::{Bytes, Duration, Time};
 
@@ -145,14 +146,25 @@ fn path<F>(network: &Network<F>, flow: &Flow, path_mtu: u64) -> Path {
     let layout = &network.layout;
     let cables = layout.paths.between(&layout.topology, flow.from, flow.to).unwrap_or_default();
     let links = cables.iter().map(|cable| &network.cables.each[cable.index()].setup);
-    let base_round_trip = links.clone().fold(Duration::ZERO, |sum, link| {
-        sum + link.delay + link.delay + link.speed.time_for(Bytes(path_mtu))
-    });
+    let round_trip = |bytes: u64| {
+        links.clone().fold(Duration::ZERO, |sum, link| {
+            sum + link.delay + link.delay + link.speed.time_for(Bytes(bytes))
+        })
+    };
+    // Ethernet, IP, UDP, BTH and ICRC. An ACK has an AETH too.
+    let headers = if flow.is_v6 { 78 } else { 58 };
+    let packet_and_ack = wire_length(headers + path_mtu as usize) + wire_length(headers + 4);
     let speed_of = |host: usize| {
         network.cables.each[layout.topology.nodes[host].cables[0].index()].setup.speed
     };
-    let line = speed_of(flow.from);
-    Path { line, slower_end: line.min(speed_of(flow.to)), mtu: Bytes(path_mtu), base_round_trip }
+    let (line, slower_end) = (speed_of(flow.from), speed_of(flow.from).min(speed_of(flow.to)));
+    Path {
+        line,
+        slower_end,
+        mtu: Bytes(path_mtu),
+        base_round_trip: round_trip(packet_and_ack.into()),
+        bandwidth_delay: slower_end.bytes_in(round_trip(path_mtu)),
+    }
 }
 
 /// The part of a flow that queue pair `each` of `count` carries.

@@ -155,7 +155,13 @@ impl Host {
         let was_busy = self.is_busy(end);
         match end {
             End::Source(index) => {
-                self.sources[index as usize].receive(&packet, payload, &self.settings, now)
+                let source = &mut self.sources[index as usize];
+                if source.receive(&packet, payload, &self.settings, now)
+                    && source.connection.is_queued
+                {
+                    let priority = source.connection.priority(&self.settings);
+                    source.connection.is_queued = !self.queues.remove(priority, Turn::Data(index));
+                }
             }
             End::Sink(index) => {
                 let sink = &mut self.sinks[index as usize];

@@ -52,6 +52,15 @@ impl Queues {
         }
     }
 
+    /// Takes a paced turn back, so that it can be pushed for an earlier time. Returns whether it was there.
+    pub(super) fn remove(&mut self, priority: Priority, turn: Turn) -> bool {
+        let queue = &mut self.queues[priority];
+        let before = queue.paced.len();
+        queue.paced.retain(|Reverse((.., waiting))| *waiting != turn);
+        self.waiting.set(priority, queue.ready_at() != Time::NEVER);
+        queue.paced.len() < before
+    }
+
     pub(super) fn pop(&mut self, priority: Priority) -> Option<Turn> {
         let queue = &mut self.queues[priority];
         let turn =

@@ -166,7 +166,8 @@ impl Source {
     pub(super) fn ready_at(&mut self, now: Time) -> Time {
         let next_increase =
             self.control.as_mut().map_or(Time::NEVER, |controller| controller.on_timer(now));
-        self.pace.ready_at(self.rate()).min(next_increase)
+        let paced = self.pace.ready_at(self.rate());
+        if next_increase > now { paced.min(next_increase) } else { paced }
     }
 
     /// Takes the next packet, given that [`Self::has_data`]. Also returns its full PSN.
@@ -223,13 +224,15 @@ impl Source {
         (packet, psn)
     }
 
+    /// Returns whether an acknowledgement has raised the rate, and so shortened a gap between packets.
     pub(super) fn receive(
         &mut self,
         packet: &Packet,
         payload: &[u8],
         settings: &HostSettings,
         now: Time,
-    ) {
+    ) -> bool {
+        let rate = self.rate().filter(|_| packet.opcode != opcode::CNP);
         match packet.opcode {
             opcode::CNP if settings.feedback().cnp_interval.is_some() => {
                 self.counters.cnps += 1;
@@ -241,9 +244,12 @@ impl Source {
             opcode::ACK if self.is_requester() && self.selective.is_none() => {
                 self.acknowledge(packet, settings, now)
             }
-            opcode::READ_REQUEST if !self.is_requester() => self.serve_read(packet),
+            opcode::READ_REQUEST if !self.is_requester() => self.serve_read(packet, now),
             _ => {}
         }
+        rate.is_some_and(|old| {
+            self.rate().is_none_or(|new| new > old) && self.pace.ready_at(rate) > now
+        })
     }
 
     fn acknowledge(&mut self, packet: &Packet, settings: &HostSettings, now: Time) {
@@ -301,7 +307,7 @@ impl Source {
     }
 
     /// A request beyond all that have been served follows a lost one, and will come again after its timeout.
-    fn serve_read(&mut self, packet: &Packet) {
+    fn serve_read(&mut self, packet: &Packet, now: Time) {
         if self.selective.is_some() {
             // Requests may overtake each other, and each stands for all before it.
             let end = packet.sequence_near(self.limit).map(|psn| self.transfer().message_end(psn));
@@ -311,6 +317,9 @@ impl Source {
         let is_known =
             |&psn: &u64| psn <= self.limit.max(self.highest) && psn < self.transfer().packets();
         let Some(psn) = packet.sequence_near(self.limit).filter(is_known) else { return };
+        if let Some(controller) = self.control.as_mut().filter(|_| psn < self.next) {
+            controller.on_loss(self.next - psn, LossCause::Gap, now);
+        }
         // A repeated request lowers the limit, though its first answer may only have been late.
         if psn < self.next || psn > self.limit {
             (self.next, self.resumed_at) = (psn, psn);
@@ -389,8 +398,13 @@ mod tests {
     impl Script {
         fn new(packets: u64, settings: HostSettings) -> Self {
             let line = settings.link.speed;
-            let path =
-                Path { line, slower_end: line, mtu: Bytes(1024), base_round_trip: Duration::ZERO };
+            let path = Path {
+                line,
+                slower_end: line,
+                mtu: Bytes(1024),
+                base_round_trip: Duration::ZERO,
+                bandwidth_delay: Bytes(0),
+            };
             Self { source: Source::new(connection(packets), None, (0, path), &settings), settings }
         }
 

@@ -71,7 +71,9 @@ impl Shape {
     /// `k` pods, each of `k/2` edge and `k/2` aggregation switches, under `(k/2)^2` cores.
     fn add_pods(&mut self, k: usize) -> Result<(), Error> {
         let half = k / 2;
-        ensure(k > 0 && k.is_multiple_of(2), || format!("a fat tree's `k` is even, not {k}"))?;
+        ensure(k > 0 && k.is_multiple_of(2), || {
+            format!("a fat tree's `k` is even and above zero, not {k}")
+        })?;
         self.add_tier("edge", k * half, half)?;
         self.add_tier("agg", k * half, 0)?;
         self.add_tier("core", half * half, 0)?;
