@@ -49,7 +49,7 @@ use weir_linux::host::{
 struct Test {
     name: String,
     needs: &'static [&'static str],
-    run: Box<dyn FnOnce() + Send>,
+    run: Box<dyn Fn() + Send>,
 }
 
 /// Lists a module's tests, each with what it needs besides namespaces and `ip`.
@@ -153,7 +153,7 @@ fn main() -> ExitCode {
             None => {
                 let _shared = can_share.then(|| MACHINE.read());
                 let _alone = (!can_share).then(|| MACHINE.write());
-                run();
+                guest::despite_the_emulator(&run);
                 Ok(Completion::Completed)
             }
         })

@@ -2,6 +2,8 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 use tempfile::TempDir;
@@ -28,6 +30,21 @@ pub(crate) struct Machine<'a> {
     pub(crate) nics: Vec<Nic>,
     /// Whether it gets `$WEIR`, and these tests as `$TESTS`.
     pub(crate) has_weir: bool,
+}
+
+/// QEMU 10.0 now and then fails an assertion of its own (`iotlb_to_section`) in a guest with two cores.
+struct EmulatorAborted;
+
+/// Runs a test, and once more if it was QEMU itself that crashed.
+pub(crate) fn despite_the_emulator(test: &dyn Fn()) {
+    match catch_unwind(AssertUnwindSafe(test)) {
+        Err(cause) if cause.is::<EmulatorAborted>() => {
+            println!("QEMU aborted, so the test starts again");
+            test();
+        }
+        Err(cause) => resume_unwind(cause),
+        Ok(()) => {}
+    }
 }
 
 pub(crate) struct Guest {
@@ -132,6 +149,9 @@ impl Guest {
                 return (status.parse().unwrap(), printed);
             }
             printed += &(line + "\n");
+        }
+        if self.qemu.wait().is_ok_and(|status| status.signal() == Some(libc::SIGABRT)) {
+            std::panic::panic_any(EmulatorAborted);
         }
         let console = std::fs::read_to_string(self.folder.path().join("console"));
         panic!("the guest ended: {printed}{}", console.unwrap_or_default());

@@ -28,7 +28,7 @@ const SHORT_FORM: [(&str, Device); 4] = [
 
 pub(crate) fn tests(is_whole: bool) -> Vec<Test> {
     let mut tests = Vec::new();
-    let mut add = |name: String, run: Box<dyn FnOnce() + Send>| {
+    let mut add = |name: String, run: Box<dyn Fn() + Send>| {
         tests.push(Test { name: format!("nics::{name}"), needs: &[QEMU, IMAGES], run });
     };
     for suite in SUITES {
