@@ -5,8 +5,10 @@
 mod client;
 mod routes;
 mod server;
+mod site;
 pub mod socket;
 
 pub use client::Client;
-pub use routes::Shared;
+pub use routes::lab_router;
 pub use server::{Endpoints, Extension, Reload, open_endpoints, serve};
+pub use site::{Shared, Site};

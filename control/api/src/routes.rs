@@ -1,108 +1,123 @@
 //! The API's routes. `docs/api.md` describes them.
 
-use std::sync::{Arc, Mutex};
+use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use axum::extract::rejection::{BytesRejection, QueryRejection};
-use axum::extract::{Path, Query, RawQuery, State};
+use axum::extract::{FromRequestParts, Path, Query, RawQuery, State};
+use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{delete, get, post};
 use axum::{Json, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::OwnedSemaphorePermit;
 use weir_config::Failure;
 use weir_config::switch::Document;
 use weir_config::yaml::Node;
+use weir_daemon::Managed;
 use weir_daemon::daemon::topics::Topic;
-use weir_daemon::daemon::{Applied, Capture, CaptureFilter, Daemon};
-use weir_daemon::metrics;
+use weir_daemon::daemon::{Applied, Capture, CaptureFilter};
+use weir_daemon::metrics::Families;
 use weir_http::{Assignments, CAPTURE, Refusal};
 
+use crate::site::{MOST_CAPTURES, Shared, Site};
+
 pub(super) const CAPTURE_KEY: &str = "weir-capture";
-const MOST_CAPTURES: usize = 8;
+/// Under this and its name, each node of a lab has the routes of a switch.
+pub(super) const NODES: &str = "/nodes";
 /// How often an idle capture polls its ring, since the dataplane never signals it.
 const CAPTURE_NAP: Duration = Duration::from_millis(5);
 
-/// The daemon, for one job at a time.
-#[derive(Clone)]
-pub struct Shared {
-    /// None once the server has taken the daemon back to shut down.
-    daemon: Arc<Mutex<Option<Daemon>>>,
-    captures: Arc<Semaphore>,
-}
-
-impl Shared {
-    pub(super) fn new(daemon: Daemon) -> Self {
-        Self {
-            daemon: Arc::new(Mutex::new(Some(daemon))),
-            captures: Semaphore::new(MOST_CAPTURES).into(),
-        }
-    }
-
-    pub async fn with<T: Send + 'static>(
-        &self,
-        job: impl FnOnce(&mut Daemon) -> Result<T, Failure> + Send + 'static,
-    ) -> Result<T, Failure> {
-        let own = self.clone();
-        weir_http::aside(move || own.here(job)).await
-    }
-
-    pub(super) fn here<T>(
-        &self,
-        job: impl FnOnce(&mut Daemon) -> Result<T, Failure>,
-    ) -> Result<T, Failure> {
-        let done = self.daemon.lock().ok().and_then(|mut daemon| daemon.as_mut().map(job));
-        done.unwrap_or_else(|| Err(Failure::Run("the switch is stopping".into())))
-    }
-
-    pub(super) fn take(&self) -> Option<Daemon> {
-        self.daemon.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).take()
-    }
-}
-
 pub(super) fn router(shared: Shared, more: Router<Shared>) -> Router {
-    let router = Router::new()
+    let router = node_routes().merge(more);
+    Refusal::for_the_rest(router, "try /v1/status or /metrics").with_state(shared)
+}
+
+/// A lab's routes: those of a switch, for the whole lab and for each node, and `more`.
+pub fn lab_router<S: Site>(shared: Shared<S>, more: Router<Shared<S>>) -> Router {
+    let router = node_routes().nest(&format!("{NODES}/{{node}}"), node_routes()).merge(more);
+    Refusal::for_the_rest(router, "for a lab, try /v1/nodes or /metrics").with_state(shared)
+}
+
+fn node_routes<S: Site>() -> Router<Shared<S>> {
+    Router::new()
         .route("/metrics", get(scrape))
         .route("/v1/config", get(config).put(apply).patch(set))
         .route("/v1/clear", post(clear))
         .route(CAPTURE, get(capture))
         .route("/v1/capture/{key}", delete(end_capture))
         .route("/v1/{topic}", get(show))
-        .merge(more);
-    Refusal::for_the_rest(router, "try /v1/status or /metrics").with_state(shared)
 }
 
-async fn scrape(State(shared): State<Shared>) -> Result<Response, Refusal> {
-    let text = shared.with(|daemon| {
-        let totals = daemon.totals()?;
-        let text = metrics::render(daemon.settings(), &totals, daemon.changes_applied());
-        text.map_err(|cause| Failure::Run(cause.to_string()))
+/// The site, and the node of it that the route names.
+struct Addressed<S> {
+    shared: Shared<S>,
+    node: Option<String>,
+}
+
+impl<S: Site> FromRequestParts<Shared<S>> for Addressed<S> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, shared: &Shared<S>) -> Result<Self, Refusal> {
+        let names = Path::<HashMap<String, String>>::from_request_parts(parts, shared).await;
+        Ok(Self { shared: shared.clone(), node: names.map_err(Refusal::bad)?.remove("node") })
+    }
+}
+
+impl<S: Site> Addressed<S> {
+    async fn with<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut S, Option<&str>) -> Result<T, Failure> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let node = self.node.clone();
+        self.shared.with(move |site| job(site, node.as_deref())).await
+    }
+
+    async fn with_node<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut dyn Managed) -> Result<T, Failure> + Send + 'static,
+    ) -> Result<T, Failure> {
+        self.with(|site, node| site.with_node(node, job)).await
+    }
+}
+
+async fn scrape<S: Site>(addressed: Addressed<S>) -> Result<Response, Refusal> {
+    let text = addressed.with(|site, node| {
+        let mut all = Families::default();
+        site.measure(node, &mut all)?;
+        all.render()
     });
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text.await?)
         .into_response())
 }
 
-async fn show(
-    State(shared): State<Shared>,
-    Path(name): Path<String>,
+#[derive(Deserialize)]
+struct TopicPath {
+    topic: String,
+}
+
+async fn show<S: Site>(
+    addressed: Addressed<S>,
+    Path(TopicPath { topic }): Path<TopicPath>,
     RawQuery(query): RawQuery,
 ) -> Result<Json<Value>, Refusal> {
     if query.is_some_and(|query| !query.is_empty()) {
         return Err(Refusal::bad("a topic takes no parameters"));
     }
-    let topic = Topic::named(&name).map_err(|message| Refusal(StatusCode::NOT_FOUND, message))?;
-    Ok(Json(shared.with(move |daemon| topic.ask(daemon)).await?))
+    let topic = Topic::named(&topic).map_err(|message| Refusal(StatusCode::NOT_FOUND, message))?;
+    Ok(Json(addressed.with_node(move |node| topic.ask(node)).await?))
 }
 
-async fn config(State(shared): State<Shared>) -> Result<Json<Value>, Refusal> {
-    Ok(Json(shared.with(|daemon| Ok(daemon.document().whole())).await?))
+async fn config<S: Site>(addressed: Addressed<S>) -> Result<Json<Value>, Refusal> {
+    Ok(Json(addressed.with_node(|node| node.config()).await?))
 }
 
-async fn clear(State(shared): State<Shared>) -> Result<Json<Value>, Refusal> {
-    shared.with(Daemon::clear).await?;
+async fn clear<S: Site>(addressed: Addressed<S>) -> Result<Json<Value>, Refusal> {
+    addressed.with(S::clear).await?;
     Ok(Json(json!({"cleared": true})))
 }
 
@@ -116,66 +131,72 @@ struct ChangeQuery {
     name: Option<String>,
 }
 
-async fn apply(
-    State(shared): State<Shared>,
+async fn apply<S: Site>(
+    State(shared): State<Shared<S>>,
     query: Result<Query<ChangeQuery>, QueryRejection>,
     body: Result<Bytes, BytesRejection>,
 ) -> Result<Json<Applied>, Refusal> {
     let (Query(ChangeQuery { dry_run, name }), text) =
         (query?, String::from_utf8(body?.into()).map_err(Refusal::bad)?);
-    let job = move |daemon: &mut Daemon| {
+    let job = move |site: &mut S| {
         let tree = Node::from_text(
             name.as_deref().unwrap_or("the request"),
             &weir_config::yaml::plain(&text),
         )?;
-        daemon.apply(Document::from_client(vec![tree])?, dry_run)
+        site.replace(Document::from_client(vec![tree])?, dry_run)
     };
     Ok(Json(shared.with(job).await?))
 }
 
-async fn set(
-    State(shared): State<Shared>,
+async fn set<S: Site>(
+    addressed: Addressed<S>,
     query: Result<Query<ChangeQuery>, QueryRejection>,
     body: Result<Bytes, BytesRejection>,
 ) -> Result<Json<Applied>, Refusal> {
     let (dry_run, Assignments { set }) =
         (query?.dry_run, serde_json::from_slice(&body?).map_err(Refusal::bad)?);
-    let job = move |daemon: &mut Daemon| daemon.apply(daemon.document().with(&set)?, dry_run);
-    Ok(Json(shared.with(job).await?))
+    Ok(Json(addressed.with(move |site, node| site.set(node, &set, dry_run)).await?))
 }
 
 /// A capture that is being streamed. Dropping it removes the tap from the dataplane.
-struct OpenCapture {
+struct OpenCapture<S: Site> {
     capture: Capture,
-    shared: Shared,
+    addressed: Addressed<S>,
     _permit: OwnedSemaphorePermit,
 }
 
-impl Drop for OpenCapture {
+impl<S: Site> Drop for OpenCapture<S> {
     fn drop(&mut self) {
-        let (shared, key) = (self.shared.clone(), self.capture.key);
-        let end = move || shared.here(|daemon| daemon.end_capture(key));
+        let (shared, name) = (self.addressed.shared.clone(), self.addressed.node.take());
+        let key = self.capture.key;
+        let end = move || {
+            let end = |node: &mut dyn Managed| shared.captures().end(node, key);
+            shared.here(|site| site.with_node(name.as_deref(), end))
+        };
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             runtime.spawn_blocking(end);
         }
     }
 }
 
-async fn capture(
-    State(shared): State<Shared>,
+async fn capture<S: Site>(
+    addressed: Addressed<S>,
     keys: Result<Query<Vec<(String, String)>>, QueryRejection>,
 ) -> Result<Response, Refusal> {
-    let (Query(keys), own) = (keys?, shared.clone());
+    let (Query(keys), shared) = (keys?, addressed.shared.clone());
     let full = |_| {
         Refusal(
             StatusCode::TOO_MANY_REQUESTS,
             format!("{MOST_CAPTURES} captures are running, which is the most"),
         )
     };
-    let permit = Arc::clone(&shared.captures).try_acquire_owned().map_err(full)?;
-    let start = move |daemon: &mut Daemon| {
-        let filter = CaptureFilter::new(&keys, daemon.settings()).map_err(Failure::Input)?;
-        Ok(OpenCapture { capture: daemon.start_capture(filter)?, shared: own, _permit: permit })
+    let permit = Arc::clone(&shared.capture_permits).try_acquire_owned().map_err(full)?;
+    let start = move |site: &mut S| {
+        let capture = site.with_node(addressed.node.as_deref(), |node| {
+            let filter = CaptureFilter::new(&keys, node.settings()).map_err(Failure::Input)?;
+            addressed.shared.captures().start(node, filter)
+        })?;
+        Ok(OpenCapture { capture, addressed, _permit: permit })
     };
     let reading = shared.with(start).await?;
     let headers = [
@@ -195,11 +216,17 @@ async fn capture(
     Ok((headers, Body::from_stream(pieces)).into_response())
 }
 
-async fn end_capture(
-    State(shared): State<Shared>,
-    Path(key): Path<String>,
+#[derive(Deserialize)]
+struct CapturePath {
+    key: String,
+}
+
+async fn end_capture<S: Site>(
+    addressed: Addressed<S>,
+    Path(CapturePath { key }): Path<CapturePath>,
 ) -> Result<Json<Value>, Refusal> {
-    let chosen = shared.with(move |daemon| daemon.end_capture(key.parse().unwrap_or(0))).await?;
+    let (shared, key) = (addressed.shared.clone(), key.parse().unwrap_or(0));
+    let chosen = addressed.with_node(move |node| shared.captures().end(node, key)).await?;
     let chosen = chosen
         .ok_or_else(|| Refusal(StatusCode::NOT_FOUND, "no such capture is running".into()))?;
     Ok(Json(json!({"chosen_frames": chosen})))

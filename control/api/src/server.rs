@@ -12,7 +12,8 @@ use weir_config::switch::Document;
 use weir_daemon::daemon::Daemon;
 use weir_http::TcpEndpoint;
 
-use super::routes::{Shared, router};
+use crate::routes::router;
+use crate::site::Shared;
 use crate::socket::Socket;
 
 const ATTEND_EVERY: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };

@@ -12,4 +12,4 @@ pub mod nic;
 pub mod preflight;
 pub mod probe;
 
-pub use daemon::Daemon;
+pub use daemon::{Daemon, Managed};

@@ -4,13 +4,19 @@ use std::collections::BTreeMap;
 
 use prometheus::TextEncoder;
 use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
-use weir_pipeline::counters::{CounterKind, Counters, DropReason, Field, Snapshot};
-use weir_pipeline::settings::Settings;
+use weir_config::Failure;
+use weir_pipeline::counters::{CounterKind, Counters, DropReason, Field};
+
+use crate::Managed;
 
 type Labels<'a> = [(&'a str, &'a str)];
 
-#[derive(Default)]
-struct Families(BTreeMap<String, MetricFamily>);
+/// The metrics of one scrape, from a switch or from each node of a lab.
+pub struct Families {
+    by_name: BTreeMap<String, MetricFamily>,
+    /// The `node` label of what is being added, in a lab.
+    node: Option<String>,
+}
 
 const fn field(name: &'static str, kind: CounterKind, help: &'static str) -> Field {
     Field { name, kind, help, column: None }
@@ -31,9 +37,10 @@ impl Families {
             Some(stem) => (format!("{stem}_seconds"), value / 1e9),
             None => (field.name.into(), value),
         };
+        let node = self.node.as_deref().map(|name| ("node", name));
         let mut metric = Metric::from_label(
-            labels
-                .iter()
+            node.iter()
+                .chain(labels)
                 .map(|&(name, value)| {
                     let mut pair = LabelPair::default();
                     pair.set_name(name.into());
@@ -54,7 +61,7 @@ impl Families {
             ("", MetricType::GAUGE)
         };
         let family =
-            self.0.entry(format!("weir_{scope}_{stem}{ending}")).or_insert_with_key(|name| {
+            self.by_name.entry(format!("weir_{scope}_{stem}{ending}")).or_insert_with_key(|name| {
                 let mut family = MetricFamily::default();
                 family.set_name(name.clone());
                 family.set_help(field.help.into());
@@ -71,10 +78,31 @@ impl Families {
     }
 }
 
-/// `totals` must count from the start, so that no counter ever falls.
-pub fn render(settings: &Settings, totals: &Snapshot, changes: u64) -> prometheus::Result<String> {
-    let mut all = Families::default();
-    all.add("build", &BUILD, &[("version", env!("CARGO_PKG_VERSION"))], 1.0);
+impl Default for Families {
+    fn default() -> Self {
+        let mut all = Self { by_name: BTreeMap::new(), node: None };
+        all.add("build", &BUILD, &[("version", env!("CARGO_PKG_VERSION"))], 1.0);
+        all
+    }
+}
+
+impl Families {
+    /// `name` tells the node from the others of a lab.
+    pub fn add_node(&mut self, name: Option<&str>, node: &mut dyn Managed) -> Result<(), Failure> {
+        self.node = name.map(Into::into);
+        collect(self, node)
+    }
+
+    pub fn render(self) -> Result<String, Failure> {
+        let text = TextEncoder::new().encode_to_string(&Vec::from_iter(self.by_name.into_values()));
+        text.map_err(|cause| Failure::Run(cause.to_string()))
+    }
+}
+
+fn collect(all: &mut Families, node: &mut dyn Managed) -> Result<(), Failure> {
+    // These count from the start, so that no counter ever falls.
+    let totals = node.totals()?;
+    let (settings, changes) = (node.settings(), node.changes_applied());
     all.add("config", &CHANGES, &[], changes as f64);
     all.add_all("buffer", &totals.buffer, &[]);
     for (port, settings) in totals.ports.iter().zip(&settings.ports) {
@@ -112,5 +140,5 @@ pub fn render(settings: &Settings, totals: &Snapshot, changes: u64) -> prometheu
             }
         }
     }
-    TextEncoder::new().encode_to_string(&all.0.into_values().collect::<Vec<_>>())
+    Ok(())
 }

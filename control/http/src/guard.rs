@@ -100,6 +100,6 @@ pub(super) async fn watch(
     next: Next,
 ) -> Result<Response, Refusal> {
     let is_reading = matches!(*request.method(), Method::GET | Method::HEAD);
-    guard.check(request.headers(), !is_reading || request.uri().path() == CAPTURE)?;
+    guard.check(request.headers(), !is_reading || request.uri().path().ends_with(CAPTURE))?;
     Ok(next.run(request).await)
 }

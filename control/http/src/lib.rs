@@ -18,7 +18,7 @@ use serde::Deserialize;
 use tokio::runtime::Runtime;
 use weir_config::Failure;
 
-/// The one route that needs the token to be read.
+/// The one route that needs the token to be read, also under the name of a lab's node.
 pub const CAPTURE: &str = "/v1/capture";
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'/').remove(b'=');

@@ -1,6 +1,7 @@
 //! Captures: the dataplane copies the chosen frames into a ring, and they leave it as pcapng.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
@@ -18,7 +19,7 @@ use weir_pipeline::tap::{Sighting, Tap, TapPoint};
 use weir_pipeline::units::Time;
 use weir_pipeline::wire::pcapng;
 
-use super::{CaptureFilter, Daemon};
+use super::{CaptureFilter, Managed};
 
 const RING_BYTES: usize = 8 << 20;
 const RING_FRAMES: usize = 32_768;
@@ -60,7 +61,7 @@ impl Tap for CaptureTap {
     }
 }
 
-/// The reader's end of a capture, which runs until [`Daemon::end_capture`].
+/// The reader's end of a capture, which runs until [`Captures::end`].
 pub struct Capture {
     pub key: u64,
     records: HeapCons<Record>,
@@ -73,9 +74,21 @@ pub struct Capture {
     epoch: std::time::Duration,
 }
 
-impl Daemon {
-    pub fn start_capture(&mut self, filter: CaptureFilter) -> Result<Capture, Failure> {
-        let ports = self.settings().ports.iter().zip(&filter.interfaces);
+/// The captures that are running on a switch, or on the nodes of a lab.
+#[derive(Default)]
+pub struct Captures {
+    /// How many frames each has chosen, by its key.
+    chosen: BTreeMap<u64, Arc<AtomicU64>>,
+    started: u64,
+}
+
+impl Captures {
+    pub fn start(
+        &mut self,
+        node: &mut dyn Managed,
+        filter: CaptureFilter,
+    ) -> Result<Capture, Failure> {
+        let ports = node.settings().ports.iter().zip(&filter.interfaces);
         let names: Vec<_> = ports
             .filter(|(_, interface)| interface.is_some())
             .map(|(port, _)| port.name.clone())
@@ -94,20 +107,20 @@ impl Daemon {
             lost: Arc::clone(&lost),
         });
 
-        self.captures_started += 1;
-        let key = self.captures_started;
-        self.captures.insert(key, chosen);
-        let epoch = self.channel.call(move |core| {
-            core.switch.add_tap(key, tap);
-            since_1970().saturating_sub(elapsed(core.driver.now()))
+        self.started += 1;
+        let key = self.started;
+        self.chosen.insert(key, chosen);
+        let epoch = node.call(move |switch, now| {
+            switch.add_tap(key, tap);
+            since_1970().saturating_sub(elapsed(now))
         })?;
         Ok(Capture { key, records, bytes, reported: vec![0; lost.len()], lost, writer, epoch })
     }
 
     /// Returns how many frames the capture's filter matched, or None if no such capture is running.
-    pub fn end_capture(&mut self, key: u64) -> Result<Option<u64>, Failure> {
-        self.channel.call(move |core| core.switch.remove_tap(key))?;
-        Ok(self.captures.remove(&key).map(|chosen| chosen.load(Ordering::Relaxed)))
+    pub fn end(&mut self, node: &mut dyn Managed, key: u64) -> Result<Option<u64>, Failure> {
+        let tap = node.call(move |switch, _| switch.remove_tap(key))?;
+        Ok(tap.and_then(|_| self.chosen.remove(&key)).map(|chosen| chosen.load(Ordering::Relaxed)))
     }
 }
 

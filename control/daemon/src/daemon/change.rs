@@ -23,7 +23,7 @@ use crate::preflight::{self, describe};
 #[derive(Debug, Serialize)]
 pub struct Applied {
     /// False for a dry run.
-    pub(crate) applied: bool,
+    pub applied: bool,
     pub changes: Vec<Difference>,
     /// How the change affects frames in flight.
     pub notes: Vec<String>,

@@ -8,23 +8,22 @@ mod capture_filter;
 mod change;
 mod channel;
 mod links;
+mod managed;
 mod neighbors;
 mod observer;
 mod opening;
 mod slot;
 pub mod topics;
 
-use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::time::Instant;
 
-pub use capture::Capture;
+pub use capture::{Capture, Captures};
 pub use capture_filter::CaptureFilter;
 pub use change::Applied;
 use channel::{Channel, Core};
-use neighbors::Neighbors;
+pub use managed::{Attachment, Job, Managed};
+pub use neighbors::Neighbors;
 pub use observer::{Event, Observer};
 pub use opening::xdp_mode;
 pub(crate) use opening::{Opened, open};
@@ -62,9 +61,6 @@ pub struct Daemon {
     neighbors: Neighbors,
     observer: Option<Box<dyn Observer>>,
     mode: Mode,
-    /// How many frames each running capture has chosen.
-    captures: BTreeMap<u64, Arc<AtomicU64>>,
-    captures_started: u64,
     changes_applied: u64,
     started: Instant,
 }
@@ -117,8 +113,6 @@ impl Daemon {
             neighbors: Neighbors::default(),
             observer: None,
             mode,
-            captures: BTreeMap::new(),
-            captures_started: 0,
             changes_applied: 0,
             started: Instant::now(),
         })
@@ -195,10 +189,6 @@ impl Daemon {
         mode.into_iter()
             .chain(claimed.into_iter().flat_map(|claimed| claimed.remarks()))
             .chain(link)
-    }
-
-    pub fn changes_applied(&self) -> u64 {
-        self.changes_applied
     }
 
     /// Descriptors that become readable when a link changes, and [`Self::attend`] is due at once.

@@ -16,7 +16,7 @@ const FAST_TX_INTERVAL: Duration = Duration::from_secs(1);
 const MOST_ON_A_PORT: usize = 16;
 
 #[derive(Default)]
-pub(super) struct Neighbors(Vec<PortAgent>);
+pub struct Neighbors(Vec<PortAgent>);
 
 #[derive(Default)]
 struct PortAgent {
@@ -28,7 +28,7 @@ struct PortAgent {
 }
 
 impl Neighbors {
-    pub(super) fn iter(&self) -> impl Iterator<Item = (PortId, &Advertisement, Duration)> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (PortId, &Advertisement, Duration)> {
         let ports = PortId::range(self.0.len()).zip(&self.0);
         ports.flat_map(|(id, port)| {
             port.heard.iter().map(move |(neighbor, at)| (id, neighbor, at.elapsed()))

@@ -11,7 +11,7 @@ use weir_pipeline::units::Bytes;
 
 use super::Answer;
 use super::table::{Block, Table, nanos, or_dash, sizes};
-use crate::Daemon;
+use crate::Managed;
 
 const AT_A_QUEUE: [DropReason; 4] =
     [DropReason::EgressLimit, DropReason::Wred, DropReason::Watchdog, DropReason::LinkDown];
@@ -26,12 +26,12 @@ struct Row<T> {
 }
 
 fn rows<T>(
-    daemon: &Daemon,
+    node: &dyn Managed,
     snapshot: &Snapshot,
     own: impl Fn(&ClassSnapshot, &ClassSettings) -> Option<T>,
 ) -> Vec<Row<T>> {
     let mut rows = Vec::new();
-    let ports = snapshot.ports.iter().zip(&daemon.settings().ports);
+    let ports = snapshot.ports.iter().zip(&node.settings().ports);
     for (port, settings) in ports.filter(|(port, _)| !port.removed) {
         for class in &port.classes {
             if let Some(own) = own(class, &settings.classes[class.priority]) {
@@ -66,9 +66,9 @@ struct PfcRow {
 }
 
 impl Answer for Pfc {
-    fn ask(daemon: &mut Daemon) -> Result<Self, Failure> {
-        let snapshot = daemon.counters()?;
-        let pfc = rows(daemon, &snapshot, |class, _| {
+    fn ask(node: &mut dyn Managed) -> Result<Self, Failure> {
+        let snapshot = node.counters()?;
+        let pfc = rows(node, &snapshot, |class, _| {
             (class.lossless || class.pause != PauseCounters::default()).then(|| PfcRow {
                 lossless: class.lossless,
                 held_peak_bytes: class.usage.reserved_peak_bytes + class.usage.shared_peak_bytes,
@@ -117,9 +117,9 @@ struct QueueRow {
 }
 
 impl Answer for Queues {
-    fn ask(daemon: &mut Daemon) -> Result<Self, Failure> {
-        let snapshot = daemon.counters()?;
-        let queues = rows(daemon, &snapshot, |class, settings| {
+    fn ask(node: &mut dyn Managed) -> Result<Self, Failure> {
+        let snapshot = node.counters()?;
+        let queues = rows(node, &snapshot, |class, settings| {
             Some(QueueRow {
                 weight: match settings.service {
                     Service::Weight(weight) => Some(weight),
@@ -172,9 +172,9 @@ struct BufferRow {
 }
 
 impl Answer for Buffers {
-    fn ask(daemon: &mut Daemon) -> Result<Self, Failure> {
-        let snapshot = daemon.counters()?;
-        let buffers = rows(daemon, &snapshot, |class, _| {
+    fn ask(node: &mut dyn Managed) -> Result<Self, Failure> {
+        let snapshot = node.counters()?;
+        let buffers = rows(node, &snapshot, |class, _| {
             Some(BufferRow { lossless: class.lossless, ingress: class.ingress, usage: class.usage })
         });
         Ok(Self { buffer: snapshot.buffer, buffers })
@@ -221,9 +221,9 @@ struct LatencyRow {
 }
 
 impl Answer for Latency {
-    fn ask(daemon: &mut Daemon) -> Result<Self, Failure> {
-        let snapshot = daemon.counters()?;
-        let latency = rows(daemon, &snapshot, |class, _| {
+    fn ask(node: &mut dyn Managed) -> Result<Self, Failure> {
+        let snapshot = node.counters()?;
+        let latency = rows(node, &snapshot, |class, _| {
             Some(LatencyRow { tx_frames: class.egress.tx_frames, delay: class.delay })
         });
         Ok(Self { latency })
@@ -252,9 +252,9 @@ struct WatchdogRow {
 }
 
 impl Answer for Watchdog {
-    fn ask(daemon: &mut Daemon) -> Result<Self, Failure> {
-        let snapshot = daemon.counters()?;
-        let watchdog = rows(daemon, &snapshot, |class, settings| {
+    fn ask(node: &mut dyn Managed) -> Result<Self, Failure> {
+        let snapshot = node.counters()?;
+        let watchdog = rows(node, &snapshot, |class, settings| {
             let (watchdog, egress) = (settings.watchdog, &class.egress);
             let status = if egress.stormed > 0 {
                 "stormed"

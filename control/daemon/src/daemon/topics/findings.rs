@@ -8,8 +8,8 @@ use weir_pipeline::counters::Snapshot;
 
 use super::Answer;
 use super::table::Block;
-use crate::Daemon;
 use crate::daemon::Mode;
+use crate::{Daemon, Managed};
 
 #[derive(Deserialize, Serialize)]
 pub(super) struct Findings {
@@ -28,8 +28,8 @@ struct FindingRow {
 }
 
 impl Answer for Findings {
-    fn ask(daemon: &mut Daemon) -> Result<Self, Failure> {
-        let totals = daemon.totals()?;
+    fn ask(node: &mut dyn Managed) -> Result<Self, Failure> {
+        let totals = node.totals()?;
         let row = |Finding { kind, port, class, message, fix }| FindingRow {
             kind: kind.into(),
             port,
@@ -38,8 +38,8 @@ impl Answer for Findings {
             fix,
         };
         Ok(Self {
-            findings: daemon.findings(totals.clone()).into_iter().map(row).collect(),
-            notes: findings::explain_silence(&daemon.since_clear(totals)),
+            findings: node.findings(totals.clone()).into_iter().map(row).collect(),
+            notes: findings::explain_silence(&node.since_clear(totals)),
         })
     }
 

@@ -7,7 +7,7 @@ use weir_pipeline::settings::routed_port;
 
 use super::Answer;
 use super::table::{Block, Table, nanos, or_dash, yes_or_no};
-use crate::Daemon;
+use crate::Managed;
 
 #[derive(Deserialize, Serialize)]
 pub(super) struct Macs {
@@ -25,12 +25,11 @@ struct MacRow {
 }
 
 impl Answer for Macs {
-    fn ask(daemon: &mut Daemon) -> Result<Self, Failure> {
+    fn ask(node: &mut dyn Managed) -> Result<Self, Failure> {
         // A page at a time, since forwarding stops during each call.
         let (mut entries, mut end) = (Vec::new(), usize::MAX);
         while end > 0 {
-            let (page, next) =
-                daemon.channel.call(move |core| core.switch.macs(end, core.driver.now()))?;
+            let (page, next) = node.call(move |switch, now| switch.macs(end, now))?;
             entries.extend(page);
             end = next;
         }
@@ -43,7 +42,7 @@ impl Answer for Macs {
             MacRow {
                 mac: entry.mac.to_string(),
                 vlan: domain.filter(|&domain| routed_port(domain).is_none()),
-                port: daemon.settings().ports[entry.port.index()].name.clone(),
+                port: node.settings().ports[entry.port.index()].name.clone(),
                 is_static: entry.learned.is_none(),
                 age_ns: age.map(|age| age.as_nanos()),
             }

@@ -15,12 +15,11 @@ use serde_json::{Value, json};
 pub use table::Block;
 use weir_config::Failure;
 use weir_config::yaml::unknown_name;
-use weir_pipeline::counters::Snapshot;
 
-use super::Daemon;
+use crate::Managed;
 
 trait Answer: Serialize + DeserializeOwned {
-    fn ask(daemon: &mut Daemon) -> Result<Self, Failure>;
+    fn ask(node: &mut dyn Managed) -> Result<Self, Failure>;
     fn blocks(&self) -> Vec<Block>;
 }
 
@@ -32,7 +31,7 @@ pub struct Topic {
     pub help: Option<&'static str>,
     /// Whether its rows name a `port`, by which they can be picked.
     pub is_by_port: bool,
-    ask: fn(&mut Daemon) -> Result<Value, Failure>,
+    ask: fn(&mut dyn Managed) -> Result<Value, Failure>,
     present: Option<Present>,
 }
 
@@ -63,12 +62,8 @@ pub const TOPICS: &[Topic] = &[
         "neighbors",
         "LLDP neighbours, and where their DCBX settings differ",
     ),
-    Topic::plain("config", Some("Every setting, as YAML that runs"), |daemon| {
-        Ok(daemon.document.whole())
-    }),
-    Topic::plain("counters", Some("Every counter, as JSON"), |daemon| {
-        Ok(json!(daemon.counters()?))
-    }),
+    Topic::plain("config", Some("Every setting, as YAML that runs"), |node| node.config()),
+    Topic::plain("counters", Some("Every counter, as JSON"), |node| Ok(json!(node.counters()?))),
     Topic::plain("status", None, status),
 ];
 
@@ -78,7 +73,7 @@ impl Topic {
             name,
             help: Some(help),
             is_by_port: true,
-            ask: |daemon| Ok(json!(A::ask(daemon)?)),
+            ask: |node| Ok(json!(A::ask(node)?)),
             present: Some(|answer| Ok(serde_json::from_value::<A>(answer)?.blocks())),
         }
     }
@@ -87,7 +82,7 @@ impl Topic {
     const fn plain(
         name: &'static str,
         help: Option<&'static str>,
-        ask: fn(&mut Daemon) -> Result<Value, Failure>,
+        ask: fn(&mut dyn Managed) -> Result<Value, Failure>,
     ) -> Self {
         Self { name, help, is_by_port: false, ask, present: None }
     }
@@ -97,8 +92,8 @@ impl Topic {
         found.ok_or_else(|| unknown_name("topic", name, TOPICS.iter().map(|topic| topic.name)))
     }
 
-    pub fn ask(&self, daemon: &mut Daemon) -> Result<Value, Failure> {
-        (self.ask)(daemon)
+    pub fn ask(&self, node: &mut dyn Managed) -> Result<Value, Failure> {
+        (self.ask)(node)
     }
 
     /// What a switch answered, as tables and text, unless the topic has none.
@@ -110,20 +105,12 @@ impl Topic {
     }
 }
 
-impl Daemon {
-    /// The counters since the last `clear`.
-    fn counters(&mut self) -> Result<Snapshot, Failure> {
-        let totals = self.totals()?;
-        Ok(self.since_clear(totals))
-    }
-}
-
-fn status(daemon: &mut Daemon) -> Result<Value, Failure> {
+fn status(node: &mut dyn Managed) -> Result<Value, Failure> {
     Ok(json!({
         "version": env!("CARGO_PKG_VERSION"),
-        "ports": daemon.counters()?.ports.iter().filter(|port| !port.removed).count(),
-        "memory_bytes": daemon.memory().0,
-        "changes_applied": daemon.changes_applied,
-        "uptime_seconds": daemon.uptime().as_secs(),
+        "ports": node.counters()?.ports.iter().filter(|port| !port.removed).count(),
+        "memory_bytes": node.memory().0,
+        "changes_applied": node.changes_applied(),
+        "uptime_seconds": node.uptime().as_secs(),
     }))
 }

@@ -6,7 +6,7 @@ use weir_config::Failure;
 
 use super::Answer;
 use super::table::{Block, Table, or_dash};
-use crate::Daemon;
+use crate::Managed;
 use crate::lldp::Advertisement;
 
 #[derive(Deserialize, Serialize)]
@@ -42,9 +42,9 @@ impl NeighborRow {
 }
 
 impl Answer for Neighbors {
-    fn ask(daemon: &mut Daemon) -> Result<Self, Failure> {
-        let rows = daemon.neighbors.iter().map(|(id, said, age)| {
-            let port = &daemon.settings().ports[id.index()];
+    fn ask(node: &mut dyn Managed) -> Result<Self, Failure> {
+        let rows = node.neighbors().iter().map(|(id, said, age)| {
+            let port = &node.settings().ports[id.index()];
             NeighborRow {
                 port: port.name.clone(),
                 said: said.clone(),

@@ -8,7 +8,8 @@ use weir_pipeline::units::{PortId, Rate};
 
 use super::Answer;
 use super::table::{Block, Table, or_dash};
-use crate::Daemon;
+use crate::Managed;
+use crate::daemon::Attachment;
 
 #[derive(Deserialize, Serialize)]
 pub(super) struct Ports {
@@ -34,21 +35,23 @@ struct PortRow {
 }
 
 impl Answer for Ports {
-    fn ask(daemon: &mut Daemon) -> Result<Self, Failure> {
-        let snapshot = daemon.counters()?;
+    fn ask(node: &mut dyn Managed) -> Result<Self, Failure> {
+        let snapshot = node.counters()?;
         let row = |(id, port): (PortId, &PortSnapshot)| {
-            let settings = &daemon.settings().ports[id.index()];
+            let settings = &node.settings().ports[id.index()];
+            let Attachment { interface, mode, mode_reason, rx_queues, promise } =
+                node.attachment(id)?;
             Some(PortRow {
-                mode: daemon.mode(id)?.to_string(),
+                mode: mode.to_string(),
                 port: port.name.clone(),
-                interface: daemon.slots[id.index()].interface.clone(),
+                interface,
                 up: port.up,
                 speed_bps: settings.link.paced.then_some(settings.link.speed.0),
                 link_speed_bps: settings.link.line_speed.0,
-                rx_queues: daemon.resolved.memory.ports[id.index()].len(),
+                rx_queues,
                 mtu: settings.mtu,
-                mode_reason: daemon.mode_reason(id).cloned(),
-                promise: daemon.resolved.promises[id.index()],
+                mode_reason,
+                promise,
                 drops: port.drops().total(),
                 counters: port.counters,
             })
@@ -92,8 +95,8 @@ struct DropRow {
 }
 
 impl Answer for Drops {
-    fn ask(daemon: &mut Daemon) -> Result<Self, Failure> {
-        let snapshot = daemon.counters()?;
+    fn ask(node: &mut dyn Managed) -> Result<Self, Failure> {
+        let snapshot = node.counters()?;
         let rows = snapshot.drop_entries().map(|(port, class, reason, frames)| DropRow {
             port: port.name.clone(),
             class: class.map(ClassSnapshot::label),

@@ -8,8 +8,7 @@ use weir_pipeline::settings::{Route, routed_port};
 
 use super::Answer;
 use super::table::{Block, Table, or_dash, yes_or_no};
-use crate::Daemon;
-use crate::daemon::channel::Core;
+use crate::Managed;
 
 #[derive(Deserialize, Serialize)]
 pub(super) struct Routes {
@@ -37,13 +36,11 @@ struct NextHopRow {
 }
 
 impl Answer for Routes {
-    fn ask(daemon: &mut Daemon) -> Result<Self, Failure> {
+    fn ask(node: &mut dyn Managed) -> Result<Self, Failure> {
         let (mut next_hops, links_up, withdrawn) =
-            daemon.channel.call(|Core { switch, .. }| {
-                (switch.next_hops(), switch.links_up(), switch.withdrawn())
-            })?;
+            node.call(|switch, _| (switch.next_hops(), switch.links_up(), switch.withdrawn()))?;
         next_hops.sort();
-        let (ports, routing) = (&daemon.settings().ports, &daemon.settings().routing);
+        let (ports, routing) = (&node.settings().ports, &node.settings().routing);
         let place = |domain| {
             routed_port(domain)
                 .map_or(format!("VLAN {domain}"), |port| ports[port.index()].name.clone())
