@@ -7,12 +7,25 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser, Value
 use weir_pipeline::units::Duration;
 use weir_quantity::{FromText, parse_count};
 
-/// Which switch, and how to print its answer.
+/// Which switch.
 #[derive(Args)]
-pub(crate) struct Asking {
+pub(crate) struct Target {
     /// The switch's socket [default: that of the one switch in this network namespace]
     #[arg(long, value_name = "PATH")]
     pub(crate) socket: Option<PathBuf>,
+    /// A standing lab's name, in place of a switch
+    #[arg(long, value_name = "LAB", conflicts_with = "socket")]
+    pub(crate) name: Option<String>,
+    /// One of a standing lab's switches, or a host for its NIC
+    #[arg(long, value_name = "NODE")]
+    pub(crate) switch: Option<String>,
+}
+
+/// Which switch, and how to print its answer.
+#[derive(Args)]
+pub(crate) struct Asking {
+    #[command(flatten)]
+    pub(crate) target: Target,
     /// Print JSON
     #[arg(long)]
     pub(crate) json: bool,
@@ -96,7 +109,6 @@ pub(crate) struct Capture {
     /// Stop after this long
     #[arg(long, value_parser = Duration::from_text)]
     pub(crate) duration: Option<Duration>,
-    /// The switch's socket [default: that of the one switch in this network namespace]
-    #[arg(long, value_name = "PATH")]
-    pub(crate) socket: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) target: Target,
 }

@@ -39,6 +39,8 @@ pub(crate) enum LabCommand {
         )]
         command: Vec<std::ffi::OsString>,
     },
+    /// Take a link of a standing lab down, cut it, or bring it back
+    Link(LabLink),
     /// Remove a standing lab with its programs, and print its counters
     Down {
         /// Which lab, if several are up
@@ -119,4 +121,18 @@ pub(crate) struct LabUp {
     /// This is the process that `up` leaves behind
     #[arg(long, hide = true)]
     pub(crate) detached: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct LabLink {
+    /// Which lab, if several are up
+    #[arg(long)]
+    pub(crate) name: Option<String>,
+    /// A link that is `cut` loses every frame, and keeps its carrier
+    #[arg(value_parser = ["down", "cut", "up"])]
+    pub(crate) state: String,
+    /// The node at one end
+    pub(crate) a: String,
+    /// The node at the other; s2#2 means only the second link to s2
+    pub(crate) b: String,
 }

@@ -55,6 +55,8 @@ pub(crate) enum Command {
     Wait(Wait),
     /// Send a counted number of RoCE or PFC frames
     Send(Send),
+    /// Count each RoCE flow's lost, reordered and marked frames, and its pauses
+    Receive(Receive),
     /// Turn another tool's files into YAML, on standard output
     #[command(subcommand)]
     Import(import::Import),
@@ -190,6 +192,12 @@ pub(crate) struct RoceFrame {
     /// Each SEND's payload
     #[arg(long, default_value = "1024B", value_parser = Bytes::from_text)]
     pub(crate) size: Bytes,
+    /// The destination QP. It also picks the UDP source port, by which switches choose a path
+    #[arg(long, default_value_t = Self::QUEUE_PAIR, value_parser = clap::value_parser!(u32).range(2..=0xff_ffff))]
+    pub(crate) qp: u32,
+    /// The priority whose pauses count as the flow's [default: --pcp, or else the DSCP over 8]
+    #[arg(long, value_parser = clap::value_parser!(u8).range(0..=7))]
+    pub(crate) priority: Option<u8>,
     #[arg(long, default_value_t = 26, value_parser = clap::value_parser!(u8).range(0..=63))]
     pub(crate) dscp: u8,
     /// Send frames that are not ECN-capable
@@ -201,4 +209,26 @@ pub(crate) struct RoceFrame {
     /// Add a VLAN tag with this priority
     #[arg(long, value_parser = clap::value_parser!(u16).range(0..=7))]
     pub(crate) pcp: Option<u16>,
+}
+
+impl RoceFrame {
+    pub(crate) const QUEUE_PAIR: u32 = 17;
+}
+
+#[derive(Args)]
+pub(crate) struct Receive {
+    #[arg(value_name = "IFACE")]
+    pub(crate) interface: String,
+    /// Stop once this many RoCE data frames have come, and exit 1 if it stops with fewer
+    #[arg(long, short = 'c', value_parser = parse_count)]
+    pub(crate) count: Option<u64>,
+    /// Stop after this long
+    #[arg(long, value_parser = Duration::from_text)]
+    pub(crate) duration: Option<Duration>,
+    /// Stop when RoCE data has come, and then none for this long
+    #[arg(long, value_parser = Duration::from_text)]
+    pub(crate) idle: Option<Duration>,
+    /// Print JSON
+    #[arg(long)]
+    pub(crate) json: bool,
 }

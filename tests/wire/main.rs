@@ -30,6 +30,7 @@ mod pushback;
 mod queues;
 mod rig;
 mod roce;
+mod standing;
 #[path = "../support/mod.rs"]
 mod support;
 mod threads;
@@ -77,7 +78,7 @@ const TSHARK: &str = "tshark --version";
 /// These assert on counts or go by a lab's clock, so they can share the machine. The others assert on
 /// real time or on something machine-wide, and run one by one.
 const SIDE_BY_SIDE: &str = "api capture changes classifier conformance doctor flow_control forwarding \
-    labs lifecycle linux_hosts lldp metrics offloads roce tuning vxlan";
+    labs lifecycle linux_hosts lldp metrics offloads roce standing tuning vxlan";
 static MACHINE: RwLock<()> = RwLock::new(());
 
 fn can_share(test: &str) -> bool {
@@ -129,6 +130,7 @@ fn main() -> ExitCode {
         pushback::tests(),
         fabric::tests(),
         roce::tests(),
+        standing::tests(),
         threads::tests(),
         top::tests(),
         std::env::var("WEIR_PAGE").map_or(Vec::new(), |_| page::tests()),

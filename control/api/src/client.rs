@@ -9,6 +9,7 @@ use axum::http::{Method, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
@@ -16,7 +17,7 @@ use tokio::time::timeout;
 use weir_config::Failure;
 use weir_http::CAPTURE;
 
-use super::routes::CAPTURE_KEY;
+use super::routes::{CAPTURE_KEY, NODES};
 use crate::socket;
 
 /// Long, because a change that adds a NIC waits for its link to come up.
@@ -27,6 +28,8 @@ type AnyError = Box<dyn std::error::Error>;
 pub struct Client {
     runtime: Runtime,
     path: PathBuf,
+    /// What comes before each route, for a node of a lab.
+    prefix: String,
     patience: Duration,
 }
 
@@ -35,7 +38,19 @@ impl Client {
     pub fn new(socket: Option<&Path>) -> Result<Self, Failure> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|cause| Failure::Machine(cause.to_string()))?;
-        Ok(Self { runtime, path: socket::find(socket)?, patience: PATIENCE })
+        Ok(Self { runtime, path: socket::find(socket)?, prefix: String::new(), patience: PATIENCE })
+    }
+
+    /// Asks one switch or NIC of the lab that is at the socket.
+    pub fn at_node(self, name: &str) -> Result<Self, Failure> {
+        if name.is_empty() || self.show("nodes").is_err_and(|why| matches!(why, Failure::Input(_)))
+        {
+            return Err(Failure::Input(
+                "--switch takes the name of a node in a standing lab".into(),
+            ));
+        }
+        let name = utf8_percent_encode(name, NON_ALPHANUMERIC);
+        Ok(Self { prefix: format!("{NODES}/{name}"), ..self })
     }
 
     /// Gives up after two seconds, so that a live view shows a stall instead of freezing.
@@ -56,10 +71,10 @@ impl Client {
         self.read(self.ask(Method::GET, route, keys, String::new())?)
     }
 
-    /// Like [`Self::set`] but without `dry_run`: the form that a running lab also takes.
-    pub fn set_now(&self, assignments: &[String]) -> Result<(), Failure> {
-        self.json(Method::PATCH, "/v1/config", &[], json!({"set": assignments}).to_string())
-            .map(drop)
+    /// Puts a lab's link `up`, `down` or `cut`.
+    pub fn set_link(&self, between: [&str; 2], state: &str) -> Result<Value, Failure> {
+        let body = json!({"between": between, "state": state}).to_string();
+        self.json(Method::PUT, "/v1/link", &[], body)
     }
 
     pub fn clear(&self) -> Result<Value, Failure> {
@@ -86,7 +101,7 @@ impl Client {
         &self,
         keys: &[(&str, &str)],
     ) -> Result<(String, impl Read + Send + use<>), Failure> {
-        let own = Self::new(Some(&self.path))?;
+        let own = Self { prefix: self.prefix.clone(), ..Self::new(Some(&self.path))? };
         let response = own.ask(Method::GET, CAPTURE, keys, String::new())?;
         let key = response
             .headers()
@@ -124,9 +139,11 @@ impl Client {
             let stream = TokioIo::new(tokio::net::UnixStream::connect(&self.path).await?);
             let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await?;
             tokio::spawn(connection);
-            let request = Request::builder()
-                .method(method)
-                .uri(format!("{route}?{}", serde_urlencoded::to_string(keys)?));
+            let request = Request::builder().method(method).uri(format!(
+                "{}{route}?{}",
+                self.prefix,
+                serde_urlencoded::to_string(keys)?
+            ));
             Ok(sender
                 .send_request(
                     request.header(header::HOST, "localhost").body(Full::new(Bytes::from(body)))?,

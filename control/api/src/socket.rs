@@ -13,7 +13,7 @@ use weir_linux::outwait;
 
 const FOLDER: &str = "/run/weir";
 const NONE_RUNNING: &str = "no switch is running; if one was given --socket, give that here too. \
-                            For a lab that is up, use `weir top`";
+                            For a lab that is up, give --name";
 
 /// A socket that is listening. Dropping it removes its file.
 pub struct Socket {

@@ -23,4 +23,4 @@ mod source;
 pub use built_in::{BUILT_IN, built_in, describe};
 pub use plan::{Lab, Mode, Request};
 pub use run::{Capture, Observer, Progress};
-pub use source::Source;
+pub use source::{LinkState, Source};

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use serde::Deserialize;
 use weir_config::Failure;
-use weir_config::yaml::{Error, Node, split_path, unknown_name};
+use weir_config::yaml::{Error, Node, Origin, split_path, unknown_name};
 use weir_pipeline::units::Duration;
 
 use crate::document::{files_named, keys_of_events};
 use crate::file::SETTINGS;
-use crate::plan::{Lab, Mode, Request, check_fixed};
+use crate::plan::{Lab, Mode, Names, RAW_IS_FIXED, Request, check_fixed};
 
 #[derive(Clone)]
 pub struct Source {
@@ -17,14 +18,31 @@ pub struct Source {
     request: Request,
     /// `KEY=VALUE`, each key once.
     pub changes: Vec<String>,
+    /// What has been done to links by hand, as events: for each link, the latest.
+    link_events: Vec<(Vec<usize>, Node)>,
     pub lab: Arc<Lab>,
+}
+
+/// What can be done to a link by hand.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LinkState {
+    Up,
+    Down,
+    Cut,
 }
 
 impl Source {
     pub fn new(name: &str, document: Node, request: &Request) -> Result<Self, Failure> {
         let lab = Arc::new(Lab::new(name, document, request)?);
         let request = Request { overrides: Vec::new(), ..request.clone() };
-        Ok(Self { first: Arc::clone(&lab), request, changes: Vec::new(), lab })
+        Ok(Self {
+            first: Arc::clone(&lab),
+            request,
+            changes: Vec::new(),
+            link_events: Vec::new(),
+            lab,
+        })
     }
 
     pub fn lab(&self) -> &Lab {
@@ -39,8 +57,47 @@ impl Source {
             changes.retain(|earlier| !path_of(earlier).starts_with(&path_of(assignment)));
             changes.push(assignment.clone());
         }
-        let request = Request { overrides: changes.clone(), ..self.request.clone() };
-        let lab = Lab::new(&self.first.name, self.first.document.clone(), &request)?;
+        Self { changes, ..self.clone() }.planned()
+    }
+
+    /// With the links between two nodes in this state from `now` on, until an event says otherwise.
+    pub fn with_link(
+        &self,
+        ends: &[String; 2],
+        state: LinkState,
+        now: Duration,
+    ) -> Result<Self, Failure> {
+        let links =
+            self.lab.topology().links_between(&ends[0], &ends[1]).map_err(Failure::Input)?;
+        let origin = &Origin::nowhere("the link's event");
+        let action = match state {
+            LinkState::Up => "link_up",
+            LinkState::Down => "link_down",
+            LinkState::Cut => "link_cut",
+        };
+        let keys = [
+            ("at".into(), Node::scalar(format_args!("{}ns", now.as_nanos()), origin)),
+            (action.into(), Node::list(ends.iter().map(|end| Node::scalar(end, origin)), origin)),
+        ];
+        let mut link_events = self.link_events.clone();
+        link_events.retain(|(earlier, _)| !earlier.iter().all(|link| links.contains(link)));
+        link_events.push((links, Node::map(keys, origin)));
+        Self { link_events, ..self.clone() }.planned()
+    }
+
+    fn planned(self) -> Result<Self, Failure> {
+        let mut document = self.first.document.clone();
+        if !self.link_events.is_empty() {
+            let written = document.get("events").map_or(&[][..], Node::items).iter();
+            let events = written.chain(self.link_events.iter().map(|(_, event)| event)).cloned();
+            let events = Node::list(events, &document.origin);
+            document.merge(events.under("events"));
+        }
+        let request = Request { overrides: self.changes.clone(), ..self.request.clone() };
+        let lab = Lab::new(&self.first.name, document, &request)?;
+        if lab.fixed.raw_hosts != self.first.fixed.raw_hosts {
+            return Err(Failure::Input(RAW_IS_FIXED.into()));
+        }
         check_fixed(&self.first.stages[0].setup, &lab.stages[0].setup)
             .map_err(|message| Failure::Input(message.into()))?;
         if lab.mode() != self.first.mode() {
@@ -49,7 +106,7 @@ impl Source {
         if lab.mode() == Mode::Standing {
             self.check_fits(&lab)?;
         }
-        Ok(Self { changes, lab: lab.into(), ..self.clone() })
+        Ok(Self { lab: lab.into(), ..self })
     }
 
     fn check_changeable(&self, assignment: &str) -> Result<(), Error> {
@@ -57,7 +114,11 @@ impl Source {
         let traffic = (self.first.mode() != Mode::Standing).then_some("traffic");
         let (known, first) = (SETTINGS.into_iter().chain(traffic), &path_of(assignment)[0]);
         if known.clone().all(|key| key != first) {
-            return Err(change.error(&[], unknown_name("live setting", first, known)));
+            let mut message = unknown_name("live setting", first, known);
+            if self.first.mode() == Mode::Standing {
+                message += "; for a key of one switch or NIC, add --switch";
+            }
+            return Err(change.error(&[], message));
         }
         let entries = self.first.document.get("traffic").into_iter().flat_map(Node::entries);
         let names = entries.map(|(name, _)| name.as_str());
@@ -99,7 +160,7 @@ impl Source {
             needs.cover(&lab.memory_of(*node));
             needs != has
         };
-        (0..lab.stages[0].setup.nodes.len()).find(is_short).map_or(Ok(()), |node| {
+        lab.driven_nodes().find(is_short).map_or(Ok(()), |node| {
             Err(Failure::Input(format!(
                 "with this, {} needs more frame memory than it has; bring the lab up with this \
                  setting, and it can be lowered and raised again",

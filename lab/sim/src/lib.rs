@@ -43,6 +43,7 @@ pub mod job;
 pub mod roce;
 pub mod setup;
 mod simulation;
+pub mod tester;
 pub mod timeouts;
 pub mod topology;
 

@@ -9,10 +9,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use pcap_file::pcapng::{Block, PcapNgReader, PcapNgWriter};
-use weir_api::Client;
 use weir_config::Failure;
 
-use super::{Outcome, signals};
+use super::{Outcome, connect, signals};
 use crate::arguments::control::Capture;
 use crate::print;
 
@@ -39,7 +38,7 @@ pub(super) fn run(arguments: &Capture) -> Outcome {
     let keys: Vec<_> =
         keys.iter().flat_map(|(key, values)| values.iter().map(|value| (*key, &**value))).collect();
 
-    let (client, is_stopped) = (Client::new(arguments.socket.as_deref())?, signals::flag()?);
+    let (client, is_stopped) = (connect(&arguments.target)?, signals::flag()?);
     let (key, stream) = client.capture(&keys)?;
     let name = file.map_or("standard output".into(), |path| path.display().to_string());
     let output: Box<dyn Write + Send> = match file {

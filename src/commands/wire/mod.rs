@@ -6,6 +6,7 @@ mod doctor;
 mod listen;
 mod nic;
 mod probe;
+mod receive;
 mod run;
 mod send;
 mod show;
@@ -23,6 +24,7 @@ use weir_ui::view::Watched;
 
 use super::Outcome;
 use crate::arguments::Command;
+use crate::arguments::control::Target;
 use crate::arguments::lab::LabCommand;
 use crate::arguments::learn::Top;
 
@@ -39,10 +41,12 @@ pub(super) fn dispatch(command: Command) -> Outcome {
         Command::Lab(LabCommand::Exec { name, host, command }) => {
             standing::exec(name.as_deref(), &host, &command)
         }
+        Command::Lab(LabCommand::Link(arguments)) => standing::link(&arguments),
         Command::Lab(LabCommand::Down { lab, name, json }) => {
             standing::down(lab.or(name).as_deref(), json)
         }
         Command::Nic(arguments) => nic::run(&arguments),
+        Command::Receive(arguments) => receive::run(&arguments),
         Command::Run(arguments) => run::run(&arguments),
         Command::Send(arguments) => send::run(&arguments),
         Command::Wait(arguments) => wait::run(&arguments),
@@ -50,16 +54,24 @@ pub(super) fn dispatch(command: Command) -> Outcome {
     }
 }
 
+/// The switch, the standing lab or the node of one that a command is for.
+fn connect(Target { socket, name, switch }: &Target) -> Result<Client, Failure> {
+    let client = match (socket, name.as_ref().or(switch.as_ref())) {
+        (None, Some(_)) => standing::client(name.as_deref())?,
+        _ => Client::new(socket.as_deref())?,
+    };
+    match switch {
+        Some(node) => client.at_node(node),
+        None => Ok(client),
+    }
+}
+
 /// The switch or the standing lab that `weir top` is to show.
 pub(super) fn watch(Top { socket, name, .. }: &Top) -> Result<Box<dyn Watched>, Failure> {
-    let standing = || {
-        let lab = Standing::find(name.as_deref())?.filter(Standing::is_up);
-        Client::new(Some(&lab.ok_or_else(|| Failure::Run("no such lab is up".into()))?.socket()))
-    };
     let client = match (socket, name) {
-        (None, Some(_)) => standing()?,
+        (None, Some(name)) => standing::client(Some(name))?,
         (None, None) if Standing::all().iter().any(Standing::is_up) => {
-            Client::new(None).or_else(|_| standing())?
+            Client::new(None).or_else(|_| standing::client(None))?
         }
         _ => Client::new(socket.as_deref())?,
     };

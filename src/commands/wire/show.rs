@@ -3,18 +3,16 @@
 use std::process::ExitCode;
 
 use serde_json::Value;
-use weir_api::Client;
 use weir_config::Failure;
 use weir_config::yaml::{to_yaml, unknown_name};
 use weir_daemon::daemon::topics::{Block, TOPICS, Topic};
 
-use super::Outcome;
+use super::{Outcome, connect};
 use crate::arguments::control::{Asking, Show};
 use crate::print;
 
 pub(super) fn show(Show { topic, ports, asking }: &Show) -> Outcome {
-    let (topic, client) =
-        (Topic::named(topic).map_err(Failure::Input)?, Client::new(asking.socket.as_deref())?);
+    let (topic, client) = (Topic::named(topic).map_err(Failure::Input)?, connect(&asking.target)?);
     let mut answer = client.show(topic.name)?;
     if !ports.is_empty() {
         if !topic.is_by_port {
@@ -71,7 +69,7 @@ fn keep_ports(answer: &mut Value, wanted: &[String], all: &Value) -> Result<(), 
 }
 
 pub(super) fn clear(asking: &Asking) -> Outcome {
-    let answer = Client::new(asking.socket.as_deref())?.clear()?;
+    let answer = connect(&asking.target)?.clear()?;
     if asking.json {
         print::json(&answer)
     } else {

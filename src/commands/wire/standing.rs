@@ -1,4 +1,4 @@
-//! `weir lab up`, `exec` and `down`
+//! `weir lab up`, `exec`, `link` and `down`
 
 use std::ffi::OsString;
 use std::fs;
@@ -8,12 +8,13 @@ use std::process::{Command, ExitCode, Stdio};
 use std::sync::atomic::Ordering;
 
 use serde_json::json;
+use weir_api::Client;
 use weir_config::Failure;
 use weir_runner::run::wire::standing::{self, Namespaces, RESULTS, SUMMARY, Standing};
 use weir_runner::{Mode, Source};
 
 use super::{Outcome, listen, signals};
-use crate::arguments::lab::LabUp;
+use crate::arguments::lab::{LabLink, LabUp};
 use crate::commands::lab;
 use crate::print;
 
@@ -56,13 +57,24 @@ fn announce(standing: &Standing, namespaces: &Namespaces, json: bool) -> ExitCod
         let hosts: Vec<_> = namespaces
             .hosts
             .iter()
-            .map(|host| json!({"name": host.name, "addresses": host.addresses}))
+            .map(|host| {
+                json!({
+                    "name": host.name,
+                    "addresses": host.addresses,
+                    "mac": host.mac,
+                    "gateway_mac": host.gateway_mac,
+                    "raw": host.is_raw,
+                })
+            })
             .collect();
-        print::json(&json!({"name": standing.name(), "hosts": hosts}));
+        print::json(&json!({"name": standing.name(), "socket": standing.socket(), "hosts": hosts}));
     } else {
         let hosts = print::table(
-            ["Host", "Addresses"],
-            namespaces.hosts.iter().map(|host| [host.name.clone(), host.addresses.join("  ")]),
+            ["Host", "Addresses", "MAC"],
+            namespaces.hosts.iter().map(|host| {
+                let name = format!("{}{}", host.name, if host.is_raw { " (raw)" } else { "" });
+                [name, host.addresses.join("  "), host.mac.clone()]
+            }),
         );
         let advice =
             "`weir lab exec HOST -- PROGRAM` runs a program, and `weir lab down` removes the lab";
@@ -120,10 +132,23 @@ fn serve(source: Source, standing: &Standing, arguments: &LabUp) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
+fn not_up() -> Failure {
+    Failure::Run("no such lab is up; start one with `weir lab up LAB`".into())
+}
+
+/// For the lab of this name, or else the only one.
+pub(super) fn client(name: Option<&str>) -> Result<Client, Failure> {
+    Client::new(Some(&Standing::find(name)?.filter(Standing::is_up).ok_or_else(not_up)?.socket()))
+}
+
+pub(super) fn link(LabLink { name, state, a, b }: &LabLink) -> Outcome {
+    client(name.as_deref())?.set_link([a, b], state)?;
+    print::line(format_args!("the link between {a} and {b} is {state}"));
+    Ok(ExitCode::SUCCESS)
+}
+
 pub(super) fn exec(name: Option<&str>, host: &str, words: &[OsString]) -> Outcome {
-    let standing = Standing::find(name)?.ok_or_else(|| {
-        Failure::Run("no such lab is up; start one with `weir lab up LAB`".into())
-    })?;
+    let standing = Standing::find(name)?.ok_or_else(not_up)?;
     let words = words.strip_prefix(&["--".into()]).filter(|rest| !rest.is_empty()).unwrap_or(words);
     let mut signals = signals::Relay::new()?;
     match standing.spawn(host, Command::new(&words[0]).args(&words[1..]))? {

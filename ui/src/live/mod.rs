@@ -14,24 +14,24 @@ pub(crate) use picture::setup_of;
 pub use playback::Playback;
 use weir_config::{Failure, findings};
 use weir_pipeline::counters::Snapshot;
-use weir_pipeline::counters::sample::Counts;
+use weir_pipeline::counters::sample::{Counts, Reading};
 use weir_pipeline::units::Duration;
-use weir_runner::Source;
 use weir_runner::document::written_out;
 use weir_runner::results::switch_findings;
 use weir_runner::run::Driven;
+use weir_runner::{Mode, Source};
 use weir_sim::setup::NodeSettings;
 
 use crate::view::{Advice, Control, Cursor, History, Setup, View, Watched};
 
 pub(crate) struct Session<D> {
-    source: Source,
+    pub(crate) source: Source,
     /// As they were offered at the start.
     controls: Vec<Control>,
     history: History,
     /// Each switch at the last change, which is what findings count from.
     judged_from: Vec<Snapshot>,
-    run: D,
+    pub(crate) run: D,
 }
 
 impl<D: Driven> Session<D> {
@@ -51,8 +51,32 @@ impl<D: Driven> Session<D> {
     fn show(&mut self, setup: Setup) -> Result<(), Failure> {
         let (controls, set) = (self.controls.clone(), self.source.changes.clone());
         let settings = written_out(&self.source.lab.document)?;
-        self.history.revise(Setup { controls, set, ..setup }, &settings);
+        let keeps_peaks = self.source.lab.mode() == Mode::Standing;
+        self.history.revise(Setup { controls, set, keeps_peaks, ..setup }, &settings);
         Ok(())
+    }
+
+    /// Moves the run over to `source`. With a `mark`, the figures and the findings start afresh.
+    pub(crate) fn follow(&mut self, source: Source, mark: Option<String>) -> Result<(), Failure> {
+        let setup = setup_of(&source.lab)?;
+        let before = self.run.change(Arc::clone(&source.lab))?;
+        self.source = source;
+        if let Some(text) = mark {
+            self.mark(text, before);
+        }
+        self.show(setup)
+    }
+
+    fn mark(&mut self, text: String, before: Reading) {
+        self.judged_from = before.switches.iter().map(|switch| switch.snapshot.clone()).collect();
+        self.history.mark(text, before);
+    }
+
+    #[cfg(feature = "wire")]
+    pub(crate) fn mark_now(&mut self, text: String) -> Result<(), Failure> {
+        let now = self.run.read()?;
+        self.mark(text, now);
+        self.show(setup_of(&self.source.lab)?)
     }
 
     fn sample(&mut self) -> Result<(), Failure> {
@@ -111,12 +135,6 @@ impl<D: Driven> Watched for Session<D> {
 
     fn set(&mut self, assignments: &[String]) -> Result<(), Failure> {
         self.source.check_events(assignments, Duration::from_nanos(self.history.last().at_ns))?;
-        let source = self.source.with(assignments)?;
-        let setup = setup_of(&source.lab)?;
-        let before = self.run.change(Arc::clone(&source.lab))?;
-        self.source = source;
-        self.judged_from = before.switches.iter().map(|switch| switch.snapshot.clone()).collect();
-        self.history.mark(assignments.join(" "), before);
-        self.show(setup)
+        self.follow(self.source.with(assignments)?, Some(assignments.join(" ")))
     }
 }

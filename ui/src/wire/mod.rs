@@ -24,6 +24,6 @@ impl Watched for Client {
     }
 
     fn set(&mut self, assignments: &[String]) -> Result<(), Failure> {
-        self.set_now(assignments)
+        Client::set(self, assignments, false).map(drop)
     }
 }

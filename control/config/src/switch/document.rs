@@ -103,9 +103,15 @@ impl Document {
     }
 
     pub fn differences(&self, new: &Self) -> Vec<Difference> {
+        Difference::between(&self.whole(), &new.whole())
+    }
+}
+
+impl Difference {
+    pub fn between(old: &Json, new: &Json) -> Vec<Self> {
         let mut all = BTreeMap::<String, [Option<String>; 2]>::new();
-        for (side, document) in [self, new].into_iter().enumerate() {
-            visit_leaves(&document.whole(), "", &mut |key, text| {
+        for (side, document) in [old, new].into_iter().enumerate() {
+            visit_leaves(document, "", &mut |key, text| {
                 all.entry(key).or_default()[side] = Some(text)
             });
         }
@@ -121,7 +127,7 @@ impl Document {
                 && !(old.as_ref().or(new.as_ref()).is_some_and(|text| text == "{}")
                     && is_parent(key))
         });
-        all.into_iter().map(|(key, [old, new])| Difference { key, old, new }).collect()
+        all.into_iter().map(|(key, [old, new])| Self { key, old, new }).collect()
     }
 }
 

@@ -20,38 +20,12 @@ pub struct Injector {
 
 impl Injector {
     pub fn open(link: &Link) -> Result<Self, Error> {
-        let name = &link.name;
-        if !link.is_up() {
-            return Err(Error::Unavailable(format!(
-                "{name} is down, or its peer is; try `ip link set dev {name} up`"
-            )));
-        }
+        require_up(link)?;
         Self::bind(link)
     }
 
     pub fn bind(link: &Link) -> Result<Self, Error> {
-        let name = link.name.clone();
-        let socket = rustix::net::socket_with(
-            AddressFamily::PACKET,
-            SocketType::RAW,
-            SocketFlags::CLOEXEC,
-            None,
-        );
-        let socket = socket.doing("open a packet socket, which takes CAP_NET_RAW")?;
-        // SAFETY: all zeros is a valid address, and `bind` is given its size.
-        let status = unsafe {
-            let mut address: libc::sockaddr_ll = std::mem::zeroed();
-            (address.sll_family, address.sll_ifindex) = (libc::AF_PACKET as u16, link.index as i32);
-            libc::bind(
-                socket.as_raw_fd(),
-                (&raw const address).cast(),
-                size_of_val(&address) as u32,
-            )
-        };
-        if status < 0 {
-            return Err(std::io::Error::last_os_error()).doing(format_args!("bind to {name}"));
-        }
-        Ok(Self { socket, name })
+        Ok(Self { socket: packet_socket(link, 0)?, name: link.name.clone() })
     }
 
     /// Offers the frame once, whatever becomes of it.
@@ -78,4 +52,35 @@ impl Injector {
             }
         }
     }
+}
+
+pub(super) fn require_up(link: &Link) -> Result<(), Error> {
+    let name = &link.name;
+    link.is_up().then_some(()).ok_or_else(|| {
+        Error::Unavailable(format!(
+            "{name} is down, or its peer is; try `ip link set dev {name} up`"
+        ))
+    })
+}
+
+/// A packet socket on one interface, which receives the frames of `ether_type`: none for 0.
+pub(super) fn packet_socket(link: &Link, ether_type: u16) -> Result<OwnedFd, Error> {
+    let socket = rustix::net::socket_with(
+        AddressFamily::PACKET,
+        SocketType::RAW,
+        SocketFlags::CLOEXEC,
+        None,
+    );
+    let socket = socket.doing("open a packet socket, which takes CAP_NET_RAW")?;
+    // SAFETY: all zeros is a valid address, and `bind` is given its size.
+    let status = unsafe {
+        let mut address: libc::sockaddr_ll = std::mem::zeroed();
+        (address.sll_family, address.sll_ifindex) = (libc::AF_PACKET as u16, link.index as i32);
+        address.sll_protocol = ether_type.to_be();
+        libc::bind(socket.as_raw_fd(), (&raw const address).cast(), size_of_val(&address) as u32)
+    };
+    if status < 0 {
+        return Err(std::io::Error::last_os_error()).doing(format_args!("bind to {}", link.name));
+    }
+    Ok(socket)
 }

@@ -64,7 +64,7 @@ impl Header {
 
     /// The DSCP, if this is RoCEv2 and no CNP.
     #[inline]
-    pub(crate) fn roce_dscp(self, frame: &[u8]) -> Option<u8> {
+    pub fn roce_dscp(self, frame: &[u8]) -> Option<u8> {
         let is_roce = self.protocol(frame) == Some(UDP)
             && word(frame, self.end + 2) == Some(ROCE_UDP_PORT)
             && frame.get(self.end + 8).is_some_and(|&opcode| opcode != CNP_OPCODE);

@@ -3,7 +3,9 @@
 use std::sync::LazyLock;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer};
+use weir_config::switch::schema::SwitchKeys;
 use weir_config::yaml::{Error, Node, unknown_name};
 use weir_pipeline::units::{Bytes, Duration, Rate};
 use weir_quantity::{Auto, Off, OrWord, Text, Unlimited};
@@ -44,6 +46,17 @@ pub(crate) struct HostFile {
     receive_buffer: Option<Text<Bytes>>,
     /// For a host that runs programs: the room for each class in its NIC.
     pub(crate) queue: Option<Text<Bytes>>,
+    /// For a host that runs programs: its NIC's own `classes` and `ports.wire`.
+    #[serde(deserialize_with = "ignore")]
+    #[schemars(with = "Option<SwitchKeys>")]
+    pub(crate) nic: Option<Node>,
+    /// For a host that runs programs: it has no NIC and no address, only its end of the link.
+    pub(crate) raw: bool,
+}
+
+/// For a key that is kept as it was written.
+fn ignore<'de, D: Deserializer<'de>>(value: D) -> Result<Option<Node>, D::Error> {
+    IgnoredAny::deserialize(value).map(|_| None)
 }
 
 /// Every key of a host, its congestion controls' included.
@@ -67,7 +80,7 @@ impl HostFile {
         let mut rest = node.clone();
         let taken = ALGORITHM_KEYS.iter().filter_map(|key| Some((key.clone(), rest.take(key)?)));
         let algorithms = Node::map(taken, &node.origin).read()?;
-        Ok(Self { algorithms, ..rest.read()? })
+        Ok(Self { algorithms, nic: node.get("nic").cloned(), ..rest.read()? })
     }
 
     pub(crate) fn path_mtu(&self) -> u64 {

@@ -9,7 +9,6 @@ use std::sync::Arc;
 use weir_config::yaml::{Error, Node, Value, split_path, unknown_name};
 use weir_pipeline::units::{Duration, Priorities};
 use weir_sim::setup::{NodeSettings, Outage, Setup, Stage};
-use weir_sim::topology::Topology;
 
 use super::setup::{Background, Builder, Planned};
 use super::{Fixed, Names};
@@ -50,7 +49,7 @@ pub(super) fn stages(
     }
     let nodes = tree.get("events").map_or(&[][..], Node::items);
     let events = file.events.iter().zip(nodes).enumerate().map(|(index, (event, node))| {
-        let change = change(&fixed.layout.topology, &first.setup, event, node);
+        let change = change(fixed, &first.setup, event, node);
         let change = change.map_err(|error| error.within(&index.to_string()).within("events"))?;
         Ok(Event {
             start: event.at.0,
@@ -98,12 +97,8 @@ pub(super) fn stages(
     Ok((stages, backgrounds))
 }
 
-fn change(
-    topology: &Topology,
-    setup: &Setup,
-    event: &EventFile,
-    node: &Node,
-) -> Result<Change, Error> {
+fn change(fixed: &Fixed, setup: &Setup, event: &EventFile, node: &Node) -> Result<Change, Error> {
+    let topology = &fixed.layout.topology;
     let mut actions = node.entries().filter(|(key, _)| !matches!(key.as_str(), "at" | "for"));
     let (Some((key, action)), None) = (actions.next(), actions.next()) else {
         let choices = "link_down, link_cut, link_up, link, loss, pause_storm, slow_receiver or set";
@@ -121,9 +116,9 @@ fn change(
         };
         Ok(Change::Links { links: topology.links_between(a, b).map_err(fail)?, outage })
     } else if let Some(storm) = &event.pause_storm {
-        storm_change(topology, setup, storm).map_err(fail)
+        storm_change(fixed, setup, storm).map_err(fail)
     } else if let (Some(slow), Some(rate)) = (&event.slow_receiver, action.get("rate")) {
-        roce_host(topology, setup, &slow.host).map_err(fail)?;
+        roce_host(fixed, &slow.host).map_err(fail)?;
         Ok(Change::Set(rate.clone().under(&format!("hosts.\"{}\".receive_rate", slow.host))))
     } else if event.link.is_some() {
         Ok(Change::Link(action.clone()))
@@ -150,9 +145,9 @@ fn change(
     }
 }
 
-fn roce_host(topology: &Topology, setup: &Setup, name: &str) -> Result<usize, String> {
-    let host = topology.find(name, "host")?;
-    let is_modelled = matches!(*setup.nodes[host], NodeSettings::Host(_));
+fn roce_host(fixed: &Fixed, name: &str) -> Result<usize, String> {
+    let host = fixed.layout.topology.find(name, "host")?;
+    let is_modelled = !fixed.program_hosts.contains(&host);
     if is_modelled {
         Ok(host)
     } else {
@@ -160,9 +155,9 @@ fn roce_host(topology: &Topology, setup: &Setup, name: &str) -> Result<usize, St
     }
 }
 
-fn storm_change(topology: &Topology, setup: &Setup, storm: &StormFile) -> Result<Change, String> {
-    let host = roce_host(topology, setup, &storm.host)?;
-    let port = setup.uplink(topology, host);
+fn storm_change(fixed: &Fixed, setup: &Setup, storm: &StormFile) -> Result<Change, String> {
+    let host = roce_host(fixed, &storm.host)?;
+    let port = setup.uplink(&fixed.layout.topology, host);
     let Some(name) = &storm.class else {
         return Ok(Change::Storm { host, priorities: port.classes.select(|class| class.lossless) });
     };

@@ -21,8 +21,10 @@ pub struct Fixed {
     pub layout: Arc<Layout>,
     /// What `topology` says of each link.
     pub(super) link_files: Vec<LinkFile>,
-    /// The hosts that are a kernel behind a NIC, and not a model.
+    /// The hosts that are a kernel, and not a model.
     pub(crate) program_hosts: BTreeSet<usize>,
+    /// Those of them that have no NIC, so that no engine drives them.
+    pub(crate) raw_hosts: BTreeSet<usize>,
     /// The machine's interfaces, by the node that stands for what is behind each.
     pub(super) outside: BTreeMap<usize, Interface>,
     /// The wire bytes of the shortest frame that any flow is made of, where that is known.
@@ -47,6 +49,9 @@ impl Fixed {
         } else {
             traffic::program_hosts(&topology, file).into_iter().collect()
         };
+        let raw_hosts =
+            program_hosts.iter().copied().filter(|&host| is_raw(tree, topology.name(host)));
+        let raw_hosts = raw_hosts.collect();
         let mut outside = BTreeMap::new();
         for (node, vertex) in topology.nodes.values().enumerate() {
             if let Role::Outside { interface } = &vertex.role {
@@ -69,10 +74,21 @@ impl Fixed {
             layout: Layout::new(topology, request.seed.or(file.seed).unwrap_or(1), has_ipv6).into(),
             link_files,
             program_hosts,
+            raw_hosts,
             outside,
             shortest_frame: shortest_frame(file, tree),
         })
     }
+}
+
+/// A value that cannot be read is reported with the host's other keys.
+fn is_raw(tree: &Node, host: &str) -> bool {
+    let own = tree.get("hosts").and_then(|all| all.get(host));
+    let mut keys = Node::map([], &tree.origin);
+    for layer in tree.get("host").into_iter().chain(own) {
+        keys.merge(layer.clone());
+    }
+    keys.get("raw").is_some_and(|raw| raw.read().unwrap_or(false))
 }
 
 fn shortest_frame(file: &LabFile, tree: &Node) -> Option<u64> {

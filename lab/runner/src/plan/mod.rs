@@ -1,9 +1,11 @@
 //! From a lab's document to everything that a run needs, checked before anything starts.
 
 mod cell_timeouts;
+mod described;
 mod events;
 mod fixed;
 mod names;
+mod nics;
 mod replay;
 mod request;
 mod routes;
@@ -16,6 +18,7 @@ mod traffic;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub(crate) use described::Described;
 pub(crate) use events::check_fixed;
 pub(crate) use fixed::Fixed;
 pub(crate) use names::Names;
@@ -43,6 +46,7 @@ use crate::memory::Size;
 /// How long a busy machine may keep a host from answering.
 const REAL_STALLS: Duration = Duration::from_millis(200);
 const MAX_SAMPLES: u64 = 100_000;
+pub(crate) const RAW_IS_FIXED: &str = "a host's `raw` cannot change during a run";
 
 /// A lab that is ready to run.
 pub struct Lab {
@@ -236,6 +240,11 @@ impl Lab {
             || self.traffic.commands.iter().any(|command| !command.is_background)
     }
 
+    /// The switches and hosts whose frames an engine moves.
+    pub(crate) fn driven_nodes(&self) -> impl Iterator<Item = usize> {
+        (0..self.stages[0].setup.nodes.len()).filter(|node| !self.fixed.raw_hosts.contains(node))
+    }
+
     /// Rings and chunks are made once, so they must do for whatever the events set.
     pub(crate) fn memory_of(&self, node: usize) -> MemoryPlan {
         let mut all = self.backgrounds[0].resources[node].memory.clone();
@@ -259,6 +268,12 @@ impl Lab {
 
     pub fn stage_at(&self, at: Duration) -> &Stage {
         &self.stages_during(at, at)[0]
+    }
+
+    /// A standing lab's switches and NICs as they are at that time.
+    #[cfg(feature = "wire")]
+    pub(crate) fn described_at(&self, at: Duration) -> &BTreeMap<usize, Described> {
+        &self.backgrounds[self.stages.partition_point(|stage| stage.at <= at) - 1].described
     }
 
     pub(crate) fn stages_during(&self, start: Duration, end: Duration) -> &[Stage] {

@@ -1,12 +1,13 @@
 //! The settings of every link and node at one moment.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use weir_classifier::{CONTROL_RING, RINGS};
 use weir_config::switch::check::Review;
-use weir_config::switch::{Clock, Interface, Resolved, XdpChoice, nic};
-use weir_config::yaml::{Error, Node, Origin, Value};
+use weir_config::switch::{Clock, Resolved, XdpChoice};
+use weir_config::yaml::{Error, Node, Value};
 use weir_pipeline::memory::{Chunking, MemoryPlan, QueuePlan, TX_RING};
 use weir_pipeline::units::{Priorities, Rate};
 use weir_pipeline::wire::ethernet;
@@ -16,7 +17,7 @@ use weir_sim::setup::{LinkSetup, NodeSettings, Setup};
 use weir_sim::topology::{Addresses, CableId};
 
 use super::cell_timeouts::lengthen_cell_timeouts;
-use super::{Fixed, Names, Purpose, topology};
+use super::{Described, Fixed, Mode, Names, Purpose, topology};
 use crate::file::{HostFile, LabFile, LinkFile};
 
 /// What a node needs of the machine, besides its settings.
@@ -33,6 +34,8 @@ pub(crate) struct Background {
     pub(crate) resources: Vec<Arc<Resources>>,
     /// One for each switch, in a lab that is planned to be checked.
     pub(crate) reviews: Vec<Arc<Review>>,
+    /// For each switch and NIC of a standing lab.
+    pub(crate) described: BTreeMap<usize, Described>,
     /// For each switch, what its author wrote.
     pub(super) written: Vec<Arc<str>>,
     /// For each switch, whether nobody wrote the timeout of its cells.
@@ -96,8 +99,9 @@ impl Builder<'_> {
                 background.resources.push(Arc::clone(&same.background.resources[host]));
                 continue;
             }
-            let (settings, memory) = if self.fixed.program_hosts.contains(&host) {
-                self.nic(host, file, &setup)?
+            let (settings, memory) = if self.has_nic(host, file)? {
+                let Resolved { settings, memory, .. } = self.nic(host, file, &setup)?.1;
+                (NodeSettings::Nic(settings), memory)
             } else {
                 self.host(host, file, &setup)
             };
@@ -105,6 +109,9 @@ impl Builder<'_> {
             let resources =
                 shared(Resources { memory, xdp: XdpChoice::Auto }, background.resources.last());
             background.resources.push(resources);
+        }
+        if self.fixed.mode == Mode::Standing {
+            background.described = self.describe_all(&hosts, &setup)?;
         }
         Ok(Planned { setup: setup.into(), background: background.into() })
     }
@@ -285,31 +292,6 @@ impl Builder<'_> {
             file.over(HostSettings::behind(port, link, Addresses::mac(host)), link.speed);
         let ring = if self.fixed.mode.clock() == Clock::Real { 1024 } else { 16 };
         (NodeSettings::Host(settings), host_memory(port.priorities, link.mtu, ring))
-    }
-
-    fn nic(
-        &self,
-        host: usize,
-        file: &HostFile,
-        setup: &Setup,
-    ) -> Result<(NodeSettings, MemoryPlan), Error> {
-        let topology = &self.fixed.layout.topology;
-        let (link, mac) =
-            (&setup.links[topology.nodes[host].cables[0].link()], Addresses::mac(host));
-        let wire = Node::scalar(
-            format_args!("{}bps", link.speed.0),
-            &Origin::nowhere(topology.name(host)),
-        )
-        .under("speed");
-        let queue = file.queue.map_or(nic::DEFAULT_QUEUE, |size| size.0);
-        let config =
-            nic::config(&self.switch_layers(topology.uplink(host).node), wire, mac, queue)?;
-        let Resolved { mut settings, memory, .. } = config
-            .resolve(Clock::Real, &[Interface { mtu: link.mtu, ..Interface::assumed(mac) }; 2])?;
-        if file.obey_pfc == Some(false) {
-            settings.ports[nic::WIRE.index()].obey_pfc = Priorities::NONE;
-        }
-        Ok((NodeSettings::Nic(settings), memory))
     }
 }
 

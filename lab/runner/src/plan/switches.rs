@@ -23,16 +23,12 @@ impl Builder<'_> {
         links: &[Arc<LinkSetup>],
     ) -> Result<(SwitchConfig, Resolved), Error> {
         let topology = &self.fixed.layout.topology;
-        let cables = &topology.nodes[switch].cables;
-        let port_names: Vec<_> = PortId::range(cables.len())
-            .map(|port| topology.port_name(NodePort { node: switch, port }))
-            .collect();
-        let written = self.switch_layers(switch);
+        let (port_names, written) = (self.port_names(switch), self.switch_layers(switch));
         for layer in &written {
             check_ports(layer, &port_names)?;
         }
         let interfaces = self.interfaces(switch, links);
-        let dictated = self.dictated(switch, &port_names, links)?;
+        let dictated = self.dictated(switch, links)?;
 
         let resolve = |memory: Option<u64>| {
             let ration =
@@ -73,13 +69,14 @@ impl Builder<'_> {
         }
     }
 
-    fn dictated(
-        &self,
-        switch: usize,
-        port_names: &[String],
-        links: &[Arc<LinkSetup>],
-    ) -> Result<Node, Error> {
-        let layout = &self.fixed.layout;
+    fn port_names(&self, switch: usize) -> Vec<String> {
+        let topology = &self.fixed.layout.topology;
+        let ports = PortId::range(topology.nodes[switch].cables.len());
+        ports.map(|port| topology.port_name(NodePort { node: switch, port })).collect()
+    }
+
+    pub(super) fn dictated(&self, switch: usize, links: &[Arc<LinkSetup>]) -> Result<Node, Error> {
+        let (layout, port_names) = (&self.fixed.layout, &self.port_names(switch));
         let topology = &layout.topology;
         let origin = &Origin::nowhere(&format!("switch {}", topology.name(switch)));
         let text = |value: &dyn std::fmt::Display| Node::scalar(value, origin);
@@ -137,7 +134,7 @@ impl Builder<'_> {
 }
 
 /// Refuses a port that the switch lacks, and settings that both ends of a link must share.
-fn check_ports(layer: &Node, names: &[String]) -> Result<(), Error> {
+pub(super) fn check_ports(layer: &Node, names: &[String]) -> Result<(), Error> {
     let ports = layer.get("ports").into_iter().flat_map(Node::entries);
     if let Some((name, _)) = ports.clone().find(|(name, _)| !names.contains(name)) {
         return Err(layer.error(

@@ -8,6 +8,7 @@ use weir_pipeline::counters::{DropReason, Drops, PauseCounters, Snapshot};
 use weir_pipeline::units::{Duration, Priorities, Time};
 use weir_sim::host::HostCounters;
 use weir_sim::setup::NodeSettings;
+use weir_sim::topology::NodePort;
 
 use super::{Results, SwitchFinding, SwitchResult, rounded};
 use crate::plan::Lab;
@@ -91,6 +92,9 @@ impl Results {
                     self.add_switch(name, snapshot)
                 }
                 NodeReading::Switch(snapshot) => self.add_nic(name, &snapshot),
+                NodeReading::Host { .. } if lab.fixed.raw_hosts.contains(&node) => {
+                    self.add_raw_host(lab, node)
+                }
                 NodeReading::Host { counters, drops, pauses } => {
                     sent += counters.sent_frames;
                     received += counters.received_frames
@@ -186,6 +190,25 @@ impl Results {
             wire.classes.iter().map(|class| class.pause),
             overflow,
         );
+    }
+
+    /// It counts nothing itself, so its figures are those of its switch's port.
+    fn add_raw_host(&mut self, lab: &Lab, host: usize) {
+        let NodePort { node, port } = lab.topology().uplink(host);
+        let port = &self.switches[node].counters.ports[port.index()];
+        let seen = &port.counters;
+        let counters = HostCounters {
+            sent_frames: seen.rx_frames.saturating_sub(seen.pfc_frames_received),
+            received_frames: seen.tx_frames - seen.pfc_frames_sent - seen.link_messages_sent,
+            ..HostCounters::default()
+        };
+        let pauses = port.classes.iter().map(|class| PauseCounters {
+            xoff_sent: class.pause.xoff_received,
+            xoff_received: class.pause.xoff_sent,
+            ..PauseCounters::default()
+        });
+        let pauses = Vec::from_iter(pauses).into_iter();
+        self.add_host(lab.topology().name(host), counters, Drops::default(), pauses, 0);
     }
 
     fn add_host(

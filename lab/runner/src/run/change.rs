@@ -6,7 +6,6 @@ use std::sync::Arc;
 use weir_config::Failure;
 use weir_pipeline::counters::sample::Reading;
 use weir_pipeline::units::{Duration, Time};
-use weir_sim::engine::Element;
 use weir_sim::flow::Flow;
 
 use super::Engine;
@@ -55,13 +54,6 @@ impl<E: Engine> Runner<Arc<Lab>, E> {
         let is_start = |entry: &&(Time, Action)| matches!(entry.1, Action::Start(_));
         self.unstarted = self.schedule.iter().filter(is_start).count();
         self.catch_up()?;
-
-        // What a port did under other settings is no evidence against these.
-        for element in &mut self.engine.network().elements {
-            if let Element::Switch(switch) = element {
-                switch.clear_peaks();
-            }
-        }
         Ok(before)
     }
 }

@@ -264,7 +264,11 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
 
     pub(super) fn read_nodes(&mut self) -> Result<Vec<NodeReading>, Failure> {
         let now = self.engine.now();
-        let read = |element: &Element<_>| match element {
+        (0..self.engine.network().elements.len()).map(|node| self.read_node(node, now)).collect()
+    }
+
+    pub(super) fn read_node(&mut self, node: usize, now: Time) -> Result<NodeReading, Failure> {
+        let mut reading = match &self.engine.network().elements[node] {
             Element::Switch(switch) => NodeReading::Switch(switch.snapshot(now)),
             Element::Host(host) => NodeReading::Host {
                 counters: host.counters,
@@ -272,27 +276,24 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
                 pauses: PerPriority::from_fn(|priority| host.pauses(priority, now)).into(),
             },
         };
-        let mut nodes: Vec<_> = self.engine.network().elements.iter().map(read).collect();
-        for (node, reading) in nodes.iter_mut().enumerate() {
-            let mut counts = |port| self.engine.driver_counts(NodePort { node, port });
-            match reading {
-                NodeReading::Switch(snapshot) => {
-                    for (id, port) in PortId::range(snapshot.ports.len()).zip(&mut snapshot.ports) {
-                        port.add_driver_counts(&counts(id)?);
-                    }
-                    if self.lab.fixed.program_hosts.contains(&node) {
-                        nic::name_overflow(snapshot);
-                    }
+        let mut counts = |port| self.engine.driver_counts(NodePort { node, port });
+        match &mut reading {
+            NodeReading::Switch(snapshot) => {
+                for (id, port) in PortId::range(snapshot.ports.len()).zip(&mut snapshot.ports) {
+                    port.add_driver_counts(&counts(id)?);
                 }
-                NodeReading::Host { drops, .. } => {
-                    let DriverCounts { ring_drops, port_drops, .. } = counts(PortId(0))?;
-                    for counted in ring_drops.iter().chain([&port_drops]) {
-                        drops.merge(counted);
-                    }
+                if self.lab.fixed.program_hosts.contains(&node) {
+                    nic::name_overflow(snapshot);
+                }
+            }
+            NodeReading::Host { drops, .. } => {
+                let DriverCounts { ring_drops, port_drops, .. } = counts(PortId(0))?;
+                for counted in ring_drops.iter().chain([&port_drops]) {
+                    drops.merge(counted);
                 }
             }
         }
-        Ok(nodes)
+        Ok(reading)
     }
 
     pub(super) fn finish(mut self, was_cut_short: bool) -> Result<Results, Failure> {

@@ -6,7 +6,7 @@ use std::time::Instant;
 use weir_config::Failure;
 use weir_pipeline::counters::sample::Reading;
 use weir_pipeline::units::Duration;
-use weir_sim::engine::{LabClock, Memory};
+use weir_sim::engine::{Element, LabClock, Memory};
 
 use super::Driven;
 use super::runner::Runner;
@@ -45,6 +45,13 @@ impl Driven for VirtualRun {
     }
 
     fn change(&mut self, lab: Arc<Lab>) -> Result<Reading, Failure> {
-        self.0.change(lab)
+        let before = self.0.change(lab)?;
+        // What a port did under other settings is no evidence against these.
+        for element in &mut self.0.engine.network().elements {
+            if let Element::Switch(switch) = element {
+                switch.clear_peaks();
+            }
+        }
+        Ok(before)
     }
 }

@@ -1,6 +1,7 @@
 //! The engines that move real frames, and the labs that stand in a process of their own.
 
 mod namespaces;
+mod node;
 mod programs;
 mod remote;
 pub mod standing;
@@ -48,7 +49,8 @@ impl Lab {
         announce: impl FnOnce(namespaces::Namespaces) -> Result<(), Failure>,
         observer: &mut Observer,
     ) -> Result<Results, Failure> {
-        let engine = wall_clock::WallClock::new(self, || Ok(None))?;
+        let mut engine = wall_clock::WallClock::new(self, || Ok(None))?;
+        engine.wake = Some(orders.wake.try_clone().map_err(remote::failed)?);
         announce(engine.namespaces())?;
         Runner::new(Arc::clone(self), engine).run_with(observer, |runner| orders.serve(runner))
     }

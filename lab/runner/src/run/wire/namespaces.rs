@@ -19,6 +19,13 @@ pub struct Namespaces {
 pub struct HostNamespace {
     pub name: String,
     pub addresses: Vec<String>,
+    #[serde(default)]
+    pub mac: String,
+    /// That of its switch's router.
+    #[serde(default)]
+    pub gateway_mac: String,
+    #[serde(default)]
+    pub is_raw: bool,
     pub(crate) descriptor: i32,
 }
 

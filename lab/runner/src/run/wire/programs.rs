@@ -13,6 +13,7 @@ use tempfile::NamedTempFile;
 use weir_config::Failure;
 use weir_linux::host::{Namespace, ProcessSpace, User, spawn_in};
 use weir_pipeline::units::Time;
+use weir_sim::topology::Addresses;
 
 use super::namespaces::{HostNamespace, Namespaces, exit_status};
 use crate::plan::{Command, Lab};
@@ -98,6 +99,9 @@ impl<'a> Programs<'a> {
                 .0
                 .map(|address| address.addr().to_string())
                 .into(),
+            mac: Addresses::mac(host).to_string(),
+            gateway_mac: Addresses::mac(self.lab.topology().uplink(host).node).to_string(),
+            is_raw: self.lab.fixed.raw_hosts.contains(&host),
             descriptor: kernel.as_fd().as_raw_fd(),
         };
         Namespaces {

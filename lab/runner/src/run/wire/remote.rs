@@ -1,52 +1,100 @@
 //! Reads and changes a standing lab from another thread than the one that moves its frames.
 
+use std::collections::BTreeMap;
+use std::io::{self, Read, Write};
+use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
 use weir_config::Failure;
 use weir_pipeline::counters::sample::Reading;
+use weir_pipeline::units::{Duration, Time};
 
+use super::node::Books;
+use super::wall_clock::WallClock;
 use crate::plan::Lab;
 use crate::run::runner::Runner;
 use crate::run::{Driven, Engine};
 
-/// The plan to move to, if any, and where the reading goes.
-type Order = (Option<Arc<Lab>>, Sender<Result<Reading, Failure>>);
+pub(super) type StandingRun<'a> = Runner<Arc<Lab>, WallClock<'a>>;
+type Order = Box<dyn FnOnce(&mut StandingRun) + Send>;
 
-pub struct Remote(Sender<Order>);
-pub struct Orders(Receiver<Order>);
+pub struct Remote {
+    orders: Sender<Order>,
+    /// Gets a byte for each order, which wakes the lab.
+    wake: UnixStream,
+    /// The plan that its memory was made for.
+    pub(super) first: Arc<Lab>,
+    /// The plan that it follows.
+    pub(super) lab: Arc<Lab>,
+    pub(super) books: BTreeMap<usize, Books>,
+}
 
-pub fn remote() -> (Remote, Orders) {
-    let (sender, receiver) = channel();
-    (Remote(sender), Orders(receiver))
+pub struct Orders {
+    orders: Receiver<Order>,
+    pub(super) wake: UnixStream,
+}
+
+pub fn remote(lab: Arc<Lab>) -> Result<(Remote, Orders), Failure> {
+    let (sender, orders) = channel();
+    let (near, wake) = UnixStream::pair().map_err(failed)?;
+    wake.set_nonblocking(true).map_err(failed)?;
+    let (first, books) = (Arc::clone(&lab), BTreeMap::new());
+    Ok((Remote { orders: sender, wake: near, first, lab, books }, Orders { orders, wake }))
+}
+
+pub(super) fn failed(cause: io::Error) -> Failure {
+    Failure::Machine(format!("cannot take orders for the lab: {cause}"))
 }
 
 impl Remote {
-    fn ask(&self, lab: Option<Arc<Lab>>) -> Result<Reading, Failure> {
+    /// Runs `job` between two rounds of frames.
+    pub(super) fn call<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut StandingRun) -> T + Send + 'static,
+    ) -> Result<T, Failure> {
         let (sender, answer) = channel();
-        let answer = self.0.send((lab, sender)).ok().and_then(|()| answer.recv().ok());
-        answer.unwrap_or_else(|| Err(Failure::Run("the lab is stopping".into())))
+        let is_sent = self.orders.send(Box::new(move |run| _ = sender.send(job(run)))).is_ok()
+            && (&self.wake).write_all(&[0]).is_ok();
+        let answer = is_sent.then(|| answer.recv().ok()).flatten();
+        answer.ok_or_else(|| Failure::Run("the lab is stopping".into()))
+    }
+
+    /// For how long the lab has stood.
+    pub fn now(&self) -> Result<Duration, Failure> {
+        self.call(|run| run.engine.now().since(Time::ZERO))
     }
 }
 
 impl Driven for Remote {
     fn read(&mut self) -> Result<Reading, Failure> {
-        self.ask(None)
+        self.call(|run| run.read())?
     }
 
     fn change(&mut self, lab: Arc<Lab>) -> Result<Reading, Failure> {
-        self.ask(Some(lab))
+        let (changed, new) = (self.changed_ports(&lab)?, Arc::clone(&lab));
+        let (before, totals) = self.call(move |run| {
+            let totals = changed
+                .into_iter()
+                .map(|(node, ports)| Ok((node, run.forget_evidence(node, &ports)?, ports)));
+            let totals = totals.collect::<Result<Vec<_>, Failure>>()?;
+            run.change(new).map(|before| (before, totals))
+        })??;
+        self.lab = lab;
+        for (node, totals, ports) in totals {
+            self.books.entry(node).or_default().note_change(&totals, &ports);
+        }
+        Ok(before)
     }
 }
 
 impl Orders {
     /// One at most, since frames wait meanwhile.
-    pub(super) fn serve(&self, runner: &mut Runner<Arc<Lab>, impl Engine>) {
-        if let Ok((lab, answer)) = self.0.try_recv() {
-            let _ = answer.send(match lab {
-                Some(lab) => runner.change(lab),
-                None => runner.read(),
-            });
+    pub(super) fn serve(&self, run: &mut StandingRun) {
+        if (&self.wake).read_exact(&mut [0]).is_ok()
+            && let Ok(order) = self.orders.try_recv()
+        {
+            order(run);
         }
     }
 }

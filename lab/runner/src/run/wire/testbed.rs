@@ -8,7 +8,7 @@ use weir_config::Failure;
 use weir_daemon::daemon::xdp_mode;
 use weir_daemon::nic::{connect_host, open_gate};
 use weir_daemon::preflight::examine_all;
-use weir_linux::claim::Claim;
+use weir_linux::claim::{Claim, stop_offloading};
 use weir_linux::host::{self, Device, Namespace, Netlink, Privilege, User, VethEnd};
 use weir_pipeline::memory::MemoryPlan;
 use weir_pipeline::units::Bytes;
@@ -27,7 +27,7 @@ const HOST_INTERFACE: &str = "eth0";
 
 /// Dropping the last of these parts removes the lab.
 pub(super) struct Testbed {
-    /// One for each node, numbered as in the topology.
+    /// One for each of [`Lab::driven_nodes`].
     pub(super) dataplanes: Vec<Dataplane>,
     pub(super) port_managers: PortManagers,
     /// The network namespace of each host that runs programs.
@@ -43,7 +43,7 @@ pub(super) struct Testbed {
 impl Testbed {
     pub(super) fn build(lab: &Lab) -> Result<Self, Failure> {
         let (topology, setup) = (lab.topology(), &lab.stages[0].setup);
-        let plans: Vec<_> = (0..setup.nodes.len()).map(|node| lab.memory_for(node)).collect();
+        let plans: Vec<_> = lab.driven_nodes().map(|node| lab.memory_for(node)).collect();
         check_size(setup.links.len(), &plans)?;
         host::require(Privilege::Lab)?;
         host::raise_file_limit();
@@ -66,10 +66,18 @@ impl Testbed {
             claims,
         };
 
-        let namespaces = plans.iter().map(|_| Namespace::new()).collect::<Result<Vec<_>, _>>()?;
+        let namespace = |node| match lab.fixed.raw_hosts.contains(&node) {
+            true => testbed.new_kernel(),
+            false => Namespace::new(),
+        };
+        let namespaces = (0..setup.nodes.len()).map(namespace).collect::<Result<Vec<_>, _>>()?;
         connect_links(lab, &namespaces)?;
-        for (node, (namespace, plan)) in namespaces.iter().zip(&plans).enumerate() {
-            let devices = testbed.devices(lab, node, namespace)?;
+        for &host in &lab.fixed.raw_hosts {
+            namespaces[host].enter(bring_up_raw)?;
+            testbed.kernels.insert(host, namespaces[host].try_clone()?);
+        }
+        for (node, plan) in lab.driven_nodes().zip(&plans) {
+            let devices = testbed.devices(lab, node, &namespaces[node])?;
             let tables: Vec<PortTable> = match &*setup.nodes[node] {
                 NodeSettings::Switch(settings) | NodeSettings::Nic(settings) => {
                     settings.ports.iter().map(|port| port.table).collect()
@@ -85,6 +93,11 @@ impl Testbed {
             testbed.port_managers.0.push(port_manager);
         }
         Ok(testbed)
+    }
+
+    /// A network namespace for programs.
+    fn new_kernel(&self) -> Result<Namespace, weir_linux::Error> {
+        if self.user.is_some() { Namespace::for_a_user() } else { Namespace::new() }
     }
 
     /// A node's interfaces, in port order.
@@ -104,8 +117,7 @@ impl Testbed {
         let mut devices =
             topology.nodes[node].cables.iter().map(device).collect::<Result<Vec<_>, _>>()?;
         if lab.fixed.program_hosts.contains(&node) {
-            let kernel =
-                if self.user.is_some() { Namespace::for_a_user() } else { Namespace::new() }?;
+            let kernel = self.new_kernel()?;
             let link = &devices[0].link;
             let end = VethEnd {
                 namespace: &kernel,
@@ -136,20 +148,24 @@ fn connect_links(lab: &Lab, namespaces: &[Namespace]) -> Result<(), weir_linux::
     for (cable, link) in topology.cables().step_by(2).zip(&lab.stages[0].setup.links) {
         let names = [cable, cable.reverse()].map(|cable| (cable, interface_name(cable)));
         let ends = names.each_ref().map(|(cable, name)| {
-            let namespace = namespaces.get(topology.start(*cable).node)?;
-            Some(VethEnd {
-                namespace,
-                name,
-                index: FIRST_INDEX + cable.0,
-                mac: Addresses::port_mac(*cable),
-                mtu: link.mtu,
-            })
+            let node = topology.start(*cable).node;
+            let (name, index, mac) = match lab.fixed.raw_hosts.contains(&node) {
+                true => (HOST_INTERFACE, 0, Addresses::mac(node)),
+                false => (name.as_str(), FIRST_INDEX + cable.0, Addresses::port_mac(*cable)),
+            };
+            Some(VethEnd { namespace: namespaces.get(node)?, name, index, mac, mtu: link.mtu })
         });
         if let [Some(near), Some(far)] = &ends {
             Namespace::connect(near, far)?;
         }
     }
     Ok(())
+}
+
+/// With no address and no IPv6, the kernel sends nothing of its own and answers nothing.
+fn bring_up_raw() -> Result<(), weir_linux::Error> {
+    Netlink::open()?.bring_up("lo", &[])?;
+    stop_offloading(&Claim::own(HOST_INTERFACE)?.link)
 }
 
 fn address_host(addresses: &Addresses, host: usize) -> Result<(), weir_linux::Error> {

@@ -2,18 +2,20 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
 
 use weir_classifier::PortTable;
 use weir_config::Failure;
 use weir_config::switch::nic;
 use weir_linux::claim::Claim;
-use weir_pipeline::counters::DriverCounts;
+use weir_pipeline::counters::{DriverCounts, Drops};
 use weir_pipeline::units::{Bytes, Duration, PortId, Priority, Time};
 use weir_pipeline::{FramePool, Intake, Node, Ring, Room};
 use weir_sim::engine::{Cables, Element, Network, Recorder};
 use weir_sim::setup::Stage;
 use weir_sim::topology::{CableId, NodePort};
-use weir_xdp::{Gate, RealTime, UmemFrame, UmemPool};
+use weir_xdp::{Gate, PortMode, RealTime, UmemFrame, UmemPool};
 
 use super::programs::Programs;
 use super::testbed::{PortManagers, Testbed};
@@ -31,7 +33,7 @@ const SHORTEST_DELAY: Duration = Duration::from_micros(5);
 /// The cable that leaves one port.
 struct Line {
     cable: CableId,
-    /// It leads to an interface of the machine, so its delay is real and none is added.
+    /// It leads to an interface of the machine or to a raw host, where no delay can be added.
     leads_outside: bool,
     has_carrier: bool,
     delayed: VecDeque<(Time, Vec<u8>)>,
@@ -42,12 +44,16 @@ pub(super) struct WallClock<'a> {
     lab: &'a Lab,
     programs: Programs<'a>,
     network: Network<UmemFrame>,
-    /// For each node, its ports that have a cable.
+    /// The nodes that have a dataplane, in the order of `lines`, the driver and the port managers.
+    driven: Vec<usize>,
+    /// For each of those, its ports that have a cable.
     lines: Vec<Vec<Line>>,
     driver: RealTime,
     gates: BTreeMap<usize, Gate>,
     port_managers: PortManagers,
     busy_at: Time,
+    /// Ends a slice early when it becomes readable.
+    pub(super) wake: Option<UnixStream>,
     _claims: Vec<Claim>,
 }
 
@@ -59,10 +65,10 @@ impl<'a> WallClock<'a> {
     ) -> Result<Self, Failure> {
         let Testbed { claims, dataplanes, port_managers, kernels, gates, user } =
             Testbed::build(lab)?;
-        let (topology, nodes) = (lab.topology(), dataplanes.len());
+        let (topology, driven) = (lab.topology(), Vec::from_iter(lab.driven_nodes()));
         let line = |&cable: &CableId| Line {
             cable,
-            leads_outside: topology.end(cable).node >= nodes,
+            leads_outside: !driven.contains(&topology.end(cable).node),
             has_carrier: true,
             delayed: VecDeque::new(),
         };
@@ -70,19 +76,50 @@ impl<'a> WallClock<'a> {
             lab,
             programs: Programs::new(lab, kernels, user)?,
             network: Network::new(&lab.fixed.layout, &lab.stages[0].setup, recorder()?),
-            lines: (0..nodes)
-                .map(|node| topology.nodes[node].cables.iter().map(line).collect())
+            lines: driven
+                .iter()
+                .map(|&node| topology.nodes[node].cables.iter().map(line).collect())
                 .collect(),
+            driven,
             driver: RealTime::new(dataplanes),
             gates,
             port_managers,
             busy_at: Time::ZERO,
+            wake: None,
             _claims: claims,
         })
     }
 
     pub(super) fn namespaces(&self) -> super::namespaces::Namespaces {
         self.programs.namespaces()
+    }
+
+    fn place(&self, node: usize) -> Option<usize> {
+        self.driven.binary_search(&node).ok()
+    }
+
+    /// A port's interface, and how it is attached.
+    pub(super) fn interface(&self, end: NodePort) -> Option<(String, PortMode)> {
+        let port_manager = &self.port_managers.0[self.place(end.node)?];
+        let name = port_manager.link(end.port).map(|link| link.name.clone());
+        Some((name.unwrap_or_default(), port_manager.mode(end.port)?))
+    }
+
+    pub(super) fn chunks_in_frames(&mut self, node: usize) -> u64 {
+        self.place(node).map_or(0, |place| self.driver.dataplane(place).chunks_in_frames())
+    }
+
+    /// The frames that the port's link has lost on their way from it, and on their way to it from
+    /// where nothing counts them.
+    pub(super) fn link_losses(&self, end: NodePort) -> Drops {
+        let mut lost = Drops::default();
+        let line = self.place(end.node).and_then(|place| self.lines[place].get(end.port.index()));
+        if let Some(Line { cable, leads_outside, .. }) = line {
+            for cable in [*cable].into_iter().chain(leads_outside.then(|| cable.reverse())) {
+                lost.merge(&self.network.cables.each[cable.index()].losses.drops);
+            }
+        }
+        lost
     }
 }
 
@@ -107,26 +144,26 @@ impl Engine for WallClock<'_> {
             self.busy_at = now;
         }
         let cables = RefCell::new(&mut self.network.cables);
-        let nodes = self.network.elements.iter_mut().zip(&mut self.lines);
+        let nodes = driven(&mut self.network.elements, self.lab).zip(&mut self.lines);
         let mut nodes: Vec<_> = nodes
-            .map(|(element, lines)| CabledNode {
+            .map(|((_, element), lines)| CabledNode {
                 element,
                 lines,
                 cables: &cables,
                 scratch: Vec::new(),
             })
             .collect();
-        self.driver.run(&mut nodes, None, until.min(now + SLICE))?;
+        self.driver.run(&mut nodes, self.wake.as_ref().map(AsFd::as_fd), until.min(now + SLICE))?;
         Ok(())
     }
 
     fn apply(&mut self, stage: &Stage) -> Result<(), Failure> {
         let now = self.now();
         self.network.configure(stage, now);
-        for (node, (element, lines)) in
-            self.network.elements.iter_mut().zip(&mut self.lines).enumerate()
+        for (place, ((node, element), lines)) in
+            driven(&mut self.network.elements, self.lab).zip(&mut self.lines).enumerate()
         {
-            let dataplane = self.driver.dataplane(node);
+            let dataplane = self.driver.dataplane(place);
             if let (Some(gate), Element::Switch(nic)) = (self.gates.get_mut(&node), &*element) {
                 let settings = nic.settings();
                 let meter =
@@ -134,7 +171,7 @@ impl Engine for WallClock<'_> {
                 dataplane.set_meter(nic::HOST, meter);
             }
             for port in PortId::range(self.lab.backgrounds[0].resources[node].memory.ports.len()) {
-                self.port_managers.0[node]
+                self.port_managers.0[place]
                     .set_table(port, Node::<UmemPool>::table(element, port))?;
                 let Some(line) = lines.get_mut(port.index()) else { continue };
                 let cable = &mut self.network.cables.each[line.cable.index()];
@@ -159,7 +196,8 @@ impl Engine for WallClock<'_> {
     }
 
     fn driver_counts(&mut self, end: NodePort) -> Result<DriverCounts, Failure> {
-        let mut counts = self.port_managers.0[end.node].counts(end.port)?;
+        let Some(place) = self.place(end.node) else { return Ok(DriverCounts::default()) };
+        let mut counts = self.port_managers.0[place].counts(end.port)?;
         if let Some(gate) = self.gates.get(&end.node).filter(|_| end.port == nic::HOST) {
             gate.count_drops(&mut counts)?;
         }
@@ -179,6 +217,13 @@ impl Engine for WallClock<'_> {
     fn end_commands(&mut self) -> Vec<CommandOutcome> {
         self.programs.end()
     }
+}
+
+fn driven<'a>(
+    elements: &'a mut [Element<UmemFrame>],
+    lab: &Lab,
+) -> impl Iterator<Item = (usize, &'a mut Element<UmemFrame>)> {
+    elements.iter_mut().enumerate().filter(|(node, _)| !lab.fixed.raw_hosts.contains(node))
 }
 
 /// A node with its cables, as the driver sees it.
