@@ -51,6 +51,15 @@ pub(crate) fn pfc(priorities: &[usize], quanta: u16) -> Vec<u8> {
     frame
 }
 
+/// An LLDPDU whose sender has PFC on `priorities`.
+pub(crate) fn lldp_with_pfc(priorities: &[usize]) -> Vec<u8> {
+    let (source, enabled) = (mac(0xee), priorities.iter().map(|priority| 1 << priority).sum());
+    let header = [&[1, 0x80, 0xc2, 0, 0, 0x0e], &source[..], &[0x88, 0xcc]].concat();
+    let (chassis, port) = ([&[2, 7, 4], &source[..]].concat(), [4, 2, 7, b'1']);
+    let (time_to_live, pfc) = ([6, 2, 0, 120], [0xfe, 6, 0, 0x80, 0xc2, 11, 8, enabled]);
+    [&header, &chassis, &port[..], &time_to_live, &pfc, &[0; 21]].concat()
+}
+
 /// The quanta that a frame gives a priority, if it is PFC and enables that priority.
 pub(crate) fn quanta(frame: &[u8], priority: usize) -> Option<u16> {
     let is_pfc = frame[..6] == [1, 0x80, 0xc2, 0, 0, 1] && frame[12..16] == [0x88, 0x08, 1, 1];

@@ -22,6 +22,7 @@ mod linux_hosts;
 mod lldp;
 mod load;
 mod metrics;
+mod monitoring;
 mod nics;
 mod offloads;
 mod page;
@@ -71,6 +72,7 @@ const CURL: &str = "curl --version";
 const ETHTOOL: &str = "ethtool --version";
 const IPERF: &str = "iperf3 --version";
 const PING: &str = "ping -V";
+const PROMETHEUS: &str = "prometheus --version && promtool --version";
 const SCAPY: &str = "/usr/bin/python3 -c 'import scapy'";
 const SETPRIV: &str = "setpriv --version";
 const TSHARK: &str = "tshark --version";
@@ -78,7 +80,7 @@ const TSHARK: &str = "tshark --version";
 /// These assert on counts or go by a lab's clock, so they can share the machine. The others assert on
 /// real time or on something machine-wide, and run one by one.
 const SIDE_BY_SIDE: &str = "api capture changes classifier conformance doctor flow_control forwarding \
-    labs lifecycle linux_hosts lldp metrics offloads roce standing tuning vxlan";
+    labs lifecycle linux_hosts lldp metrics monitoring offloads roce standing tuning vxlan";
 static MACHINE: RwLock<()> = RwLock::new(());
 
 fn can_share(test: &str) -> bool {
@@ -113,6 +115,7 @@ fn main() -> ExitCode {
         findings::tests(),
         lldp::tests(),
         metrics::tests(),
+        monitoring::tests(),
         doctor::tests(),
         flow_control::tests(),
         forwarding::tests(),

@@ -2,23 +2,27 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use weir_pipeline::counters::DropReason;
 
-use crate::CURL;
 use crate::rig::{API, Rig};
-use crate::support::frames::{LOSSLESS, udp};
+use crate::support::frames::{LOSSLESS, lldp_with_pfc, tagged, udp};
 use crate::support::wait_until;
-
-const PROMETHEUS: &str = "prometheus --version && promtool --version";
+use crate::{CURL, PROMETHEUS};
 
 crate::tests![
     promtool_accepts_them_and_the_manual_lists_them[CURL, PROMETHEUS],
     counters_never_fall_across_clear_and_apply[CURL],
-    prometheus_scrapes_the_switch_and_answers_a_query[CURL, PROMETHEUS],
+    every_drop_series_starts_at_zero[CURL],
+    findings_and_mismatches_come_and_go[CURL],
 ];
 
 fn scrape() -> String {
     format!("curl --noproxy '*' -sf http://{API}/metrics")
+}
+
+/// The samples whose names start with `stem`.
+fn samples(rig: &Rig, stem: &str) -> Vec<String> {
+    rig.place.sh(&scrape()).lines().filter(|line| line.starts_with(stem)).map(Into::into).collect()
 }
 
 fn promtool_accepts_them_and_the_manual_lists_them() {
@@ -64,20 +68,49 @@ fn counters_never_fall_across_clear_and_apply() {
     assert_eq!(last["weir_config_changes_total"], 3.0);
 }
 
-fn prometheus_scrapes_the_switch_and_answers_a_query() {
-    let (rig, folder) = (Rig::new(&["", ""], ""), tempfile::tempdir().unwrap());
-    rig.send(1, &udp(1, 2, LOSSLESS, 1000), 123);
-    let job = format!(
-        "scrape_configs: [{{job_name: weir, scrape_interval: 200ms, static_configs: [{{targets: ['{API}']}}]}}]"
+fn every_drop_series_starts_at_zero() {
+    let rig = Rig::new(&[""], "");
+    let classes = [("default", 0), ("roce", 3), ("cnp", 6)];
+    let places = classes.map(|(name, n)| ("class", format!(r#",class="{name}",priority="{n}""#)));
+    for (scope, class) in places.into_iter().chain([("port", String::new())]) {
+        let stem = format!(r#"weir_{scope}_dropped_frames_total{{port="p1"{class},reason="#);
+        let zero = |reason: &DropReason| format!(r#"{stem}"{}"}} 0"#, reason.name());
+        assert_eq!(samples(&rig, &stem), Vec::from_iter(DropReason::ALL.iter().map(zero)));
+    }
+}
+
+fn findings_and_mismatches_come_and_go() {
+    let rig = Rig::new(&["vlan: {access: 1}", ""], "");
+    let values = |stem: &str| {
+        let lines = samples(&rig, stem);
+        Vec::from_iter(lines.iter().filter_map(|line| line.rsplit(' ').next())).join(" ")
+    };
+    let state = || {
+        let of_port = |name| values(&format!(r#"weir_port_{name}{{port="p2""#));
+        [values("weir_switch_findings"), of_port("neighbors"), of_port("dcbx_mismatches")]
+    };
+    assert_eq!(state(), ["0", "0", "0 0 0"]);
+
+    // Two reasons make two findings of one kind.
+    let frame = udp(1, 1, LOSSLESS, 100);
+    rig.send(1, &frame, 1);
+    rig.send(1, &tagged(&frame, 3, 7), 1);
+    rig.send(2, &lldp_with_pfc(&[3, 4]), 1);
+    wait_until("the neighbour is heard", || state() == ["3", "1", "1 0 0"]);
+    assert_eq!(
+        samples(&rig, "weir_port_findings"),
+        [
+            r#"weir_port_findings{port="p1",class="roce",priority="3",kind="lossless_drops"} 2"#,
+            r#"weir_port_findings{port="p2",kind="neighbor_mismatch"} 1"#,
+        ]
     );
-    std::fs::write(folder.path().join("job.yaml"), job).unwrap();
-    let _server = rig.place.start(
-        &format!("prometheus --config.file={0}/job.yaml --storage.tsdb.path={0}/data --web.listen-address=127.0.0.1:9090", folder.path().display()),
-        "Server is ready",
-    );
-    let query = r#"curl --noproxy '*' -sf http://127.0.0.1:9090/api/v1/query --data-urlencode 'query=sum(weir_class_tx_bytes_total{class="roce"})'"#;
-    wait_until("Prometheus has the bytes", || {
-        let answer: Value = serde_json::from_str(&rig.place.sh(query)).unwrap();
-        answer["data"]["result"][0]["value"][1] == "123000"
-    });
+    assert_eq!(values(r#"weir_port_dcbx_mismatches{port="p2",feature="pfc"}"#), "1");
+
+    rig.place.sh("$WEIR clear");
+    rig.send(2, &lldp_with_pfc(&[3]), 1);
+    wait_until("the neighbour agrees", || state() == ["0", "1", "0 0 0"]);
+    assert_eq!(values("weir_port_findings"), "");
+
+    rig.place.sh("$WEIR set ports.p2=null 'static_macs.02:00:00:00:00:02=null'");
+    assert_eq!(values("weir_port_enabled"), "1 0 1 1");
 }

@@ -1,13 +1,16 @@
-//! A switch's counters in Prometheus's text format. The names derive from the counters' own.
+//! A switch's counters and findings in Prometheus's text format. The names derive from the counters' own.
 
 use std::collections::BTreeMap;
 
 use prometheus::TextEncoder;
 use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
 use weir_config::Failure;
-use weir_pipeline::counters::{CounterKind, Counters, DropReason, Field};
+use weir_config::findings::Finding;
+use weir_pipeline::counters::{CounterKind, Counters, DropReason, Drops, Field, Snapshot};
+use weir_pipeline::units::PortId;
 
 use crate::Managed;
+use crate::lldp::Dcbx;
 
 type Labels<'a> = [(&'a str, &'a str)];
 
@@ -23,10 +26,15 @@ const fn field(name: &'static str, kind: CounterKind, help: &'static str) -> Fie
 }
 
 const UP: Field = field("up", CounterKind::Level, "1 while the link is up.");
+const ENABLED: Field = field("enabled", CounterKind::Level, "1 if the link is meant to be up.");
 const SPEED: Field =
     field("speed_bytes_per_second", CounterKind::Level, "The speed that paces the port.");
 const LOSSLESS: Field = field("lossless", CounterKind::Level, "1 if the class is lossless.");
 const DROPPED: Field = field("dropped_frames", CounterKind::Total, "Frames dropped, by reason.");
+const FINDINGS: Field = field("findings", CounterKind::Level, "Findings that the switch has now.");
+const NEIGHBORS: Field = field("neighbors", CounterKind::Level, "Neighbours known by LLDP.");
+const MISMATCHES: Field =
+    field("dcbx_mismatches", CounterKind::Level, "DCBX settings in which the neighbours differ.");
 const BUILD: Field = field("info", CounterKind::Level, "Always 1; its label has the version.");
 const CHANGES: Field =
     field("changes", CounterKind::Total, "Changes applied to the running switch.");
@@ -76,6 +84,14 @@ impl Families {
             self.add(scope, field, labels, value as f64);
         }
     }
+
+    /// Every reason is there from the start, or `rate()` would miss its first drops.
+    fn add_drops(&mut self, scope: &str, drops: &Drops, labels: &Labels) {
+        for &reason in DropReason::ALL {
+            let labels = [labels, &[("reason", reason.name())]].concat();
+            self.add(scope, &DROPPED, &labels, drops.get(reason) as f64);
+        }
+    }
 }
 
 impl Default for Families {
@@ -109,19 +125,11 @@ fn collect(all: &mut Families, node: &mut dyn Managed) -> Result<(), Failure> {
         let labels = [("port", &*port.name)];
         all.add_all("port", &port.counters, &labels);
         all.add("port", &UP, &labels, port.up.into());
+        all.add("port", &ENABLED, &labels, (!settings.is_removed).into());
         if settings.link.paced {
             all.add("port", &SPEED, &labels, settings.link.speed.0 as f64 / 8.0);
         }
-        // Every reason is there from the start, or `rate()` would miss its first drops.
-        let drops = port.drops();
-        for &reason in DropReason::ALL {
-            all.add(
-                "port",
-                &DROPPED,
-                &[labels[0], ("reason", reason.name())],
-                drops.get(reason) as f64,
-            );
-        }
+        all.add_drops("port", &port.drops(), &labels);
         for class in &port.classes {
             let priority = class.priority.to_string();
             let labels = [labels[0], ("class", &*class.name), ("priority", &priority)];
@@ -131,14 +139,46 @@ fn collect(all: &mut Families, node: &mut dyn Managed) -> Result<(), Failure> {
             all.add_all("class", &class.egress, &labels);
             all.add_all("class", &class.pause, &labels);
             all.add_all("class", &class.delay, &labels);
-            let is_shown = |&reason: &DropReason| {
-                class.drops_by_reason.get(reason) > 0 || reason == DropReason::HeadroomFull
-            };
-            for reason in DropReason::ALL.iter().copied().filter(is_shown) {
-                let labels = [&labels[..], &[("reason", reason.name())]].concat();
-                all.add("class", &DROPPED, &labels, class.drops_by_reason.get(reason) as f64);
-            }
+            all.add_drops("class", &class.drops_by_reason, &labels);
         }
     }
+    collect_findings(all, &node.findings(totals.clone()), &totals);
+    collect_neighbors(all, node);
     Ok(())
+}
+
+fn collect_findings(all: &mut Families, findings: &[Finding], totals: &Snapshot) {
+    all.add("switch", &FINDINGS, &[], findings.len() as f64);
+    let mut counts = BTreeMap::<_, u32>::new();
+    for Finding { port, class, kind, .. } in findings {
+        *counts.entry((port, class, kind)).or_default() += 1;
+    }
+    for ((port, class, kind), count) in counts {
+        let ports = totals.ports.iter().filter(|counted| counted.name == *port);
+        let class = ports
+            .flat_map(|counted| &counted.classes)
+            .find(|counted| Some(counted.label()) == *class)
+            .map(|class| (&class.name, class.priority.to_string()));
+        let mut labels = vec![("port", &**port)];
+        if let Some((name, priority)) = &class {
+            labels.extend([("class", &***name), ("priority", priority)]);
+        }
+        labels.push(("kind", kind));
+        all.add("port", &FINDINGS, &labels, count.into());
+    }
+}
+
+fn collect_neighbors(all: &mut Families, node: &dyn Managed) {
+    let ports = &node.settings().ports;
+    for (id, port) in PortId::range(ports.len()).zip(ports) {
+        let heard = node.neighbors().iter().filter(|&(on, ..)| on == id);
+        let verdicts =
+            Vec::from_iter(heard.map(|(_, said, _)| said.dcbx.mismatches_by_feature(port)));
+        all.add("port", &NEIGHBORS, &[("port", &port.name)], verdicts.len() as f64);
+        for (index, feature) in Dcbx::FEATURES.into_iter().enumerate() {
+            let count: usize = verdicts.iter().map(|verdict| verdict[index].len()).sum();
+            let labels = [("port", &*port.name), ("feature", feature)];
+            all.add("port", &MISMATCHES, &labels, count as f64);
+        }
+    }
 }

@@ -56,6 +56,8 @@ pub(crate) struct Application {
 }
 
 impl Dcbx {
+    pub(crate) const FEATURES: [&str; 3] = ["pfc", "application", "ets"];
+
     /// What `port` advertises. The Willing bit is never set: only the operator changes settings.
     pub(crate) fn of(port: &PortSettings) -> Self {
         let lossless = port.priorities.filter(|&priority| port.classes[priority].uses_pfc());
@@ -133,11 +135,17 @@ impl Dcbx {
 
     /// How the neighbour's advertisement disagrees with `port`.
     pub(crate) fn mismatches(&self, port: &PortSettings) -> Vec<String> {
-        let (own, mut found) = (Self::of(port), Vec::new());
+        self.mismatches_by_feature(port).concat()
+    }
+
+    /// In the order of [`Self::FEATURES`].
+    pub(crate) fn mismatches_by_feature(&self, port: &PortSettings) -> [Vec<String>; 3] {
+        let own = Self::of(port);
+        let [mut pfc, mut application, mut ets] = Self::FEATURES.map(|_| Vec::new());
         if let Some((theirs, ours)) =
             self.pfc.as_ref().zip(own.pfc.as_ref()).filter(|(a, b)| a.priorities != b.priorities)
         {
-            found.push(format!(
+            pfc.push(format!(
                 "PFC is on priorities {:?} there and {:?} here",
                 theirs.priorities, ours.priorities
             ));
@@ -162,7 +170,7 @@ impl Dcbx {
                 }
                 _ => continue,
             };
-            found.extend(ours.filter(|&ours| ours != entry.priority).map(|ours| {
+            application.extend(ours.filter(|&ours| ours != entry.priority).map(|ours| {
                 format!("{what} has priority {} there and {ours} here", entry.priority)
             }));
         }
@@ -172,13 +180,13 @@ impl Dcbx {
             let shares = port
                 .priorities
                 .map(|priority| (priority, theirs.share(priority), ours.share(priority)));
-            found.extend(shares.filter(|(_, theirs, ours)| theirs != ours).map(
+            ets.extend(shares.filter(|(_, theirs, ours)| theirs != ours).map(
                 |(priority, theirs, ours)| {
                     format!("ETS makes priority {priority} {theirs} there and {ours} here")
                 },
             ));
         }
-        found
+        [pfc, application, ets]
     }
 }
 
