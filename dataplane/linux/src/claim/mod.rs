@@ -29,6 +29,7 @@ pub struct Claim {
 
 enum Undo {
     Flags(LinkFlags),
+    Disabled,
     Mtu(u32),
     Adjusted(Adjustment),
     /// Holds the addresses that were lost when IPv6 was turned off.
@@ -116,6 +117,24 @@ impl Claim {
         Ok(())
     }
 
+    /// Takes the interface down, so that its peer loses the carrier, or undoes that.
+    pub fn set_enabled(&mut self, is_enabled: bool) -> Result<(), Error> {
+        let Device { link, netlink } = &self.device;
+        let disabled = self.undo.iter().position(|undo| matches!(undo, Undo::Disabled));
+        if disabled.is_none() == is_enabled {
+            return Ok(());
+        }
+        match disabled {
+            Some(place) => drop(self.undo.remove(place)),
+            None => self.undo.push(Undo::Disabled),
+        }
+        let (flags, way) =
+            if is_enabled { (LinkFlags::Up, "up") } else { (LinkFlags::empty(), "down") };
+        netlink
+            .set_flags(link.index, LinkFlags::Up, flags)
+            .doing(format_args!("set {} {way}", link.name))
+    }
+
     /// Takes an MTU that someone else has set as the one last asked for.
     pub fn accept_mtu(&mut self, mtu: u32) {
         self.device.link.mtu = mtu;
@@ -162,6 +181,7 @@ impl Claim {
         let outcome = match undo {
             Undo::Flags(added) if added.is_empty() => Ok(()),
             Undo::Flags(added) => netlink.set_flags(link.index, added, LinkFlags::empty()),
+            Undo::Disabled => netlink.set_flags(link.index, LinkFlags::Up, LinkFlags::Up),
             Undo::Mtu(mtu) => netlink.set_attribute(link.index, LinkAttribute::Mtu(mtu)),
             Undo::Adjusted(adjustment) => {
                 let back = adjustment.reversed();

@@ -198,7 +198,7 @@ impl Netlink {
     }
 }
 
-pub(super) fn about(index: u32) -> LinkMessage {
+pub(crate) fn about(index: u32) -> LinkMessage {
     let mut message = LinkMessage::default();
     message.header.index = index;
     message

@@ -17,6 +17,7 @@ mod user;
 
 pub use addresses::has_ipv6;
 pub use injector::Injector;
+pub(crate) use link::about;
 pub use link::{Device, DeviceDrops, Link};
 pub use listener::Listener;
 pub use monitor::{LinkMonitor, await_carriers};

@@ -29,7 +29,7 @@ impl Netlink {
         open().doing("open netlink")
     }
 
-    pub(super) fn request(&self, message: Message) -> io::Result<Vec<Message>> {
+    pub(crate) fn request(&self, message: Message) -> io::Result<Vec<Message>> {
         self.exchange(message, NLM_F_ACK)
     }
 
