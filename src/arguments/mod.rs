@@ -44,6 +44,8 @@ pub(crate) enum Command {
     Apply(control::Apply),
     /// Change some settings of a running switch
     Set(control::Set),
+    /// Write a running switch's settings to the file that it was started with
+    Save(control::Asking),
     /// Write a running switch's frames as pcapng
     Capture(control::Capture),
     /// Run a whole network of hosts and switches from one file

@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 use tokio::time::timeout;
 use weir_config::Failure;
+use weir_daemon::daemon::Saved;
 use weir_http::CAPTURE;
 
 use super::routes::{CAPTURE_KEY, NODES};
@@ -79,6 +80,10 @@ impl Client {
 
     pub fn clear(&self) -> Result<Value, Failure> {
         self.json(Method::POST, "/v1/clear", &[], String::new())
+    }
+
+    pub fn save(&self) -> Result<Saved, Failure> {
+        self.read(self.ask(Method::POST, "/v1/save", &[], String::new())?)
     }
 
     /// `name` is what errors call the document.

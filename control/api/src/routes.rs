@@ -20,7 +20,7 @@ use weir_config::switch::Document;
 use weir_config::yaml::Node;
 use weir_daemon::Managed;
 use weir_daemon::daemon::topics::Topic;
-use weir_daemon::daemon::{Applied, Capture, CaptureFilter};
+use weir_daemon::daemon::{Applied, Capture, CaptureFilter, Saved};
 use weir_daemon::metrics::Families;
 use weir_http::{Assignments, CAPTURE, Refusal};
 
@@ -48,6 +48,7 @@ fn node_routes<S: Site>() -> Router<Shared<S>> {
         .route("/metrics", get(scrape))
         .route("/v1/config", get(config).put(apply).patch(set))
         .route("/v1/clear", post(clear))
+        .route("/v1/save", post(save))
         .route(CAPTURE, get(capture))
         .route("/v1/capture/{key}", delete(end_capture))
         .route("/v1/{topic}", get(show))
@@ -119,6 +120,10 @@ async fn config<S: Site>(addressed: Addressed<S>) -> Result<Json<Value>, Refusal
 async fn clear<S: Site>(addressed: Addressed<S>) -> Result<Json<Value>, Refusal> {
     addressed.with(S::clear).await?;
     Ok(Json(json!({"cleared": true})))
+}
+
+async fn save<S: Site>(State(shared): State<Shared<S>>) -> Result<Json<Saved>, Refusal> {
+    Ok(Json(shared.with(S::save).await?))
 }
 
 /// Unknown keys are refused, or a misspelt `dry_run` would make a real change.

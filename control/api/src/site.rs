@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use tokio::sync::Semaphore;
 use weir_config::Failure;
 use weir_config::switch::Document;
-use weir_daemon::daemon::{Applied, Captures};
+use weir_daemon::daemon::{Applied, Captures, Saved};
 use weir_daemon::metrics::Families;
 use weir_daemon::{Daemon, Managed};
 
@@ -30,6 +30,11 @@ pub trait Site: Send + 'static {
 
     /// Replaces all the settings.
     fn replace(&mut self, document: Document, is_dry_run: bool) -> Result<Applied, Failure>;
+
+    /// Writes the settings to the file that they came from.
+    fn save(&mut self) -> Result<Saved, Failure> {
+        Err(Failure::Input("a lab's settings cannot be saved; change its file".into()))
+    }
 
     fn clear(&mut self, node: Option<&str>) -> Result<(), Failure> {
         self.with_node(node, |node| node.clear())
@@ -60,6 +65,10 @@ impl Site for Daemon {
 
     fn replace(&mut self, document: Document, is_dry_run: bool) -> Result<Applied, Failure> {
         self.apply(document, is_dry_run)
+    }
+
+    fn save(&mut self) -> Result<Saved, Failure> {
+        Daemon::save(self)
     }
 }
 

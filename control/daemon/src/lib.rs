@@ -4,6 +4,7 @@
 //! live, speaks LLDP and has its [`metrics`]. Serving any of that over HTTP is `weir-api`'s job.
 #![forbid(unsafe_code)]
 
+pub mod control_plane;
 pub mod daemon;
 pub mod doctor;
 mod lldp;

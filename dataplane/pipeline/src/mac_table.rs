@@ -128,6 +128,16 @@ impl MacTable {
         (fixed.chain(learned).collect(), start)
     }
 
+    pub(crate) fn move_port(&mut self, from: PortId, to: PortId) {
+        if from != to {
+            self.forget_port(to);
+            self.recent[from.index()] = NOTHING;
+            for entry in self.learned.values_mut().filter(|entry| entry.port == from) {
+                entry.port = to;
+            }
+        }
+    }
+
     pub(crate) fn forget_port(&mut self, port: PortId) {
         self.recent[port.index()] = NOTHING;
         self.learned.retain(|_, entry| entry.port != port);

@@ -5,9 +5,12 @@ use std::collections::BTreeMap;
 use weir_classifier::PortTable;
 
 use crate::buffer_policy::SharedPolicy;
-pub use crate::router::{Gateway, Multipath, Route, RoutingSettings};
+pub use crate::lag::{LacpRate, Lag};
+pub use crate::router::{CPU_FRAME_RATE, ControlPlane, Gateway, Multipath, Route, RoutingSettings};
 use crate::units::{Bytes, Duration, PerPriority, PortId, Priorities, Priority, Rate};
-pub use crate::vlan::{DEFAULT_VLAN, VlanMode, VlanSet, routed_domain, routed_port};
+pub use crate::vlan::{
+    DEFAULT_VLAN, VlanMode, VlanSet, is_vlan, lag_domain, routed_domain, routed_lag, routed_port,
+};
 use crate::wire::ethernet::{self, Mac};
 
 pub const MAX_PORTS: usize = 512;
@@ -22,10 +25,15 @@ pub const MTUS: std::ops::RangeInclusive<u32> = 68..=16_000;
 pub const CREDIT_BLOCK: Bytes = Bytes(64);
 /// A port returns credit when this much has been freed, or a quarter of a smaller buffer.
 pub const CREDIT_STEP: Bytes = Bytes(4096);
+/// The copies that may wait for a mirror's port.
+pub const MIRROR_QUEUE: usize = 1024;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
+    pub name: Option<String>,
     pub ports: Vec<PortSettings>,
+    pub lags: Vec<Lag>,
+    pub mirrors: Vec<Mirror>,
     pub buffer: BufferSettings,
     /// Without one, each class has its own static or dynamic limit.
     pub buffer_policy: Option<SharedPolicy>,
@@ -42,7 +50,10 @@ impl Settings {
     pub fn new(ports: Vec<PortSettings>, shared: Bytes, cell: Bytes) -> Self {
         let (shared_chunks, lossy_chunks) = (u64::MAX, u64::MAX);
         Self {
+            name: None,
             ports,
+            lags: Vec::new(),
+            mirrors: Vec::new(),
             buffer: BufferSettings {
                 cell,
                 shared,
@@ -53,27 +64,56 @@ impl Settings {
             buffer_policy: None,
             queueing: Queueing::default(),
             macs: MacSettings::default(),
-            routing: RoutingSettings { flowlet_gap: FLOWLET_GAP, ..RoutingSettings::default() },
+            routing: RoutingSettings {
+                flowlet_gap: FLOWLET_GAP,
+                cpu_frame_rate: CPU_FRAME_RATE,
+                ..RoutingSettings::default()
+            },
             scheduled: None,
             seed: 0,
         }
     }
 
-    /// Moves port `n` to `places[n]`, as in a switch whose ports were `before`. The places that no
-    /// port takes keep their old port, as removed; any beyond them must all be taken.
-    pub fn rearrange(&mut self, places: &[PortId], before: &[PortSettings]) {
+    /// Moves port `n` to `places[n]`, as in a switch whose settings were `before`. The places that
+    /// no port takes keep their old port, as removed; any beyond them must all be taken. A LAG
+    /// keeps the place that its name had.
+    pub fn rearrange(&mut self, places: &[PortId], before: &Self) {
+        let emptied = |lag: &Lag| Lag { members: Vec::new(), ..lag.clone() };
+        let mut lags: Vec<_> = before.lags.iter().map(emptied).collect();
+        let mut lag_places = Vec::new();
+        for lag in &self.lags {
+            let is_free = |old: &Lag| {
+                old.members.is_empty() && self.lags.iter().all(|new| new.name != old.name)
+            };
+            let unused = (0..before.lags.len())
+                .find(|place| is_free(&before.lags[*place]) && !lag_places.contains(place));
+            let place = lags.iter().position(|old| old.name == lag.name).or(unused);
+            lag_places.push(place.unwrap_or(lags.len()));
+            match place {
+                Some(place) => lags[place] = lag.clone(),
+                None => lags.push(lag.clone()),
+            }
+        }
+        self.lags = lags;
+
         let moved = |domain: &mut u16| {
-            *domain =
-                routed_port(*domain).map_or(*domain, |port| routed_domain(places[port.index()]));
+            let port = routed_port(*domain).map(|port| routed_domain(places[port.index()]));
+            let lag = routed_lag(*domain).map(|lag| lag_domain(lag_places[lag]));
+            *domain = port.or(lag).unwrap_or(*domain);
         };
-        for (_, port) in &mut self.macs.fixed {
+        let fixed = self.macs.fixed.iter_mut().map(|(_, port)| port);
+        let members = self.lags.iter_mut().flat_map(|lag| &mut lag.members);
+        let mirrored =
+            self.mirrors.iter_mut().flat_map(|it| it.from.iter_mut().chain([&mut it.to]));
+        for port in fixed.chain(members).chain(mirrored) {
             *port = places[port.index()];
         }
-        for gateway in &mut self.routing.gateways {
-            moved(&mut gateway.domain);
+        let gateways = self.routing.gateways.iter_mut().map(|gateway| &mut gateway.domain);
+        for domain in gateways.chain(&mut self.routing.domains) {
+            moved(domain);
         }
-        let removed = before.iter().map(PortSettings::removed);
-        let mut ports: BTreeMap<_, _> = PortId::range(before.len()).zip(removed).collect();
+        let removed = before.ports.iter().map(PortSettings::removed);
+        let mut ports: BTreeMap<_, _> = PortId::range(before.ports.len()).zip(removed).collect();
         for (&place, mut port) in places.iter().zip(self.ports.drain(..)) {
             if let VlanMode::Routed { domain, .. } = &mut port.vlan {
                 moved(domain);
@@ -82,6 +122,32 @@ impl Settings {
         }
         self.ports.extend(ports.into_values());
     }
+
+    /// The LAG that the port is a member of.
+    pub fn lag_of(&self, port: PortId) -> Option<&Lag> {
+        self.lags.iter().find(|lag| lag.members.contains(&port))
+    }
+
+    /// The routed port or LAG that a domain is, or else its VLAN, as `vlan10`.
+    pub fn domain_name(&self, domain: u16) -> String {
+        let port = routed_port(domain).and_then(|port| Some(&self.ports.get(port.index())?.name));
+        let lag = routed_lag(domain).and_then(|lag| Some(&self.lags.get(lag)?.name));
+        port.or(lag).cloned().unwrap_or_else(|| format!("vlan{domain}"))
+    }
+
+    /// The name of the kernel's interface for a domain, with `control_plane: linux`.
+    pub fn tap_name(&self, domain: u16) -> String {
+        format!("w-{}", self.domain_name(domain))
+    }
+}
+
+/// Sends copies of some ports' frames out of another.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mirror {
+    pub from: Vec<PortId>,
+    pub received: bool,
+    pub sent: bool,
+    pub to: PortId,
 }
 
 /// Makes the switch part of a scheduled fabric.
@@ -153,6 +219,12 @@ impl Default for MacSettings {
 #[derive(Clone, Debug, PartialEq)]
 pub struct PortSettings {
     pub name: String,
+    pub description: Option<String>,
+    pub is_enabled: bool,
+    /// It sends no data, so its queues fill.
+    pub is_held: bool,
+    /// It sends a mirror's copies, and carries nothing else.
+    pub is_mirror: bool,
     pub link: LinkSettings,
     /// The IP MTU.
     pub mtu: u32,
@@ -187,6 +259,10 @@ impl PortSettings {
     pub fn new(name: String, link: LinkSettings, mtu: u32, table: PortTable) -> Self {
         Self {
             name,
+            description: None,
+            is_enabled: true,
+            is_held: false,
+            is_mirror: false,
             link,
             mtu,
             vlan: VlanMode::default(),
@@ -207,8 +283,7 @@ impl PortSettings {
     }
 
     fn removed(&self) -> Self {
-        let vlan = VlanMode::Member { untagged: None, tagged: VlanSet::from_iter([]) };
-        Self { is_removed: true, vlan, lldp: false, ..self.clone() }
+        Self { is_removed: true, vlan: VlanMode::none(), lldp: false, ..self.clone() }
     }
 
     /// The lowest DSCP that puts a frame in the class called `name`.

@@ -9,6 +9,7 @@ use crate::wire::ethernet::{self, TAG_LENGTH};
 /// The VLAN of untagged frames on a port with no VLAN settings.
 pub const DEFAULT_VLAN: u16 = 1;
 const ID_MASK: u16 = 0x0fff;
+const FIRST_LAG: u16 = 0x8000;
 const ADDRESSES: usize = 12;
 
 /// A routed port is a domain of its own, numbered after the VLANs.
@@ -18,7 +19,22 @@ pub fn routed_domain(port: PortId) -> u16 {
 
 #[inline]
 pub fn routed_port(domain: u16) -> Option<PortId> {
-    domain.checked_sub(ID_MASK + 1).map(PortId)
+    (ID_MASK + 1..FIRST_LAG).contains(&domain).then(|| PortId(domain - ID_MASK - 1))
+}
+
+/// So is a routed LAG, numbered after the ports.
+pub fn lag_domain(lag: usize) -> u16 {
+    FIRST_LAG + lag as u16
+}
+
+#[inline]
+pub fn routed_lag(domain: u16) -> Option<usize> {
+    domain.checked_sub(FIRST_LAG).map(usize::from)
+}
+
+#[inline]
+pub fn is_vlan(domain: u16) -> bool {
+    domain <= ID_MASK
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,6 +68,11 @@ pub enum VlanMode {
 }
 
 impl VlanMode {
+    /// For a port that carries no VLAN.
+    pub fn none() -> Self {
+        Self::Member { untagged: None, tagged: VlanSet::from_iter([]) }
+    }
+
     /// The VLAN of a frame that arrives with `tag`, if the port carries it.
     #[inline]
     pub(crate) fn admit(&self, tag: Option<u16>) -> Option<u16> {
@@ -64,7 +85,7 @@ impl VlanMode {
     }
 
     #[inline]
-    pub(crate) fn carries(&self, vlan: u16) -> bool {
+    pub fn carries(&self, vlan: u16) -> bool {
         match self {
             Self::Transparent => vlan <= ID_MASK,
             Self::Routed { domain, .. } => *domain == vlan,

@@ -21,6 +21,7 @@ pub mod ether_type {
     pub const VLAN: u16 = 0x8100;
     pub const IPV6: u16 = 0x86dd;
     pub const MAC_CONTROL: u16 = 0x8808;
+    pub const SLOW_PROTOCOLS: u16 = 0x8809;
     pub const SERVICE_VLAN: u16 = 0x88a8;
     pub const LLDP: u16 = 0x88cc;
     pub const ROCE_V1: u16 = 0x8915;
@@ -102,6 +103,7 @@ pub fn classify<B: FrameBytes + ?Sized>(frame: &B, table: &PortTable) -> Verdict
             return Verdict { kind, ring: CONTROL_RING };
         }
         ether_type::LLDP => return Verdict { kind: Kind::Lldp, ring: CONTROL_RING },
+        ether_type::SLOW_PROTOCOLS => return Verdict { kind: Kind::Other, ring: CONTROL_RING },
         ether_type::ROCE_V1 => (Kind::RoceV1, None),
         ether_type::IPV4 => ipv4(frame, offset),
         ether_type::IPV6 => ipv6(frame, offset),

@@ -1,4 +1,4 @@
-//! `weir apply` and `weir set`
+//! `weir apply`, `weir set` and `weir save`
 
 use std::process::ExitCode;
 
@@ -8,7 +8,7 @@ use weir_config::yaml::{Node, read_text};
 
 use super::run::with_overrides;
 use super::{Outcome, connect};
-use crate::arguments::control::{Apply, Changing, Set};
+use crate::arguments::control::{Apply, Asking, Changing, Set};
 use crate::print;
 
 pub(super) fn apply(Apply { file, set, changing }: &Apply) -> Outcome {
@@ -25,6 +25,21 @@ pub(super) fn apply(Apply { file, set, changing }: &Apply) -> Outcome {
 pub(super) fn set(Set { assignments, changing }: &Set) -> Outcome {
     let client = connect(&changing.asking.target)?;
     Ok(report(&client.set(assignments, changing.dry_run)?, changing))
+}
+
+pub(super) fn save(asking: &Asking) -> Outcome {
+    let saved = connect(&asking.target)?.save()?;
+    let file = saved.file.display();
+    match (asking.json, saved.written, &saved.backup) {
+        (true, ..) => print::json(&saved),
+        (_, false, _) => print::line(format_args!("{file} has these settings already")),
+        (_, true, None) => print::line(format_args!("saved {file}")),
+        (_, true, Some(backup)) => print::line(format_args!(
+            "saved {file}; its old text, with any comments, is in {}",
+            backup.display()
+        )),
+    }
+    Ok(ExitCode::SUCCESS)
 }
 
 fn report(answer: &Value, changing: &Changing) -> ExitCode {

@@ -34,6 +34,7 @@ pub(super) fn dispatch(command: Command) -> Outcome {
         Command::Probe(arguments) => probe::run(&arguments),
         Command::Apply(arguments) => apply::apply(&arguments),
         Command::Capture(arguments) => capture::run(&arguments),
+        Command::Save(arguments) => apply::save(&arguments),
         Command::Clear(arguments) => show::clear(&arguments),
         Command::Set(arguments) => apply::set(&arguments),
         Command::Show(arguments) => show::show(&arguments),

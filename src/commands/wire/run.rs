@@ -19,20 +19,21 @@ use crate::print;
 pub(super) fn run(Run { what, serving }: &Run) -> Outcome {
     let (file, set) = (file_named(what)?, serving.set.clone());
     let document = document_named(what, &set)?;
+    let reread = file.clone();
     let read = move || {
         let file =
-            file.as_deref().ok_or_else(|| Failure::Input("this switch has no file".into()))?;
+            reread.as_deref().ok_or_else(|| Failure::Input("this switch has no file".into()))?;
         with_overrides(Node::from_file(file)?, &set)
     };
     let reload = Reload { signal: signals::hang_ups()?, read: Box::new(read) };
 
     let interfaces: Vec<_> = document.config().interface_names().collect();
-    let snapshot = serve(
-        || Daemon::start(document.clone(), serving.force),
-        &interfaces,
-        serving,
-        Some(reload),
-    )?;
+    let start = || {
+        let mut daemon = Daemon::start(document.clone(), serving.force)?;
+        daemon.set_file(file);
+        Ok(daemon)
+    };
+    let snapshot = serve(start, &interfaces, serving, Some(reload))?;
     if serving.json {
         print::json(&snapshot);
     } else {

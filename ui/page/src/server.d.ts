@@ -29,7 +29,7 @@ type DropEntry = {
  * A switch's port as `s1:h2`, a cable as `s1>h2`, or a host.
  */
 at: string, class: string | null, frames: number, reason: DropReason, cause: string, };
-type DropReason = "ingress_limit" | "egress_limit" | "headroom_full" | "headroom_pool_full" | "credit_overrun" | "no_grant" | "reassembly" | "cell_lost" | "partition" | "no_chunk" | "wred" | "watchdog" | "malformed" | "truncated" | "oversize" | "vlan_filtered" | "unknown_unicast" | "same_port" | "no_egress" | "no_route" | "not_routable" | "ttl_expired" | "unresolved" | "link_down" | "port_removed" | "no_longer_lossless" | "rx_ring_full" | "rx_no_chunk" | "rx_no_socket" | "device_rx" | "device_tx" | "nic_overflow" | "injected" | "link_cut" | "receiver_full";
+type DropReason = "ingress_limit" | "egress_limit" | "headroom_full" | "headroom_pool_full" | "credit_overrun" | "no_grant" | "reassembly" | "cell_lost" | "partition" | "no_chunk" | "wred" | "watchdog" | "malformed" | "truncated" | "oversize" | "vlan_filtered" | "unknown_unicast" | "same_port" | "no_egress" | "no_route" | "not_routable" | "blackhole" | "cpu_policer" | "cpu_queue_full" | "kernel_forwarded" | "ttl_expired" | "unresolved" | "link_down" | "port_disabled" | "lag_inactive" | "mirror_full" | "mirror_port" | "port_removed" | "no_longer_lossless" | "rx_ring_full" | "rx_no_chunk" | "rx_no_socket" | "device_rx" | "device_tx" | "nic_overflow" | "injected" | "link_cut" | "receiver_full";
 type Figures = { duration_ns: number,
 /**
  * Rates, loads and delays leave out what came before this.

@@ -25,14 +25,17 @@ pub(super) fn finding(
     (reason, frames): (DropReason, u64),
     lossless: Option<&ClassSnapshot>,
 ) -> UnplacedFinding {
-    use DropReason::{EgressLimit, IngressLimit, NicOverflow, NoLongerLossless};
+    use DropReason::*;
     let how = format!("as `{}`. {}", reason.name(), reason.help().trim_end_matches('.'));
     let (kind, message) = match (lossless, reason) {
         (_, NicOverflow) => {
             ("lossless_drops", format!("{frames} lossless frames were dropped, {how}"))
         }
-        // A lossless class has these only from before a change.
-        (None, _) | (_, IngressLimit | EgressLimit | NoLongerLossless) => {
+        // A lossless class has the first three only from before a change, and the rest are no
+        // frames on their way through.
+        (None, _)
+        | (_, IngressLimit | EgressLimit | NoLongerLossless)
+        | (_, CpuPolicer | CpuQueueFull | KernelForwarded | MirrorFull | MirrorPort) => {
             ("drops", format!("{frames} frames were dropped, {how}"))
         }
         (Some(class), _) => {
@@ -63,7 +66,21 @@ fn fix(reason: DropReason) -> &'static str {
             "only IP crosses a router; send RoCEv2 by choosing a v2 GID, or bridge the two hosts \
              in one VLAN"
         }
-        NoRoute | TtlExpired | Unresolved => "see `weir show routes` here and on the neighbours",
+        CpuPolicer => {
+            "`weir capture` can show who floods the switch; raise `cpu_frame_rate` if it is meant"
+        }
+        CpuQueueFull => "lower `cpu_frame_rate`, or give the switch's own programs more of a CPU",
+        KernelForwarded => {
+            "only the pipeline forwards between ports; make the interface that these frames came \
+             by a port, or take away the route that leads them here"
+        }
+        PortDisabled => "give the port `enabled: true`, or stop sending to it",
+        LagInactive => "see why in `weir show lags`",
+        MirrorFull => "give the mirror's port a higher `speed`, or watch less",
+        MirrorPort => "take the addresses off the analyser's interface, so that it only listens",
+        NoRoute | Blackhole | TtlExpired | Unresolved => {
+            "see `weir show routes` here and on the neighbours"
+        }
         LinkDown | NoEgress => "see which links are down in `weir show ports`",
         VlanFiltered => "give both ends of the link the same VLANs",
         UnknownUnicast => "have the receiver send first, or list it under `static_macs`",

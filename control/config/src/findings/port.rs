@@ -1,6 +1,7 @@
 //! What a whole port's counters can show.
 
 use weir_pipeline::counters::{DropReason, PortSnapshot};
+use weir_pipeline::lag::MemberState;
 use weir_pipeline::settings::PortSettings;
 use weir_pipeline::units::{Bytes, Duration};
 
@@ -25,6 +26,9 @@ pub(super) fn findings(port: &PortSettings, counted: &PortSnapshot) -> Vec<Unpla
         device_drops,
         link_pause_ignored,
         link_silent,
+        port_held,
+        lag_member_unused,
+        lacp_ignored,
     ];
     rules.into_iter().filter_map(|rule| rule(port, counted)).collect()
 }
@@ -68,6 +72,35 @@ fn link_silent(_: &PortSettings, counted: &PortSnapshot) -> Option<UnplacedFindi
             "look at the cable and the peer, whose port needs `fabric_link` and `keepalive` too";
         UnplacedFinding { kind: "link_silent", message, fix: fix.into() }
     })
+}
+
+fn port_held(port: &PortSettings, _: &PortSnapshot) -> Option<UnplacedFinding> {
+    let message = "the port has `hold: true`, so it sends no data and its queues only fill".into();
+    let fix = "set its `hold` to false".into();
+    port.is_held.then_some(UnplacedFinding { kind: "port_held", message, fix })
+}
+
+fn lag_member_unused(port: &PortSettings, counted: &PortSnapshot) -> Option<UnplacedFinding> {
+    let member = counted.member.as_ref().filter(|_| port.is_enabled)?;
+    let fix = match member.state {
+        MemberState::Active => return None,
+        MemberState::LinkDown => "look at the cable and the peer's port",
+        MemberState::NoPartner => "run LACP at the far end too, or give the LAG `lacp: false`",
+        MemberState::OtherPartner | MemberState::Looped => {
+            "cable every member to one LAG of one peer; `weir show lags` names each one's partner"
+        }
+        MemberState::Waiting => "look at the peer's LAG: its speeds, and its least and most links",
+        MemberState::TooFewLinks => "bring the other members back, or lower `min_links`",
+    };
+    let message = format!("this member of {} is {}", member.lag, member.state.describe());
+    Some(UnplacedFinding { kind: "lag_member_unused", message, fix: fix.into() })
+}
+
+fn lacp_ignored(_: &PortSettings, counted: &PortSnapshot) -> Option<UnplacedFinding> {
+    let frames = counted.counters.lacp_frames_ignored;
+    let message = format!("the peer sent {frames} LACPDUs while the port ran no LACP");
+    let fix = "list the port under `lags`, with `lacp: true`".into();
+    (frames > 0).then_some(UnplacedFinding { kind: "lacp_ignored", message, fix })
 }
 
 fn peer_too_fast(port: &PortSettings, counted: &PortSnapshot) -> Option<UnplacedFinding> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
 use super::{SwitchConfig, profiles};
@@ -18,7 +18,7 @@ pub struct Document {
 }
 
 /// One setting that two documents have differently.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Difference {
     pub key: String,
     pub old: Option<String>,

@@ -17,16 +17,19 @@ use weir_quantity::{FromText, Off, OrWord, Text};
 use super::class::ClassFile;
 use super::dataplane::DataplaneFile;
 use super::fabric::{ScheduledFile, TrimmingFile};
+use super::lags::{LagFile, MirrorFile};
 use super::port::PortFile;
 use super::thresholds::WatchdogFile;
-use super::{Clock, Interface, SwitchConfig, fabric, memory, port, routing};
-use crate::yaml::{Error, unknown_name};
+use super::{Clock, Interface, SwitchConfig, fabric, lags, memory, port, routing};
+use crate::yaml::Error;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct SwitchFile {
     /// The format's version, 1.
     pub(super) version: Option<u32>,
+    /// What LLDP calls the switch. The default is the machine's host name.
+    pub(super) name: Option<String>,
     /// What these settings are laid over: a built-in profile, a file, or settings in place. The default is `roce`.
     #[serde(rename = "profile")]
     #[schemars(schema_with = "super::schema::profile")]
@@ -38,6 +41,17 @@ pub(super) struct SwitchFile {
     /// The ports, by name.
     #[serde(default)]
     pub(super) ports: IndexMap<String, PortFile>,
+    /// The link aggregation groups, by name.
+    #[serde(default)]
+    pub(super) lags: IndexMap<String, LagFile>,
+    /// The mirrors, by name. Each sends copies of some ports' frames out of another.
+    #[serde(default)]
+    pub(super) mirrors: IndexMap<String, MirrorFile>,
+    /// With `linux`, the kernel owns the switch's addresses, routes and neighbours, through a TAP for each routed port and VLAN.
+    #[serde(default)]
+    pub(super) control_plane: ControlPlaneName,
+    /// The frames a second of each kind that one port may give to the kernel. The default is 10000.
+    pub(super) cpu_frame_rate: Option<u32>,
     /// The port of each fixed MAC address, in every VLAN.
     #[serde(default)]
     pub(super) static_macs: IndexMap<String, String>,
@@ -140,6 +154,14 @@ pub(super) enum QueueingName {
     InputFifo,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum ControlPlaneName {
+    #[default]
+    Builtin,
+    Linux,
+}
+
 /// Which XDP mode to attach in. `auto` is native where the driver has it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -179,6 +201,9 @@ impl SwitchConfig {
         let (ports, needs) = ports.collect::<Result<(Vec<_>, Vec<_>), _>>()?;
         let delays: Vec<_> = needs.iter().map(|needs| needs.delays).collect();
         let settings = Settings {
+            name: file.name.clone(),
+            lags: lags::lags(self, &ports)?,
+            mirrors: lags::mirrors(self)?,
             scheduled: fabric::scheduled(self, &ports, &delays)?,
             ports,
             buffer: BufferSettings {
@@ -204,6 +229,7 @@ impl SwitchConfig {
             routing: routing::settings(self, interfaces)?,
             seed: file.seed,
         };
+        routing::check_taps(self, &settings)?;
         Ok((settings, needs))
     }
 
@@ -212,10 +238,10 @@ impl SwitchConfig {
         for (text, port) in &self.file.static_macs {
             let fail = |message| self.tree.error(&["static_macs", text], message);
             let mac = Mac::from_text(text).map_err(fail)?;
-            let names = self.file.ports.keys().map(String::as_str);
-            let index = self.file.ports.get_index_of(port);
-            let index = index.ok_or_else(|| fail(unknown_name("port", port, names)))?;
-            if fixed.insert(mac, PortId(index as u16)).is_some() {
+            // A LAG goes by its first member.
+            let lag = self.file.lag_of(port).and_then(|lag| self.file.lags.get_index(lag));
+            let ports = self.file.ports_named(lag.map_or(port, |(name, _)| name)).map_err(fail)?;
+            if ports.first().is_some_and(|&port| fixed.insert(mac, port).is_some()) {
                 return Err(fail(format!("{mac} is listed twice")));
             }
         }

@@ -32,7 +32,8 @@ impl SwitchConfig {
         let threads = |dataplane: &DataplaneFile| {
             (dataplane.cores(), dataplane.busy_poll, dataplane.realtime_priority())
         };
-        let fixed: [(bool, &[&str]); 5] = [
+        let fixed: [(bool, &[&str]); 6] = [
+            (old.control_plane != new.control_plane, &["control_plane"]),
             (old.buffer.cell != new.buffer.cell, &["buffer", "cell"]),
             (old.buffer.spare != new.buffer.spare, &["buffer", "spare"]),
             (old.xdp != new.xdp, &["xdp"]),
@@ -55,7 +56,7 @@ impl SwitchConfig {
             let why = format!("an MTU of {} takes other chunks in the UMEM, which", port.mtu);
             return Err(refuse(&["ports", &port.name, "mtu"], &why));
         }
-        settings.rearrange(places, &running.resolved.settings.ports);
+        settings.rearrange(places, &running.resolved.settings);
         keep_names_apart(&mut settings);
         // Hosts know the gateway by this address, even if the port that lent it goes.
         if old.router_mac.or(new.router_mac).is_none() {
@@ -131,7 +132,11 @@ pub fn consequences(old: &Resolved, new: &Resolved) -> Vec<String> {
 
     let (old, new) = (&old.settings, &new.settings);
     let is_reseeded = old.seed != new.seed && !new.routing.routes.is_empty();
-    if old.routing != new.routing || old.macs.fixed != new.macs.fixed || is_reseeded {
+    if old.routing != new.routing
+        || old.lags != new.lags
+        || old.macs.fixed != new.macs.fixed
+        || is_reseeded
+    {
         notes.push("forwarding changes, which may reorder the flows that it moves".into());
     }
     let were_enough = old.buffer.shared_chunks >= old.buffer.cells(old.buffer.shared);

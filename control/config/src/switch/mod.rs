@@ -6,6 +6,7 @@ mod dataplane;
 mod document;
 mod fabric;
 mod file;
+mod lags;
 mod live;
 mod memory;
 pub mod nic;
@@ -111,6 +112,7 @@ impl SwitchConfig {
     /// Reads documents that each override the ones before, over the profile that the last names.
     pub fn from_layers(layers: impl IntoIterator<Item = Node>) -> Result<Self, Error> {
         let mut tree = profiles::lay_under(layers.into_iter().collect())?;
+        lags::spread(&mut tree);
         port::spread_defaults(&mut tree);
         let config = Self { file: tree.read()?, tree };
         config.check_outline()?;
@@ -156,6 +158,9 @@ impl SwitchConfig {
                 let message = format!("another port has the interface `{}`", interfaces[index]);
                 return Err(tree.error(&["ports", name, "interface"], message));
             }
+        }
+        if let Some(name) = &file.name {
+            check_name(name).map_err(|message| tree.error(&["name"], message))?;
         }
         if !(16..=1024).contains(&file.buffer.cell.0.0) {
             return Err(tree.error(&["buffer", "cell"], "a cell is 16B to 1024B"));

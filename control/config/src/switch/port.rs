@@ -8,15 +8,14 @@ use weir_pipeline::headroom::{Delays, standard_reaction};
 use weir_pipeline::memory::Chunking;
 use weir_pipeline::settings::{
     CREDIT_BLOCK, ClassSettings, LinkSettings, MAX_BUFFER, MTUS, PortSettings, VlanMode,
-    routed_domain,
 };
-use weir_pipeline::units::{Bytes, Duration, PerPriority, PortId, Priorities, Priority, Rate};
+use weir_pipeline::units::{Bytes, Duration, PerPriority, Priorities, Priority, Rate};
 use weir_pipeline::wire::ethernet;
 use weir_quantity::{Cable, OrWord, Ranges, Text, Unlimited};
 
 use super::class::ClassFile;
 use super::memory::PortNeeds;
-use super::{Clock, Interface, SwitchConfig, class, fabric};
+use super::{Clock, Interface, SwitchConfig, class, fabric, routing};
 use crate::yaml::{Error, Node, unknown_name};
 
 /// Long enough for a process to lose its CPU on a busy machine.
@@ -30,6 +29,13 @@ const MAX_FRAME_RATE: u32 = 500_000;
 pub(crate) struct PortFile {
     /// The interface, if it is not the port's name.
     pub(super) interface: Option<String>,
+    /// What LLDP and `weir show ports` say of the port.
+    pub(super) description: Option<String>,
+    /// With `false`, the port is down.
+    pub(super) enabled: Option<bool>,
+    /// Stops the port from sending data, so that its queues fill.
+    #[serde(default)]
+    pub(super) hold: bool,
     /// Paces what the port sends, or `unlimited`. The default is its link's speed, or 1G.
     pub(super) speed: Option<OrWord<Text<Rate>, Unlimited>>,
     /// The link's own speed, where the interface tells none. It times pauses and sizes headroom.
@@ -54,6 +60,8 @@ pub(crate) struct PortFile {
     #[serde(default, alias = "address")]
     #[schemars(extend("x-aliases" = ["address"]))]
     pub(super) addresses: Vec<Text<IpNet>>,
+    /// Makes this a routed port that needs no address, as for unnumbered BGP.
+    pub(super) routed: Option<bool>,
     /// Says that this routed port leads to another Weir switch. A lab sets it.
     #[serde(default)]
     pub(super) fabric_link: bool,
@@ -73,6 +81,12 @@ pub(crate) struct PortFile {
     pub(super) lldp: Option<bool>,
     /// This port's changes to the classes, which are laid over the switch's.
     pub(super) classes: Option<IndexMap<String, ClassFile>>,
+}
+
+impl PortFile {
+    pub(super) fn is_routed(&self) -> bool {
+        self.routed.unwrap_or(!self.addresses.is_empty())
+    }
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -109,17 +123,13 @@ pub(super) fn spread_defaults(tree: &mut Node) {
     let classes = tree.get("classes").map(|classes| classes.clone().under("classes"));
     let Some(ports) = tree.get_mut("ports") else { return };
     let names: Vec<_> = ports.entries().map(|(name, _)| name.clone()).collect();
-    let lay_under = |node: &mut Node, base: &Node| {
-        let over = std::mem::replace(node, Node { origin: node.origin.clone(), ..base.clone() });
-        node.merge(over);
-    };
     for name in names {
         let Some(port) = ports.get_mut(&name) else { continue };
         if let Some(defaults) = &defaults {
-            lay_under(port, defaults);
+            port.lay_over(defaults);
         }
         if let (Some(_), Some(classes)) = (port.get("classes"), &classes) {
-            lay_under(port, classes);
+            port.lay_over(classes);
         }
     }
 }
@@ -179,16 +189,22 @@ impl Context<'_> {
             classes[priority] = settings;
         }
 
-        let routed = (!port.addresses.is_empty()).then(|| VlanMode::Routed {
-            domain: routed_domain(PortId(file.ports.get_index_of(name).unwrap_or(0) as u16)),
+        let routed = port.is_routed().then(|| VlanMode::Routed {
+            domain: routing::domain_of(file, name),
             priority_tags: port.trust == Trust::Pcp,
         });
         let vlan = port.vlan.as_ref().map(vlan_mode).transpose().map(|vlan| vlan.or(routed));
+        let is_mirror = file.mirrors.values().any(|mirror| mirror.to == name);
+        let vlan = vlan.map(|vlan| is_mirror.then(VlanMode::none).or(vlan));
         let table = class::table(class_files, port.trust);
         let priorities = class_files.values().map(|class| Priority::new(class.priority)).collect();
         let trims = !classes.select(|class| class.trims).is_empty();
         let settings = PortSettings {
             name: name.into(),
+            description: port.description.clone().filter(|text| !text.is_empty()),
+            is_enabled: port.enabled.unwrap_or(true),
+            is_held: port.hold,
+            is_mirror,
             link,
             mtu: port.mtu.unwrap_or(interface.mtu),
             vlan: vlan
@@ -204,7 +220,7 @@ impl Context<'_> {
             finish_checksums: port
                 .finish_checksums
                 .unwrap_or(interface.offloads_checksums && self.clock == Clock::Real),
-            lldp: port.lldp.or(file.lldp).unwrap_or(true),
+            lldp: port.lldp.or(file.lldp).unwrap_or(true) && !is_mirror,
             is_fabric_link: port.fabric_link,
             keepalive: fabric::keepalive(self.config, self.clock, port, &paced)?,
             partitions: port.partitions.as_ref().map(|keys| Ranges::flatten(keys).collect()),
@@ -266,9 +282,16 @@ impl Context<'_> {
             );
             return fail(&["pause_quanta"], &message);
         }
-        if port.vlan.is_some() && !port.addresses.is_empty() {
+        let is_garbled = |text: &String| text.len() > 255 || text.contains(char::is_control);
+        if port.description.as_ref().is_some_and(is_garbled) {
+            return fail(&["description"], "LLDP carries one line of at most 255 bytes");
+        }
+        if port.routed == Some(false) && !port.addresses.is_empty() {
+            return fail(&["routed"], "a port that has `addresses` is routed");
+        }
+        if port.vlan.is_some() && port.is_routed() {
             return fail(
-                &["addresses"],
+                &[if port.addresses.is_empty() { "routed" } else { "addresses" }],
                 "a routed port is in no VLAN; give the VLAN an address under `gateways`",
             );
         }
@@ -315,14 +338,11 @@ pub(super) fn link(port: &PortFile, interface: &Interface, clock: Clock) -> (Lin
     let burst = port.burst.map_or(burst, |size| size.0);
     let reaction = port.reaction.map_or(reaction, |time| time.0);
     let link = LinkSettings {
-        mac: interface.mac,
-        line_speed,
         speed,
         paced: port.speed.is_none() || written.is_some(),
         burst,
         pause_quanta: port.pause_quanta.unwrap_or(u16::MAX),
-        max_frame,
-        credits: PerPriority::default(),
+        ..LinkSettings::new(interface.mac, line_speed, port.mtu.unwrap_or(interface.mtu))
     };
     (link, Delays { speed: line_speed, cable: port.cable.0.0, reaction, burst, max_frame })
 }

@@ -110,6 +110,12 @@ impl Node {
         Self { value: Value::List(items.into_iter().collect()), origin: origin.clone() }
     }
 
+    /// Becomes `base` with itself merged over it.
+    pub(crate) fn lay_over(&mut self, base: &Self) {
+        let over = std::mem::replace(self, Self { origin: self.origin.clone(), ..base.clone() });
+        self.merge(over);
+    }
+
     /// A list's items. A lone value stands for a list of one.
     pub fn items(&self) -> &[Self] {
         match &self.value {

@@ -15,6 +15,7 @@ use weir_pipeline::units::PortId;
 use weir_xdp::{Attached, Kernel, Prepared, Step};
 
 use super::channel::Core;
+use super::journal::log_changes;
 use super::{Daemon, Event, Mode, Slot};
 use crate::preflight::zero_copy::{self, Candidate};
 use crate::preflight::{self, describe};
@@ -67,6 +68,8 @@ impl Daemon {
 
         let (mut before, mut joined) = (Snapshot::default(), Vec::new());
         if cause != Cause::DryRun {
+            let taps = self.control_plane.as_ref().map(|kernel| kernel.prepare(&resolved.settings));
+            let taps = taps.transpose()?;
             let newcomers = self.admit(config, joining, &places, &kernel)?;
             for Newcomer { place, slot, .. } in &newcomers {
                 let port = places.iter().position(|known| known == place);
@@ -77,7 +80,11 @@ impl Daemon {
             }
             resolved = self.resolve(config, &interfaces, &places, cause)?;
             before = self.totals()?;
+            self.take_leave(&resolved.settings)?;
             self.switch_over(&resolved, newcomers)?;
+            if let Some((kernel, taps)) = self.control_plane.as_mut().zip(taps) {
+                kernel.commit(taps, &resolved.settings);
+            }
         }
         let warnings =
             check::warnings(config, self.platform, Clock::Real, &interfaces).unwrap_or_default();
@@ -98,6 +105,11 @@ impl Daemon {
         let old = std::mem::replace(&mut self.resolved, resolved).settings;
         (self.document, self.warnings) = (document, warnings);
         self.changes_applied += 1;
+        log_changes(&applied.changes);
+        self.enable_interfaces();
+        if let Some(kernel) = &self.control_plane {
+            applied.notes.extend_from_slice(kernel.refusals());
+        }
         self.notify(Event::Changed(&applied.changes), &before);
         if cause == Cause::Operator {
             self.judge_afresh(&old, &before)?;

@@ -8,6 +8,7 @@ use std::io::{Read, Write};
 use std::net::Shutdown;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 
 use ringbuf::traits::{Consumer, Producer, Split};
@@ -16,6 +17,8 @@ use weir_config::Failure;
 use weir_pipeline::Switch;
 use weir_pipeline::units::Time;
 use weir_xdp::{RealTime, UmemFrame};
+
+use crate::control_plane::Runner;
 
 /// All that the dataplane's thread owns.
 pub(super) struct Core {
@@ -26,8 +29,11 @@ pub(super) struct Core {
 type Answer = Box<dyn Any + Send>;
 type Job = Box<dyn FnOnce(&mut Core) -> Answer + Send>;
 
-/// Dropping it stops the dataplane.
-pub(super) struct Channel {
+/// Callers on several threads take turns. Dropping the last clone stops the dataplane.
+#[derive(Clone)]
+pub(super) struct Channel(Arc<Mutex<Ends>>);
+
+struct Ends {
     jobs: HeapProd<Job>,
     answers: HeapCons<Answer>,
     /// A byte signals a job or an answer. End of file means that the other thread has gone.
@@ -45,28 +51,40 @@ impl Channel {
             far_wakeup.set_nonblocking(true)?;
             let thread = std::thread::Builder::new().name("weir-dataplane".into());
             let thread = thread.spawn(move || forward(core, far_jobs, far_answers, far_wakeup))?;
-            std::io::Result::Ok(Self { jobs, answers, wakeup, thread: Some(thread) })
+            let ends = Ends { jobs, answers, wakeup, thread: Some(thread) };
+            std::io::Result::Ok(Self(Mutex::new(ends).into()))
         };
         start().map_err(|cause| Failure::Machine(format!("cannot start the dataplane: {cause}")))
     }
 
     /// Runs `job` on the dataplane's thread, between two rounds of frames.
     pub(super) fn call<T: Send + 'static>(
-        &mut self,
+        &self,
         job: impl FnOnce(&mut Core) -> T + Send + 'static,
     ) -> Result<T, Failure> {
-        let is_sent = self.jobs.try_push(Box::new(|core| Box::new(job(core)))).is_ok();
+        let ends = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_sent = ends.jobs.try_push(Box::new(|core| Box::new(job(core)))).is_ok();
         let is_done = is_sent
-            && self.wakeup.write_all(&[0]).and_then(|()| self.wakeup.read_exact(&mut [0])).is_ok();
+            && ends.wakeup.write_all(&[0]).and_then(|()| ends.wakeup.read_exact(&mut [0])).is_ok();
         let answer =
-            self.answers.try_pop().filter(|_| is_done).and_then(|answer| answer.downcast().ok());
+            ends.answers.try_pop().filter(|_| is_done).and_then(|answer| answer.downcast().ok());
         answer
             .map(|answer| *answer)
             .ok_or_else(|| Failure::Run(weir_linux::Error::Stopped.to_string()))
     }
+
+    pub(super) fn runner(&self) -> Runner {
+        let channel = self.clone();
+        Box::new(move |errand| {
+            channel.call(|Core { switch, driver }| {
+                let now = driver.now();
+                errand(switch, driver.dataplane(0).pool(), now);
+            })
+        })
+    }
 }
 
-impl Drop for Channel {
+impl Drop for Ends {
     fn drop(&mut self) {
         let _ = self.wakeup.shutdown(Shutdown::Both);
         if let Some(thread) = self.thread.take() {

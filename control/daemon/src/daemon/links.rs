@@ -60,6 +60,16 @@ impl Daemon {
         Ok(())
     }
 
+    /// Takes each disabled port's interface down, so that its peer sees that, and the others up.
+    pub(super) fn enable_interfaces(&mut self) {
+        for (slot, port) in self.slots.iter_mut().zip(&self.resolved.settings.ports) {
+            let claim = slot.claimed.as_mut().and_then(|claimed| claimed.claim.as_mut());
+            if let Some(Err(cause)) = claim.map(|claim| claim.set_enabled(port.is_enabled)) {
+                log::warn!("{cause}");
+            }
+        }
+    }
+
     fn claimed(&mut self, id: PortId) -> Option<&mut ClaimedInterface> {
         self.slots[id.index()].claimed.as_mut()
     }

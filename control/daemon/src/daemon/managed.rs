@@ -1,6 +1,7 @@
 //! What topics, metrics and captures need of a switch, whether a daemon or a lab drives it.
 
 use std::any::Any;
+use std::sync::Arc;
 
 use serde_json::Value;
 use weir_config::Failure;
@@ -14,6 +15,7 @@ use weir_xdp::{PortMode, UmemFrame};
 
 use super::channel::Core;
 use super::{Daemon, Neighbors};
+use crate::control_plane::{ControlPlane, KernelView};
 
 /// Work for the thread that moves a switch's frames, which wait meanwhile.
 pub type Job = Box<dyn FnOnce(&mut Switch<UmemFrame>, Time) -> Box<dyn Any + Send> + Send>;
@@ -36,6 +38,10 @@ pub trait Managed {
     /// None for a port that was removed.
     fn attachment(&self, port: PortId) -> Option<Attachment>;
     fn neighbors(&self) -> &Neighbors;
+    /// With `control_plane: linux`, the kernel's tables as the pipeline has them.
+    fn kernel_view(&self) -> Option<Arc<KernelView>> {
+        None
+    }
     /// The frame memory, with the kernel's headers for it.
     fn memory(&self) -> Bytes;
     fn uptime(&self) -> std::time::Duration;
@@ -90,6 +96,10 @@ impl Managed for Daemon {
 
     fn neighbors(&self) -> &Neighbors {
         &self.neighbors
+    }
+
+    fn kernel_view(&self) -> Option<Arc<KernelView>> {
+        self.control_plane.as_ref().map(ControlPlane::view)
     }
 
     fn memory(&self) -> Bytes {

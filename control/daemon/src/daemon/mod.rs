@@ -7,15 +7,18 @@ mod capture;
 mod capture_filter;
 mod change;
 mod channel;
+mod journal;
 mod links;
 mod managed;
 mod neighbors;
 mod observer;
 mod opening;
+mod save;
 mod slot;
 pub mod topics;
 
 use std::os::fd::OwnedFd;
+use std::path::PathBuf;
 use std::time::Instant;
 
 pub use capture::{Capture, Captures};
@@ -27,21 +30,24 @@ pub use neighbors::Neighbors;
 pub use observer::{Event, Observer};
 pub use opening::xdp_mode;
 pub(crate) use opening::{Opened, open};
+pub use save::Saved;
 pub(crate) use slot::{Slot, examine_free};
 use weir_config::Failure;
 use weir_config::switch::check::{self, Warning, by_remark};
 use weir_config::switch::{Clock, Document, Platform, Resolved, nic};
 use weir_linux::host::{self, Privilege};
+use weir_pipeline::Switch;
 use weir_pipeline::counters::Snapshot;
-use weir_pipeline::settings::Settings;
+use weir_pipeline::settings::{self, Settings};
 use weir_pipeline::units::{Bytes, PortId};
-use weir_pipeline::{Notice, Switch};
 use weir_xdp::{Gate, PortManager, PortMode, RealTime};
 
+use crate::control_plane::ControlPlane;
 use crate::preflight;
 
 /// The fields drop in order: the dataplane stops, XDP is detached, and the interfaces are restored.
 pub struct Daemon {
+    control_plane: Option<ControlPlane>,
     channel: Channel,
     /// Only in NIC mode, where it applies backpressure to local programs.
     gate: Option<Gate>,
@@ -49,6 +55,8 @@ pub struct Daemon {
     /// Indexed by port ID. A removed interface keeps its slot, and gets the same ID if it returns.
     slots: Vec<Slot>,
     document: Document,
+    /// Where `save` writes the settings.
+    file: Option<PathBuf>,
     resolved: Resolved,
     platform: Platform,
     /// Why it is not in zero-copy mode, if it is not.
@@ -94,10 +102,15 @@ impl Daemon {
             slots.iter().flat_map(|slot| &slot.claimed).map(|claimed| claimed.found).collect();
         let mut switch = Switch::new(resolved.settings.clone());
         switch.preallocate(resolved.memory.chunks as usize);
-        let mut channel = Channel::start(Core { switch, driver: RealTime::new(vec![dataplane]) })?;
+        let channel = Channel::start(Core { switch, driver: RealTime::new(vec![dataplane]) })?;
         let threads = preflight::threads(document.config());
         channel.call(move |core| core.driver.start_threads(&threads))??;
-        Ok(Self {
+        let settings = &resolved.settings;
+        let has_kernel = settings.routing.control_plane == settings::ControlPlane::Linux;
+        let control_plane = has_kernel.then(|| ControlPlane::start(settings, channel.runner()));
+        let mut daemon = Self {
+            control_plane: control_plane.transpose()?,
+            file: None,
             channel,
             gate: None,
             port_manager,
@@ -115,7 +128,9 @@ impl Daemon {
             mode,
             changes_applied: 0,
             started: Instant::now(),
-        })
+        };
+        daemon.enable_interfaces();
+        Ok(daemon)
     }
 
     /// Makes a NIC's lossless classes wait at `gate` while their queues are full.
@@ -196,7 +211,7 @@ impl Daemon {
         Ok(self.port_manager.link_news()?)
     }
 
-    /// Follows link changes, logs the watchdog's notices and runs LLDP. Call it several times a
+    /// Follows link changes, logs what happens and runs LLDP. Call it several times a
     /// second.
     pub fn attend(&mut self) -> Result<(), Failure> {
         self.port_manager.attend()?;
@@ -210,29 +225,10 @@ impl Daemon {
         for notice in notices {
             self.log(notice);
         }
-        self.exchange_lldp(heard, &links)
-    }
-
-    fn log(&self, notice: Notice) {
-        let (Notice::StormDetected { port, priority } | Notice::StormRestored { port, priority }) =
-            notice;
-        let port = &self.settings().ports[port.index()];
-        let (name, class) = (&port.name, &port.classes[priority]);
-        match (notice, class.watchdog) {
-            (Notice::StormDetected { .. }, Some(watchdog)) => log::warn!(
-                "{name}: the watchdog detected a pause storm on priority {priority} ({}), \
-                 paused for {}; action: {}",
-                class.name,
-                watchdog.detect,
-                watchdog.action.name()
-            ),
-            (_, None) => {
-                log::warn!("{name}: the watchdog is now off, and restored priority {priority}")
-            }
-            _ => log::warn!(
-                "{name}: the watchdog saw the pause storm end, and restored priority {priority}"
-            ),
+        if let Some(control_plane) = &mut self.control_plane {
+            control_plane.attend(&self.resolved.settings)?;
         }
+        self.exchange_lldp(heard, &links)
     }
 
     /// The switch's counters since the start, with the kernel's.
@@ -245,6 +241,7 @@ impl Daemon {
         let totals = self.read(true)?;
         self.notify(Event::Cleared, &totals);
         (self.baseline, self.judged_from) = (totals.clone(), totals);
+        log::info!("cleared the counters");
         Ok(())
     }
 

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use weir_config::Failure;
+use weir_pipeline::settings::Settings;
 use weir_pipeline::units::PortId;
 
 use super::Daemon;
@@ -98,10 +99,24 @@ impl Daemon {
         self.send_lldp(ports.map(|id| (id, self.lldp_frame(id, 0))).collect())
     }
 
+    /// Does the same on the ports that `new` disables, while they can still send.
+    pub(super) fn take_leave(&mut self, new: &Settings) -> Result<(), Failure> {
+        let ports = PortId::range(self.slots.len()).zip(&self.settings().ports).zip(&new.ports);
+        let leaving = ports.filter(|((_, old), new)| old.lldp && old.is_enabled && !new.is_enabled);
+        let frames: Vec<_> = leaving.map(|((id, _), _)| (id, self.lldp_frame(id, 0))).collect();
+        for (id, _) in &frames {
+            if let Some(agent) = self.neighbors.0.get_mut(id.index()) {
+                agent.said = None;
+            }
+        }
+        self.send_lldp(frames)
+    }
+
     fn lldp_frame(&self, id: PortId, time_to_live: u16) -> Vec<u8> {
         let (settings, interface) = (self.settings(), &self.slots[id.index()].interface);
         let port = &settings.ports[id.index()];
-        let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+        let host_name = || rustix::system::uname().nodename().to_string_lossy().into_owned();
+        let host = settings.name.clone().unwrap_or_else(host_name);
         crate::lldp::frame(settings.ports[0].link.mac, &host, interface, port, time_to_live)
     }
 
@@ -112,7 +127,7 @@ impl Daemon {
         self.channel.call(move |Core { switch, driver }| {
             let now = driver.now();
             for (port, frame) in &frames {
-                switch.send_lldp(driver.dataplane(0).pool(), *port, frame, now);
+                switch.send_link_frame(driver.dataplane(0).pool(), *port, frame, now);
             }
         })
     }

@@ -39,6 +39,7 @@ pub(crate) struct Advertisement {
     pub(crate) chassis: String,
     #[serde(rename = "remote_port")]
     pub(crate) port: String,
+    pub(crate) port_description: Option<String>,
     pub(crate) system: Option<String>,
     pub(crate) description: Option<String>,
     #[serde(skip)]
@@ -93,6 +94,7 @@ impl Advertisement {
         };
         for &(kind, value) in others {
             match kind {
+                tlv::PORT_DESCRIPTION => neighbor.port_description = Some(text(value)),
                 tlv::SYSTEM_NAME => neighbor.system = Some(text(value)),
                 tlv::SYSTEM_DESCRIPTION => neighbor.description = Some(text(value)),
                 tlv::ORGANISATION => neighbor.dcbx.read(value),
@@ -127,7 +129,7 @@ pub(crate) fn frame(
     put(tlv::PORT, &[&[tlv::PORT_IS_INTERFACE], interface.as_bytes()].concat());
     put(tlv::TIME_TO_LIVE, &time_to_live.to_be_bytes());
     if time_to_live > 0 {
-        put(tlv::PORT_DESCRIPTION, port.name.as_bytes());
+        put(tlv::PORT_DESCRIPTION, port.description.as_ref().unwrap_or(&port.name).as_bytes());
         put(tlv::SYSTEM_NAME, host.as_bytes());
         put(tlv::SYSTEM_DESCRIPTION, concat!("Weir ", env!("CARGO_PKG_VERSION")).as_bytes());
         put(tlv::CAPABILITIES, &tlv::BRIDGE);

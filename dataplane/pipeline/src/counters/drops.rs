@@ -66,12 +66,28 @@ drop_reasons! {
     NoRoute = "no_route",
     /// A frame for the router was neither IP nor ARP, as RoCEv1 is not.
     NotRoutable = "not_routable",
+    /// A `blackhole` route of the kernel's led to the destination.
+    Blackhole = "blackhole",
+    /// Frames of this kind came for the switch itself faster than `cpu_frame_rate`.
+    CpuPolicer = "cpu_policer",
+    /// The kernel did not take the frames for the switch itself as fast as they came.
+    CpuQueueFull = "cpu_queue_full",
+    /// The kernel tried to send a frame whose source is not one of its own addresses.
+    KernelForwarded = "kernel_forwarded",
     /// The TTL or hop limit ran out: the routes may form a loop.
     TtlExpired = "ttl_expired",
     /// The next hop did not answer ARP or neighbour discovery.
     Unresolved = "unresolved",
     /// The link was down.
     LinkDown = "link_down",
+    /// The port has `enabled: false`.
+    PortDisabled = "port_disabled",
+    /// The port's LAG was not using it.
+    LagInactive = "lag_inactive",
+    /// Copies came for a mirror's port faster than it could send them. The traffic itself lost nothing.
+    MirrorFull = "mirror_full",
+    /// The frame came in by a mirror's port, which only sends.
+    MirrorPort = "mirror_port",
     /// A change removed the port while frames were waiting for it.
     PortRemoved = "port_removed",
     /// A change made the class lossy while it had a backlog.

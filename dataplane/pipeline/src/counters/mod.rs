@@ -47,6 +47,16 @@ counters!(
         pause_frames_received: Total,
         /// LLDP frames received.
         lldp_frames_received: Total,
+        /// LACPDUs received.
+        lacp_frames_received: Total,
+        /// LACPDUs received while the port ran no LACP.
+        lacp_frames_ignored: Total,
+        /// Received frames that were given to the kernel, with `control_plane: linux`.
+        cpu_frames_received: Total,
+        /// The kernel's frames that this port took to send.
+        cpu_frames_sent: Total,
+        /// Copies that a mirror gave this port to send.
+        mirrored_frames: Total,
         /// Credit updates, keepalives and lost routes received.
         link_messages_received: Total,
         /// Credit updates, keepalives and lost routes sent.

@@ -6,6 +6,7 @@ use super::{
     BufferCounters, Counters, DelayCounters, DropReason, Drops, EgressCounters, IngressCounters,
     PauseCounters, PortCounters, UsageCounters,
 };
+use crate::lag::MemberSnapshot;
 use crate::units::{PortId, Priority};
 use crate::wire::ethernet::Mac;
 
@@ -66,6 +67,9 @@ pub struct PortSnapshot {
     pub up: bool,
     /// It has left the switch, and only its counters remain.
     pub removed: bool,
+    /// Its part in a LAG.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub member: Option<MemberSnapshot>,
     /// The address that last flapped to this port.
     pub flapping_mac: Option<Mac>,
     /// The ports that lossless frames from this one have been queued for.

@@ -14,13 +14,21 @@ pub(crate) use balancer::Balancer;
 pub use balancer::Multipath;
 use ipnet::IpNet;
 pub(crate) use neighbors::{Neighbors, Resolution};
-pub(crate) use routes::{Hop, NextHop, Routes, flow_hash};
+pub(crate) use routes::{Hop, NextHop, Routes, flow_hash, mix};
 
 use crate::units::Duration;
 use crate::wire::ethernet::Mac;
 
+/// The default of [`RoutingSettings::cpu_frame_rate`].
+pub const CPU_FRAME_RATE: u32 = 10_000;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RoutingSettings {
+    pub control_plane: ControlPlane,
+    /// The frames a second of each kind that one port may give to the kernel.
+    pub cpu_frame_rate: u32,
+    /// Each domain in which the switch routes, even if it has no address there.
+    pub domains: Vec<u16>,
     /// The address to which hosts send what is to be routed.
     pub mac: Mac,
     /// With none, the switch only bridges.
@@ -31,6 +39,15 @@ pub struct RoutingSettings {
     pub hash_queue_pair: bool,
     /// The pause in a flow after which `Multipath::Flowlet` may move it.
     pub flowlet_gap: Duration,
+}
+
+/// Who owns the switch's addresses, routes and neighbours. Until a kernel is attached, as in virtual
+/// time, the switch does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ControlPlane {
+    #[default]
+    Builtin,
+    Linux,
 }
 
 /// One of the switch's own addresses, with the subnet that it is on.
@@ -56,6 +73,10 @@ impl Route {
 }
 
 impl RoutingSettings {
+    pub(crate) fn cpu_interval(&self) -> Duration {
+        Duration(Duration::from_millis(1000).0 / u64::from(self.cpu_frame_rate.max(1)))
+    }
+
     /// A route for each of `prefixes` that is only a part of what a default or summary route leads
     /// to. It has the same next hops, so that one of them can be withdrawn for that part alone.
     pub fn routes_for_parts<'a>(&self, prefixes: impl Iterator<Item = &'a IpNet>) -> Vec<Route> {
@@ -76,13 +97,5 @@ impl RoutingSettings {
     pub fn gateway_towards(&self, address: IpAddr) -> Option<&Gateway> {
         let on_link = self.gateways.iter().filter(|gateway| gateway.address.contains(&address));
         on_link.max_by_key(|gateway| gateway.address.prefix_len())
-    }
-
-    /// The switch's best address in `domain` for talking to `peer`.
-    pub(crate) fn source_for(&self, domain: u16, peer: IpAddr) -> Option<IpAddr> {
-        let own = self.gateways.iter().filter(|gateway| gateway.domain == domain);
-        let own = own.filter(|gateway| gateway.address.addr().is_ipv6() == peer.is_ipv6());
-        own.max_by_key(|gateway| gateway.address.contains(&peer))
-            .map(|gateway| gateway.address.addr())
     }
 }

@@ -1,14 +1,15 @@
 //! Longest-prefix match, and the hash that spreads flows over equal routes.
 
 use std::cmp::Reverse;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr};
 
 use ipnet::IpNet;
 use rustc_hash::FxHashMap;
 use weir_classifier::ROCE_UDP_PORT;
 
-use super::{Route, RoutingSettings};
-use crate::vlan::{VlanSet, routed_port};
+use super::{Gateway, Route, RoutingSettings};
+use crate::kernel::{Path, Target};
+use crate::vlan::{VlanSet, is_vlan};
 use crate::wire::ethernet::Mac;
 use crate::wire::ip;
 
@@ -21,16 +22,34 @@ pub(crate) enum Hop {
     Connected(u16),
     /// To one of these neighbours.
     Via(Box<[NextHop]>),
+    Blackhole,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct NextHop {
     pub(crate) domain: u16,
+    /// If it is unspecified, the destination is on the link.
     pub(crate) address: IpAddr,
+    pub(crate) weight: u16,
     /// If it is a static neighbour.
     pub(crate) mac: Option<Mac>,
     /// The neighbour has said that it cannot reach the prefix.
     pub(crate) is_withdrawn: bool,
+}
+
+impl NextHop {
+    #[inline]
+    pub(crate) fn new(domain: u16, address: IpAddr, mac: Option<Mac>) -> Self {
+        Self { domain, address, weight: 1, mac, is_withdrawn: false }
+    }
+
+    /// A flow takes the hop that scores highest. This is weighted rendezvous hashing: when a hop
+    /// comes or goes, no flow moves between the others.
+    pub(crate) fn score(&self, hash: u64) -> f64 {
+        let bits = bits(self.address);
+        let draw = mix(mix(hash, self.domain.into()), (bits ^ bits >> 32) as u32) >> 11;
+        ((draw + 1) as f64 / (1_u64 << 53) as f64).ln() / f64::from(self.weight)
+    }
 }
 
 /// One family's addresses, cut into runs that have the same longest prefix.
@@ -90,6 +109,18 @@ pub(crate) struct Routes {
     hops: Vec<Hop>,
     /// The VLANs that have a gateway, if any does.
     vlans: Option<VlanSet>,
+    addresses: Vec<Gateway>,
+}
+
+/// Each family's prefixes, as [`Runs::new`] takes them.
+#[derive(Default)]
+struct Prefixes([Vec<(u128, u128, u32)>; 2]);
+
+impl Prefixes {
+    fn add(&mut self, prefix: IpNet, hop: usize) {
+        let (first, last) = (bits(prefix.network()), bits(prefix.broadcast()));
+        self.0[usize::from(matches!(prefix, IpNet::V6(_)))].push((first, last, hop as u32));
+    }
 }
 
 impl Routes {
@@ -103,13 +134,9 @@ impl Routes {
         let macs: FxHashMap<_, _> = settings.neighbors.iter().copied().collect();
         let next_hop = |&address: &IpAddr| {
             let (domain, mac) = (settings.gateway_towards(address)?.domain, macs.get(&address));
-            Some(NextHop { domain, address, mac: mac.copied(), is_withdrawn: false })
+            Some(NextHop::new(domain, address, mac.copied()))
         };
-        let (mut hops, mut prefixes) = (Vec::new(), [Vec::new(), Vec::new()]);
-        let mut add = |prefix: IpNet, place: usize| {
-            let (first, last) = (bits(prefix.network()), bits(prefix.broadcast()));
-            prefixes[usize::from(matches!(prefix, IpNet::V6(_)))].push((first, last, place as u32));
-        };
+        let (mut hops, mut prefixes) = (Vec::new(), Prefixes::default());
 
         // Many prefixes in a row share their next hops, and so their place in the cache.
         let (mut via, mut next_hops) = (&[][..], Vec::new());
@@ -123,7 +150,7 @@ impl Routes {
             if !matches!(hops.last(), Some(Hop::Via(last)) if **last == *next_hops) {
                 hops.push(Hop::Via(next_hops[..].into()));
             }
-            add(route.prefix, hops.len() - 1);
+            prefixes.add(route.prefix, hops.len() - 1);
         }
         // Later entries win, so a route cannot hide a subnet or an own address.
         let connected = settings
@@ -133,27 +160,70 @@ impl Routes {
         let local =
             settings.gateways.iter().map(|gateway| (gateway.address.addr().into(), Hop::Local));
         for (prefix, hop) in connected.chain(local) {
-            add(prefix, hops.len());
+            prefixes.add(prefix, hops.len());
             hops.push(hop);
         }
-        let vlans = settings
-            .gateways
-            .iter()
-            .map(|gateway| gateway.domain)
-            .filter(|&domain| routed_port(domain).is_none());
-        let [v4, v6] = prefixes;
-        Self {
-            v4: Runs::new(v4),
-            v6: Runs::new(v6),
-            hops,
-            vlans: vlans.clone().next().map(|_| vlans.collect()),
+        let domains = settings.gateways.iter().map(|gateway| gateway.domain);
+        Self::assemble(prefixes, hops, settings.gateways.clone(), domains)
+    }
+
+    pub(crate) fn of_kernel<'a>(
+        routes: impl Iterator<Item = (IpNet, &'a Target)>,
+        addresses: Vec<Gateway>,
+        domains: impl Iterator<Item = u16>,
+    ) -> Self {
+        let (mut hops, mut prefixes) = (Vec::new(), Prefixes::default());
+        let mut places = FxHashMap::default();
+        let next_hop = |path: &Path| NextHop {
+            weight: path.weight.max(1),
+            ..NextHop::new(path.domain, path.gateway.unwrap_or(Ipv4Addr::UNSPECIFIED.into()), None)
+        };
+        for (prefix, target) in routes {
+            let place = places.entry(target).or_insert_with(|| {
+                hops.push(match target {
+                    Target::Local => Hop::Local,
+                    Target::Blackhole => Hop::Blackhole,
+                    Target::Unreachable => return NO_HOP as usize,
+                    Target::Paths(paths) => match **paths {
+                        [Path { domain, gateway: None, .. }] => Hop::Connected(domain),
+                        _ => Hop::Via(paths.iter().map(next_hop).collect()),
+                    },
+                });
+                hops.len() - 1
+            });
+            prefixes.add(prefix, *place);
         }
+        Self::assemble(prefixes, hops, addresses, domains)
+    }
+
+    fn assemble(
+        Prefixes([v4, v6]): Prefixes,
+        hops: Vec<Hop>,
+        addresses: Vec<Gateway>,
+        domains: impl Iterator<Item = u16>,
+    ) -> Self {
+        let mut vlans = domains.filter(|&domain| is_vlan(domain)).peekable();
+        let vlans = vlans.peek().is_some().then(|| vlans.collect());
+        Self { v4: Runs::new(v4), v6: Runs::new(v6), hops, vlans, addresses }
+    }
+
+    /// The switch's best address in `domain` for talking to `peer`.
+    pub(crate) fn source_for(&self, domain: u16, peer: IpAddr) -> Option<IpAddr> {
+        let own = self.addresses.iter().filter(|gateway| gateway.domain == domain);
+        let own = own.filter(|gateway| gateway.address.addr().is_ipv6() == peer.is_ipv6());
+        own.max_by_key(|gateway| gateway.address.contains(&peer))
+            .map(|gateway| gateway.address.addr())
+    }
+
+    /// Like [`Self::source_for`]. An unnumbered link borrows from the loopback, or any other.
+    pub(crate) fn any_source_for(&self, domain: u16, peer: IpAddr) -> Option<IpAddr> {
+        let others = self.addresses.iter().map(|gateway| gateway.domain);
+        [domain, 0].into_iter().chain(others).find_map(|domain| self.source_for(domain, peer))
     }
 
     #[inline]
     pub(crate) fn serves(&self, domain: u16) -> bool {
-        routed_port(domain).is_some()
-            || self.vlans.as_ref().is_some_and(|vlans| vlans.contains(domain))
+        !is_vlan(domain) || self.vlans.as_ref().is_some_and(|vlans| vlans.contains(domain))
     }
 
     #[inline]
@@ -173,16 +243,19 @@ fn bits(address: IpAddr) -> u128 {
     }
 }
 
+/// SplitMix64's step.
+#[inline]
+pub(crate) fn mix(hash: u64, word: u32) -> u64 {
+    let hash = (hash ^ u64::from(word)).wrapping_add(0x9e37_79b9_7f4a_7c15);
+    let hash = (hash ^ hash >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let hash = (hash ^ hash >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    hash ^ hash >> 31
+}
+
 /// Hashes the five-tuple. It is not linear as a CRC is, so switches with different seeds choose
 /// independently and flows that collide at one need not collide at the next.
 #[inline]
 pub(crate) fn flow_hash(frame: &[u8], ip: ip::Header, with_queue_pair: bool, seed: u64) -> u64 {
-    let mix = |hash: u64, word: u32| {
-        let hash = (hash ^ u64::from(word)).wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let hash = (hash ^ hash >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let hash = (hash ^ hash >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        hash ^ hash >> 31
-    };
     let word =
         |offset| frame.get(ip.end + offset..)?.first_chunk().copied().map(u32::from_be_bytes);
     let protocol = ip.protocol(frame);

@@ -7,8 +7,8 @@ use super::port::SwitchPort;
 use crate::FramePool;
 use crate::counters::DropReason;
 use crate::scheduled::Fabric;
-use crate::settings::{Queueing, Settings};
-use crate::units::{PerPriority, PortId, Priorities, Priority, Time};
+use crate::settings::{PortSettings, Queueing, Settings};
+use crate::units::{PerPriority, PortId, Priorities, Time};
 
 impl<F> Switch<F> {
     /// Takes new settings, keeps what is queued and counted, and returns the old ones. Ports may be
@@ -31,6 +31,7 @@ impl<F> Switch<F> {
                 self.bridge.macs.forget_port(id);
             }
         }
+        self.tell_kernel_of_links();
         if (old.queueing, self.settings.queueing) == (Queueing::InputFifo, Queueing::Voq) {
             let open = |id| {
                 Priorities::ALL
@@ -60,6 +61,14 @@ impl<F> Switch<F> {
             self.ports[id.index()].configure(&self.settings.ports[id.index()], &self.buffer, now);
             self.dirty.add(id);
         }
+        self.configure_lags(now);
+        self.taps.has_mirrors = !self.settings.mirrors.is_empty();
+        let is_stale = |(port, settings): (&SwitchPort, &PortSettings)| {
+            port.has_carrier != (port.is_plugged && settings.is_enabled) && !settings.is_removed
+        };
+        if self.ports.iter().zip(&self.settings.ports).any(is_stale) {
+            self.review_by(now);
+        }
         self.reroute(now);
         self.has_credit =
             self.settings.ports.iter().any(|port| port.link.credits != PerPriority::default());
@@ -85,8 +94,10 @@ impl<F> Switch<F> {
 
     /// Drops what waits for a port whose link is down, or that the settings have removed.
     pub(super) fn close<P: FramePool<Frame = F>>(&mut self, pool: &mut P, id: PortId, now: Time) {
-        self.bridge.macs.forget_port(id);
-        let priority = Priority::new(self.settings.ports[id.index()].table.default);
+        if self.ports[id.index()].member.is_none() {
+            self.bridge.macs.forget_port(id);
+        }
+        let priority = self.default_priority(id);
         let reason = self.closed_reason(id, priority).unwrap_or(DropReason::LinkDown);
         while let Some(frame) = self.own_frames[id.index()].pop_front() {
             self.refuse(pool, frame, id.with(priority), reason, now);

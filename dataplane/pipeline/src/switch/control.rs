@@ -2,7 +2,7 @@
 
 use weir_classifier::ether_type;
 
-use super::{NOTICE_LIMIT, Notice, Switch};
+use super::{Notice, Switch};
 use crate::FramePool;
 use crate::counters::DropReason;
 use crate::units::{PortId, Priorities, Time};
@@ -19,19 +19,6 @@ impl<F> Switch<F> {
         ports
             .flat_map(|(id, port)| port.lldp_frames.drain(..).map(move |frame| (id, frame)))
             .collect()
-    }
-
-    /// Sends an LLDP frame as it is, ahead of data, if the port is up.
-    pub fn send_lldp<P: FramePool<Frame = F>>(
-        &mut self,
-        pool: &mut P,
-        port: PortId,
-        frame: &[u8],
-        now: Time,
-    ) {
-        if self.ports[port.index()].up {
-            self.queue_own(pool, port, None, frame, now);
-        }
     }
 
     pub(super) fn receive_control(&mut self, id: PortId, frame: &[u8], now: Time) {
@@ -94,15 +81,13 @@ impl<F> Switch<F> {
                 port.egress[priority].storms_restored += 1;
                 Notice::StormRestored { port: id, priority }
             };
-            if self.notices.len() < NOTICE_LIMIT {
-                self.notices.push_back(notice);
-            }
             if port.watchdog.overruled().contains(priority) {
                 port.link.pause(priority, 0, now);
             }
             if port.watchdog.is_dropping(priority) {
                 self.flush(pool, id, [priority].into_iter().collect(), DropReason::Watchdog, now);
             }
+            self.notify(notice);
         }
     }
 }

@@ -40,7 +40,7 @@ impl<F> Switch<F> {
         if !port.up {
             return None;
         }
-        let paused = port.link.paused(now);
+        let paused = Priorities(port.link.paused(now).0 | port.held.0);
         let frame = if let Some(frame) = port.pause_frame(pool, now) {
             Some((frame, None))
         } else if let Some(frame) = port.link.credit_frame(pool, now) {
@@ -58,7 +58,10 @@ impl<F> Switch<F> {
         };
 
         let port = &mut self.ports[id.index()];
-        if self.queues.backlog(id).without(paused).is_empty() && port.serving_fifo.is_none() {
+        if self.queues.backlog(id).without(paused).is_empty()
+            && port.serving_fifo.is_none()
+            && self.own_frames[id.index()].is_empty()
+        {
             port.link.rest();
         }
         frame
@@ -172,8 +175,11 @@ impl<F> Switch<F> {
     pub(super) fn closed_reason(&self, id: PortId, priority: Priority) -> Option<DropReason> {
         let port = &self.ports[id.index()];
         if !port.up {
-            let is_removed = self.settings.ports[id.index()].is_removed;
-            return Some(if is_removed { DropReason::PortRemoved } else { DropReason::LinkDown });
+            return Some(match &self.settings.ports[id.index()] {
+                settings if settings.is_removed => DropReason::PortRemoved,
+                settings if !settings.is_enabled => DropReason::PortDisabled,
+                _ => DropReason::LinkDown,
+            });
         }
         port.watchdog.is_dropping(priority).then_some(DropReason::Watchdog)
     }

@@ -92,7 +92,7 @@ impl<F> Switch<F> {
             .map(|gateway| gateway.domain)
             .filter(|&domain| vlans.carries(domain));
         let on_link = routing.gateway_towards(sender).map(|gateway| gateway.address.addr());
-        on_link.or_else(|| domains.find_map(|domain| routing.source_for(domain, sender)))
+        on_link.or_else(|| domains.find_map(|domain| self.router.routes.source_for(domain, sender)))
     }
 
     /// Acts on a frame for the switch's own address, if it is a grant or a query.

@@ -11,14 +11,23 @@ use crate::units::{PortId, Priorities, Time};
 use crate::wire::link_message::LinkMessage;
 
 impl<F> Switch<F> {
-    pub(super) fn set_carrier<P: FramePool<Frame = F>>(
+    /// Acts on ports that were enabled or disabled, and runs LACP.
+    #[cold]
+    pub(super) fn review<P: FramePool<Frame = F>>(&mut self, pool: &mut P, now: Time) {
+        for id in PortId::range(self.ports.len()) {
+            self.update_carrier(pool, id, now);
+        }
+        self.review_at = self.run_lacp(pool, now);
+    }
+
+    pub(super) fn update_carrier<P: FramePool<Frame = F>>(
         &mut self,
         pool: &mut P,
         id: PortId,
-        has_carrier: bool,
         now: Time,
     ) {
-        let port = &mut self.ports[id.index()];
+        let (port, settings) = (&mut self.ports[id.index()], &self.settings.ports[id.index()]);
+        let has_carrier = port.is_plugged && settings.is_enabled && !settings.is_removed;
         if std::mem::replace(&mut port.has_carrier, has_carrier) == has_carrier {
             return;
         }
@@ -51,6 +60,8 @@ impl<F> Switch<F> {
         if !up {
             self.close(pool, id, now);
         }
+        self.member_link_changed(pool, id, now);
+        self.tell_kernel_of_links();
         if self.ports.iter().any(|port| port.keepalive.is_some()) {
             self.reroute(now);
         }
@@ -116,6 +127,9 @@ impl<F> Switch<F> {
 
     /// Builds the routes, less what the neighbours cannot reach.
     pub(super) fn reroute(&mut self, now: Time) {
+        if self.kernel.is_some() {
+            return;
+        }
         let routing = &self.settings.routing;
         let port_of = |domain| routed_port(domain).map(|id| &self.ports[id.index()]);
         let is_withdrawn = |route: &Route, domain| {

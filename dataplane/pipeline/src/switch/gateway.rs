@@ -5,17 +5,14 @@ use std::net::{IpAddr, Ipv6Addr};
 use super::Switch;
 use super::ingress::Arrival;
 use super::routing::is_routable;
-use crate::counters::DropReason;
+use crate::FramePool;
 use crate::settings::Gateway;
-use crate::units::{Duration, PortId, Priority, Time};
+use crate::units::{Duration, PortId, Time};
 use crate::wire::ethernet::{self, Mac};
 use crate::wire::icmp::{Message, Problem};
 use crate::wire::ip;
 use crate::wire::neighbor::NeighborMessage;
-use crate::{FramePool, vlan};
 
-/// Frames of the switch's own that may wait on one port.
-const OWN_QUEUE: usize = 64;
 /// The switch's own frames go ahead of data, so ICMP is limited to 1,000 a second, in bursts of 50.
 const ICMP_EVERY: Duration = Duration::from_millis(1);
 const ICMP_BURST: Duration = Duration::from_millis(50);
@@ -56,10 +53,9 @@ impl<F> Switch<F> {
             });
         }
         if is_on_link {
-            for waiting in
-                self.router.neighbors.learn(message.sender, message.mac, is_ours, arrival.now)
-            {
-                self.send_awaited(pool, waiting, (message.mac, port), arrival.now);
+            let sender = (arrival.vlan, message.sender);
+            for waiting in self.router.neighbors.learn(sender, message.mac, is_ours, arrival.now) {
+                self.send_awaited(pool, waiting, (message.mac, Some(port)), arrival.now);
             }
         }
     }
@@ -68,8 +64,10 @@ impl<F> Switch<F> {
     /// (RFC 5227) and unsolicited advertisements (RFC 4861). A neighbour may remember another.
     pub fn announce<P: FramePool<Frame = F>>(&mut self, pool: &mut P, now: Time) {
         for id in PortId::range(self.ports.len()) {
-            let port = &mut self.ports[id.index()];
-            if !port.up || std::mem::replace(&mut port.is_announced, true) {
+            if self.kernel.is_some()
+                || !self.is_open(id)
+                || std::mem::replace(&mut self.ports[id.index()].is_announced, true)
+            {
                 continue;
             }
             for index in 0..self.settings.routing.gateways.len() {
@@ -97,12 +95,11 @@ impl<F> Switch<F> {
         now: Time,
     ) {
         let routing = &self.settings.routing;
-        let Some(sender) = routing.source_for(domain, address) else { return };
+        let Some(sender) = self.router.routes.source_for(domain, address) else { return };
         let question =
             NeighborMessage { is_question: true, sender, mac: routing.mac, target: address };
         for port in PortId::range(self.ports.len()) {
-            if self.ports[port.index()].up && self.settings.ports[port.index()].vlan.carries(domain)
-            {
+            if self.is_flooded_to(port, domain) {
                 self.send_neighbor_message(pool, port, domain, now, |out| {
                     question.emit(Mac::default(), out)
                 });
@@ -139,10 +136,12 @@ impl<F> Switch<F> {
         problem: Problem,
     ) {
         let (head, routing) = (pool.head(frame), &self.settings.routing);
-        let (peer, _) = ip.addresses(head);
-        let Some(own) = routing.source_for(arrival.vlan, peer).filter(|_| is_routable(peer)) else {
-            return;
+        let (peer, asked) = ip.addresses(head);
+        let own = match problem {
+            Problem::PortUnreachable => Some(asked),
+            _ => self.router.routes.any_source_for(arrival.vlan, peer),
         };
+        let Some(own) = own.filter(|_| is_routable(peer)) else { return };
         let (from, to, mut error) = ((routing.mac, own), (source(head), peer), Vec::new());
         if let Some(message) = Message::error(problem, head, ip)
             && self.may_send_icmp(arrival.now)
@@ -153,11 +152,7 @@ impl<F> Switch<F> {
     }
 
     fn may_send_icmp(&mut self, now: Time) -> bool {
-        let may = self.router.icmp_spent_until <= now + ICMP_BURST;
-        if may {
-            self.router.icmp_spent_until = self.router.icmp_spent_until.max(now) + ICMP_EVERY;
-        }
-        may
+        self.router.icmp.allows(ICMP_EVERY, ICMP_BURST, now)
     }
 
     fn send_neighbor_message<P: FramePool<Frame = F>>(
@@ -172,45 +167,6 @@ impl<F> Switch<F> {
         if emit(&mut bytes).is_some() {
             self.send_own(pool, port, domain, &bytes, now);
         }
-    }
-
-    fn send_own<P: FramePool<Frame = F>>(
-        &mut self,
-        pool: &mut P,
-        port: PortId,
-        domain: u16,
-        bytes: &[u8],
-        now: Time,
-    ) {
-        let settings = &self.settings.ports[port.index()];
-        let priority = Priority::new(settings.table.default);
-        let tag = settings.vlan.egress_tag(domain, None, priority);
-        self.queue_own(pool, port, tag, bytes, now);
-    }
-
-    pub(super) fn queue_own<P: FramePool<Frame = F>>(
-        &mut self,
-        pool: &mut P,
-        port: PortId,
-        tag: Option<u16>,
-        bytes: &[u8],
-        now: Time,
-    ) {
-        let priority = Priority::new(self.settings.ports[port.index()].table.default);
-        self.ports[port.index()].counters.generated_frames += 1;
-        let Some(mut frame) = pool.create(bytes.len(), |frame| frame.copy_from_slice(bytes)) else {
-            return self.ports[port.index()].drops[priority].add(DropReason::NoChunk, 1);
-        };
-        if !self.ports[port.index()].up {
-            return self.refuse(pool, frame, port.with(priority), DropReason::LinkDown, now);
-        }
-        if self.own_frames[port.index()].len() >= OWN_QUEUE {
-            return self.refuse(pool, frame, port.with(priority), DropReason::EgressLimit, now);
-        }
-        // A new frame is not shared, so this needs no memory and cannot fail.
-        let _ = vlan::retag(pool, &mut frame, tag);
-        self.own_frames[port.index()].push_back(frame);
-        self.dirty.add(port);
     }
 }
 

@@ -13,7 +13,7 @@ use crate::buffer::{Cost, PriorityGroupId};
 use crate::counters::DropReason;
 use crate::mac_table::Learned;
 use crate::units::{PortId, Priority, Time};
-use crate::vlan::routed_port;
+use crate::vlan::is_vlan;
 use crate::wire::ethernet::Mac;
 use crate::wire::ip::Codepoint;
 use crate::wire::{ethernet, ip, offload};
@@ -83,7 +83,10 @@ impl<F> Switch<F> {
             Err(reason) => return self.refuse(pool, frame, group, reason, now),
         };
         match self.forward(pool, &mut frame, &mut arrival, ethernet, ip) {
-            Ok(Destination::Port(egress)) => self.unicast(pool, frame, &arrival, egress),
+            Ok(Destination::Port(egress)) => match self.member_for(egress, pool.head(&frame)) {
+                Ok(egress) => self.unicast(pool, frame, &arrival, egress),
+                Err(reason) => self.refuse(pool, frame, egress.with(group.priority), reason, now),
+            },
             Ok(Destination::Flood) => self.flood(pool, frame, arrival),
             Ok(Destination::Await(next_hop)) => {
                 self.queue_unresolved(pool, frame, arrival, next_hop)
@@ -107,6 +110,9 @@ impl<F> Switch<F> {
         let port = &self.ports[group.port.index()];
         let settings = &self.settings.ports[group.port.index()];
         let (head, length) = (pool.head(frame), pool.length(frame));
+        if let Some(reason) = port.refusal {
+            return Err(reason);
+        }
         let ethernet = ethernet::Header::parse(head).ok_or(DropReason::Malformed)?;
         if ethernet.source.is_group() {
             return Err(DropReason::Malformed);
@@ -156,7 +162,7 @@ impl<F> Switch<F> {
         }
 
         arrival.vlan = settings.vlan.admit(ethernet.tag).ok_or(DropReason::VlanFiltered)?;
-        match self.bridge.macs.learn(arrival.vlan, ethernet.source, group.port, now) {
+        match self.bridge.macs.learn(arrival.vlan, ethernet.source, port.bridge_port, now) {
             Learned::Yes => {}
             Learned::Moved => port.counters.mac_moves += 1,
             Learned::Flapped => {
@@ -169,10 +175,8 @@ impl<F> Switch<F> {
         if !arrival.is_lossless {
             let dscp = ip.and_then(|ip| ip.roce_dscp(pool.head(frame)));
             // No class would carry RoCEv1 across a router.
-            let is_bridged = || {
-                routed_port(arrival.vlan).is_none()
-                    && ethernet.destination != self.settings.routing.mac
-            };
+            let is_bridged =
+                || is_vlan(arrival.vlan) && ethernet.destination != self.settings.routing.mac;
             if dscp.is_some() || ethernet.ether_type == ether_type::ROCE_V1 && is_bridged() {
                 port.ingress[group.priority].rx_lossy_roce_frames += 1;
                 port.lossy_roce_dscp[group.priority] = dscp;
@@ -187,22 +191,39 @@ impl<F> Switch<F> {
             return self.route(pool, frame, arrival, ip);
         }
         if is_gateway && ethernet.destination.is_group() {
+            if self.kernel.is_some() {
+                return self.trap_group(pool, frame, *arrival, ethernet.destination);
+            }
             self.hear_neighbor(pool, frame, *arrival);
+            if !self.has_other_port(arrival) {
+                return Ok(Destination::Consume);
+            }
         }
         self.bridge(arrival, ethernet.destination)
     }
 
+    /// Whether flooding the frame would send it anywhere.
+    pub(super) fn has_other_port(&self, arrival: &Arrival) -> bool {
+        let own = self.ports[arrival.group.port.index()].bridge_port;
+        PortId::range(self.ports.len()).any(|id| id != own && self.is_flooded_to(id, arrival.vlan))
+    }
+
     #[inline(always)]
-    fn bridge(&self, arrival: &Arrival, address: Mac) -> Result<Destination, DropReason> {
-        if routed_port(arrival.vlan).is_some() {
+    pub(super) fn bridge(
+        &self,
+        arrival: &Arrival,
+        address: Mac,
+    ) -> Result<Destination, DropReason> {
+        if !is_vlan(arrival.vlan) {
             return if address.is_group() {
                 Ok(Destination::Consume)
             } else {
                 Err(DropReason::NoEgress)
             };
         }
+        let own = self.ports[arrival.group.port.index()].bridge_port;
         match self.find_in_vlan(arrival.vlan, address, arrival.now) {
-            Some(port) if port == arrival.group.port => Err(DropReason::SamePort),
+            Some(port) if port == own => Err(DropReason::SamePort),
             Some(port) => Ok(Destination::Port(port)),
             None if address.is_group() => Ok(Destination::Flood),
             None => self.unknown_unicast(arrival),
@@ -281,7 +302,7 @@ impl<F> Switch<F> {
         next_hop: IpAddr,
     ) {
         if self.admit(pool, &frame, &arrival) {
-            self.router.neighbors.queue_unresolved(next_hop, (frame, arrival))
+            self.router.neighbors.queue_unresolved((arrival.vlan, next_hop), (frame, arrival))
         } else {
             pool.free(frame)
         }
@@ -293,11 +314,10 @@ impl<F> Switch<F> {
         let arrival = &arrival;
         let mut targets = std::mem::take(&mut self.bridge.flood_targets);
         targets.clear();
-        targets.extend(PortId::range(self.ports.len()).filter(|&port| {
-            (port != arrival.group.port || arrival.is_routed)
-                && self.ports[port.index()].up
-                && self.settings.ports[port.index()].vlan.carries(arrival.vlan)
-        }));
+        let own = self.ports[arrival.group.port.index()].bridge_port;
+        let flooded = PortId::range(self.ports.len())
+            .filter(|&id| (id != own || arrival.is_routed) && self.is_flooded_to(id, arrival.vlan));
+        targets.extend(flooded.filter_map(|id| self.member_for(id, pool.head(&frame)).ok()));
         let members = targets.len();
         targets.retain(|&port| self.egress_accepts(pool, &frame, arrival, port));
         let mut instances = members;

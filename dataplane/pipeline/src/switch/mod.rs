@@ -3,22 +3,29 @@
 mod admission;
 mod change;
 mod control;
+mod control_plane;
 mod egress;
 mod fabric;
 mod failover;
 mod gateway;
 mod ingress;
+mod lags;
+mod mirrors;
+mod own;
 mod port;
 mod routing;
 mod snapshot;
 mod taps;
+mod traps;
 mod trim;
 
 use std::collections::VecDeque;
 
+use control_plane::AttachedKernel;
 use fabric::Waiting;
 use ingress::Arrival;
 use ipnet::IpNet;
+use lags::LagState;
 use port::{DirtyPorts, SwitchPort};
 use routing::TIMER_PORT;
 use slab::Slab;
@@ -26,13 +33,16 @@ use taps::Taps;
 use weir_classifier::PortTable;
 
 use crate::buffer::{Ledger, PriorityGroupId};
+use crate::lag::MemberState;
 use crate::mac_table::MacTable;
+use crate::policer::Policer;
 use crate::queues::Queues;
-use crate::router::{Balancer, Neighbors, Routes};
+use crate::router::{Balancer, Neighbors, NextHop, Routes};
 use crate::scheduled::Fabric;
 use crate::settings::Settings;
 use crate::tap::TapPoint;
-use crate::units::{Bytes, PortId, Priority, Time};
+use crate::units::{Bytes, Duration, PortId, Priority, Time};
+use crate::wire::lacp::Lacpdu;
 use crate::wire::link_message::LinkMessage;
 use crate::{FramePool, Intake, Node, Ring, Room};
 
@@ -44,6 +54,7 @@ const NOTICE_LIMIT: usize = 256;
 pub enum Notice {
     StormDetected { port: PortId, priority: Priority },
     StormRestored { port: PortId, priority: Priority },
+    Member { port: PortId, state: MemberState },
 }
 
 /// A switch whose frames are handles of type `F`.
@@ -54,6 +65,10 @@ pub struct Switch<F> {
     queues: Queues<F>,
     bridge: Bridge,
     router: Router<F>,
+    lags: Vec<LagState>,
+    kernel: Option<Box<AttachedKernel>>,
+    /// When the links' and the LAGs' states are next to be brought up to date.
+    review_at: Time,
     /// Whether any class of any port has credits.
     has_credit: bool,
     /// Kept once the switch has been in a scheduled fabric, for what is still on its way.
@@ -79,11 +94,15 @@ struct Bridge {
 struct Router<F> {
     routes: Routes,
     balancer: Balancer,
+    /// Scratch space: the usable hops of one route, and how long a frame would wait for each.
+    living: Vec<(NextHop, Duration)>,
     /// The prefixes whose every next hop is dead.
     unreachable: Vec<IpNet>,
     neighbors: Neighbors<(F, Arrival)>,
     /// Rate-limits ICMP errors, as RFC 1812 section 4.3.2.8 asks.
-    icmp_spent_until: Time,
+    icmp: Policer,
+    /// Rate-limits what the kernel is asked to find, so that a scan cannot fill its table.
+    questions: Policer,
 }
 
 impl<F> Switch<F> {
@@ -97,10 +116,15 @@ impl<F> Switch<F> {
             router: Router {
                 routes: Routes::default(),
                 balancer: Balancer::new(settings.seed),
+                living: Vec::with_capacity(64),
                 unreachable: Vec::new(),
                 neighbors: Neighbors::new(),
-                icmp_spent_until: Time::ZERO,
+                icmp: Policer::default(),
+                questions: Policer::default(),
             },
+            lags: Vec::new(),
+            kernel: None,
+            review_at: Time::NEVER,
             has_credit: false,
             fabric: None,
             own_frames: Vec::new(),
@@ -120,6 +144,12 @@ impl<F> Switch<F> {
 
     pub fn next_notice(&mut self) -> Option<Notice> {
         self.notices.pop_front()
+    }
+
+    fn notify(&mut self, notice: Notice) {
+        if self.notices.len() < NOTICE_LIMIT {
+            self.notices.push_back(notice);
+        }
     }
 
     /// Sends XON for every group that may resume.
@@ -150,14 +180,18 @@ impl<P: FramePool> Node<P> for Switch<P::Frame> {
         counters.rx_bytes += pool.length(&frame) as u64;
         match ring {
             Ring::Data(priority) => {
-                self.show(pool, &frame, (port, Some(priority)), TapPoint::Received, now);
+                self.watch(pool, &frame, (port, Some(priority)), TapPoint::Received, now);
                 self.receive_data(pool, port.with(priority), frame, now);
             }
             Ring::Control => {
                 self.show(pool, &frame, (port, None), TapPoint::Received, now);
-                match LinkMessage::parse(pool.head(&frame)) {
-                    Some(message) => self.receive_link_message(pool, port, message, now),
-                    None => self.receive_control(port, pool.head(&frame), now),
+                let head = pool.head(&frame);
+                if let Some(message) = LinkMessage::parse(head) {
+                    self.receive_link_message(pool, port, message, now);
+                } else if let Some(pdu) = Lacpdu::parse(head) {
+                    self.receive_lacp(pool, port, pdu, now);
+                } else {
+                    self.receive_control(port, head, now);
                 }
                 pool.free(frame);
             }
@@ -168,12 +202,15 @@ impl<P: FramePool> Node<P> for Switch<P::Frame> {
     fn transmit(&mut self, pool: &mut P, port: PortId, room: Room, now: Time) -> Option<P::Frame> {
         if port == TIMER_PORT {
             self.expire_awaited(pool, now);
+            if self.review_at <= now {
+                self.review(pool, now);
+            }
         }
         if self.fabric.is_some() {
             self.run_fabric(pool, port, now);
         }
         let (frame, priority) = self.next_frame(pool, port, room, now)?;
-        self.show(pool, &frame, (port, priority), TapPoint::Sent, now);
+        self.watch(pool, &frame, (port, priority), TapPoint::Sent, now);
         self.ports[port.index()].count_sent(pool.length(&frame));
         Some(frame)
     }
@@ -190,7 +227,11 @@ impl<P: FramePool> Node<P> for Switch<P::Frame> {
             Some(fabric) => deadline.min(fabric.grant_at(id)),
             None => deadline,
         };
-        if id == TIMER_PORT { deadline.min(self.router.neighbors.deadline()) } else { deadline }
+        if id == TIMER_PORT {
+            deadline.min(self.router.neighbors.deadline()).min(self.review_at)
+        } else {
+            deadline
+        }
     }
 
     #[inline]
@@ -199,7 +240,8 @@ impl<P: FramePool> Node<P> for Switch<P::Frame> {
     }
 
     fn set_link(&mut self, pool: &mut P, id: PortId, up: bool, now: Time) {
-        self.set_carrier(pool, id, up && !self.settings.ports[id.index()].is_removed, now);
+        self.ports[id.index()].is_plugged = up;
+        self.update_carrier(pool, id, now);
     }
 
     #[inline]

@@ -2,12 +2,15 @@
 
 use hdrhistogram::Histogram;
 
+use super::lags::Member;
 use crate::FramePool;
 use crate::buffer::{Ledger, PriorityGroupId};
 use crate::buffer_policy::Threshold;
-use crate::counters::{Drops, EgressCounters, IngressCounters, PortCounters, Waits};
+use crate::counters::{DropReason, Drops, EgressCounters, IngressCounters, PortCounters, Waits};
 use crate::keepalive::Keepalive;
+use crate::kernel::Trap;
 use crate::link::Transmitter;
+use crate::policer::Policer;
 use crate::scheduler::ClassScheduler;
 use crate::settings::{LinkSettings, PortSettings};
 use crate::units::{Bytes, PerPriority, PortId, Priorities, Priority, Time};
@@ -20,7 +23,21 @@ const LONGEST_DELAY_NANOS: u64 = 1000 * 1_000_000_000;
 
 pub(super) struct SwitchPort {
     pub(super) up: bool,
+    /// Whether its driver says that the link is up.
+    pub(super) is_plugged: bool,
+    /// Whether it is plugged and enabled.
     pub(super) has_carrier: bool,
+    /// Why it takes no data frames, if it takes none.
+    pub(super) refusal: Option<DropReason>,
+    /// The priorities that `hold` keeps it from sending.
+    pub(super) held: Priorities,
+    /// What the MAC table calls it: itself, or its LAG's first member.
+    pub(super) bridge_port: PortId,
+    pub(super) member: Option<Box<Member>>,
+    pub(super) policers: Box<[Policer; Trap::COUNT]>,
+    pub(super) kernel_share: Policer,
+    /// Since when it has had no room for the kernel's frames.
+    pub(super) kernel_waits_since: Option<Time>,
     pub(super) keepalive: Option<Box<Keepalive>>,
     pub(super) link: Transmitter,
     pub(super) scheduler: ClassScheduler,
@@ -50,8 +67,16 @@ pub(super) struct SwitchPort {
 impl SwitchPort {
     pub(super) fn new(settings: &PortSettings, now: Time) -> Self {
         Self {
-            up: true,
-            has_carrier: true,
+            up: settings.is_enabled,
+            is_plugged: true,
+            has_carrier: settings.is_enabled,
+            refusal: None,
+            held: Priorities::NONE,
+            bridge_port: PortId(0),
+            member: None,
+            policers: Box::default(),
+            kernel_share: Policer::default(),
+            kernel_waits_since: None,
             keepalive: None,
             link: Transmitter::new(settings.link, now),
             scheduler: ClassScheduler::default(),
@@ -88,6 +113,10 @@ impl SwitchPort {
             }
         }
         self.arrivals.1 = Time::ZERO;
+        let held = if settings.is_held { Priorities::ALL } else { Priorities::NONE };
+        if std::mem::replace(&mut self.held, held) != held {
+            self.link.rest();
+        }
         self.scheduler.configure(&PerPriority::from_fn(|priority| classes[priority].service));
         self.watchdog.configure(settings);
         self.egress_limits = PerPriority::from_fn(|priority| {
@@ -99,6 +128,14 @@ impl SwitchPort {
                 self.link.pause(priority, 0, now);
             }
         }
+    }
+
+    pub(super) fn set_refusal(&mut self, settings: &PortSettings) {
+        let is_detached = self.member.as_ref().is_some_and(|member| !member.is_attached);
+        self.refusal = (!settings.is_enabled)
+            .then_some(DropReason::PortDisabled)
+            .or(settings.is_mirror.then_some(DropReason::MirrorPort))
+            .or(is_detached.then_some(DropReason::LagInactive));
     }
 
     pub(super) fn preallocate(&mut self, priorities: Priorities) {
@@ -196,7 +233,7 @@ impl SwitchPort {
         let line = if self.serving_fifo.is_some() || has_own {
             self.link.free_at()
         } else if self.up {
-            self.link.deadline(backlog)
+            self.link.deadline(backlog.without(self.held))
         } else {
             Time::NEVER
         };

@@ -6,16 +6,20 @@ use weir_classifier::{classify, ether_type};
 
 use super::Switch;
 use super::ingress::{Arrival, Destination};
-use super::port::SwitchPort;
 use crate::FramePool;
 use crate::counters::DropReason;
 use crate::router::{Hop, NextHop, Resolution, flow_hash};
 use crate::settings::Multipath;
-use crate::units::{Bytes, PortId, Priority, Time};
-use crate::vlan::routed_port;
+use crate::units::{Bytes, Duration, PortId, Priority, Time};
+use crate::vlan::{routed_lag, routed_port};
 use crate::wire::ethernet::{self, Mac};
 use crate::wire::icmp::Problem;
-use crate::wire::ip;
+use crate::wire::{cell, ip};
+
+/// The kernel is asked to find 100 neighbours a second, in bursts of 500. Its table holds 1,024
+/// by default, and a question stays there for some seconds.
+const QUESTION_EVERY: Duration = Duration::from_millis(10);
+const QUESTION_BURST: Duration = Duration::from_millis(5000);
 
 impl<F> Switch<F> {
     /// On success `arrival` describes the frame as it will leave.
@@ -32,8 +36,7 @@ impl<F> Switch<F> {
             if header.is_none_or(|header| header.ether_type != ether_type::ARP) {
                 return Err(DropReason::NotRoutable);
             }
-            self.hear_neighbor(pool, frame, *arrival);
-            return Ok(Destination::Consume);
+            return self.receive_own(pool, frame, *arrival, None);
         };
         let head = pool.head(frame);
         if !ip.is_intact(head) {
@@ -41,18 +44,21 @@ impl<F> Switch<F> {
         }
         let (_, destination) = ip.addresses(head);
         let hop = match self.router.routes.find(destination) {
-            Some(Hop::Local) => {
-                self.hear_neighbor(pool, frame, *arrival);
-                self.answer_echo(pool, frame, *arrival, ip);
-                self.hear_grant(pool, frame, *arrival, ip);
-                return Ok(Destination::Consume);
+            Some(Hop::Local) => return self.receive_own(pool, frame, *arrival, Some(ip)),
+            _ if !is_routable(destination) => {
+                let is_kernels = self.kernel.is_some();
+                return if is_kernels {
+                    self.trap(pool, frame, *arrival)
+                } else {
+                    Err(DropReason::NoRoute)
+                };
             }
-            _ if !is_routable(destination) => return Err(DropReason::NoRoute),
+            Some(Hop::Blackhole) => return Err(DropReason::Blackhole),
             _ if ip.ttl(head) <= 1 => Err((Problem::TtlExpired, DropReason::TtlExpired)),
             None => Err((Problem::NoRoute, DropReason::NoRoute)),
             Some(&Hop::Connected(domain)) => {
                 let mac = self.router.neighbors.fixed(destination);
-                Ok(NextHop { domain, address: destination, mac, is_withdrawn: false })
+                Ok(NextHop::new(domain, destination, mac))
             }
             Some(Hop::Via(hops)) => {
                 let Arrival { group, now, .. } = *arrival;
@@ -77,16 +83,17 @@ impl<F> Switch<F> {
             reason
         })?;
 
-        let mac = if mac.is_some() {
+        let mac = if let Some(mac) = mac {
             mac
         } else {
-            self.learned_mac(pool, domain, next_hop, arrival.now)?
+            let next_hop = if next_hop.is_unspecified() { destination } else { next_hop };
+            let Some(mac) = self.learned_mac(pool, domain, next_hop, arrival.now)? else {
+                arrival.vlan = domain;
+                return Ok(Destination::Await(next_hop));
+            };
+            mac
         };
-        let Some(mac) = mac else {
-            arrival.vlan = domain;
-            return Ok(Destination::Await(next_hop));
-        };
-        let egress = routed_port(domain).or_else(|| self.find_in_vlan(domain, mac, arrival.now));
+        let egress = self.port_of(domain).or_else(|| self.find_in_vlan(domain, mac, arrival.now));
         if let Some(mtu) = egress.map(|port| self.settings.ports[port.index()].mtu)
             && arrival.payload > mtu as usize
         {
@@ -95,6 +102,30 @@ impl<F> Switch<F> {
         arrival.vlan = domain;
         self.readdress(pool, frame, ip, mac)?;
         egress.map_or_else(|| self.unknown_unicast(arrival), |port| Ok(Destination::Port(port)))
+    }
+
+    /// Acts on ARP, or on a packet for one of the switch's addresses.
+    #[inline(never)]
+    fn receive_own<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        frame: &F,
+        arrival: Arrival,
+        ip: Option<ip::Header>,
+    ) -> Result<Destination, DropReason> {
+        if self.kernel.is_some() {
+            return self.trap(pool, frame, arrival);
+        }
+        self.hear_neighbor(pool, frame, arrival);
+        if let Some(ip) = ip {
+            self.answer_echo(pool, frame, arrival, ip);
+            self.hear_grant(pool, frame, arrival, ip);
+            let head = pool.head(frame);
+            if ip.protocol(head) == Some(ip::UDP) && cell::Header::parse(head, ip).is_none() {
+                self.send_icmp_error(pool, frame, arrival, ip, Problem::PortUnreachable);
+            }
+        }
+        Ok(Destination::Consume)
     }
 
     /// The routed port that the frame's flow keeps to, unless its frames are spread over several.
@@ -110,7 +141,7 @@ impl<F> Switch<F> {
             Multipath::LeastLoaded => self.router.balancer.domain_of(hash).or_else(by_hash),
             _ => None,
         };
-        routed_port(domain?)
+        self.member_for(self.port_of(domain?)?, frame).ok()
     }
 
     #[inline(always)]
@@ -120,7 +151,7 @@ impl<F> Switch<F> {
 
     #[inline(always)]
     pub(super) fn is_usable(&self, hop: &NextHop) -> bool {
-        is_usable(hop, &self.ports)
+        !hop.is_withdrawn && self.port_of(hop.domain).is_none_or(|port| self.is_open(port))
     }
 
     /// One of the usable next hops, for a class that does not go by the hash alone.
@@ -138,25 +169,42 @@ impl<F> Switch<F> {
             let draining = self.settings.ports[id.index()].link.speed.time_for(queued);
             self.ports[id.index()].link.free_at().since(now) + draining
         };
-        let living = hops.iter().filter(|hop| is_usable(hop, &self.ports));
-        let living =
-            living.map(|hop| (*hop, routed_port(hop.domain).map(wait).unwrap_or_default()));
+        let wait_for = |domain| {
+            let lag = routed_lag(domain).map(|lag| &self.lags[lag].active[..]);
+            let members = lag.unwrap_or_default().iter().copied();
+            members.chain(routed_port(domain)).map(wait).min().unwrap_or_default()
+        };
+        let mut living = std::mem::take(&mut self.router.living);
+        living.clear();
+        living.extend(
+            hops.iter().filter(|hop| self.is_usable(hop)).map(|hop| (*hop, wait_for(hop.domain))),
+        );
         let gap = self.settings.routing.flowlet_gap;
-        self.router
-            .balancer
-            .choose(multipath, living, (hash, gap), now)
-            .or_else(|| self.choose(hops, hash))
+        let hop = self.router.balancer.choose(multipath, living.iter().copied(), (hash, gap), now);
+        self.router.living = living;
+        hop.or_else(|| self.choose(hops, hash))
     }
 
     /// One of the usable next hops. Only the flows of a dead one move.
     #[inline(always)]
     fn choose(&self, hops: &[NextHop], hash: u64) -> Option<NextHop> {
+        if self.kernel.is_some() {
+            return self.choose_stably(hops, hash);
+        }
         let is_up = |hop: &&NextHop| self.is_usable(hop);
         let scaled =
             |bits: u64, count: usize| (((bits & 0xffff_ffff) * count as u64) >> 32) as usize;
         let first = hops.get(scaled(hash, hops.len())).filter(is_up);
         let living = hops.iter().filter(is_up);
         first.or_else(|| living.clone().nth(scaled(hash >> 32, living.count()))).copied()
+    }
+
+    /// A kernel's group loses and gains hops as its routing protocol does, and has weights.
+    #[inline(never)]
+    fn choose_stably(&self, hops: &[NextHop], hash: u64) -> Option<NextHop> {
+        let scored =
+            hops.iter().filter(|hop| self.is_usable(hop)).map(|hop| (hop.score(hash), hop));
+        scored.max_by(|one, other| one.0.total_cmp(&other.0)).map(|(_, hop)| *hop)
     }
 
     /// The next hop's MAC, or `None` while an answer may be coming.
@@ -167,9 +215,18 @@ impl<F> Switch<F> {
         next_hop: IpAddr,
         now: Time,
     ) -> Result<Option<Mac>, DropReason> {
-        let (resolution, asks) = self.router.neighbors.resolve(next_hop, now);
+        let (resolution, asks) = self.router.neighbors.resolve((domain, next_hop), now);
         if asks {
-            self.ask_for(pool, domain, next_hop, now);
+            match &mut self.kernel {
+                None => self.ask_for(pool, domain, next_hop, now),
+                Some(kernel) => {
+                    let is_known = matches!(resolution, Resolution::Known(_));
+                    if is_known || self.router.questions.allows(QUESTION_EVERY, QUESTION_BURST, now)
+                    {
+                        kernel.calls.resolve(domain, next_hop);
+                    }
+                }
+            }
             self.dirty.add(TIMER_PORT);
         }
         match resolution {
@@ -199,19 +256,21 @@ impl<F> Switch<F> {
         &mut self,
         pool: &mut P,
         (mut frame, arrival): (F, Arrival),
-        (mac, port): (Mac, PortId),
+        (mac, port): (Mac, Option<PortId>),
         now: Time,
     ) {
         let ip = ip::Header::find(pool.head(&frame)).ok_or(DropReason::Malformed);
-        match ip.and_then(|ip| self.readdress(pool, &mut frame, ip, mac)) {
-            Ok(()) if self.fabric.is_some() => {
+        let readdressed = ip.and_then(|ip| self.readdress(pool, &mut frame, ip, mac));
+        let port = readdressed.and(port.ok_or(DropReason::Unresolved));
+        match port.and_then(|port| self.member_for(port, pool.head(&frame))) {
+            Ok(port) if self.fabric.is_some() => {
                 self.repay(arrival.group, arrival.cost, arrival.length, now);
                 return self.unicast(pool, frame, &Arrival { now, ..arrival }, port);
             }
-            Ok(()) if self.egress_accepts(pool, &frame, &arrival, port) => {
+            Ok(port) if self.egress_accepts(pool, &frame, &arrival, port) => {
                 return self.enqueue(pool, frame, &arrival, port, None);
             }
-            Ok(()) => {}
+            Ok(_) => {}
             Err(reason) => self.count_drop(pool, &frame, arrival.group, reason, now),
         }
         self.discard_charged(pool, frame, &arrival, now);
@@ -238,11 +297,6 @@ impl<F> Switch<F> {
         pool.free(frame);
         self.repay(arrival.group, arrival.cost, arrival.length, now);
     }
-}
-
-#[inline(always)]
-fn is_usable(hop: &NextHop, ports: &[SwitchPort]) -> bool {
-    !hop.is_withdrawn && routed_port(hop.domain).is_none_or(|port| ports[port.index()].up)
 }
 
 /// The port whose deadline also stands for the router's and the fabric's timers.

@@ -99,6 +99,7 @@ impl<F> Switch<F> {
             name: settings.name.clone(),
             up: port.up,
             removed: settings.is_removed,
+            member: self.member_snapshot(id),
             flapping_mac: port.flapping_mac,
             destinations: PortId::range(self.ports.len())
                 .filter(|&egress| port.has_destination(egress))

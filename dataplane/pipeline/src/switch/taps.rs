@@ -12,6 +12,7 @@ use crate::wire::cell;
 pub(super) struct Taps {
     each: Vec<(u64, Box<dyn Tap>)>,
     scratch: Vec<u8>,
+    pub(super) has_mirrors: bool,
 }
 
 impl<F> Switch<F> {
@@ -23,6 +24,22 @@ impl<F> Switch<F> {
     pub fn remove_tap(&mut self, key: u64) -> Option<Box<dyn Tap>> {
         let place = self.taps.each.iter().position(|(each, _)| *each == key)?;
         Some(self.taps.each.swap_remove(place).1)
+    }
+
+    /// Shows a frame that is received or sent to the taps and the mirrors.
+    #[inline(always)]
+    pub(super) fn watch<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        frame: &F,
+        (port, priority): (PortId, Option<Priority>),
+        point: TapPoint,
+        at: Time,
+    ) {
+        self.show(pool, frame, (port, priority), point, at);
+        if self.taps.has_mirrors {
+            self.mirror(pool, frame, (port, point), at);
+        }
     }
 
     #[inline]

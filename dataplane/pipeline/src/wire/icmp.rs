@@ -23,6 +23,7 @@ pub(crate) struct Message<'a> {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Problem {
     NoRoute,
+    PortUnreachable,
     TtlExpired,
     TooBig { mtu: u32 },
 }
@@ -53,6 +54,8 @@ impl<'a> Message<'a> {
         let (kind, code, rest) = match (problem, ip.is_v6) {
             (Problem::NoRoute, false) => (3, 0, 0),
             (Problem::NoRoute, true) => (1, 0, 0),
+            (Problem::PortUnreachable, false) => (3, 3, 0),
+            (Problem::PortUnreachable, true) => (1, 4, 0),
             (Problem::TtlExpired, false) => (11, 0, 0),
             (Problem::TtlExpired, true) => (3, 0, 0),
             (Problem::TooBig { mtu }, false) => (3, 4, mtu),

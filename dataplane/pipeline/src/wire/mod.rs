@@ -5,6 +5,7 @@ pub mod checksum;
 pub mod ethernet;
 pub(crate) mod icmp;
 pub mod ip;
+pub(crate) mod lacp;
 pub mod link_message;
 pub(crate) mod neighbor;
 pub(crate) mod offload;
@@ -13,6 +14,6 @@ pub mod pcapng;
 
 /// The big-endian word at `offset`.
 #[inline]
-fn word(bytes: &[u8], offset: usize) -> Option<u16> {
+pub(crate) fn word(bytes: &[u8], offset: usize) -> Option<u16> {
     bytes.get(offset..)?.first_chunk().copied().map(u16::from_be_bytes)
 }

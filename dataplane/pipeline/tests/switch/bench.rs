@@ -169,7 +169,7 @@ impl Bench {
     pub(crate) fn change(&mut self, text: &str, places: &[u16]) {
         let (mut new, places) =
             (settings(text), Vec::from_iter(places.iter().map(|place| PortId(place - 1))));
-        new.rearrange(&places, &self.switch.settings().ports);
+        new.rearrange(&places, self.switch.settings());
         let count = self.switch.reconfigure(new, self.now).ports.len();
         for port in PortId::range(count).filter(|port| !places.contains(port)) {
             self.switch.set_link(&mut self.pool, port, false, self.now);

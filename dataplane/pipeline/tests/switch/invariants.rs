@@ -77,8 +77,19 @@ fn document() -> impl Strategy<Value = String> {
         ][..],
     );
     let pools = (4..40_u32, select(&["off", "3KB"][..]), select(&["voq", "input_fifo"][..]));
-    let keys = (class(), class(), limit(), vlan, watchdog, pools, select(&["off", SCHEDULED][..]));
-    keys.prop_map(|(roce, default, egress, vlan, watchdog, pools, scheduled)| {
+    let shapes = select(
+        &[
+            (SCHEDULED, ""),
+            (SCHEDULED, ""),
+            (SCHEDULED, "mirrors: {m: {from: [p1, p5], to: p2}}"),
+            ("off", ""),
+            ("off", "lags: {po1: {members: [p2, p3]}}"),
+            ("off", "lags: {po1: {members: [p3, p1], min_links: 2}}"),
+            ("off", "lags: {po1: {members: [p1], enabled: false}}"),
+        ][..],
+    );
+    let keys = (class(), class(), limit(), vlan, watchdog, pools, shapes);
+    keys.prop_map(|(roce, default, egress, vlan, watchdog, pools, (scheduled, shape))| {
         let (shared, pool, queueing) = pools;
         format!(
             "ports:
@@ -100,7 +111,8 @@ fn document() -> impl Strategy<Value = String> {
              scheduled: {scheduled}\n\
              trimming: {{dscp: {TRIMMED_DSCP}, queue: 6}}\n\
              watchdog: {watchdog}\n\
-             queueing: {queueing}"
+             queueing: {queueing}\n\
+             {shape}"
         )
     })
 }

@@ -6,4 +6,7 @@ mod changes;
 mod fabrics;
 mod findings;
 mod invariants;
+mod kernel;
+mod lags;
+mod ports;
 mod watchdog;

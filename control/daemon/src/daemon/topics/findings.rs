@@ -80,6 +80,8 @@ impl Daemon {
         });
         let find = if self.mode == Mode::Nic { nic::findings } else { findings::find };
         let found = find(self.settings(), &totals);
-        found.into_iter().chain(self.link_findings()).chain(mismatched).collect()
+        let of_kernel =
+            self.control_plane.iter().flat_map(|kernel| kernel.findings(self.settings()));
+        found.into_iter().chain(self.link_findings()).chain(of_kernel).chain(mismatched).collect()
     }
 }

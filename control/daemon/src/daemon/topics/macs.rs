@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use weir_config::Failure;
 use weir_pipeline::MacEntry;
-use weir_pipeline::settings::routed_port;
+use weir_pipeline::settings::is_vlan;
 
 use super::Answer;
 use super::table::{Block, Table, nanos, or_dash, yes_or_no};
@@ -39,10 +39,11 @@ impl Answer for Macs {
         entries.dedup_by_key(|entry| identity(entry));
         let rows = entries.iter().map(|entry| {
             let (domain, age) = entry.learned.unzip();
+            let (settings, lag) = (node.settings(), node.settings().lag_of(entry.port));
             MacRow {
                 mac: entry.mac.to_string(),
-                vlan: domain.filter(|&domain| routed_port(domain).is_none()),
-                port: node.settings().ports[entry.port.index()].name.clone(),
+                vlan: domain.filter(|&domain| is_vlan(domain)),
+                port: lag.map_or(&settings.ports[entry.port.index()].name, |lag| &lag.name).clone(),
                 is_static: entry.learned.is_none(),
                 age_ns: age.map(|age| age.as_nanos()),
             }

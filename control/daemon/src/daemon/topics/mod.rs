@@ -3,6 +3,7 @@
 
 mod classes;
 mod findings;
+mod lags;
 mod macs;
 mod neighbors;
 mod ports;
@@ -41,6 +42,7 @@ pub const TOPICS: &[Topic] = &[
         "What the counters say is wrong, and why PFC or ECN is silent",
     ),
     Topic::of::<ports::Ports>("ports", "Links, modes and frames"),
+    Topic::of::<lags::Lags>("lags", "Each LAG's members, and which are in use"),
     Topic::of::<classes::Pfc>(
         "pfc",
         "Pauses sent and received, and how near each class came to XOFF",

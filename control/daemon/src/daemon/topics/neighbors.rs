@@ -65,6 +65,7 @@ impl Answer for Neighbors {
             .column("System", |row| or_dash(row.said.system.as_ref()))
             .column("Chassis", |row| &row.said.chassis)
             .column("Its port", |row| &row.said.port)
+            .column("Described as", |row| or_dash(row.said.port_description.as_ref()))
             .column("PFC on", |row| {
                 or_dash(row.said.dcbx.pfc.as_ref().map(|pfc| numbers(&pfc.priorities)))
             })

@@ -20,6 +20,10 @@ pub(super) struct Ports {
 struct PortRow {
     port: String,
     interface: String,
+    description: Option<String>,
+    enabled: bool,
+    hold: bool,
+    lag: Option<String>,
     up: bool,
     /// None for a port that is not paced.
     speed_bps: Option<u64>,
@@ -45,6 +49,10 @@ impl Answer for Ports {
                 mode: mode.to_string(),
                 port: port.name.clone(),
                 interface,
+                description: settings.description.clone(),
+                enabled: settings.is_enabled,
+                hold: settings.is_held,
+                lag: port.member.as_ref().map(|member| member.lag.clone()),
                 up: port.up,
                 speed_bps: settings.link.paced.then_some(settings.link.speed.0),
                 link_speed_bps: settings.link.line_speed.0,
@@ -68,7 +76,12 @@ impl Answer for Ports {
         let table = Table::of(&self.ports)
             .column("Port", |row| &row.port)
             .column("Interface", |row| &row.interface)
-            .column("Link", |row| if row.up { "up" } else { "down" })
+            .column("Link", |row| match row {
+                PortRow { enabled: false, .. } => "disabled",
+                PortRow { up: false, .. } => "down",
+                PortRow { hold: true, .. } => "held",
+                _ => "up",
+            })
             .column(">Speed", |row| {
                 row.speed_bps.map_or("unlimited".into(), |speed| Rate(speed).to_string())
             })
@@ -76,7 +89,10 @@ impl Answer for Ports {
             .column("Mode", |row| &row.mode)
             .counters(|row| &row.counters)
             .column(">Drops", |row| row.drops);
-        vec![table.or("")]
+        if self.ports.iter().all(|row| row.description.is_none()) {
+            return vec![table.or("")];
+        }
+        vec![table.column("Description", |row| or_dash(row.description.as_ref())).or("")]
     }
 }
 

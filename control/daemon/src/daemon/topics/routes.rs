@@ -4,11 +4,13 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 use weir_config::Failure;
-use weir_pipeline::settings::{Route, routed_port};
+use weir_pipeline::kernel::{Path, Target};
+use weir_pipeline::settings::{Route, Settings, is_vlan, routed_port};
 
 use super::Answer;
 use super::table::{Block, Table, or_dash, yes_or_no};
 use crate::Managed;
+use crate::control_plane::KernelView;
 
 #[derive(Deserialize, Serialize)]
 pub(super) struct Routes {
@@ -35,18 +37,71 @@ struct NextHopRow {
     is_static: bool,
 }
 
+fn place(settings: &Settings, domain: u16) -> String {
+    if is_vlan(domain) { format!("VLAN {domain}") } else { settings.domain_name(domain) }
+}
+
+impl Routes {
+    /// The routes that the pipeline has taken from the kernel. It has none whose links are down.
+    fn of_kernel(view: &KernelView, settings: &Settings) -> Self {
+        let mut routes = Vec::new();
+        for (prefix, target) in view.routes.iter() {
+            let row = |via, on, own_address, state: &str| RouteRow {
+                prefix: prefix.to_string(),
+                via,
+                on,
+                own_address,
+                state: state.into(),
+            };
+            let own = |domain| {
+                let mut addresses = view.addresses.iter();
+                let own =
+                    addresses.find(|own| own.domain == domain && own.address.trunc() == *prefix);
+                own.map(|own| own.address.addr())
+            };
+            match target {
+                Target::Local => routes.extend(own(0).map(|own| row(None, None, Some(own), "up"))),
+                Target::Blackhole => routes.push(row(None, None, None, "blackhole")),
+                Target::Unreachable => routes.push(row(None, None, None, "unreachable")),
+                Target::Paths(paths) => {
+                    routes.extend(paths.iter().map(|&Path { domain, gateway, .. }| {
+                        let is_known =
+                            gateway.is_none_or(|via| view.neighbors.contains_key(&(domain, via)));
+                        let state = if is_known { "up" } else { "unresolved" };
+                        row(gateway, Some(place(settings, domain)), own(domain), state)
+                    }))
+                }
+            }
+        }
+        let next_hops = view.neighbors.iter().map(|(&(domain, address), neighbor)| NextHopRow {
+            address,
+            mac: Some(neighbor.mac.to_string()),
+            on: Some(place(settings, domain)),
+            is_static: neighbor.is_static,
+        });
+        Self {
+            router_mac: Some(settings.routing.mac.to_string()),
+            routes,
+            next_hops: next_hops.collect(),
+        }
+    }
+}
+
 impl Answer for Routes {
     fn ask(node: &mut dyn Managed) -> Result<Self, Failure> {
-        let (mut next_hops, links_up, withdrawn) =
-            node.call(|switch, _| (switch.next_hops(), switch.links_up(), switch.withdrawn()))?;
+        if let Some(view) = node.kernel_view() {
+            return Ok(Self::of_kernel(&view, node.settings()));
+        }
+        let (mut next_hops, down, withdrawn) = node.call(|switch, _| {
+            let domains = switch.settings().routing.domains.iter().copied();
+            let down: Vec<_> = domains.filter(|&it| !is_vlan(it) && !switch.has_link(it)).collect();
+            (switch.next_hops(), down, switch.withdrawn())
+        })?;
         next_hops.sort();
-        let (ports, routing) = (&node.settings().ports, &node.settings().routing);
-        let place = |domain| {
-            routed_port(domain)
-                .map_or(format!("VLAN {domain}"), |port| ports[port.index()].name.clone())
-        };
+        let routing = &node.settings().routing;
+        let place = |domain| place(node.settings(), domain);
         let domain_of = |address| routing.gateway_towards(address).map(|gateway| gateway.domain);
-        let is_down = |domain| routed_port(domain).is_some_and(|port| !links_up[port.index()]);
+        let is_down = |domain| down.contains(&domain);
         let state = |route: &Route, via: IpAddr| match domain_of(via) {
             Some(domain) if is_down(domain) => "link_down",
             domain
