@@ -26,11 +26,13 @@ mod monitoring;
 mod nics;
 mod offloads;
 mod page;
+mod ports;
 mod programs;
 mod pushback;
 mod queues;
 mod rig;
 mod roce;
+mod routing;
 mod standing;
 #[path = "../support/mod.rs"]
 mod support;
@@ -80,7 +82,7 @@ const TSHARK: &str = "tshark --version";
 /// These assert on counts or go by a lab's clock, so they can share the machine. The others assert on
 /// real time or on something machine-wide, and run one by one.
 const SIDE_BY_SIDE: &str = "api capture changes classifier conformance doctor flow_control forwarding \
-    labs lifecycle linux_hosts lldp metrics monitoring offloads roce standing tuning vxlan";
+    labs lifecycle linux_hosts lldp metrics monitoring offloads ports roce routing standing tuning vxlan";
 static MACHINE: RwLock<()> = RwLock::new(());
 
 fn can_share(test: &str) -> bool {
@@ -134,6 +136,8 @@ fn main() -> ExitCode {
         fabric::tests(),
         roce::tests(),
         standing::tests(),
+        routing::tests(),
+        ports::tests(),
         threads::tests(),
         top::tests(),
         std::env::var("WEIR_PAGE").map_or(Vec::new(), |_| page::tests()),

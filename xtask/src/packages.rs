@@ -28,6 +28,14 @@ pub(crate) const TEST: &[&str] = &[
     "procps",
     "dpkg-dev",
     "man-db",
+    "frr",
+    "isc-dhcp-relay",
+    "isc-dhcp-client",
+    "dnsmasq-base",
+    "radvd",
+    "openssh-server",
+    "openssh-client",
+    "traceroute",
 ];
 /// QEMU, and what goes into its guests.
 pub(crate) const GUEST: &[&str] = &[
@@ -43,8 +51,15 @@ pub(crate) const GUEST: &[&str] = &[
 /// GNU time for peak memory, and testpmd, which the benchmark leaves out if it is missing.
 pub(crate) const BENCH: &[&str] = &["time", "dpdk-dev", "librte-net-af-xdp23"];
 
-/// Packages whose installation starts a daemon.
-const SERVICES: &[&str] = &["lldpd", "prometheus"];
+/// Packages whose installation starts a daemon, each with that daemon's units.
+const SERVICES: &[(&str, &[&str])] = &[
+    ("lldpd", &["lldpd"]),
+    ("prometheus", &["prometheus"]),
+    ("frr", &["frr"]),
+    ("isc-dhcp-relay", &["isc-dhcp-relay"]),
+    ("radvd", &["radvd"]),
+    ("openssh-server", &["ssh.service", "ssh.socket"]),
+];
 
 /// Returns false if packages are missing and could not be installed, having said which.
 pub(crate) fn ensure(packages: &[&str]) -> Result<bool> {
@@ -79,8 +94,8 @@ pub(crate) fn ensure(packages: &[&str]) -> Result<bool> {
     run(apt().args(["update", "-qq"]))?;
     run(apt().args(["install", "-y", "-qq", "--no-install-recommends"]).args(&missing))?;
     // The tests run their own copies of these, in namespaces.
-    for service in SERVICES.iter().filter(|service| missing.contains(service)) {
-        output(elevation.command("systemctl", &[]).args(["disable", "--now", service]));
+    for (_, units) in SERVICES.iter().filter(|(package, _)| missing.contains(package)) {
+        output(elevation.command("systemctl", &[]).args(["disable", "--now"]).args(*units));
     }
     Ok(true)
 }

@@ -20,7 +20,7 @@ depmod --basedir package "$release"
 
 # Soft-RoCE and SCTP ask for their CRCs by name, on kernels where those are modules.
 modules=(virtio_pci virtio_net igb e1000e crc32_generic crc32c_generic rdma_rxe rdma_ucm tcp_dctcp
-    veth bridge 8021q vxlan geneve ip_gre ip6_gre ipip ip6_tunnel sit sctp sch_htb sch_tbf sch_ingress cls_bpf)
+    veth bridge bonding 8021q vxlan geneve ip_gre ip6_gre ipip ip6_tunnel sit sctp sch_htb sch_tbf sch_ingress cls_bpf)
 installed=root/lib/modules/$release
 mkdir -p root/{bin,dev,proc,run,sbin,sys,tmp} "$installed"
 for module in "${modules[@]}"; do
