@@ -25,7 +25,7 @@ pub(crate) enum LabCommand {
     Show { name: String },
     /// Leave a lab standing in real time, with hosts that run programs
     Up(LabUp),
-    /// Run a program on a host of a standing lab, and exit as it does
+    /// Run a program on a host of a standing lab, or on a switch with `control_plane: linux`, and exit as it does
     Exec {
         /// Which lab, if several are up
         #[arg(long)]

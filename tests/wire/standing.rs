@@ -7,8 +7,10 @@ use serde_json::{Value, json};
 use weir_daemon::daemon::topics::TOPICS;
 
 use crate::support::{Place, Process, wait_until};
-use crate::{CURL, PING, TSHARK};
+use crate::{CURL, PING, SCAPY, TSHARK};
 
+const FRR: &str = "/usr/lib/frr/bgpd --version";
+const PYTEST: &str = "/usr/bin/python3 -m pytest --version";
 const PROMTOOL: &str = "promtool --version";
 
 crate::tests![
@@ -16,6 +18,9 @@ crate::tests![
     metrics_and_captures_come_from_any_node[CURL, PING, PROMTOOL, TSHARK],
     a_link_goes_down_is_cut_and_returns[PING],
     a_receiver_counts_each_flow_and_its_senders_pauses,
+    the_pytest_example_passes[PYTEST, SCAPY],
+    a_linux_switch_runs_programs_and_follows_its_kernel[PING],
+    the_bgp_example_converges[FRR, PING],
 ];
 
 const LEAVES: &str = "topology: {leaf_spine: {leaves: 2, spines: 2, hosts_per_leaf: 1}}
@@ -120,6 +125,8 @@ fn each_switch_and_nic_can_be_shown_set_and_cleared() {
     lab.refuses("set", "classes.roce.weight=1", "add --switch");
     lab.refuses("set", "--switch leaf1 classes.roce.weight=1 classes.roce.wieght=1", "`weight`");
     lab.refuses("set", "--switch leaf1 ports.h1.speed=1M", "comes from the link");
+    lab.refuses("lab exec", "leaf1 -- true", "only with `control_plane: linux`");
+    lab.refuses("set", "--switch leaf1 control_plane=linux", "cannot change");
     lab.refuses("set", "hosts.h1.raw=true", "cannot change");
     assert_eq!(weights(), [9, 7, 9, 8]);
 
@@ -173,6 +180,9 @@ fn a_link_goes_down_is_cut_and_returns() {
         assert_eq!(lab.field("leaf1", "queues", other, Some("roce"), "tx_frames"), 3);
     }
 
+    lab.sh("set", "--switch spine1 ports.leaf1.enabled=false");
+    assert_eq!(port("spine1", "up"), false, "the far end of a disabled port is down too");
+
     lab.sh("lab link", "cut h1 leaf1");
     lab.sh("lab exec", "h1 -- $WEIR send eth0 --count 5");
     wait_until("the cable's losses count at the port that sent them", || {
@@ -184,7 +194,7 @@ fn a_link_goes_down_is_cut_and_returns() {
 
 fn a_receiver_counts_each_flow_and_its_senders_pauses() {
     let lab = Standing::up(
-        "topology: {star: {hosts: 2}}\nlink: {speed: 1M}\nhosts: {h1: {raw: true}}
+        "topology: {star: {hosts: 2}}\nlink: {speed: 10M}\nhosts: {h1: {raw: true}}
 switch: {classes: {roce: {reserved: 0, limit: {static: 4KiB}, headroom: 200KB, ecn: off}}}",
         "",
     );
@@ -196,8 +206,10 @@ switch: {classes: {roce: {reserved: 0, limit: {static: 4KiB}, headroom: 200KB, e
         serde_json::from_str::<Value>(&lab.sh("lab exec", &words)).unwrap()
     };
     let receiver = lab.start("lab exec", "h2 -- $WEIR receive eth0 --json -c 110", "ready:");
+    lab.sh("set", "--switch s1 ports.h2.hold=true");
     let paused = send("--count 100 --interval 5ms");
     send("--count 10 --interval 20ms --dscp 0");
+    lab.sh("set", "--switch s1 ports.h2.hold=false");
 
     let (status, printed) = receiver.finish();
     let report: Value = serde_json::from_str(&printed).unwrap();
@@ -213,4 +225,39 @@ switch: {classes: {roce: {reserved: 0, limit: {static: 4KiB}, headroom: 200KB, e
         lab.output("lab exec", "h2 -- $WEIR receive eth0 -c 1 --duration 10ms").status.code(),
         Some(1)
     );
+}
+
+fn the_pytest_example_passes() {
+    let printed = Place::new().sh("/usr/bin/python3 -B -m pytest examples/pytest");
+    assert!(printed.contains(" 5 passed in "), "{printed}");
+}
+
+fn a_linux_switch_runs_programs_and_follows_its_kernel() {
+    let lab = Standing::up(&format!("{LEAVES}switches: {{leaf1: {{control_plane: linux}}}}"), "");
+    let on_leaf = |script: &str| lab.sh("lab exec", &format!("leaf1 -- sh -c '{script}'"));
+    assert_eq!(on_leaf("ls /sys/class/net | xargs"), "lo w-spine1 w-spine2 w-vlan1\n");
+    lab.ping();
+    on_leaf("ping -c 1 -W 20 h1");
+    lab.sh("lab exec", "h1 -- ping -c 1 -W 20 leaf1");
+
+    on_leaf("ip route add blackhole 10.0.2.1");
+    wait_until("the pipeline has the route", || {
+        lab.sh("show", "--switch leaf1 routes").contains("blackhole")
+    });
+    lab.output("lab exec", "h1 -- ping -c 1 -W 0.1 h2");
+    wait_until("the echo is dropped", || {
+        lab.sh("show", "--switch leaf1 drops").contains("blackhole")
+    });
+
+    lab.sh("set", "--switch leaf1 'gateways.7=[192.0.2.1/24]'");
+    assert!(on_leaf("ip address show w-vlan7").contains("192.0.2.1/24"));
+    lab.sh("lab link", "down leaf1 spine2");
+    wait_until("the TAP has no carrier", || {
+        on_leaf("cat /sys/class/net/w-spine2/carrier") == "0\n"
+    });
+    assert_eq!(lab.json("lab down", "")["errors"], json!([]));
+}
+
+fn the_bgp_example_converges() {
+    Place::new().sh("$WEIR lab run --root examples/bgp.yaml");
 }

@@ -18,6 +18,7 @@ pub(crate) const TEST: &[&str] = &[
     "ethtool",
     "tshark",
     "python3-scapy",
+    "python3-pytest",
     "util-linux",
     "libcap2-bin",
     "curl",

@@ -92,8 +92,14 @@ pub(crate) fn bench(sections: &[&str]) -> Result {
 }
 
 pub(crate) fn lint() -> Result {
-    packages::ensure(&[packages::BUILD, packages::LIBXDP, &["shellcheck"]].concat())?;
+    packages::ensure(
+        &[packages::BUILD, packages::LIBXDP, &["shellcheck", "flake8", "mypy"]].concat(),
+    )?;
     run(Command::new("shellcheck").current_dir(root()).args(SCRIPTS))?;
+    let example = root().join("examples/pytest");
+    run(Command::new("flake8").current_dir(&example))?;
+    let strictly = ["--strict", "--cache-dir=/dev/null", "weir_lab.py"];
+    run(Command::new("mypy").current_dir(&example).args(strictly))?;
     page::install_tools()?;
     run(&mut page::npm("run lint"))?;
     run(&mut cargo("fmt --all --check"))?;

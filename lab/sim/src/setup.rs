@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use weir_pipeline::settings::{PortSettings, Settings};
+use weir_pipeline::settings::{ControlPlane, PortSettings, Settings};
 use weir_pipeline::units::{Duration, Priorities, Rate};
 
 use crate::host::HostSettings;
@@ -72,6 +72,12 @@ pub struct Setup {
 }
 
 impl Setup {
+    /// The switches whose control plane is a kernel, which only a run in real time can give them.
+    pub fn linux_switches(&self) -> impl Iterator<Item = usize> {
+        let is_linux = |settings: &Settings| settings.routing.control_plane == ControlPlane::Linux;
+        self.switches().enumerate().filter(move |(_, it)| is_linux(it)).map(|(switch, _)| switch)
+    }
+
     pub fn switches(&self) -> impl Iterator<Item = &Settings> + Clone {
         (0..).map_while(|node| self.switch(node))
     }

@@ -54,26 +54,15 @@ pub(super) fn up(arguments: &LabUp) -> Outcome {
 
 fn announce(standing: &Standing, namespaces: &Namespaces, json: bool) -> ExitCode {
     if json {
-        let hosts: Vec<_> = namespaces
-            .hosts
-            .iter()
-            .map(|host| {
-                json!({
-                    "name": host.name,
-                    "addresses": host.addresses,
-                    "mac": host.mac,
-                    "gateway_mac": host.gateway_mac,
-                    "raw": host.is_raw,
-                })
-            })
-            .collect();
+        let hosts = &namespaces.descriptions;
         print::json(&json!({"name": standing.name(), "socket": standing.socket(), "hosts": hosts}));
     } else {
         let hosts = print::table(
             ["Host", "Addresses", "MAC"],
-            namespaces.hosts.iter().map(|host| {
-                let name = format!("{}{}", host.name, if host.is_raw { " (raw)" } else { "" });
-                [name, host.addresses.join("  "), host.mac.clone()]
+            namespaces.descriptions.iter().map(|host| {
+                let name = format!("{}{}", host.name, if host.raw { " (raw)" } else { "" });
+                let addresses = Vec::from_iter(host.addresses.iter().map(ToString::to_string));
+                [name, addresses.join("  "), host.mac.clone()]
             }),
         );
         let advice =

@@ -62,7 +62,8 @@ pub(super) fn stages(
     let moments = events.iter().flat_map(|event| [event.start, event.end]).chain([Duration::ZERO]);
     let moments: BTreeSet<_> = moments.filter(|&at| at < Duration::MAX).collect();
 
-    let mut setups = BTreeMap::from([(Vec::new(), first.clone())]);
+    let mut setups =
+        BTreeMap::from([(Vec::new(), (disabled_links(fixed, &first.setup), first.clone()))]);
     let (mut stages, mut backgrounds, mut latest) = (Vec::new(), Vec::new(), first.clone());
     for at in moments {
         let (mut links_down, mut storms, mut edits) =
@@ -88,13 +89,28 @@ pub(super) fn stages(
             let planned = edited(fixed, tree, changes, &latest)?;
             check_fixed(&first.setup, &planned.setup)
                 .map_err(|message| tree.error(&["events"], message))?;
-            setups.insert(edits.clone(), planned);
+            setups.insert(edits.clone(), (disabled_links(fixed, &planned.setup), planned));
         }
-        latest = setups[&edits].clone();
+        let (disabled, planned) = &setups[&edits];
+        links_down.extend(disabled.iter().map(|&link| (link, Outage::Down)));
+        latest = planned.clone();
         backgrounds.push(Arc::clone(&latest.background));
         stages.push(Stage { at, setup: Arc::clone(&latest.setup), links_down, storms });
     }
     Ok((stages, backgrounds))
+}
+
+/// A port with `enabled: false` takes its link down, so that the far end sees it too.
+fn disabled_links(fixed: &Fixed, setup: &Setup) -> Vec<usize> {
+    let nodes = setup.nodes.iter().zip(fixed.layout.topology.nodes.values());
+    let ports = nodes.flat_map(|(node, vertex)| {
+        let ports = match &**node {
+            NodeSettings::Switch(settings) | NodeSettings::Nic(settings) => &settings.ports[..],
+            NodeSettings::Host(_) => &[],
+        };
+        ports.iter().zip(&vertex.cables)
+    });
+    ports.filter(|(port, _)| !port.is_enabled).map(|(_, cable)| cable.link()).collect()
 }
 
 fn change(fixed: &Fixed, setup: &Setup, event: &EventFile, node: &Node) -> Result<Change, Error> {
@@ -216,6 +232,9 @@ pub(crate) fn check_fixed(first: &Setup, later: &Setup) -> Result<(), &'static s
     }
     if first.nodes.iter().zip(&later.nodes).any(|(a, b)| cell(a) != cell(b)) {
         return Err("`buffer.cell` cannot change during a run");
+    }
+    if !first.linux_switches().eq(later.linux_switches()) {
+        return Err("`control_plane` cannot change during a run");
     }
     Ok(())
 }

@@ -64,7 +64,8 @@ impl Fixed {
                 outside.insert(node, described);
             }
         }
-        let needs_real_time = !is_standing && (!program_hosts.is_empty() || !outside.is_empty());
+        let has_commands = file.traffic.values().any(|entry| entry.run.is_some());
+        let needs_real_time = !is_standing && (has_commands || !outside.is_empty());
         let mode = if needs_real_time { Mode::RealTime } else { request.mode };
         let has_ipv6 = mode.clock() == Clock::Real
             || file.traffic.values().any(|entry| entry.ip == IpVersion::V6 || entry.pcap.is_some());

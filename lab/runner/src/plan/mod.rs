@@ -46,6 +46,10 @@ use crate::memory::Size;
 /// How long a busy machine may keep a host from answering.
 const REAL_STALLS: Duration = Duration::from_millis(200);
 const MAX_SAMPLES: u64 = 100_000;
+pub(crate) const SWITCH_NEEDS_LINUX: &str =
+    "a switch runs programs only with `control_plane: linux`";
+const LINUX_NEEDS_REAL_TIME: &str = "`control_plane: linux` needs a kernel, which a lab has only in real time: under \
+    `weir lab up`, or with a command to `run`";
 pub(crate) const RAW_IS_FIXED: &str = "a host's `raw` cannot change during a run";
 
 /// A lab that is ready to run.
@@ -104,6 +108,16 @@ impl Lab {
         check_version(file.version, &tree)?;
         let fixed = Fixed::new(&file, &tree, request, purpose)?;
         let planned = setup::Builder { fixed: &fixed, tree: &tree, file: &file }.build(None)?;
+        if let Some(switch) = planned.setup.linux_switches().next()
+            && fixed.mode.clock() == Clock::Lab
+            && purpose == Purpose::Run
+        {
+            let own = ["switches", fixed.layout.topology.name(switch), "control_plane"];
+            let has_own = tree.at(&own.map(String::from)).is_some();
+            let message = format!("{LINUX_NEEDS_REAL_TIME}; in virtual time, set it to `builtin`");
+            let place = if has_own { &own[..] } else { &["switch", "control_plane"] };
+            return Err(tree.error(place, message).into());
+        }
         let traffic = traffic::expand(&fixed, &planned.setup, &tree, &file)?;
 
         let is_open_ended = fixed.mode.clock() == Clock::Real
@@ -202,9 +216,14 @@ impl Lab {
 
     /// What the author should know before the run.
     pub fn notes(&self) -> Vec<String> {
+        let has_linux = self.stages[0].setup.linux_switches().next().is_some();
         self.undone_fabric()
             .into_iter()
             .chain(self.idle_fabric())
+            .chain(
+                (has_linux && self.mode().clock() == Clock::Lab)
+                    .then(|| LINUX_NEEDS_REAL_TIME.into()),
+            )
             .chain(self.traffic.notes.iter().cloned())
             .collect()
     }

@@ -10,6 +10,8 @@ pub(crate) trait Names {
     fn links_between(&self, a: &str, b: &str) -> Result<Vec<usize>, String>;
     /// The hosts that `words` name: each is a name, a range such as `h1..h8`, or `all`.
     fn select_hosts(&self, words: &[String]) -> Result<Vec<usize>, String>;
+    /// The same, but a name or a range may also be of switches.
+    fn select_nodes(&self, words: &[String]) -> Result<Vec<usize>, String>;
 }
 
 impl Names for Topology {
@@ -47,24 +49,42 @@ impl Names for Topology {
     }
 
     fn select_hosts(&self, words: &[String]) -> Result<Vec<usize>, String> {
-        let mut hosts = indexmap::IndexSet::new();
-        for word in words.iter().flat_map(|word| word.split(',')).map(str::trim) {
-            let range = word.split_once("..").or_else(|| word.split_once('-'));
-            match range.filter(|(first, _)| {
-                !self.nodes.contains_key(word) && self.nodes.contains_key(first.trim())
-            }) {
-                _ if word == "all" => hosts.extend(self.hosts()),
-                Some((first, last)) => {
-                    let range =
-                        self.find(first.trim(), "host")?..=self.find(last.trim(), "host")?;
-                    if range.is_empty() {
-                        return Err(format!("the range `{word}` runs backwards"));
-                    }
-                    hosts.extend(range);
-                }
-                None => _ = hosts.insert(self.find(word, "host")?),
-            }
-        }
-        Ok(hosts.into_iter().collect())
+        select(self, words, |_| "host")
     }
+
+    fn select_nodes(&self, words: &[String]) -> Result<Vec<usize>, String> {
+        select(
+            self,
+            words,
+            |name| if self.find(name, "switch").is_ok() { "switch" } else { "host" },
+        )
+    }
+}
+
+/// `kind_of` says what a name, or the first of a range, must be.
+fn select(
+    topology: &Topology,
+    words: &[String],
+    kind_of: impl Fn(&str) -> &'static str,
+) -> Result<Vec<usize>, String> {
+    let mut nodes = indexmap::IndexSet::new();
+    for word in words.iter().flat_map(|word| word.split(',')).map(str::trim) {
+        let range = word.split_once("..").or_else(|| word.split_once('-'));
+        match range.filter(|(first, _)| {
+            !topology.nodes.contains_key(word) && topology.nodes.contains_key(first.trim())
+        }) {
+            _ if word == "all" => nodes.extend(topology.hosts()),
+            Some((first, last)) => {
+                let kind = kind_of(first.trim());
+                let range =
+                    topology.find(first.trim(), kind)?..=topology.find(last.trim(), kind)?;
+                if range.is_empty() {
+                    return Err(format!("the range `{word}` runs backwards"));
+                }
+                nodes.extend(range);
+            }
+            None => _ = nodes.insert(topology.find(word, kind_of(word))?),
+        }
+    }
+    Ok(nodes.into_iter().collect())
 }

@@ -13,7 +13,7 @@ use weir_sim::setup::Setup;
 use weir_sim::topology::Topology;
 
 use super::sizes::Sizes;
-use super::{Fixed, Names, replay};
+use super::{Fixed, Names, SWITCH_NEEDS_LINUX, replay};
 use crate::file::{IpVersion, LabFile, OperationName, Pattern, TrafficFile};
 
 const MAX_QUEUE_PAIRS: usize = 2_000_000;
@@ -55,8 +55,9 @@ pub(super) fn program_hosts(topology: &Topology, file: &LabFile) -> Vec<usize> {
     let commands = file.traffic.values().filter(|entry| entry.run.is_some());
     commands
         .flat_map(|entry| {
-            topology.select_hosts(entry.from.as_deref().unwrap_or_default()).unwrap_or_default()
+            topology.select_nodes(entry.from.as_deref().unwrap_or_default()).unwrap_or_default()
         })
+        .filter(|&node| !topology.is_switch(node))
         .collect()
 }
 
@@ -98,8 +99,6 @@ impl Entry<'_> {
     fn expand(&mut self, traffic: &mut Traffic) -> Result<(), Error> {
         self.check()?;
         let keys = self.keys;
-        let (from, to) =
-            (self.hosts("from", keys.from.as_deref())?, self.hosts("to", keys.to.as_deref())?);
         if let Some(script) = &keys.run {
             let command = |host| Command {
                 name: self.name.into(),
@@ -108,9 +107,11 @@ impl Entry<'_> {
                 start: keys.start.0,
                 is_background: keys.background,
             };
-            traffic.commands.extend(from.into_iter().map(command));
+            traffic.commands.extend(self.kernels()?.into_iter().map(command));
             return Ok(());
         }
+        let (from, to) =
+            (self.hosts("from", keys.from.as_deref())?, self.hosts("to", keys.to.as_deref())?);
         if from.is_empty() || to.is_empty() || from.len() == 1 && from == to {
             return Err(self
                 .node
@@ -249,6 +250,22 @@ impl Entry<'_> {
             .into_iter()
             .find(|fault| fault.0)
             .map_or(Ok(()), |(_, key, message)| fail(key, message))
+    }
+
+    /// The hosts and switches on which a command is to run.
+    fn kernels(&self) -> Result<Vec<usize>, Error> {
+        let (topology, words) = (&self.fixed.layout.topology, self.keys.from.as_deref());
+        let fail = |message| self.node.error(&["from"], message);
+        let nodes = topology.select_nodes(words.unwrap_or_default()).map_err(fail)?;
+        let lacks_one = |&&node: &&usize| {
+            topology.is_switch(node) && self.setup.linux_switches().all(|linux| linux != node)
+        };
+        match nodes.iter().find(lacks_one) {
+            Some(&switch) => {
+                Err(fail(format!("{SWITCH_NEEDS_LINUX}, which `{}` lacks", topology.name(switch))))
+            }
+            None => Ok(nodes),
+        }
     }
 
     fn hosts(&self, key: &str, words: Option<&[String]>) -> Result<Vec<usize>, Error> {

@@ -1,5 +1,7 @@
 //! The engines that move real frames, and the labs that stand in a process of their own.
 
+mod bell;
+mod control_planes;
 mod namespaces;
 mod node;
 mod programs;
@@ -31,7 +33,8 @@ pub(super) fn run(
         let medium = veth::Veth::new(lab)?;
         Runner::new(lab, lab.clock(medium, recorder()?)).run(observer)
     } else {
-        Runner::new(lab, wall_clock::WallClock::new(lab, recorder)?).run(observer)
+        Runner::new(lab, wall_clock::WallClock::new(lab, bell::Bell::new()?, recorder)?)
+            .run(observer)
     }
 }
 
@@ -49,8 +52,7 @@ impl Lab {
         announce: impl FnOnce(namespaces::Namespaces) -> Result<(), Failure>,
         observer: &mut Observer,
     ) -> Result<Results, Failure> {
-        let mut engine = wall_clock::WallClock::new(self, || Ok(None))?;
-        engine.wake = Some(orders.wake.try_clone().map_err(remote::failed)?);
+        let engine = wall_clock::WallClock::new(self, orders.bell.clone(), || Ok(None))?;
         announce(engine.namespaces())?;
         Runner::new(Arc::clone(self), engine).run_with(observer, |runner| orders.serve(runner))
     }

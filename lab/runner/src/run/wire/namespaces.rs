@@ -1,5 +1,6 @@
 //! What another process needs to enter a lab that runs in real time.
 
+use std::net::IpAddr;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::ExitStatus;
@@ -12,21 +13,28 @@ pub struct Namespaces {
     pub(crate) process: u32,
     pub(crate) process_space: i32,
     pub(crate) hosts_file: PathBuf,
-    pub hosts: Vec<HostNamespace>,
+    #[serde(rename = "hosts")]
+    pub(crate) networks: Vec<NodeNamespace>,
+    #[serde(default)]
+    pub descriptions: Vec<HostDescription>,
 }
 
+/// Where a host's or a switch's programs run.
 #[derive(Debug, Deserialize, Serialize)]
-pub struct HostNamespace {
+pub(crate) struct NodeNamespace {
+    pub(crate) name: String,
+    pub(crate) descriptor: i32,
+}
+
+/// What `weir lab up` says of a host.
+#[derive(Debug, Deserialize, Serialize)]
+pub struct HostDescription {
     pub name: String,
-    pub addresses: Vec<String>,
-    #[serde(default)]
+    pub addresses: Vec<IpAddr>,
     pub mac: String,
     /// That of its switch's router.
-    #[serde(default)]
     pub gateway_mac: String,
-    #[serde(default)]
-    pub is_raw: bool,
-    pub(crate) descriptor: i32,
+    pub raw: bool,
 }
 
 /// As a shell reports it: 128 and the signal for a program that one ended.

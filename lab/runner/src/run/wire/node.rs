@@ -10,11 +10,12 @@ use weir_config::switch::check::{by_remark, path_key};
 use weir_config::switch::{Difference, consequences, nic};
 use weir_config::yaml::{Node, split_path, unknown_name};
 use weir_daemon::Managed;
+use weir_daemon::control_plane::KernelView;
 use weir_daemon::daemon::{Attachment, Job, Neighbors};
 use weir_pipeline::Switch;
 use weir_pipeline::counters::Snapshot;
 use weir_pipeline::settings::Settings;
-use weir_pipeline::units::{Bytes, Duration, PortId};
+use weir_pipeline::units::{Bytes, Duration, PortId, Time};
 use weir_sim::engine::Element;
 use weir_sim::topology::NodePort;
 use weir_xdp::UmemFrame;
@@ -226,6 +227,11 @@ impl Managed for LabNode<'_> {
         &self.books().neighbors
     }
 
+    fn kernel_view(&self) -> Option<Arc<KernelView>> {
+        let node = self.node;
+        self.remote.call(move |run| Some(run.engine.control_planes.of(node)?.view())).ok()?
+    }
+
     fn memory(&self) -> Bytes {
         self.remote.first.memory_for(self.node).bytes()
     }
@@ -251,7 +257,15 @@ impl Managed for LabNode<'_> {
     fn findings(&self, mut totals: Snapshot) -> Vec<Finding> {
         totals.subtract(&self.books().judged_from);
         if self.lab().topology().is_switch(self.node) {
-            switch_findings(&self.lab().stage_at(self.now).setup, self.settings(), &totals)
+            let (node, setup) = (self.node, &self.lab().stage_at(self.now).setup);
+            let of_kernel = self.remote.call(move |run| {
+                let settings =
+                    run.lab.stage_at(run.engine.now().since(Time::ZERO)).setup.switch(node);
+                Some(run.engine.control_planes.of(node)?.findings(settings?))
+            });
+            let mut found = switch_findings(setup, self.settings(), &totals);
+            found.extend(of_kernel.ok().flatten().into_iter().flatten());
+            found
         } else {
             nic::findings(self.settings(), &totals)
         }

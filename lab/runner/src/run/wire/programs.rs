@@ -15,7 +15,7 @@ use weir_linux::host::{Namespace, ProcessSpace, User, spawn_in};
 use weir_pipeline::units::Time;
 use weir_sim::topology::Addresses;
 
-use super::namespaces::{HostNamespace, Namespaces, exit_status};
+use super::namespaces::{HostDescription, Namespaces, NodeNamespace, exit_status};
 use crate::plan::{Command, Lab};
 use crate::results::CommandOutcome;
 
@@ -50,7 +50,7 @@ fn failed(cause: io::Error) -> Failure {
     Failure::Machine(format!("cannot run the lab's commands: {cause}"))
 }
 
-/// An `/etc/hosts` that knows every host by its name.
+/// An `/etc/hosts` that knows every host by its name, and each hosts' gateway that runs programs.
 fn write_hosts_file(lab: &Lab) -> io::Result<NamedTempFile> {
     let mut file = NamedTempFile::with_prefix("weir-hosts-")?;
     file.as_file().set_permissions(std::fs::Permissions::from_mode(0o644))?;
@@ -58,6 +58,11 @@ fn write_hosts_file(lab: &Lab) -> io::Result<NamedTempFile> {
     for host in lab.topology().hosts() {
         let (name, [v4, v6]) = (lab.topology().name(host), lab.fixed.layout.addresses.host(host).0);
         writeln!(file, "{} {name}\n{} {name}-v6", v4.addr(), v6.addr())?;
+    }
+    for switch in lab.stages[0].setup.linux_switches() {
+        if let Some(gateway) = lab.fixed.layout.gateways(switch).first() {
+            writeln!(file, "{} {}", gateway.addr(), lab.topology().name(switch))?;
+        }
     }
     Ok(file)
 }
@@ -86,29 +91,27 @@ impl<'a> Programs<'a> {
         })
     }
 
-    /// How another process can start programs on the hosts.
+    /// How another process can start programs on the nodes.
     pub(super) fn namespaces(&self) -> Namespaces {
-        let entry = |(&host, kernel): (&usize, &Namespace)| HostNamespace {
-            name: self.lab.topology().name(host).into(),
-            addresses: self
-                .lab
-                .fixed
-                .layout
-                .addresses
-                .host(host)
-                .0
-                .map(|address| address.addr().to_string())
-                .into(),
+        let topology = self.lab.topology();
+        let host = |(&host, _): (&usize, _)| HostDescription {
+            name: topology.name(host).into(),
+            addresses: self.lab.fixed.layout.addresses.host(host).0.map(|own| own.addr()).into(),
             mac: Addresses::mac(host).to_string(),
-            gateway_mac: Addresses::mac(self.lab.topology().uplink(host).node).to_string(),
-            is_raw: self.lab.fixed.raw_hosts.contains(&host),
+            gateway_mac: Addresses::mac(topology.uplink(host).node).to_string(),
+            raw: self.lab.fixed.raw_hosts.contains(&host),
+        };
+        let network = |(&node, kernel): (&usize, &Namespace)| NodeNamespace {
+            name: topology.name(node).into(),
             descriptor: kernel.as_fd().as_raw_fd(),
         };
+        let hosts = self.kernels.iter().filter(|(node, _)| !topology.is_switch(**node));
         Namespaces {
             process: std::process::id(),
             process_space: self.space.as_ref().map_or(-1, |space| space.namespace().as_raw_fd()),
             hosts_file: self.hosts_file.path().into(),
-            hosts: self.kernels.iter().map(entry).collect(),
+            networks: self.kernels.iter().map(network).collect(),
+            descriptions: hosts.map(host).collect(),
         }
     }
 

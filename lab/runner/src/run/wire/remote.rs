@@ -1,8 +1,6 @@
 //! Reads and changes a standing lab from another thread than the one that moves its frames.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read, Write};
-use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
@@ -10,6 +8,7 @@ use weir_config::Failure;
 use weir_pipeline::counters::sample::Reading;
 use weir_pipeline::units::{Duration, Time};
 
+use super::bell::Bell;
 use super::node::Books;
 use super::wall_clock::WallClock;
 use crate::plan::Lab;
@@ -21,8 +20,7 @@ type Order = Box<dyn FnOnce(&mut StandingRun) + Send>;
 
 pub struct Remote {
     orders: Sender<Order>,
-    /// Gets a byte for each order, which wakes the lab.
-    wake: UnixStream,
+    bell: Bell,
     /// The plan that its memory was made for.
     pub(super) first: Arc<Lab>,
     /// The plan that it follows.
@@ -32,19 +30,13 @@ pub struct Remote {
 
 pub struct Orders {
     orders: Receiver<Order>,
-    pub(super) wake: UnixStream,
+    pub(super) bell: Bell,
 }
 
 pub fn remote(lab: Arc<Lab>) -> Result<(Remote, Orders), Failure> {
-    let (sender, orders) = channel();
-    let (near, wake) = UnixStream::pair().map_err(failed)?;
-    wake.set_nonblocking(true).map_err(failed)?;
+    let ((sender, orders), bell) = (channel(), Bell::new()?);
     let (first, books) = (Arc::clone(&lab), BTreeMap::new());
-    Ok((Remote { orders: sender, wake: near, first, lab, books }, Orders { orders, wake }))
-}
-
-pub(super) fn failed(cause: io::Error) -> Failure {
-    Failure::Machine(format!("cannot take orders for the lab: {cause}"))
+    Ok((Remote { orders: sender, bell: bell.clone(), first, lab, books }, Orders { orders, bell }))
 }
 
 impl Remote {
@@ -54,10 +46,10 @@ impl Remote {
         job: impl FnOnce(&mut StandingRun) -> T + Send + 'static,
     ) -> Result<T, Failure> {
         let (sender, answer) = channel();
-        let is_sent = self.orders.send(Box::new(move |run| _ = sender.send(job(run)))).is_ok()
-            && (&self.wake).write_all(&[0]).is_ok();
-        let answer = is_sent.then(|| answer.recv().ok()).flatten();
-        answer.ok_or_else(|| Failure::Run("the lab is stopping".into()))
+        // An order that is not taken is dropped, which ends the wait.
+        drop(self.orders.send(Box::new(move |run| _ = sender.send(job(run)))));
+        self.bell.ring();
+        answer.recv().map_err(|_| Failure::Run("the lab is stopping".into()))
     }
 
     /// For how long the lab has stood.
@@ -91,9 +83,7 @@ impl Driven for Remote {
 impl Orders {
     /// One at most, since frames wait meanwhile.
     pub(super) fn serve(&self, run: &mut StandingRun) {
-        if (&self.wake).read_exact(&mut [0]).is_ok()
-            && let Ok(order) = self.orders.try_recv()
-        {
+        if let Ok(order) = self.orders.try_recv() {
             order(run);
         }
     }

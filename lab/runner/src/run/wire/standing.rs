@@ -18,8 +18,9 @@ use weir_linux::host::{self, Privilege};
 use weir_linux::wait_until;
 
 use super::Orders;
+use crate::plan::SWITCH_NEEDS_LINUX;
 use crate::results::Results;
-pub use crate::run::wire::namespaces::{HostNamespace, Namespaces, exit_status};
+pub use crate::run::wire::namespaces::{HostDescription, Namespaces, exit_status};
 use crate::{Lab, Observer};
 
 const ROOT: &str = "/run/weir/labs";
@@ -161,7 +162,7 @@ impl Standing {
         results
     }
 
-    /// Starts a program on one of the lab's hosts.
+    /// Starts a program on one of the lab's hosts, or on a switch whose control plane is Linux.
     pub fn spawn(&self, host: &str, command: &mut Command) -> Result<io::Result<Child>, Failure> {
         let gone = || {
             Failure::Run(format!(
@@ -170,12 +171,14 @@ impl Standing {
             ))
         };
         let namespaces = self.namespaces().ok_or_else(gone)?;
-        let names = namespaces.hosts.iter().map(|entry| entry.name.as_str());
-        let entry = namespaces
-            .hosts
-            .iter()
-            .find(|entry| entry.name == host)
-            .ok_or_else(|| Failure::Input(unknown_name("host", host, names)))?;
+        let names = namespaces.networks.iter().map(|entry| entry.name.as_str());
+        let entry =
+            namespaces.networks.iter().find(|entry| entry.name == host).ok_or_else(|| {
+                Failure::Input(format!(
+                    "{}; {SWITCH_NEEDS_LINUX}",
+                    unknown_name("host", host, names)
+                ))
+            })?;
         let open = |descriptor| {
             File::open(format!("/proc/{}/fd/{descriptor}", namespaces.process)).map_err(|_| gone())
         };

@@ -30,9 +30,10 @@ pub(super) struct Testbed {
     /// One for each of [`Lab::driven_nodes`].
     pub(super) dataplanes: Vec<Dataplane>,
     pub(super) port_managers: PortManagers,
-    /// The network namespace of each host that runs programs.
+    /// The network namespace of each host that runs programs, and for the TAPs of each switch that
+    /// has `control_plane: linux`.
     pub(super) kernels: BTreeMap<usize, Namespace>,
-    /// For each such host, what holds its programs back while its NIC's queues are full.
+    /// For each host with a NIC, what holds its programs back while its NIC's queues are full.
     pub(super) gates: BTreeMap<usize, Gate>,
     /// Whom the lab's commands run as, if not as this process.
     pub(super) user: Option<User>,
@@ -75,6 +76,11 @@ impl Testbed {
         for &host in &lab.fixed.raw_hosts {
             namespaces[host].enter(bring_up_raw)?;
             testbed.kernels.insert(host, namespaces[host].try_clone()?);
+        }
+        for switch in setup.linux_switches() {
+            let kernel = testbed.new_kernel()?;
+            kernel.enter(|| Netlink::open()?.bring_up("lo", &[]))?;
+            testbed.kernels.insert(switch, kernel);
         }
         for (node, plan) in lab.driven_nodes().zip(&plans) {
             let devices = testbed.devices(lab, node, &namespaces[node])?;

@@ -3,11 +3,11 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
 use std::os::fd::AsFd;
-use std::os::unix::net::UnixStream;
 
 use weir_classifier::PortTable;
 use weir_config::Failure;
 use weir_config::switch::nic;
+use weir_daemon::control_plane::Errand;
 use weir_linux::claim::Claim;
 use weir_pipeline::counters::{DriverCounts, Drops};
 use weir_pipeline::units::{Bytes, Duration, PortId, Priority, Time};
@@ -17,6 +17,8 @@ use weir_sim::setup::Stage;
 use weir_sim::topology::{CableId, NodePort};
 use weir_xdp::{Gate, PortMode, RealTime, UmemFrame, UmemPool};
 
+use super::bell::Bell;
+use super::control_planes::ControlPlanes;
 use super::programs::Programs;
 use super::testbed::{PortManagers, Testbed};
 use crate::plan::Lab;
@@ -43,6 +45,7 @@ struct Line {
 pub(super) struct WallClock<'a> {
     lab: &'a Lab,
     programs: Programs<'a>,
+    pub(super) control_planes: ControlPlanes,
     network: Network<UmemFrame>,
     /// The nodes that have a dataplane, in the order of `lines`, the driver and the port managers.
     driven: Vec<usize>,
@@ -52,8 +55,8 @@ pub(super) struct WallClock<'a> {
     gates: BTreeMap<usize, Gate>,
     port_managers: PortManagers,
     busy_at: Time,
-    /// Ends a slice early when it becomes readable.
-    pub(super) wake: Option<UnixStream>,
+    /// Ends a slice early.
+    bell: Bell,
     _claims: Vec<Claim>,
 }
 
@@ -61,6 +64,7 @@ impl<'a> WallClock<'a> {
     /// `recorder` is called once the lab is built, so that a failure leaves no file.
     pub(super) fn new(
         lab: &'a Lab,
+        bell: Bell,
         recorder: impl FnOnce() -> Result<Option<Box<dyn Recorder>>, Failure>,
     ) -> Result<Self, Failure> {
         let Testbed { claims, dataplanes, port_managers, kernels, gates, user } =
@@ -72,20 +76,33 @@ impl<'a> WallClock<'a> {
             has_carrier: true,
             delayed: VecDeque::new(),
         };
+        let of_switches = kernels.iter().filter(|(node, _)| topology.is_switch(**node));
+        let of_switches = of_switches.map(|(&switch, kernel)| Ok((switch, kernel.try_clone()?)));
+        let of_switches = of_switches.collect::<Result<_, Failure>>()?;
+        let (programs, setup) = (Programs::new(lab, kernels, user)?, &lab.stages[0].setup);
+        let mut network = Network::new(&lab.fixed.layout, setup, recorder()?);
+        let mut driver = RealTime::new(dataplanes);
+        let control_planes = ControlPlanes::start(
+            of_switches,
+            setup,
+            &bell,
+            &mut errands(&mut network, &mut driver),
+        )?;
         Ok(Self {
             lab,
-            programs: Programs::new(lab, kernels, user)?,
-            network: Network::new(&lab.fixed.layout, &lab.stages[0].setup, recorder()?),
+            programs,
+            control_planes,
+            network,
             lines: driven
                 .iter()
                 .map(|&node| topology.nodes[node].cables.iter().map(line).collect())
                 .collect(),
             driven,
-            driver: RealTime::new(dataplanes),
+            driver,
             gates,
             port_managers,
             busy_at: Time::ZERO,
-            wake: None,
+            bell,
             _claims: claims,
         })
     }
@@ -137,6 +154,7 @@ impl Engine for WallClock<'_> {
     fn advance(&mut self, until: Time) -> Result<(), Failure> {
         let now = self.now();
         self.programs.attend(now)?;
+        self.control_planes.attend(now)?;
         for port_manager in &mut self.port_managers.0 {
             port_manager.attend()?;
         }
@@ -153,7 +171,10 @@ impl Engine for WallClock<'_> {
                 scratch: Vec::new(),
             })
             .collect();
-        self.driver.run(&mut nodes, self.wake.as_ref().map(AsFd::as_fd), until.min(now + SLICE))?;
+        if self.driver.run(&mut nodes, Some(self.bell.as_fd()), until.min(now + SLICE))? {
+            self.bell.clear();
+            self.control_planes.serve(&mut errands(&mut self.network, &mut self.driver));
+        }
         Ok(())
     }
 
@@ -188,7 +209,7 @@ impl Engine for WallClock<'_> {
                 );
             }
         }
-        Ok(())
+        self.control_planes.follow(&stage.setup)
     }
 
     fn mark_dirty(&mut self, _: usize) {
@@ -216,6 +237,21 @@ impl Engine for WallClock<'_> {
 
     fn end_commands(&mut self) -> Vec<CommandOutcome> {
         self.programs.end()
+    }
+}
+
+impl Drop for WallClock<'_> {
+    fn drop(&mut self) {
+        self.control_planes.stop(&mut errands(&mut self.network, &mut self.driver));
+    }
+}
+
+/// Switches come first among the nodes, so each one's number is also its dataplane's.
+fn errands(network: &mut Network<UmemFrame>, driver: &mut RealTime) -> impl FnMut(usize, Errand) {
+    move |node, errand| {
+        if let (Element::Switch(switch), now) = (&mut network.elements[node], driver.now()) {
+            errand(switch, driver.dataplane(node).pool(), now);
+        }
     }
 }
 
