@@ -14,6 +14,7 @@ crate::tests![
     a_link_may_end_at_an_existing_interface[PING],
     a_standing_lab_runs_programs_and_goes_down_after_a_crash_too[PING],
     udp_senders_wait_for_their_nics[IPERF],
+    starting_a_command_copies_no_frame_memory,
     a_failed_command_fails_the_lab_unless_it_is_asked_about,
     under_sudo_commands_run_as_its_user_with_rights_in_their_own_network[PING],
     a_nic_without_a_link_drops_but_does_not_overflow,
@@ -184,6 +185,23 @@ traffic:
         ),
     );
     assert_eq!(status, Some(0), "{:#} {:#}", results["expectations"], results["errors"]);
+}
+
+/// The kernel's `dc` flag marks what a fork leaves out.
+fn starting_a_command_copies_no_frame_memory() {
+    let place = Place::new();
+    let name = format!("forks-{}", std::process::id());
+    let lab = place.start(&format!("$WEIR lab up iperf --foreground --name {name}"), "ready:");
+    let maps = std::fs::read_to_string(format!("/proc/{}/smaps", lab.id())).unwrap();
+    lab.signal("TERM");
+    lab.finish();
+    let values = |key| maps.lines().filter_map(move |line| line.strip_prefix(key));
+    let (mut copied, mut left_out) = (0, 0);
+    for (size, flags) in values("Anonymous:").zip(values("VmFlags:")) {
+        let size: u64 = size.trim_end_matches("kB").trim().parse().unwrap();
+        *(if flags.contains(" dc") { &mut left_out } else { &mut copied }) += size;
+    }
+    assert!(copied < left_out / 4, "{copied} kB against {left_out} kB");
 }
 
 fn a_failed_command_fails_the_lab_unless_it_is_asked_about() {

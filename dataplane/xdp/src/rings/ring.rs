@@ -9,7 +9,7 @@ use std::os::fd::BorrowedFd;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
+use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, mmap_anonymous, munmap};
 use rustix::net::xdp::{XdpDescOptions, XdpRingFlags, XdpRingOffset};
 
 /// `struct xdp_desc` in linux/if_xdp.h: bytes in the UMEM, which are a frame or part of one.
@@ -55,7 +55,11 @@ impl Mapping {
             }
         };
         let start = NonNull::new(start.cast()).ok_or(io::ErrorKind::OutOfMemory)?;
-        Ok(Self(NonNull::slice_from_raw_parts(start, length)))
+        let mapping = Self(NonNull::slice_from_raw_parts(start, length));
+        // A fork copies pinned pages at once, and stalls the dataplane meanwhile.
+        // SAFETY: a child of this process only goes on to run another program.
+        unsafe { madvise(mapping.start().cast(), length, Advice::LinuxDontFork) }?;
+        Ok(mapping)
     }
 
     #[inline]
