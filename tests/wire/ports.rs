@@ -2,6 +2,8 @@
 
 use std::os::unix::fs::PermissionsExt;
 
+use std::path::Path;
+
 use serde_json::Value;
 
 use crate::PING;
@@ -14,6 +16,7 @@ crate::tests![
     lacp_forms_with_a_linux_bond_and_a_failed_member_loses_only_its_queue[QEMU, IMAGE, PING],
     a_disabled_port_leaves_its_peer_and_each_change_is_logged_with_its_time,
     saving_replaces_the_file_with_one_that_runs_the_same,
+    a_log_that_nobody_reads_holds_nothing_up,
 ];
 
 fn column(rows: &Value, key: &str) -> Vec<String> {
@@ -120,7 +123,7 @@ fn saving_replaces_the_file_with_one_that_runs_the_same() {
     std::fs::set_permissions(&file, PermissionsExt::from_mode(0o640)).unwrap();
     std::os::unix::fs::symlink(&file, &link).unwrap();
     let start = || middle.start(&format!("$WEIR run --json {}", link.display()), "ready:");
-    let (switch, read) = (start(), |path| std::fs::read_to_string(path).unwrap());
+    let (switch, read) = (start(), |path: &Path| std::fs::read_to_string(path).unwrap());
     assert!(middle.sh("$WEIR save").contains("already"));
     assert_eq!((read(&file), backup.exists()), (typed.into(), false));
 
@@ -128,10 +131,37 @@ fn saving_replaces_the_file_with_one_that_runs_the_same() {
         middle.sh(&format!("$WEIR set {change}; $WEIR save"));
         assert_eq!(read(&backup), typed);
     }
+    let edited = read(&file).replace("10M", "40M");
+    std::fs::write(&file, &edited).unwrap();
+    middle.sh("$WEIR save");
+    assert_eq!((read(&backup), read(&file.with_added_extension("bak.2"))), (typed.into(), edited));
+    assert_eq!(middle.show("ports po1")["ports"].as_array().unwrap().len(), 2);
     let running = middle.show("config");
     switch.stop();
     let _switch = start();
     assert_eq!(middle.show("config"), running);
     assert!(link.is_symlink() && file.metadata().unwrap().permissions().mode() & 0o777 == 0o640);
-    assert_eq!(folder.path().read_dir().unwrap().count(), 3);
+    assert_eq!(folder.path().read_dir().unwrap().count(), 4);
+}
+
+fn a_log_that_nobody_reads_holds_nothing_up() {
+    let (middle, _hosts) = hosts(1, 1500);
+    let switch = middle.switch("ports: {p1: {}}");
+    // Each logs 90KB, and a pipe holds 64KB.
+    for port in ["p1", "null"] {
+        let macs = (0..1500).map(|n| {
+            format!("'static_macs.\"02:00:00:00:{:02x}:{:02x}\"={port}' ", n >> 8, n & 255)
+        });
+        middle.sh(&format!("timeout 60 $WEIR set {} >/dev/null", String::from_iter(macs)));
+    }
+    assert_eq!(
+        middle.show("macs")["macs"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|row| row["static"] == true)
+            .count(),
+        0
+    );
+    drop(switch);
 }

@@ -33,8 +33,11 @@ pub struct Endpoints<'a> {
 pub struct Reload {
     /// Has a byte for each SIGHUP.
     pub signal: UnixStream,
-    pub read: Box<dyn Fn() -> Result<Document, Failure> + Send + Sync>,
+    pub read: Box<Reread>,
 }
+
+/// Reads the switch's file. It is told whether the switch has saved its settings there.
+type Reread = dyn Fn(bool) -> Result<Document, Failure> + Send + Sync;
 
 /// What is served beside the API.
 pub struct Extension {
@@ -99,17 +102,13 @@ pub fn open_endpoints(
     tcp.map_or(Ok(()), |endpoint| endpoint.serve(api.clone(), page, MOST_CLIENTS))
 }
 
-async fn reload_on(
-    signal: tokio::net::UnixStream,
-    read: Arc<dyn Fn() -> Result<Document, Failure> + Send + Sync>,
-    shared: Shared,
-) {
+async fn reload_on(signal: tokio::net::UnixStream, read: Arc<Reread>, shared: Shared) {
     while signal.readable().await.is_ok() {
         if signal.try_read(&mut [0; 64]).is_err() {
             continue;
         }
         let read = Arc::clone(&read);
-        match shared.with(move |daemon| daemon.apply(read()?, false)).await {
+        match shared.with(move |daemon| daemon.apply(read(daemon.has_saved())?, false)).await {
             Ok(applied) => {
                 for note in &applied.notes {
                     log::info!("note: {note}");
@@ -117,7 +116,11 @@ async fn reload_on(
                 for warning in &applied.warnings {
                     log::warn!("{warning}");
                 }
-                log::info!("reloaded: {} settings changed", applied.changes.len());
+                let count = applied.changes.len();
+                log::info!(
+                    "reloaded: {count} setting{} changed",
+                    if count == 1 { "" } else { "s" }
+                );
             }
             Err(failure) => log::error!("not reloaded, and nothing has changed: {failure}"),
         }

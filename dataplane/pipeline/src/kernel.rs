@@ -6,6 +6,7 @@ use std::sync::Arc;
 use ipnet::IpNet;
 
 use crate::router::{Gateway, Routes};
+use crate::wire::ethernet::Mac;
 
 /// Each call comes from the thread that forwards, so none may block.
 pub trait Kernel: Send {
@@ -17,12 +18,14 @@ pub trait Kernel: Send {
     fn links_changed(&mut self);
 }
 
-/// The kinds of traffic for the kernel. Each is policed apart, so that none can crowd out another.
+/// The kinds of traffic to and from the kernel. Each is policed apart, so that none can crowd out another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trap {
-    /// BGP, BFD, OSPF and VRRP from the link itself.
-    Routing,
-    /// BGP and BFD from further away.
+    /// BFD, OSPF and VRRP on the link itself.
+    Hello,
+    /// BGP on the link itself.
+    Bgp,
+    /// The same with a peer that is further away.
     Multihop,
     /// ARP and neighbour discovery that concern the switch.
     Neighbor,
@@ -66,5 +69,11 @@ impl Fib {
         domains: impl Iterator<Item = u16>,
     ) -> Self {
         Self(Routes::of_kernel(routes, addresses, domains))
+    }
+
+    /// Makes these the router's too, each in its domain, as VRRP's virtual MAC is.
+    pub fn with_macs(mut self, macs: Vec<(u16, Mac)>) -> Self {
+        self.0.macs = macs;
+        self
     }
 }

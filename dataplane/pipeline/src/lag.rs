@@ -38,6 +38,19 @@ pub enum MemberState {
 }
 
 impl MemberState {
+    /// As JSON has it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Active => "active",
+            Self::LinkDown => "link_down",
+            Self::NoPartner => "no_partner",
+            Self::OtherPartner => "other_partner",
+            Self::Looped => "looped",
+            Self::Waiting => "waiting",
+            Self::TooFewLinks => "too_few_links",
+        }
+    }
+
     /// Follows "the member is".
     pub fn describe(self) -> &'static str {
         match self {
@@ -45,7 +58,9 @@ impl MemberState {
             Self::LinkDown => "out of use, since its link is down",
             Self::NoPartner => "out of use, since no LACPDUs come from its peer",
             Self::OtherPartner => "out of use, since it leads to another LAG than the others do",
-            Self::Looped => "out of use, since it leads back to its own LAG",
+            Self::Looped => {
+                "out of use, since its partner has this switch's MAC and this LAG's key"
+            }
             Self::Waiting => "out of use, since its peer has not taken it into use",
             Self::TooFewLinks => "out of use, since the LAG has fewer than `min_links` members",
         }

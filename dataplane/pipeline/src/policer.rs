@@ -8,19 +8,11 @@ pub(crate) struct Policer {
 }
 
 impl Policer {
-    pub(crate) fn has_room(self, burst: Duration, now: Time) -> bool {
-        self.spent_until <= now + burst
-    }
-
-    pub(crate) fn spend(&mut self, cost: Duration, now: Time) {
-        self.spent_until = self.spent_until.max(now) + cost;
-    }
-
     /// Lets one through for each `interval`, and `burst`'s worth at once.
     pub(crate) fn allows(&mut self, interval: Duration, burst: Duration, now: Time) -> bool {
-        let has_room = self.has_room(burst, now);
+        let has_room = self.spent_until <= now + burst;
         if has_room {
-            self.spend(interval, now);
+            self.spent_until = self.spent_until.max(now) + interval;
         }
         has_room
     }

@@ -25,6 +25,8 @@ pub const MTUS: std::ops::RangeInclusive<u32> = 68..=16_000;
 pub const CREDIT_BLOCK: Bytes = Bytes(64);
 /// A port returns credit when this much has been freed, or a quarter of a smaller buffer.
 pub const CREDIT_STEP: Bytes = Bytes(4096);
+/// The kernel's frames that may wait in one class of a port.
+pub const KERNEL_QUEUE: u16 = 1024;
 /// The copies that may wait for a mirror's port.
 pub const MIRROR_QUEUE: usize = 1024;
 

@@ -20,10 +20,11 @@ pub(super) fn run(Run { what, serving }: &Run) -> Outcome {
     let (file, set) = (file_named(what)?, serving.set.clone());
     let document = document_named(what, &set)?;
     let reread = file.clone();
-    let read = move || {
+    // A saved file has what the overrides came to, and they must not undo a later change.
+    let read = move |has_saved| {
         let file =
             reread.as_deref().ok_or_else(|| Failure::Input("this switch has no file".into()))?;
-        with_overrides(Node::from_file(file)?, &set)
+        with_overrides(Node::from_file(file)?, if has_saved { &[] } else { &set })
     };
     let reload = Reload { signal: signals::hang_ups()?, read: Box::new(read) };
 

@@ -50,8 +50,12 @@ fn lay_out(block: Block) -> String {
 }
 
 fn keep_ports(answer: &mut Value, wanted: &[String], all: &Value) -> Result<(), Failure> {
-    let names: Vec<_> =
-        all.as_array().into_iter().flatten().filter_map(|port| port["name"].as_str()).collect();
+    let all = all.as_array().into_iter().flatten();
+    let ports = all.map(|port| [&port["name"], &port["member"]["lag"]].map(Value::as_str));
+    let names: Vec<_> = ports.clone().flatten().flatten().collect();
+    let is_wanted = |name: &str| wanted.iter().any(|each| each == name);
+    let members =
+        Vec::from_iter(ports.filter_map(|[port, lag]| port.filter(|_| lag.is_some_and(is_wanted))));
     if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
         return Err(Failure::Input(unknown_name("port", unknown, names.iter().copied())));
     }
@@ -62,7 +66,7 @@ fn keep_ports(answer: &mut Value, wanted: &[String], all: &Value) -> Result<(), 
         .filter_map(Value::as_array_mut);
     for rows in lists {
         rows.retain(|row| {
-            row["port"].as_str().is_none_or(|port| wanted.iter().any(|name| name == port))
+            row["port"].as_str().is_none_or(|port| is_wanted(port) || members.contains(&port))
         });
     }
     Ok(())

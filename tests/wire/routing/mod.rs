@@ -4,6 +4,7 @@ mod services;
 mod walk_through;
 
 use std::collections::BTreeSet;
+use std::net::UdpSocket;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -16,7 +17,7 @@ use walk_through::the_first_fabric_converges_loses_nothing_and_routes_round_a_cu
 
 use crate::PING;
 use crate::rig::{LEAST_CAPABILITIES, Summary};
-use crate::support::{Place, Process, hosts, wait_until};
+use crate::support::{PATIENCE, Place, Process, hosts, wait_until};
 
 const TUN: &str = "test -w /dev/net/tun";
 const FRR: &str = "/usr/lib/frr/bgpd --version";
@@ -30,6 +31,8 @@ crate::tests![
     the_pipeline_takes_the_way_that_the_kernel_would[TUN],
     the_settings_reach_the_kernel_and_follow_a_change[TUN, PING],
     the_kernel_forwards_nothing_and_what_is_not_followed_is_a_finding[TUN, PING],
+    a_macvlan_on_a_tap_is_a_gateway_too_as_vrrp_needs[TUN, PING],
+    a_flood_of_answers_is_counted_and_holds_up_no_hello[TUN, PING],
     a_hundred_thousand_routes_go_in_while_a_lossless_flow_loses_nothing[TUN, PING],
 ];
 
@@ -159,6 +162,13 @@ fn the_settings_reach_the_kernel_and_follow_a_change() {
     assert!(String::from_utf8_lossy(&refused.stderr).contains("interface w-vlan8 already"));
     assert!(!middle.sh("ip link; $WEIR show config").contains("vlan6"));
 
+    middle.sh("ip link set w-p2 down");
+    wait_until("that is a finding", || middle.sh("$WEIR show findings").contains("w-p2 is down"));
+    for mishap in ["ip link set w-p2 up", "ip route del 10.8.0.0/16", "ip address flush dev w-p2"] {
+        middle.sh(mishap);
+        wait_until(mishap, || !middle.sh("ip route show 10.8.0.0/16").is_empty() && reaches());
+    }
+
     middle.sh("ip link delete w-p2");
     wait_until("the TAP is made again", reaches);
     switch.stop();
@@ -182,6 +192,44 @@ fn the_kernel_forwards_nothing_and_what_is_not_followed_is_a_finding() {
     let findings = middle.sh("$WEIR show findings");
     assert!(findings.contains("does not follow 1 of the kernel's routes"), "{findings}");
     assert_eq!(Summary(switch.stop()).drops(), [("kernel_forwarded", 3), ("no_route", 1)]);
+}
+
+fn a_macvlan_on_a_tap_is_a_gateway_too_as_vrrp_needs() {
+    let (middle, hosts, _switch) = routed_hosts(2, "");
+    middle.sh(
+        "ip link add vrrp4 link w-p1 address 00:00:5e:00:01:05 type macvlan mode bridge
+         ip address add 10.0.1.250/24 dev vrrp4; ip link set vrrp4 up
+         echo 1 >/proc/sys/net/ipv4/conf/all/arp_ignore; ip link set w-p2 address 02:00:00:00:00:77",
+    );
+    hosts[0].sh("ip route replace default via 10.0.1.250");
+    let reaches = |far| hosts[0].output(&format!("ping -c 1 -W 1 {far}")).status.success();
+    wait_until("the virtual router works", || reaches("10.0.1.250") && reaches("10.0.2.1"));
+    assert!(hosts[0].sh("ip neighbour show 10.0.1.250").contains("00:00:5e:00:01:05"));
+    middle.sh("ip link set vrrp4 protodown on");
+    wait_until("a backup routes nothing", || !reaches("10.0.2.1"));
+}
+
+/// The port is held, so the answers stay in their queue, and all that passes has gone ahead of them.
+fn a_flood_of_answers_is_counted_and_holds_up_no_hello() {
+    const ECHOES: u64 = 3000;
+    let (middle, hosts, _switch) = routed_hosts(1, "cpu_frame_rate: 100000");
+    hosts[0].sh("ping -c 1 -W 10 10.0.1.254");
+    middle.sh("$WEIR set ports.p1.hold=true; $WEIR clear");
+    // With DSCP 26, in a class of their own.
+    for _ in 0..ECHOES / 100 {
+        hosts[0].output("ping -q -Q 104 -c 100 -l 100 -W 0.01 10.0.1.254");
+    }
+    wait_until("each answer waits or is counted", || {
+        let counters = Summary(middle.show("counters"));
+        counters.class(1, 3, "queued_frames") + counters.dropped() == ECHOES
+    });
+    let peer = hosts[0].inside(|| UdpSocket::bind("0.0.0.0:3784").unwrap());
+    middle.inside(|| {
+        UdpSocket::bind("0.0.0.0:0").unwrap().send_to(b"hello", "10.0.1.1:3784").unwrap()
+    });
+    peer.set_read_timeout(Some(PATIENCE)).unwrap();
+    assert_eq!(peer.recv(&mut [0; 9]).unwrap(), 5);
+    assert_eq!(Summary(middle.show("counters")).drops(), [("cpu_queue_full", ECHOES - 1024)]);
 }
 
 fn a_hundred_thousand_routes_go_in_while_a_lossless_flow_loses_nothing() {

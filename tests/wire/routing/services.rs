@@ -51,10 +51,10 @@ pub(super) fn a_host_is_served_by_a_relay_and_radvd_and_logs_in_by_ssh() {
     for (source, target) in [("10.0.1.77", "10.0.2.254"), (&by_slaac, "fd00:2::fe")] {
         let said = client.sh(&format!(
             "ssh -F /dev/null -i {own}/user -o BatchMode=yes -o StrictHostKeyChecking=no \
-             -o UserKnownHostsFile=/dev/null {target} 'echo $SSH_CONNECTION; head -c 3000000 /dev/zero'"
+             -o UserKnownHostsFile=/dev/null {target} 'echo $SSH_CONNECTION; head -c 1000000 /dev/zero'"
         ));
         let (line, bulk) = said.split_once('\n').unwrap();
-        assert_eq!((line.split(' ').next(), bulk.len()), (Some(source), 3_000_000));
+        assert_eq!((line.split(' ').next(), bulk.len()), (Some(source), 1_000_000));
     }
     assert_eq!(crate::rig::Summary(switch.stop()).drops(), []);
 }

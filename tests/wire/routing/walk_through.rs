@@ -25,7 +25,17 @@ pub(super) fn the_first_fabric_converges_loses_nothing_and_routes_round_a_cut() 
         let lines = printed.lines().map(|line| Vec::from_iter(line.split_whitespace()));
         Vec::from_iter(lines.filter(|words| words.join(" ").starts_with(start)))
     };
-    assert_eq!(rows("No frame has been dropped.").len(), 8, "{printed}");
+    // After the cut, the kernel may still send a hello or two to the dead link.
+    let (before, after) = printed.rsplit_once("Connections established").unwrap();
+    assert_eq!(before.matches("No frame has been dropped.").count(), 4, "{printed}");
+    let hellos =
+        after.lines().filter(|line| line.contains(" default ") && line.contains(" link_down "));
+    assert_eq!(
+        after.matches("No frame has been dropped.").count() + hellos.count(),
+        4,
+        "{printed}"
+    );
+    assert!(!after.contains(" roce "), "{printed}");
     assert_eq!(rows("Connections established 1; dropped 0").len(), 4, "{printed}");
     let mut ways = Vec::from_iter(rows("10.0.2.0/24 fe80::").iter().map(|row| row[2]));
     ways[..2].sort();

@@ -69,7 +69,9 @@ fn fix(reason: DropReason) -> &'static str {
         CpuPolicer => {
             "`weir capture` can show who floods the switch; raise `cpu_frame_rate` if it is meant"
         }
-        CpuQueueFull => "lower `cpu_frame_rate`, or give the switch's own programs more of a CPU",
+        CpuQueueFull => {
+            "look for a flood that the switch is answering, a bulk transfer from it, or a paused port"
+        }
         KernelForwarded => {
             "only the pipeline forwards between ports; make the interface that these frames came \
              by a port, or take away the route that leads them here"

@@ -86,7 +86,10 @@ fn lag_member_unused(port: &PortSettings, counted: &PortSnapshot) -> Option<Unpl
         MemberState::Active => return None,
         MemberState::LinkDown => "look at the cable and the peer's port",
         MemberState::NoPartner => "run LACP at the far end too, or give the LAG `lacp: false`",
-        MemberState::OtherPartner | MemberState::Looped => {
+        MemberState::Looped => {
+            "look for a cable between two members, or two switches with one `router_mac`"
+        }
+        MemberState::OtherPartner => {
             "cable every member to one LAG of one peer; `weir show lags` names each one's partner"
         }
         MemberState::Waiting => "look at the peer's LAG: its speeds, and its least and most links",

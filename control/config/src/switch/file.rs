@@ -191,7 +191,8 @@ impl SwitchConfig {
         clock: Clock,
         interfaces: &[Interface],
     ) -> Result<(Settings, Vec<memory::PortNeeds>), Error> {
-        let file = &self.file;
+        let (file, mirrors) = (&self.file, lags::mirrors(self)?);
+        lags::check(self)?;
         let context = port::Context { config: self, clock, chunking };
         let ports = file
             .ports
@@ -203,7 +204,7 @@ impl SwitchConfig {
         let settings = Settings {
             name: file.name.clone(),
             lags: lags::lags(self, &ports)?,
-            mirrors: lags::mirrors(self)?,
+            mirrors,
             scheduled: fabric::scheduled(self, &ports, &delays)?,
             ports,
             buffer: BufferSettings {

@@ -8,17 +8,15 @@ use weir_pipeline::units::PortId;
 use weir_quantity::Text;
 
 use super::file::SwitchFile;
-use super::port::VlanFile;
+use super::port::{self, VlanFile};
 use super::{SwitchConfig, check_name};
 use crate::yaml::{Error, Node, unknown_name};
 
 /// The keys of a LAG that are laid under its members.
-const PORT_KEYS: [&str; 8] =
-    ["vlan", "addresses", "address", "routed", "mtu", "enabled", "hold", "description"];
+const PORT_KEYS: [&str; 6] = ["vlan", "addresses", "address", "routed", "mtu", "description"];
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[expect(dead_code, reason = "a LAG's port keys are read where they are laid, in its members")]
 pub(super) struct LagFile {
     /// The ports that forward as one. Each keeps its own buffer and PFC.
     pub(super) members: Vec<String>,
@@ -41,9 +39,10 @@ pub(super) struct LagFile {
     /// The IP MTU of each member.
     mtu: Option<u32>,
     /// With `false`, every member is down.
-    enabled: Option<bool>,
+    pub(super) enabled: Option<bool>,
     /// Stops every member from sending data.
-    hold: Option<bool>,
+    #[serde(default)]
+    pub(super) hold: bool,
     /// For the members that have none of their own.
     description: Option<String>,
 }
@@ -77,28 +76,46 @@ enum Direction {
     Both,
 }
 
-/// Lays a LAG's port keys, and what `ports` says under the LAG's name, under each member.
+/// Lays a LAG's port keys under each of its members.
 pub(super) fn spread(tree: &mut Node) {
     let lags = tree.get("lags").cloned();
     let Some((lags, ports)) = lags.as_ref().zip(tree.get_mut("ports")) else { return };
-    let is_member = |name: &str| {
-        let mut members =
-            lags.entries().filter_map(|(_, lag)| lag.get("members")).flat_map(Node::items);
-        members.any(|member| member.as_str() == Some(name))
-    };
-    for (name, lag) in lags.entries().filter(|(name, _)| !is_member(name)) {
+    for (_, lag) in lags.entries() {
         let keys = lag.entries().filter(|(key, _)| PORT_KEYS.contains(&key.as_str()));
-        let mut shared =
-            Node::map(keys.map(|(key, node)| (key.clone(), node.clone())), &lag.origin);
-        if let Some(as_port) = ports.take(name) {
-            shared.merge(as_port);
-        }
+        let shared = Node::map(keys.map(|(key, node)| (key.clone(), node.clone())), &lag.origin);
         for member in lag.get("members").map_or(&[][..], Node::items) {
             if let Some(port) = member.as_str().and_then(|name| ports.get_mut(name)) {
                 port.lay_over(&shared);
             }
         }
     }
+}
+
+/// Checks a LAG's port keys where they were written, before they are read in its members.
+pub(super) fn check(SwitchConfig { file, tree }: &SwitchConfig) -> Result<(), Error> {
+    for (name, lag) in &file.lags {
+        let fail =
+            |keys: &[&str], message| Err(tree.error(&[&["lags", name], keys].concat(), message));
+        if file.ports.contains_key(name) {
+            return fail(&[], format!("`ports` has a `{name}` too; a LAG needs a name of its own"));
+        }
+        let own = (lag.mtu, lag.description.as_ref(), lag.vlan.as_ref());
+        if let Some((key, message)) = port::problem_with(own, lag.routed, &lag.addresses) {
+            return fail(&[key], message);
+        }
+        for (member, port) in lag.members.iter().filter_map(|name| file.ports.get_key_value(name)) {
+            let differences = [
+                ("vlan", lag.vlan.is_some() && lag.vlan != port.vlan),
+                ("addresses", !lag.addresses.is_empty() && lag.addresses != port.addresses),
+                ("routed", lag.routed.is_some() && lag.routed != port.routed),
+                ("mtu", lag.mtu.is_some() && lag.mtu != port.mtu),
+            ];
+            if let Some((key, _)) = differences.into_iter().find(|(_, differs)| *differs) {
+                return fail(&[key], format!("its member {member} has another `{key}`; keep one"));
+            }
+        }
+    }
+    Ok(())
 }
 
 impl SwitchFile {
@@ -127,9 +144,6 @@ pub(super) fn lags(config: &SwitchConfig, ports: &[PortSettings]) -> Result<Vec<
     for (name, lag) in &file.lags {
         let fail = |key: &[&str], message| tree.error(&[&["lags", name], key].concat(), message);
         check_name(name).map_err(|message| fail(&[], message))?;
-        if file.ports.contains_key(name) {
-            return Err(fail(&[], format!("a port is called `{name}` too")));
-        }
         let members = file.ports_named(name).map_err(|message| fail(&["members"], message))?;
         let &first =
             members.first().ok_or_else(|| fail(&["members"], "a LAG needs a member".into()))?;
@@ -143,7 +157,7 @@ pub(super) fn lags(config: &SwitchConfig, ports: &[PortSettings]) -> Result<Vec<
                  links share the load already"
                     .into()
             } else if let Some(key) = difference(file, ports, [first, id]) {
-                format!("{port} and {other} differ in `{key}`; set it on the LAG, and not on them")
+                format!("{port} and {other} differ in `{key}`, and members must agree in it")
             } else {
                 continue;
             };
@@ -176,6 +190,7 @@ fn difference(
         ("trust", one.0.trust != other.0.trust),
         ("vlan", one.1.vlan != other.1.vlan),
         ("mtu", one.0.mtu != other.0.mtu),
+        ("partitions", one.1.partitions != other.1.partitions),
     ];
     differences.into_iter().find_map(|(key, differs)| differs.then_some(key))
 }
@@ -188,10 +203,16 @@ pub(super) fn mirrors(SwitchConfig { file, tree }: &SwitchConfig) -> Result<Vec<
             return Err(fail("to", "copies go to a port that is in no LAG".into()));
         }
         let to = file.port_named(&mirror.to).map_err(|message| fail("to", message))?;
-        if file.ports[to.index()].is_routed() {
+        let port = &file.ports[to.index()];
+        let uses = [
+            (port.is_routed(), "be routed"),
+            (port.hold, "be held"),
+            (file.static_macs.values().any(|port| *port == mirror.to), "have a static MAC"),
+        ];
+        if let Some((_, what)) = uses.into_iter().find(|(is_so, _)| *is_so) {
             return Err(fail(
                 "to",
-                "a mirror's port carries nothing else, so it is not routed".into(),
+                format!("a mirror's port carries no data, so it cannot {what}"),
             ));
         }
         let mut from = Vec::new();

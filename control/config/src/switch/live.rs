@@ -1,7 +1,7 @@
 //! Settings for a switch that is running: within the memory that it has, and with its ports in
 //! the places that they have.
 
-use weir_pipeline::settings::{ClassSettings, PortSettings, Settings};
+use weir_pipeline::settings::{ClassSettings, ControlPlane, PortSettings, Settings};
 use weir_pipeline::units::PortId;
 
 use super::check::by_remark;
@@ -131,6 +131,15 @@ pub fn consequences(old: &Resolved, new: &Resolved) -> Vec<String> {
     })));
 
     let (old, new) = (&old.settings, &new.settings);
+    let taps = |it: &Settings| {
+        let domains =
+            it.routing.domains.iter().filter(|_| it.routing.control_plane == ControlPlane::Linux);
+        Vec::from_iter(domains.map(|&domain| it.tap_name(domain)))
+    };
+    for tap in taps(old).iter().filter(|tap| !taps(new).contains(tap)) {
+        notes
+            .push(format!("{tap} goes, with the addresses and routes that programs have given it"));
+    }
     let is_reseeded = old.seed != new.seed && !new.routing.routes.is_empty();
     if old.routing != new.routing
         || old.lags != new.lags

@@ -3,7 +3,7 @@
 use weir_classifier::{CONTROL_RING, RINGS};
 use weir_pipeline::headroom::Delays;
 use weir_pipeline::memory::{Chunking, MemoryPlan, QueuePlan, TX_RING};
-use weir_pipeline::settings::{MIRROR_QUEUE, PortSettings, Settings};
+use weir_pipeline::settings::{ControlPlane, KERNEL_QUEUE, MIRROR_QUEUE, PortSettings, Settings};
 use weir_pipeline::units::{Bytes, PerPriority};
 
 use super::file::BufferFile;
@@ -189,8 +189,17 @@ fn fixed_chunks(settings: &Settings, plan: &MemoryPlan) -> u64 {
         let fill_depth: u64 = queues.iter().map(|queue| queue.fill_depth).sum();
         let frame = port.max_frame().0.div_ceil(plan.chunking.payload().into());
         let mirrored = if port.is_mirror { MIRROR_QUEUE as u64 * frame } else { 0 };
+        let has_kernel = settings.routing.control_plane == ControlPlane::Linux;
+        let queues_of_kernel = if has_kernel { port.priorities.count() as u64 } else { 0 };
+        let of_kernel = queues_of_kernel * u64::from(KERNEL_QUEUE) * frame;
         // The TX ring twice: its frames, and copies made to mark or tag flooded ones.
-        fill_depth + reserved + beyond_fill_depth + granted + mirrored + 2 * u64::from(TX_RING)
+        fill_depth
+            + reserved
+            + beyond_fill_depth
+            + granted
+            + mirrored
+            + of_kernel
+            + 2 * u64::from(TX_RING)
     };
     settings.ports.iter().zip(&plan.ports).filter(|(port, _)| !port.is_removed).map(of_port).sum()
 }

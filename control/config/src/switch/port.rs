@@ -89,7 +89,7 @@ impl PortFile {
     }
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct VlanFile {
     /// The port's one VLAN, untagged.
@@ -199,11 +199,12 @@ impl Context<'_> {
         let table = class::table(class_files, port.trust);
         let priorities = class_files.values().map(|class| Priority::new(class.priority)).collect();
         let trims = !classes.select(|class| class.trims).is_empty();
+        let lag = file.lag_of(name).map(|lag| &file.lags[lag]);
         let settings = PortSettings {
             name: name.into(),
             description: port.description.clone().filter(|text| !text.is_empty()),
-            is_enabled: port.enabled.unwrap_or(true),
-            is_held: port.hold,
+            is_enabled: ![port.enabled, lag.and_then(|lag| lag.enabled)].contains(&Some(false)),
+            is_held: port.hold || lag.is_some_and(|lag| lag.hold),
             is_mirror,
             link,
             mtu: port.mtu.unwrap_or(interface.mtu),
@@ -261,11 +262,9 @@ impl Context<'_> {
             Err(tree.error(&[&["ports", name], keys].concat(), message))
         };
         let mtu = port.mtu.unwrap_or(interface.mtu);
-        if !MTUS.contains(&mtu) {
-            return fail(
-                &["mtu"],
-                &format!("an MTU is {} to {}, not {mtu}", MTUS.start(), MTUS.end()),
-            );
+        let own = (Some(mtu), port.description.as_ref(), port.vlan.as_ref());
+        if let Some((key, message)) = problem_with(own, port.routed, &port.addresses) {
+            return fail(&[key], &message);
         }
         if port.reaction.is_some_and(|time| time.0 > Duration::from_millis(10_000)) {
             return fail(&["reaction"], "the most is 10s");
@@ -282,20 +281,7 @@ impl Context<'_> {
             );
             return fail(&["pause_quanta"], &message);
         }
-        let is_garbled = |text: &String| text.len() > 255 || text.contains(char::is_control);
-        if port.description.as_ref().is_some_and(is_garbled) {
-            return fail(&["description"], "LLDP carries one line of at most 255 bytes");
-        }
-        if port.routed == Some(false) && !port.addresses.is_empty() {
-            return fail(&["routed"], "a port that has `addresses` is routed");
-        }
-        if port.vlan.is_some() && port.is_routed() {
-            return fail(
-                &[if port.addresses.is_empty() { "routed" } else { "addresses" }],
-                "a routed port is in no VLAN; give the VLAN an address under `gateways`",
-            );
-        }
-        if port.fabric_link && port.addresses.is_empty() {
+        if port.fabric_link && !port.is_routed() {
             return fail(&["fabric_link"], "a fabric link is a routed port; give it `addresses`");
         }
         let Some(classes) = &port.classes else { return Ok(()) };
@@ -319,6 +305,30 @@ impl Context<'_> {
         }
         class::check_set(classes, tree, &["ports", name, "classes"])
     }
+}
+
+/// The key and the fault, among those that a port and a LAG can both have.
+pub(super) fn problem_with(
+    (mtu, description, vlan): (Option<u32>, Option<&String>, Option<&VlanFile>),
+    routed: Option<bool>,
+    addresses: &[Text<IpNet>],
+) -> Option<(&'static str, String)> {
+    if let Some(mtu) = mtu.filter(|mtu| !MTUS.contains(mtu)) {
+        return Some(("mtu", format!("an MTU is {} to {}, not {mtu}", MTUS.start(), MTUS.end())));
+    }
+    let (key, message) = if description.is_some_and(|text| text.len() > 255) {
+        ("description", "LLDP carries at most 255 bytes")
+    } else if description.is_some_and(|text| text.contains(char::is_control)) {
+        ("description", "it is one line of text, with no control character")
+    } else if routed == Some(false) && !addresses.is_empty() {
+        ("routed", "a port that has `addresses` is routed")
+    } else if vlan.is_some() && routed.unwrap_or(!addresses.is_empty()) {
+        let message = "a routed port is in no VLAN; give the VLAN an address under `gateways`";
+        (if addresses.is_empty() { "routed" } else { "addresses" }, message)
+    } else {
+        ("vlan", vlan_mode(vlan?).err()?)
+    };
+    Some((key, message.into()))
 }
 
 /// The speed of the link itself. A virtual one has none, and is as fast as its port.

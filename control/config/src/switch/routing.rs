@@ -92,7 +92,7 @@ pub(super) fn check_taps(config: &SwitchConfig, settings: &Settings) -> Result<(
         let (name, tap) = (settings.domain_name(domain), settings.tap_name(domain));
         let is_odd = |letter: char| letter.is_whitespace() || "/:%".contains(letter);
         let problem = if tap.len() > 15 || tap.contains(is_odd) {
-            "cannot be an interface's name, which has at most 15 bytes and no space, `/`, `:` or              `%`; a port with a shorter name can say its `interface`"
+            "cannot be an interface's name: that has at most 15 bytes, and no space, `/`, `:` or `%`"
         } else if !taken.insert(tap.clone()) {
             "is another interface's name too"
         } else {

@@ -231,7 +231,7 @@ fn a_misspelt_key_removes_nothing_and_says_so() {
 #[test]
 fn a_lags_keys_reach_its_members() {
     let resolved = resolve(
-        "ports: {p1: {}, p2: {description: own}, p3: {}, po1: {speed: 100M}}\n\
+        "ports: {p1: {}, p2: {description: own}, p3: {}}\n\
          port_defaults: {speed: 10M, mtu: 1400}\n\
          lags: {po1: {members: [p2, p3], mtu: 1300, description: up, vlan: {access: 7}}}\n\
          static_macs: {'02:00:00:00:00:01': po1, '02:00:00:00:00:02': p3}",
@@ -241,7 +241,7 @@ fn a_lags_keys_reach_its_members() {
         (it.mtu, it.link.speed.0 / 1_000_000, it.description.as_deref(), it.vlan.carries(1))
     });
     let expected =
-        [(1400, 10, None, true), (1300, 100, Some("own"), false), (1300, 100, Some("up"), false)];
+        [(1400, 10, None, true), (1300, 10, Some("own"), false), (1300, 10, Some("up"), false)];
     assert_eq!(Vec::from_iter(seen), expected);
     assert!(resolved.settings.macs.fixed.iter().all(|(_, port)| port.0 == 1));
 }
@@ -253,13 +253,16 @@ fn lags_mirrors_and_taps_that_cannot_work_are_refused_at_their_place() {
         ("lags: {a: {members: [p9]}}", "lags.a.members", "p9"),
         ("lags: {a: {members: [p1, p1]}}", "lags.a.members", "member of a already"),
         ("lags: {a: {members: [p1]}, b: {members: [p1]}}", "lags.b.members", "member of a already"),
-        ("lags: {p1: {members: [p1]}}", "lags.p1", "a port is called"),
+        ("lags: {p1: {members: [p1]}}", "lags.p1", "a name of its own"),
         ("lags: {a: {members: [p1, p3]}}", "lags.a.members", "differ in `vlan`"),
+        ("lags: {p3: {members: [p1]}}", "lags.p3", "a name of its own"),
+        ("lags: {a: {members: [p1], mtu: 5}}", "lags.a.mtu", "68 to"),
+        ("lags: {a: {members: [p3], vlan: {access: 3}}}", "lags.a.vlan", "p3 has another"),
         ("lags: {a: {members: [p1], min_links: 2}}", "lags.a.min_links", "1 to 1"),
         ("mirrors: {m: {from: p1, to: p1}}", "mirrors.m.from", "sends a mirror's copies"),
         ("mirrors: {m: {from: [], to: p1}}", "mirrors.m.from", "needs a port"),
         (
-            "mirrors: {m: {from: p1, to: p2}}\nlags: {a: {members: [p2]}}",
+            "mirrors: {m: {from: p1, to: p2}}\nlags: {a: {members: [p1, p2]}}",
             "mirrors.m.to",
             "in no LAG",
         ),
@@ -274,4 +277,11 @@ fn lags_mirrors_and_taps_that_cannot_work_are_refused_at_their_place() {
             refusal(&format!("ports: {{p1: {{}}, p2: {{}}, p3: {{vlan: {{access: 2}}}}}}\n{rest}"));
         assert!(error.contains(place) && error.contains(cause), "{rest}: {error}");
     }
+}
+
+#[test]
+fn a_lag_that_is_disabled_or_held_overrules_its_members() {
+    let text = "ports: {p1: {enabled: true, hold: false}}\nlags: {a: {members: p1, enabled: false, hold: true}}";
+    let port = &resolve(text).settings.ports[0];
+    assert_eq!((port.is_enabled, port.is_held), (false, true));
 }

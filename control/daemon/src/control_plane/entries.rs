@@ -14,7 +14,12 @@ pub(super) fn wanted(
     interfaces: &[Interface],
 ) -> BTreeSet<Entry> {
     let index = |domain| Some(interfaces.iter().find(|it| it.domain == domain)?.tap.index);
-    let towards = |address| index(routing.gateway_towards(address)?.domain);
+    // The kernel takes no route and keeps no neighbour by an interface that is down.
+    let is_up = |it: &&Interface| it.tap.link().is_some_and(|link| link.is_enabled());
+    let up = BTreeSet::from_iter(interfaces.iter().filter(is_up).map(|it| it.tap.index));
+    let towards = |address| {
+        index(routing.gateway_towards(address)?.domain).filter(|index| up.contains(index))
+    };
     let addresses = routing
         .gateways
         .iter()
@@ -22,11 +27,9 @@ pub(super) fn wanted(
     let neighbors = routing.neighbors.iter();
     let neighbors = neighbors
         .filter_map(|&(address, mac)| Some(Entry::Neighbor(towards(address)?, address, mac)));
-    let routes = routing.routes.iter().map(|route| {
-        Entry::Route(
-            route.prefix,
-            route.via.iter().filter_map(|&hop| Some((towards(hop)?, hop))).collect(),
-        )
+    let routes = routing.routes.iter().filter_map(|route| {
+        let hops = Vec::from_iter(route.via.iter().filter_map(|&hop| Some((towards(hop)?, hop))));
+        (!hops.is_empty()).then_some(Entry::Route(route.prefix, hops))
     });
     addresses.chain(neighbors).chain(routes).collect()
 }

@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
@@ -125,11 +126,15 @@ impl Follower {
             self.may_read_at = Instant::now() + REST * start.elapsed();
             self.follow_neighbors()?;
         }
+        if std::mem::take(&mut self.tables.news.entries) {
+            self.shared.needs_repair.store(true, Ordering::Release);
+        }
         if self.tables.news.routes && self.may_build_at <= Instant::now() {
             let start = Instant::now();
             self.tables.news.routes = false;
             self.view.set_routes(&self.tables, &self.domains);
-            let fib = self.view.fib(&self.domains);
+            let given = self.shared.interfaces().first().and_then(|first| first.given);
+            let fib = self.view.fib(&self.domains, given.unwrap_or_default().0);
             // The old routes come back, so that they are freed here.
             self.shared.call(|switch, _, _| switch.set_kernel_routes(fib))?;
             *lock(&self.shared.view) = self.view.clone().into();

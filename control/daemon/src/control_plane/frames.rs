@@ -1,6 +1,6 @@
 //! Carries frames between the pipeline and the TAPs.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::io;
 use std::net::{IpAddr, UdpSocket};
 use std::sync::Arc;
@@ -8,8 +8,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::event::{PollFd, PollFlags, poll};
 use weir_config::Failure;
+use weir_linux::stack::Tap;
 use weir_pipeline::counters::DropReason;
 use weir_pipeline::kernel::{Kernel, Trap};
 use weir_pipeline::settings::MTUS;
@@ -21,9 +22,9 @@ use super::{Bell, Interface, Shared};
 const TRAP_QUEUE: usize = 2048;
 const QUESTIONS: usize = 4096;
 /// The frames that are taken from one TAP at a time.
-const BATCH: usize = 32;
-/// How soon a frame that its port had no room for is offered again.
-const RETRY: Timespec = Timespec { tv_sec: 0, tv_nsec: 500_000 };
+const BATCH: usize = 64;
+/// Half of what a TAP's queue holds, in batches.
+const LONG_RUN: usize = 8;
 const STOP_CHECK: Duration = Duration::from_millis(50);
 /// For how long the kernel's word on an address is believed.
 const BELIEF: Duration = Duration::from_millis(100);
@@ -91,72 +92,74 @@ impl Trapped {
     }
 }
 
-/// One TAP's frames that the pipeline has yet to take, each with whether the kernel made it.
-type Backlog = VecDeque<(Box<[u8]>, bool)>;
-
-/// Sends on what the kernel writes to the TAPs. One whose port is busy is not read, so the kernel
-/// queues its frames.
+/// Sends on what the kernel writes to the TAPs. It never leaves a frame there, where a hello would
+/// wait behind it.
 pub(super) fn send_on(shared: &Shared) -> Result<(), Failure> {
-    let (mut backlogs, mut sources) = (HashMap::<u16, Backlog>::new(), Sources::default());
-    let (mut interfaces, mut buffer) = (Vec::new(), vec![0; 2 * *MTUS.end() as usize]);
+    let (mut sources, mut buffer) = (Sources::default(), vec![0; 2 * *MTUS.end() as usize]);
+    let (mut interfaces, mut backlogs) = (Vec::<Interface>::new(), HashMap::<u32, Backlog>::new());
     while !shared.is_stopping() {
-        let is_idle = |it: &&Interface| !backlogs.contains_key(&it.domain);
-        let idle: Vec<_> = interfaces.iter().filter(is_idle).cloned().collect();
+        let taps = interfaces.iter().map(|it| PollFd::new(&*it.tap, PollFlags::IN));
         let mut polled: Vec<_> =
-            idle.iter().map(|it| PollFd::new(&*it.tap, PollFlags::IN)).collect();
-        polled.push(PollFd::new(&shared.wake_reader.0, PollFlags::IN));
-        let _ = poll(&mut polled, (!backlogs.is_empty()).then_some(&RETRY));
+            taps.chain([PollFd::new(&shared.wake_reader.0, PollFlags::IN)]).collect();
+        let _ = poll(&mut polled, None);
+        let mut is_ready =
+            Vec::from_iter(polled.iter().map(|it| !it.revents().is_empty())).into_iter();
 
-        for (Interface { domain, tap, .. }, _) in
-            idle.iter().zip(&polled).filter(|(_, it)| !it.revents().is_empty())
-        {
-            for _ in 0..BATCH {
+        let (mut frames, mut overflows) = (Vec::<(u16, Box<[u8]>, bool)>::new(), Vec::new());
+        interfaces.retain(|Interface { domain, tap, .. }| {
+            let (backlog, most) = (backlogs.entry(tap.index).or_default(), frames.len() + BATCH);
+            while is_ready.as_slice()[0] && frames.len() < most {
                 match tap.read(&mut buffer).map(|length| &buffer[..length]) {
-                    Ok(frame) => backlogs
-                        .entry(*domain)
-                        .or_default()
-                        .push_back((frame.into(), sources.is_own(frame))),
+                    Ok(frame) => frames.push((*domain, frame.into(), sources.is_own(frame))),
                     Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => break,
                     Err(_) => {
-                        interfaces.retain(|it| it.domain != *domain);
-                        let is_wanted =
-                            shared.interfaces().iter().any(|it| Arc::ptr_eq(&it.tap, tap));
-                        shared.has_lost_tap.fetch_or(is_wanted, Ordering::AcqRel);
-                        break;
+                        shared.needs_repair.store(true, Ordering::Release);
+                        is_ready.next();
+                        return false;
                     }
                 }
             }
-        }
-        if polled.last().is_some_and(|bell| !bell.revents().is_empty()) {
+            overflows.extend(backlog.note(frames.len() == most, tap).map(|lost| (*domain, lost)));
+            is_ready.next();
+            true
+        });
+        if is_ready.next() == Some(true) {
             shared.wake_reader.clear();
             interfaces = shared.interfaces().to_vec();
         }
-        if !backlogs.is_empty() {
-            backlogs = offer(shared, backlogs)?;
-        }
+        shared.call(move |switch, pool, now| {
+            for (domain, frame, is_own) in &frames {
+                match is_own {
+                    true => switch.send_from_kernel(pool, *domain, frame, now),
+                    false => switch.refuse_from_kernel(*domain, DropReason::KernelForwarded, 1),
+                }
+            }
+            for &(domain, lost) in &overflows {
+                switch.refuse_from_kernel(domain, DropReason::CpuQueueFull, lost);
+            }
+            // They are freed on this thread.
+            frames
+        })?;
     }
     Ok(())
 }
 
-/// Returns what the pipeline had no room for.
-fn offer(
-    shared: &Shared,
-    mut backlogs: HashMap<u16, Backlog>,
-) -> Result<HashMap<u16, Backlog>, Failure> {
-    shared.call(move |switch, pool, now| {
-        for (&domain, frames) in &mut backlogs {
-            while let Some((frame, is_own)) = frames.front() {
-                if !is_own {
-                    switch.refuse_from_kernel(domain, DropReason::KernelForwarded);
-                } else if !switch.send_from_kernel(pool, domain, frame, now) {
-                    break;
-                }
-                frames.pop_front();
-            }
-        }
-        backlogs.retain(|_, frames| !frames.is_empty());
-        backlogs
-    })
+/// Finds what a TAP has dropped because its queue was full, which shows only in its statistics.
+#[derive(Default)]
+struct Backlog {
+    full_batches: usize,
+    dropped: u64,
+}
+
+impl Backlog {
+    /// Only a long run of full batches can have come from a full queue, so only that costs a look.
+    fn note(&mut self, is_full: bool, tap: &Tap) -> Option<u64> {
+        let run = std::mem::take(&mut self.full_batches);
+        self.full_batches = if is_full { run + 1 } else { 0 };
+        let is_due = run >= LONG_RUN && (!is_full || run.is_multiple_of(LONG_RUN));
+        let dropped = is_due.then(|| tap.link())??.drops.tx;
+        Some(dropped.saturating_sub(std::mem::replace(&mut self.dropped, dropped)))
+    }
 }
 
 /// Tells the frames that the kernel made from those that it would forward round the pipeline.

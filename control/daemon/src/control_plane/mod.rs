@@ -25,7 +25,10 @@ use weir_linux::stack::{Entry, Tap};
 use weir_pipeline::Switch;
 use weir_pipeline::settings::Settings;
 use weir_pipeline::units::Time;
+use weir_pipeline::wire::ethernet::Mac;
 use weir_xdp::{UmemFrame, UmemPool};
+
+use crate::doctor::quote;
 
 /// Work for the thread that moves a switch's frames.
 pub type Errand = Box<dyn FnOnce(&mut Switch<UmemFrame>, &mut UmemPool, Time) + Send>;
@@ -47,6 +50,8 @@ struct Interface {
     name: String,
     domain: u16,
     tap: Arc<Tap>,
+    /// The MAC and the MTU that it has been given.
+    given: Option<(Mac, u32)>,
 }
 
 /// The interfaces that new settings need. Dropping it deletes those that were made for it.
@@ -59,7 +64,8 @@ struct Shared {
     /// Each wakes a thread, to look at the interfaces again or to stop.
     wake_follower: Arc<Bell>,
     wake_reader: Bell,
-    has_lost_tap: AtomicBool,
+    /// Someone may have taken away a TAP, or what the settings gave the kernel.
+    needs_repair: AtomicBool,
     is_stopping: AtomicBool,
 }
 
@@ -115,7 +121,7 @@ impl ControlPlane {
             view: Mutex::default(),
             wake_follower: Bell::new()?.into(),
             wake_reader: Bell::new()?,
-            has_lost_tap: false.into(),
+            needs_repair: false.into(),
             is_stopping: false.into(),
         });
         let mut own =
@@ -155,47 +161,59 @@ impl ControlPlane {
         let present = self.shared.interfaces();
         let interface = |&domain: &u16| {
             let name = settings.tap_name(domain);
-            let old = present.iter().find(|old| old.name == name && !old.tap.is_gone());
-            let tap = match old {
-                Some(old) => Arc::clone(&old.tap),
-                None => Tap::create(&name)?.into(),
-            };
-            Ok(Interface { name, domain, tap })
+            match present.iter().find(|old| old.name == name) {
+                Some(old) if old.tap.link().is_some() => {
+                    return Ok(Interface { domain, ..old.clone() });
+                }
+                Some(_) => log::warn!("{name} was deleted, so the switch makes it again"),
+                None => {}
+            }
+            Ok(Interface { tap: Tap::create(&name)?.into(), name, domain, given: None })
         };
         settings.routing.domains.iter().map(interface).collect::<Result<_, _>>().map(Prepared)
     }
 
     /// Follows the settings that the switch now has. What the kernel refuses becomes a finding.
-    pub fn commit(&mut self, Prepared(interfaces): Prepared, settings: &Settings) {
-        let old = std::mem::replace(&mut *lock(&self.shared.interfaces), interfaces[..].into());
+    pub fn commit(&mut self, prepared: Prepared, settings: &Settings) {
+        self.install(prepared, settings, !self.refusals.is_empty());
+    }
+
+    fn install(
+        &mut self,
+        Prepared(mut interfaces): Prepared,
+        settings: &Settings,
+        repeats_all: bool,
+    ) {
+        let old = self.shared.interfaces();
         let is_kept =
             |old: &&Interface| interfaces.iter().any(|new| Arc::ptr_eq(&new.tap, &old.tap));
-        let deleted = old.iter().filter(|old| !is_kept(old)).map(|old| old.tap.delete());
-        let configured = interfaces.iter().map(|Interface { domain, tap, .. }| {
+        let mut outcomes =
+            Vec::from_iter(old.iter().filter(|old| !is_kept(old)).map(|old| old.tap.delete()));
+        for Interface { domain, tap, given, .. } in &mut interfaces {
             let ports = settings.ports.iter().filter(|port| port.vlan.carries(*domain));
-            tap.configure(settings.routing.mac, ports.map(|port| port.mtu).min().unwrap_or(1500))
-        });
-        let had_refusals = !self.refusals.is_empty();
+            let wanted = (settings.routing.mac, ports.map(|port| port.mtu).min().unwrap_or(1500));
+            outcomes.push(tap.configure(*given, wanted).map(|()| *given = Some(wanted)));
+        }
         self.refusals =
-            deleted.chain(configured).filter_map(|done| Some(done.err()?.to_string())).collect();
+            outcomes.into_iter().filter_map(|done| Some(done.err()?.to_string())).collect();
         let wanted = entries::wanted(settings, &interfaces);
-        self.refusals.extend(entries::install(&self.installed, &wanted, had_refusals));
+        self.refusals.extend(entries::install(&self.installed, &wanted, repeats_all));
         self.installed = wanted;
+        *lock(&self.shared.interfaces) = interfaces.into();
         self.shared.wake_follower.ring();
         self.shared.wake_reader.ring();
     }
 
-    /// Makes a TAP again that someone has deleted. Fails if a thread has stopped.
+    /// Gives the kernel again what it has lost of the settings. Fails if a thread has stopped.
     pub fn attend(&mut self, settings: &Settings) -> Result<(), Failure> {
         if self.threads.iter().any(JoinHandle::is_finished) {
             return Err(Failure::Run("the switch can no longer follow the kernel".into()));
         }
-        if self.shared.has_lost_tap.swap(false, Ordering::AcqRel) {
+        if self.shared.needs_repair.swap(false, Ordering::AcqRel) {
             match self.prepare(settings) {
-                Ok(prepared) => self.commit(prepared, settings),
-                Err(failure) => self.refusals.push(failure.to_string()),
+                Ok(prepared) => self.install(prepared, settings, true),
+                Err(failure) => self.refusals = vec![failure.to_string()],
             }
-            log::warn!("a TAP of the switch was deleted");
         }
         Ok(())
     }
@@ -231,7 +249,13 @@ impl ControlPlane {
             let fix = "keep to the main table, with no tunnel, TOS or source in a route";
             finding("routes_not_followed", settings.domain_name(domain), message, fix)
         });
-        refused.chain(unfollowed).collect()
+        let interfaces = self.shared.interfaces();
+        let down = interfaces.iter().filter(|it| view.down.contains(&it.domain)).map(|it| {
+            let message = format!("{} is down, so the switch has no route by it", it.name);
+            let fix = format!("ip link set dev {} up", quote(&it.name));
+            finding("tap_down", settings.domain_name(it.domain), message, &fix)
+        });
+        refused.chain(unfollowed).chain(down).collect()
     }
 }
 

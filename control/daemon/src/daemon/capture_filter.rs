@@ -52,6 +52,13 @@ impl CaptureFilter {
             match (&**key, &**value) {
                 ("port", name) if live().any(|port| port.name == name) => ports.push(name),
                 ("port", name) => {
+                    if let Some(lag) =
+                        settings.lags.iter().find(|lag| lag.name == name && !lag.members.is_empty())
+                    {
+                        ports
+                            .extend(lag.members.iter().map(|id| &*settings.ports[id.index()].name));
+                        continue;
+                    }
                     return Err(unknown_name("port", name, live().map(|port| &*port.name)));
                 }
                 ("class", name) => {

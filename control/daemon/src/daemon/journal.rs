@@ -2,7 +2,6 @@
 
 use weir_config::switch::Difference;
 use weir_pipeline::Notice;
-use weir_pipeline::lag::MemberState;
 use weir_pipeline::units::{PortId, Priority};
 
 use super::Daemon;
@@ -12,11 +11,10 @@ impl Daemon {
         match notice {
             Notice::StormDetected { port, priority } => self.log_storm(port, priority, true),
             Notice::StormRestored { port, priority } => self.log_storm(port, priority, false),
-            Notice::Member { port, state } => {
+            Notice::Member { port, state, was_active } => {
                 let Some(lag) = self.settings().lag_of(port) else { return };
-                let is_usual = matches!(state, MemberState::Active | MemberState::Waiting);
                 log::log!(
-                    if is_usual { log::Level::Info } else { log::Level::Warn },
+                    if was_active { log::Level::Warn } else { log::Level::Info },
                     "{}: its member {} is {}",
                     lag.name,
                     self.settings().ports[port.index()].name,

@@ -36,6 +36,9 @@ impl Daemon {
         let mut returned = Vec::new();
         for id in PortId::range(self.slots.len()) {
             if let Some(link) = self.port_manager.link(id).cloned() {
+                if link.is_enabled() && !self.settings().ports[id.index()].is_enabled {
+                    self.enable_interfaces();
+                }
                 self.follow_speed_and_queues(id, &link);
                 self.follow_mtu(id, &link)?;
                 continue;

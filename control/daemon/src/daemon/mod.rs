@@ -57,6 +57,7 @@ pub struct Daemon {
     document: Document,
     /// Where `save` writes the settings.
     file: Option<PathBuf>,
+    saved_text: Option<String>,
     resolved: Resolved,
     platform: Platform,
     /// Why it is not in zero-copy mode, if it is not.
@@ -111,6 +112,7 @@ impl Daemon {
         let mut daemon = Self {
             control_plane: control_plane.transpose()?,
             file: None,
+            saved_text: None,
             channel,
             gate: None,
             port_manager,

@@ -112,6 +112,8 @@ impl Claim {
             if !self.undo.iter().any(|undo| matches!(undo, Undo::Mtu(_))) {
                 self.undo.push(Undo::Mtu(present));
             }
+            // IPv6 comes back with its defaults when the MTU rises past 1280.
+            let _ = self.device.enter(|| set_ipv6(&link.name, false).doing("turn IPv6 off"));
         }
         self.device.link.mtu = mtu;
         Ok(())
@@ -121,12 +123,11 @@ impl Claim {
     pub fn set_enabled(&mut self, is_enabled: bool) -> Result<(), Error> {
         let Device { link, netlink } = &self.device;
         let disabled = self.undo.iter().position(|undo| matches!(undo, Undo::Disabled));
-        if disabled.is_none() == is_enabled {
-            return Ok(());
-        }
-        match disabled {
-            Some(place) => drop(self.undo.remove(place)),
-            None => self.undo.push(Undo::Disabled),
+        match (disabled, is_enabled) {
+            (None, true) => return Ok(()),
+            (Some(place), true) => drop(self.undo.remove(place)),
+            (None, false) => self.undo.push(Undo::Disabled),
+            (Some(_), false) => {}
         }
         let (flags, way) =
             if is_enabled { (LinkFlags::Up, "up") } else { (LinkFlags::empty(), "down") };

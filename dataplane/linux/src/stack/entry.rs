@@ -12,7 +12,7 @@ use super::messages::{HOP_HEADER, RTA_VIA};
 use crate::host::query::{attribute, route_change};
 
 /// Above the metrics that `ip route` and DHCP clients give, so that no route of theirs is replaced.
-const METRIC: u32 = 2048;
+pub(super) const METRIC: u32 = 2048;
 const RTNH_F_ONLINK: u8 = 4;
 
 /// Each `u32` is an interface's index.

@@ -15,6 +15,8 @@ pub(super) const NEIGHBOR_HEADER: usize = 12;
 pub(super) const ADDRESS_HEADER: usize = 8;
 pub(super) const NEXTHOP_HEADER: usize = 8;
 pub(super) const HOP_HEADER: usize = 8;
+/// The size of `ifinfomsg`.
+pub(super) const LINK_HEADER: usize = 16;
 
 pub(super) const RTA_VIA: u16 = 18;
 const RTA_ENCAP: u16 = 22;
@@ -77,6 +79,31 @@ pub struct Neighbor {
     pub mac: Mac,
     /// Someone has set it, so the kernel never checks it.
     pub is_static: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LinkState {
+    pub mac: Mac,
+    pub is_up: bool,
+    pub has_carrier: bool,
+    /// For a macvlan, the interface that it is on, if that is in the same namespace.
+    pub parent: Option<u32>,
+}
+
+/// Also returns its index, and whether the message tells that it was set up or down.
+pub(super) fn link(body: &[u8]) -> Option<(u32, LinkState, bool)> {
+    let [index, flags, changed] = [4, 8, 12].map(|at| number(body.get(at..)?));
+    let (has, rest) =
+        (|flag| flags.is_some_and(|all| all & flag as u32 != 0), body.get(LINK_HEADER..)?);
+    let kind = find(rest, libc::IFLA_LINKINFO).and_then(|info| find(info, libc::IFLA_INFO_KIND));
+    let is_macvlan = kind == Some(b"macvlan\0") && find(rest, libc::IFLA_LINK_NETNSID).is_none();
+    let state = LinkState {
+        mac: Mac(find(rest, libc::IFLA_ADDRESS)?.try_into().ok()?),
+        is_up: has(libc::IFF_UP),
+        has_carrier: has(libc::IFF_LOWER_UP),
+        parent: find(rest, libc::IFLA_LINK).and_then(number).filter(|_| is_macvlan),
+    };
+    Some((index?, state, changed? & libc::IFF_UP as u32 != 0))
 }
 
 fn number(bytes: &[u8]) -> Option<u32> {

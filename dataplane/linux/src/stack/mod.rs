@@ -7,6 +7,6 @@ mod tables;
 mod tap;
 
 pub use entry::{Entry, use_neighbor};
-pub use messages::{Action, Hop, Neighbor};
+pub use messages::{Action, Hop, LinkState, Neighbor};
 pub use tables::{News, Tables};
 pub use tap::Tap;

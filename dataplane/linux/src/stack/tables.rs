@@ -14,7 +14,8 @@ use netlink_sys::Socket;
 use netlink_sys::protocols::NETLINK_ROUTE;
 use rustix::net::sockopt;
 
-use super::messages::{self, Action, Hop, Leads, Neighbor, Nexthop, RouteKey};
+use super::entry::METRIC;
+use super::messages::{self, Action, Hop, Leads, LinkState, Neighbor, Nexthop, RouteKey};
 use crate::error::{Doing, Error};
 use crate::host::query::route_table;
 
@@ -31,6 +32,8 @@ const BATCH: usize = 16_384;
 pub struct News {
     pub routes: bool,
     pub neighbors: HashSet<(u32, IpAddr)>,
+    /// An [`Entry`](super::Entry) may have gone, or may be possible again.
+    pub entries: bool,
 }
 
 pub struct Tables {
@@ -41,6 +44,7 @@ pub struct Tables {
     nexthops: HashMap<u32, Nexthop>,
     pub neighbors: HashMap<(u32, IpAddr), Neighbor>,
     pub addresses: Vec<(u32, IpNet)>,
+    pub links: BTreeMap<u32, LinkState>,
     pub news: News,
     /// Whether [`Self::read_all`] is due.
     pub is_stale: bool,
@@ -75,6 +79,7 @@ impl Tables {
             nexthops: HashMap::new(),
             neighbors: HashMap::new(),
             addresses: Vec::new(),
+            links: BTreeMap::new(),
             news: News::default(),
             is_stale: true,
         })
@@ -106,6 +111,7 @@ impl Tables {
             libc::RTM_NEWROUTE | libc::RTM_DELROUTE => {
                 let Some((key, route)) = messages::route(body) else { return };
                 self.news.routes = true;
+                self.news.entries |= kind == libc::RTM_DELROUTE && key.metric == METRIC;
                 let list = self.routes.entry(key).or_default();
                 match (kind == libc::RTM_NEWROUTE, list.iter().position(|old| *old == route)) {
                     (true, Some(_)) if list.len() == 1 => {}
@@ -127,16 +133,22 @@ impl Tables {
                 if new != known.get(&key).copied() {
                     self.news.neighbors.insert(key);
                 }
-                match new {
+                let old = match new {
                     Some(neighbor) => known.insert(key, neighbor),
                     None => known.remove(&key),
                 };
+                self.news.entries |= new.is_none() && old.is_some_and(|old| old.is_static);
             }
             RTM_NEWNEXTHOP => {
                 self.nexthops.extend(messages::nexthop(body));
                 self.news.routes = true;
             }
-            _ => self.is_stale = true,
+            _ => {
+                let was_set = || messages::link(body).is_some_and(|(.., was_set)| was_set);
+                self.news.entries |=
+                    kind == libc::RTM_DELADDR || kind == libc::RTM_NEWLINK && was_set();
+                self.is_stale = true;
+            }
         }
     }
 
@@ -145,6 +157,9 @@ impl Tables {
         while self.listen() {}
         let read =
             |kind, header| route_table(kind, &vec![0; header]).doing("read the kernel's tables");
+        let rows = read(libc::RTM_GETLINK, messages::LINK_HEADER)?;
+        let links = rows.iter().filter_map(|row| messages::link(row));
+        self.links = links.map(|(index, state, _)| (index, state)).collect();
         let rows = read(libc::RTM_GETADDR, messages::ADDRESS_HEADER)?;
         self.addresses = rows.iter().filter_map(|row| messages::own_address(row)).collect();
         let rows = read(RTM_GETNEXTHOP, messages::NEXTHOP_HEADER)?;

@@ -10,17 +10,19 @@ use netlink_packet_route::link::{LinkAttribute, LinkFlags};
 use weir_pipeline::wire::ethernet::Mac;
 
 use crate::error::{Doing, Error};
-use crate::host::{Netlink, about};
+use crate::host::{Link, Netlink, about};
 
 /// What makes the kernel treat the interface as a router's port: it says so in neighbour
 /// discovery, routes round a lost carrier, and announces its addresses when the carrier returns.
-const SYSCTLS: [(&str, &str); 6] = [
-    ("ipv4", "ignore_routes_with_linkdown"),
-    ("ipv4", "arp_notify"),
-    ("ipv6", "forwarding"),
-    ("ipv6", "ignore_routes_with_linkdown"),
-    ("ipv6", "ndisc_notify"),
-    ("ipv6", "keep_addr_on_down"),
+const SYSCTLS: [(&str, &str, &str); 7] = [
+    ("ipv4", "ignore_routes_with_linkdown", "1"),
+    ("ipv4", "arp_notify", "1"),
+    // Or its questions would tie a virtual router's address to the TAP's own MAC.
+    ("ipv4", "arp_announce", "2"),
+    ("ipv6", "forwarding", "1"),
+    ("ipv6", "ignore_routes_with_linkdown", "1"),
+    ("ipv6", "ndisc_notify", "1"),
+    ("ipv6", "keep_addr_on_down", "1"),
 ];
 
 pub struct Tap {
@@ -52,40 +54,43 @@ impl Tap {
         }
         let tap = Self { file, index: Netlink::open()?.link(name)?.index };
         tap.set_carrier(false).doing(format_args!("set the carrier of {name}"))?;
-        for (family, key) in SYSCTLS {
-            let path = format!("/proc/sys/net/{family}/conf/{name}/{key}");
-            match std::fs::write(&path, "1") {
-                // The kernel has no IPv6.
-                Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
-                written => written.doing(format_args!("write {path}"))?,
-            }
-        }
+        set_sysctls(name)?;
         Ok(tap)
     }
 
-    /// Gives it what it does not have of these, and brings it up.
-    pub fn configure(&self, mac: Mac, mtu: u32) -> Result<(), Error> {
+    /// Gives it these where they differ from what it was given `before`. One that is new comes up.
+    pub fn configure(
+        &self,
+        before: Option<(Mac, u32)>,
+        (mac, mtu): (Mac, u32),
+    ) -> Result<(), Error> {
+        if before == Some((mac, mtu)) {
+            return Ok(());
+        }
         let netlink = Netlink::open()?;
         let Some(link) = netlink.link_by_index(self.index) else { return Ok(()) };
         let wanted = [
-            (link.mac != mac).then(|| LinkAttribute::Address(mac.0.into())),
-            (link.mtu != mtu).then_some(LinkAttribute::Mtu(mtu)),
+            before.is_none_or(|old| old.0 != mac).then(|| LinkAttribute::Address(mac.0.into())),
+            before.is_none_or(|old| old.1 != mtu).then_some(LinkAttribute::Mtu(mtu)),
         ];
         let set = |attribute| netlink.set_attribute(self.index, attribute);
+        let bring_up = || netlink.set_flags(self.index, LinkFlags::Up, LinkFlags::Up);
         (wanted.into_iter().flatten().try_for_each(set))
-            .and_then(|()| netlink.set_flags(self.index, LinkFlags::Up, LinkFlags::Up))
-            .doing(format_args!("set up {}", link.name))
+            .and_then(|()| if before.is_none() { bring_up() } else { Ok(()) })
+            .doing(format_args!("set up {}", link.name))?;
+        // An MTU under 1280 takes IPv6 away, and it comes back with the defaults.
+        set_sysctls(&link.name)
+    }
+
+    /// The interface as it is now, unless someone has deleted it.
+    pub fn link(&self) -> Option<Link> {
+        Netlink::open().ok()?.link_by_index(self.index)
     }
 
     pub fn set_carrier(&self, is_on: bool) -> io::Result<()> {
         let is_on = libc::c_int::from(is_on);
         // SAFETY: TUNSETCARRIER reads one `int`.
         check(unsafe { libc::ioctl(self.file.as_raw_fd(), libc::TUNSETCARRIER, &raw const is_on) })
-    }
-
-    /// Whether someone has deleted the interface.
-    pub fn is_gone(&self) -> bool {
-        Netlink::open().is_ok_and(|netlink| netlink.link_by_index(self.index).is_none())
     }
 
     /// Frees its name now, whoever still holds the descriptor.
@@ -110,6 +115,18 @@ impl AsFd for Tap {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.file.as_fd()
     }
+}
+
+fn set_sysctls(name: &str) -> Result<(), Error> {
+    for (family, key, value) in SYSCTLS {
+        let path = format!("/proc/sys/net/{family}/conf/{name}/{key}");
+        match std::fs::write(&path, value) {
+            // The interface has no IPv6.
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
+            written => written.doing(format_args!("write {path}"))?,
+        }
+    }
+    Ok(())
 }
 
 fn check(status: libc::c_int) -> io::Result<()> {

@@ -39,6 +39,11 @@ pub(crate) struct Cost {
     pub(crate) chunks: u16,
 }
 
+impl Cost {
+    /// A frame of the kernel's takes no buffer, and a chunk that is set aside for such frames.
+    pub(crate) const OF_KERNEL: Self = Self { cells: 0, chunks: 1 };
+}
+
 /// The use of one switch's buffer, in cells.
 #[derive(Default)]
 pub struct Ledger {

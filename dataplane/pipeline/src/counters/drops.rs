@@ -70,7 +70,7 @@ drop_reasons! {
     Blackhole = "blackhole",
     /// Frames of this kind came for the switch itself faster than `cpu_frame_rate`.
     CpuPolicer = "cpu_policer",
-    /// The kernel did not take the frames for the switch itself as fast as they came.
+    /// Frames to or from the kernel came faster than the kernel or the port took them.
     CpuQueueFull = "cpu_queue_full",
     /// The kernel tried to send a frame whose source is not one of its own addresses.
     KernelForwarded = "kernel_forwarded",

@@ -110,6 +110,8 @@ pub(crate) struct Routes {
     /// The VLANs that have a gateway, if any does.
     vlans: Option<VlanSet>,
     addresses: Vec<Gateway>,
+    /// The router's MACs besides that of its settings, each with its domain.
+    pub(crate) macs: Vec<(u16, Mac)>,
 }
 
 /// Each family's prefixes, as [`Runs::new`] takes them.
@@ -204,7 +206,7 @@ impl Routes {
     ) -> Self {
         let mut vlans = domains.filter(|&domain| is_vlan(domain)).peekable();
         let vlans = vlans.peek().is_some().then(|| vlans.collect());
-        Self { v4: Runs::new(v4), v6: Runs::new(v6), hops, vlans, addresses }
+        Self { v4: Runs::new(v4), v6: Runs::new(v6), hops, vlans, addresses, macs: Vec::new() }
     }
 
     /// The switch's best address in `domain` for talking to `peer`.

@@ -5,18 +5,20 @@ use std::net::IpAddr;
 use weir_classifier::classify;
 
 use super::Switch;
+use super::ingress::Arrival;
 use super::own::OWN_QUEUE;
+use super::traps::Way;
 use crate::FramePool;
+use crate::buffer::Cost;
 use crate::counters::DropReason;
-use crate::kernel::{Fib, Kernel};
+use crate::kernel::{Fib, Kernel, Trap};
+use crate::settings::KERNEL_QUEUE;
 use crate::units::{Bytes, Duration, PortId, Priority, Time};
 use crate::wire::ethernet::{self, Mac, wire_length};
 
-/// The kernel's frames go ahead of data, so they may take one part in this many of a port's speed.
-const LINE_SHARE: u64 = 10;
-const LINE_BURST: Duration = Duration::from_millis(20);
-/// A port that takes none of the kernel's frames for this long holds up its VLAN's others no more.
-const PATIENCE: Duration = Duration::from_millis(200);
+/// Each kind of the kernel's protocols goes ahead of data for one part in this many of the line.
+const LINE_SHARE: u64 = 50;
+const LINE_BURST: Duration = Duration::from_millis(100);
 
 pub(super) struct AttachedKernel {
     pub(super) calls: Box<dyn Kernel>,
@@ -64,85 +66,74 @@ impl<F> Switch<F> {
     }
 
     /// Sends a frame that the kernel wrote to the interface of `domain`, or counts its drop.
-    /// Returns false if the frame is to be offered again shortly.
     pub fn send_from_kernel<P: FramePool<Frame = F>>(
         &mut self,
         pool: &mut P,
         domain: u16,
         frame: &[u8],
         now: Time,
-    ) -> bool {
-        let to = match ethernet::Header::parse(frame) {
-            Some(header) if header.tag.is_none() => Ok(header.destination),
-            Some(_) => Err(DropReason::VlanFiltered),
-            None => Err(DropReason::Malformed),
+    ) {
+        let header = match ethernet::Header::parse(frame) {
+            Some(header) if header.tag.is_none() => header,
+            Some(_) => return self.refuse_from_kernel(domain, DropReason::VlanFiltered, 1),
+            None => return self.refuse_from_kernel(domain, DropReason::Malformed, 1),
         };
-        let ports = to.and_then(|to| {
-            let ports: Vec<_> = match self.find_in_vlan(domain, to, now) {
-                Some(port) => vec![port],
-                None => PortId::range(self.ports.len())
-                    .filter(|&id| self.is_flooded_to(id, domain))
-                    .collect(),
-            };
-            ports.into_iter().map(|port| self.member_for(port, frame)).collect()
-        });
-        let ports: Vec<_> = match ports {
-            Ok(ports) if !Vec::is_empty(&ports) => ports,
-            lost => {
-                self.refuse_from_kernel(domain, lost.err().unwrap_or(DropReason::LinkDown));
-                return true;
-            }
-        };
-        let mut must_wait = false;
-        for &id in &ports {
-            if !self.has_room_for_kernel(id, frame, now) {
-                let since = self.ports[id.index()].kernel_waits_since.get_or_insert(now);
-                must_wait |= now < *since + PATIENCE;
+        let trap = self.sort(frame, &header, domain, Way::Out);
+        let (known, mut is_sent) = (self.find_in_vlan(domain, header.destination, now), false);
+        for id in PortId::range(self.ports.len()) {
+            if known.map_or_else(|| self.is_flooded_to(id, domain), |known| known == id)
+                && let Ok(member) = self.member_for(id, frame)
+            {
+                self.queue_from_kernel(pool, member, (domain, trap), frame, now);
+                is_sent = true;
             }
         }
-        for id in ports.into_iter().filter(|_| !must_wait) {
-            self.queue_from_kernel(pool, id, domain, frame, now);
+        if !is_sent {
+            self.refuse_from_kernel(domain, DropReason::LinkDown, 1);
         }
-        !must_wait
     }
 
-    /// Counts a frame from the kernel that is not to be sent, at the first port of its domain.
-    pub fn refuse_from_kernel(&mut self, domain: u16, reason: DropReason) {
+    /// Counts frames from the kernel that are not to be sent, at the first port of their domain.
+    pub fn refuse_from_kernel(&mut self, domain: u16, reason: DropReason, frames: u64) {
         let place = self.settings.ports.iter().position(|port| port.vlan.carries(domain));
         let id = PortId(place.unwrap_or(0) as u16);
-        self.lose_own(id, self.default_priority(id), reason);
+        let (priority, port) = (self.default_priority(id), &mut self.ports[id.index()]);
+        port.counters.generated_frames += frames;
+        port.drops[priority].add(reason, frames);
     }
 
-    /// A frame in a lossless class waits out that class's pause, as the peer's headroom assumes.
-    fn has_room_for_kernel(&mut self, id: PortId, frame: &[u8], now: Time) -> bool {
-        let (port, settings) = (&mut self.ports[id.index()], &self.settings.ports[id.index()]);
-        let priority = Priority::new(classify(frame, &settings.table).ring);
-        self.own_frames[id.index()].len() < OWN_QUEUE / 2
-            && port.kernel_share.has_room(LINE_BURST, now)
-            && !(settings.classes[priority].lossless && port.link.paused(now).contains(priority))
-    }
-
+    /// A protocol's frames go ahead of data, within their share. Any other frame waits its turn in
+    /// its class, so that no flood of answers can hold up a hello.
     fn queue_from_kernel<P: FramePool<Frame = F>>(
         &mut self,
         pool: &mut P,
         id: PortId,
-        domain: u16,
+        (domain, trap): (u16, Trap),
         frame: &[u8],
         now: Time,
     ) {
-        let mtu = self.settings.ports[id.index()].mtu as usize;
-        let refusal = (frame.len() > ethernet::HEADER_LENGTH + mtu).then_some(DropReason::Oversize);
-        let has_room = self.has_room_for_kernel(id, frame, now);
-        if let Some(reason) = refusal.or((!has_room).then_some(DropReason::EgressLimit)) {
-            return self.lose_own(id, self.default_priority(id), reason);
-        }
         let (port, settings) = (&mut self.ports[id.index()], &self.settings.ports[id.index()]);
-        let line = Bytes(LINE_SHARE * u64::from(wire_length(frame.len())));
-        port.kernel_share.spend(settings.link.speed.time_for(line), now);
-        port.kernel_waits_since = None;
-        port.counters.cpu_frames_sent += 1;
         let priority = Priority::new(classify(frame, &settings.table).ring);
-        let tag = settings.vlan.egress_tag(domain, None, priority);
-        self.queue_own(pool, id, (frame, tag), OWN_QUEUE, now);
+        let line = Bytes(LINE_SHARE * u64::from(wire_length(frame.len())));
+        let share = &mut port.policers[Way::Out as usize][trap as usize];
+        let goes_ahead = !matches!(trap, Trap::Unicast | Trap::Broadcast)
+            && !settings.classes[priority].lossless
+            && frame.len() <= ethernet::HEADER_LENGTH + settings.mtu as usize
+            && self.own_frames[id.index()].len() < OWN_QUEUE
+            && share.allows(settings.link.speed.time_for(line), LINE_BURST, now);
+        if goes_ahead {
+            port.counters.cpu_frames_sent += 1;
+            let tag = settings.vlan.egress_tag(domain, None, priority);
+            return self.queue_own(pool, id, (frame, tag), OWN_QUEUE, now);
+        }
+        if port.kernel_frames[priority] >= KERNEL_QUEUE {
+            return self.lose_own(id, priority, DropReason::CpuQueueFull);
+        }
+        let arrival = Arrival::uncharged(id.with(priority), domain, frame.len(), now);
+        if self.enqueue_own(pool, frame, Arrival { cost: Cost::OF_KERNEL, ..arrival }, id) {
+            let port = &mut self.ports[id.index()];
+            port.kernel_frames[priority] += 1;
+            port.counters.cpu_frames_sent += 1;
+        }
     }
 }

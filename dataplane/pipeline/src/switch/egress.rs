@@ -150,6 +150,8 @@ impl<F> Switch<F> {
         }
         if metadata.cost.cells > 0 {
             self.repay(metadata.group, metadata.cost, metadata.length as usize, now);
+        } else if metadata.cost.chunks == Cost::OF_KERNEL.chunks {
+            self.ports[metadata.egress.index()].kernel_frames[metadata.group.priority] -= 1;
         } else if let Some(fabric) =
             self.fabric.as_mut().filter(|_| metadata.group.port != metadata.egress)
         {

@@ -186,7 +186,11 @@ impl<F> Switch<F> {
             port.counters.checksums_finished += u64::from(offload::finish(pool, frame, ip));
         }
         let is_gateway = self.router.routes.serves(arrival.vlan);
-        if is_gateway && ethernet.destination == self.settings.routing.mac {
+        let is_routers = |mac| {
+            mac == self.settings.routing.mac
+                || self.router.routes.macs.contains(&(arrival.vlan, mac))
+        };
+        if is_gateway && is_routers(ethernet.destination) {
             arrival.is_routed = true;
             return self.route(pool, frame, arrival, ip);
         }

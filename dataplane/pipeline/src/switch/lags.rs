@@ -117,7 +117,7 @@ impl<F> Switch<F> {
         for (port, old, state) in changes {
             left.extend((old == MemberState::Active).then_some(port));
             self.ports[port.index()].is_announced &= state != MemberState::Active;
-            self.notify(Notice::Member { port, state });
+            self.notify(Notice::Member { port, state, was_active: old == MemberState::Active });
         }
         left
     }

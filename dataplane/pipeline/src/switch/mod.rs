@@ -54,7 +54,7 @@ const NOTICE_LIMIT: usize = 256;
 pub enum Notice {
     StormDetected { port: PortId, priority: Priority },
     StormRestored { port: PortId, priority: Priority },
-    Member { port: PortId, state: MemberState },
+    Member { port: PortId, state: MemberState, was_active: bool },
 }
 
 /// A switch whose frames are handles of type `F`.

@@ -2,6 +2,7 @@
 
 use super::Switch;
 use crate::counters::DropReason;
+use crate::settings::MIRROR_QUEUE;
 use crate::units::{PortId, Priority, Time};
 use crate::{FramePool, vlan};
 
@@ -39,7 +40,7 @@ impl<F> Switch<F> {
         now: Time,
     ) {
         if self.ports[port.index()].up {
-            self.queue_own(pool, port, (frame, None), 2 * OWN_QUEUE, now);
+            self.queue_own(pool, port, (frame, None), MIRROR_QUEUE + OWN_QUEUE, now);
         }
     }
 
@@ -58,7 +59,8 @@ impl<F> Switch<F> {
         };
         self.ports[port.index()].counters.generated_frames += 1;
         if !self.ports[port.index()].up {
-            return self.refuse(pool, frame, port.with(priority), DropReason::LinkDown, now);
+            let reason = self.closed_reason(port, priority).unwrap_or(DropReason::LinkDown);
+            return self.refuse(pool, frame, port.with(priority), reason, now);
         }
         if self.own_frames[port.index()].len() >= limit {
             return self.refuse(pool, frame, port.with(priority), DropReason::EgressLimit, now);

@@ -34,10 +34,10 @@ pub(super) struct SwitchPort {
     /// What the MAC table calls it: itself, or its LAG's first member.
     pub(super) bridge_port: PortId,
     pub(super) member: Option<Box<Member>>,
-    pub(super) policers: Box<[Policer; Trap::COUNT]>,
-    pub(super) kernel_share: Policer,
-    /// Since when it has had no room for the kernel's frames.
-    pub(super) kernel_waits_since: Option<Time>,
+    /// For frames to the kernel, and for those from it.
+    pub(super) policers: Box<[[Policer; Trap::COUNT]; 2]>,
+    /// The kernel's frames in each class's queue.
+    pub(super) kernel_frames: PerPriority<u16>,
     pub(super) keepalive: Option<Box<Keepalive>>,
     pub(super) link: Transmitter,
     pub(super) scheduler: ClassScheduler,
@@ -75,8 +75,7 @@ impl SwitchPort {
             bridge_port: PortId(0),
             member: None,
             policers: Box::default(),
-            kernel_share: Policer::default(),
-            kernel_waits_since: None,
+            kernel_frames: PerPriority::default(),
             keepalive: None,
             link: Transmitter::new(settings.link, now),
             scheduler: ClassScheduler::default(),

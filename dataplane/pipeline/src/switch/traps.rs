@@ -25,6 +25,13 @@ const DHCP_PORTS: [u16; 4] = [67, 68, 546, 547];
 const ROUTER_SOLICITATION: u8 = 133;
 const ROUTER_ADVERTISEMENT: u8 = 134;
 
+/// To the kernel, or from it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Way {
+    In,
+    Out,
+}
+
 impl<F> Switch<F> {
     /// Gives the kernel a copy of the frame, if its policer allows.
     #[inline(never)]
@@ -35,10 +42,14 @@ impl<F> Switch<F> {
         Arrival { group, vlan, now, .. }: Arrival,
     ) -> Result<Destination, DropReason> {
         let header = ethernet::Header::parse(pool.head(frame)).ok_or(DropReason::Malformed)?;
-        let trap = self.sort(pool.head(frame), &header, vlan);
+        let trap = self.sort(pool.head(frame), &header, vlan, Way::In);
         let Some(kernel) = &mut self.kernel else { return Ok(Destination::Consume) };
         let port = &mut self.ports[group.port.index()];
-        if !port.policers[trap as usize].allows(self.settings.routing.cpu_interval(), BURST, now) {
+        if !port.policers[Way::In as usize][trap as usize].allows(
+            self.settings.routing.cpu_interval(),
+            BURST,
+            now,
+        ) {
             return Err(DropReason::CpuPolicer);
         }
         let untagged = &mut kernel.scratch;
@@ -87,24 +98,32 @@ impl<F> Switch<F> {
         self.bridge(&arrival, address)
     }
 
-    fn sort(&self, head: &[u8], header: &ethernet::Header, domain: u16) -> Trap {
+    pub(super) fn sort(
+        &self,
+        head: &[u8],
+        header: &ethernet::Header,
+        domain: u16,
+        way: Way,
+    ) -> Trap {
         let (routes, is_group) = (&self.router.routes, header.destination.is_group());
         let is_own = |address| is_link_local(address) || routes.find(address) == Some(&Hop::Local);
         let other = if is_group { Trap::Broadcast } else { Trap::Unicast };
         if let Some(message) = NeighborMessage::parse(head, header) {
-            return if !is_group || is_own(message.target) { Trap::Neighbor } else { other };
+            let is_ours = way == Way::Out || !is_group || is_own(message.target);
+            return if is_ours { Trap::Neighbor } else { other };
         }
         let ip = ip::Header::locate(head, header).filter(|_| header.ether_type != ether_type::ARP);
         let Some(ip) = ip else { return other };
-        let source = ip.addresses(head).0;
-        let is_on_link =
-            is_link_local(source) || routes.find(source) == Some(&Hop::Connected(domain));
-        let routing = if is_on_link { Trap::Routing } else { Trap::Multihop };
+        let peer = if way == Way::In { ip.addresses(head).0 } else { ip.addresses(head).1 };
+        let is_on_link = is_link_local(peer)
+            || peer.is_multicast()
+            || routes.find(peer) == Some(&Hop::Connected(domain));
+        let on_link = |trap| if is_on_link { trap } else { Trap::Multihop };
         let [from, to] = [0, 2].map(|at| word(head, ip.end + at).unwrap_or(0));
         match ip.protocol(head) {
-            Some(OSPF | VRRP) => routing,
-            Some(ip::TCP) if [from, to].contains(&BGP_PORT) => routing,
-            Some(ip::UDP) if BFD_PORTS.contains(&to) => routing,
+            Some(OSPF | VRRP) => on_link(Trap::Hello),
+            Some(ip::TCP) if [from, to].contains(&BGP_PORT) => on_link(Trap::Bgp),
+            Some(ip::UDP) if BFD_PORTS.contains(&to) => on_link(Trap::Hello),
             Some(ip::UDP) if DHCP_PORTS.contains(&to) => Trap::Dhcp,
             Some(ip::ICMP_V6)
                 if matches!((from >> 8) as u8, ROUTER_SOLICITATION | ROUTER_ADVERTISEMENT) =>

@@ -148,35 +148,60 @@ fn a_flood_for_the_switch_is_policed_and_leaves_bgp_and_other_ports_their_share(
     bench.give(1, &bgp([10, 0, 0, 1]));
     bench.give(2, &tagged);
     let expected =
-        [Call::Frame(1, Trap::Routing, bgp([10, 0, 0, 1])), Call::Frame(1, Trap::Unicast, flood)];
+        [Call::Frame(1, Trap::Bgp, bgp([10, 0, 0, 1])), Call::Frame(1, Trap::Unicast, flood)];
     assert_eq!(Vec::from_iter(called.try_iter()), expected);
 }
 
-fn from_kernel(bench: &mut Bench, domain: u16, frame: &[u8]) -> bool {
-    bench.switch.send_from_kernel(&mut bench.pool, domain, frame, bench.now)
+fn from_kernel(bench: &mut Bench, domain: u16, frame: &[u8]) {
+    bench.switch.send_from_kernel(&mut bench.pool, domain, frame, bench.now);
 }
 
 #[test]
-fn the_kernels_frames_pass_a_pause_unless_they_are_lossless() {
+fn the_kernels_other_frames_are_flooded_and_paused_as_their_class_is() {
     let (mut bench, _called) = bench();
-    bench.give(3, &pfc(0xff, u16::MAX));
-    assert!(from_kernel(&mut bench, uplink(3), &udp(ROUTER, 3, LOSSY, 100)));
-    assert!(!from_kernel(&mut bench, uplink(3), &udp(ROUTER, 3, LOSSLESS, 100)));
-    assert!(from_kernel(&mut bench, 1, &udp(ROUTER, 255, LOSSY, 100)));
-    let mut ports = Vec::from_iter(bench.run(100).iter().map(|sent| sent.port));
-    ports.sort();
-    assert_eq!((ports, bench.drops()), (vec![1, 2, 3], vec![]));
+    bench.give(3, &pfc(1 << 3, 1000));
+    from_kernel(&mut bench, uplink(3), &udp(ROUTER, 3, LOSSLESS, 100));
+    from_kernel(&mut bench, 1, &udp(ROUTER, 255, LOSSY, 100));
+    let ports = |bench: &mut Bench| Vec::from_iter(bench.run(400).iter().map(|sent| sent.port));
+    assert_eq!(
+        (ports(&mut bench), ports(&mut bench), bench.drops()),
+        (vec![1, 2], vec![3], vec![])
+    );
 }
 
 #[test]
-fn the_kernel_gets_a_tenth_of_a_port() {
+fn a_hello_passes_floods_of_answers_and_of_bgp_whose_excess_is_counted() {
     let (mut bench, _called) = bench();
-    let mut sent = 0;
-    for _ in 0..10_000 {
-        while from_kernel(&mut bench, uplink(3), &udp(ROUTER, 3, LOSSY, 1226)) {}
-        sent += bench.run(100).len();
+    bench.give(1, &udp(1, 255, LOSSY, 64));
+    bench.run(100);
+    let to_host = || PacketBuilder::ethernet2(mac(ROUTER), mac(1)).ipv4(OWN, [10, 0, 0, 1], 255);
+    let (mut update, mut hello) = (Vec::new(), Vec::new());
+    to_host().tcp(179, 40_000, 1, 1000).write(&mut update, &[0; 1172]).unwrap();
+    to_host().udp(49_152, 3784).write(&mut hello, &[0; 24]).unwrap();
+    for _ in 0..1000 {
+        from_kernel(&mut bench, 1, &udp(ROUTER, 1, LOSSY, 1226));
+        from_kernel(&mut bench, 1, &update);
     }
-    // A frame takes 10us of the line, and the burst is 20ms.
-    assert!((10_190..=10_210).contains(&sent), "{sent}");
-    assert_eq!(bench.drops(), []);
+    bench.run(1000);
+    from_kernel(&mut bench, 1, &hello);
+    assert!(bench.run(20).iter().any(|sent| sent.frame == hello));
+    bench.run(100_000);
+    // 64 updates go ahead, and the class holds 1,024 frames.
+    assert_eq!(bench.drops(), [("cpu_queue_full", 2000 - 64 - 1024)]);
+    from_kernel(&mut bench, 1, &udp(ROUTER, 1, LOSSY, 100));
+    assert_eq!(bench.run(100).len(), 1);
+}
+
+#[test]
+fn a_further_mac_of_the_router_holds_in_its_own_domain() {
+    let (mut bench, called) = bench();
+    bench.switch.set_kernel_routes(fib(&[(3, 1)]).with_macs(vec![(1, Mac(mac(77)))]));
+    set_neighbor(&mut bench, 3, true);
+    for port in [1, 4] {
+        bench.give(port, &routed(1, 77, [9; 4], 1, LOSSY, 100));
+    }
+    bench.give(1, &routed(1, 77, OWN, 1, LOSSY, 100));
+    assert_eq!(Vec::from_iter(bench.run(100).iter().map(|sent| sent.port)), [3]);
+    assert!(called.try_iter().any(|call| matches!(call, Call::Frame(1, Trap::Unicast, _))));
+    assert_eq!(bench.drops(), [("no_egress", 1)]);
 }

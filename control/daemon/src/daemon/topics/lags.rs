@@ -64,7 +64,7 @@ impl Answer for Lags {
             .column(">Its port", |row| or_dash(row.partner_port))
             .column(">Frames in", |row| row.rx_frames)
             .column(">Frames out", |row| row.tx_frames)
-            .column("State", |row| row.state.describe());
+            .column("State", |row| row.state.name());
         vec![table.or("This switch has no LAG.")]
     }
 }
