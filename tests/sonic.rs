@@ -1,45 +1,12 @@
 //! `weir import sonic`, and what it writes as a lab's profile.
 
-use std::fs;
-use std::process::{Command, Output};
+#[path = "sonic/desk.rs"]
+mod desk;
 
+use desk::Desk;
 use serde_json::Value;
-use tempfile::TempDir;
-
-/// A folder with copies of the fixtures.
-struct Desk(TempDir);
 
 impl Desk {
-    fn new() -> Self {
-        let folder = TempDir::new().unwrap();
-        let fixtures = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/sonic");
-        for fixture in fs::read_dir(fixtures).unwrap().map(Result::unwrap) {
-            fs::copy(fixture.path(), folder.path().join(fixture.file_name())).unwrap();
-        }
-        Self(folder)
-    }
-
-    /// A desk that also has `imported.yaml`.
-    fn importing(files: &str) -> Self {
-        let desk = Self::new();
-        desk.write("imported.yaml", &desk.expect(0, &format!("import sonic {files}")).0);
-        desk
-    }
-
-    fn write(&self, name: &str, text: &str) {
-        fs::write(self.0.path().join(name), text).unwrap();
-    }
-
-    /// Returns standard output and standard error.
-    fn expect(&self, status: i32, arguments: &str) -> (String, String) {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_weir"));
-        command.current_dir(&self.0).args(arguments.split_whitespace());
-        let Output { status: found, stdout, stderr } = command.output().unwrap();
-        let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        assert_eq!(found.code(), Some(status), "{arguments}: {stderr}");
-        (stdout, stderr)
-    }
-
     fn lab(&self, arguments: &str) -> Value {
         serde_json::from_str(&self.expect(0, &format!("lab run --json {arguments}")).0).unwrap()
     }

@@ -4,6 +4,7 @@ pub(crate) mod check;
 pub(crate) mod control;
 pub(crate) mod doctor;
 pub(crate) mod explore;
+pub(crate) mod export;
 pub(crate) mod import;
 pub(crate) mod lab;
 pub(crate) mod learn;
@@ -62,6 +63,9 @@ pub(crate) enum Command {
     /// Turn another tool's files into YAML, on standard output
     #[command(subcommand)]
     Import(import::Import),
+    /// Write settings for real equipment, on standard output
+    #[command(subcommand)]
+    Export(export::Export),
     /// Validate a switch or a lab, show its derived values, and warn
     Check(check::Check),
     /// Print a JSON Schema of the YAML, for editors

@@ -19,10 +19,7 @@ const LAB_KEYS: [&str; 3] = ["traffic", "link", "expect"];
 
 pub(super) fn run(arguments: &Check) -> Outcome {
     let document = read(&arguments.what)?;
-    let is_lab = document.get("topology").is_some()
-        || document.get("ports").is_none()
-            && LAB_KEYS.iter().any(|key| document.get(key).is_some());
-    let report = if is_lab {
+    let report = if is_lab(&document) {
         weir_ui::review(document, &arguments.set)?
     } else {
         let overrides = arguments.set.iter().map(|assignment| Node::from_assignment(assignment));
@@ -40,7 +37,13 @@ pub(super) fn run(arguments: &Check) -> Outcome {
     Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-fn read(what: &str) -> Result<Node, Error> {
+pub(super) fn is_lab(document: &Node) -> bool {
+    document.get("topology").is_some()
+        || document.get("ports").is_none() && LAB_KEYS.iter().any(|key| document.get(key).is_some())
+}
+
+/// A file, or a built-in profile or lab.
+pub(super) fn read(what: &str) -> Result<Node, Error> {
     if Path::new(what).is_file() || what.contains(['/', '.']) {
         Node::from_file(Path::new(what))
     } else if PROFILES.iter().any(|(name, _)| *name == what) {

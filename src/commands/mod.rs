@@ -2,6 +2,7 @@
 
 mod check;
 mod explore;
+mod export;
 mod files;
 mod import;
 mod lab;
@@ -34,6 +35,7 @@ pub(crate) fn dispatch(command: Command) -> Outcome {
         Command::ManPages { folder } => manual::man_pages(&folder),
         Command::Top(arguments) => top::run(&arguments),
         Command::Schema(arguments) => schema::run(&arguments),
+        Command::Export(what) => export::run(what),
         Command::Import(what) => import::run(&what),
         Command::Lab(LabCommand::Run(arguments)) => lab::run(&arguments),
         Command::Lab(LabCommand::Sweep(arguments)) => explore::sweep(&arguments),

@@ -1,7 +1,7 @@
 //! The chip's buffer: its cell size and its pools.
 
 use super::database::Database;
-use super::notes::{NoteKind, Notes};
+use crate::notes::{NoteKind, Notes};
 
 /// Cell sizes by a part of the platform's name, from `platform/mellanox/asic_table.j2` in
 /// sonic-buildimage.
@@ -71,13 +71,15 @@ fn cell(database: &Database, largest: Option<u64>, headroom_pool: u64, notes: &m
         let (_, cell) = SPECTRUM_CELLS.iter().find(|(part, _)| platform.text.contains(part))?;
         Some((*cell, "from the platform's name"))
     });
-    let divides = |cell: &u64| {
-        largest.is_some_and(|size| size.is_multiple_of(*cell))
-            && headroom_pool.is_multiple_of(*cell)
-    };
-    let by_size = COMMON_CELLS.into_iter().find(divides);
+    let by_size = largest.and_then(|largest| cell_dividing(largest, headroom_pool));
     let by_size = by_size.map(|cell| (cell, "since the largest pool is a multiple of it"));
     let (cell, reason) = by_platform.or(by_size).unwrap_or((USUAL_CELL, "for want of any sign"));
     notes.add(NoteKind::Assumed, format!("a cell of {cell}B, {reason}"));
     cell
+}
+
+/// The common cell size that divides the largest pool, and the headroom pool too if one does.
+pub(super) fn cell_dividing(largest: u64, headroom_pool: u64) -> Option<u64> {
+    let mut cells = COMMON_CELLS.into_iter().filter(|cell| largest.is_multiple_of(*cell));
+    cells.clone().find(|cell| headroom_pool.is_multiple_of(*cell)).or_else(|| cells.next())
 }

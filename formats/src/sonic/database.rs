@@ -6,7 +6,7 @@ use std::rc::Rc;
 use indexmap::{IndexMap, IndexSet};
 
 use super::entry::{Entry, Field, Place};
-use super::notes::{NoteKind, Notes, list};
+use crate::notes::{NoteKind, Notes, list};
 
 /// Tables whose keys are ports.
 pub(super) const PORT_TABLES: [&str; 5] = [
@@ -18,7 +18,17 @@ pub(super) const PORT_TABLES: [&str; 5] = [
 ];
 /// Tables whose keys are ports and their queues or priority groups.
 pub(super) const QUEUE_TABLES: [&str; 3] = ["QUEUE", "BUFFER_PG", "BUFFER_QUEUE"];
-const NAMED_TABLES: [&str; 14] = [
+/// Tables that say what the ports are attached to.
+pub(super) const WIRING_TABLES: [&str; 7] = [
+    "VLAN",
+    "VLAN_MEMBER",
+    "VLAN_INTERFACE",
+    "PORTCHANNEL",
+    "PORTCHANNEL_MEMBER",
+    "PORTCHANNEL_INTERFACE",
+    "INTERFACE",
+];
+const NAMED_TABLES: [&str; 15] = [
     "DEVICE_METADATA",
     "CABLE_LENGTH",
     "DSCP_TO_TC_MAP",
@@ -33,12 +43,14 @@ const NAMED_TABLES: [&str; 14] = [
     "BUFFER_PROFILE",
     "DEFAULT_LOSSLESS_BUFFER_PARAMETER",
     "LOSSLESS_TRAFFIC_PATTERN",
+    "STATIC_ROUTE",
 ];
 
 /// The table that the importer reads under this name, which in APPL_DB ends in `_TABLE`.
 pub(super) fn known_table(name: &str) -> Option<&'static str> {
     let name = name.strip_suffix("_TABLE").unwrap_or(name);
-    PORT_TABLES.into_iter().chain(QUEUE_TABLES).chain(NAMED_TABLES).find(|table| *table == name)
+    let tables = PORT_TABLES.into_iter().chain(QUEUE_TABLES).chain(WIRING_TABLES);
+    tables.chain(NAMED_TABLES).find(|table| *table == name)
 }
 
 #[derive(Default)]
@@ -85,6 +97,13 @@ impl Database {
         let entry = self.tables.get(table)?.get(key)?;
         entry.is_read.set(true);
         Some(entry)
+    }
+
+    pub(super) fn entries<'a>(
+        &'a self,
+        table: &'a str,
+    ) -> impl Iterator<Item = (&'a str, &'a Entry)> {
+        self.keys(table).filter_map(move |key| Some((key, self.entry(table, key)?)))
     }
 
     /// The entry of a table that holds one, under any name.

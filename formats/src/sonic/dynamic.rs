@@ -4,7 +4,7 @@
 
 use super::database::Database;
 use super::link::Link;
-use super::notes::{NoteKind, Notes};
+use crate::notes::{NoteKind, Notes};
 
 /// The bytes that a Spectrum's pipeline holds, which the model reserves and resumes at.
 pub(super) const XON: u64 = 19 * 1024;

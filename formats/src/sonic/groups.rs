@@ -8,8 +8,8 @@ use super::dynamic::{Pattern, XON};
 use super::entry::Entry;
 use super::link::Link;
 use super::maps::Lane;
-use super::notes::{NoteKind, Notes};
 use super::settings::Settings;
+use crate::notes::{NoteKind, Notes};
 
 /// SONiC's `dynamic_th` for lossy traffic.
 pub(super) const USUAL_LOSSY_EXPONENT: i64 = 3;
@@ -23,7 +23,7 @@ pub(super) struct PriorityGroup {
     pub(super) size: u64,
     /// SONiC's `xoff`, or zero. SAI's `saibuffer.h` defines it as a size, not as a threshold.
     pub(super) headroom: u64,
-    xon: u64,
+    pub(super) xon: u64,
     xon_offset: Option<u64>,
     limit: String,
 }

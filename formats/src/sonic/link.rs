@@ -5,7 +5,8 @@ use weir_pipeline::units::Rate;
 use weir_quantity::{Cable, FromText};
 
 use super::database::Database;
-use super::notes::{NoteKind, Notes};
+use super::wiring;
+use crate::notes::{NoteKind, Notes};
 
 const USUAL_MEGABITS: u64 = 100_000;
 const USUAL_METRES: f64 = 5.0;
@@ -42,13 +43,15 @@ impl Link {
         let port = database.entry("PORT", name);
         let count = |field, range| port.map_or(Ok(None), |port| port.count(field, range));
         let word = |field, choices| port.map_or(Ok(None), |port| port.word(field, choices));
-        if port.is_some() && word("admin_status", &["up", "down"])? != Some("up") {
-            notes.about(name, NoteKind::LeftOut, "that `admin_status` is not up");
-        }
-        let metres = database.field("CABLE_LENGTH", "", name).map(|field| {
+        let length = database.field("CABLE_LENGTH", "", name);
+        let metres = length.filter(|field| &*field.text != "None").map(|field| {
             let cable = Cable::from_text(&field.text).map_err(|cause| field.error(cause))?;
             Ok::<_, String>(cable.0.0 as f64 * USUAL_METRES / Cable::default().0.0 as f64)
         });
+        // SONiC gives a port channel's MTU to its members.
+        let channel = wiring::channel_of(database, name);
+        let channel_mtu = channel.map(|(_, entry)| entry.count("mtu", 68..=16_000)).transpose()?;
+        let channel_mtu = channel_mtu.map(|mtu| mtu.unwrap_or(USUAL_MTU));
         let mut assume = |what: String| notes.about(name, NoteKind::Assumed, what);
         Ok(Self {
             name: name.into(),
@@ -60,7 +63,7 @@ impl Link {
                 assume(format!("cable {USUAL_METRES}m"));
                 USUAL_METRES
             }),
-            mtu: count("mtu", 68..=16_000)?.unwrap_or_else(|| {
+            mtu: channel_mtu.or(count("mtu", 68..=16_000)?).unwrap_or_else(|| {
                 assume(format!("mtu {USUAL_MTU}"));
                 USUAL_MTU
             }),

@@ -11,7 +11,7 @@ use weir_quantity::{FromText, Ranges};
 use super::database::{Database, PORT_TABLES, QUEUE_TABLES, known_table};
 use super::entry::{Field, Place};
 use super::json::Json;
-use super::notes::{NoteKind, Notes, list};
+use crate::notes::{NoteKind, Notes, list};
 
 /// Fields are copied to each port and queue of a key, so their number needs a bound.
 const MAX_PORT_FIELDS: usize = 64;
@@ -98,6 +98,7 @@ fn row(file: &Rc<str>, table: &'static str, key: &str, content: Json) -> Result<
             single => vec![single],
         };
         let texts = items.iter().map(|item| match item {
+            Json::Text(text) if name == "description" => Ok(text.clone()),
             Json::Text(text) => Ok(without_brackets(text)),
             _ => Err(place.error(format_args!("{name}: expected text or a number"))),
         });

@@ -8,8 +8,8 @@ use std::convert::identity;
 
 use super::database::Database;
 use super::entry::Entry;
-use super::notes::{NoteKind, Notes, list};
-use super::tally::most_common;
+use crate::notes::{NoteKind, Notes, list};
+use crate::tally::most_common;
 
 /// Where SONiC usually has PFC.
 pub(super) const USUAL_LOSSLESS: [u16; 2] = [3, 4];
@@ -69,12 +69,13 @@ const PFC_GROUP: MapKind = MapKind {
 type Map = [u16; 64];
 
 impl MapKind {
-    /// The map that the port names, or else the global one.
+    /// The map that the port names. Of the `global` entry, SONiC applies only the DSCP map
+    /// (`handleGlobalQosMap` in sonic-swss, `orchagent/qosorch.cpp`).
     fn bound(&self, database: &Database, port: &str) -> Result<Option<Map>, String> {
         let named =
             |key| database.referred(database.entry("PORT_QOS_MAP", key), self.field, self.table);
-        let (own, global) = (named(port)?, named("global")?);
-        own.or(global).map(|entry| self.read(entry)).transpose()
+        let global = if self.table == DSCP.table { named("global")? } else { None };
+        named(port)?.or(global).map(|entry| self.read(entry)).transpose()
     }
 
     fn bound_or_assumed(
@@ -86,10 +87,10 @@ impl MapKind {
         if let Some(map) = self.bound(database, port)? {
             return Ok(map);
         }
-        let references = database
-            .keys("PORT_QOS_MAP")
-            .filter_map(|key| database.peek("PORT_QOS_MAP", key, self.field));
-        let name = most_common(references).or_else(|| database.keys(self.table).next());
+        let named = |key| database.peek("PORT_QOS_MAP", key, self.field);
+        let ports = database.keys("PORT_QOS_MAP").filter(|key| *key != "global");
+        let name = most_common(ports.filter_map(named))
+            .or_else(|| database.keys(self.table).find(|name| Some(*name) != named("global")));
         match name.and_then(|name| Some((name, database.entry(self.table, name)?))) {
             Some((name, entry)) => {
                 notes.about(port, NoteKind::Assumed, format!("the files' {} `{name}`", self.table));
@@ -124,6 +125,16 @@ impl MapKind {
     }
 }
 
+/// Names what the `global` entry has in vain.
+pub(super) fn note_global(database: &Database, notes: &mut Notes) {
+    let fields = database.entry("PORT_QOS_MAP", "global").into_iter().flat_map(|all| &all.fields);
+    for (name, field) in fields.filter(|(name, _)| &***name != DSCP.field) {
+        field.is_read.set(true);
+        let message = "all of PORT_QOS_MAP|global but its DSCP map, as SONiC leaves it out";
+        notes.about(name, NoteKind::LeftOut, message);
+    }
+}
+
 /// The priorities with PFC. `with_headroom` are the port's priority groups that have headroom.
 pub(super) fn pfc_priorities(
     database: &Database,
@@ -131,12 +142,12 @@ pub(super) fn pfc_priorities(
     with_headroom: Vec<u16>,
     notes: &mut Notes,
 ) -> Result<Vec<u16>, String> {
-    let enabled = |key| database.field("PORT_QOS_MAP", key, "pfc_enable");
-    if let Some(field) = enabled(port).or_else(|| enabled("global")) {
+    if let Some(field) = database.field("PORT_QOS_MAP", port, "pfc_enable") {
         return field.priorities();
     }
-    if database.keys("PORT_QOS_MAP").any(|key| key != "global") {
-        notes.about(port, NoteKind::Assumed, "no PFC where PORT_QOS_MAP has no `pfc_enable`");
+    let is_misplaced = database.peek("PORT_QOS_MAP", "global", "pfc_enable").is_some();
+    if is_misplaced || database.keys("PORT_QOS_MAP").any(|key| key != "global") {
+        notes.about(port, NoteKind::Assumed, "no PFC where a port has no `pfc_enable`");
         return Ok(Vec::new());
     }
     let priorities = if with_headroom.is_empty() { USUAL_LOSSLESS.into() } else { with_headroom };
@@ -151,9 +162,7 @@ pub(super) fn sort(
     notes: &mut Notes,
 ) -> Result<Sorting, String> {
     let by_pcp = PCP.bound(database, port)?;
-    let names = |key, kind: &MapKind| database.peek("PORT_QOS_MAP", key, kind.field).is_some();
-    let chooser = if names(port, &PCP) || names(port, &DSCP) { port } else { "global" };
-    let trusts_pcp = names(chooser, &PCP) && !names(chooser, &DSCP);
+    let trusts_pcp = by_pcp.is_some() && database.peek("PORT_QOS_MAP", port, DSCP.field).is_none();
     let by_dscp =
         if trusts_pcp { None } else { Some(DSCP.bound_or_assumed(database, port, notes)?) };
     let queues = QUEUE.bound_or_assumed(database, port, notes)?;

@@ -2,9 +2,9 @@
 
 use super::chip::Chip;
 use super::groups::PriorityGroup;
-use super::notes::{NoteKind, Notes};
 use super::settings::Settings;
-use super::tally::most_common;
+use crate::notes::{NoteKind, Notes};
+use crate::tally::most_common;
 
 const USUAL_BUFFER: u64 = 12_000_000;
 

@@ -7,9 +7,9 @@ use super::database::Database;
 use super::groups::{self, PriorityGroup};
 use super::link::Link;
 use super::maps::{self, Lane};
-use super::notes::{NoteKind, Notes};
 use super::settings::Settings;
 use super::{queues, watchdog};
+use crate::notes::{NoteKind, Notes};
 
 pub(super) struct ImportedPort {
     pub(super) link: Link,

@@ -4,8 +4,8 @@ use super::database::Database;
 use super::entry::Entry;
 use super::groups::{USUAL_LOSSY_EXPONENT, alpha, limit};
 use super::maps::{Lane, USUAL_LOSSLESS};
-use super::notes::{NoteKind, Notes};
 use super::settings::{SERVICE, Settings};
+use crate::notes::{NoteKind, Notes};
 
 /// SONiC's AZURE_LOSSLESS, from `qos_config.j2` in sonic-buildimage.
 const USUAL_MARKING: &str = "{ min: 1048576B, max: 2097152B, probability: 5% }";

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexSet;
 
-use super::notes::list;
 use super::port::{ImportedClass, ImportedPort};
 use super::settings::{SERVICE, Settings};
-use super::tally::most_common;
+use super::wiring::Wiring;
+use crate::notes::{list, runs};
+use crate::tally::most_common;
 
 /// What Weir has where nothing is written.
 const UNWRITTEN: [(&str, &str); 6] = [
@@ -28,7 +29,7 @@ struct SwitchClass {
     common: Settings,
 }
 
-pub(super) fn document(buffer: &Settings, ports: &[ImportedPort]) -> String {
+pub(super) fn document(buffer: &Settings, ports: &[ImportedPort], wiring: &Wiring) -> String {
     // A lab that takes this file as its profile gets only what is common, so ports with PFC decide.
     let has_pfc = ports.iter().any(ImportedPort::has_pfc);
     let voters: Vec<_> = (0..ports.len()).filter(|&at| !has_pfc || ports[at].has_pfc()).collect();
@@ -38,7 +39,11 @@ pub(super) fn document(buffer: &Settings, ports: &[ImportedPort]) -> String {
     let links: Vec<_> = ports.iter().map(link_settings).collect();
     let common_link = common(&voters.iter().map(|&at| &links[at]).collect::<Vec<_>>());
 
-    let mut yaml = String::from("# Imported from SONiC.\nprofile: none\nbuffer:\n");
+    let mut yaml = String::from("# Imported from SONiC.\n");
+    if let Some(name) = &wiring.name {
+        yaml += &format!("name: {}\n", quoted(name));
+    }
+    yaml += "profile: none\nbuffer:\n";
     yaml += &block(buffer, "  ");
     yaml += &format!("watchdog: {watchdog}\nclasses:\n");
     for class in &classes {
@@ -54,6 +59,7 @@ pub(super) fn document(buffer: &Settings, ports: &[ImportedPort]) -> String {
     for (at, port) in ports.iter().enumerate() {
         let mut own = differences(&links[at], &common_link);
         own.push(format!("mtu: {}", port.link.mtu));
+        own.extend(wiring.ports[at].iter().cloned());
         let changes = classes.iter().filter_map(|class| {
             let changed = differences(&class.on_ports[at], &class.common);
             (!changed.is_empty()).then(|| format!("    {}: {{ {} }}\n", class.name, list(changed)))
@@ -73,6 +79,14 @@ pub(super) fn document(buffer: &Settings, ports: &[ImportedPort]) -> String {
     yaml + "ports:   # each has its own mtu, so that as a lab's profile this leaves it to the \
          links\n"
         + &lines
+        + &section("lags", &wiring.lags)
+        + &section("gateways", &wiring.gateways)
+        + &section("routes", &wiring.routes)
+}
+
+fn section(key: &str, entries: &[String]) -> String {
+    let lines: String = entries.iter().map(|entry| format!("  {entry}\n")).collect();
+    if lines.is_empty() { lines } else { format!("{key}:\n{lines}") }
 }
 
 fn classes(ports: &[ImportedPort], voters: &[usize]) -> Vec<SwitchClass> {
@@ -160,18 +174,12 @@ fn differences(own: &Settings, common: &Settings) -> Vec<String> {
     differing.map(|(key, value)| pair(key, value)).collect()
 }
 
-/// Writes 0, 1, 2, 5 as `0-2, 5`.
-fn ranges(numbers: &[u16]) -> String {
-    let mut numbers = numbers.to_vec();
-    numbers.sort_unstable();
-    list(numbers.chunk_by(|one, next| one + 1 == *next).map(|run| match run {
-        [first, .., last] => format!("{first}-{last}"),
-        _ => list(run),
-    }))
+pub(super) fn ranges(numbers: &[u16]) -> String {
+    list(runs(numbers.iter().copied()))
 }
 
 /// Only a word that ends in a digit goes bare: YAML reads none of those as anything but text.
-fn quoted(name: &str) -> String {
+pub(super) fn quoted(name: &str) -> String {
     let is_plain = name.starts_with(|c: char| c.is_ascii_alphabetic())
         && name.ends_with(|c: char| c.is_ascii_digit())
         && name.chars().all(|c| c.is_ascii_alphanumeric());

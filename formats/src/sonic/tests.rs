@@ -1,12 +1,15 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
-use weir_pipeline::settings::{Alpha, ClassSettings, Limit, Service, Settings, StormAction};
+use weir_pipeline::settings::{
+    Alpha, ClassSettings, LacpRate, Limit, Service, Settings, StormAction, VlanMode,
+};
 use weir_pipeline::units::{Bytes, Duration, Priorities, Priority, Rate};
 
 use super::{Import, convert, resolve};
 
 const BUFFERS: &str = include_str!("../../../tests/fixtures/sonic/buffers.json");
 const QOS: &str = include_str!("../../../tests/fixtures/sonic/qos.json");
+const WIRING: &str = include_str!("../../../tests/fixtures/sonic/wiring.json");
 
 /// The files are called 1.json, 2.json and so on.
 fn attempt(texts: &[&str]) -> Result<Import, String> {
@@ -100,10 +103,93 @@ fn the_watchdog_runs_only_where_it_is_set() {
 }
 
 #[test]
+fn there_is_no_watchdog_without_pfcwd_sw_enable() {
+    let imported =
+        Imported::fixtures_and(json!({ "PFC_WD|Ethernet12": { "detection_time": "300" } }));
+    assert!(imported.class(2, 3).lossless && imported.class(2, 3).watchdog.is_none());
+    imported.says("no `pfcwd_sw_enable`: SONiC runs none (Ethernet12)");
+}
+
+#[test]
+fn only_the_dscp_map_comes_from_global() {
+    let imported = Imported::json(json!({
+        "PORT": { "p1": {} },
+        "DSCP_TO_TC_MAP": { "OTHER": {}, "M": { "26": "3" } },
+        "DOT1P_TO_TC_MAP": { "M": { "2": "3" } },
+        "TC_TO_QUEUE_MAP": { "M": { "3": "5" } },
+        "PORT_QOS_MAP": { "global": {
+            "dscp_to_tc_map": "M", "dot1p_to_tc_map": "M", "tc_to_queue_map": "M", "pfc_enable": "3",
+        } },
+    }));
+    let table = &imported.settings.ports[0].table;
+    assert_eq!((table.dscp[26], table.pcp[2]), (3, weir_classifier::UNCLAIMED));
+    assert!(!imported.class(0, 3).lossless);
+    imported.says("SONiC leaves it out (dot1p_to_tc_map, tc_to_queue_map, pfc_enable)");
+}
+
+#[test]
+fn vlans_port_channels_and_addresses_carry_over() {
+    let Imported { settings, .. } = Imported::texts(&[BUFFERS, QOS, WIRING]);
+    let member = |untagged, tagged: &[u16]| VlanMode::Member {
+        untagged,
+        tagged: tagged.iter().copied().collect(),
+    };
+    assert_eq!(
+        [0, 1, 5].map(|port| settings.ports[port].vlan.clone()),
+        [member(Some(10), &[]), member(Some(10), &[11, 12]), member(None, &[])]
+    );
+    let [lag] = &settings.lags[..] else { panic!("{:?}", settings.lags) };
+    let members: Vec<_> = lag.members.iter().map(|port| &settings.ports[port.index()]).collect();
+    assert_eq!((&*lag.name, lag.lacp, lag.min_links), ("PortChannel7", Some(LacpRate::Fast), 2));
+    assert_eq!(
+        Vec::from_iter(members.iter().map(|port| (&*port.name, port.mtu))),
+        [("Ethernet16", 9000), ("Ethernet20", 9000)]
+    );
+    let own = settings.routing.gateways.iter();
+    assert_eq!(
+        Vec::from_iter(own.map(|own| format!(
+            "{} {}",
+            settings.domain_name(own.domain),
+            own.address
+        ))),
+        [
+            "vlan10 10.0.10.1/24",
+            "Ethernet12 10.9.0.2/31",
+            "PortChannel7 10.9.0.0/31",
+            "PortChannel7 fd00:9::/127"
+        ]
+    );
+    assert_eq!(format!("{:?}", settings.routing.routes[0].via), "[10.9.0.1, 10.9.0.3]");
+    assert_eq!([4, 5].map(|port| settings.ports[port].is_enabled), [true, false]);
+    assert_eq!(settings.name.as_deref(), Some("leaf1"));
+}
+
+#[test]
+fn wiring_that_weir_cannot_have_is_named() {
+    let more = json!({
+        "INTERFACE": { "Ethernet24": { "vrf_name": "Vrf1" }, "Ethernet24|10.0.10.1/24": {} },
+        "VLAN_MEMBER": { "Vlan10|Ethernet16": {}, "Vlan10|Ethernet12": {} },
+        "VLAN_INTERFACE": { "Vlan11|10.0.10.2/24": {} },
+        "STATIC_ROUTE": {
+            "10.1.0.0/16": { "nexthop": "10.9.0.1,10.9.0.3,192.0.2.1", "distance": "0,200,0" },
+        },
+    });
+    let imported = Imported::texts(&[BUFFERS, QOS, WIRING, &more.to_string()]);
+    assert_eq!(imported.settings.routing.gateways.len(), 4);
+    assert_eq!(format!("{:?}", imported.settings.routing.routes[1].via), "[10.9.0.1]");
+    imported.says("routing in a VRF: Weir has one table (Ethernet24)");
+    imported.says("in a port channel (Ethernet16)");
+    imported.says("a routed port in a VLAN stays routed (Ethernet12)");
+    imported.says("already in use (Vlan11|10.0.10.2/24)");
+    imported.says("none of the switch's subnets (10.1.0.0/16)");
+}
+
+#[test]
 fn bare_ports_get_what_the_built_in_profile_has() {
     let imported = Imported::json(json!({
         "PORT": { "p1": {} },
         "DEVICE_METADATA": { "localhost": { "default_pfcwd_status": "enable" } },
+        "PORT_QOS_MAP": { "p1": { "pfc_enable": "3,4", "pfcwd_sw_enable": "3,4" } },
     }));
     let built_in = &resolve("profile: sonic\nports: { p1: {} }").unwrap().settings.ports[0];
     assert_eq!(imported.settings.ports[0].table.dscp, built_in.table.dscp);
@@ -124,9 +210,10 @@ fn bare_ports_get_what_the_built_in_profile_has() {
             outline(&built_in.classes[priority])
         );
     }
-    for assumed in ["speed 100G", "cable 5m", "mtu 9100", "PFC on priorities 3, 4", "a cell of"] {
+    for assumed in ["speed 100G", "cable 5m", "mtu 9100", "a cell of"] {
         imported.says(&format!("assumed: {assumed}"));
     }
+    Imported::json(json!({ "PORT": { "p1": {} } })).says("assumed: PFC on priorities 3, 4");
 }
 
 #[test]
@@ -283,6 +370,8 @@ fn bad_input_names_the_file_the_place_and_the_cause() {
         (r#"{"DSCP_TO_TC_MAP|ROCE": {"64": "1"}}"#, "DSCP_TO_TC_MAP|ROCE: 64: a key is 0 to 63"),
         (r#"{"CABLE_LENGTH|A": {"Ethernet0": "5"}}"#, "CABLE_LENGTH|A: Ethernet0: `5` has no unit"),
         (r#"{"WRED_PROFILE|early": {"green_max_threshold": "1"}}"#, "1 is below `green_min"),
+        (r#"{"VLAN_MEMBER|Vlan0|Ethernet0": {}}"#, "Vlan0|Ethernet0: expected Vlan1 to Vlan4094"),
+        (r#"{"INTERFACE|Ethernet0|10.0.0.1": {}}"#, "10.0.0.1: expected an address such as"),
         (r#"{"BUFFER_PROFILE|near": {"size": "9000000"}}"#, "BUFFER_POOL|in: nothing is left"),
     ] {
         let message = attempt(&[BUFFERS, QOS, text]).unwrap_err();
@@ -297,7 +386,7 @@ proptest! {
         place: prop::sample::Index,
         new in "|NULL|-?[0-9]{1,20}|[0-9]|[0-9]{3,10}|[0-9,|-]{1,5}|[0-9]{1,6}k?m|[^\"\\\\]{1,4}",
     ) {
-        let both = format!("{BUFFERS}\0{QOS}");
+        let both = format!("{BUFFERS}\0{QOS}\0{WIRING}");
         let mut pieces: Vec<_> = both.split('"').collect();
         let string = 2 * place.index(pieces.len() / 2) + 1;
         pieces[string] = &new;

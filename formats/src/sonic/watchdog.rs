@@ -1,7 +1,7 @@
 //! The PFC watchdog of a port's lossless class.
 
 use super::database::Database;
-use super::notes::{NoteKind, Notes};
+use crate::notes::{NoteKind, Notes};
 
 /// SONiC's default times are this many milliseconds for every 32 ports, as `pfcwd` in
 /// sonic-utilities sets them.
@@ -17,12 +17,17 @@ pub(super) fn setting(
     let entry = database.entry("PFC_WD", port);
     // Reading it names POLL_INTERVAL among the fields left out: Weir does not poll.
     database.entry("PFC_WD", "global");
-    let watched = database.field("PORT_QOS_MAP", port, "pfcwd_sw_enable");
-    if watched
-        .map(|field| field.priorities())
-        .transpose()?
-        .is_some_and(|priorities| !priorities.contains(&priority))
-    {
+    let status = database.field("DEVICE_METADATA", "localhost", "default_pfcwd_status");
+    let is_on_by_default = status.is_some_and(|status| status.text.eq_ignore_ascii_case("enable"));
+    // SONiC watches only these priorities (`orchagent/qosorch.cpp` in sonic-swss).
+    let Some(watched) = database.field("PORT_QOS_MAP", port, "pfcwd_sw_enable") else {
+        if entry.is_some() || is_on_by_default {
+            let message = "the watchdog where a port has no `pfcwd_sw_enable`: SONiC runs none";
+            notes.about(port, NoteKind::LeftOut, message);
+        }
+        return Ok("off".into());
+    };
+    if !watched.priorities()?.contains(&priority) {
         return Ok("off".into());
     }
     let mut assume = |what: &str| notes.about(port, NoteKind::Assumed, what);
@@ -30,8 +35,7 @@ pub(super) fn setting(
         if database.has("PFC_WD") {
             return Ok("off".into());
         }
-        let status = database.field("DEVICE_METADATA", "localhost", "default_pfcwd_status");
-        if !status.is_some_and(|status| status.text.eq_ignore_ascii_case("enable")) {
+        if !is_on_by_default {
             notes.add(NoteKind::Assumed, "no watchdog: there is no PFC_WD");
             return Ok("off".into());
         }

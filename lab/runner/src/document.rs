@@ -34,6 +34,11 @@ pub fn written_out(document: &Node) -> Result<Node, Error> {
     Ok(whole)
 }
 
+/// A lab's document with its fabric's value for each key that it leaves out.
+pub fn with_fabric(document: &Node) -> Result<Node, Error> {
+    Fabric::fill_in(document.clone())
+}
+
 /// The value that the lab, its switches' profile or its hosts' preset gives a key, if any does.
 pub(crate) fn present_value(document: &Node, path: &[String]) -> Option<String> {
     let whole = written_out(document).ok()?;

@@ -25,7 +25,7 @@ pub use document::{Difference, Document};
 use file::SwitchFile;
 pub use file::{XdpChoice, ZeroCopyChoice};
 pub use live::{Running, consequences};
-pub use profiles::{PROFILES, profile_in_place, write_out};
+pub use profiles::{PROFILES, profile_in_place, without_policy, without_wiring, write_out};
 pub use promise::Promise;
 use weir_pipeline::memory::{Chunking, MemoryPlan};
 use weir_pipeline::settings::{MAX_BUFFER, MAX_PORTS, Settings};
@@ -122,6 +122,11 @@ impl SwitchConfig {
     /// Each port's interface, in port order.
     pub fn interface_names(&self) -> impl Iterator<Item = &str> {
         self.file.ports.iter().map(|(name, port)| port.interface.as_ref().unwrap_or(name).as_str())
+    }
+
+    /// Every key, with those that a port inherits laid under it.
+    pub fn tree(&self) -> &Node {
+        &self.tree
     }
 
     pub fn xdp(&self) -> XdpChoice {

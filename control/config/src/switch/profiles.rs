@@ -27,8 +27,11 @@ const DEFAULT: &str = "roce";
 pub(super) const BOTTOM: &str = "none";
 const MAX_CHAIN: usize = 8;
 /// What belongs to one switch, and so is left out when its file serves as another's profile.
-const WIRING: [&str; 7] = [
+const WIRING: [&str; 10] = [
+    "name",
     "ports",
+    "lags",
+    "mirrors",
     "static_macs",
     "router_mac",
     "gateways",
@@ -36,6 +39,28 @@ const WIRING: [&str; 7] = [
     "static_neighbors",
     "static_neighbours",
 ];
+
+/// What a profile decides, and so what gives way when a running switch is given another.
+const POLICY: [&[&str]; 9] = [
+    &["profile"],
+    &["classes"],
+    &["watchdog"],
+    &["queueing"],
+    &["trimming"],
+    &["scheduled"],
+    &["buffer", "shared"],
+    &["buffer", "cell"],
+    &["buffer", "headroom_pool"],
+];
+
+/// What a switch keeps of its written-out document when it takes another profile: its wiring, and
+/// how it runs on its machine.
+pub fn without_policy(mut whole: Node) -> Node {
+    for path in POLICY {
+        whole.take_at(&Vec::from_iter(path.iter().map(|&key| key.into())));
+    }
+    whole
+}
 
 /// Merges `layers` over their profile, and that over its own.
 pub(super) fn lay_under(mut layers: Vec<Node>) -> Result<Node, Error> {
@@ -99,7 +124,8 @@ fn load(name: &Node) -> Result<Node, Error> {
     built_in(&text).map_err(|error| place(error.within("profile")))
 }
 
-fn without_wiring(mut profile: Node) -> Node {
+/// Without what belongs to one switch, such as its ports and addresses.
+pub fn without_wiring(mut profile: Node) -> Node {
     for key in WIRING {
         profile.take(key);
     }

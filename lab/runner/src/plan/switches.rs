@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use ipnet::IpNet;
+use weir_config::Failure;
 use weir_config::switch::{Interface, Resolved, SwitchConfig};
 use weir_config::yaml::{Error, Node, Origin, unknown_name};
 use weir_pipeline::settings::DEFAULT_VLAN;
@@ -10,11 +11,28 @@ use weir_pipeline::units::PortId;
 use weir_sim::setup::LinkSetup;
 use weir_sim::topology::{Addresses, CableId, NodePort, Role};
 
-use super::Mode;
 use super::setup::Builder;
+use super::{Lab, Mode, Purpose, Request};
+use crate::fabric::Fabric;
 
 /// What a wire lab's switches may take between them before their chunks are rationed.
 const WIRE_MEMORY: u64 = 2_000_000_000;
+
+impl Lab {
+    /// Plans a lab only to read its settings, which asks nothing of the machine.
+    pub fn draft(document: Node, overrides: &[String]) -> Result<Self, Failure> {
+        let request = Request { overrides: overrides.into(), ..Request::default() };
+        Self::plan("", document, &request, Purpose::Check)
+    }
+
+    /// What the topology dictates to a switch at the start, and what the author lays over that.
+    pub fn switch_layers(&self, switch: usize) -> Result<(Node, Vec<Node>), Error> {
+        let tree = Fabric::fill_in(self.document.clone())?;
+        let builder = Builder { fixed: &self.fixed, tree: &tree, file: &tree.read()? };
+        let dictated = builder.dictated(switch, &self.stages[0].setup.links)?;
+        Ok((dictated, builder.switch_layers(switch)))
+    }
+}
 
 impl Builder<'_> {
     pub(super) fn switch(

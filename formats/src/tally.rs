@@ -5,7 +5,7 @@ use std::hash::Hash;
 use indexmap::IndexMap;
 
 /// Of equally common items, the first.
-pub(super) fn most_common<T: Eq + Hash>(items: impl IntoIterator<Item = T>) -> Option<T> {
+pub(crate) fn most_common<T: Eq + Hash>(items: impl IntoIterator<Item = T>) -> Option<T> {
     let mut counts = IndexMap::<T, usize>::new();
     for item in items {
         *counts.entry(item).or_default() += 1;
