@@ -111,4 +111,7 @@ pub(crate) struct LabTune {
     /// Write the tuned lab here too, if it holds up
     #[arg(long, short, value_name = "FILE")]
     pub(crate) output: Option<PathBuf>,
+    /// Write the switches' tuned settings here, for `weir apply`, `profile:` and `weir export`
+    #[arg(long, value_name = "FILE")]
+    pub(crate) output_profile: Option<PathBuf>,
 }

@@ -9,7 +9,7 @@ use weir_runner::explore::{Brief, Goal, Pool, Sweep, Tuner};
 use weir_ui::sweep_report;
 
 use super::Outcome;
-use super::files::{check_outputs, check_writable, write};
+use super::files::{check_outputs, write};
 use crate::arguments::explore::{Exploring, LabCompare, LabSweep, LabTune};
 use crate::print::runs::RunMeter;
 use crate::{print, signals};
@@ -57,10 +57,10 @@ pub(super) fn compare(arguments: &LabCompare) -> Outcome {
 }
 
 pub(super) fn tune(arguments: &LabTune) -> Outcome {
-    let LabTune { exploring, minimize, maximize, output, .. } = arguments;
-    if let Some(file) = output {
-        check_writable(file)?;
-    }
+    let LabTune { exploring, minimize, maximize, output, output_profile, .. } = arguments;
+    // The tuned lab may take the place of the one that it came from, and a profile may not.
+    check_outputs(&[output, output_profile], "")?;
+    check_outputs(&[output_profile], &exploring.lab)?;
     let brief = Brief {
         vary: arguments.varying.vary.clone(),
         goal: if minimize.is_some() { Goal::Minimize } else { Goal::Maximize },
@@ -71,6 +71,7 @@ pub(super) fn tune(arguments: &LabTune) -> Outcome {
         search_seeds: arguments.seeds,
         check_seeds: arguments.check_seeds,
         confirms_on_wire: arguments.wire,
+        needs_profile: output_profile.is_some(),
     };
     let tuner = Tuner::new(&request(exploring), brief)?;
     let tuned = with_pool(exploring, |pool| tuner.run(pool))??;
@@ -82,12 +83,18 @@ pub(super) fn tune(arguments: &LabTune) -> Outcome {
         print::line(&text);
     }
     if !tuned.passed() {
-        let unwritten =
-            output.as_ref().map(|file| format!("\n{} was not written.", file.display()));
-        return Err(Failure::Run(tuned.conclusion() + &unwritten.unwrap_or_default()));
+        let files = output.iter().chain(output_profile);
+        let unwritten = files.map(|file| format!("\n{} was not written.", file.display()));
+        return Err(Failure::Run(tuned.conclusion() + &unwritten.collect::<String>()));
     }
     if let Some(file) = output {
         write(file, Ok(format!("{text}\n")))?;
+    }
+    if let Some(file) = output_profile {
+        write(file, Ok(print::explore::tuned_profile(&tuned) + "\n"))?;
+        if let Some(remark) = print::explore::not_in_profile(&tuned) {
+            print::note(format_args!("note: {remark}"));
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

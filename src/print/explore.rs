@@ -18,18 +18,29 @@ pub(crate) fn comparison(swept: &Swept) -> String {
     paragraphs([swept.comparison_title(), table(&swept.side_by_side()), swept.faults().join("\n")])
 }
 
-/// All of it is YAML: the evidence as comments, and then the profile.
+/// All of it is YAML: the evidence as comments, and then the tuned lab.
 pub(crate) fn tune(tuned: &Tuned) -> String {
+    with_evidence(tuned, String::new(), tuned.profile.as_deref())
+}
+
+pub(crate) fn tuned_profile(tuned: &Tuned) -> String {
+    with_evidence(tuned, not_in_profile(tuned).unwrap_or_default(), tuned.switch_profile.as_deref())
+}
+
+pub(crate) fn not_in_profile(tuned: &Tuned) -> Option<String> {
+    let keys = tuned.not_in_profile.join(", ");
+    (!keys.is_empty())
+        .then(|| format!("The results also need {keys}, which only the tuned lab has."))
+}
+
+fn with_evidence(tuned: &Tuned, remark: String, yaml: Option<&str>) -> String {
     let tables = tuned.tables().into_iter().map(|evidence| table(&evidence));
     let evidence =
-        paragraphs([tuned.title()].into_iter().chain(tables).chain([tuned.conclusion()]));
+        paragraphs([tuned.title()].into_iter().chain(tables).chain([tuned.conclusion(), remark]));
     let comment =
         |line: &str| format!("# {}", line.replace(char::is_control, " ")).trim_end().into();
     let comments: Vec<String> = evidence.lines().map(comment).collect();
-    paragraphs([
-        comments.join("\n"),
-        tuned.profile.as_deref().unwrap_or_default().trim_end().into(),
-    ])
+    paragraphs([comments.join("\n"), yaml.unwrap_or_default().trim_end().into()])
 }
 
 fn table(Table { columns, rows }: &Table) -> String {

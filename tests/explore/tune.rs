@@ -1,6 +1,8 @@
-//! Searches, with each profile run again by `weir lab run`.
+//! Searches, with each tuned lab run again by `weir lab run`.
 
 use serde_json::json;
+use weir_pipeline::units::Bytes;
+use weir_quantity::FromText;
 
 use super::{DELAY, Desk, ECN, SMALL, assert_has, mean};
 
@@ -46,6 +48,44 @@ fn before_and_after_are_from_seeds_that_the_search_did_not_use() {
             results["totals"]["delay_p99_ns"].as_f64(),
             Some(mean(&tuned["check"][side], DELAY))
         );
+    }
+}
+
+#[test]
+fn the_profile_gives_another_lab_and_an_export_the_tuned_settings() {
+    let desk = Desk::with(SMALL);
+    let options =
+        "--budget 20 --check-seeds 1 --vary host.dcqcn.g=1/256 --output-profile mine.yaml";
+    let tuned = desk.json(0, &format!("{} {options}", small_search()));
+    let seed = &tuned["check"]["seeds"][0];
+    let results =
+        desk.json(0, &format!("run it.yaml --set switch.profile=mine.yaml --seed {seed}"));
+    assert_eq!(
+        results["totals"]["delay_p99_ns"].as_f64(),
+        Some(mean(&tuned["check"]["after"], DELAY))
+    );
+    let profile = desk.read("mine.yaml");
+    assert!(profile.ends_with(tuned["switch_profile"].as_str().unwrap()), "{profile}");
+    assert_has(&profile, &["# The results also need host.dcqcn.g"]);
+
+    let mut export = std::process::Command::new(env!("CARGO_BIN_EXE_weir"));
+    let commands =
+        export.args(["export", "nvue", "mine.yaml"]).current_dir(&desk.0).output().unwrap();
+    let least = Bytes::from_text(tuned["settings"][0]["after"].as_str().unwrap()).unwrap();
+    let command = format!("traffic-class 3 min-threshold {}\n", least.0);
+    assert_has(&String::from_utf8(commands.stdout).unwrap(), &[&command]);
+}
+
+#[test]
+fn a_search_that_can_give_no_profile_is_refused_before_it_runs() {
+    let desk = Desk::with(SMALL);
+    for (options, cause) in [
+        ("link.speed=1G,10G --output-profile p.yaml", "no varied key is one that a profile has"),
+        (&format!("{ECN}.min=1KB,2KB --output-profile it.yaml"), "the lab's own file"),
+        (&format!("{ECN}.min=1KB,2KB --output-profile p.yaml -o p.yaml"), "two outputs"),
+    ] {
+        let search = format!("tune it.yaml --minimize {DELAY} --vary {options}");
+        assert_has(&desk.expect(2, &search).1, &[cause]);
     }
 }
 

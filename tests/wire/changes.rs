@@ -201,4 +201,12 @@ fn a_file_is_applied_previewed_reloaded_and_printed_back() {
     let _again = place.start(&format!("$WEIR run {}/shown.yaml", folder.path().display()), "ready");
     assert_eq!(place.show("config"), second);
     assert!(running.contains("150KB") && queues(&place).matches("150KB").count() == 1);
+
+    // A file with no ports is a profile: it replaces the classes, and the rest stays.
+    write("tuned.yaml", "profile: roce\nclasses: {roce: {ecn: {min: 7KB}}}");
+    place.sh(&format!("{here} $WEIR apply tuned.yaml"));
+    let third = place.show("config");
+    assert_eq!((&third["ports"], &third["seed"]), (&second["ports"], &second["seed"]));
+    let roce = &third["classes"]["roce"];
+    assert!(roce["ecn"]["min"] == "7KB" && roce["match"]["dscp"][0] == 26, "{third}");
 }

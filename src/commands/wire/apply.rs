@@ -3,23 +3,42 @@
 use std::process::ExitCode;
 
 use serde_json::Value;
-use weir_config::switch::Document;
+use weir_config::switch::{Document, without_policy};
 use weir_config::yaml::{Node, read_text};
 
 use super::run::with_overrides;
 use super::{Outcome, connect};
 use crate::arguments::control::{Apply, Asking, Changing, Set};
+use crate::commands::check::is_lab;
 use crate::print;
 
 pub(super) fn apply(Apply { file, set, changing }: &Apply) -> Outcome {
     let text = read_text(file)?;
     let tree = Node::from_text_of(file, text.clone())?;
+    if is_lab(&tree) {
+        let cause = "this is a lab; `weir lab tune --output-profile` writes a profile of one";
+        return Err(tree.error(&[], cause).into());
+    }
+    // An empty file is more likely a failed export than a profile.
+    if tree.get("ports").is_none() && tree.entries().next().is_some() {
+        return apply_profile(&file.display().to_string(), tree, set, changing);
+    }
     // Sending the file's own text lets the switch's errors name their lines.
     let stands_alone = set.is_empty() && !Document::needs_a_file(&tree);
     let document = with_overrides(tree, set)?;
     let text = if stands_alone { text } else { document.own().to_string() };
     let client = connect(&changing.asking.target)?;
     Ok(report(&client.apply(&file.display().to_string(), text, changing.dry_run)?, changing))
+}
+
+/// Gives the switch a file that has no ports as its profile.
+fn apply_profile(name: &str, profile: Node, set: &[String], changing: &Changing) -> Outcome {
+    let client = connect(&changing.asking.target)?;
+    let running = Node::from_text("the running switch", &client.show("config")?.to_string())?;
+    let layers = [Ok(without_policy(running)), Ok(profile)].into_iter();
+    let layers = layers.chain(set.iter().map(|assignment| Node::from_assignment(assignment)));
+    let document = Document::new(layers.collect::<Result<_, _>>()?)?;
+    Ok(report(&client.apply(name, document.own().to_string(), changing.dry_run)?, changing))
 }
 
 pub(super) fn set(Set { assignments, changing }: &Set) -> Outcome {

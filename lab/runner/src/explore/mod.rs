@@ -9,6 +9,7 @@ mod axis;
 mod compare;
 mod heat;
 mod pool;
+mod profile;
 mod proposer;
 mod range;
 mod search;

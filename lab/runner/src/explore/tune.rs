@@ -7,6 +7,7 @@ use weir_config::yaml::Node;
 
 use super::axis::{Axis, Point, assignments};
 use super::pool::Pool;
+use super::profile::Scope;
 use super::proposer::Proposer;
 use super::search::{Found, Goal, Search};
 use super::seeds_from;
@@ -36,6 +37,8 @@ pub struct Brief {
     pub search_seeds: usize,
     pub check_seeds: usize,
     pub confirms_on_wire: bool,
+    /// Refuse a search that can give no switch's profile.
+    pub needs_profile: bool,
 }
 
 /// A search that is ready to run.
@@ -62,6 +65,10 @@ impl Tuner {
             return Err(Failure::Input(
                 "--vary expect: that is what the search must keep; --set changes it".into(),
             ));
+        }
+        if brief.needs_profile {
+            Scope::new(&axes)
+                .map_err(|cause| Failure::Input(format!("--output-profile: {cause}")))?;
         }
         // The lab as it stands is the "before", so it must run and have these results too.
         let queries = queries(Some(brief.objective.trim()), &brief.metrics);
@@ -98,10 +105,12 @@ impl Tuner {
             wire: None,
             wire_error: None,
             profile: None,
+            switch_profile: None,
+            not_in_profile: Vec::new(),
             metrics: Vec::new(),
         };
         if let Some(best) = best.filter(|best| best.passes()) {
-            let text = self.profile(&best.point)?;
+            let text = self.tuned_lab(&best.point)?;
             // What is checked is the text that the user gets.
             let after = self.subject.rewritten(&text)?;
             let held_out = seeds_from(self.seed, search_seeds, check_seeds);
@@ -122,6 +131,10 @@ impl Tuner {
             }
             tuned.profile =
                 (tuned.passed() || tuned.outcome == Outcome::Interrupted).then_some(text);
+            if let Some(scope) = Scope::new(&self.axes).ok().filter(|_| tuned.profile.is_some()) {
+                tuned.switch_profile = Some(scope.profile(after.document)?);
+                tuned.not_in_profile = scope.left_out;
+            }
         } else if pool.is_stopped() {
             tuned.outcome = Outcome::Interrupted;
         }
@@ -160,7 +173,7 @@ impl Tuner {
         self.axes.iter().zip(point).map(change).collect()
     }
 
-    fn profile(&self, point: &Point) -> Result<String, Failure> {
+    fn tuned_lab(&self, point: &Point) -> Result<String, Failure> {
         let (name, verb) = (&self.subject.name, self.brief.goal.verb());
         let description = format!("{name}, tuned to {verb} {}.", self.metrics[0].text());
         let mut document = self.subject.with(&assignments(&self.axes, point))?;

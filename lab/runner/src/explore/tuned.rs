@@ -23,6 +23,10 @@ pub struct Tuned {
     pub(super) wire_error: Option<String>,
     /// The lab with those settings, as YAML. There is none for settings that failed.
     pub profile: Option<String>,
+    /// The switches' part of that lab, as a profile in YAML.
+    pub switch_profile: Option<String>,
+    /// The varied keys that `switch_profile` lacks.
+    pub not_in_profile: Vec<String>,
     /// The objective is first.
     #[serde(skip)]
     pub(super) metrics: Vec<Metric>,
