@@ -12,8 +12,11 @@ use crate::tally::most_common;
 const GLOBAL: &str = "default-global";
 const POLL_MILLIS: u64 = 100;
 
+/// Gives a port's settings of one kind.
+type Profile = fn(&Port, &mut Notes) -> Commands;
+
 pub(super) fn commands(switch: &Switch, names_ports: bool, notes: &mut Notes) -> Commands {
-    let kinds: [(&str, fn(&Port, &mut Notes) -> Commands); 4] = [
+    let kinds: [(&str, Profile); 4] = [
         ("mapping", mapping),
         ("pfc", pfc),
         ("congestion-control", marking),
