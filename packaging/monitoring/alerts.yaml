@@ -10,10 +10,11 @@ groups:
           summary: Prometheus cannot scrape the switch.
           description: See `systemctl status weir`, and that it runs with `--listen`.
 
+      # Frames for the switch itself, and a mirror's copies, were never promised to be lossless.
       # The side of a NIC that faces its host has no lossless class, and a reason of its own instead.
       - alert: WeirLosslessDrops
         expr: >
-          increase(weir_class_dropped_frames_total[5m]) > 0
+          increase(weir_class_dropped_frames_total{reason!~"cpu_.+|mirror_.+|kernel_forwarded"}[5m]) > 0
           and ignoring (reason) weir_class_lossless == 1
           or increase(weir_class_dropped_frames_total{reason="nic_overflow"}[5m]) > 0
         labels: { severity: critical }
@@ -27,6 +28,13 @@ groups:
         annotations:
           summary: "The kernel or the device drops frames on {{ $labels.port }}, as {{ $labels.reason }}."
           description: They may be of any class. `weir show findings` says whether the machine, the peer or the device is the cause.
+
+      - alert: WeirControlPlaneDrops
+        expr: increase(weir_port_dropped_frames_total{reason=~"cpu_.+"}[5m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "Frames for the switch itself are dropped on {{ $labels.port }}, as {{ $labels.reason }}."
+          description: "`weir capture` can show who sends them."
 
       # A storm can start and end between two scrapes.
       - alert: WeirPauseStorm

@@ -112,5 +112,6 @@ fn findings_and_mismatches_come_and_go() {
     assert_eq!(values("weir_port_findings"), "");
 
     rig.place.sh("$WEIR set ports.p2=null 'static_macs.02:00:00:00:00:02=null'");
-    assert_eq!(values("weir_port_enabled"), "1 0 1 1");
+    rig.place.sh("$WEIR set ports.p1.enabled=false");
+    assert_eq!(values("weir_port_enabled"), "0 0 1 1");
 }

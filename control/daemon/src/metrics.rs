@@ -125,7 +125,7 @@ fn collect(all: &mut Families, node: &mut dyn Managed) -> Result<(), Failure> {
         let labels = [("port", &*port.name)];
         all.add_all("port", &port.counters, &labels);
         all.add("port", &UP, &labels, port.up.into());
-        all.add("port", &ENABLED, &labels, (!settings.is_removed).into());
+        all.add("port", &ENABLED, &labels, (settings.is_enabled && !settings.is_removed).into());
         if settings.link.paced {
             all.add("port", &SPEED, &labels, settings.link.speed.0 as f64 / 8.0);
         }
