@@ -23,8 +23,10 @@ put usr/lib/sysusers.d/weir.conf <"$checkout/packaging/weir.sysusers"
 gzip -9n usr/share/man/man1/*
 mkdir -p etc/weir usr/share/doc/weir
 cp -r "$checkout/configs" usr/share/weir
+cp -r "$checkout"/packaging/{containerlab,monitoring} usr/share/weir
 cp -r "$checkout"/{README.md,CHANGELOG.md,docs} usr/share/doc/weir
 ln -s ../../weir usr/share/doc/weir/configs
+ln -s ../../weir usr/share/doc/weir/packaging
 cat "$checkout"/LICENSE-{MIT,APACHE} | put usr/share/doc/weir/copyright
 
 touch ../debian/control
@@ -38,9 +40,10 @@ Section: net
 Priority: optional
 Installed-Size: $(du -sk usr | cut -f1)
 Depends: ${libraries#*=}, passwd
+Suggests: frr, prometheus
 Description: lossless-Ethernet switch in software
  PFC, ECN and virtual output queues for RoCEv2 on XDP and AF_XDP, with labs
  that run on real frames or in virtual time, and a course for the browser.
 END
-install "$checkout/packaging/postinst" DEBIAN
+install "$checkout"/packaging/{postinst,prerm,postrm} DEBIAN
 dpkg-deb --root-owner-group -Zgzip --build . "$output"

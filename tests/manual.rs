@@ -115,7 +115,9 @@ fn examples_pass_the_check() {
     let lab_keys = ["topology", "switch", "host", "traffic", "events", "expect"];
     let examples = blocks("yaml");
     assert!(examples.len() > 10);
-    for mut text in examples.into_iter().chain([read("packaging/containerlab/switch.yaml")]) {
+    for mut text in
+        examples.into_iter().chain(files("packaging/containerlab", "yaml").iter().map(read))
+    {
         let document = Node::from_text("example", &text).unwrap();
         let has = |key: &&str| document.get(key).is_some();
         if other_programs.iter().any(has) {

@@ -4,12 +4,13 @@ use std::fs::{
     Permissions, {self},
 };
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixDatagram;
 
 use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::support::frames::{LOSSLESS, udp};
-use crate::support::{Place, WEIR};
+use crate::support::{PATIENCE, Place, WEIR};
 use crate::{ETHTOOL, SETPRIV};
 
 const CLANG: &str = "clang --print-targets | grep bpf";
@@ -255,13 +256,18 @@ fn the_units_capabilities_are_enough_and_none_is_spare() {
              --ambient-caps=-all{set} {command}"
         )
     };
+    let notify_socket = folder.path().join("notify");
+    let systemd = UnixDatagram::bind(&notify_socket).unwrap();
+    systemd.set_read_timeout(Some(PATIENCE)).unwrap();
+    fs::set_permissions(&notify_socket, Permissions::from_mode(0o777)).unwrap();
     // With a /run of its own, and systemd's default memlock limit.
     let start = |without: &str| {
         format!(
             "unshare --mount sh -ec 'mount -t tmpfs tmpfs /run; install -d -o 65534 /run/{}
-             umask {}; ulimit -l 8192; exec {} --json'",
+             umask {}; ulimit -l 8192; export NOTIFY_SOCKET={}; exec {} --json'",
             unit_setting("RuntimeDirectory"),
             unit_setting("UMask"),
+            notify_socket.display(),
             as_service("ExecStart", without)
         )
     };
@@ -269,7 +275,10 @@ fn the_units_capabilities_are_enough_and_none_is_spare() {
     let switch = place.start(&start(""), "ready");
     assert!(!switch.printed.contains("warning"), "{}", switch.printed);
     let beside = format!("nsenter --target {} --mount", switch.id());
-    place.sh(&format!("{beside} {}", as_service("ExecStartPost", "")));
+    let mut notice = [0; 64];
+    let length = systemd.recv(&mut notice).unwrap();
+    assert_eq!((unit_setting("Type"), &notice[..length]), ("notify", &b"READY=1\n"[..]));
+    place.sh(&format!("{beside} {}", as_service("ExecReload", "")));
     let socket = place.sh(&format!("{beside} sh -c 'stat -c %u:%a /run/weir/*.sock'"));
     assert_eq!(socket, "65534:660\n");
     let ipv6_is_off = || place.sh("cat /proc/sys/net/ipv6/conf/p1/disable_ipv6") == "1\n";

@@ -25,6 +25,7 @@ mod metrics;
 mod monitoring;
 mod nics;
 mod offloads;
+mod packaging;
 mod page;
 mod ports;
 mod programs;
@@ -147,6 +148,7 @@ fn main() -> ExitCode {
         interop::tests(),
         installation::tests(),
         if is_long() { installation::long_tests() } else { Vec::new() },
+        std::env::var("WEIR_PACKAGING").map_or(Vec::new(), |_| packaging::tests()),
         vxlan::tests(),
         std::env::var("WEIR_NICS").map_or(Vec::new(), |form| nics::tests(form == "whole")),
     ];

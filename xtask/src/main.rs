@@ -27,6 +27,8 @@ usage: cargo xtask TASK
   nics [--short | NAME]   Debian's kernels and emulated NICs in QEMU; --short has each once
   fuzz [SECONDS]          each parser under cargo-fuzz, for 60 s or that long
   dist                    a .deb, in target/dist
+  packaging [NAME]        the .deb under systemd in QEMU, and the container and
+                          containerlab's files under Podman
   bench [SECTION...]      the switch beside a bare AF_XDP forwarder, testpmd and the bridge
   lint                    rustfmt and clippy, on all code
   ebpf [--check]          rebuild the XDP object, or prove that its source produces it";
@@ -49,6 +51,8 @@ fn main() -> ExitCode {
         ["fuzz"] => fuzz::run(60),
         ["fuzz", seconds] => seconds.parse().map_err(|_| USAGE.into()).and_then(fuzz::run),
         ["dist"] => dist::package(),
+        ["packaging"] => suites::packaging(""),
+        ["packaging", name] => suites::packaging(name),
         ["bench", sections @ ..] => suites::bench(sections),
         ["lint"] => suites::lint(),
         ["ebpf"] => ebpf::rebuild(),

@@ -49,6 +49,8 @@ pub(crate) const GUEST: &[&str] = &[
     "rdmacm-utils",
     "ibverbs-providers",
 ];
+/// To make a Debian system, and to run it as a container.
+pub(crate) const PACKAGING: &[&str] = &["debootstrap", "podman", "runc"];
 /// GNU time for peak memory, and testpmd, which the benchmark leaves out if it is missing.
 pub(crate) const BENCH: &[&str] = &["time", "dpdk-dev", "librte-net-af-xdp23"];
 

@@ -10,10 +10,13 @@ const SCRIPTS: &[&str] = &[
     ".ci/run",
     "packaging/deb.sh",
     "packaging/postinst",
+    "packaging/postrm",
+    "packaging/prerm",
     "tests/wire/guest/image.sh",
     "tests/wire/guest/init.sh",
     "tests/wire/guest/qemu.sh",
     "tests/wire/guest/suite.sh",
+    "tests/wire/packaging/debian.sh",
 ];
 
 fn set_up() -> Result {
@@ -67,15 +70,28 @@ pub(crate) fn nics(short: bool, filter: &str) -> Result {
     wire(form, &[&format!("nics::{filter}"), "--nocapture"])
 }
 
+/// `filter` is the start of the tests' names, such as `service`. No test here depends on speed.
+pub(crate) fn packaging(filter: &str) -> Result {
+    set_up()?;
+    guest::prepare(&[]);
+    dist::bootstrap_debian()?;
+    let tests = format!("packaging::{filter}");
+    wire_by("test --locked -p weir", "WEIR_PACKAGING=1", &[&tests])
+}
+
 fn long_form(long: bool) -> String {
     format!("WEIR_LONG={}", u8::from(long))
 }
 
 /// `form` is the variable that tells the tests how much to do.
 fn wire(form: &str, arguments: &[&str]) -> Result {
+    wire_by(RELEASE, form, arguments)
+}
+
+fn wire_by(test_command: &str, form: &str, arguments: &[&str]) -> Result {
     let mut variables = vec![form.to_owned()];
     variables.extend(std::env::var("CI").map(|value| format!("CI={value}")));
-    let wire = build(&mut cargo(&format!("{RELEASE} --test wire --no-run")), "wire")?;
+    let wire = build(&mut cargo(&format!("{test_command} --test wire --no-run")), "wire")?;
     let elevation = Elevation::find("to run the tests that use network namespaces");
     run(elevation.command(wire, &variables).args(arguments))
 }

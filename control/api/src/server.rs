@@ -65,6 +65,9 @@ pub fn serve(mut daemon: Daemon, endpoints: Endpoints, more: Extension) -> Resul
                 shared.clone(),
             ));
         }
+        if let Err(cause) = sd_notify::notify(&[sd_notify::NotifyState::Ready]) {
+            log::warn!("cannot tell systemd that the switch is ready: {cause}");
+        }
         let own = shared.clone();
         weir_http::aside(move || attend_until(&stop, &link_news, &own)).await
     });
