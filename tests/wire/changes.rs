@@ -202,7 +202,14 @@ fn a_file_is_applied_previewed_reloaded_and_printed_back() {
     assert_eq!(place.show("config"), second);
     assert!(running.contains("150KB") && queues(&place).matches("150KB").count() == 1);
 
-    // A file with no ports is a profile: it replaces the classes, and the rest stays.
+    for cut_short in
+        ["name: to", "version: 1", "name: tor\nprofile: roce", "x-ports: {p1: {}}\nprofile: roce"]
+    {
+        write("cut.yaml", cut_short);
+        place.sh(&format!("{here} if $WEIR apply cut.yaml; then exit 1; fi"));
+        assert_eq!(place.show("config"), second, "{cut_short}");
+    }
+    // A profile replaces the classes, and the rest stays.
     write("tuned.yaml", "profile: roce\nclasses: {roce: {ecn: {min: 7KB}}}");
     place.sh(&format!("{here} $WEIR apply tuned.yaml"));
     let third = place.show("config");

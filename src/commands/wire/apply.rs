@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use serde_json::Value;
-use weir_config::switch::{Document, without_policy};
+use weir_config::switch::{Document, is_profile, without_policy};
 use weir_config::yaml::{Node, read_text};
 
 use super::run::with_overrides;
@@ -19,8 +19,7 @@ pub(super) fn apply(Apply { file, set, changing }: &Apply) -> Outcome {
         let cause = "this is a lab; `weir lab tune --output-profile` writes a profile of one";
         return Err(tree.error(&[], cause).into());
     }
-    // An empty file is more likely a failed export than a profile.
-    if tree.get("ports").is_none() && tree.entries().next().is_some() {
+    if is_profile(&tree) {
         return apply_profile(&file.display().to_string(), tree, set, changing);
     }
     // Sending the file's own text lets the switch's errors name their lines.
@@ -31,8 +30,11 @@ pub(super) fn apply(Apply { file, set, changing }: &Apply) -> Outcome {
     Ok(report(&client.apply(&file.display().to_string(), text, changing.dry_run)?, changing))
 }
 
-/// Gives the switch a file that has no ports as its profile.
 fn apply_profile(name: &str, profile: Node, set: &[String], changing: &Changing) -> Outcome {
+    print::note(format_args!(
+        "note: {name} has no ports, so it is taken as a profile; the classes, buffer sizes and \
+         watchdog that it leaves out go back to their defaults"
+    ));
     let client = connect(&changing.asking.target)?;
     let running = Node::from_text("the running switch", &client.show("config")?.to_string())?;
     let layers = [Ok(without_policy(running)), Ok(profile)].into_iter();

@@ -25,7 +25,9 @@ pub use document::{Difference, Document};
 use file::SwitchFile;
 pub use file::{XdpChoice, ZeroCopyChoice};
 pub use live::{Running, consequences};
-pub use profiles::{PROFILES, profile_in_place, without_policy, without_wiring, write_out};
+pub use profiles::{
+    PROFILES, is_profile, profile_in_place, without_policy, without_wiring, write_out,
+};
 pub use promise::Promise;
 use weir_pipeline::memory::{Chunking, MemoryPlan};
 use weir_pipeline::settings::{MAX_BUFFER, MAX_PORTS, Settings};
