@@ -77,6 +77,17 @@ fn the_profile_gives_another_lab_and_an_export_the_tuned_settings() {
 }
 
 #[test]
+fn the_profile_has_what_the_only_switch_ran_with_and_names_the_rest() {
+    let desk = Desk::with(SMALL);
+    let own = "--set switches.s1.classes.roce.weight=77 --set switches.s1.ports.h1.lldp=off \
+               --set switch.port_defaults.cable=20m";
+    let tuned = desk.json(0, &format!("{} --budget 20 --check-seeds 1 {own}", small_search()));
+    let profile = tuned["switch_profile"].as_str().unwrap();
+    assert!(profile.contains("weight: 77") && !profile.contains("20m"), "{profile}");
+    assert_eq!(tuned["not_in_profile"], serde_json::json!(["switches.s1.ports"]));
+}
+
+#[test]
 fn a_search_that_can_give_no_profile_is_refused_before_it_runs() {
     let desk = Desk::with(SMALL);
     for (options, cause) in [

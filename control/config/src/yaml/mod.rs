@@ -176,7 +176,7 @@ impl Node {
 
     /// Takes the key at the end of `path` out altogether, and returns its value unless that is
     /// `null`.
-    pub(crate) fn take_at(&mut self, path: &[String]) -> Option<Self> {
+    pub fn take_at(&mut self, path: &[String]) -> Option<Self> {
         let (last, parents) = path.split_last()?;
         parents.iter().try_fold(self, |node, key| node.get_mut(key))?.take(last)
     }

@@ -131,7 +131,8 @@ impl Tuner {
             }
             tuned.profile =
                 (tuned.passed() || tuned.outcome == Outcome::Interrupted).then_some(text);
-            if let Some(scope) = Scope::new(&self.axes).ok().filter(|_| tuned.profile.is_some()) {
+            if let Some(mut scope) = Scope::new(&self.axes).ok().filter(|_| tuned.profile.is_some())
+            {
                 tuned.switch_profile = Some(scope.profile(after.document)?);
                 tuned.not_in_profile = scope.left_out;
             }

@@ -25,7 +25,7 @@ pub struct Tuned {
     pub profile: Option<String>,
     /// The switches' part of that lab, as a profile in YAML.
     pub switch_profile: Option<String>,
-    /// The varied keys that `switch_profile` lacks.
+    /// What the results rest on, and `switch_profile` lacks.
     pub not_in_profile: Vec<String>,
     /// The objective is first.
     #[serde(skip)]
