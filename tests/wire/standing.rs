@@ -127,6 +127,9 @@ fn each_switch_and_nic_can_be_shown_set_and_cleared() {
     lab.refuses("set", "--switch leaf1 ports.h1.speed=1M", "comes from the link");
     lab.refuses("lab exec", "leaf1 -- true", "only with `control_plane: linux`");
     lab.refuses("set", "--switch leaf1 control_plane=linux", "cannot change");
+    for setting in ["xdp=generic", "zero_copy=on", "dataplane.threads=4", "lldp=off"] {
+        lab.refuses("set", &format!("--switch leaf1 {setting}"), "cannot change");
+    }
     lab.refuses("set", "hosts.h1.raw=true", "cannot change");
     assert_eq!(weights(), [9, 7, 9, 8]);
 

@@ -91,7 +91,9 @@ fn fix(reason: DropReason) -> &'static str {
              forwards; slow that traffic, or make the sockets' buffers smaller"
         }
         Injected => "take `loss` off the link, if it is not meant",
-        LinkCut => "a shorter `keepalive` finds a cut sooner",
+        LinkCut => {
+            "restore the link; between two switches, a shorter `keepalive` finds a cut sooner"
+        }
         ReceiverFull => {
             "send in a lossless class, or raise the host's `receive_rate` or `receive_buffer`"
         }

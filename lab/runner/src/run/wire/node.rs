@@ -31,6 +31,13 @@ use crate::run::Engine;
 /// The keys of a host that set its NIC. Any other key for a NIC goes under the host's `nic`.
 const HOST_KEYS: [&str; 2] = ["queue", "obey_pfc"];
 
+/// Whether the key says how a daemon runs a switch, which a lab decides for itself.
+fn is_for_daemon(key: &str) -> bool {
+    let path = split_path(key);
+    let top = path.first().map_or("", String::as_str);
+    ["xdp", "zero_copy", "dataplane"].contains(&top) || path.last().is_some_and(|it| it == "lldp")
+}
+
 /// What the operator of a node has done to it.
 #[derive(Default)]
 pub(super) struct Books {
@@ -120,6 +127,11 @@ impl Remote {
     ) -> Result<(Vec<Difference>, Vec<String>), Failure> {
         let now = self.now()?;
         let [before, after] = [&*self.lab, new].map(|lab| lab.described_at(now));
+        let nodes = before.values().zip(after.values());
+        let mut keys = nodes.flat_map(|(old, new)| old.document.differences(&new.document));
+        if let Some(Difference { key, .. }) = keys.find(|it| is_for_daemon(&it.key)) {
+            return Err(Failure::Input(format!("`{key}` cannot change in a lab that stands")));
+        }
         let differences = match name {
             Some(_) => {
                 let node = self.find(name)?;
