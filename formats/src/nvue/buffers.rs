@@ -46,21 +46,23 @@ fn alpha<'a>(
     limits: impl Iterator<Item = (&'a ClassSettings, Limit)>,
     notes: &mut Notes,
 ) -> Option<String> {
-    let mut exponents = Vec::new();
+    let mut alphas = Vec::new();
     for (class, limit) in limits {
         match limit {
-            Limit::Dynamic(alpha) => {
-                exponents
-                    .push((&class.name, notes.fit_alpha(&class.name, key, alpha.get(), -7..=6)));
-            }
+            Limit::Dynamic(alpha) => alphas.push((&class.name, alpha.get())),
             Limit::Static(_) => {
                 let message = format!("a static `{key}`: the pools are dynamic");
                 notes.about(&class.name, NoteKind::LeftOut, message);
             }
         }
     }
-    let chosen = most_common(exponents.iter().map(|(_, exponent)| *exponent))?;
-    for (class, _) in exponents.iter().filter(|(_, exponent)| *exponent != chosen) {
+    let nearest = |&(_, alpha): &(_, f64)| (alpha.log2().round() as i32).clamp(-7, 6);
+    let chosen = most_common(alphas.iter().map(nearest))?;
+    for entry @ (class, alpha) in &alphas {
+        if nearest(entry) == chosen {
+            notes.fit_alpha(class, key, *alpha, -7..=6);
+            continue;
+        }
         let message = format!("`{key}` to alpha {}, which its pool has", 2_f64.powi(chosen));
         notes.about(class, NoteKind::Changed, message);
     }

@@ -43,7 +43,6 @@ const CARRIED: &[&str] = &[
     "lag.min_links",
     "lag.mtu",
     "lag.enabled",
-    "lag.description",
     "lag.vlan",
     "lag.addresses",
     "lag.routed",

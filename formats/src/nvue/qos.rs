@@ -157,7 +157,10 @@ fn watchdog(switch: &Switch, names_ports: bool, notes: &mut Notes) -> Commands {
     if all.clone().any(|watchdog| watchdog.action != StormAction::Drop) {
         notes.add(NoteKind::Changed, "`watchdog.action` to drop");
     }
-    notes.add(NoteKind::LeftOut, format!("`watchdog.restore`: a storm ends after {POLL_MILLIS}ms"));
+    if all.clone().any(|watchdog| watchdog.restore.0 != POLL_MILLIS * 1_000_000_000) {
+        let message = format!("`watchdog.restore`: a storm ends after {POLL_MILLIS}ms");
+        notes.add(NoteKind::LeftOut, message);
+    }
     let mut commands = vec![
         format!("qos pfc-watchdog polling-interval {POLL_MILLIS}"),
         format!("qos pfc-watchdog robustness {polls}"),

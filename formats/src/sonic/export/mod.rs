@@ -51,7 +51,6 @@ const CARRIED: &[&str] = &[
     "lag.min_links",
     "lag.mtu",
     "lag.enabled",
-    "lag.description",
     "lag.vlan",
     "lag.addresses",
     "lag.routed",
