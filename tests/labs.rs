@@ -3,7 +3,7 @@
 #[path = "support/labs.rs"]
 mod labs;
 
-use labs::{PFC_OFF, SMALL_PAYLOADS, headroom, modelled, passing, senders, total};
+use labs::{PFC_OFF, SMALL_PAYLOADS, headroom, modelled, passing, senders, total, weir};
 
 #[test]
 fn every_built_in_lab_meets_its_expectations() {
@@ -58,6 +58,30 @@ fn a_capture_changes_no_result() {
     for lab in modelled().into_iter().chain(long_cables) {
         assert!(passing(&lab) == passing(&format!("{lab} {capture}")), "{lab}");
     }
+}
+
+#[test]
+fn whole_frames_and_threads_change_no_result() {
+    let fabrics = ["credit", "spray", "scheduled"].map(|it| format!("link-cut --set fabric={it}"));
+    for lab in modelled().into_iter().chain(fabrics) {
+        let [alone, other] = ["--threads 1", "--threads 2 --verify"]
+            .map(|options| weir(&format!("lab run --json {lab} {options}")).stdout);
+        assert!(!alone.is_empty() && alone == other, "{lab}");
+    }
+}
+
+#[test]
+fn a_large_lab_lists_its_ports_only_when_asked_but_can_expect_of_them() {
+    let lab = tempfile::Builder::new().suffix(".yaml").tempfile().unwrap();
+    let text = "topology: {fat_tree: {k: 16}}\ntraffic: {one: {from: h1, to: h1024, size: 4096}}
+expect: [switches.edge1.ports.h1.classes.roce.rx_frames == 4]";
+    std::fs::write(&lab, text).unwrap();
+    let [short, whole] =
+        ["", "--all"].map(|all| passing(&format!("{} {all}", lab.path().display())));
+    assert!(short["switches"][0]["ports"].is_null());
+    assert!(short["notes"].to_string().contains("5120 `ports` are left out"));
+    assert_eq!(whole["switches"][0]["ports"].as_array().unwrap().len(), 16);
+    assert_eq!(short["totals"], whole["totals"]);
 }
 
 #[test]

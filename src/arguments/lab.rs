@@ -77,14 +77,20 @@ pub(crate) struct LabRun {
     /// Use real frames, over veth, XDP and AF_XDP. Needs root
     #[arg(long)]
     pub(crate) wire: bool,
+    /// Give each frame in virtual time its payload and ICRC, and check them. The results are the same
+    #[arg(long, conflicts_with = "wire")]
+    pub(crate) verify: bool,
+    /// Threads for virtual time. The results are the same [default: every core, while that is faster]
+    #[arg(long, value_name = "N", conflicts_with = "wire", value_parser = clap::value_parser!(u16).range(1..=256))]
+    pub(crate) threads: Option<u16>,
     /// Under sudo, run the lab's commands as root and not as the user who ran it
     #[arg(long)]
     pub(crate) root: bool,
     /// Print the results as JSON
     #[arg(long)]
     pub(crate) json: bool,
-    /// Print every row of each table
-    #[arg(long, conflicts_with = "json")]
+    /// Print every row of each table, or in a large lab's JSON every port's counters
+    #[arg(long)]
     pub(crate) all: bool,
     /// Write the expectations as a JUnit report
     #[arg(long, value_name = "FILE")]

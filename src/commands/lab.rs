@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::sync::atomic::Ordering;
 
 use serde_json::json;
-use weir_runner::{BUILT_IN, Capture, Lab, Mode, Request};
+use weir_runner::{BUILT_IN, Capture, Lab, Mode, Request, Threads};
 
 use super::{Outcome, files};
 use crate::arguments::lab::{LabChoice, LabRun};
@@ -26,7 +26,11 @@ pub(super) fn request(LabChoice { lab, set, seed, force }: &LabChoice, mode: Mod
 
 pub(super) fn run(arguments: &LabRun) -> Outcome {
     let mode = if arguments.wire { Mode::Wire } else { Mode::Virtual };
+    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+    let threads = arguments.threads.map(|count| Threads::Exactly(count.into()));
     let lab = Lab::load(&Request {
+        verifies: arguments.verify,
+        threads: threads.unwrap_or_else(|| Threads::IfFaster(cores())),
         wants_series: arguments.csv.is_some(),
         wants_report: arguments.report.is_some(),
         runs_as_root: arguments.root,
@@ -54,11 +58,14 @@ pub(super) fn run(arguments: &LabRun) -> Outcome {
             ControlFlow::Continue(())
         }
     });
-    let (wall_time, results) = (meter.finish(), results?);
+    let (wall_time, mut results) = (meter.finish(), results?);
 
     // The same seed gives the same bytes on standard output, so the wall's time goes elsewhere.
     print::note(print::lab::pace(&results, wall_time));
     if arguments.json {
+        if !arguments.all {
+            results.abridge();
+        }
         print::json(&results);
         for fault in print::lab::faults(&results) {
             print::note(fault);

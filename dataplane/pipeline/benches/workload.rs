@@ -33,7 +33,13 @@ pub(crate) struct Workload {
     now: Time,
 }
 
-fn frame(from: u8, host: u8, to: u8, is_lossless: bool) -> (Vec<u8>, Ring) {
+pub(crate) fn frame(
+    from: u8,
+    host: u8,
+    to: u8,
+    is_lossless: bool,
+    length: usize,
+) -> (Vec<u8>, Ring) {
     let (dscp, priority) = if is_lossless { (26, 3) } else { (0, 0) };
     let mut ip =
         Ipv4Header::new(0, 64, IpNumber::UDP, [10, 0, host, from], [10, 0, 0, to]).unwrap();
@@ -41,28 +47,32 @@ fn frame(from: u8, host: u8, to: u8, is_lossless: bool) -> (Vec<u8>, Ring) {
     let ethernet = PacketBuilder::ethernet2([2, 0, 0, 0, host, from], [2, 0, 0, 0, host, to]);
     let mut frame = Vec::new();
     let udp = ethernet.ip(IpHeaders::Ipv4(ip, Default::default())).udp(50_000, 4791);
-    udp.write(&mut frame, &[0; 22]).unwrap();
+    udp.write(&mut frame, &vec![0; length - 42]).unwrap();
     (frame, Ring::Data(Priority::new(priority)))
 }
 
 fn arrivals(traffic: Traffic, port: u8, ports: u8) -> Vec<(Vec<u8>, Ring)> {
     if traffic == Traffic::Plain {
-        return vec![frame(port, 0, (port + 1) % ports, true); BATCH];
+        return vec![frame(port, 0, (port + 1) % ports, true, 64); BATCH];
     }
     let data = (0..BATCH as u8)
-        .map(|n| frame(port, n % 4, (port + 1 + n % 4 % (ports - 1)) % ports, n % 7 > 0));
+        .map(|n| frame(port, n % 4, (port + 1 + n % 4 % (ports - 1)) % ports, n % 7 > 0, 64));
     let pause = |quanta| Pfc::new(Priorities(1 << 3), quanta).emit(Mac([2, 0, 0, 0, 0, port]));
     data.chain([u16::MAX, 0].map(|quanta| (pause(quanta).into(), Ring::Control))).collect()
+}
+
+pub(crate) fn switch(text: &str) -> Switch<HeapFrame> {
+    let config = SwitchConfig::new(yaml::Node::from_text("", text).unwrap()).unwrap();
+    let interface = Interface::assumed(Mac([2, 0, 0, 1, 0, 0]));
+    let interfaces = vec![interface; config.interface_names().count()];
+    Switch::new(config.resolve(Clock::Lab, &interfaces).unwrap().settings)
 }
 
 impl Workload {
     /// A switch that has learned its hosts' addresses.
     pub(crate) fn new(traffic: Traffic, ports: u8) -> Self {
         let names: String = (0..ports).map(|port| format!("\n  p{port}:")).collect();
-        let document = yaml::Node::from_text("", &format!("ports:{names}{SETTINGS}")).unwrap();
-        let interfaces = vec![Interface::assumed(Mac([2, 0, 0, 1, 0, 0])); ports.into()];
-        let resolved = SwitchConfig::new(document).unwrap().resolve(Clock::Lab, &interfaces);
-        let mut switch = Switch::new(resolved.unwrap().settings);
+        let mut switch = switch(&format!("ports:{names}{SETTINGS}"));
         switch.preallocate(BATCH * usize::from(ports));
         let arrivals = (0..ports).map(|port| arrivals(traffic, port, ports)).collect();
         let mut workload = Self { switch, pool: HeapPool::default(), arrivals, now: Time::ZERO };

@@ -1,20 +1,16 @@
-//! Frames in this process's memory, for virtual time.
-
-use memmap2::MmapMut;
-use prefetch_index::prefetch_index;
+//! Whole frames in this process's memory, for driving a switch with no device.
 
 use crate::FramePool;
 
-/// Room to push two VLAN tags. The headers of a RoCE frame still end in the first cache line.
+/// Room to push two VLAN tags.
 const FRONT_ROOM: u32 = 8;
 /// Buffers are whole cache lines, and frames of like size reuse them.
 const LINE: u32 = 64;
-const BLOCK: u32 = 4 << 20;
 
 /// A frame in a [`HeapPool`].
 #[derive(Debug)]
 pub struct HeapFrame {
-    /// Where its buffer is, in lines from the start of the first block.
+    /// Where its buffer is.
     line: u32,
     lines: u16,
     start: u16,
@@ -24,9 +20,7 @@ pub struct HeapFrame {
 /// A pool that grows as needed and reuses what is freed.
 #[derive(Default)]
 pub struct HeapPool {
-    blocks: Vec<MmapMut>,
-    /// The first line that has never been used.
-    end: u32,
+    memory: Vec<u8>,
     /// Free buffers, by their number of lines.
     spare: Vec<Vec<u32>>,
     live: usize,
@@ -34,9 +28,9 @@ pub struct HeapPool {
 
 impl HeapFrame {
     #[inline]
-    fn place(&self) -> (usize, std::ops::Range<usize>) {
-        let start = (self.line % (BLOCK / LINE) * LINE) as usize + usize::from(self.start);
-        ((self.line / (BLOCK / LINE)) as usize, start..start + self.length as usize)
+    fn place(&self) -> std::ops::Range<usize> {
+        let start = self.line as usize * LINE as usize + usize::from(self.start);
+        start..start + self.length as usize
     }
 }
 
@@ -49,29 +43,13 @@ impl HeapPool {
     /// A new frame with these bytes.
     pub fn copy_of(&mut self, bytes: &[u8]) -> HeapFrame {
         let frame = self.allocate(bytes.len());
-        self.bytes_mut(&frame).copy_from_slice(bytes);
+        self.memory[frame.place()].copy_from_slice(bytes);
         frame
     }
 
     #[inline]
     pub fn bytes(&self, frame: &HeapFrame) -> &[u8] {
-        let (block, range) = frame.place();
-        &self.blocks[block][range]
-    }
-
-    /// Says that the frame's first `length` bytes will soon be read.
-    #[inline]
-    pub fn warm(&self, frame: &HeapFrame, length: usize) {
-        let bytes = self.bytes(frame);
-        for at in (0..length.min(bytes.len())).step_by(LINE as usize) {
-            prefetch_index(bytes, at);
-        }
-    }
-
-    #[inline]
-    fn bytes_mut(&mut self, frame: &HeapFrame) -> &mut [u8] {
-        let (block, range) = frame.place();
-        &mut self.blocks[block][range]
+        &self.memory[frame.place()]
     }
 
     #[inline]
@@ -85,19 +63,9 @@ impl HeapPool {
 
     fn extend(&mut self, lines: u32) -> u32 {
         self.spare.resize_with(self.spare.len().max(lines as usize + 1), Vec::new);
-        let capacity = self.blocks.len() as u32 * (BLOCK / LINE);
-        if self.end + lines > capacity {
-            let layout = std::alloc::Layout::new::<[u8; BLOCK as usize]>();
-            let block = MmapMut::map_anon(layout.size())
-                .unwrap_or_else(|_| std::alloc::handle_alloc_error(layout));
-            // A frame is touched once a hop, so small pages would cost a TLB miss each time.
-            #[cfg(target_os = "linux")]
-            let _ = block.advise(memmap2::Advice::HugePage);
-            self.blocks.push(block);
-            self.end = capacity;
-        }
-        self.end += lines;
-        self.end - lines
+        let end = self.memory.len();
+        self.memory.resize(end + (lines * LINE) as usize, 0);
+        (end / LINE as usize) as u32
     }
 }
 
@@ -107,17 +75,13 @@ impl FramePool for HeapPool {
     #[inline]
     fn create(&mut self, length: usize, fill: impl FnOnce(&mut [u8])) -> Option<HeapFrame> {
         let frame = self.allocate(length);
-        fill(self.bytes_mut(&frame));
+        fill(&mut self.memory[frame.place()]);
         Some(frame)
     }
 
     fn share(&mut self, frame: &HeapFrame) -> HeapFrame {
         let copy = self.allocate(frame.length as usize);
-        let ((from, source), (to, target)) = (frame.place(), copy.place());
-        match self.blocks.get_disjoint_mut([from, to]) {
-            Ok([from, to]) => to[target].copy_from_slice(&from[source]),
-            Err(_) => self.blocks[to].copy_within(source, target.start),
-        }
+        self.memory.copy_within(frame.place(), copy.place().start);
         copy
     }
 
@@ -148,11 +112,10 @@ impl FramePool for HeapPool {
 
     #[inline]
     fn head_mut<'a>(&'a mut self, frame: &'a mut HeapFrame) -> Option<&'a mut [u8]> {
-        Some(self.bytes_mut(frame))
+        Some(&mut self.memory[frame.place()])
     }
 
     fn move_start(&mut self, frame: &mut HeapFrame, by: isize) {
-        // One buffer crosses many switches here, and each may push a tag.
         if (frame.start as isize) < -by {
             let roomy = self.share(frame);
             self.free(std::mem::replace(frame, roomy));

@@ -102,6 +102,13 @@ impl Keepalive {
         Some(LinkMessage::Keepalive { interval: self.interval, hears_peer: self.hears_peer() })
     }
 
+    /// Whether [`Self::expire`] or [`Self::next_message`] may have something to do.
+    #[inline]
+    pub(crate) fn is_due(&self, now: Time) -> bool {
+        self.send_at.min(self.silent_at) <= now
+    }
+
+    #[inline]
     pub(crate) fn deadline(&self, line_free_at: Time) -> Time {
         self.send_at.max(line_free_at).min(self.silent_at)
     }

@@ -19,22 +19,42 @@ pub trait FramePool {
     fn chunks(&self, frame: &Self::Frame) -> u32;
     /// The first segment, which holds all the headers.
     fn head<'a>(&'a self, frame: &'a Self::Frame) -> &'a [u8];
-    /// Every segment, the first included.
+    /// Every segment, the first included. A pool that keeps no payload may end them early.
     fn segments<'a>(&'a self, frame: &'a Self::Frame) -> impl Iterator<Item = &'a [u8]>;
     /// The first segment for writing. A shared frame is copied first, unless memory is short.
     fn head_mut<'a>(&'a mut self, frame: &'a mut Self::Frame) -> Option<&'a mut [u8]>;
     /// Moves the frame's start by a VLAN tag's length or less: backwards to make room, if negative.
     fn move_start(&mut self, frame: &mut Self::Frame, by: isize);
 
+    /// Whether frames have their payload and their ICRC. A model needs only headers and a length.
+    fn keeps_payload(&self) -> bool {
+        true
+    }
+
+    /// Like [`Self::create`], but a pool that keeps no payload gives `fill` only the first `headers`.
+    fn create_head(
+        &mut self,
+        (length, _headers): (usize, usize),
+        fill: impl FnOnce(&mut [u8]),
+    ) -> Option<Self::Frame> {
+        self.create(length, fill)
+    }
+
+    /// Replaces `out` with the whole frame. A payload that was not kept reads as zeros.
+    fn gather(&self, frame: &Self::Frame, out: &mut Vec<u8>) {
+        out.clear();
+        for segment in self.segments(frame) {
+            out.extend_from_slice(segment);
+        }
+        out.resize(self.length(frame), 0);
+    }
+
     /// The whole frame in one piece, gathered in `scratch` if it has several.
     fn contiguous<'a>(&'a self, frame: &'a Self::Frame, scratch: &'a mut Vec<u8>) -> &'a [u8] {
-        if self.chunks(frame) == 1 {
+        if self.head(frame).len() == self.length(frame) {
             return self.head(frame);
         }
-        scratch.clear();
-        for segment in self.segments(frame) {
-            scratch.extend_from_slice(segment);
-        }
+        self.gather(frame, scratch);
         scratch
     }
 }

@@ -24,3 +24,4 @@ pub use built_in::{BUILT_IN, built_in, describe};
 pub use plan::{Lab, Mode, Request};
 pub use run::{Capture, Observer, Progress};
 pub use source::{LinkState, Source};
+pub use weir_sim::engine::Threads;

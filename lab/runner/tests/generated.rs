@@ -7,7 +7,9 @@ mod support;
 use std::ops::ControlFlow;
 
 use fastrand::Rng;
+use weir_config::yaml::Node;
 use weir_runner::results::Results;
+use weir_runner::{Lab, Request, Threads};
 
 const GIGABITS: [u64; 9] = [1, 10, 25, 40, 50, 100, 200, 400, 800];
 /// A rough bound for each traffic entry, which keeps a run short.
@@ -233,8 +235,20 @@ fn faults(results: &Results, is_lossless: bool) -> Vec<String> {
 
 fn failure(seed: u64) -> Option<String> {
     let (text, is_lossless) = Generator::lab(seed);
-    let faults = match support::load(&text) {
-        Ok(lab) => faults(&lab.run(None, &mut |_| ControlFlow::Continue(())).unwrap(), is_lossless),
+    let run = |lab: Lab| lab.run(None, &mut |_| ControlFlow::Continue(())).unwrap();
+    let faults = match support::load(&text).map(run) {
+        Ok(results) => {
+            let mut faults = faults(&results, is_lossless);
+            if seed % 8 < 2 {
+                let (threads, tree) = (Threads::Exactly(3), Node::from_text("lab", &text).unwrap());
+                let request = Request { threads, verifies: true, ..Request::default() };
+                let json = |results: &Results| serde_json::to_string(results).unwrap();
+                if json(&run(Lab::new("lab", tree, &request).unwrap())) != json(&results) {
+                    faults.push("threads and whole frames give other results".into());
+                }
+            }
+            faults
+        }
         Err(error) => vec![error],
     };
     (!faults.is_empty()).then(|| format!("{text}\n# {}\n", faults.join("\n# ")))

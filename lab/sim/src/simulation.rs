@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use weir_pipeline::counters::{ClassSnapshot, Drops, Snapshot};
-use weir_pipeline::units::{Duration, Time};
+use weir_pipeline::units::{Duration, PortId, Time};
 
 use crate::engine::{Element, FlowReading, LabClock, Memory, Place, Start};
 use crate::flow::Flow;
@@ -36,7 +36,7 @@ impl Simulation {
     pub(crate) fn new(layout: Layout, setup: Setup) -> Self {
         let (layout, (links_down, storms)) = (Arc::new(layout), Default::default());
         let stage = Stage { at: Duration::ZERO, setup: setup.into(), links_down, storms };
-        let mut clock = LabClock::new(&layout, &stage.setup, Memory::new(&layout.topology), None);
+        let mut clock = LabClock::new(&layout, &stage.setup, Memory::default(), None);
         let Ok(()) = clock.apply(&stage);
         Self { layout, stage, clock, flows: Vec::new(), places: Vec::new(), active: Vec::new() }
     }
@@ -138,9 +138,10 @@ impl Simulation {
             return Err(Error(format!("`{name}` is not a switch")));
         };
         let mut snapshot = switch.snapshot(self.clock.now());
-        for (counters, &cable) in snapshot.ports.iter_mut().zip(&self.topology().nodes[node].cables)
-        {
-            counters.add_driver_counts(&self.clock.medium().arrivals(cable.reverse()));
+        for (port, counters) in PortId::range(snapshot.ports.len()).zip(&mut snapshot.ports) {
+            counters.add_driver_counts(
+                &self.clock.with_kinds(NodePort { node, port }, Default::default()),
+            );
         }
         Ok(snapshot)
     }
@@ -163,7 +164,7 @@ impl Simulation {
                 Element::Host(host) => all.merge(&host.drops),
             }
         }
-        for cable in &network.cables.each {
+        for cable in network.cables.iter() {
             all.merge(&cable.losses.drops);
         }
         all

@@ -274,7 +274,10 @@ impl Ledger {
         groups.retain(|&id| {
             let group = &self.groups[id.index()];
             let (needed, stays) = match self.policy {
-                None => (group.resumes_at(), free < group.resumes_at()),
+                None => {
+                    let needed = group.resumes_at();
+                    (needed, free < needed)
+                }
                 Some(_) => {
                     (0, group.limit_for_xon().is_none_or(|limit| self.ingress_limit(id) < limit))
                 }

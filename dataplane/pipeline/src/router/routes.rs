@@ -87,9 +87,13 @@ impl<Bits: Copy + Ord + TryFrom<u128>> Runs<Bits> {
         }
     }
 
-    /// No run starts past the family's last address.
+    /// No run starts past the family's last address, is empty, or has the hop of the one before.
     fn start(&mut self, at: u128, hop: u32) {
-        if let Ok(at) = Bits::try_from(at) {
+        let Ok(at) = Bits::try_from(at) else { return };
+        if self.starts.pop_if(|last| *last == at).is_some() {
+            self.hops.pop();
+        }
+        if self.hops.last() != Some(&hop) {
             self.starts.push(at);
             self.hops.push(hop);
         }

@@ -112,18 +112,19 @@ impl Demand {
     }
 
     /// Returns whether the cell is part of a packet that was granted and is still awaited.
-    pub(super) fn add_cell(&mut self, cell: Header, part: &[u8]) -> bool {
+    pub(super) fn add_cell(&mut self, cell: Header, part: &[u8], spare: &mut Vec<Vec<u8>>) -> bool {
         let (start, length) = (near(self.sent, cell.position), usize::from(cell.length));
         if !(self.delivered..self.granted).contains(&start) {
             return false;
         }
         self.hear(cell, start + cost(length));
         let cells_left = length.saturating_sub(cell.offset.into()).div_ceil(part.len().max(1));
-        let partial = self.partials.entry(start).or_insert_with(|| Partial {
-            packet: vec![0; length],
-            missing: length,
-            has_first_cell: false,
-            end_turn: cell.turn.wrapping_add(cells_left as u16),
+        let partial = self.partials.entry(start).or_insert_with(|| {
+            let mut packet = spare.pop().unwrap_or_default();
+            packet.clear();
+            packet.resize(length, 0);
+            let end_turn = cell.turn.wrapping_add(cells_left as u16);
+            Partial { packet, missing: length, has_first_cell: false, end_turn }
         });
         partial.has_first_cell |= cell.offset == 0;
         let place = partial

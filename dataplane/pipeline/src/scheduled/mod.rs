@@ -15,6 +15,7 @@ mod voq;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::net::IpAddr;
+use std::ops::Bound;
 
 pub(crate) use demand::Delivery;
 use demand::Demand;
@@ -91,6 +92,8 @@ pub(crate) struct Fabric<T> {
     /// By port.
     outlets: Vec<Outlet>,
     tasks: VecDeque<Task<T>>,
+    /// The buffers of packets that have been put together and sent on.
+    pub(crate) spare_packets: Vec<Vec<u8>>,
     waiting: usize,
     tick_at: Time,
     /// With the time of each one's next look, in order.
@@ -107,6 +110,7 @@ impl<T> Fabric<T> {
             demands: BTreeMap::new(),
             outlets: Vec::new(),
             tasks: VecDeque::new(),
+            spare_packets: Vec::new(),
             waiting: 0,
             tick_at: Time::NEVER,
             watched: VecDeque::new(),
@@ -238,10 +242,11 @@ impl<T> Fabric<T> {
         } else if !is_known {
             return header.kind != MessageKind::Cell;
         }
+        let mut spare = std::mem::take(&mut self.spare_packets);
         let outcome = self.change(stream, |demand| match header.kind {
             MessageKind::Cell => {
                 let is_new = !std::mem::replace(&mut demand.is_watched, true);
-                (demand.add_cell(header, part), None, is_new)
+                (demand.add_cell(header, part, &mut spare), None, is_new)
             }
             MessageKind::Marker => {
                 demand.add_marker(header);
@@ -249,6 +254,7 @@ impl<T> Fabric<T> {
             }
             _ => (true, demand.add_request(header), false),
         });
+        self.spare_packets = spare;
         let (is_used, lost_grant, is_to_be_watched) = outcome.unwrap_or_default();
         if let Some(grant) = lost_grant {
             self.send_back(stream, grant);
@@ -349,10 +355,12 @@ impl<T> Fabric<T> {
             }
             false
         });
-        for stream in self.demands.keys().copied().collect::<Vec<_>>() {
+        let mut after = Bound::Unbounded;
+        while let Some((&stream, _)) = self.demands.range((after, Bound::Unbounded)).next() {
             if self.change(stream, Demand::tick) == Some(false) {
                 self.forget(stream);
             }
+            after = Bound::Excluded(stream);
         }
         let is_idle = self.voqs.is_empty() && self.demands.is_empty();
         self.tick_at = if is_idle { Time::NEVER } else { now + timeout };

@@ -22,7 +22,7 @@ impl<F> Switch<F> {
     ) -> Option<(F, Option<Priority>)> {
         self.ports[id.index()].link.paused(now);
         self.run_watchdog(pool, id, now);
-        if self.ports[id.index()].keepalive.is_some()
+        if self.ports[id.index()].keepalive.as_ref().is_some_and(|keepalive| keepalive.is_due(now))
             && let Some(frame) = self.keep_alive(pool, id, now)
         {
             return Some((frame, None));

@@ -176,15 +176,18 @@ impl<F> Switch<F> {
         }
         port.egress[priority].depth_peak_bytes = port.egress[priority].depth_peak_bytes.max(depth);
 
-        let bytes: Vec<_> = pool.segments(&frame).collect::<Vec<_>>().concat();
         self.ports[arrival.group.port.index()].counters.consumed_frames += 1;
-        self.discard_charged(pool, frame, &arrival, now);
-        // Cells of one size, or the link that got each frame's short one would get too little.
-        for part in bytes[bytes.len() - arrival.payload..].chunks(arrival.payload.div_ceil(cells)) {
-            self.send_message(pool, message, part, now);
-            message.header.offset += part.len() as u16;
-            message.turn = message.turn.wrapping_add(1);
-        }
+        self.with_buffer(|switch, bytes| {
+            pool.gather(&frame, bytes);
+            switch.discard_charged(pool, frame, &arrival, now);
+            // Cells of one size, or the link that got each frame's short one would get too little.
+            let packet = &bytes[bytes.len() - arrival.payload..];
+            for part in packet.chunks(arrival.payload.div_ceil(cells)) {
+                switch.send_message(pool, message, part, now);
+                message.header.offset += part.len() as u16;
+                message.turn = message.turn.wrapping_add(1);
+            }
+        });
     }
 
     fn send_message<P: FramePool<Frame = F>>(
@@ -202,21 +205,19 @@ impl<F> Switch<F> {
                 return self.lose_own(TIMER_PORT, header.priority, reason);
             }
         };
-        let (ends, mut bytes) = (((self.settings.routing.mac, from), (mac, to)), Vec::new());
+        let ends = ((self.settings.routing.mac, from), (mac, to));
         // In their frames' class, so that a full spine pauses a lossless class's cells too.
         let table = &self.settings.ports[link.index()].table;
         let dscp = table.dscp.iter().position(|&priority| priority == header.priority.get());
         let priority = dscp.map_or(Priority::new(table.default), |_| header.priority);
-        if header.emit(part, ends, (turn as u16, dscp.unwrap_or(0) as u8), &mut bytes).is_some() {
-            self.ports[link.index()].counters.cells_sent +=
-                u64::from(header.kind == MessageKind::Cell);
-            self.enqueue_own(
-                pool,
-                &bytes,
-                Arrival::uncharged(link.with(priority), domain, bytes.len(), now),
-                link,
-            );
-        }
+        self.with_buffer(|switch, bytes| {
+            if header.emit(part, ends, (turn as u16, dscp.unwrap_or(0) as u8), bytes).is_some() {
+                switch.ports[link.index()].counters.cells_sent +=
+                    u64::from(header.kind == MessageKind::Cell);
+                let arrival = Arrival::uncharged(link.with(priority), domain, bytes.len(), now);
+                switch.enqueue_own(pool, bytes, arrival, link);
+            }
+        });
     }
 
     /// The port, the domain and the neighbour of the link whose turn it is, or of the next that works.
@@ -259,13 +260,18 @@ impl<F> Switch<F> {
             Err(reason) => return self.lose_own(egress, priority, reason),
         };
         let ether_type = if destination.is_ipv6() { ether_type::IPV6 } else { ether_type::IPV4 };
-        let bytes = [&delivery.macs[..], &ether_type.to_be_bytes(), &packet].concat();
-        let arrival =
-            Arrival::uncharged(delivery.ingress.with(priority), delivery.vlan, bytes.len(), now);
-        if !self.enqueue_own(pool, &bytes, arrival, egress)
-            && let Some(fabric) = &mut self.fabric
-        {
-            fabric.drained(egress, priority, bytes.len());
-        }
+        self.with_buffer(|switch, bytes| {
+            for part in [&delivery.macs[..], &ether_type.to_be_bytes(), &packet] {
+                bytes.extend_from_slice(part);
+            }
+            let group = delivery.ingress.with(priority);
+            let arrival = Arrival::uncharged(group, delivery.vlan, bytes.len(), now);
+            let is_taken = switch.enqueue_own(pool, bytes, arrival, egress);
+            let Some(fabric) = &mut switch.fabric else { return };
+            fabric.spare_packets.push(packet);
+            if !is_taken {
+                fabric.drained(egress, priority, bytes.len());
+            }
+        });
     }
 }

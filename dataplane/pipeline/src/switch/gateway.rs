@@ -135,7 +135,8 @@ impl<F> Switch<F> {
         ip: ip::Header,
         problem: Problem,
     ) {
-        let (head, routing) = (pool.head(frame), &self.settings.routing);
+        let mut whole = Vec::new();
+        let (head, routing) = (pool.contiguous(frame, &mut whole), &self.settings.routing);
         let (peer, asked) = ip.addresses(head);
         let own = match problem {
             Problem::PortUnreachable => Some(asked),

@@ -31,7 +31,7 @@ impl<F> Switch<F> {
                 return;
             };
             if bytes.is_empty() {
-                bytes.extend(pool.segments(frame).flatten());
+                pool.gather(frame, &mut bytes);
             }
             served.push(mirror.to);
             self.queue_copy(pool, mirror.to, (&bytes, header), now);

@@ -75,6 +75,8 @@ pub struct Switch<F> {
     fabric: Option<Box<Fabric<Waiting<F>>>>,
     /// For each port, the frames that the switch made itself.
     own_frames: Vec<VecDeque<F>>,
+    /// Room in which frames are put together, kept so that making one allocates nothing.
+    spare_buffers: Vec<Vec<u8>>,
     random: fastrand::Rng,
     dirty: DirtyPorts,
     notices: VecDeque<Notice>,
@@ -128,6 +130,7 @@ impl<F> Switch<F> {
             has_credit: false,
             fabric: None,
             own_frames: Vec::new(),
+            spare_buffers: Vec::with_capacity(4),
             random: fastrand::Rng::with_seed(settings.seed),
             dirty: DirtyPorts::default(),
             taps: Taps::default(),
@@ -144,6 +147,15 @@ impl<F> Switch<F> {
 
     pub fn next_notice(&mut self) -> Option<Notice> {
         self.notices.pop_front()
+    }
+
+    /// Lends `work` an empty buffer.
+    fn with_buffer<T>(&mut self, work: impl FnOnce(&mut Self, &mut Vec<u8>) -> T) -> T {
+        let mut buffer = self.spare_buffers.pop().unwrap_or_default();
+        buffer.clear();
+        let outcome = work(self, &mut buffer);
+        self.spare_buffers.push(buffer);
+        outcome
     }
 
     fn notify(&mut self, notice: Notice) {

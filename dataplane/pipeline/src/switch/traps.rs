@@ -53,10 +53,7 @@ impl<F> Switch<F> {
             return Err(DropReason::CpuPolicer);
         }
         let untagged = &mut kernel.scratch;
-        untagged.clear();
-        for segment in pool.segments(frame) {
-            untagged.extend_from_slice(segment);
-        }
+        pool.gather(frame, untagged);
         untagged.drain(12..header.length - 2);
         if !kernel.calls.deliver(vlan, trap, untagged) {
             return Err(DropReason::CpuQueueFull);

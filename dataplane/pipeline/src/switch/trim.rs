@@ -3,6 +3,7 @@
 use super::Switch;
 use super::ingress::Arrival;
 use crate::FramePool;
+use crate::settings::Trimming;
 use crate::units::PortId;
 use crate::wire::ip;
 
@@ -17,20 +18,33 @@ impl<F> Switch<F> {
         egress: PortId,
     ) {
         let (port, priority) = (&self.settings.ports[egress.index()], arrival.group.priority);
-        let head = pool.head(&frame);
         let trimming =
             port.trimming.filter(|_| port.classes[priority].trims && !arrival.is_lossless);
-        let copy = trimming
-            .filter(|_| self.egress_filter(head, &arrival, egress).is_none())
-            .and_then(|trimming| {
-                let mut copy = head[..head.len().min(trimming.size.0 as usize)].to_vec();
-                ip::Header::find(&copy)?.fit_trimmed(&mut copy, trimming.dscp);
-                Some((copy, arrival.group.port.with(trimming.priority)))
+        if let Some(trimming) = trimming
+            && self.egress_filter(pool.head(&frame), &arrival, egress).is_none()
+        {
+            self.with_buffer(|switch, copy| {
+                pool.gather(&frame, copy);
+                pool.free(frame);
+                switch.send_trimmed(pool, copy, (arrival, egress), trimming);
             });
-        pool.free(frame);
-        let Some((copy, group)) = copy else { return };
+        } else {
+            pool.free(frame);
+        }
+    }
 
-        self.ports[egress.index()].egress[priority].trims += 1;
+    fn send_trimmed<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        copy: &mut Vec<u8>,
+        (arrival, egress): (Arrival, PortId),
+        trimming: Trimming,
+    ) {
+        copy.truncate(trimming.size.0 as usize);
+        let Some(ip) = ip::Header::find(copy) else { return };
+        ip.fit_trimmed(copy, trimming.dscp);
+        self.ports[egress.index()].egress[arrival.group.priority].trims += 1;
+        let group = arrival.group.port.with(trimming.priority);
         let arrival = Arrival {
             group,
             payload: arrival.payload - (arrival.length - copy.len()),
@@ -39,6 +53,6 @@ impl<F> Switch<F> {
             is_lossless: self.settings.ports[group.port.index()].classes[group.priority].lossless,
             ..arrival
         };
-        self.enqueue_own(pool, &copy, arrival, egress);
+        self.enqueue_own(pool, copy, arrival, egress);
     }
 }

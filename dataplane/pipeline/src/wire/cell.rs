@@ -105,7 +105,12 @@ impl Header {
             (IpAddr::V6(from), IpAddr::V6(to)) => ethernet.ipv6(from.octets(), to.octets(), TTL),
             _ => return None,
         };
-        let datagram = [
+        let udp = network.udp(entropy | !TURN_MASK, UDP_PORT);
+        // The builder takes the datagram in one piece, so that is put together behind the frame.
+        let length = udp.size(LENGTH + part.len());
+        out.clear();
+        out.resize(length, 0);
+        for field in [
             &[self.kind as u8, self.priority.get()][..],
             &self.epoch.to_be_bytes(),
             &self.position.to_be_bytes(),
@@ -113,9 +118,12 @@ impl Header {
             &self.offset.to_be_bytes(),
             &self.length.to_be_bytes(),
             part,
-        ];
-        out.clear();
-        network.udp(entropy | !TURN_MASK, UDP_PORT).write(out, &datagram.concat()).ok()?;
+        ] {
+            out.extend_from_slice(field);
+        }
+        let (frame, datagram) = out.split_at_mut(length);
+        udp.write_to_slice(frame, datagram).ok()?;
+        out.truncate(length);
         ip::Header::find(out)?.set_dscp(out, dscp);
         Some(())
     }

@@ -33,6 +33,7 @@ use weir_config::yaml::Node;
 use weir_pipeline::memory::MemoryPlan;
 use weir_pipeline::units::{Bytes, Duration, Rate};
 use weir_quantity::Text;
+use weir_sim::engine::Threads;
 use weir_sim::flow::{Flow, FlowKind};
 use weir_sim::setup::{Setup, Stage};
 use weir_sim::timeouts::Timeouts;
@@ -76,6 +77,8 @@ pub struct Lab {
     pub(crate) measure_from: Duration,
     pub(crate) sample: Option<Duration>,
     pub(crate) wants_report: bool,
+    pub(crate) verifies: bool,
+    pub(crate) threads: Threads,
     pub expectations: Vec<Expectation>,
 }
 
@@ -196,6 +199,8 @@ impl Lab {
             measure_from: file.measure_from.0,
             sample,
             wants_report: request.wants_report,
+            verifies: request.verifies,
+            threads: request.threads,
             expectations,
             document,
         };

@@ -7,6 +7,7 @@ use ts_rs::TS;
 use weir_config::Failure;
 use weir_config::switch::Clock;
 use weir_config::yaml::Node;
+use weir_sim::engine::Threads;
 
 /// What a lab runs on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, TS)]
@@ -42,6 +43,9 @@ pub struct Request {
     pub wants_series: bool,
     /// Record what a report plots.
     pub wants_report: bool,
+    /// In virtual time, give frames their payload and ICRC, and check them.
+    pub verifies: bool,
+    pub threads: Threads,
     /// Take a link's `interface` even if it looks in use.
     pub takes_busy_interfaces: bool,
     /// Run the lab's commands as root even under `sudo`.

@@ -17,6 +17,7 @@ pub use findings::switch_findings;
 pub use flows::{FlowResult, SlowdownBin};
 pub use nodes::{DropEntry, HostResult, LinkResult};
 use serde::Serialize;
+use serde::ser::SerializeMap;
 use weir_config::findings::Finding;
 use weir_pipeline::counters::sample::Sample;
 use weir_pipeline::counters::{DropReason, Drops, Headlines, Snapshot};
@@ -28,6 +29,9 @@ pub use crate::expect::Verdict;
 use crate::plan::{Lab, Mode};
 pub use crate::reading::CommandOutcome;
 use crate::reading::Reading;
+
+/// Beyond this many switch ports, their counters would be nearly all of the JSON: 6KB for each.
+const MOST_PORTS_IN_JSON: usize = 4096;
 
 #[derive(Debug, Serialize)]
 pub struct Results {
@@ -109,13 +113,27 @@ pub struct Totals {
     pub failed_flows: u64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct SwitchResult {
     pub name: String,
-    #[serde(flatten)]
     pub counters: Snapshot,
     /// Why it sent no pause, or marked nothing.
     pub notes: Vec<String>,
+    /// Its JSON leaves its ports out.
+    is_abridged: bool,
+}
+
+impl Serialize for SwitchResult {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("name", &self.name)?;
+        map.serialize_entry("buffer", &self.counters.buffer)?;
+        if !self.is_abridged {
+            map.serialize_entry("ports", &self.counters.ports)?;
+        }
+        map.serialize_entry("notes", &self.notes)?;
+        map.end()
+    }
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -195,6 +213,16 @@ impl Results {
         results.add_findings(lab, &reading);
         results.add_nodes(lab, reading.nodes, reading.frames_in_flight);
         results
+    }
+
+    /// Leaves the ports' counters out of a large lab's JSON, and notes that.
+    pub fn abridge(&mut self) {
+        let ports: usize = self.switches.iter().map(|switch| switch.counters.ports.len()).sum();
+        if ports > MOST_PORTS_IN_JSON {
+            self.switches.iter_mut().for_each(|switch| switch.is_abridged = true);
+            self.notes
+                .push(format!("the switches' {ports} `ports` are left out; `--all` lists them"));
+        }
     }
 
     fn explain_end(&mut self, lab: &Lab, end: Duration) {

@@ -140,6 +140,7 @@ impl Results {
             name: name.into(),
             notes: findings::explain_silence(&counters),
             counters,
+            is_abridged: false,
         });
     }
 

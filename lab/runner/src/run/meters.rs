@@ -23,9 +23,9 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
             capacity: 1000.0,
             paused_ns: paused_ns(&nodes, topology.start(id), topology.end(id)),
         };
-        let links = topology.cables().zip(&network.cables.each).zip(busy).map(link).collect();
+        let links = topology.cables().zip(network.cables.iter()).zip(busy).map(link).collect();
 
-        let drops = network.cables.each.iter().map(|cable| cable.losses.drops.total()).sum();
+        let drops = network.cables.iter().map(|cable| cable.losses.drops.total()).sum();
         let (mut counts, mut switches) = (Counts { drops, ..Counts::default() }, Vec::new());
         for (node, pair) in nodes.into_iter().zip(&network.elements).enumerate() {
             match pair {

@@ -27,7 +27,7 @@ use weir_config::Failure;
 use weir_pipeline::counters::DriverCounts;
 use weir_pipeline::counters::sample::Reading;
 use weir_pipeline::units::{Duration, Time};
-use weir_sim::engine::{FrameOf, LabClock, Medium, Memory, Network, Recorder};
+use weir_sim::engine::{FrameOf, Frames, LabClock, Medium, Memory, Network, Recorder};
 use weir_sim::setup::Stage;
 use weir_sim::topology::NodePort;
 
@@ -119,7 +119,11 @@ impl Lab {
     }
 
     fn in_memory(&self, recorder: Option<Box<dyn Recorder>>) -> LabClock<Memory> {
-        self.clock(Memory::new(self.topology()), recorder)
+        let frames =
+            if self.verifies || recorder.is_some() { Frames::Whole } else { Frames::Headers };
+        let mut clock = self.clock(Memory(frames), recorder);
+        clock.set_threads(self.threads);
+        clock
     }
 
     /// Runs the lab to its end, or until `observer` ends it, and judges the results.

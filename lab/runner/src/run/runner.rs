@@ -259,7 +259,7 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
 
     pub(super) fn busy_times(&mut self) -> Vec<Duration> {
         let now = self.engine.now();
-        self.engine.network().cables.each.iter().map(|cable| cable.busy(now)).collect()
+        self.engine.network().cables.iter().map(|cable| cable.busy(now)).collect()
     }
 
     pub(super) fn read_nodes(&mut self) -> Result<Vec<NodeReading>, Failure> {
@@ -306,8 +306,8 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
             [at_measure.unwrap_or(at_end), at_stop.unwrap_or(at_end), at_end]
         });
         let flows = flows.collect();
-        let cables = self.engine.network().cables.each.iter().enumerate().map(|(index, cable)| {
-            CableReading {
+        let cables =
+            self.engine.network().cables.iter().enumerate().map(|(index, cable)| CableReading {
                 frames: cable.frames,
                 busy: Duration(
                     self.busy_before
@@ -315,8 +315,7 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
                         .map_or(0, |before| cable.busy(now).0.saturating_sub(before.0)),
                 ),
                 losses: (*cable.losses).clone(),
-            }
-        });
+            });
         let cables = cables.collect();
         let reading = Reading {
             end: now.since(Time::ZERO),

@@ -1,5 +1,7 @@
 //! One direction of each link: how long frames take on it, which it loses, and what it carried.
 
+use std::ops::{Index, IndexMut};
+
 use weir_pipeline::counters::DropReason;
 use weir_pipeline::units::{Bytes, Duration, Time};
 use weir_pipeline::wire::ethernet::wire_length;
@@ -40,8 +42,10 @@ pub trait Recorder: Send {
 
 /// Every cable of a network.
 pub struct Cables {
-    /// Indexed by [`CableId::index`].
-    pub each: Vec<Cable>,
+    /// Those that leave one node are in a row, and the nodes are in order.
+    pub(super) by_node: Vec<Cable>,
+    /// Each cable's place there, by [`CableId::index`].
+    places: Vec<u32>,
     pub recorder: Option<Box<dyn Recorder>>,
 }
 
@@ -58,12 +62,23 @@ impl Cables {
             random: fastrand::Rng::with_seed(!layout.seed ^ u64::from(id.0) << 24),
             losses: Box::default(),
         };
-        Self { each: layout.topology.cables().map(cable).collect(), recorder }
+        let ids = layout.topology.nodes.values().flat_map(|node| node.cables.iter().copied());
+        let mut places = vec![0; ids.clone().count()];
+        for (id, place) in ids.clone().zip(0..) {
+            places[id.index()] = place;
+        }
+        Self { by_node: ids.map(cable).collect(), places, recorder }
+    }
+
+    /// In the order of their IDs.
+    pub fn iter(&self) -> impl Iterator<Item = &Cable> {
+        self.places.iter().map(|&place| &self.by_node[place as usize])
     }
 
     pub(super) fn configure(&mut self, stage: &Stage) {
-        for (link, pair) in self.each.chunks_mut(2).enumerate() {
-            for cable in pair {
+        for (link, pair) in self.places.chunks(2).enumerate() {
+            for &place in pair {
+                let cable = &mut self.by_node[place as usize];
                 cable.setup = *stage.setup.links[link];
                 cable.outage = stage.links_down.get(&link).copied();
                 cable.scaled_byte_time = cable.setup.speed.time_for(Bytes(1 << SCALE_BITS)).0;
@@ -77,20 +92,39 @@ impl Cables {
         if let Some(recorder) = &mut self.recorder {
             recorder.record(id, frame, now);
         }
-        let cable = &mut self.each[id.index()];
-        let length = cable.line_time(frame.len());
-        cable.frames += 1;
-        cable.busy += length;
-        cable.busy_until = Time(now.0 + length);
-        if cable.outage.is_some() || cable.loses(frame) {
-            cable.lose(frame, now);
-            return None;
-        }
-        Some(cable.busy_until + cable.setup.delay)
+        self[id].carry(frame, frame.len(), now)
+    }
+}
+
+impl Index<CableId> for Cables {
+    type Output = Cable;
+
+    fn index(&self, id: CableId) -> &Cable {
+        &self.by_node[self.places[id.index()] as usize]
+    }
+}
+
+impl IndexMut<CableId> for Cables {
+    fn index_mut(&mut self, id: CableId) -> &mut Cable {
+        &mut self.by_node[self.places[id.index()] as usize]
     }
 }
 
 impl Cable {
+    /// Like [`Cables::carry`], for a frame of which `head` may be only the start.
+    #[inline(always)]
+    pub(super) fn carry(&mut self, head: &[u8], length: usize, now: Time) -> Option<Time> {
+        let line_time = self.line_time(length);
+        self.frames += 1;
+        self.busy += line_time;
+        self.busy_until = Time(now.0 + line_time);
+        if self.outage.is_some() || self.setup.loss.is_some() && self.loses(head) {
+            self.lose(head, now);
+            return None;
+        }
+        Some(Time(self.busy_until.0 + u128::from(self.setup.delay.0)))
+    }
+
     pub fn has_carrier(&self) -> bool {
         self.outage != Some(Outage::Down)
     }
@@ -123,7 +157,7 @@ impl Cable {
         Duration(self.line_time(0) as u64) + self.setup.delay
     }
 
-    #[inline]
+    #[inline(never)]
     fn loses(&mut self, frame: &[u8]) -> bool {
         let takes = |frames| match frames {
             LostFrames::Data => {

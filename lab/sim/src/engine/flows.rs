@@ -145,7 +145,7 @@ fn terms<F>(flow: &Flow, timeout: Duration, network: &mut Network<F>) -> Terms {
 fn path<F>(network: &Network<F>, flow: &Flow, path_mtu: u64) -> Path {
     let layout = &network.layout;
     let cables = layout.paths.between(&layout.topology, flow.from, flow.to).unwrap_or_default();
-    let links = cables.iter().map(|cable| &network.cables.each[cable.index()].setup);
+    let links = cables.iter().map(|cable| &network.cables[*cable].setup);
     let round_trip = |bytes: u64| {
         links.clone().fold(Duration::ZERO, |sum, link| {
             sum + link.delay + link.delay + link.speed.time_for(Bytes(bytes))
@@ -154,9 +154,7 @@ fn path<F>(network: &Network<F>, flow: &Flow, path_mtu: u64) -> Path {
     // Ethernet, IP, UDP, BTH and ICRC. An ACK has an AETH too.
     let headers = if flow.is_v6 { 78 } else { 58 };
     let packet_and_ack = wire_length(headers + path_mtu as usize) + wire_length(headers + 4);
-    let speed_of = |host: usize| {
-        network.cables.each[layout.topology.nodes[host].cables[0].index()].setup.speed
-    };
+    let speed_of = |host: usize| network.cables[layout.topology.nodes[host].cables[0]].setup.speed;
     let (line, slower_end) = (speed_of(flow.from), speed_of(flow.from).min(speed_of(flow.to)));
     Path {
         line,

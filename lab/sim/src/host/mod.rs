@@ -88,6 +88,8 @@ pub struct HostCounters {
 /// A model of a RoCEv2 host, with one port. It is driven as a [`Node`](weir_pipeline::Node).
 pub struct Host {
     settings: HostSettings,
+    /// How late a paced frame may be, and still count as on time.
+    slack: Duration,
     is_up: bool,
     link: Transmitter,
     scheduler: ClassScheduler,
@@ -119,6 +121,7 @@ impl Host {
         scheduler.configure(&settings.services);
         Self {
             link: Transmitter::new(settings.link, Time::ZERO),
+            slack: settings.slack(),
             settings,
             is_up: true,
             scheduler,
@@ -160,7 +163,7 @@ impl Host {
                 source.retune(&settings);
             }
         }
-        (self.settings, self.storm) = (settings, storm);
+        (self.slack, self.settings, self.storm) = (settings.slack(), settings, storm);
         if !self.settings.obey_pfc {
             self.link.reset(now);
         }

@@ -27,11 +27,13 @@ impl<P: FramePool> Node<P> for Host {
 
     fn receive(&mut self, pool: &mut P, _: PortId, frame: P::Frame, ring: Ring, now: Time) {
         let mut scratch = std::mem::take(&mut self.scratch);
-        let bytes = pool.contiguous(&frame, &mut scratch);
+        let (length, is_whole) = (pool.length(&frame), pool.keeps_payload());
+        let bytes =
+            if is_whole { pool.contiguous(&frame, &mut scratch) } else { pool.head(&frame) };
         match ring {
             Ring::Data(priority) => {
-                self.link.count_arrival(priority, bytes.len());
-                self.receive_data(bytes, priority, now)
+                self.link.count_arrival(priority, length);
+                self.receive_data(bytes, (length, is_whole), priority, now)
             }
             Ring::Control => {
                 if let Some(MacControl::Pfc(pfc)) = MacControl::parse(bytes, self.settings.link.mac)
@@ -96,7 +98,15 @@ impl<P: FramePool> Node<P> for Host {
 }
 
 impl Host {
-    fn receive_data(&mut self, frame: &[u8], priority: Priority, now: Time) {
+    /// Unless the frame `is_whole`, it may be only the start of its `length`, and has no ICRC.
+    #[inline]
+    fn receive_data(
+        &mut self,
+        frame: &[u8],
+        (length, is_whole): (usize, bool),
+        priority: Priority,
+        now: Time,
+    ) {
         let Some(ip) = ip::Header::find(frame).filter(|_| frame[..6] == self.settings.link.mac.0)
         else {
             self.counters.foreign_frames += 1;
@@ -109,7 +119,7 @@ impl Host {
         };
         if self.settings.receive_rate.is_some() && !is_for_nic() {
             let is_lossless = self.settings.lossless.contains(priority);
-            let fits = self.receiver.admit(frame.len(), is_lossless, &self.settings, now);
+            let fits = self.receiver.admit(length, is_lossless, &self.settings, now);
             self.update_pauses(now);
             if !fits {
                 return self.drops.add(DropReason::ReceiverFull, 1);
@@ -124,7 +134,7 @@ impl Host {
             }
             return;
         }
-        match self.deliver(frame, ip, now) {
+        match self.deliver(frame, ip, is_whole, now) {
             Ok(true) => self.counters.received_frames += 1,
             Ok(false) => self.counters.foreign_frames += 1,
             Err(Malformed) => self.counters.corrupt_frames += 1,
@@ -132,7 +142,13 @@ impl Host {
     }
 
     /// Returns whether the frame belongs to one of the host's flows.
-    fn deliver(&mut self, frame: &[u8], ip: ip::Header, now: Time) -> Result<bool, Malformed> {
+    fn deliver(
+        &mut self,
+        frame: &[u8],
+        ip: ip::Header,
+        is_whole: bool,
+        now: Time,
+    ) -> Result<bool, Malformed> {
         if !ip.is_intact(frame) {
             return Err(Malformed);
         }
@@ -148,7 +164,8 @@ impl Host {
         if !Packet::is_in(frame, ip) {
             return Ok(false);
         }
-        let (packet, payload) = Packet::parse(frame, ip)?;
+        let (packet, payload) =
+            if is_whole { Packet::parse(frame, ip) } else { Packet::parse_head(frame, ip) }?;
         let Some(end) = self.end_for(&packet) else {
             return Ok(false);
         };
@@ -166,7 +183,7 @@ impl Host {
             End::Sink(index) => {
                 let sink = &mut self.sinks[index as usize];
                 let before = sink.rank.map(|rank| (rank, sink.messages()));
-                sink.receive(&packet, payload, is_marked, &self.settings, now);
+                sink.receive(&packet, is_whole.then_some(payload), is_marked, &self.settings, now);
                 if let Some((rank, _)) = before.filter(|&(_, messages)| sink.messages() > messages)
                 {
                     self.advance_rank(rank as usize, now);
@@ -218,8 +235,7 @@ impl Host {
         turn: Turn,
         now: Time,
     ) -> Option<Option<P::Frame>> {
-        let link = &self.settings.link;
-        let slack = link.speed.time_for(link.burst + Bytes(self.settings.path_mtu.into()));
+        let slack = self.slack;
         match turn {
             Turn::Data(index) => {
                 let source = &mut self.sources[index as usize];
@@ -271,7 +287,8 @@ impl Host {
             Turn::Stream(index) => {
                 let stream = &mut self.streams[index as usize];
                 stream.upcoming(&self.settings)?;
-                let frame = pool.create(stream.next_length(), |bytes| stream.write_next(bytes));
+                let lengths = (stream.next_length(), stream.head_length());
+                let frame = pool.create_head(lengths, |bytes| stream.write_next(bytes));
                 stream.advance(slack, now);
                 self.queue_stream(index, now);
                 Some(frame)
@@ -288,7 +305,13 @@ impl super::Connection {
         packet: &Packet,
         psn: u64,
     ) -> Option<P::Frame> {
-        pool.create(self.envelope.frame_length(packet), |bytes| {
+        let lengths = (self.envelope.frame_length(packet), self.envelope.head_length(packet));
+        if !pool.keeps_payload() {
+            return pool.create_head(lengths, |head| {
+                self.envelope.write_head(head, traffic_class, packet)
+            });
+        }
+        pool.create(lengths.0, |bytes| {
             self.envelope.write_roce(bytes, traffic_class, packet, |payload| {
                 self.transfer.write_payload(psn, payload)
             });

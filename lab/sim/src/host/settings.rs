@@ -80,6 +80,10 @@ impl HostSettings {
         }
     }
 
+    pub(super) fn slack(&self) -> Duration {
+        self.link.speed.time_for(self.link.burst + Bytes(self.path_mtu.into()))
+    }
+
     pub(crate) fn feedback(&self) -> Feedback {
         self.congestion_control.as_ref().map(|algorithm| algorithm.feedback()).unwrap_or_default()
     }

@@ -97,7 +97,7 @@ impl Sink {
     pub(super) fn receive(
         &mut self,
         packet: &Packet,
-        payload: &[u8],
+        payload: Option<&[u8]>,
         is_marked: bool,
         settings: &HostSettings,
         now: Time,
@@ -156,13 +156,15 @@ impl Sink {
         }
     }
 
-    fn is_right(&self, psn: u64, packet: &Packet, payload: &[u8]) -> bool {
-        let (transfer, (position, _)) = (self.transfer(), self.transfer().piece(psn));
+    fn is_right(&self, psn: u64, packet: &Packet, payload: Option<&[u8]>) -> bool {
+        let (transfer, (position, length)) = (self.transfer(), self.transfer().piece(psn));
         let is_at = |position| packet.opcode == transfer.operation.data_opcode(position);
         // The response to a READ that was asked for again starts in the middle of the message.
         let is_placed =
             is_at(position) || self.is_reader() && is_at(Position { is_first: true, ..position });
-        is_placed && transfer.is_payload(psn, payload)
+        is_placed
+            && packet.payload_length == length
+            && payload.is_none_or(|payload| transfer.is_payload(psn, payload))
     }
 
     fn accept(&mut self, packet: &Packet, settings: &HostSettings, now: Time) {
@@ -357,13 +359,14 @@ mod tests {
             let (position, length) = transfer.piece(psn);
             let mut payload = vec![0; length];
             transfer.write_payload(psn, &mut payload);
-            (self.sink.connection.packet(transfer.operation.data_opcode(position), psn), payload)
+            let packet = self.sink.connection.packet(transfer.operation.data_opcode(position), psn);
+            (Packet { payload_length: length, ..packet }, payload)
         }
 
         fn receive(&mut self, psn: u64, ack_request: bool, is_marked: bool) {
             let (packet, payload) = self.packet(psn);
             let packet = Packet { ack_request, ..packet };
-            self.sink.receive(&packet, &payload, is_marked, &self.settings, self.now);
+            self.sink.receive(&packet, Some(&payload), is_marked, &self.settings, self.now);
         }
 
         fn data(&mut self, psn: u64) {
@@ -445,7 +448,7 @@ mod tests {
         let mut script = Script::new(connection(8));
         let (packet, mut payload) = script.packet(0);
         payload[1000] ^= 1;
-        script.sink.receive(&packet, &payload, false, &script.settings, Time::ZERO);
+        script.sink.receive(&packet, Some(&payload), false, &script.settings, Time::ZERO);
         assert_eq!((script.sink.counters().corrupt, script.sink.counters().delivered), (1, 0));
     }
 

@@ -86,14 +86,24 @@ impl Stream {
         }
     }
 
+    /// As much of it as its receiver reads.
+    pub(super) fn head_length(&self) -> usize {
+        match &self.content {
+            Content::Udp { envelope, .. } => envelope.length() + 4,
+            Content::Replay { .. } => self.next_length(),
+        }
+    }
+
+    /// Writes the upcoming frame, or its head.
     pub(super) fn write_next(&mut self, frame: &mut [u8]) {
+        let length = self.next_length();
         match &mut self.content {
             Content::Udp { envelope, traffic_class, tally, .. } => {
-                envelope.write(frame, *traffic_class);
+                envelope.write(frame, length, *traffic_class);
                 let payload = &mut frame[envelope.length()..];
                 payload.fill(0);
                 payload[..4].copy_from_slice(&tally.to_be_bytes());
-                if let Some(ip) = ip::Header::find(frame) {
+                if let Some(ip) = ip::Header::find(frame).filter(|_| frame.len() == length) {
                     checksum::rewrite_transport(frame, ip);
                 }
             }
@@ -143,7 +153,8 @@ pub(super) fn recognise(frame: &[u8], ip: ip::Header) -> Option<(usize, usize)> 
     }
     let (header, payload) = frame.get(ip.end..)?.split_first_chunk::<8>()?;
     let is_ours = ip.protocol(frame) == Some(ip::UDP) && header[2..4] == UDP_PORT.to_be_bytes();
-    Some((u32::from_be_bytes(*payload.first_chunk()?) as usize, payload.len())).filter(|_| is_ours)
+    let tally = u32::from_be_bytes(*payload.first_chunk().filter(|_| is_ours)?);
+    Some((tally as usize, ip.payload_length(frame)?.checked_sub(header.len())?))
 }
 
 /// The frame without its VLAN tags, between the endpoints that `endpoints` gives for its family.

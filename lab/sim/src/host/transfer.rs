@@ -107,8 +107,7 @@ impl Transfer {
             .iter()
             .zip(self.words(psn))
             .map(|(&a, b)| u64::from_ne_bytes(a) ^ u64::from_ne_bytes(b));
-        payload.len() == self.piece(psn).1
-            && differences.fold(0, |all, each| all | each) == 0
+        differences.fold(0, |all, each| all | each) == 0
             && rest.iter().all(|&byte| byte == FIRST_BYTE)
     }
 }

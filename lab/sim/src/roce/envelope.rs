@@ -79,9 +79,10 @@ impl Envelope {
         self.length() + packet.length()
     }
 
-    /// Writes the headers for all of `frame`, with no UDP checksum, as RoCE has it.
-    pub(crate) fn write(&mut self, frame: &mut [u8], traffic_class: u8) {
-        let (ip, total) = (self.ip, frame.len());
+    /// Writes the headers of a frame of `total` bytes, with no UDP checksum, as RoCE has it.
+    #[inline]
+    pub(crate) fn write(&mut self, frame: &mut [u8], total: usize, traffic_class: u8) {
+        let ip = self.ip;
         frame[..self.length()].copy_from_slice(&self.headers[..self.length()]);
         let put = |frame: &mut [u8], at: usize, word: u16| {
             frame[at..at + 2].copy_from_slice(&word.to_be_bytes())
@@ -109,8 +110,20 @@ impl Envelope {
         packet: &Packet,
         fill: impl FnOnce(&mut [u8]),
     ) {
-        self.write(frame, traffic_class);
-        fill(packet.emit(&mut frame[self.length()..], self.partition));
+        self.write_head(frame, traffic_class, packet);
+        fill(packet.payload_of(&mut frame[self.length()..]));
         write_icrc(frame, self.ip, frame.len());
+    }
+
+    /// The length of what [`Self::write_head`] writes.
+    pub(crate) fn head_length(&self, packet: &Packet) -> usize {
+        self.length() + packet.head_length()
+    }
+
+    /// Writes all of the frame that says anything but its payload and its ICRC.
+    #[inline]
+    pub(crate) fn write_head(&mut self, frame: &mut [u8], traffic_class: u8, packet: &Packet) {
+        self.write(frame, self.frame_length(packet), traffic_class);
+        packet.emit(&mut frame[self.length()..], self.partition);
     }
 }

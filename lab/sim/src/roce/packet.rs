@@ -96,6 +96,7 @@ struct Extensions {
 }
 
 impl Extensions {
+    #[inline]
     fn of(opcode: u8) -> Self {
         let (has_reth, has_aeth, others) = match (opcode >> 5, opcode & 0x1f) {
             _ if opcode == opcode::CNP => (false, false, 16),
@@ -161,26 +162,41 @@ impl Packet {
 
     /// Reads a RoCEv2 frame and checks its ICRC. Returns its headers and its payload.
     pub(crate) fn parse(frame: &[u8], ip: ip::Header) -> Result<(Self, &[u8]), Malformed> {
+        let (packet, payload) = Self::parse_head(frame, ip)?;
+        let end = ip.end + ip.payload_length(frame).ok_or(Malformed)?;
+        let stated = frame.get(end - ICRC_LENGTH..end).ok_or(Malformed)?;
+        let is_intact = icrc(frame, ip, end).is_some_and(|icrc| icrc == stated);
+        is_intact.then_some((packet, payload)).ok_or(Malformed)
+    }
+
+    /// Reads a frame that may end with its headers. Its payload is then empty.
+    #[inline]
+    pub(crate) fn parse_head(frame: &[u8], ip: ip::Header) -> Result<(Self, &[u8]), Malformed> {
         let read = || {
-            let end = ip.end + ip.payload_length(frame)?;
-            let (packet, stated) = frame.get(ip.end + 8..end)?.split_last_chunk::<ICRC_LENGTH>()?;
-            let (bth, rest) = packet.split_first_chunk::<BTH_LENGTH>()?;
+            let (bth, rest) = frame.get(ip.end + 8..)?.split_first_chunk::<BTH_LENGTH>()?;
             let extensions = Extensions::of(bth[0]);
-            let padding = usize::from(bth[1] >> 4 & 3);
-            let payload = rest.get(extensions.length..rest.len().checked_sub(padding)?)?;
-            let word = |bytes: &[u8], at: usize| {
-                bytes.as_chunks().0.get(at).map_or(0, |&octets| u32::from_be_bytes(octets))
-            };
-            let mut packet = Self { payload_length: payload.len(), ..Self::from_bth(bth) };
+            let around =
+                8 + BTH_LENGTH + extensions.length + usize::from(bth[1] >> 4 & 3) + ICRC_LENGTH;
+            let payload_length = ip.payload_length(frame)?.checked_sub(around)?;
+            let word = |at: usize| rest.as_chunks().0.get(at).copied().map(u32::from_be_bytes);
+            let mut packet = Self { payload_length, ..Self::from_bth(bth) };
             if extensions.has_reth {
-                let address = u64::from(word(rest, 0)) << 32 | u64::from(word(rest, 1));
-                packet.reth = Reth { address, key: word(rest, 2), length: word(rest, 3) };
+                let address = u64::from(word(0)?) << 32 | u64::from(word(1)?);
+                packet.reth = Reth { address, key: word(2)?, length: word(3)? };
             } else if extensions.has_aeth {
-                packet.aeth = Aeth { syndrome: rest[0], messages: word(rest, 0) & LOW_24 };
+                packet.aeth = Aeth { syndrome: *rest.first()?, messages: word(0)? & LOW_24 };
             }
-            (icrc(frame, ip, end)? == *stated).then_some((packet, payload))
+            let payload = rest.get(extensions.length..extensions.length + payload_length);
+            Some((packet, payload.unwrap_or_default()))
         };
         read().ok_or(Malformed)
+    }
+
+    /// The BTH, and the extension headers that are not all zeros.
+    #[inline]
+    pub(super) fn head_length(&self) -> usize {
+        let Extensions { has_reth, has_aeth, .. } = Extensions::of(self.opcode);
+        BTH_LENGTH + 16 * usize::from(has_reth) + 4 * usize::from(has_aeth)
     }
 
     /// From the BTH to the ICRC.
@@ -191,11 +207,10 @@ impl Packet {
             + ICRC_LENGTH
     }
 
-    /// Writes the headers and the padding into `bytes`, of [`Self::length`], and returns the payload.
-    pub(super) fn emit<'a>(&self, bytes: &'a mut [u8], partition: u16) -> &'a mut [u8] {
+    /// Writes the first [`Self::head_length`] bytes.
+    #[inline]
+    pub(super) fn emit(&self, headers: &mut [u8], partition: u16) {
         let extensions = Extensions::of(self.opcode);
-        let (headers, rest) = bytes.split_at_mut(BTH_LENGTH + extensions.length);
-        headers.fill(0);
         headers[0] = self.opcode;
         headers[1] = (self.payload_length.wrapping_neg() as u8 & 3) << 4;
         headers[2..4].copy_from_slice(&partition.to_be_bytes());
@@ -212,9 +227,12 @@ impl Packet {
             headers[12..16].copy_from_slice(&self.aeth.messages.to_be_bytes());
             headers[12] = self.aeth.syndrome;
         }
-        let (payload, trailer) = rest.split_at_mut(self.payload_length);
-        trailer.fill(0);
-        payload
+    }
+
+    /// Zeroes what follows the headers in `bytes`, of [`Self::length`], and returns the payload.
+    pub(super) fn payload_of<'a>(&self, bytes: &'a mut [u8]) -> &'a mut [u8] {
+        bytes[self.head_length()..].fill(0);
+        &mut bytes[BTH_LENGTH + Extensions::of(self.opcode).length..][..self.payload_length]
     }
 
     /// The full sequence number nearest to `reference` that has this packet's 24 bits.

@@ -46,7 +46,8 @@ fn our_transport_headers_are_soft_roces_byte_for_byte() {
         if packet.opcode < 0x20 {
             let mut ours = frame.clone();
             ours[ip.end + 8..].fill(0xee);
-            packet.emit(&mut ours[ip.end + 8..], u16::MAX).copy_from_slice(payload);
+            packet.emit(&mut ours[ip.end + 8..], u16::MAX);
+            packet.payload_of(&mut ours[ip.end + 8..]).copy_from_slice(payload);
             // We leave the solicited and migration bits clear.
             ours[ip.end + 9] |= frame[ip.end + 9] & 0xc0;
             write_icrc(&mut ours, ip, frame.len());

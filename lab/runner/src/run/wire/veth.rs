@@ -2,11 +2,11 @@
 //!
 //! The cable holds a frame until it is due. It is then sent, and the lab's clock waits for it.
 
-use weir_classifier::PortTable;
+use weir_classifier::{Kind, PortTable, Verdict};
 use weir_config::Failure;
+use weir_pipeline::FramePool;
 use weir_pipeline::counters::{DriverCounts, Drops};
-use weir_pipeline::{FramePool, HeapFrame, HeapPool, Ring};
-use weir_sim::engine::Medium;
+use weir_sim::engine::{LabFrame, Medium};
 use weir_sim::topology::{CableId, NodePort, Topology};
 use weir_xdp::{Dataplane, UmemFrame, UmemPool};
 
@@ -22,7 +22,6 @@ pub(super) struct Veth<'a> {
     topology: &'a Topology,
     dataplanes: Vec<Dataplane>,
     port_managers: PortManagers,
-    on_cables: HeapPool,
     scratch: Vec<u8>,
     /// The kernel's drops that are known of, by cable.
     kernel_drops: Vec<u64>,
@@ -36,7 +35,6 @@ impl<'a> Veth<'a> {
             topology,
             dataplanes,
             port_managers,
-            on_cables: HeapPool::default(),
             scratch: Vec::new(),
             kernel_drops: topology.cables().map(|_| 0).collect(),
         })
@@ -67,9 +65,9 @@ impl Medium for Veth<'_> {
         self.dataplanes[node].pool()
     }
 
-    fn launch(&mut self, node: usize, frame: UmemFrame) -> HeapFrame {
+    fn launch(&mut self, node: usize, frame: UmemFrame) -> LabFrame {
         let pool = self.dataplanes[node].pool();
-        let copy = self.on_cables.copy_of(pool.contiguous(&frame, &mut self.scratch));
+        let copy = LabFrame::whole(pool.contiguous(&frame, &mut self.scratch));
         pool.free(frame);
         copy
     }
@@ -77,13 +75,12 @@ impl Medium for Veth<'_> {
     fn land(
         &mut self,
         cable: CableId,
-        frame: HeapFrame,
+        frame: LabFrame,
         _: &PortTable,
-    ) -> Result<Option<(UmemFrame, Ring)>, Failure> {
+    ) -> Result<Option<(UmemFrame, Verdict)>, Failure> {
         let (from, to) = (self.topology.start(cable), self.topology.end(cable));
-        let (pool, copy) = (self.dataplanes[from.node].pool(), self.on_cables.bytes(&frame));
+        let (pool, copy) = (self.dataplanes[from.node].pool(), frame.head());
         let real = pool.create(copy.len(), |bytes| bytes.copy_from_slice(copy));
-        self.on_cables.free(frame);
         let real =
             real.ok_or_else(|| self.failure(cable, "the sender has no frame memory left"))?;
         self.dataplanes[from.node].stage(from.port, real);
@@ -91,7 +88,9 @@ impl Medium for Veth<'_> {
         for naps in 1..MAX_NAPS {
             self.dataplanes[from.node].flush(from.port);
             let (receiver, mut arrived) = (&mut self.dataplanes[to.node], None);
-            receiver.receive(to.port, 1, |_, frame, ring| arrived = Some((frame, ring)));
+            receiver.receive(to.port, 1, |_, frame, ring| {
+                arrived = Some((frame, Verdict { kind: Kind::Other, ring: ring.index() }))
+            });
             receiver.refill(to.port, 0);
             if arrived.is_some() || naps % NAPS_BETWEEN_CHECKS == 0 && self.was_dropped(cable)? {
                 return Ok(arrived);
@@ -99,14 +98,6 @@ impl Medium for Veth<'_> {
             std::thread::sleep(NAP);
         }
         Err(self.failure(cable, "the kernel neither delivered a frame nor counted it as dropped"))
-    }
-
-    fn on_cables(&self) -> &HeapPool {
-        &self.on_cables
-    }
-
-    fn discard(&mut self, frame: HeapFrame) {
-        self.on_cables.free(frame);
     }
 
     fn set_table(&mut self, end: NodePort, table: &PortTable) -> Result<(), Failure> {

@@ -133,7 +133,7 @@ impl<'a> WallClock<'a> {
         let line = self.place(end.node).and_then(|place| self.lines[place].get(end.port.index()));
         if let Some(Line { cable, leads_outside, .. }) = line {
             for cable in [*cable].into_iter().chain(leads_outside.then(|| cable.reverse())) {
-                lost.merge(&self.network.cables.each[cable.index()].losses.drops);
+                lost.merge(&self.network.cables[cable].losses.drops);
             }
         }
         lost
@@ -195,7 +195,7 @@ impl Engine for WallClock<'_> {
                 self.port_managers.0[place]
                     .set_table(port, Node::<UmemPool>::table(element, port))?;
                 let Some(line) = lines.get_mut(port.index()) else { continue };
-                let cable = &mut self.network.cables.each[line.cable.index()];
+                let cable = &mut self.network.cables[line.cable];
                 if cable.outage.is_some() {
                     for (_, frame) in line.delayed.drain(..) {
                         cable.lose(&frame, now);
@@ -308,7 +308,7 @@ impl Node<UmemPool> for CabledNode<'_, '_> {
             return self.element.transmit(pool, port, room, now);
         };
         let mut cables = self.cables.borrow_mut();
-        let delay = cables.each[line.cable.index()].setup.delay;
+        let delay = cables[line.cable].setup.delay;
         while let Some(frame) = self.element.transmit(pool, port, room, now) {
             let bytes = pool.contiguous(&frame, &mut self.scratch);
             if cables.carry(line.cable, bytes, now).is_some() {
@@ -338,7 +338,7 @@ impl Node<UmemPool> for CabledNode<'_, '_> {
     fn set_link(&mut self, pool: &mut UmemPool, port: PortId, up: bool, now: Time) {
         let cable_has_carrier = self.lines.get_mut(port.index()).is_none_or(|line| {
             line.has_carrier = up;
-            self.cables.borrow().each[line.cable.index()].has_carrier()
+            self.cables.borrow()[line.cable].has_carrier()
         });
         self.element.set_link(pool, port, up && cable_has_carrier, now);
     }
