@@ -270,7 +270,7 @@ pub(crate) fn damaged(part: &str) -> Error {
 fn rejected(log: &str) -> Option<Error> {
     log::debug!("the verifier's log:\n{log}");
     let is_statistic = |line: &&str| {
-        ["processed ", "verification time", "stack depth"]
+        ["processed ", "verification time", "stack depth", "subprog "]
             .iter()
             .any(|prefix| line.starts_with(prefix))
     };
@@ -303,7 +303,8 @@ mod tests {
         let log = format!(
             "0: R1=ctx(off=0,imm=0) R10=fp0\n91: (0f) r2 += r1\n{reason}\n\
              verification time 80 usec\n\
-             stack depth 72\nprocessed 214 insns (limit 1000000) max_states_per_insn 1\n"
+             stack depth 72\nsubprog 0 main insns_self 214\n\
+             processed 214 insns (limit 1000000) max_states_per_insn 1\n"
         );
         assert!(super::rejected(&log).unwrap().to_string().contains(&format!(": {reason};")));
         assert!(super::rejected("").is_none());
