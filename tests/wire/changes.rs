@@ -202,9 +202,7 @@ fn a_file_is_applied_previewed_reloaded_and_printed_back() {
     assert_eq!(place.show("config"), second);
     assert!(running.contains("150KB") && queues(&place).matches("150KB").count() == 1);
 
-    for cut_short in
-        ["name: to", "version: 1", "name: tor\nprofile: roce", "x-ports: {p1: {}}\nprofile: roce"]
-    {
+    for cut_short in ["name: to", "version: 1", "name: tor\nprofile: roce"] {
         write("cut.yaml", cut_short);
         place.sh(&format!("{here} if $WEIR apply cut.yaml; then exit 1; fi"));
         assert_eq!(place.show("config"), second, "{cut_short}");

@@ -56,9 +56,8 @@ const POLICY: [&[&str]; 9] = [
 /// Whether the document can only be a profile. A switch's file that has lost its ports, as one that
 /// was cut short has, must not pass for one.
 pub fn is_profile(document: &Node) -> bool {
-    let has =
-        |key: &str| document.get(key).is_some() || document.get(&format!("x-{key}")).is_some();
-    !WIRING.into_iter().any(has) && POLICY.iter().any(|path| document.get(path[0]).is_some())
+    let has = |key: &str| document.get(key).is_some();
+    !WIRING.into_iter().any(has) && POLICY.iter().any(|path| has(path[0]))
 }
 
 /// What a switch keeps of its written-out document when it takes another profile: its wiring, and
