@@ -3,9 +3,11 @@
 use std::path::{Path, PathBuf};
 
 /// The files that the XDP object is built from.
-pub(crate) fn sources(ebpf: &Path) -> [PathBuf; 4] {
-    ["classifier/src/lib.rs", "classifier/src/maps.rs", "program/src/main.rs", "program/Cargo.toml"]
-        .map(|file| ebpf.join(file))
+pub(crate) fn sources(ebpf: &Path) -> Vec<PathBuf> {
+    let classifier = ["lib", "maps", "flow", "cut_through", "word"]
+        .map(|module| ebpf.join(format!("classifier/src/{module}.rs")));
+    let program = ["program/src/main.rs", "program/Cargo.toml"].map(|file| ebpf.join(file));
+    [&classifier[..], &program].concat()
 }
 
 /// A hash of their contents (FNV-1a). File times say nothing after a checkout.

@@ -16,6 +16,8 @@ pub(crate) enum Forwarder {
     Bridge,
     Weir,
     WeirSpinning,
+    /// The others have `cut_through: off`.
+    WeirCutting,
 }
 
 /// The whole pipeline but the pacing: lossless admission, ECN and VoQs.
@@ -42,8 +44,9 @@ impl Forwarder {
             Self::Bare => "Bare AF_XDP",
             Self::Testpmd => "testpmd",
             Self::Bridge => "Linux bridge",
-            Self::Weir => "Weir",
-            Self::WeirSpinning => "Weir, `busy_poll`",
+            Self::Weir => "Weir, queued",
+            Self::WeirCutting => "Weir",
+            Self::WeirSpinning => "Weir, queued, `busy_poll`",
         }
     }
 
@@ -69,8 +72,11 @@ impl Forwarder {
                           ip link set dev a master bridge; ip link set dev b master bridge");
                 return None;
             }
-            Self::Weir => place.switch(&unpaced_switch("")),
-            Self::WeirSpinning => place.switch(&unpaced_switch("busy_poll: true")),
+            Self::Weir => place.switch(&unpaced_switch("cut_through: off")),
+            Self::WeirCutting => place.switch(&unpaced_switch("")),
+            Self::WeirSpinning => {
+                place.switch(&unpaced_switch("cut_through: off, busy_poll: true"))
+            }
         })
     }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use crate::cores;
 use crate::figures::{SLICE, Spread, WARM_UP, Worker, interleave, race, table};
 use crate::forwarder::{Forwarder, LENGTHS, cabled, frames_sent, unpaced_switch};
-use crate::support::frames::{LOSSLESS, udp};
+use crate::support::frames::roce;
 use crate::support::{Place, Process};
 use crate::workload::{Traffic, Workload};
 
@@ -16,11 +16,13 @@ use crate::workload::{Traffic, Workload};
 const CIRCLING: usize = 256;
 /// One NAPI batch. The bridge runs in the sender's system call, so each frame is slow to put in.
 const CIRCLING_IN_A_BRIDGE: usize = 64;
+/// Fewer than XDP lets into a ring, or they would all take the queued path.
+const CIRCLING_IN_XDP: usize = 128;
 const LOOPS: usize = 4;
 
 /// Puts frames for `host` into the loop that `interface` sends on.
 fn set_circling(place: &Place, interface: &str, host: usize, length: usize, frames: usize) {
-    let (socket, frame) = (place.socket(interface), udp(host - 1, host, LOSSLESS, length));
+    let (socket, frame) = (place.socket(interface), roce(host - 1, host, 50_000, length));
     cores::on(cores::near(), || (0..frames).for_each(|_| socket.send(&frame)));
 }
 
@@ -28,10 +30,10 @@ fn set_circling(place: &Place, interface: &str, host: usize, length: usize, fram
 fn count_a_slice(place: &Place) -> [f64; 2] {
     std::thread::sleep(SLICE / 10);
     cores::on(cores::far(), || {
-        let ([before, _], start) = (frames_sent(place, "b"), Instant::now());
+        let ([before, dropped_before], start) = (frames_sent(place, "b"), Instant::now());
         std::thread::sleep(SLICE);
         let [after, dropped] = frames_sent(place, "b");
-        assert!(before > 0.0 && dropped == 0.0, "the loop lost frames");
+        assert!(before > 0.0 && dropped == dropped_before, "the loop lost frames");
         [after - before, start.elapsed().as_secs_f64()]
     })
 }
@@ -63,8 +65,28 @@ fn one_loop(forwarder: Forwarder, length: usize) -> Worker {
             slice
         });
     };
+    if forwarder == Forwarder::WeirCutting {
+        return cutting_worker(place, process, length);
+    }
     set_circling(&place, "b", 2, length, CIRCLING);
     worker(place, process)
+}
+
+/// XDP goes on while the process is stopped, so the link is bounced to empty the loop.
+fn cutting_worker(place: Place, process: Process, length: usize) -> Worker {
+    Box::new(move || {
+        let _running = &process;
+        for frames in [1, CIRCLING_IN_XDP - 1] {
+            set_circling(&place, "b", 2, length, frames);
+            std::thread::sleep(SLICE / 4);
+        }
+        let slice = count_a_slice(&place);
+        cores::on(cores::far(), || {
+            place.sh("ip link set dev a down; sleep 0.02; ip link set dev a up")
+        });
+        std::thread::sleep(SLICE);
+        slice
+    })
 }
 
 fn thousands(rate: &Spread) -> Spread {
@@ -72,17 +94,17 @@ fn thousands(rate: &Spread) -> Spread {
 }
 
 pub(crate) fn beside_peers() {
-    let columns = ["Frame", "Forwarder", "kframes/s", "ns a frame", "Weir / this"];
+    let columns = ["Frame", "Forwarder", "kframes/s", "ns a frame", "Queued / this", "Weir / this"];
     table("The loop, on one core", &columns);
     for length in LENGTHS {
-        let forwarders = Forwarder::all_for(length);
+        let mut forwarders = Forwarder::all_for(length);
+        forwarders.push(Forwarder::WeirCutting);
         let rates =
             race(|| forwarders.iter().map(|&forwarder| one_loop(forwarder, length)).collect());
         for (forwarder, own) in forwarders.iter().zip(&rates) {
-            let ratio = format!("{:.2}", rates.last().unwrap().over(own));
-            let ratio = if *forwarder == Forwarder::Weir { "" } else { &ratio };
-            let (name, nanos) = (forwarder.name(), 1e9 / own.median());
-            println!("| {length} B | {name} | {} | {nanos:.0} | {ratio} |", thousands(own));
+            let [queued, whole] = [2, 1].map(|back| rates[rates.len() - back].over(own));
+            let (name, nanos, own) = (forwarder.name(), 1e9 / own.median(), thousands(own));
+            println!("| {length} B | {name} | {own} | {nanos:.0} | {queued:.2} | {whole:.2} |");
         }
     }
 }
@@ -93,7 +115,7 @@ fn several_loops(cores: &[usize], length: usize) -> Worker {
     let each = |text: &dyn Fn(usize) -> String| (1..=LOOPS).map(text).collect::<String>();
     let switch = place.switch(&format!(
         "port_defaults: {{speed: unlimited}}\nports: {{{}}}\nstatic_macs: {{{}}}
-dataplane: {{cores: {cores:?}}}",
+dataplane: {{cores: {cores:?}, cut_through: off}}",
         each(&|n| format!("a{n}: {{}}, b{n}: {{}}, ")),
         each(&|n| format!("'02:00:00:00:00:{:02x}': b{n}, ", 2 * n)),
     ));
@@ -165,7 +187,7 @@ pub(crate) fn while_scraped() {
     );
     let place = cabled(&[("a", "b")], 64);
     place.sh("ip link set lo up");
-    let switch = place.switch_by("$WEIR run --listen 9600", &unpaced_switch(""));
+    let switch = place.switch_by("$WEIR run --listen 9600", &unpaced_switch("cut_through: off"));
     set_circling(&place, "b", 2, 64, CIRCLING);
     let read = || (cores::run_seconds(switch.id(), "weir-dataplane"), frames_sent(&place, "b")[0]);
     let samples = interleave(&[false, true], |&is_scraped| {

@@ -2,6 +2,7 @@
 //! method.
 
 mod af_xdp;
+mod between_hosts;
 mod cores;
 mod figures;
 mod footprint;
@@ -22,12 +23,13 @@ use std::process::ExitCode;
 
 /// It takes an hour, and so runs only when it is named.
 const SOAK: &str = "soak";
-const SECTIONS: [(&str, fn()); 11] = [
+const SECTIONS: [(&str, fn()); 12] = [
     ("loop", looped::beside_peers),
     ("threads", looped::on_two_cores),
     ("pipeline", looped::beside_the_pipeline),
     ("scraping", looped::while_scraped),
     ("generator", generated::beside_peers),
+    ("hosts", between_hosts::beside_the_bridge),
     ("latency", latency::beside_peers),
     ("pacing", pacing::at_each_speed),
     ("footprint", footprint::of_eight_ports),

@@ -64,6 +64,11 @@ impl Place {
         process
     }
 
+    /// Starts a process that only stays, by which a switch can find the namespace.
+    pub(crate) fn occupy(&self) -> Process {
+        self.start("sh -c 'echo here; exec sleep 3600'", "here")
+    }
+
     /// Runs a switch with this document.
     pub(crate) fn switch(&self, yaml: &str) -> Process {
         self.switch_by("$WEIR run", yaml)

@@ -7,6 +7,7 @@ mod capture;
 mod changes;
 mod classifier;
 mod conformance;
+mod cut_through;
 mod doctor;
 mod fabric;
 mod faults;
@@ -115,6 +116,7 @@ fn main() -> ExitCode {
         capture::tests(),
         changes::tests(),
         classifier::tests(),
+        cut_through::tests(),
         findings::tests(),
         lldp::tests(),
         metrics::tests(),

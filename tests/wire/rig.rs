@@ -77,8 +77,11 @@ impl Rig {
     /// it can overtake a frame whose ring the switch had already read in that round.
     pub(crate) fn settle(&self) {
         let [.., from, to] = &self.sockets[..] else { unreachable!() };
+        let mut probe = udp(WITNESS - 1, WITNESS, STRICT, 64);
+        // An IP protocol for experiments (RFC 3692), which XDP never cuts through.
+        probe[23] = 253;
         for _ in 0..3 {
-            from.send(&udp(WITNESS - 1, WITNESS, STRICT, 64));
+            from.send(&probe);
             to.receive();
         }
     }

@@ -58,7 +58,7 @@ pub fn run(config: &SwitchConfig, force: bool) -> Result<Report, Failure> {
     host::require(Privilege::Switch)?;
     host::raise_file_limit();
     let mut slots = Slot::claim_for(config, force)?;
-    let mut probe = Probe(daemon::open(config, &mut slots)?);
+    let mut probe = Probe(daemon::open(config, &mut slots, false)?);
 
     let names: Vec<_> = config.interface_names().collect();
     let mut checks = Vec::new();

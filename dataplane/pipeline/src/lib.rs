@@ -39,4 +39,4 @@ pub use link::Transmitter;
 pub use mac_table::MacEntry;
 pub use node::{FramePool, Intake, Node, Ring, Room};
 pub use scheduler::ClassScheduler;
-pub use switch::{Notice, Switch};
+pub use switch::{Forwarded, Notice, SHORTCUT_REVIEW, Shortcut, Switch};

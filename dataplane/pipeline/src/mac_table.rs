@@ -113,6 +113,22 @@ impl MacTable {
         })
     }
 
+    /// Until when the address is known to be on `port`, if it is.
+    pub(crate) fn expiry(&self, vlan: u16, mac: Mac, port: PortId) -> Option<Time> {
+        if self.fixed.contains_key(&mac.to_bits()) {
+            return Some(Time::NEVER);
+        }
+        let entry = self.learned.get(&key(vlan, mac))?;
+        (entry.port == port).then_some(entry.expires)
+    }
+
+    /// Takes late news that an address was seen on a port, which cannot move it there.
+    pub(crate) fn renew(&mut self, (vlan, mac, port): (u16, Mac, PortId), at: Time) {
+        if let Some(entry) = self.learned.get_mut(&key(vlan, mac)).filter(|it| it.port == port) {
+            entry.expires = entry.expires.max(at + self.ageing);
+        }
+    }
+
     /// One page of entries, and where the next ends. Pages go from the back, since a removal moves
     /// later entries forward. The last page also has the static entries.
     pub(crate) fn page(&self, end: usize, now: Time) -> (Vec<MacEntry>, usize) {

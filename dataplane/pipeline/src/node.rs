@@ -2,6 +2,7 @@
 
 use weir_classifier::{CONTROL_RING, PortTable};
 
+use crate::Switch;
 use crate::units::{Bytes, PortId, Priority, Time};
 
 /// The memory that frames live in. A `Frame` is an owned handle: whoever holds one frees it.
@@ -123,6 +124,11 @@ pub trait Node<P: FramePool> {
 
     /// Says that the port has been given every data frame that came before its last control frame.
     fn settle(&mut self, port: PortId);
+
+    /// Itself, for a driver that takes [`crate::Shortcut`]s.
+    fn as_switch(&mut self) -> Option<&mut Switch<P::Frame>> {
+        None
+    }
 
     /// What a class has received and still buffers, for a driver that can make the sender wait.
     fn intake(&self, _port: PortId, _priority: Priority) -> Intake {

@@ -8,6 +8,7 @@ use weir_pipeline::memory::QueuePlan;
 use weir_pipeline::units::PortId;
 use weir_pipeline::{Ring, Room};
 
+use crate::cut_through::Arrays;
 use crate::gate::Meter;
 use crate::rings::{Kicker, PortRings, Receiver, Remains, RxRing, UmemFrame, UmemPool};
 
@@ -27,6 +28,8 @@ pub struct Dataplane {
     pool: UmemPool,
     /// Only in NIC mode: the gate's meter for the port that faces local programs.
     pub(crate) meter: Option<(PortId, Meter)>,
+    /// Only in a switch that may cut through.
+    pub(crate) arrays: Option<Arc<Arrays>>,
 }
 
 /// One step of a change that a [`crate::PortManager`] has prepared.
@@ -63,8 +66,8 @@ pub struct Spent {
 }
 
 impl Dataplane {
-    pub(crate) fn new(pool: UmemPool) -> Self {
-        Self { ports: Vec::new(), pool, meter: None }
+    pub(crate) fn new(pool: UmemPool, arrays: Option<Arc<Arrays>>) -> Self {
+        Self { ports: Vec::new(), pool, meter: None, arrays }
     }
 
     pub fn set_meter(&mut self, port: PortId, meter: Meter) {

@@ -6,6 +6,7 @@
 #![expect(unsafe_code, reason = "frame memory and rings are shared with the kernel")]
 
 mod closing;
+mod cut_through;
 mod dataplane;
 mod gate;
 mod machine;

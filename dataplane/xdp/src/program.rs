@@ -5,16 +5,21 @@ use std::os::fd::{AsFd, RawFd};
 use std::sync::Arc;
 
 use aya::maps::{HashMap, MapData, PerCpuArray, XskMap};
+use aya::programs::tc::{SchedClassifierLink, TcAttachOptions};
 use aya::programs::xdp::XdpLink;
-use aya::programs::{ProgramError, TestRun, TestRunOptions, Xdp};
+use aya::programs::{
+    LinkOrder, ProgramError, SchedClassifier, TcAttachType, TestRun, TestRunOptions, Xdp,
+};
 use aya::{Ebpf, EbpfLoader, Pod};
 use weir_classifier::{GateEntry, PortEntry, PortTable, RINGS, Tally};
 use weir_linux::error::{Doing, Error, root_cause};
-use weir_linux::examine::xdp_support;
+use weir_linux::examine::{Known, xdp_support};
 use weir_linux::host::{Device, Link, query};
 use weir_pipeline::Ring;
 use weir_pipeline::memory::Chunking;
 use weir_pipeline::units::PortId;
+
+use crate::cut_through::Arrays;
 
 pub(crate) const OBJECT: &[u8] = aya::include_bytes_aligned!("../../../ebpf/weir.bpf.o");
 
@@ -60,6 +65,8 @@ pub struct Program {
     ports: HashMap<MapData, u32, Value<PortEntry>>,
     sockets: XskMap<MapData>,
     tallies: PerCpuArray<MapData, Value<Tally>>,
+    /// Only in a switch that may cut through.
+    pub(crate) arrays: Option<Arc<Arrays>>,
     places: Vec<Place>,
     /// The part of `SOCKETS` that no port has been given.
     unused_sockets: Range<u32>,
@@ -124,9 +131,35 @@ impl Program {
             sockets: take_map(&mut ebpf, "SOCKETS")?,
             tallies: take_map(&mut ebpf, "TALLIES")?,
             ebpf,
+            arrays: None,
             places: Vec::new(),
             unused_sockets: 0..sockets,
         })
+    }
+
+    /// Call it before any port has its place.
+    pub(crate) fn allow_cut_through(&mut self) -> Result<(), Error> {
+        self.arrays = Some(Arrays::new(&self.ebpf)?.into());
+        Ok(())
+    }
+
+    /// Counts what arrives on an interface of the thread's namespace as consumed from the port's lane.
+    pub(crate) fn count_arrivals(
+        &mut self,
+        port: PortId,
+        peer: &str,
+    ) -> Known<SchedClassifierLink> {
+        let name = format!("arrivals_{}", port.0);
+        let program = self.ebpf.program_mut(&name).and_then(|program| program.try_into().ok());
+        let program: &mut SchedClassifier = program.ok_or_else(|| damaged(&name).to_string())?;
+        let loaded = if program.fd().is_ok() { Ok(()) } else { program.load() };
+        let first = TcAttachOptions::TcxOrder(LinkOrder::first());
+        loaded
+            .and_then(|()| program.attach_with_options(peer, TcAttachType::Ingress, first))
+            .and_then(|id| program.take_link(id))
+            .map_err(|error| {
+                format!("its peer takes no program to count with: {}", root_cause(&error))
+            })
     }
 
     /// Reserves enough of `SOCKETS` for every RX queue that `link` can have.
@@ -158,6 +191,7 @@ impl Program {
             queues: link.most_queues,
             longest_frame: chunking.longest_frame().0 as u32,
             piece_length: if cuts { chunking.payload() } else { 0 },
+            cuts_through: self.arrays.is_some().into(),
         };
         place.interface = Some((link.index, entry));
     }

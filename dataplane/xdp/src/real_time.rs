@@ -6,9 +6,10 @@ use std::os::unix::thread::JoinHandleExt;
 use std::time::Instant;
 
 use weir_linux::error::{Doing, Error};
-use weir_pipeline::Node;
 use weir_pipeline::units::{Duration, PortId, Time};
+use weir_pipeline::{FramePool, Node, Room};
 
+use crate::cut_through::CutThrough;
 use crate::dataplane::{Dataplane, Spent, Step};
 use crate::rings::UmemPool;
 use crate::threads::Threads;
@@ -25,6 +26,7 @@ const CHECK_WAKE_EVERY: Duration = Duration::from_millis(2);
 struct Slot {
     dataplane: Dataplane,
     is_up: Vec<bool>,
+    cut_through: Option<CutThrough>,
 }
 
 /// Runs one node for each dataplane, all on the calling thread.
@@ -43,14 +45,19 @@ pub struct RealTime {
 
 impl RealTime {
     pub fn new(dataplanes: Vec<Dataplane>) -> Self {
-        let slots = dataplanes.into_iter().map(|dataplane| Slot { dataplane, is_up: Vec::new() });
+        let start = Instant::now();
+        let slots = dataplanes.into_iter().map(|mut dataplane| {
+            let arrays = dataplane.arrays.take();
+            let cut_through = arrays.map(|arrays| CutThrough::new(arrays, start.elapsed().into()));
+            Slot { dataplane, is_up: Vec::new(), cut_through }
+        });
         let mut driver = Self {
             tx_workers: TxWorkers::default(),
             is_busy_polling: false,
             slots: slots.collect(),
             polled: Vec::new(),
             rx_budget: 0,
-            start: Instant::now(),
+            start,
         };
         driver.rebuild_poll_set();
         driver
@@ -73,6 +80,9 @@ impl RealTime {
     fn rebuild_poll_set(&mut self) {
         for slot in &mut self.slots {
             slot.is_up.resize(slot.dataplane.port_count(), true);
+            if let Some(cut_through) = &mut slot.cut_through {
+                cut_through.grow(slot.is_up.len());
+            }
         }
         self.rx_budget =
             4 * TX_BUDGET * self.slots.iter().map(|slot| slot.is_up.len()).sum::<usize>();
@@ -89,11 +99,24 @@ impl RealTime {
     pub fn take_step(&mut self, index: usize, node: &mut impl Node<UmemPool>, step: Step) -> Spent {
         // No worker may be sending from a ring whose chunks are about to be taken back.
         while self.tx_workers.kick_or_yield() {}
-        let now = self.now();
-        let deliver = |pool: &mut _, port, frame, ring| node.receive(pool, port, frame, ring, now);
-        let spent = self.slots[index].dataplane.take_step(step, deliver);
+        let (now, Slot { dataplane, cut_through, .. }) = (self.now(), &mut self.slots[index]);
+        let spent = dataplane.take_step(step, |pool, port, frame, ring| {
+            if let Some(cut_through) = cut_through {
+                cut_through.take(port, ring, pool.head(&frame));
+            }
+            node.receive(pool, port, frame, ring, now);
+        });
         self.rebuild_poll_set();
         spent
+    }
+
+    /// Settles accounts with XDP. Call it before and after anything else reads or changes the node.
+    pub fn settle(&mut self, index: usize, node: &mut impl Node<UmemPool>) {
+        let (now, Slot { dataplane, cut_through, .. }) = (self.now(), &mut self.slots[index]);
+        if let Some((cut_through, switch)) = cut_through.as_mut().zip(node.as_switch()) {
+            cut_through.review((switch, dataplane.pool()), now);
+            cut_through.end_round((switch, dataplane.pool()), now);
+        }
     }
 
     #[inline]
@@ -163,6 +186,9 @@ impl RealTime {
 impl Slot {
     #[inline]
     fn receive(&mut self, node: &mut impl Node<UmemPool>, budget: usize, now: Time) -> bool {
+        if let Some((cut_through, switch)) = self.cut_through.as_mut().zip(node.as_switch()) {
+            cut_through.begin_round((switch, self.dataplane.pool()), now);
+        }
         for (port, was_up) in PortId::range(self.is_up.len()).zip(&mut self.is_up) {
             let is_up = self.dataplane.is_up(port);
             if std::mem::replace(was_up, is_up) != is_up {
@@ -171,7 +197,12 @@ impl Slot {
         }
         let mut received = false;
         for port in PortId::range(self.is_up.len()) {
-            let deliver = |pool: &mut _, frame, ring| node.receive(pool, port, frame, ring, now);
+            let deliver = |pool: &mut UmemPool, frame, ring| {
+                if let Some(cut_through) = &mut self.cut_through {
+                    cut_through.take(port, ring, pool.head(&frame));
+                }
+                node.receive(pool, port, frame, ring, now);
+            };
             if self.dataplane.receive(port, budget, deliver) {
                 received = true;
                 if !self.is_up[port.index()] {
@@ -186,6 +217,27 @@ impl Slot {
         received
     }
 
+    /// Puts what is due into the port's TX ring, and returns whether there was anything.
+    #[inline]
+    fn stage(&mut self, node: &mut impl Node<UmemPool>, port: PortId, now: Time) -> bool {
+        let (places, has_data) = match self.cut_through.as_mut().zip(node.as_switch()) {
+            Some((cut, switch)) => (cut.begin_sending(switch, port), switch.has_backlog(port)),
+            None => (usize::MAX, false),
+        };
+        let mut staged = 0;
+        while staged < TX_BUDGET && node.deadline(port) <= now {
+            let Some(room) = self.dataplane.room(port, node.burst(port).0) else { break };
+            let room = if staged < places { room } else { Room::PauseOnly };
+            let Some(frame) = node.transmit(self.dataplane.pool(), port, room, now) else { break };
+            self.dataplane.stage(port, frame);
+            staged += 1;
+        }
+        if let Some(cut_through) = &self.cut_through {
+            cut_through.end_sending(port, staged, has_data);
+        }
+        staged > 0
+    }
+
     /// Returns whether anything was sent. Brings `wake_at` forward if a device still has frames.
     #[inline]
     fn transmit(
@@ -197,17 +249,13 @@ impl Slot {
     ) -> bool {
         let mut sent = false;
         for port in PortId::range(self.is_up.len()) {
-            for _ in 0..TX_BUDGET {
-                if node.deadline(port) > now {
-                    break;
-                }
-                let Some(room) = self.dataplane.room(port, node.burst(port).0) else { break };
-                let Some(frame) = node.transmit(self.dataplane.pool(), port, room, now) else {
-                    break;
-                };
-                self.dataplane.stage(port, frame);
-                sent = true;
-            }
+            sent |= node.deadline(port) <= now && self.stage(node, port, now);
+        }
+        // Before the system calls, in which the answers to these frames may already come.
+        if let Some((cut_through, switch)) = self.cut_through.as_mut().zip(node.as_switch()) {
+            cut_through.end_round((switch, self.dataplane.pool()), now);
+        }
+        for port in PortId::range(self.is_up.len()) {
             let is_done = self
                 .dataplane
                 .flush_offering(port, |kicker, count| tx_workers.offer(kicker, count));

@@ -2,12 +2,18 @@
 //!
 //! Nothing here may panic: the kernel refuses a program with a panic path.
 #![cfg_attr(not(test), no_std)]
+#![cfg_attr(target_arch = "bpf", feature(core_intrinsics), expect(internal_features))]
 
+pub mod cut_through;
+mod flow;
 mod maps;
 #[cfg(test)]
 mod tests;
+mod word;
 
+pub use flow::{DEEPEST_PACKET, FLOW_BYTES, Flow, FlowKey, LONGEST_CUT};
 pub use maps::{CONTROL_RING, GateEntry, PortEntry, PortTable, RINGS, Tally, UNCLAIMED};
+pub use word::Word;
 
 /// The UDP destination port of RoCEv2.
 pub const ROCE_UDP_PORT: u16 = 4791;
@@ -33,12 +39,23 @@ const UDP: u8 = 17;
 pub trait FrameBytes {
     /// The `N` bytes at `offset`, or `None` past the end.
     fn read<const N: usize>(&self, offset: usize) -> Option<[u8; N]>;
+
+    /// Fills `block` with as many of `length` bytes as fit, and then with zeros.
+    fn read_block(&self, offset: usize, length: usize, block: &mut Block);
 }
+
+/// Bytes of a frame, as little-endian words.
+pub type Block = [u64; 16];
 
 impl FrameBytes for [u8] {
     #[inline(always)]
     fn read<const N: usize>(&self, offset: usize) -> Option<[u8; N]> {
         self.get(offset..)?.first_chunk().copied()
+    }
+
+    fn read_block(&self, offset: usize, length: usize, block: &mut Block) {
+        let mut bytes = self.iter().skip(offset).take(length).copied();
+        *block = block.map(|_| u64::from_le_bytes([0; 8].map(|zero| bytes.next().unwrap_or(zero))));
     }
 }
 

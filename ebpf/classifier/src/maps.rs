@@ -54,6 +54,8 @@ pub struct PortEntry {
     pub longest_frame: u32,
     /// The size of the pieces into which its driver cuts a longer one, or 0 if it does not.
     pub piece_length: u32,
+    /// Non-zero if the switch may cut through, and so counts each frame that goes up.
+    pub cuts_through: u32,
 }
 
 /// The `GATE` map's value: which of a host's frames wait in the kernel for its NIC.

@@ -87,6 +87,7 @@ fn a_truncated_frame_is_never_roce() {
 #[test]
 fn a_frame_that_a_driver_cuts_is_one_drop_and_spares_the_next() {
     let port = PortEntry {
+        cuts_through: 0,
         table: table(),
         tally: 0,
         first_socket: 0,

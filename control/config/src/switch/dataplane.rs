@@ -19,6 +19,17 @@ pub struct DataplaneFile {
     pub busy_poll: bool,
     /// Their SCHED_FIFO priority, 1 to 99, or `off`.
     realtime_priority: OrWord<Text<RealtimePriority>, Off>,
+    /// Whether XDP itself forwards the frames that would not wait, where it can do so exactly.
+    cut_through: CutThrough,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum CutThrough {
+    #[default]
+    Auto,
+    #[serde(alias = "false")]
+    Off,
 }
 
 /// Numbers and ranges, in the order written.
@@ -53,6 +64,10 @@ impl DataplaneFile {
             [] => vec![None; self.threads.unwrap_or(1) as usize],
             _ => self.listed().map(Some).collect(),
         }
+    }
+
+    pub fn cuts_through(&self) -> bool {
+        self.cut_through == CutThrough::Auto
     }
 
     fn listed(&self) -> impl Iterator<Item = usize> {

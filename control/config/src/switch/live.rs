@@ -32,12 +32,16 @@ impl SwitchConfig {
         let threads = |dataplane: &DataplaneFile| {
             (dataplane.cores(), dataplane.busy_poll, dataplane.realtime_priority())
         };
-        let fixed: [(bool, &[&str]); 6] = [
+        let fixed: [(bool, &[&str]); 7] = [
             (old.control_plane != new.control_plane, &["control_plane"]),
             (old.buffer.cell != new.buffer.cell, &["buffer", "cell"]),
             (old.buffer.spare != new.buffer.spare, &["buffer", "spare"]),
             (old.xdp != new.xdp, &["xdp"]),
             (old.zero_copy != new.zero_copy, &["zero_copy"]),
+            (
+                old.dataplane.cuts_through() != new.dataplane.cuts_through(),
+                &["dataplane", "cut_through"],
+            ),
             (threads(&old.dataplane) != threads(&new.dataplane), &["dataplane"]),
         ];
         if let Some((_, path)) = fixed.into_iter().find(|(has_changed, _)| *has_changed) {

@@ -197,6 +197,9 @@ impl Daemon {
         let attached = self.port_manager.attach(&devices)?;
         for (claimed, attached) in claimed.into_iter().zip(&attached) {
             self.check_newcomer(config, kernel, &claimed.learn(attached))?;
+            if config.dataplane().cuts_through() {
+                claimed.allow_redirects();
+            }
         }
         let newcomer = |((attached, slot), port)| Newcomer { attached, place: places[port], slot };
         Ok(attached.into_iter().zip(slots).zip(ports).map(newcomer).collect())

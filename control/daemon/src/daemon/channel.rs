@@ -108,9 +108,12 @@ fn forward(
             return;
         }
         if let Some(job) = jobs.try_pop() {
+            core.driver.settle(0, &mut core.switch);
+            let answer = job(&mut core);
+            core.driver.settle(0, &mut core.switch);
             // Neither can fail for lack of room: the caller has consumed the previous answer and
             // byte.
-            let _ = answers.try_push(job(&mut core));
+            let _ = answers.try_push(answer);
             let _ = wakeup.write(&[0]);
         }
     }

@@ -26,6 +26,8 @@ pub struct Attachment {
     pub mode: PortMode,
     /// Why the mode is not the fastest, if it is not.
     pub mode_reason: Option<String>,
+    /// Why XDP forwards none of its frames itself, if it does not.
+    pub cut_through_objection: Option<String>,
     pub rx_queues: usize,
     pub promise: Option<Promise>,
 }
@@ -85,7 +87,11 @@ impl Managed for Daemon {
     }
 
     fn attachment(&self, port: PortId) -> Option<Attachment> {
+        let objection = (self.mode.objection(self.document.config()))
+            .or_else(|| self.port_manager.cut_through_objection(port))
+            .or_else(|| self.settings().shortcut_objection(port));
         Some(Attachment {
+            cut_through_objection: objection.map(Into::into),
             mode: self.mode(port)?,
             interface: self.slots[port.index()].interface.clone(),
             mode_reason: self.mode_reason(port).cloned(),

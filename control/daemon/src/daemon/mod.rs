@@ -34,7 +34,7 @@ pub use save::Saved;
 pub(crate) use slot::{Slot, examine_free};
 use weir_config::Failure;
 use weir_config::switch::check::{self, Warning, by_remark};
-use weir_config::switch::{Clock, Document, Platform, Resolved, nic};
+use weir_config::switch::{Clock, Document, Platform, Resolved, SwitchConfig, nic};
 use weir_linux::host::{self, Privilege};
 use weir_pipeline::Switch;
 use weir_pipeline::counters::Snapshot;
@@ -83,6 +83,16 @@ pub(crate) enum Mode {
     Nic,
 }
 
+impl Mode {
+    /// Why none of its ports cuts through, if none may.
+    fn objection(self, config: &SwitchConfig) -> Option<&'static str> {
+        match self {
+            Self::Nic => Some("a NIC has to see each frame"),
+            _ => (!config.dataplane().cuts_through()).then_some("`dataplane.cut_through` is off"),
+        }
+    }
+}
+
 impl Daemon {
     /// Takes the interfaces over and starts to forward. On failure they are left as they were.
     pub fn start(document: Document, force: bool) -> Result<Self, Failure> {
@@ -98,7 +108,7 @@ impl Daemon {
         mode: Mode,
     ) -> Result<Self, Failure> {
         let Opened { port_manager, dataplane, resolved, platform, copy_reason } =
-            open(document.config(), &mut slots)?;
+            open(document.config(), &mut slots, mode.objection(document.config()).is_none())?;
         let interfaces: Vec<_> =
             slots.iter().flat_map(|slot| &slot.claimed).map(|claimed| claimed.found).collect();
         let mut switch = Switch::new(resolved.settings.clone());

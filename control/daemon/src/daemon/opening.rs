@@ -29,13 +29,17 @@ pub fn xdp_mode(choice: XdpChoice) -> Option<XdpMode> {
 }
 
 /// Attaches before it plans, since XDP can change a port's mode, queues and speed.
-pub(crate) fn open(config: &SwitchConfig, slots: &mut [Slot]) -> Result<Opened, Failure> {
+pub(crate) fn open(
+    config: &SwitchConfig,
+    slots: &mut [Slot],
+    cut_through: bool,
+) -> Result<Opened, Failure> {
     let mut claimed: Vec<_> = slots.iter_mut().flat_map(|slot| &mut slot.claimed).collect();
     for (claimed, mtu) in claimed.iter_mut().zip(config.mtus()) {
         claimed.set_mtu(mtu)?;
     }
     let devices: Vec<_> = claimed.iter().map(|claimed| claimed.device.clone()).collect();
-    let options = Options { xdp: xdp_mode(config.xdp()), most_ports: MAX_PORTS };
+    let options = Options { xdp: xdp_mode(config.xdp()), most_ports: MAX_PORTS, cut_through };
     let mut port_manager = PortManager::new(&devices, options)?;
     let attached = port_manager.attach(&devices)?;
     let ports: Vec<_> = claimed
@@ -43,6 +47,9 @@ pub(crate) fn open(config: &SwitchConfig, slots: &mut [Slot]) -> Result<Opened, 
         .zip(&attached)
         .map(|(claimed, attached)| claimed.learn(attached))
         .collect();
+    for claimed in claimed.iter_mut().filter(|_| cut_through) {
+        claimed.allow_redirects();
+    }
     let interfaces: Vec<_> = claimed.iter().map(|claimed| claimed.found).collect();
 
     let kernel = Kernel::examine()?;

@@ -99,6 +99,12 @@ impl ClaimedInterface {
         Ok(self.claim.as_mut().map_or(Ok(()), |claim| claim.set_mtu(mtu))?)
     }
 
+    pub(super) fn allow_redirects(&mut self) {
+        if let Some(claim) = self.claim.as_mut().filter(|_| self.generic_reason.is_none()) {
+            claim.allow_redirects();
+        }
+    }
+
     /// Replaces the properties that the port is planned from, and returns the old ones.
     pub(super) fn replace_found(&mut self, now: Interface) -> Interface {
         if let Some(claim) = self.claim.as_mut().filter(|_| now.mtu != self.found.mtu) {

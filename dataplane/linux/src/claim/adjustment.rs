@@ -8,7 +8,8 @@ use netlink_packet_route::link::LinkAttribute;
 
 use crate::error::{Doing, Error};
 use crate::examine::{
-    Channels, FlowControl, Interface, Known, Offloads, peer, release, version_in,
+    Channels, FlowControl, Interface, Known, Offloads, known, peer, redirect, redirect_objection,
+    release, version_in,
 };
 use crate::host::{Link, Netlink, ethtool, features};
 
@@ -99,6 +100,24 @@ pub fn adjustments(interface: &Interface) -> Vec<Adjustment> {
         add(None, (from != to).then_some(Setting::FlowControl { from, to }));
     }
     all
+}
+
+/// The changes with which XDP can redirect frames into a veth, if nothing else is against that.
+pub(super) fn for_redirects(veth: &Link) -> Vec<Adjustment> {
+    let at_peer = || {
+        peer::visit(veth, |netlink, peer, _| {
+            let queues = ethtool::channels(netlink, &peer.name).unwrap_or_default().rx_queues();
+            let setting = offloads(&known(features::offloads(peer.index)), &[redirect::GRO], true);
+            let objection = redirect::peer_objection(veth, &peer, queues);
+            objection.map_or(Ok((Some(peer.name), setting)), |objection| Err(objection.into()))
+        })
+    };
+    let Some(Ok(at_peer)) = redirect_objection(veth).is_none().then(at_peer) else {
+        return Vec::new();
+    };
+    let own = (None, offloads(&known(features::offloads(veth.index)), &redirect::TSO, false));
+    let adjustment = |(peer, setting): (_, Option<_>)| Some(Adjustment { peer, setting: setting? });
+    [own, at_peer].into_iter().filter_map(adjustment).collect()
 }
 
 fn offloads(present: &Known<Offloads>, names: &[&'static str], on: bool) -> Option<Setting> {

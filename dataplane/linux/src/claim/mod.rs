@@ -136,6 +136,12 @@ impl Claim {
             .doing(format_args!("set {} {way}", link.name))
     }
 
+    /// Gives a veth's peer the ring that XDP needs to redirect frames to it. Call it once every port
+    /// has its XDP program, since a peer that is a port needs nothing.
+    pub fn allow_redirects(&mut self) {
+        self.adjust(adjustment::for_redirects(&self.device.now().link));
+    }
+
     /// Takes an MTU that someone else has set as the one last asked for.
     pub fn accept_mtu(&mut self, mtu: u32) {
         self.device.link.mtu = mtu;

@@ -5,12 +5,14 @@ mod device;
 mod interface;
 pub(crate) mod peer;
 mod qdiscs;
+pub(crate) mod redirect;
 
 pub use dcb::Dcb;
 pub use device::{FirmwareRoce, XdpSupport, xdp_support};
 pub use interface::{Interface, XdpHook, ethernet_names};
 pub use peer::Peer;
 pub use qdiscs::Qdisc;
+pub use redirect::{redirect_objection, watch_peer};
 
 pub use crate::host::ethtool::{Channels, FlowControl};
 pub use crate::host::features::{Offload, Offloads};
@@ -19,7 +21,7 @@ pub use crate::host::usage::Use;
 /// A fact, or why it could not be found out.
 pub type Known<T> = Result<T, String>;
 
-fn known<T>(outcome: std::io::Result<T>) -> Known<T> {
+pub(crate) fn known<T>(outcome: std::io::Result<T>) -> Known<T> {
     outcome.map_err(|cause| cause.to_string())
 }
 

@@ -94,6 +94,11 @@ impl Link {
         self.flags.contains(LinkFlags::Up)
     }
 
+    /// The index of a veth's other end, if that is in the same namespace.
+    pub fn peer_nearby(&self) -> Option<u32> {
+        self.peer.filter(|_| self.peer_namespace.is_none())
+    }
+
     fn from_message(message: Message) -> Option<Self> {
         let Message::NewLink(LinkMessage { header, attributes, .. }) = message else { return None };
         let is_ethernet = header.link_layer_type == LinkLayerType::Ether;

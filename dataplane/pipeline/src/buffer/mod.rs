@@ -183,23 +183,40 @@ impl Ledger {
         self.groups[id.index()].was_lossless
     }
 
+    /// Whether the group holds nothing, and could take a frame without its headroom.
+    #[inline]
+    pub(crate) fn is_idle_with_room(&self, id: PriorityGroupId, cost: Cost) -> bool {
+        let group = &self.groups[id.index()];
+        let has_room =
+            || self.place(id, cost, self.ingress_limit(id)).map(|it| it.headroom) == [0; 2];
+        group.is_empty() && !group.is_xoff && has_room()
+    }
+
+    /// Where a frame's cells would go, and its chunks.
+    #[inline(always)]
+    fn place(&self, id: PriorityGroupId, cost: Cost, limit: u64) -> [Tiers; 2] {
+        let group = &self.groups[id.index()];
+        let cell_room = limit.saturating_sub(group.cells.shared).min(self.free_cells());
+        let mut chunk_room = self.shared_chunks.saturating_sub(self.chunks.shared);
+        if !group.rules.lossless {
+            chunk_room = chunk_room.min(self.lossy_chunk_limit.saturating_sub(self.lossy_chunks));
+        }
+        // Each reserved cell has a chunk set aside for it.
+        let reserved_room = |used: Tiers| group.rules.reserved.saturating_sub(used.reserved);
+        [
+            Tiers::fill(cost.cells, reserved_room(group.cells), cell_room),
+            Tiers::fill(cost.chunks, reserved_room(group.chunks), chunk_room),
+        ]
+    }
+
     /// Charges a frame to its group. A lossless group past its limit enters XOFF, even if the frame
     /// is dropped.
     #[inline(always)]
     pub(crate) fn charge(&mut self, id: PriorityGroupId, cost: Cost) -> Result<(), DropReason> {
-        let (free, limit) = (self.free_cells(), self.ingress_limit(id));
+        let limit = self.ingress_limit(id);
+        let [cells, chunks] = self.place(id, cost, limit);
         let group = &mut self.groups[id.index()];
         let rules = group.rules;
-        let cell_room = limit.saturating_sub(group.cells.shared).min(free);
-        let mut chunk_room = self.shared_chunks.saturating_sub(self.chunks.shared);
-        if !rules.lossless {
-            chunk_room = chunk_room.min(self.lossy_chunk_limit.saturating_sub(self.lossy_chunks));
-        }
-        // Each reserved cell has a chunk set aside for it.
-        let reserved_room = |used: Tiers| rules.reserved.saturating_sub(used.reserved);
-        let cells = Tiers::fill(cost.cells, reserved_room(group.cells), cell_room);
-        let chunks = Tiers::fill(cost.chunks, reserved_room(group.chunks), chunk_room);
-
         if cells.headroom > 0 || chunks.headroom > 0 {
             if !rules.lossless {
                 let is_cells = cells.headroom > 0;

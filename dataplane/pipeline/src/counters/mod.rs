@@ -33,6 +33,8 @@ counters!(
         tx_bytes: Total,
         /// Bytes of line time used: with padding, preamble, FCS and gap.
         tx_wire_bytes: Total,
+        /// Those of the frames out that XDP forwarded itself.
+        cut_through_frames: Total,
         /// Received frames that ended at the switch.
         consumed_frames: Total,
         /// Frames that the switch itself made for this port.

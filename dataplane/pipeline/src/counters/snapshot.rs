@@ -47,8 +47,8 @@ pub struct Waits {
 
 impl Waits {
     #[inline]
-    pub(crate) fn add(&mut self, nanos: u64) {
-        (self.frames, self.nanos) = (self.frames + 1, self.nanos.wrapping_add(nanos));
+    pub(crate) fn add(&mut self, nanos: u64, frames: u64) {
+        (self.frames, self.nanos) = (self.frames + frames, self.nanos.wrapping_add(nanos * frames));
     }
 
     fn subtract(&mut self, earlier: Self) {

@@ -263,6 +263,11 @@ impl Transmitter {
         self.pacer.send(length, now);
     }
 
+    #[inline]
+    pub(crate) fn occupy(&mut self, until: Time) {
+        self.pacer.occupy(until);
+    }
+
     /// Says that nothing can be sent, so the time until the next frame is not to be made up.
     #[inline]
     pub fn rest(&mut self) {

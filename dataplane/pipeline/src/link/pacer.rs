@@ -64,6 +64,12 @@ impl Pacer {
         self.rested = true;
     }
 
+    /// Says that frames which it has not seen take the line until then.
+    #[inline]
+    pub(super) fn occupy(&mut self, until: Time) {
+        self.free_at = self.free_at.max(until);
+    }
+
     /// A frame that was kept waiting counts as sent when it was due, so a late caller loses no rate.
     #[inline]
     pub(super) fn send(&mut self, length: usize, now: Time) {

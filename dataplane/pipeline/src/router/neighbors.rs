@@ -89,6 +89,10 @@ impl<W> Neighbors<W> {
         self.fixed.get(&address).copied()
     }
 
+    pub(crate) fn known(&self, address: Key) -> Option<Mac> {
+        self.learned.get(&address)?.mac
+    }
+
     /// What is known of `address`, and whether to ask for it now.
     pub(crate) fn resolve(&mut self, address: Key, now: Time) -> (Resolution, bool) {
         let follows_kernel = self.follows_kernel;

@@ -97,8 +97,8 @@ impl<F> Switch<F> {
             port.egress[priority].tx_frames += 1;
             port.egress[priority].tx_bytes += length as u64;
             let waited = (now.0 as u64).wrapping_sub(metadata.queued_at) / 1000;
-            port.record_delay(priority, waited);
-            port.waits[priority].add(waited);
+            port.record_delays(priority, waited, 1);
+            port.waits[priority].add(waited, 1);
             return Some((frame, Some(priority)));
         }
     }

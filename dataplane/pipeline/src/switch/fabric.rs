@@ -170,9 +170,9 @@ impl<F> Switch<F> {
             self.mark(pool, &mut frame, link.with(priority), at, depth);
         }
         let (port, waited) = (&mut self.ports[link.index()], now.since(arrival.now).as_nanos());
-        port.record_delay(priority, waited);
+        port.record_delays(priority, waited, 1);
         if let Some(fabric) = &mut self.fabric {
-            fabric.waits[priority].add(waited);
+            fabric.waits[priority].add(waited, 1);
         }
         port.egress[priority].depth_peak_bytes = port.egress[priority].depth_peak_bytes.max(depth);
 

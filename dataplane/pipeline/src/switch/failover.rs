@@ -45,6 +45,7 @@ impl<F> Switch<F> {
         id: PortId,
         now: Time,
     ) {
+        self.shortcuts_version += 1;
         let port = &mut self.ports[id.index()];
         let up = port.has_carrier
             && port.keepalive.as_ref().is_none_or(|keepalive| keepalive.is_alive());
@@ -127,6 +128,7 @@ impl<F> Switch<F> {
 
     /// Builds the routes, less what the neighbours cannot reach.
     pub(super) fn reroute(&mut self, now: Time) {
+        self.shortcuts_version += 1;
         if self.kernel.is_some() {
             return;
         }

@@ -54,6 +54,8 @@ impl<F> Switch<F> {
         }
         if is_on_link {
             let sender = (arrival.vlan, message.sender);
+            let is_news = self.router.neighbors.known(sender) != Some(message.mac);
+            self.shortcuts_version += u64::from(is_news);
             for waiting in self.router.neighbors.learn(sender, message.mac, is_ours, arrival.now) {
                 self.send_awaited(pool, waiting, (message.mac, Some(port)), arrival.now);
             }

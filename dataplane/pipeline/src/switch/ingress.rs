@@ -164,8 +164,12 @@ impl<F> Switch<F> {
         arrival.vlan = settings.vlan.admit(ethernet.tag).ok_or(DropReason::VlanFiltered)?;
         match self.bridge.macs.learn(arrival.vlan, ethernet.source, port.bridge_port, now) {
             Learned::Yes => {}
-            Learned::Moved => port.counters.mac_moves += 1,
+            Learned::Moved => {
+                self.shortcuts_version += 1;
+                port.counters.mac_moves += 1;
+            }
             Learned::Flapped => {
+                self.shortcuts_version += 1;
                 port.counters.mac_moves += 1;
                 port.counters.mac_flaps += 1;
                 port.flapping_mac = Some(ethernet.source);
@@ -186,11 +190,7 @@ impl<F> Switch<F> {
             port.counters.checksums_finished += u64::from(offload::finish(pool, frame, ip));
         }
         let is_gateway = self.router.routes.serves(arrival.vlan);
-        let is_routers = |mac| {
-            mac == self.settings.routing.mac
-                || self.router.routes.macs.contains(&(arrival.vlan, mac))
-        };
-        if is_gateway && is_routers(ethernet.destination) {
+        if is_gateway && self.is_router(arrival.vlan, ethernet.destination) {
             arrival.is_routed = true;
             return self.route(pool, frame, arrival, ip);
         }
@@ -204,6 +204,11 @@ impl<F> Switch<F> {
             }
         }
         self.bridge(arrival, ethernet.destination)
+    }
+
+    #[inline(always)]
+    pub(super) fn is_router(&self, vlan: u16, mac: Mac) -> bool {
+        mac == self.settings.routing.mac || self.router.routes.macs.contains(&(vlan, mac))
     }
 
     /// Whether flooding the frame would send it anywhere.

@@ -124,6 +124,7 @@ impl<F> Switch<F> {
 
     /// What waits for a member that leaves use is dropped: its peer would not take it.
     fn aggregate<P: FramePool<Frame = F>>(&mut self, pool: &mut P, lag: usize, now: Time) {
+        self.shortcuts_version += 1;
         for id in self.select_members(lag, now) {
             self.flush(pool, id, Priorities::ALL, DropReason::LagInactive, now);
         }

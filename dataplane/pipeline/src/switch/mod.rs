@@ -14,6 +14,7 @@ mod mirrors;
 mod own;
 mod port;
 mod routing;
+mod shortcuts;
 mod snapshot;
 mod taps;
 mod traps;
@@ -28,6 +29,7 @@ use ipnet::IpNet;
 use lags::LagState;
 use port::{DirtyPorts, SwitchPort};
 use routing::TIMER_PORT;
+pub use shortcuts::{Forwarded, SHORTCUT_REVIEW, Shortcut};
 use slab::Slab;
 use taps::Taps;
 use weir_classifier::PortTable;
@@ -77,6 +79,7 @@ pub struct Switch<F> {
     own_frames: Vec<VecDeque<F>>,
     /// Room in which frames are put together, kept so that making one allocates nothing.
     spare_buffers: Vec<Vec<u8>>,
+    shortcuts_version: u64,
     random: fastrand::Rng,
     dirty: DirtyPorts,
     notices: VecDeque<Notice>,
@@ -131,6 +134,7 @@ impl<F> Switch<F> {
             fabric: None,
             own_frames: Vec::new(),
             spare_buffers: Vec::with_capacity(4),
+            shortcuts_version: 0,
             random: fastrand::Rng::with_seed(settings.seed),
             dirty: DirtyPorts::default(),
             taps: Taps::default(),
@@ -254,6 +258,11 @@ impl<P: FramePool> Node<P> for Switch<P::Frame> {
     fn set_link(&mut self, pool: &mut P, id: PortId, up: bool, now: Time) {
         self.ports[id.index()].is_plugged = up;
         self.update_carrier(pool, id, now);
+    }
+
+    #[inline]
+    fn as_switch(&mut self) -> Option<&mut Switch<P::Frame>> {
+        Some(self)
     }
 
     #[inline]

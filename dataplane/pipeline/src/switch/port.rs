@@ -146,14 +146,14 @@ impl SwitchPort {
     }
 
     #[inline]
-    pub(super) fn record_delay(&mut self, priority: Priority, nanos: u64) {
+    pub(super) fn record_delays(&mut self, priority: Priority, nanos: u64, frames: u64) {
         let delays = &mut self.delays[priority];
         if delays.is_none() {
             *delays = Histogram::new(DELAY_DIGITS).ok();
         }
         if let Some(delays) = delays {
             // In range or able to grow, so this cannot fail.
-            let _ = delays.record(nanos.min(LONGEST_DELAY_NANOS));
+            let _ = delays.record_n(nanos.min(LONGEST_DELAY_NANOS), frames);
         }
     }
 
@@ -169,6 +169,11 @@ impl SwitchPort {
             *peak = ends.since(now).as_nanos().max(*peak);
         }
         self.arrivals = (bytes, ends.max(now));
+    }
+
+    /// Leaves bytes that are counted late out of [`Self::time_arrivals`].
+    pub(super) fn skip_arrivals(&mut self, bytes: u64) {
+        self.arrivals.0 += bytes;
     }
 
     pub(super) fn clear_evidence(&mut self) {

@@ -145,7 +145,7 @@ impl<F> Switch<F> {
     }
 
     #[inline(always)]
-    fn hash(&self, frame: &[u8], ip: ip::Header) -> u64 {
+    pub(super) fn hash(&self, frame: &[u8], ip: ip::Header) -> u64 {
         flow_hash(frame, ip, self.settings.routing.hash_queue_pair, self.settings.seed)
     }
 
@@ -187,7 +187,7 @@ impl<F> Switch<F> {
 
     /// One of the usable next hops. Only the flows of a dead one move.
     #[inline(always)]
-    fn choose(&self, hops: &[NextHop], hash: u64) -> Option<NextHop> {
+    pub(super) fn choose(&self, hops: &[NextHop], hash: u64) -> Option<NextHop> {
         if self.kernel.is_some() {
             return self.choose_stably(hops, hash);
         }

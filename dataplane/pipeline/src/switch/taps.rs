@@ -15,6 +15,12 @@ pub(super) struct Taps {
     pub(super) has_mirrors: bool,
 }
 
+impl Taps {
+    pub(super) fn is_empty(&self) -> bool {
+        self.each.is_empty()
+    }
+}
+
 impl<F> Switch<F> {
     /// `key` names the tap for [`Self::remove_tap`].
     pub fn add_tap(&mut self, key: u64, tap: Box<dyn Tap>) {

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use weir_classifier::{ROCE_UDP_PORT, ether_type};
+use weir_classifier::{DEEPEST_PACKET, ROCE_UDP_PORT, ether_type};
 
 use super::checksum::{self, as_sent, fold, sum};
 use super::{ethernet, ip, word};
@@ -21,8 +21,6 @@ const SCTP: u8 = 132;
 /// The routing header of SRv6 (RFC 8754), whose first address is the last to be visited.
 const SEGMENT_ROUTING: u8 = 4;
 const GRE_HAS_CHECKSUM: u16 = 0x8000;
-/// How far into a tunnel the inner packet may start. Two IPv6 VXLANs take 100 B.
-const DEEPEST: usize = 128;
 
 /// What an IP packet carries, past any extension headers.
 struct Transport {
@@ -95,7 +93,7 @@ impl Transport {
 /// parse, so it is known by its length, its header's checksum and its own.
 #[inline]
 fn tunnelled(head: &[u8], within: Range<usize>) -> Option<Transport> {
-    let starts = within.start..within.end.min(head.len()).min(within.start + DEEPEST);
+    let starts = within.start..within.end.min(head.len()).min(within.start + DEEPEST_PACKET);
     starts.step_by(2).find_map(|start| {
         let ether_type = match head[start] >> 4 {
             4 => ether_type::IPV4,

@@ -126,7 +126,11 @@ impl PortManager {
         let chunking = self.binder.as_ref().ok_or(Error::Stopped)?.chunking();
         let Prepared { refits, added, removed, extended } = prepared;
         let (mut old_ports, mut old_sockets) = (Vec::new(), Vec::new());
+        for port in self.ports.iter_mut().flat_map(|slot| &mut slot.port) {
+            port.watch.is_stale |= !added.is_empty() || !removed.is_empty();
+        }
         for &id in &removed {
+            self.shut_lanes(id);
             self.program.forget(id);
             let Slot { port, past } = &mut self.ports[id.index()];
             let Some(mut port) = port.take() else { continue };

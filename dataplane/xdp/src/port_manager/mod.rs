@@ -2,6 +2,7 @@
 //! links. Its calls can block, so a switch keeps it off the thread that moves frames.
 
 mod change;
+mod lanes;
 mod port;
 
 use std::os::fd::OwnedFd;
@@ -34,6 +35,8 @@ pub struct Options {
     pub xdp: Option<XdpMode>,
     /// The most ports that it may come to have, if more than at first.
     pub most_ports: usize,
+    /// Whether XDP may forward frames itself, between the ports where that is exact.
+    pub cut_through: bool,
 }
 
 /// Drop it after its [`Dataplane`], so that the slow last close of each socket is done here.
@@ -59,8 +62,12 @@ impl PortManager {
     /// Loads the XDP program, with room for these devices.
     pub fn new(devices: &[Device], options: Options) -> Result<Self, Error> {
         let links = devices.iter().map(|device| &device.link);
+        let mut program = Program::with_room(options.most_ports, links)?;
+        if options.cut_through {
+            program.allow_cut_through()?;
+        }
         Ok(Self {
-            program: Program::with_room(options.most_ports, links)?,
+            program,
             binder: None,
             options,
             ports: Vec::new(),
@@ -92,7 +99,7 @@ impl PortManager {
     ) -> Result<Dataplane, Error> {
         let (binder, pool) = Binder::new(plan)?;
         self.binder = Some(binder);
-        let mut dataplane = Dataplane::new(pool);
+        let mut dataplane = Dataplane::new(pool, self.program.arrays.clone());
         let added: Vec<_> = PortId::range(ports.len()).zip(ports).collect();
         let prepared = self.prepare(&added, plan)?;
         self.commit(prepared, tables, |step| Some(dataplane.take_step(step, |_, _, _, _| {})))?;
@@ -172,7 +179,10 @@ impl PortManager {
         }
         let ports = self.ports.iter_mut().flat_map(|slot| &mut slot.port);
         let doubtful = ports.filter(|port| has_news || port.is_doubtful());
-        Ok(doubtful.fold(false, |has_changed, port| port.look_at_link() | has_changed))
+        let has_changed =
+            doubtful.fold(false, |has_changed, port| port.look_at_link() | has_changed);
+        self.attend_lanes(has_news)?;
+        Ok(has_changed)
     }
 
     fn live_ports(&self) -> impl Iterator<Item = &ManagedPort> {

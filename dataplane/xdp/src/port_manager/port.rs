@@ -11,6 +11,7 @@ use weir_pipeline::Ring;
 use weir_pipeline::counters::{DriverCounts, DropReason, Drops};
 use weir_pipeline::memory::QueuePlan;
 
+use super::lanes::Watch;
 use crate::dataplane::Carrier;
 use crate::program::{Attached, XdpMode};
 use crate::rings::Socket;
@@ -41,6 +42,7 @@ pub(super) struct ManagedPort {
     pub(super) queues: Vec<QueuePlan>,
     pub(super) sockets: Vec<Bound>,
     pub(super) carrier: Carrier,
+    pub(super) watch: Watch,
     /// The link as last seen. None once the device is gone.
     pub(super) link: Option<Link>,
     /// The link's state at the last netlink query, if there has been one.
@@ -63,6 +65,7 @@ impl ManagedPort {
             queues,
             sockets: Vec::new(),
             carrier: Carrier::new(true.into()),
+            watch: Watch::default(),
             is_up: None,
             baseline: Default::default(),
             device_drops: DeviceDrops::default(),
@@ -105,6 +108,14 @@ impl ManagedPort {
         self.sockets.drain(..).map(|bound| bound.socket).collect()
     }
 
+    pub(super) fn socket_drops(&self) -> Result<DriverCounts, Error> {
+        let mut counts = self.replaced.clone();
+        for bound in &self.sockets {
+            bound.count_drops(&mut counts)?;
+        }
+        Ok(counts)
+    }
+
     /// Adds the losses that show only in the sockets' and the device's statistics, and returns the
     /// tally that it read.
     pub(super) fn count_drops(
@@ -114,10 +125,7 @@ impl ManagedPort {
     ) -> Result<Tally, Error> {
         // The device first: a drop between the readings must not look like the device's own.
         self.device_drops = self.device().look().map_or(self.device_drops, |link| link.drops);
-        let (mut counts, tally) = (self.replaced.clone(), read_tally()?);
-        for bound in &self.sockets {
-            bound.count_drops(&mut counts)?;
-        }
+        let (tally, mut counts) = (read_tally()?, self.socket_drops()?);
 
         let (now, (start, tally_at_start)) = (self.device_drops, self.baseline);
         let by_sockets: u64 = counts.ring_drops.iter().map(Drops::total).sum();
@@ -149,7 +157,10 @@ impl ManagedPort {
 
     /// Reads the link and updates the carrier flag. Returns whether the flag changed.
     pub(super) fn look_at_link(&mut self) -> bool {
+        let traits = |link: &Link| (link.is_up(), link.mtu, link.queues);
+        let before = self.link.as_ref().map(traits);
         self.link = self.device().look_closely();
+        self.watch.is_stale |= before != self.link.as_ref().map(traits);
         let is_up = self.link.as_ref().is_some_and(Link::is_up);
         // Before the log, whose reader may send at once.
         let was_up = self.carrier.swap(is_up, Ordering::Relaxed);

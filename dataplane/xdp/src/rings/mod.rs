@@ -14,6 +14,7 @@ pub(crate) use binder::{Binder, has_multi_buffer, open_socket};
 pub(crate) use kicker::Kicker;
 pub use pool::{UmemFrame, UmemPool};
 use ring::Descriptor;
+pub(crate) use ring::Mapping;
 pub(crate) use rx::{Receiver, RxRing};
 use weir_pipeline::FramePool;
 

@@ -36,7 +36,7 @@ impl Descriptor {
 }
 
 /// Memory that is unmapped when this is dropped.
-pub(super) struct Mapping(NonNull<[u8]>);
+pub(crate) struct Mapping(NonNull<[u8]>);
 
 // SAFETY: it only owns the address range. Whoever reads or writes there says why that is safe.
 unsafe impl Send for Mapping {}
@@ -44,8 +44,8 @@ unsafe impl Send for Mapping {}
 unsafe impl Sync for Mapping {}
 
 impl Mapping {
-    /// Maps anonymous zeroed memory, or the ring that a socket has at an offset.
-    pub(super) fn new(length: usize, of: Option<(BorrowedFd, u64)>) -> io::Result<Self> {
+    /// Maps anonymous zeroed memory, or what a socket or a BPF array has at an offset.
+    pub(crate) fn new(length: usize, of: Option<(BorrowedFd, u64)>) -> io::Result<Self> {
         let (anywhere, access) = (std::ptr::null_mut(), ProtFlags::READ | ProtFlags::WRITE);
         // SAFETY: a new mapping, where the kernel chooses.
         let start = unsafe {
@@ -63,7 +63,7 @@ impl Mapping {
     }
 
     #[inline]
-    pub(super) fn start(&self) -> *mut u8 {
+    pub(crate) fn start(&self) -> *mut u8 {
         self.0.as_ptr().cast()
     }
 

@@ -32,6 +32,8 @@ struct PortRow {
     mtu: u32,
     mode: String,
     mode_reason: Option<String>,
+    cut_through: bool,
+    cut_through_reason: Option<String>,
     promise: Option<Promise>,
     drops: u64,
     #[serde(flatten)]
@@ -43,8 +45,14 @@ impl Answer for Ports {
         let snapshot = node.counters()?;
         let row = |(id, port): (PortId, &PortSnapshot)| {
             let settings = &node.settings().ports[id.index()];
-            let Attachment { interface, mode, mode_reason, rx_queues, promise } =
-                node.attachment(id)?;
+            let Attachment {
+                interface,
+                mode,
+                mode_reason,
+                cut_through_objection,
+                rx_queues,
+                promise,
+            } = node.attachment(id)?;
             Some(PortRow {
                 mode: mode.to_string(),
                 port: port.name.clone(),
@@ -59,6 +67,8 @@ impl Answer for Ports {
                 rx_queues,
                 mtu: settings.mtu,
                 mode_reason,
+                cut_through: cut_through_objection.is_none(),
+                cut_through_reason: cut_through_objection,
                 promise,
                 drops: port.drops().total(),
                 counters: port.counters,

@@ -227,6 +227,7 @@ impl Managed for LabNode<'_> {
         let (end, resolved) = (NodePort { node: self.node, port }, &self.described().resolved);
         let (interface, mode) = self.remote.call(move |run| run.engine.interface(end)).ok()??;
         Some(Attachment {
+            cut_through_objection: Some("a lab's cables have to see each frame".into()),
             interface,
             mode,
             mode_reason: None,

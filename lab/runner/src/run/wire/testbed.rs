@@ -91,6 +91,7 @@ impl Testbed {
                 NodeSettings::Host(settings) => vec![settings.table],
             };
             let options = Options {
+                cut_through: false,
                 xdp: xdp_mode(lab.backgrounds[0].resources[node].xdp),
                 ..Options::default()
             };

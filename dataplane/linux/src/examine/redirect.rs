@@ -1,0 +1,65 @@
+//! Whether XDP can redirect frames into an interface with none lost and none out of order.
+//!
+//! Only a veth qualifies: what it is given goes into one ring at its peer, whether from XDP or from a
+//! socket, and the peer can count what comes out. A NIC has a queue of its own for XDP.
+
+use super::{Known, peer, release, version_in};
+use crate::host::{Link, ethtool, features};
+
+/// While any of these is on, a veth's other frames bypass the peer's ring
+/// (`veth_skb_is_eligible_for_gro`).
+pub(crate) const TSO: [&str; 5] = [
+    "tx-tcp-segmentation",
+    "tx-tcp6-segmentation",
+    "tx-tcp-ecn-segmentation",
+    "tx-tcp-accecn-segmentation",
+    "tx-tcp-mangleid-segmentation",
+];
+/// It gives a veth with no XDP program its ring.
+pub(crate) const GRO: &str = "rx-gro";
+
+/// What is against it, whatever its peer.
+pub fn redirect_objection(link: &Link) -> Option<&'static str> {
+    let offsets = std::fs::read_to_string("/proc/self/timens_offsets").unwrap_or_default();
+    let is_shifted = offsets.split_whitespace().any(|word| word.parse().is_ok_and(|n: i64| n != 0));
+    Some(match link {
+        Link { is_veth: false, .. } => {
+            "only a veth keeps XDP's frames in order with the others, and shows when it is full"
+        }
+        Link { queues: 2.., .. } => "it has several RX queues",
+        _ if cfg!(not(target_arch = "x86_64")) => "it needs the order of memory that x86-64 has",
+        _ if is_shifted => "in a time namespace, XDP has another clock",
+        _ => return None,
+    })
+}
+
+/// What is against its peer, whatever the offloads.
+pub(crate) fn peer_objection(veth: &Link, peer: &Link, queues: u32) -> Option<&'static str> {
+    Some(match peer {
+        _ if version_in(&release()) < Some((6, 6)) => "counting at its peer needs Linux 6.6",
+        Link { has_xdp: true, .. } => "its peer has an XDP program, whose frames cannot be counted",
+        _ if queues > 1 => "its peer has several RX queues",
+        _ if peer.mtu < veth.mtu => "its peer has a smaller MTU",
+        _ => return None,
+    })
+}
+
+/// Runs `watch` on the peer, in its namespace, if every frame reaches that through one ring.
+pub fn watch_peer<T: Send>(veth: &Link, watch: impl FnOnce(&Link) -> Known<T> + Send) -> Known<T> {
+    let has_any = |link: &Link, names: &[&str]| {
+        let offloads = features::offloads(link.index).unwrap_or_default();
+        names.iter().any(|name| offloads.get(*name).is_some_and(|offload| offload.is_on))
+    };
+    let has_tso = has_any(veth, &TSO);
+    let visited = peer::visit(veth, |netlink, peer, _| {
+        let queues = ethtool::channels(netlink, &peer.name).unwrap_or_default().rx_queues();
+        Ok(match peer_objection(veth, &peer, queues) {
+            Some(objection) => Err(objection.into()),
+            None if has_tso || !has_any(&peer, &[GRO]) => {
+                Err("it needs GRO on at its peer, and its own TSO off".into())
+            }
+            None => watch(&peer),
+        })
+    });
+    visited.map_err(|cause| format!("its peer cannot be reached: {cause}"))?
+}
