@@ -77,7 +77,7 @@ impl Place {
     pub(crate) fn switch_by(&self, command: &str, yaml: &str) -> Process {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, yaml).unwrap();
-        self.start(&format!("{command} --json {}", file.path().display()), "ready:")
+        self.start(&format!("{command} --json {} {}", file.path().display(), variant()), "ready:")
     }
 
     /// What `weir show` says of this namespace's switch.
@@ -94,6 +94,12 @@ impl Place {
         self.sh("echo 1 > /proc/sys/net/ipv6/conf/default/disable_ipv6");
         self
     }
+}
+
+/// The flag with which `WEIR_CUT_THROUGH=off` has the tests start each switch.
+pub(crate) fn variant() -> String {
+    let flag = |value| format!("--set dataplane.cut_through={value}");
+    std::env::var("WEIR_CUT_THROUGH").map(flag).unwrap_or_default()
 }
 
 /// A child that is killed if the test ends first.

@@ -90,7 +90,9 @@ fn wire(form: &str, arguments: &[&str]) -> Result {
 
 fn wire_by(test_command: &str, form: &str, arguments: &[&str]) -> Result {
     let mut variables = vec![form.to_owned()];
-    variables.extend(std::env::var("CI").map(|value| format!("CI={value}")));
+    for name in ["CI", "WEIR_CUT_THROUGH"] {
+        variables.extend(std::env::var(name).map(|value| format!("{name}={value}")));
+    }
     let wire = build(&mut cargo(&format!("{test_command} --test wire --no-run")), "wire")?;
     let elevation = Elevation::find("to run the tests that use network namespaces");
     run(elevation.command(wire, &variables).args(arguments))

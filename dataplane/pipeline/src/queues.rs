@@ -3,6 +3,8 @@
 //! Under `input_fifo` a frame first waits in its ingress group's FIFO, and only the FIFO's head
 //! stands in a VoQ.
 
+use std::num::NonZero;
+
 use prefetch_index::prefetch_index;
 
 use crate::buffer::{Cost, PriorityGroupId};
@@ -13,25 +15,28 @@ use crate::wire::ethernet::wire_length;
 const INGRESS_QUANTUM: i32 = 1538;
 const END: u32 = u32::MAX;
 
-/// What is known of a queued frame.
+/// What is known of a queued frame. Queued frames are most of a large lab's memory, so it is packed.
 #[derive(Clone, Copy)]
+#[repr(Rust, packed(4))]
 pub(crate) struct FrameMetadata {
     pub(crate) group: PriorityGroupId,
     pub(crate) egress: PortId,
-    pub(crate) length: u32,
+    pub(crate) length: u16,
     pub(crate) cost: Cost,
     /// The low 64 bits of the time, which are enough to give the queueing delay.
     pub(crate) queued_at: u64,
-    /// For a flooded frame, the key of the count of copies that share its charge.
-    pub(crate) flood: Option<u32>,
+    /// For a flooded frame, one more than the key of the count of copies that share its charge.
+    pub(crate) flood: Option<NonZero<u32>>,
     /// The outer VLAN tag to leave with, if that differs from the one it has.
-    pub(crate) retag: Option<Option<u16>>,
+    pub(crate) retag: Option<Option<[u8; 2]>>,
     /// It came through an input FIFO, whose next frame waits for [`Queues::advance_fifo`].
     pub(crate) is_in_fifo: bool,
 }
 
-/// A queued frame, in one cache line. Each slot is in one list: a VoQ, a FIFO, or the free list.
-#[repr(align(64))]
+const _: () = assert!(size_of::<FrameMetadata>() == 28);
+
+/// A queued frame. Each slot is in one list: a VoQ, a FIFO, or the free list.
+#[repr(align(32))]
 struct Slot<F> {
     frame: Option<F>,
     metadata: FrameMetadata,
@@ -222,7 +227,9 @@ impl<F> Queues<F> {
             backlog.set(priority, class.first_turn != class.last_turn);
             class.first_turn = voq.next_turn;
         } else {
+            // A slot may end in the cache line in which the next one starts.
             prefetch_index(&self.slots, voq.frames.head as usize);
+            prefetch_index(&self.slots, voq.frames.head as usize + 1);
         }
         self.length -= 1;
         class.depth.frames -= 1;
@@ -276,12 +283,12 @@ mod tests {
     }
 
     /// A frame that is charged in cells of 100 B.
-    fn frame(ingress: u16, egress: u16, length: u32) -> FrameMetadata {
+    fn frame(ingress: u16, egress: u16, length: u16) -> FrameMetadata {
         FrameMetadata {
             group: PortId(ingress).with(ROCE),
             egress: PortId(egress),
             length,
-            cost: Cost { cells: length.div_ceil(100) as u16, chunks: 1 },
+            cost: Cost { cells: length.div_ceil(100), chunks: 1 },
             queued_at: 0,
             flood: None,
             retag: None,

@@ -51,7 +51,7 @@ pub struct Class {
     pub lost: Word,
     pub received: Passed,
     pub sent: Passed,
-    _rest_of_the_cache_line: [Word; 5],
+    _rest_of_the_cache_line: [Word; 7],
 }
 
 /// Frames that were cut through.
@@ -62,7 +62,6 @@ pub struct Passed {
     pub bytes: Word,
     /// What the short ones lack of the least length.
     pub padding: Word,
-    pub longest: Word,
 }
 
 /// The way of one flow. It is valid while `version` is even and does not change.
@@ -156,12 +155,9 @@ impl Class {
 
 impl Passed {
     #[inline(always)]
-    fn note_length(&self, length: u64) {
+    fn note_padding(&self, length: u64) {
         if length < MIN_FRAME {
             self.padding.add(MIN_FRAME - length);
-        }
-        if length > self.longest.get() {
-            self.longest.set(length);
         }
     }
 }
@@ -236,9 +232,9 @@ pub fn cut<B: FrameBytes + ?Sized>(
     // The port has one RX queue, so only what is sent can be counted on two cores at once.
     class.received.frames.set(class.received.frames.get() + 1);
     class.received.bytes.set(class.received.bytes.get() + length);
-    class.received.note_length(length);
+    class.received.note_padding(length);
     out.sent.frames.add(1);
     out.sent.bytes.add(length);
-    out.sent.note_length(length);
+    out.sent.note_padding(length);
     Some(Exit { interface, is_routed, macs, next_hop: flow.next_hop })
 }

@@ -83,9 +83,10 @@ impl Bench {
         for socket in &self.sockets {
             socket.drain();
         }
+        let variant = crate::support::variant();
         let printed = self.guest.sh(&format!(
             "cd /tmp; : >log; : >status; \
-             (set +e; {LEAST_CAPABILITIES} $WEIR run {arguments} --json >summary 2>log & \
+             (set +e; {LEAST_CAPABILITIES} $WEIR run {arguments} {variant} --json >summary 2>log & \
               echo $! >pid; wait $!; echo $? >status) >/dev/null 2>&1 & \
              until grep -q ^ready log || [ -s status ]; do sleep 0.02; done; cat log"
         ));

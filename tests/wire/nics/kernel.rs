@@ -11,13 +11,19 @@ fn boot(suite: &str, mebibytes: u32) -> Guest {
 
 pub(super) fn run(suite: &str, is_whole: bool) {
     let mut guest = boot(suite, 2048);
+    let variant = std::env::var("WEIR_CUT_THROUGH").unwrap_or("auto".into());
     let mut pass = |filter: &str, count: usize| {
-        let printed = guest.sh(&format!("CI=true WEIR_IN_GUEST=1 $TESTS --color never {filter}"));
+        let variables = format!("CI=true WEIR_IN_GUEST=1 WEIR_CUT_THROUGH={variant}");
+        let printed = guest.sh(&format!("{variables} $TESTS --color never {filter}"));
         assert!(printed.contains(&format!("ok. {count} passed; 0 failed; 0 ignored")), "{printed}");
     };
     pass("classifier::", 2);
     pass("conformance::buffers::xon_waits", 1);
     pass("pushback::a_paused_class", 1);
+    // Linux 6.1 has no tcx, and so cuts through only between two ports of one switch.
+    if suite != "bookworm" && variant != "off" {
+        pass("cut_through::a_capture", 1);
+    }
     if is_whole || suite == "trixie" {
         pass("offloads::", crate::offloads::tests().len() + crate::offloads::guest_tests().len());
     }

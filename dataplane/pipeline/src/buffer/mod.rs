@@ -192,6 +192,12 @@ impl Ledger {
         group.is_empty() && !group.is_xoff && has_room()
     }
 
+    /// The most that the group has held without its headroom.
+    pub(crate) fn peak_bytes(&self, id: PriorityGroupId) -> u64 {
+        let peak = self.groups[id.index()].peak;
+        (peak.reserved + peak.shared) * self.cell
+    }
+
     /// Where a frame's cells would go, and its chunks.
     #[inline(always)]
     fn place(&self, id: PriorityGroupId, cost: Cost, limit: u64) -> [Tiers; 2] {

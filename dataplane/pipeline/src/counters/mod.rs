@@ -4,12 +4,14 @@
 //! A name's ending gives its unit: `_bytes`, `_ns`, or else a plain count.
 
 mod declare;
+mod delays;
 mod drops;
 pub mod sample;
 mod snapshot;
 
 pub use declare::{CounterKind, Counters, Field, Headline};
 use declare::{counters, headlines};
+pub(crate) use delays::Delays;
 pub use drops::{DropReason, Drops};
 use serde::{Deserialize, Serialize};
 pub use snapshot::{

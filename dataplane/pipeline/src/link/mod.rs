@@ -194,9 +194,14 @@ impl Transmitter {
     }
 
     /// The PFC frame that is due, if any. Call it when the line is free, before choosing data.
-    #[inline]
+    #[inline(always)]
     pub fn pause_frame<P: FramePool>(&mut self, pool: &mut P, now: Time) -> Option<P::Frame> {
         let pfc = self.sender.due(self.settings.pause_quanta, now)?;
+        self.send_pause(pool, pfc, now)
+    }
+
+    #[inline(never)]
+    fn send_pause<P: FramePool>(&mut self, pool: &mut P, pfc: Pfc, now: Time) -> Option<P::Frame> {
         let bytes = pfc.emit(self.settings.mac);
         let frame = pool.create(MIN_FRAME, |frame| frame.copy_from_slice(&bytes))?;
         self.sender.sent(now, self.settings.line_speed.quanta(self.settings.pause_quanta));

@@ -4,6 +4,7 @@
 
 mod balancer;
 mod neighbors;
+mod recent;
 mod routes;
 
 use std::collections::BTreeSet;
@@ -14,6 +15,7 @@ pub(crate) use balancer::Balancer;
 pub use balancer::Multipath;
 use ipnet::IpNet;
 pub(crate) use neighbors::{Neighbors, Resolution};
+pub(crate) use recent::{FlowKey, RecentFlows, Way};
 pub(crate) use routes::{Hop, NextHop, Routes, flow_hash, mix};
 
 use crate::units::Duration;

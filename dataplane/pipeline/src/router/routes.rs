@@ -99,7 +99,7 @@ impl<Bits: Copy + Ord + TryFrom<u128>> Runs<Bits> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn find(&self, address: Bits) -> u32 {
         let after = self.starts.partition_point(|&start| start <= address);
         self.hops.get(after.wrapping_sub(1)).copied().unwrap_or(NO_HOP)
@@ -262,17 +262,23 @@ pub(crate) fn mix(hash: u64, word: u32) -> u64 {
 /// independently and flows that collide at one need not collide at the next.
 #[inline]
 pub(crate) fn flow_hash(frame: &[u8], ip: ip::Header, with_queue_pair: bool, seed: u64) -> u64 {
-    let word =
-        |offset| frame.get(ip.end + offset..)?.first_chunk().copied().map(u32::from_be_bytes);
-    let protocol = ip.protocol(frame);
-    let ports = word(0).filter(|_| matches!(protocol, Some(ip::TCP | ip::UDP))).unwrap_or(0);
-    let is_roce = protocol == Some(ip::UDP) && ports as u16 == ROCE_UDP_PORT;
-    let queue_pair = word(12).filter(|_| with_queue_pair && is_roce).unwrap_or(0) & 0xff_ffff;
     let addresses =
         ip.address_bytes(frame).as_chunks().0.iter().map(|&octets| u32::from_be_bytes(octets));
-    addresses
-        .chain([ports, u32::from(protocol.unwrap_or(0)) << 24 | queue_pair])
-        .fold(mix(seed, 0), mix)
+    addresses.chain(transport_words(frame, ip, with_queue_pair)).fold(mix(seed, 0), mix)
+}
+
+/// The ports, and then the protocol with RoCE's destination QP.
+#[inline(always)]
+pub(super) fn transport_words(frame: &[u8], ip: ip::Header, with_queue_pair: bool) -> [u32; 2] {
+    let word = |offset| match frame.get(ip.end + offset..ip.end + offset + 4) {
+        Some(&[a, b, c, d]) => u32::from_be_bytes([a, b, c, d]),
+        _ => 0,
+    };
+    let protocol = ip.protocol(frame).unwrap_or(0);
+    let ports = if matches!(protocol, ip::TCP | ip::UDP) { word(0) } else { 0 };
+    let is_roce = protocol == ip::UDP && ports as u16 == ROCE_UDP_PORT;
+    let queue_pair = if with_queue_pair && is_roce { word(12) & 0xff_ffff } else { 0 };
+    [ports, u32::from(protocol) << 24 | queue_pair]
 }
 
 #[cfg(test)]

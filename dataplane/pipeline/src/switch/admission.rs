@@ -1,5 +1,7 @@
 //! Whether a forwarded frame has room, and its charging and queueing.
 
+use std::num::NonZero;
+
 use super::Switch;
 use super::ingress::Arrival;
 use crate::FramePool;
@@ -111,7 +113,7 @@ impl<F> Switch<F> {
         mut frame: F,
         arrival: &Arrival,
         egress: PortId,
-        flood: Option<u32>,
+        flood: Option<NonZero<u32>>,
     ) {
         let Arrival { group, vlan, length, cost, now, .. } = *arrival;
         let vlans = &self.settings.ports[egress.index()].vlan;
@@ -119,11 +121,11 @@ impl<F> Switch<F> {
         let metadata = FrameMetadata {
             group,
             egress,
-            length: length as u32,
+            length: length as u16,
             cost,
             queued_at: now.0 as u64,
             flood,
-            retag: (tag != arrival.tag).then_some(tag),
+            retag: (tag != arrival.tag).then_some(tag.map(u16::to_be_bytes)),
             is_in_fifo: self.settings.queueing == Queueing::InputFifo,
         };
         let depth = self.queues.depth(egress, group.priority).bytes + length as u64;
@@ -132,7 +134,7 @@ impl<F> Switch<F> {
         if arrival.is_lossless && flood.is_none() && cost.cells > 0 {
             self.ports[group.port.index()].add_destination(egress);
         }
-        let counters = &mut self.ports[egress.index()].egress[group.priority];
+        let counters = &mut self.ports[egress.index()].classes[group.priority].egress;
         counters.depth_peak_bytes = counters.depth_peak_bytes.max(depth);
         self.dirty.add(egress);
     }

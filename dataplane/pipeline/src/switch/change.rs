@@ -52,6 +52,7 @@ impl<F> Switch<F> {
         self.bridge.flood_targets.reserve(count);
         self.queues.grow(count);
         self.dirty.grow(count);
+        self.router.recent.resize(count);
 
         self.buffer.configure(&self.settings);
         self.bridge.macs.configure(&self.settings.macs, count);

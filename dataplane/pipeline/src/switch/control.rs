@@ -75,10 +75,10 @@ impl<F> Switch<F> {
             let Some((_, priority)) = change.filter(|&(at, _)| at <= now) else { return };
 
             let notice = if port.watchdog.toggle(settings, priority, now) {
-                port.egress[priority].storms_detected += 1;
+                port.classes[priority].egress.storms_detected += 1;
                 Notice::StormDetected { port: id, priority }
             } else {
-                port.egress[priority].storms_restored += 1;
+                port.classes[priority].egress.storms_restored += 1;
                 Notice::StormRestored { port: id, priority }
             };
             if port.watchdog.overruled().contains(priority) {

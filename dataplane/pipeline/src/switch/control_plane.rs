@@ -36,6 +36,7 @@ impl<F> Switch<F> {
 
     /// Returns the old routes, for the caller to free.
     pub fn set_kernel_routes(&mut self, fib: Fib) -> Fib {
+        self.shortcuts_version += 1;
         Fib(std::mem::replace(&mut self.router.routes, fib.0))
     }
 
@@ -99,7 +100,7 @@ impl<F> Switch<F> {
         let id = PortId(place.unwrap_or(0) as u16);
         let (priority, port) = (self.default_priority(id), &mut self.ports[id.index()]);
         port.counters.generated_frames += frames;
-        port.drops[priority].add(reason, frames);
+        port.classes[priority].count_drops(reason, frames);
     }
 
     /// A protocol's frames go ahead of data, within their share. Any other frame waits its turn in

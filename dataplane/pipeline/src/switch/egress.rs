@@ -82,7 +82,9 @@ impl<F> Switch<F> {
             let (mut frame, metadata) = self.queues.pop(id, priority)?;
             self.release(metadata, now);
             self.mark(pool, &mut frame, id.with(priority), MarkAt::Dequeue, depth);
-            if metadata.retag.is_some_and(|tag| vlan::retag(pool, &mut frame, tag).is_none()) {
+            if let Some(tag) = metadata.retag
+                && vlan::retag(pool, &mut frame, tag.map(u16::from_be_bytes)).is_none()
+            {
                 self.refuse(pool, frame, id.with(priority), DropReason::NoChunk, now);
                 if metadata.is_in_fifo {
                     self.advance_fifo(pool, metadata.group, now);
@@ -94,11 +96,8 @@ impl<F> Switch<F> {
             port.serving_fifo = metadata.is_in_fifo.then_some(metadata.group);
             port.link.send_data(priority, length, now);
             port.scheduler.charge(priority, wire_length(length));
-            port.egress[priority].tx_frames += 1;
-            port.egress[priority].tx_bytes += length as u64;
             let waited = (now.0 as u64).wrapping_sub(metadata.queued_at) / 1000;
-            port.record_delays(priority, waited, 1);
-            port.waits[priority].add(waited, 1);
+            port.classes[priority].count_sent(1, length as u64, waited);
             return Some((frame, Some(priority)));
         }
     }
@@ -116,7 +115,7 @@ impl<F> Switch<F> {
         let (port, priority) = (queue.port.index(), queue.priority);
         let Some(ecn) = &self.settings.ports[port].classes[priority].ecn else { return };
         if ecn.at == at && ecn.chooses(depth, &mut self.random) {
-            Self::signal_congestion(pool, frame, &mut self.ports[port].egress[priority]);
+            Self::signal_congestion(pool, frame, &mut self.ports[port].classes[priority].egress);
         }
     }
 
@@ -141,7 +140,7 @@ impl<F> Switch<F> {
     /// Pays back the frame's charge, unless other copies of it still wait.
     #[inline(always)]
     fn release(&mut self, metadata: FrameMetadata, now: Time) {
-        if let Some(key) = metadata.flood.map(|key| key as usize) {
+        if let Some(key) = metadata.flood.map(|key| key.get() as usize - 1) {
             self.bridge.floods[key] -= 1;
             if self.bridge.floods[key] > 0 {
                 return;

@@ -134,7 +134,7 @@ impl<F> Switch<F> {
             }
         }
         while let Some(priority) = fabric.grant(id, now) {
-            self.ports[id.index()].egress[priority].grants_sent += 1;
+            self.ports[id.index()].classes[priority].egress.grants_sent += 1;
         }
         self.run_tasks(pool, now);
     }
@@ -170,11 +170,12 @@ impl<F> Switch<F> {
             self.mark(pool, &mut frame, link.with(priority), at, depth);
         }
         let (port, waited) = (&mut self.ports[link.index()], now.since(arrival.now).as_nanos());
-        port.record_delays(priority, waited, 1);
+        port.classes[priority].delays.record(waited, 1);
         if let Some(fabric) = &mut self.fabric {
             fabric.waits[priority].add(waited, 1);
         }
-        port.egress[priority].depth_peak_bytes = port.egress[priority].depth_peak_bytes.max(depth);
+        port.classes[priority].egress.depth_peak_bytes =
+            port.classes[priority].egress.depth_peak_bytes.max(depth);
 
         self.ports[arrival.group.port.index()].counters.consumed_frames += 1;
         self.with_buffer(|switch, bytes| {

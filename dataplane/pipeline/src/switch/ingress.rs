@@ -4,6 +4,7 @@
 //! that it can stay in registers.
 
 use std::net::IpAddr;
+use std::num::NonZero;
 
 use weir_classifier::ether_type;
 
@@ -70,7 +71,7 @@ impl<F> Switch<F> {
         mut frame: F,
         now: Time,
     ) {
-        let counters = &mut self.ports[group.port.index()].ingress[group.priority];
+        let counters = &mut self.ports[group.port.index()].classes[group.priority].ingress;
         counters.rx_frames += 1;
         counters.rx_bytes += pool.length(&frame) as u64;
         if self.has_credit {
@@ -182,7 +183,7 @@ impl<F> Switch<F> {
             let is_bridged =
                 || is_vlan(arrival.vlan) && ethernet.destination != self.settings.routing.mac;
             if dscp.is_some() || ethernet.ether_type == ether_type::ROCE_V1 && is_bridged() {
-                port.ingress[group.priority].rx_lossy_roce_frames += 1;
+                port.classes[group.priority].ingress.rx_lossy_roce_frames += 1;
                 port.lossy_roce_dscp[group.priority] = dscp;
             }
         }
@@ -299,7 +300,7 @@ impl<F> Switch<F> {
     pub(super) fn lose_own(&mut self, id: PortId, priority: Priority, reason: DropReason) {
         let port = &mut self.ports[id.index()];
         port.counters.generated_frames += 1;
-        port.drops[priority].add(reason, 1);
+        port.classes[priority].count_drops(reason, 1);
     }
 
     #[cold]
@@ -337,10 +338,10 @@ impl<F> Switch<F> {
             // The copies that had somewhere to go were never made: they are one drop.
             instances -= targets.len() - 1;
         } else if !targets.is_empty() {
-            let flood = self.bridge.floods.insert(targets.len() as u16) as u32;
+            let flood = NonZero::new(self.bridge.floods.insert(targets.len() as u16) as u32 + 1);
             for &port in &targets {
                 let copy = pool.share(&frame);
-                self.enqueue(pool, copy, arrival, port, Some(flood));
+                self.enqueue(pool, copy, arrival, port, flood);
             }
         }
         let counters = &mut self.ports[arrival.group.port.index()].counters;

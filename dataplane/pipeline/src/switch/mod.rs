@@ -39,7 +39,7 @@ use crate::lag::MemberState;
 use crate::mac_table::MacTable;
 use crate::policer::Policer;
 use crate::queues::Queues;
-use crate::router::{Balancer, Neighbors, NextHop, Routes};
+use crate::router::{Balancer, Neighbors, NextHop, RecentFlows, Routes};
 use crate::scheduled::Fabric;
 use crate::settings::Settings;
 use crate::tap::TapPoint;
@@ -98,6 +98,7 @@ struct Bridge {
 /// The state of layer 3 forwarding.
 struct Router<F> {
     routes: Routes,
+    recent: RecentFlows,
     balancer: Balancer,
     /// Scratch space: the usable hops of one route, and how long a frame would wait for each.
     living: Vec<(NextHop, Duration)>,
@@ -120,6 +121,7 @@ impl<F> Switch<F> {
             bridge: Bridge::default(),
             router: Router {
                 routes: Routes::default(),
+                recent: RecentFlows::default(),
                 balancer: Balancer::new(settings.seed),
                 living: Vec::with_capacity(64),
                 unreachable: Vec::new(),
@@ -231,7 +233,7 @@ impl<P: FramePool> Node<P> for Switch<P::Frame> {
         Some(frame)
     }
 
-    #[inline]
+    #[inline(always)]
     fn deadline(&self, id: PortId) -> Time {
         let (port, backlog) = (&self.ports[id.index()], self.queues.backlog(id));
         let has_own = !self.own_frames[id.index()].is_empty();
@@ -280,7 +282,7 @@ impl<P: FramePool> Node<P> for Switch<P::Frame> {
     fn intake(&self, port: PortId, priority: Priority) -> Intake {
         let usage = self.buffer.usage(port.with(priority));
         Intake {
-            frames: self.ports[port.index()].ingress[priority].rx_frames,
+            frames: self.ports[port.index()].classes[priority].ingress.rx_frames,
             held: Bytes(usage.reserved_used_bytes + usage.shared_used_bytes),
         }
     }

@@ -1,12 +1,12 @@
 //! The state of one switch port.
 
-use hdrhistogram::Histogram;
-
 use super::lags::Member;
 use crate::FramePool;
 use crate::buffer::{Ledger, PriorityGroupId};
 use crate::buffer_policy::Threshold;
-use crate::counters::{DropReason, Drops, EgressCounters, IngressCounters, PortCounters, Waits};
+use crate::counters::{
+    Delays, DropReason, Drops, EgressCounters, IngressCounters, PortCounters, Waits,
+};
 use crate::keepalive::Keepalive;
 use crate::kernel::Trap;
 use crate::link::Transmitter;
@@ -17,9 +17,29 @@ use crate::units::{Bytes, PerPriority, PortId, Priorities, Priority, Time};
 use crate::watchdog::PortWatchdog;
 use crate::wire::ethernet::{LINE_OVERHEAD, Mac, wire_length};
 
-const DELAY_DIGITS: u8 = 2;
-/// Longer delays are recorded as this.
-const LONGEST_DELAY_NANOS: u64 = 1000 * 1_000_000_000;
+/// What one class has done on a port.
+#[derive(Default)]
+pub(super) struct PortClass {
+    pub(super) ingress: IngressCounters,
+    pub(super) egress: EgressCounters,
+    pub(super) delays: Delays,
+    pub(super) waits: Waits,
+    pub(super) drops: Option<Box<Drops>>,
+}
+
+impl PortClass {
+    #[inline]
+    pub(super) fn count_sent(&mut self, frames: u64, bytes: u64, waited_nanos: u64) {
+        self.egress.tx_frames += frames;
+        self.egress.tx_bytes += bytes;
+        self.delays.record(waited_nanos, frames);
+        self.waits.add(waited_nanos, frames);
+    }
+
+    pub(super) fn count_drops(&mut self, reason: DropReason, frames: u64) {
+        self.drops.get_or_insert_default().add(reason, frames);
+    }
+}
 
 pub(super) struct SwitchPort {
     pub(super) up: bool,
@@ -46,11 +66,7 @@ pub(super) struct SwitchPort {
     pub(super) serving_fifo: Option<PriorityGroupId>,
     pub(super) egress_limits: PerPriority<Option<Threshold>>,
     pub(super) counters: PortCounters,
-    pub(super) ingress: PerPriority<IngressCounters>,
-    pub(super) egress: PerPriority<EgressCounters>,
-    pub(super) drops: Box<PerPriority<Drops>>,
-    pub(super) delays: PerPriority<Option<Histogram<u64>>>,
-    pub(super) waits: PerPriority<Waits>,
+    pub(super) classes: PerPriority<PortClass>,
     pub(super) flapping_mac: Option<Mac>,
     pub(super) lossy_roce_dscp: PerPriority<Option<u8>>,
     /// A bit for each port that lossless frames from this one have been queued for.
@@ -83,11 +99,7 @@ impl SwitchPort {
             serving_fifo: None,
             egress_limits: PerPriority::default(),
             counters: PortCounters::default(),
-            ingress: PerPriority::default(),
-            egress: PerPriority::default(),
-            drops: Box::default(),
-            delays: PerPriority::default(),
-            waits: PerPriority::default(),
+            classes: PerPriority::default(),
             flapping_mac: None,
             lossy_roce_dscp: PerPriority::default(),
             destinations: [0; 8],
@@ -138,22 +150,11 @@ impl SwitchPort {
     }
 
     pub(super) fn preallocate(&mut self, priorities: Priorities) {
+        for priority in Priorities::ALL {
+            self.classes[priority].drops.get_or_insert_default();
+        }
         for priority in priorities {
-            self.delays[priority] = self.delays[priority]
-                .take()
-                .or_else(|| Histogram::new_with_max(LONGEST_DELAY_NANOS, DELAY_DIGITS).ok());
-        }
-    }
-
-    #[inline]
-    pub(super) fn record_delays(&mut self, priority: Priority, nanos: u64, frames: u64) {
-        let delays = &mut self.delays[priority];
-        if delays.is_none() {
-            *delays = Histogram::new(DELAY_DIGITS).ok();
-        }
-        if let Some(delays) = delays {
-            // In range or able to grow, so this cannot fail.
-            let _ = delays.record_n(nanos.min(LONGEST_DELAY_NANOS), frames);
+            self.classes[priority].delays.preallocate();
         }
     }
 
@@ -185,16 +186,14 @@ impl SwitchPort {
 
     pub(super) fn clear_peaks(&mut self, depth: impl Fn(Priority) -> u64) {
         for priority in Priorities::ALL {
-            self.egress[priority].depth_peak_bytes = depth(priority);
+            self.classes[priority].egress.depth_peak_bytes = depth(priority);
         }
         self.clear_delays();
     }
 
     pub(super) fn clear_delays(&mut self) {
         for priority in Priorities::ALL {
-            if let Some(delays) = &mut self.delays[priority] {
-                delays.reset();
-            }
+            self.classes[priority].delays.clear();
         }
     }
 
@@ -227,7 +226,7 @@ impl SwitchPort {
         self.counters.tx_wire_bytes += u64::from(wire_length(length));
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn deadline(
         &self,
         settings: &PortSettings,

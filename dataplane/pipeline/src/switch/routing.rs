@@ -8,10 +8,10 @@ use super::Switch;
 use super::ingress::{Arrival, Destination};
 use crate::FramePool;
 use crate::counters::DropReason;
-use crate::router::{Hop, NextHop, Resolution, flow_hash};
+use crate::router::{FlowKey, Hop, NextHop, Resolution, Way, flow_hash};
 use crate::settings::Multipath;
 use crate::units::{Bytes, Duration, PortId, Priority, Time};
-use crate::vlan::{routed_lag, routed_port};
+use crate::vlan::{is_vlan, routed_lag, routed_port};
 use crate::wire::ethernet::{self, Mac};
 use crate::wire::icmp::Problem;
 use crate::wire::{cell, ip};
@@ -31,6 +31,32 @@ impl<F> Switch<F> {
         arrival: &mut Arrival,
         ip: Option<ip::Header>,
     ) -> Result<Destination, DropReason> {
+        let head = pool.head(frame);
+        if let Some(ip) = ip
+            && let Some(key) = FlowKey::of(arrival.group, head, ip)
+            && let Some(way) = self.router.recent.find(key, self.shortcuts_version)
+            && ip.ttl(head) > 1
+            && ip.is_intact(head)
+            && arrival.payload <= self.settings.ports[way.egress.index()].mtu as usize
+        {
+            arrival.vlan = way.domain;
+            self.readdress(pool, frame, ip, way.mac)?;
+            return Ok(Destination::Port(way.egress));
+        }
+        let mut copy = *arrival;
+        let destination = self.look_up(pool, frame, &mut copy, ip);
+        arrival.vlan = copy.vlan;
+        destination
+    }
+
+    #[inline(never)]
+    fn look_up<P: FramePool<Frame = F>>(
+        &mut self,
+        pool: &mut P,
+        frame: &mut F,
+        arrival: &mut Arrival,
+        ip: Option<ip::Header>,
+    ) -> Result<Destination, DropReason> {
         let Some(ip) = ip else {
             let header = ethernet::Header::parse(pool.head(frame));
             if header.is_none_or(|header| header.ether_type != ether_type::ARP) {
@@ -43,6 +69,7 @@ impl<F> Switch<F> {
             return Err(DropReason::Malformed);
         }
         let (_, destination) = ip.addresses(head);
+        let mut key = FlowKey::of(arrival.group, head, ip);
         let hop = match self.router.routes.find(destination) {
             Some(Hop::Local) => return self.receive_own(pool, frame, *arrival, Some(ip)),
             _ if !is_routable(destination) => {
@@ -68,12 +95,11 @@ impl<F> Switch<F> {
                 ) {
                     ([only], _) => Some(*only),
                     (_, Multipath::Hash) => self.choose(hops, self.hash(head, ip)),
-                    (_, multipath) => self.balance(
-                        multipath,
-                        destination,
-                        (self.hash(head, ip), group.priority),
-                        now,
-                    ),
+                    (_, multipath) => {
+                        key = None;
+                        let flow = (self.hash(head, ip), group.priority);
+                        self.balance(multipath, destination, flow, now)
+                    }
                 };
                 hop.ok_or((Problem::NoRoute, DropReason::LinkDown))
             }
@@ -86,6 +112,7 @@ impl<F> Switch<F> {
         let mac = if let Some(mac) = mac {
             mac
         } else {
+            key = None;
             let next_hop = if next_hop.is_unspecified() { destination } else { next_hop };
             let Some(mac) = self.learned_mac(pool, domain, next_hop, arrival.now)? else {
                 arrival.vlan = domain;
@@ -98,6 +125,12 @@ impl<F> Switch<F> {
             && arrival.payload > mtu as usize
         {
             self.send_icmp_error(pool, frame, *arrival, ip, Problem::TooBig { mtu });
+        }
+        if let Some((key, egress)) = key.zip(egress)
+            && (!is_vlan(domain)
+                || self.bridge.macs.expiry(domain, mac, egress) == Some(Time::NEVER))
+        {
+            self.router.recent.keep(key, Way { domain, mac, egress }, self.shortcuts_version);
         }
         arrival.vlan = domain;
         self.readdress(pool, frame, ip, mac)?;

@@ -26,7 +26,7 @@ pub struct Shortcut {
     pub egress: PortId,
     /// The destination and the source with which a routed frame leaves.
     pub macs: Option<[Mac; 2]>,
-    /// A longer frame may be dropped or marked.
+    /// A longer frame may be dropped or marked, or set a watermark.
     pub longest: Bytes,
     /// The most that may be on its way out, in a class that a pause has to stop in time.
     pub burst: Option<Bytes>,
@@ -44,7 +44,6 @@ pub struct Forwarded {
     pub bytes: u64,
     /// What the short ones lack of the least length.
     pub padding: u64,
-    pub longest: u64,
 }
 
 impl Settings {
@@ -110,6 +109,8 @@ impl<F> Switch<F> {
         let out = &self.settings.ports[egress.index()];
         let longest = u64::from(settings.mtu.min(out.mtu)) + ethernet.length as u64;
         let unmarked = out.classes[priority].ecn.map_or(u64::MAX, |ecn| ecn.min.0);
+        let deepest = self.ports[egress.index()].classes[priority].egress.depth_peak_bytes;
+        let watermark = deepest.min(self.buffer.peak_bytes(id.with(priority)));
         let until = (now + LIFETIME).min(renewable).min(known_until);
         let is_plain = (is_routed || found != port.bridge_port)
             && out.vlan.egress_tag(domain, ethernet.tag, priority) == ethernet.tag
@@ -117,7 +118,7 @@ impl<F> Switch<F> {
         (is_plain && until > now).then_some(Shortcut {
             egress,
             macs: is_routed.then_some([mac, self.settings.routing.mac]),
-            longest: Bytes(longest.min(unmarked).min(LONGEST_CUT)),
+            longest: Bytes(longest.min(unmarked).min(watermark).min(LONGEST_CUT)),
             burst: class.lossless.then_some(out.link.burst),
             finishes_checksums: settings.finish_checksums,
             until,
@@ -219,17 +220,12 @@ impl<F> Switch<F> {
 
     /// Counts frames that came in by the port, as if they had crossed the pipeline.
     pub fn count_forwarded_from(&mut self, id: PortId, priority: Priority, from: Forwarded) {
-        let (port, group) = (&mut self.ports[id.index()], id.with(priority));
+        let port = &mut self.ports[id.index()];
         port.counters.rx_frames += from.frames;
         port.counters.rx_bytes += from.bytes;
-        port.ingress[priority].rx_frames += from.frames;
-        port.ingress[priority].rx_bytes += from.bytes;
+        port.classes[priority].ingress.rx_frames += from.frames;
+        port.classes[priority].ingress.rx_bytes += from.bytes;
         port.skip_arrivals(from.bytes + from.frames * LINE_OVERHEAD as u64);
-        // For the watermarks.
-        let cost = self.buffer.cost(from.longest as usize, 1);
-        if self.buffer.is_idle_with_room(group, cost) && self.buffer.charge(group, cost).is_ok() {
-            self.buffer.release(group, cost);
-        }
     }
 
     /// Likewise for frames that left by it.
@@ -239,11 +235,6 @@ impl<F> Switch<F> {
         port.counters.tx_frames += to.frames;
         port.counters.tx_bytes += to.bytes;
         port.counters.tx_wire_bytes += to.bytes + to.padding + to.frames * LINE_OVERHEAD as u64;
-        let counters = &mut port.egress[priority];
-        counters.tx_frames += to.frames;
-        counters.tx_bytes += to.bytes;
-        counters.depth_peak_bytes = counters.depth_peak_bytes.max(to.longest);
-        port.record_delays(priority, 0, to.frames);
-        port.waits[priority].add(0, to.frames);
+        port.classes[priority].count_sent(to.frames, to.bytes, 0);
     }
 }

@@ -10,8 +10,8 @@ use super::port::SwitchPort;
 use crate::MacEntry;
 use crate::buffer::PriorityGroupId;
 use crate::counters::{
-    BufferCounters, ClassSnapshot, DelayCounters, Drops, EgressCounters, PauseCounters,
-    PortCounters, PortSnapshot, Snapshot,
+    BufferCounters, ClassSnapshot, Drops, EgressCounters, PauseCounters, PortCounters,
+    PortSnapshot, Snapshot,
 };
 use crate::units::{PortId, Priorities, Priority, Time};
 use crate::wire::ethernet::Mac;
@@ -89,9 +89,9 @@ impl<F> Switch<F> {
         let (port, settings) = (&self.ports[id.index()], &self.settings.ports[id.index()]);
         let is_shown = |&priority: &Priority| {
             settings.priorities.contains(priority)
-                || port.ingress[priority].rx_frames > 0
-                || port.egress[priority] != EgressCounters::default()
-                || port.drops[priority].total() > 0
+                || port.classes[priority].ingress.rx_frames > 0
+                || port.classes[priority].egress != EgressCounters::default()
+                || port.classes[priority].drops.as_ref().is_some_and(|drops| drops.total() > 0)
                 || port.link.counters(priority, now) != PauseCounters::default()
         };
         let class = |priority| self.class_snapshot(PriorityGroupId { port: id, priority }, now);
@@ -118,22 +118,14 @@ impl<F> Switch<F> {
         let (port, priority) = (&self.ports[group.port.index()], group.priority);
         let class = &self.settings.ports[group.port.index()].classes[priority];
         let depth = self.queues.depth(group.port, priority);
-        let delay =
-            port.delays[priority].as_ref().filter(|delays| !delays.is_empty()).map(|delays| {
-                DelayCounters {
-                    delay_p50_ns: delays.value_at_quantile(0.5),
-                    delay_p99_ns: delays.value_at_quantile(0.99),
-                    delay_max_ns: delays.max(),
-                }
-            });
         ClassSnapshot {
             name: class.name.clone(),
             priority,
             lossless: class.lossless,
             ecn: class.ecn.is_some(),
             lossy_roce_dscp: port.lossy_roce_dscp[priority],
-            waits: port.waits[priority],
-            ingress: port.ingress[priority],
+            waits: port.classes[priority].waits,
+            ingress: port.classes[priority].ingress,
             points: self.buffer.points(group),
             usage: self.buffer.usage(group),
             egress: EgressCounters {
@@ -146,11 +138,11 @@ impl<F> Switch<F> {
                     .as_ref()
                     .map_or(0, |fabric| fabric.granted_bytes(group.port, priority)),
                 stormed: port.watchdog.is_stormed(priority).into(),
-                ..port.egress[priority]
+                ..port.classes[priority].egress
             },
             pause: port.link.counters(priority, now),
-            delay: delay.unwrap_or_default(),
-            drops_by_reason: port.drops[priority].clone(),
+            delay: port.classes[priority].delays.counters(),
+            drops_by_reason: port.classes[priority].drops.as_deref().cloned().unwrap_or_default(),
         }
     }
 }

@@ -80,7 +80,7 @@ impl<F> Switch<F> {
     ) {
         let is_overhead = self.fabric.is_some() && cell::is_overhead(pool.head(frame));
         let reason = if is_overhead { DropReason::CellLost } else { reason };
-        self.ports[at.port.index()].drops[at.priority].add(reason, 1);
+        self.ports[at.port.index()].classes[at.priority].count_drops(reason, 1);
         self.show(pool, frame, (at.port, Some(at.priority)), TapPoint::Dropped(reason), now);
     }
 

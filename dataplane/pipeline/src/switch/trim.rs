@@ -43,7 +43,7 @@ impl<F> Switch<F> {
         copy.truncate(trimming.size.0 as usize);
         let Some(ip) = ip::Header::find(copy) else { return };
         ip.fit_trimmed(copy, trimming.dscp);
-        self.ports[egress.index()].egress[arrival.group.priority].trims += 1;
+        self.ports[egress.index()].classes[arrival.group.priority].egress.trims += 1;
         let group = arrival.group.port.with(trimming.priority);
         let arrival = Arrival {
             group,

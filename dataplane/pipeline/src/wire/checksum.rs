@@ -4,11 +4,10 @@ use super::ip;
 
 /// Folds the carries of a one's-complement sum.
 #[inline]
-pub(crate) fn fold(mut sum: u64) -> u16 {
-    while sum > 0xffff {
-        sum = (sum & 0xffff) + (sum >> 16);
-    }
-    sum as u16
+pub(crate) fn fold(sum: u64) -> u16 {
+    // Adding a number to its rotation leaves the sum of its halves, with the carry, in the upper one.
+    let half = (sum.wrapping_add(sum.rotate_left(32)) >> 32) as u32;
+    (half.wrapping_add(half.rotate_left(16)) >> 16) as u16
 }
 
 /// The Internet checksum of these pieces, of which only the last may have an odd length.

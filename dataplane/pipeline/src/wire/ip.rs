@@ -127,7 +127,7 @@ impl Header {
     }
 
     /// RoCE's ICRC does not cover the TTL, so it stays valid.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn decrement_ttl(self, frame: &mut [u8]) {
         if self.is_v6 {
             frame[self.start + 7] = frame[self.start + 7].saturating_sub(1);
@@ -137,7 +137,7 @@ impl Header {
     }
 
     /// The transport protocol, unless this is a fragment.
-    #[inline]
+    #[inline(always)]
     pub fn protocol(self, frame: &[u8]) -> Option<u8> {
         let header = &frame[self.start..self.end];
         if self.is_v6 {
@@ -148,7 +148,7 @@ impl Header {
     }
 
     /// The length of what follows this header, as the header states it.
-    #[inline]
+    #[inline(always)]
     pub fn payload_length(self, frame: &[u8]) -> Option<usize> {
         if self.is_v6 {
             word(frame, self.start + 4).map(usize::from)
@@ -158,7 +158,7 @@ impl Header {
     }
 
     /// The source address followed by the destination.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn address_bytes(self, frame: &[u8]) -> &[u8] {
         &frame[self.start..][if self.is_v6 { 8..40 } else { 12..20 }]
     }
@@ -193,6 +193,7 @@ impl Header {
     }
 
     /// Rewrites one word and adjusts the checksum (RFC 1624), so a bad checksum stays bad.
+    #[inline(always)]
     fn change_v4_word(self, frame: &mut [u8], offset: usize, change: impl Fn(u16) -> u16) {
         let (words, _) = frame[self.start..self.end].as_chunks_mut::<2>();
         let old = u16::from_be_bytes(words[offset / 2]);

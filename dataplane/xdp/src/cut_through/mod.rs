@@ -72,12 +72,11 @@ fn keep(word: &Word, value: u64) {
 /// What has passed since `counted`, which it brings up to date.
 fn news(passed: &Passed, counted: &mut Forwarded) -> Option<Forwarded> {
     let (frames, bytes, padding) = (passed.frames.get(), passed.bytes.get(), passed.padding.get());
-    let before = std::mem::replace(counted, Forwarded { frames, bytes, padding, longest: 0 });
+    let before = std::mem::replace(counted, Forwarded { frames, bytes, padding });
     (*counted != before).then(|| Forwarded {
         frames: frames - before.frames,
         bytes: bytes - before.bytes,
         padding: padding - before.padding,
-        longest: passed.longest.update(|_| 0),
     })
 }
 

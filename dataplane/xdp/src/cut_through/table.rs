@@ -16,7 +16,8 @@ const FORGOTTEN_AFTER: Duration = Duration::from_millis(30_000);
 pub(super) struct Sample {
     pub(super) port: PortId,
     pub(super) priority: Priority,
-    length: u8,
+    /// Of the whole frame.
+    length: usize,
     bytes: [u8; FLOW_BYTES],
 }
 
@@ -39,11 +40,11 @@ impl Sample {
     pub(super) fn new(port: PortId, priority: Priority, head: &[u8]) -> Self {
         let (length, mut bytes) = (head.len().min(FLOW_BYTES), [0; FLOW_BYTES]);
         bytes[..length].copy_from_slice(&head[..length]);
-        Self { port, priority, length: length as u8, bytes }
+        Self { port, priority, length: head.len(), bytes }
     }
 
     fn head(&self) -> &[u8] {
-        &self.bytes[..self.length.into()]
+        &self.bytes[..self.length.min(FLOW_BYTES)]
     }
 
     fn shortcut<F>(&self, switch: &Switch<F>, now: Time) -> Option<Shortcut> {
@@ -86,7 +87,7 @@ impl Table {
         Self { entries, indices: vec![None; SHORTCUTS as usize].into() }
     }
 
-    /// Gives the sample's flow a shortcut, if it can have one and has none.
+    /// Gives the sample's flow a shortcut, if it can have one and has none that fits the frame.
     pub(super) fn offer<F>(
         &mut self,
         (maps, clock): (&impl Maps, Clock),
@@ -101,7 +102,8 @@ impl Table {
         let index = self.indices[place as usize].map(usize::from);
         if let Some(old) = index.map(|index| &mut self.entries[index]) {
             old.used_at = if old.key == key { now } else { old.used_at };
-            if now < old.used_at + YIELDS_AFTER {
+            let is_outgrown = old.key == key && sample.length as u64 > old.shortcut.longest.0;
+            if now < old.used_at + YIELDS_AFTER && !is_outgrown {
                 return None;
             }
         }

@@ -6,10 +6,13 @@
 
 use weir_pipeline::FramePool;
 
-const INLINE: usize = 60;
+/// An ACK's headers, which are longer than those of a data packet.
+const INLINE: usize = 58;
 
+/// With a tag of one byte, each move of a frame would start with unaligned pieces, and stall.
+#[repr(u32)]
 pub enum LabFrame {
-    Inline { kept: u8, length: u16, bytes: [u8; INLINE] },
+    Inline { length: u16, bytes: [u8; INLINE] },
     Boxed { length: u32, bytes: Box<[u8]> },
 }
 
@@ -20,12 +23,10 @@ impl LabFrame {
     #[inline(always)]
     fn new(length: usize, kept: usize, fill: impl FnOnce(&mut [u8])) -> Self {
         let mut frame = match u16::try_from(length) {
-            Ok(length) if kept <= INLINE => {
-                Self::Inline { kept: kept as u8, length, bytes: [0; _] }
-            }
+            Ok(length) if kept <= INLINE => Self::Inline { length, bytes: [0; _] },
             _ => Self::Boxed { length: length as u32, bytes: vec![0; kept].into() },
         };
-        fill(frame.head_mut());
+        fill(&mut frame.head_mut()[..kept]);
         frame
     }
 
@@ -33,11 +34,11 @@ impl LabFrame {
         Self::new(bytes.len(), bytes.len(), |frame| frame.copy_from_slice(bytes))
     }
 
-    /// The bytes that it has kept.
+    /// The bytes that it has kept. Any of a payload that was not written are zeros.
     #[inline(always)]
     pub fn head(&self) -> &[u8] {
         match self {
-            Self::Inline { kept, bytes, .. } => &bytes[..INLINE.min((*kept).into())],
+            Self::Inline { length, bytes } => &bytes[..INLINE.min((*length).into())],
             Self::Boxed { bytes, .. } => bytes,
         }
     }
@@ -45,7 +46,7 @@ impl LabFrame {
     #[inline(always)]
     fn head_mut(&mut self) -> &mut [u8] {
         match self {
-            Self::Inline { kept, bytes, .. } => &mut bytes[..INLINE.min((*kept).into())],
+            Self::Inline { length, bytes } => &mut bytes[..INLINE.min((*length).into())],
             Self::Boxed { bytes, .. } => bytes,
         }
     }
