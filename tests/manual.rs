@@ -168,8 +168,16 @@ fn the_reference_has_every_key_and_no_other() {
         let schema = Command::new(WEIR).args(["schema", kind]).output().unwrap().stdout;
         collect_keys(&serde_json::from_slice(&schema).unwrap(), &mut keys);
     }
-    let reference =
-        ["configuration", "routing", "ports", "labs", "fabrics", "programs", "learning"];
+    let reference = [
+        "configuration",
+        "routing",
+        "ports",
+        "labs",
+        "algorithms",
+        "fabrics",
+        "programs",
+        "learning",
+    ];
     let text = reference.map(|page| read(format!("docs/{page}.md"))).concat();
     let code = [quoted(&text).join(" "), blocks("yaml").concat()].join(" ");
     let named: BTreeSet<_> = words(&code).collect();

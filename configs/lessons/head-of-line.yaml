@@ -11,7 +11,7 @@ lesson:
     The cold flow gets its 70% of a link: flows.cold.utilisation >= 68%
     The hot flow gets about 20% or more: flows.hot.utilisation >= 19%
   controls:
-    - switch.queueing
+    - { key: switch.queueing, values: { FIFO: input_fifo, VoQ: voq } }
     - { key: traffic.hot.rate, label: The hot flow, values: [500M, 1G, 1.5G, 2G, 2.5G, 3G] }
     - { key: switch.classes.roce.limit.static, values: [50KB, 75KB, 100KB, 150KB, 200KB, 300KB] }
   hints:

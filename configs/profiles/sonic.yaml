@@ -2,6 +2,7 @@
 # DSCP 26, which NVIDIA's NICs use for RoCE, is lossy here.
 # Buffer sizes differ by platform: `weir import sonic` takes them from a switch's own file.
 profile: none
+queueing: output_fifo
 buffer:
   shared: 12MB
   cell: 256B

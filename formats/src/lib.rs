@@ -4,8 +4,21 @@
 
 pub mod dcb;
 pub mod export;
+pub mod goal;
+pub mod htsim;
 mod notes;
 pub mod ns3;
 pub mod nvue;
+mod rows;
+mod schedule;
 pub mod sonic;
 mod tally;
+
+pub use schedule::Schedule;
+
+/// A switch's or a lab's document, and what its reader should know.
+#[derive(Debug, PartialEq)]
+pub struct Import {
+    pub yaml: String,
+    pub notes: Vec<String>,
+}

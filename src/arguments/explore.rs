@@ -1,4 +1,4 @@
-//! The arguments of `weir lab sweep`, `compare` and `tune`.
+//! The arguments of `weir lab sweep`, `merge`, `compare` and `tune`.
 
 use std::path::PathBuf;
 
@@ -6,6 +6,7 @@ use clap::builder::RangedU64ValueParser;
 use clap::{ArgGroup, Args};
 use weir_pipeline::units::Duration;
 use weir_quantity::FromText;
+use weir_runner::explore::Part;
 
 fn up_to(most: u64) -> RangedU64ValueParser<usize> {
     (1..=most).into()
@@ -33,24 +34,30 @@ pub(crate) struct Exploring {
     pub(crate) json: bool,
 }
 
+const VARY: &str = "A setting and its values: a list such as 25G,100G, or a range such as \
+    10KB..1MB, to which :STEPS, :linear or :log may be added; may be repeated";
+
 #[derive(Args)]
-pub(crate) struct Varying {
-    /// A setting and its values: a list such as 25G,100G, or a range such as 10KB..1MB, to which
-    /// :STEPS, :linear or :log may be added; may be repeated
-    #[arg(long, required = true, value_name = "KEY=VALUES")]
+#[command(
+    after_help = "A sweep, or each of its shards, has at most 10000 runs: its points times its seeds."
+)]
+pub(crate) struct LabSweep {
+    #[arg(long, required_unless_present = "seeds", value_name = "KEY=VALUES", help = VARY)]
     pub(crate) vary: Vec<String>,
+    #[command(flatten)]
+    pub(crate) exploring: Exploring,
+    /// Run each point on this many seeds, and show the means with their confidence intervals
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = up_to(10_000))]
+    pub(crate) seeds: usize,
+    /// Run only the Ith of N parts, and print it for `weir lab merge`
+    #[arg(long, value_name = "I/N", conflicts_with_all = ["csv", "report"])]
+    pub(crate) shard: Option<Part>,
+    #[command(flatten)]
+    pub(crate) files: SweepFiles,
 }
 
 #[derive(Args)]
-#[command(after_help = "A sweep has at most 10000 runs: its points times its seeds.")]
-pub(crate) struct LabSweep {
-    #[command(flatten)]
-    pub(crate) varying: Varying,
-    #[command(flatten)]
-    pub(crate) exploring: Exploring,
-    /// Run each point on this many seeds, and show the means
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = up_to(10_000))]
-    pub(crate) seeds: usize,
+pub(crate) struct SweepFiles {
     /// Write a row for each point as CSV
     #[arg(long, value_name = "FILE")]
     pub(crate) csv: Option<PathBuf>,
@@ -60,13 +67,28 @@ pub(crate) struct LabSweep {
 }
 
 #[derive(Args)]
+pub(crate) struct LabMerge {
+    /// What `weir lab sweep --shard` printed, for every shard
+    #[arg(required = true, value_name = "FILE")]
+    pub(crate) shards: Vec<PathBuf>,
+    /// Print the results as JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+    #[command(flatten)]
+    pub(crate) files: SweepFiles,
+}
+
+#[derive(Args)]
 pub(crate) struct LabCompare {
-    /// The fabrics, of roce, credit, spray and scheduled [default: all, unless there is --profile]
+    /// The fabrics, of roce, credit, spray and scheduled [default: all, unless something else is compared]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub(crate) fabric: Vec<String>,
     /// Profiles for the switches, built in or files
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub(crate) profile: Vec<String>,
+    /// Congestion controls for the hosts, such as dcqcn,hpcc
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub(crate) algorithm: Vec<String>,
     #[command(flatten)]
     pub(crate) exploring: Exploring,
     /// Run each on this many seeds, and show the means
@@ -83,8 +105,8 @@ pub(crate) struct LabCompare {
 #[derive(Args)]
 #[command(group = ArgGroup::new("objective").required(true))]
 pub(crate) struct LabTune {
-    #[command(flatten)]
-    pub(crate) varying: Varying,
+    #[arg(long, required = true, value_name = "KEY=VALUES", help = VARY)]
+    pub(crate) vary: Vec<String>,
     #[command(flatten)]
     pub(crate) exploring: Exploring,
     /// The result to make least, as in totals.delay_p99_ns

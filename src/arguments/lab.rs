@@ -12,7 +12,9 @@ pub(crate) enum LabCommand {
     Open(super::learn::LabOpen),
     /// Run a lab at every combination of some settings, and tabulate the results
     Sweep(super::explore::LabSweep),
-    /// Run a lab on each fabric, or under several profiles, and put the results side by side
+    /// Put the shards of a sweep together, and show what one machine would have
+    Merge(super::explore::LabMerge),
+    /// Run a lab on each fabric, or under several profiles or congestion controls, and put the results side by side
     Compare(super::explore::LabCompare),
     /// Search some settings for the best value of a result that keeps the lab's `expect:`
     Tune(super::explore::LabTune),
@@ -101,6 +103,9 @@ pub(crate) struct LabRun {
     /// Write the results and time series as CSV files
     #[arg(long, value_name = "FOLDER")]
     pub(crate) csv: Option<PathBuf>,
+    /// Write each flow's completion time as the HPCC simulator's fct.txt has it
+    #[arg(long, value_name = "FILE")]
+    pub(crate) fct: Option<PathBuf>,
     /// Write the frames as pcapng
     #[arg(long, value_name = "FILE")]
     pub(crate) pcap: Option<PathBuf>,

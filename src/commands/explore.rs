@@ -1,45 +1,64 @@
-//! `weir lab sweep`, `compare` and `tune`
+//! `weir lab sweep`, `merge`, `compare` and `tune`
 
 use std::process::ExitCode;
 use std::time::Duration;
 
 use weir_config::Failure;
 use weir_runner::Request;
-use weir_runner::explore::{Brief, Goal, Pool, Sweep, Tuner};
+use weir_runner::explore::{Brief, Goal, Pool, Sweep, Swept, Tuner};
 use weir_ui::sweep_report;
 
 use super::Outcome;
 use super::files::{check_outputs, write};
-use crate::arguments::explore::{Exploring, LabCompare, LabSweep, LabTune};
+use crate::arguments::explore::{Exploring, LabCompare, LabMerge, LabSweep, LabTune, SweepFiles};
 use crate::print::runs::RunMeter;
 use crate::{print, signals};
 
 pub(super) fn sweep(arguments: &LabSweep) -> Outcome {
-    let LabSweep { varying, exploring, seeds, csv, report } = arguments;
-    check_outputs(&[csv, report], &exploring.lab)?;
-    let sweep = Sweep::new(&request(exploring), &varying.vary, &exploring.metric, *seeds)?;
-    let swept = with_pool(exploring, |pool| sweep.run(pool))?;
+    let LabSweep { vary, exploring, seeds, shard, files } = arguments;
+    check_outputs(&[&files.csv, &files.report], &exploring.lab)?;
+    let size = (*seeds, shard.map_or(1, |part| part.count));
+    let sweep = Sweep::new(&request(exploring), vary, &exploring.metric, size)?;
+    if let Some(part) = *shard {
+        let shard = with_pool(exploring, |pool| sweep.run_part(pool, part))?;
+        print::json(&shard);
+        return Ok(if shard.is_whole() { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+    }
+    show(&with_pool(exploring, |pool| sweep.run(pool))?, exploring.json, files)
+}
 
-    if exploring.json {
-        print::json(&swept);
+pub(super) fn merge(LabMerge { shards, json, files }: &LabMerge) -> Outcome {
+    for shard in shards {
+        check_outputs(&[&files.csv, &files.report], &shard.to_string_lossy())?;
+    }
+    show(&weir_runner::explore::merge(shards)?, *json, files)
+}
+
+fn show(swept: &Swept, as_json: bool, SweepFiles { csv, report }: &SweepFiles) -> Outcome {
+    if as_json {
+        print::json(swept);
         print::note(swept.conclusion());
     } else {
-        print::line(print::explore::sweep(&swept, exploring.metric.len().max(1)));
+        print::line(print::explore::sweep(swept));
     }
     if let Some(file) = csv {
         write(file, swept.csv())?;
     }
     if let Some(file) = report {
-        write(file, Ok(sweep_report::sweep(&swept)))?;
+        write(file, Ok(sweep_report::sweep(swept)))?;
     }
     Ok(if swept.passed() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 pub(super) fn compare(arguments: &LabCompare) -> Outcome {
-    let LabCompare { fabric, profile, exploring, seeds, csv, report } = arguments;
+    let LabCompare { fabric, profile, algorithm, exploring, seeds, csv, report } = arguments;
     check_outputs(&[csv, report], &exploring.lab)?;
-    let sweep =
-        Sweep::comparing(&request(exploring), (fabric, profile), &exploring.metric, *seeds)?;
+    let sweep = Sweep::comparing(
+        &request(exploring),
+        [fabric, profile, algorithm],
+        &exploring.metric,
+        *seeds,
+    )?;
     let swept = with_pool(exploring, |pool| sweep.run(pool))?;
 
     if exploring.json {
@@ -62,7 +81,7 @@ pub(super) fn tune(arguments: &LabTune) -> Outcome {
     check_outputs(&[output, output_profile], "")?;
     check_outputs(&[output_profile], &exploring.lab)?;
     let brief = Brief {
-        vary: arguments.varying.vary.clone(),
+        vary: arguments.vary.clone(),
         goal: if minimize.is_some() { Goal::Minimize } else { Goal::Maximize },
         objective: minimize.clone().or(maximize.clone()).unwrap_or_default(),
         metrics: exploring.metric.clone(),

@@ -1,5 +1,7 @@
 //! `weir lab run`, `list` and `show`
 
+use std::fs::File;
+use std::io::BufWriter;
 use std::ops::ControlFlow;
 use std::process::ExitCode;
 use std::sync::atomic::Ordering;
@@ -40,7 +42,7 @@ pub(super) fn run(arguments: &LabRun) -> Outcome {
         print::note(format_args!("note: {note}"));
     }
     files::check_outputs(
-        &[&arguments.junit, &arguments.pcap, &arguments.report],
+        &[&arguments.junit, &arguments.pcap, &arguments.report, &arguments.fct],
         &arguments.choice.lab,
     )?;
     if let Some(folder) = &arguments.csv {
@@ -78,6 +80,11 @@ pub(super) fn run(arguments: &LabRun) -> Outcome {
     }
     if let Some(file) = &arguments.report {
         files::write(file, Ok(weir_ui::report(&lab, &results)?))?;
+    }
+    if let Some(file) = &arguments.fct {
+        let written =
+            File::create(file).and_then(|out| results.write_fct(&lab, BufWriter::new(out)));
+        written.map_err(|cause| files::unwritten(file, &cause))?;
     }
     if let Some(folder) = &arguments.csv {
         results.write_csv(folder).map_err(|cause| files::unwritten(folder, &cause))?;

@@ -39,6 +39,7 @@ pub(crate) fn dispatch(command: Command) -> Outcome {
         Command::Import(what) => import::run(&what),
         Command::Lab(LabCommand::Run(arguments)) => lab::run(&arguments),
         Command::Lab(LabCommand::Sweep(arguments)) => explore::sweep(&arguments),
+        Command::Lab(LabCommand::Merge(arguments)) => explore::merge(&arguments),
         Command::Lab(LabCommand::Compare(arguments)) => explore::compare(&arguments),
         Command::Lab(LabCommand::Tune(arguments)) => explore::tune(&arguments),
         Command::Lab(LabCommand::List { json }) => lab::list(json),

@@ -7,15 +7,22 @@ use super::{paragraphs, table_of_any_width};
 /// From the least value to the greatest. They need no colour.
 const SHADES: [&str; 5] = ["··", "░░", "▒▒", "▓▓", "██"];
 
-/// With heat maps of the first `mapped_metrics`, if just two settings vary.
-pub(crate) fn sweep(swept: &Swept, mapped_metrics: usize) -> String {
+/// If just two settings vary, with heat maps of the metrics that were asked for, or else the first.
+pub(crate) fn sweep(swept: &Swept) -> String {
+    let mapped_metrics = if swept.has_usual_metrics() { 1 } else { usize::MAX };
     let maps = swept.heat_maps().into_iter().take(mapped_metrics).filter(|maps| maps.len() == 1);
-    let parts = [swept.title(), with_short_rule(&table(&swept.table()))].into_iter();
+    let seeds = swept.table_of_seeds(|metric| metric.label().into()).map(|seeds| table(&seeds));
+    let parts = [swept.title(), with_short_rule(&table(&swept.table()))].into_iter().chain(seeds);
     paragraphs(parts.chain(maps.flatten().map(|map| heat_map(&map))).chain([swept.conclusion()]))
 }
 
 pub(crate) fn comparison(swept: &Swept) -> String {
-    paragraphs([swept.comparison_title(), table(&swept.side_by_side()), swept.faults().join("\n")])
+    paragraphs([
+        swept.comparison_title(),
+        table(&swept.side_by_side()),
+        table(&swept.slowdown_table()),
+        swept.faults().join("\n"),
+    ])
 }
 
 /// All of it is YAML: the evidence as comments, and then the tuned lab.

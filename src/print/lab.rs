@@ -1,6 +1,7 @@
 //! A lab's results as tables.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use weir_pipeline::units::{Bytes, Rate};
 use weir_runner::Mode;
@@ -181,6 +182,10 @@ fn totals(results: &Results) -> String {
         fabric += &format!("{} cells, ", totals.cells);
     }
     fabric += &format!("peak shared buffer {}", Bytes(totals.buffer_peak_bytes));
+    let queueing = BTreeSet::from_iter(results.switches.iter().map(|switch| switch.queueing));
+    if !queueing.is_empty() {
+        fabric += &format!(", queueing {}", Vec::from_iter(queueing).join(" and "));
+    }
     if totals.flows == 0 { fabric } else { format!("{}\n{fabric}", traffic.join(", ")) }
 }
 

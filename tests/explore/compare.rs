@@ -94,3 +94,13 @@ fn a_fabric_with_nothing_to_schedule_is_named() {
         .unwrap();
     assert!(String::from_utf8(output.stdout).unwrap().contains("has nothing to schedule"));
 }
+
+#[test]
+fn algorithms_are_compared_by_the_slowdown_of_each_size() {
+    let desk = Desk::with("");
+    let compare = "compare algorithms --algorithm none,hpcc --seeds 1 --report it.html";
+    let compared = desk.json(0, compare);
+    let tail = |point: usize| compared["points"][point]["slowdown"][0]["p95"].as_f64().unwrap();
+    assert!(tail(0) > 4.0 * tail(1), "{compared}");
+    assert_has(&desk.read("it.html"), &["<polyline", "hpcc"]);
+}

@@ -132,3 +132,28 @@ fn ctrl_c_keeps_the_points_so_far() {
     assert!(mean(&swept["points"][0], DELAY) > 0.0);
     assert_has(&desk.read("it.csv"), &[",passed,", ",not_run,"]);
 }
+
+#[test]
+fn seeds_alone_give_each_value_and_students_interval() {
+    let swept = Desk::with(SMALL).json(0, "sweep it.yaml --seeds 3 --metric totals.ecn_marks");
+    let spread = &swept["points"][0]["metrics"]["totals.ecn_marks"];
+    let numbers = |key: &str| serde_json::from_value::<Vec<f64>>(spread[key].clone()).unwrap();
+    let (values, mean) = (numbers("values"), spread["mean"].as_f64().unwrap());
+    let variance = values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / 2.0;
+    let margin = 4.303 * (variance / 3.0).sqrt();
+    assert!(values.len() == 3 && margin > 0.0 && (numbers("ci95")[1] - mean - margin).abs() < 1e-6);
+}
+
+#[test]
+fn merged_shards_are_the_whole_sweep_and_a_missing_one_is_named() {
+    let (desk, sweep) = (Desk::with(SMALL), format!("{} --seeds 2", grid()));
+    for number in 1..=5 {
+        let shard = desk.expect(0, &format!("{sweep} --shard {number}/5")).0;
+        desk.write(&number.to_string(), &shard);
+    }
+    assert_eq!(desk.expect(0, "merge 5 3 1 2 4").0, desk.expect(0, &sweep).0);
+    assert_eq!(desk.json(0, "merge 1 2 3 4 5"), desk.json(0, &sweep));
+    assert_has(&desk.expect(2, "merge 1 3 5").1, &["missing: 2,4"]);
+    desk.write("5", &desk.expect(0, &format!("{sweep} --seed 9 --shard 5/5")).0);
+    assert_has(&desk.expect(2, "merge 1 2 3 4 5").1, &["differ in their seeds"]);
+}

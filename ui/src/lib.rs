@@ -8,6 +8,7 @@ mod page;
 mod report;
 mod results;
 mod review;
+mod slowdown_plot;
 pub mod sweep_report;
 pub mod top;
 pub mod view;

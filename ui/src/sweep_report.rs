@@ -5,6 +5,8 @@ use weir_runner::expect::Metric;
 use weir_runner::explore::{Column, HeatCell, HeatMap, Row, Spread, Swept, Table, name_seeds};
 use weir_runner::fabric::Fabric;
 
+use crate::slowdown_plot::slowdown_plots;
+
 const STYLE: &str = include_str!("sweep_report.css");
 
 pub fn sweep(swept: &Swept) -> String {
@@ -17,10 +19,18 @@ pub fn sweep(swept: &Swept) -> String {
                  failed <code>expect:</code>.</p>\n<div class=\"maps\">\n{maps}</div>\n"
         )
     };
+    let keys = Vec::from_iter(swept.axes.iter().map(|axis| &*axis.key)).join(" and ");
+    let seeds = swept.table_of_seeds(Metric::in_words);
+    let seeds = seeds.map_or(String::new(), |table| {
+        format!("<h2>Seeds</h2>\n<section>\n{}</section>\n", html(&table))
+    });
     let body = format!(
-        "<p>The lab ran at every combination of {}: \
-         {}.</p>\n{maps}<h2>Points</h2>\n<section>\n{}</section>\n",
-        escape(Vec::from_iter(swept.axes.iter().map(|axis| &*axis.key)).join(" and ")),
+        "<p>The lab ran {}: {}.</p>\n{maps}<h2>Points</h2>\n<section>\n{}</section>\n{seeds}",
+        escape(if keys.is_empty() {
+            "on each seed".into()
+        } else {
+            format!("at every combination of {keys}")
+        }),
         escape(swept.conclusion()),
         html(&swept.table_under(Metric::in_words))
     );
@@ -103,12 +113,25 @@ pub fn comparison(swept: &Swept) -> String {
     let body = format!(
         "{compared}<p>A bar is the mean, and its whisker runs from the least seed's value to the \
          greatest.</p>\n<div \
-         class=\"maps\">\n{charts}</div>\n<h2>Results</h2>\n<section>\n{}</section>\n{faults}",
+         class=\"maps\">\n{charts}</div>\n{}<h2>Results</h2>\n<section>\n{}</section>\n{faults}",
+        slowdown(swept),
         html(&swept.side_by_side_under(Metric::in_words))
     );
     let options =
         swept.axes.iter().map(|axis| (format!("--{}", axis.label), axis.values.join(",")));
     page(swept, &swept.comparison_title(), &body, options)
+}
+
+fn slowdown(swept: &Swept) -> String {
+    if swept.size_ranges().is_empty() {
+        return String::new();
+    }
+    format!(
+        "<h2>Slowdown by flow size</h2>\n<p>A flow's slowdown is its completion time over what it \
+         would be alone.</p>\n<div class=\"maps\">\n{}</div>\n<section>\n{}</section>\n",
+        slowdown_plots(swept),
+        html(&swept.slowdown_table())
+    )
 }
 
 /// What differs from one bar to the next.
@@ -117,6 +140,9 @@ fn compared(swept: &Swept) -> String {
         let parts = point.settings.iter().map(|(key, value)| {
             match Fabric::ALL.into_iter().find(|fabric| key == "fabric" && fabric.name() == value) {
                 Some(fabric) => fabric.summary().into(),
+                None if key == "host.congestion_control" => {
+                    format!("the hosts' congestion control is {value}")
+                }
                 None => format!("every switch has the profile {value}"),
             }
         });
@@ -130,7 +156,7 @@ fn compared(swept: &Swept) -> String {
 fn chart(swept: &Swept, metric: &Metric) -> String {
     let spreads = swept.points.iter().map(|point| point.summary.spread(metric));
     let full = spreads.clone().flatten().map(|spread| spread.max).fold(f64::MIN_POSITIVE, f64::max);
-    let bar = |(point, spread): (&Row, Option<Spread>)| {
+    let bar = |(point, spread): (&Row, Option<&Spread>)| {
         let [mean, min, max] = spread.map_or([0.0; 3], |spread| {
             [spread.mean, spread.min, spread.max].map(|value| value / full)
         });

@@ -41,7 +41,7 @@ pub(crate) fn test(long: bool, filters: &[&str]) -> Result {
     let libraries = run(libraries.args(filters).env("PROPTEST_CASES", cases));
 
     let unprivileged = run(cargo(&format!(
-        "{RELEASE} --no-fail-fast --test check --test cli --test explore --test export --test labs --test learn --test manual --test sonic --"
+        "{RELEASE} --no-fail-fast --test check --test cli --test explore --test export --test import --test labs --test learn --test manual --test sonic --"
     ))
     .args(filters));
     let wire = wire(&long_form(long), filters);

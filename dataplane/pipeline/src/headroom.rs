@@ -2,7 +2,7 @@
 
 use crate::memory::Chunking;
 use crate::units::{Bytes, Duration, Rate};
-use crate::wire::ethernet::{MIN_FRAME, wire_length};
+use crate::wire::ethernet::{Framing, MIN_FRAME};
 
 /// The reaction time that IEEE 802.3 allows a peer (31B.3.7), in quanta, up to each speed in Gb/s.
 const ALLOWANCE: [(f64, u16); 8] = [
@@ -36,6 +36,7 @@ pub struct Delays {
     pub reaction: Duration,
     pub burst: Bytes,
     pub max_frame: Bytes,
+    pub framing: Framing,
 }
 
 /// What the peer can put on the line after an XOFF, in wire bytes, by cause.
@@ -71,8 +72,8 @@ impl Delays {
             cable,
             reaction: Bytes(in_flight.0 - cable.0),
             // The frame that crossed the limit, the one that XOFF waits behind, and the peer's last.
-            frames: Bytes(3 * u64::from(wire_length(self.max_frame.0 as usize))),
-            pause_frame: Bytes(wire_length(MIN_FRAME).into()),
+            frames: Bytes(3 * u64::from(self.framing.wire_length(self.max_frame.0 as usize))),
+            pause_frame: Bytes(self.framing.wire_length(MIN_FRAME).into()),
             // XOFF waits behind our burst in the TX ring, and the peer may be catching up by its own.
             bursts: self.burst + self.burst,
         }
@@ -95,7 +96,8 @@ impl Delays {
     }
 
     pub fn packing(&self, length: Bytes, cell: Bytes) -> Packing {
-        let frames = self.line_bytes().0.div_ceil(wire_length(length.0 as usize).into());
+        let frames =
+            self.line_bytes().0.div_ceil(self.framing.wire_length(length.0 as usize).into());
         Packing { length, frames, each: Bytes(length.0.next_multiple_of(cell.0)) }
     }
 
@@ -103,8 +105,12 @@ impl Delays {
     pub fn worst_packing(&self, cell: Bytes) -> Packing {
         let shortest = MIN_FRAME as u64;
         let just_over_a_cell = shortest.next_multiple_of(cell.0) + 1;
-        let [a, b] = [shortest, just_over_a_cell].map(|length| self.packing(Bytes(length), cell));
-        if a.buffer() >= b.buffer() { a } else { b }
+        // Under a negative framing, this one takes no longer on the line than the shortest.
+        let as_brief = shortest + u64::from(self.framing.0.min(0).unsigned_abs());
+        let [first, others @ ..] =
+            [shortest, just_over_a_cell, as_brief, as_brief.next_multiple_of(cell.0) + 1]
+                .map(|length| self.packing(Bytes(length), cell));
+        others.into_iter().fold(first, |a, b| if a.buffer() >= b.buffer() { a } else { b })
     }
 
     pub fn headroom(&self, cell: Bytes) -> Bytes {
@@ -113,7 +119,7 @@ impl Delays {
 
     /// The most frames that can arrive after an XOFF, at no more than `frame_rate` a second.
     pub fn frames(&self, frame_rate: Option<u32>) -> u64 {
-        let at_line_rate = self.line_bytes().0.div_ceil(wire_length(MIN_FRAME).into());
+        let at_line_rate = self.line_bytes().0.div_ceil(self.framing.wire_length(MIN_FRAME).into());
         let at = |rate| (f64::from(rate) * self.total().as_secs_f64()).ceil() as u64 + 4;
         at_line_rate.min(frame_rate.map_or(u64::MAX, at))
     }
@@ -132,7 +138,7 @@ impl Delays {
 
     /// How many frames of [`Self::roce_frame`] the line carries in a second.
     pub fn roce_frame_rate(&self) -> u32 {
-        let bits = 8 * u64::from(wire_length(self.roce_frame().0 as usize));
+        let bits = 8 * u64::from(self.framing.wire_length(self.roce_frame().0 as usize));
         self.speed.0.div_ceil(bits).try_into().unwrap_or(u32::MAX)
     }
 

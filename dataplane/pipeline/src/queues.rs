@@ -1,14 +1,15 @@
 //! Where frames wait: a virtual output queue for each ingress port, egress port and class.
 //!
 //! Under `input_fifo` a frame first waits in its ingress group's FIFO, and only the FIFO's head
-//! stands in a VoQ.
+//! stands in a VoQ. Under `output_fifo` all ingress ports share the first one's VoQ.
 
+use std::cmp::Reverse;
 use std::num::NonZero;
 
 use prefetch_index::prefetch_index;
 
 use crate::buffer::{Cost, PriorityGroupId};
-use crate::units::{PerPriority, PortId, Priorities, Priority};
+use crate::units::{PerPriority, PortId, Priorities, Priority, Time};
 use crate::wire::ethernet::wire_length;
 
 /// An ingress port's share of a round, in wire bytes.
@@ -115,6 +116,8 @@ pub(crate) struct Queues<F> {
     classes: Vec<PerPriority<ClassQueue>>,
     backlogs: Vec<Priorities>,
     fifos: Vec<Fifo>,
+    /// Picks a frame's VoQ out of its ingress port: all bits, or none for an output FIFO.
+    voq_mask: u16,
 }
 
 impl<F> Queues<F> {
@@ -126,6 +129,7 @@ impl<F> Queues<F> {
             classes: Vec::new(),
             backlogs: Vec::new(),
             fifos: Vec::new(),
+            voq_mask: u16::MAX,
         }
     }
 
@@ -186,21 +190,49 @@ impl<F> Queues<F> {
     #[inline(always)]
     fn push_voq(&mut self, key: u32, group: PriorityGroupId, egress: PortId) {
         let class = &mut self.classes[egress.index()][group.priority];
-        if class.voqs.len() <= group.port.index() {
+        let turn = group.port.0 & self.voq_mask;
+        if class.voqs.len() <= usize::from(turn) {
             class.voqs.resize(self.backlogs.len(), Voq::default());
         }
         let (voq, backlog) =
-            (&mut class.voqs[group.port.index()], &mut self.backlogs[egress.index()]);
+            (&mut class.voqs[usize::from(turn)], &mut self.backlogs[egress.index()]);
         let joins_line = voq.frames.is_empty();
         voq.frames.push(&mut self.slots, key);
         if joins_line {
             if backlog.contains(group.priority) {
-                class.voqs[usize::from(class.last_turn)].next_turn = group.port.0;
+                class.voqs[usize::from(class.last_turn)].next_turn = turn;
             } else {
-                class.first_turn = group.port.0;
+                class.first_turn = turn;
                 backlog.set(group.priority, true);
             }
-            class.last_turn = group.port.0;
+            class.last_turn = turn;
+        }
+    }
+
+    /// Merges each class's VoQs into one, or parts them again. Frames keep their order of arrival.
+    pub(crate) fn set_output_fifo(&mut self, is_one: bool, now: Time) {
+        let mask = if is_one { 0 } else { u16::MAX };
+        if std::mem::replace(&mut self.voq_mask, mask) == mask {
+            return;
+        }
+        let mut keys = Vec::new();
+        for (classes, backlog) in self.classes.iter_mut().zip(&mut self.backlogs) {
+            for priority in std::mem::take(backlog) {
+                for voq in &mut classes[priority].voqs {
+                    let mut key = std::mem::take(voq).frames.head;
+                    while let Some(slot) = self.slots.get_mut(key as usize) {
+                        keys.push(key);
+                        key = std::mem::replace(&mut slot.next, END);
+                    }
+                }
+            }
+        }
+        let age =
+            |key: u32| (now.0 as u64).wrapping_sub(self.slots[key as usize].metadata.queued_at);
+        keys.sort_by_key(|&key| Reverse(age(key)));
+        for key in keys {
+            let FrameMetadata { group, egress, .. } = self.slots[key as usize].metadata;
+            self.push_voq(key, group, egress);
         }
     }
 

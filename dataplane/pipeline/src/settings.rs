@@ -11,7 +11,7 @@ use crate::units::{Bytes, Duration, PerPriority, PortId, Priorities, Priority, R
 pub use crate::vlan::{
     DEFAULT_VLAN, VlanMode, VlanSet, is_vlan, lag_domain, routed_domain, routed_lag, routed_port,
 };
-use crate::wire::ethernet::{self, Mac};
+use crate::wire::ethernet::{self, Framing, Mac};
 
 pub const MAX_PORTS: usize = 512;
 pub const MAX_BUFFER: Bytes = Bytes(100_000_000_000);
@@ -40,6 +40,8 @@ pub struct Settings {
     /// Without one, each class has its own static or dynamic limit.
     pub buffer_policy: Option<SharedPolicy>,
     pub queueing: Queueing,
+    /// Whether it fills the slots of frames that ask for telemetry.
+    pub telemetry: bool,
     pub macs: MacSettings,
     pub routing: RoutingSettings,
     pub scheduled: Option<Scheduled>,
@@ -65,6 +67,7 @@ impl Settings {
             },
             buffer_policy: None,
             queueing: Queueing::default(),
+            telemetry: false,
             macs: MacSettings::default(),
             routing: RoutingSettings {
                 flowlet_gap: FLOWLET_GAP,
@@ -200,6 +203,18 @@ pub enum Queueing {
     Voq,
     /// One queue for each ingress port and class, whose head blocks the rest.
     InputFifo,
+    /// One queue for each egress port and class, which keeps the order of arrival.
+    OutputFifo,
+}
+
+impl Queueing {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Voq => "voq",
+            Self::InputFifo => "input_fifo",
+            Self::OutputFifo => "output_fifo",
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -322,6 +337,7 @@ pub struct LinkSettings {
     /// Paces the port if `paced`. It is never above `line_speed`.
     pub speed: Rate,
     pub paced: bool,
+    pub framing: Framing,
     /// How much the port may send at once to catch up after a stall.
     pub burst: Bytes,
     /// The length of the pauses it sends.
@@ -339,6 +355,7 @@ impl LinkSettings {
             line_speed: speed,
             speed,
             paced: true,
+            framing: Framing::ETHERNET,
             burst: Bytes(0),
             pause_quanta: u16::MAX,
             max_frame: ethernet::max_frame(mtu),

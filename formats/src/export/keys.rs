@@ -25,10 +25,12 @@ const SOFTWARE: [&str; 16] = [
     "keepalive",
 ];
 /// Values that ask for nothing, besides `off` and `false`.
-const NEUTRAL: [(&str, &str); 13] = [
+const NEUTRAL: [(&str, &str); 15] = [
     ("profile", "none"),
     ("version", "1"),
     ("queueing", "voq"),
+    ("queueing", "output_fifo"),
+    ("buffer.policy", "thresholds"),
     ("lldp", "true"),
     ("port.lldp", "true"),
     ("port.obey_pfc", "lossless"),
@@ -54,6 +56,15 @@ pub(crate) fn note_uncarried(document: &Node, carried: &[&str], notes: &mut Note
     }
 }
 
+/// Real switches keep one FIFO for each port and class.
+pub(crate) fn note_queueing(document: &Node, notes: &mut Notes) {
+    if document.get("queueing").and_then(Node::as_str).is_none_or(|name| name.trim() == "voq") {
+        let message = "`queueing` from voq to one FIFO for each port and class, where short flows \
+                       wait longer; try settings that were tuned under voq with `queueing: output_fifo`";
+        notes.add(NoteKind::Changed, message);
+    }
+}
+
 struct Walk<'a> {
     carried: &'a [&'a str],
     notes: &'a mut Notes,
@@ -70,7 +81,7 @@ impl Walk<'_> {
                     self.visit(node, "port", None);
                     continue;
                 }
-                "ports" => "port",
+                "ports" | "by_speed" => "port",
                 "classes" | "port.classes" => "class",
                 "lags" if !self.carried.contains(&"lags") => "lag",
                 _ => {

@@ -13,7 +13,7 @@ mod wiring;
 
 use weir_config::yaml::Node;
 
-pub(crate) use self::keys::note_uncarried;
+pub(crate) use self::keys::{note_queueing, note_uncarried};
 pub(crate) use self::names::{Naming, is_hostname};
 pub(crate) use self::source::{Host, Source};
 pub(crate) use self::switch::{Link, Port, Switch};

@@ -61,6 +61,12 @@ impl Source {
         let hosts = topology.hosts().filter(|&host| topology.nodes[host].role == Role::Host);
         let node = choose(&lab, "host", hosts.collect(), name, notes)?;
         let (name, uplink) = (topology.name(node), topology.uplink(node));
+        if !topology.is_switch(uplink.node) {
+            return Err(Failure::Input(format!("the first link of `{name}` leads to no switch")));
+        }
+        if topology.ports(node).count() > 1 {
+            notes.add(NoteKind::LeftOut, format!("the links of {name} after its first"));
+        }
         let whole = weir_runner::document::with_fabric(&lab.document)?;
         let mut written = Node::map([], &whole.origin);
         let own = whole.get("hosts").and_then(|hosts| hosts.get(name));

@@ -1,16 +1,20 @@
 //! The flow file: a count, and a row for each flow in one of three formats.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use weir_pipeline::units::Duration;
 use weir_quantity::FromText;
 
-use super::topology::{Nodes, exactly};
-use super::{Import, Row, Rows};
+use super::topology::Network;
+use crate::rows::{Row, Rows, exactly};
+use crate::schedule::quoted_path;
 
 /// The payload of one of the simulators' packets.
 const PACKET_BYTES: u64 = 1000;
 const LOSSLESS_PRIORITY: u64 = 3;
+/// With more flows than this, the lab names their file and has no entry for each.
+const MOST_ENTRIES: usize = 100_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FlowFormat {
@@ -62,12 +66,12 @@ impl FlowFormat {
         }
     }
 
-    fn read<'a>(self, row: &Row, nodes: &'a Nodes) -> Result<Flow<'a>, String> {
+    fn read<'a>(self, row: &Row, network: &'a Network) -> Result<Flow<'a>, String> {
         let columns = self.columns().split(' ').count();
         row.require(columns..=columns, self.columns())?;
         let host = |index| {
-            let name = nodes.get(&row.count(index)?).filter(|name| name.starts_with('h'));
-            name.map(String::as_str).ok_or_else(|| {
+            let name = network.name(row, index).ok().filter(|name| name.starts_with('h'));
+            name.ok_or_else(|| {
                 row.error(format_args!("node {} is not a host with a link", row.fields[index]))
             })
         };
@@ -90,42 +94,70 @@ impl FlowFormat {
     }
 }
 
-pub(super) fn convert(
-    mut rows: Rows,
-    format: Option<FlowFormat>,
-    nodes: &Nodes,
-    import: &mut Import,
-) -> Result<(), String> {
-    let head = rows.next("its first line, the number of flows")?;
-    head.require(1..=1, "the number of flows")?;
-    let rows = rows.declared(head.count(0)?, "flow", &mut import.notes)?;
-    if rows.is_empty() {
-        return Ok(());
-    }
-    let format = format.map_or_else(|| FlowFormat::of(&rows), Ok)?;
-    let flows = rows.iter().map(|row| format.read(row, nodes)).collect::<Result<Vec<_>, _>>()?;
-    let first = flows.iter().map(|flow| flow.start).min().unwrap_or_default();
-    import.notes.push(format!(
-        "{}: read as `{}`, with {first} as the lab's time zero",
-        head.name,
-        format.columns()
-    ));
-    let priorities = rows.iter().map(|row| row.count(2)).collect::<Result<BTreeSet<_>, _>>()?;
-    if priorities != [LOSSLESS_PRIORITY].into() {
-        import.notes.push(format!(
-            "{}: the priorities {priorities:?} all become the one lossless class",
-            head.name
+pub(super) struct Flows<'a> {
+    file: &'a str,
+    format: FlowFormat,
+    all: Vec<Flow<'a>>,
+    /// The first start, which is the lab's time zero.
+    pub(super) origin: Duration,
+}
+
+impl<'a> Flows<'a> {
+    /// None if the file declares no flow.
+    pub(super) fn read(
+        mut rows: Rows<'a>,
+        format: Option<FlowFormat>,
+        network: &'a Network,
+        notes: &mut Vec<String>,
+    ) -> Result<Option<Self>, String> {
+        let head = rows.next("its first line, the number of flows")?;
+        head.require(1..=1, "the number of flows")?;
+        let (file, rows) = (head.name, rows.declared(head.count(0)?, "flow", notes)?);
+        if rows.is_empty() {
+            return Ok(None);
+        }
+        let format = format.map_or_else(|| FlowFormat::of(&rows), Ok)?;
+        let all =
+            rows.iter().map(|row| format.read(row, network)).collect::<Result<Vec<_>, _>>()?;
+        let origin = all.iter().map(|flow| flow.start).min().unwrap_or_default();
+        notes.push(format!(
+            "{file}: read as `{}`, with {origin} as the lab's time zero",
+            format.columns()
         ));
+        let priorities = rows.iter().map(|row| row.count(2)).collect::<Result<BTreeSet<_>, _>>()?;
+        if priorities != [LOSSLESS_PRIORITY].into() {
+            notes.push(format!(
+                "{file}: the priorities {priorities:?} all become the one lossless class"
+            ));
+        }
+        Ok(Some(Self { file, format, all, origin }))
     }
 
-    import.yaml += "traffic:\n";
-    let shifted = |time: Duration| exactly(Duration(time.0 - first.0));
-    for (number, Flow { ends: [from, to], size, start, stop }) in (1..).zip(flows) {
-        let stop = stop.map_or(String::new(), |stop| format!(", stop: {}", shifted(stop)));
-        import.yaml += &format!(
-            "  f{number}: {{ from: {from}, to: {to}, size: {size}B, start: {}{stop} }}\n",
-            shifted(start)
-        );
+    pub(super) fn yaml(&self) -> Result<String, String> {
+        if self.all.len() > MOST_ENTRIES {
+            return self.by_name(PACKET_BYTES, "");
+        }
+        let shifted = |time: Duration| exactly(Duration(time.0 - self.origin.0));
+        let entry = |(number, Flow { ends: [from, to], size, start, stop }): (usize, &Flow)| {
+            let stop = stop.map_or(String::new(), |stop| format!(", stop: {}", shifted(stop)));
+            format!(
+                "  f{number}: {{ from: {from}, to: {to}, size: {size}B, start: {}{stop} }}\n",
+                shifted(*start)
+            )
+        };
+        Ok(format!("traffic:\n{}", (1..).zip(&self.all).map(entry).collect::<String>()))
     }
-    Ok(())
+
+    /// One entry that names the file as it is. Each of `keys` has a comma before it.
+    pub(super) fn by_name(&self, payload: u64, keys: &str) -> Result<String, String> {
+        let (columns, unit) = match self.format {
+            FlowFormat::Hpcc => ("port, size, start_s", String::new()),
+            FlowFormat::ConWeave => ("size, start_s", String::new()),
+            FlowFormat::Ns3Rdma => ("size, start_s, stop_s", format!(", unit: {payload}B")),
+        };
+        let (file, origin) = (quoted_path(Path::new(self.file))?, exactly(self.origin));
+        Ok(format!(
+            "traffic:\n  ns3: {{ flows: {file}, columns: [from, to, skip, {columns}], origin: {origin}{unit}{keys} }}\n"
+        ))
+    }
 }

@@ -1,130 +1,120 @@
-//! Turns the topology and flow files of the HPCC family of ns-3 simulators into a lab.
+//! Turns an experiment of the HPCC family of ns-3 simulators into a lab.
 //!
 //! Like those simulators, it reads as many rows as a file declares and leaves the rest.
 
+mod config;
 mod flows;
+mod hosts;
+mod switches;
 #[cfg(test)]
 mod tests;
 mod topology;
 
-use std::path::Path;
+use std::path::PathBuf;
 
+use config::Config;
 pub use flows::FlowFormat;
+use flows::Flows;
+use topology::Network;
 use weir_config::Failure;
-use weir_config::yaml::{Node, read_text};
-use weir_quantity::{fields, parse_count};
-use weir_runner::{Lab, Request};
+use weir_config::yaml::Node;
+use weir_pipeline::units::Duration;
+use weir_runner::Lab;
 
-/// A lab's document, and what its reader should know.
-#[derive(Debug, PartialEq)]
-pub struct Import {
-    pub yaml: String,
-    pub notes: Vec<String>,
+use crate::Import;
+use crate::rows::{Rows, exactly, read};
+
+/// The files of one experiment. Those that are not given are taken from `config`.
+pub struct Experiment {
+    pub topology: Option<PathBuf>,
+    pub flows: Option<PathBuf>,
+    pub config: Option<PathBuf>,
+    /// Without it, the rows must show which one the flow file has.
+    pub format: Option<FlowFormat>,
 }
 
-/// Without `format`, the rows must show which one the flow file has.
-pub fn import(
-    topology: &Path,
-    flows: Option<&Path>,
-    format: Option<FlowFormat>,
-) -> Result<Import, Failure> {
-    let read = |path: &Path| Ok::<_, Failure>((path.display().to_string(), read_text(path)?));
-    let (topology, flows) = (read(topology)?, flows.map(read).transpose()?);
+pub fn import(experiment: &Experiment) -> Result<Import, Failure> {
+    let config = experiment.config.as_deref().map(read).transpose()?;
+    let config = config.as_ref().map(|(name, text)| Config::new(Rows::new(name, text)));
+    let file = |given: &Option<PathBuf>, key| {
+        let named = config.as_ref().and_then(|config| config.file(key));
+        given.clone().or(named).as_deref().map(read).transpose()
+    };
+    let (topology, flows) =
+        (file(&experiment.topology, "TOPOLOGY_FILE")?, file(&experiment.flows, "FLOW_FILE")?);
+    let topology = topology.ok_or_else(|| {
+        Failure::Input("name a topology file, since the config has no TOPOLOGY_FILE".into())
+    })?;
     convert(
         Rows::new(&topology.0, &topology.1),
         flows.as_ref().map(|(name, text)| Rows::new(name, text)),
-        format,
+        (config.as_ref(), experiment.format),
     )
 }
 
 fn convert(
     topology: Rows,
     flows: Option<Rows>,
-    format: Option<FlowFormat>,
+    settings: (Option<&Config>, Option<FlowFormat>),
 ) -> Result<Import, Failure> {
-    let mut import = Import { yaml: String::new(), notes: Vec::new() };
-    let nodes = topology::convert(topology, &mut import).map_err(Failure::Input)?;
-    import.yaml += "host: { congestion_control: none }   # or dcqcn\n";
-    import.notes.push(
-        "the simulator's config.txt is not read: the lab has the `roce` profile, a path MTU of \
-         1024 and no congestion control"
-            .into(),
-    );
-    if let Some(flows) = flows {
-        flows::convert(flows, format, &nodes, &mut import).map_err(Failure::Input)?;
-    }
-    Lab::new("import", Node::from_text("the imported lab", &import.yaml)?, &Request::default())?;
+    let import = lab(topology, flows, settings).map_err(Failure::Input)?;
+    Lab::draft(Node::from_text("the imported lab", &import.yaml)?, &[])?;
     Ok(import)
 }
 
-/// A file's lines that are not blank.
-struct Rows<'a> {
-    name: &'a str,
-    rest: std::vec::IntoIter<Row<'a>>,
+fn lab(
+    topology: Rows,
+    flows: Option<Rows>,
+    (config, format): (Option<&Config>, Option<FlowFormat>),
+) -> Result<Import, String> {
+    let mut notes = Vec::new();
+    let network = Network::read(topology, &mut notes)?;
+    let flows =
+        flows.map(|rows| Flows::read(rows, format, &network, &mut notes)).transpose()?.flatten();
+    let origin = flows.as_ref().map(|flows| flows.origin).unwrap_or_default();
+    let mut yaml = network.yaml();
+    let Some(config) = config else {
+        yaml +=
+            "switch: { queueing: output_fifo }\nhost: { congestion_control: none }   # or dcqcn\n";
+        yaml += &flows.map(|flows| flows.yaml()).transpose()?.unwrap_or_default();
+        notes.push(
+            "without --config, the lab has the `roce` profile, a path MTU of 1024 and no \
+             congestion control"
+                .into(),
+        );
+        return Ok(Import { yaml, notes });
+    };
+    let hosts = hosts::read(config, &network, &mut notes)?;
+    yaml += &format!("link: {{ overhead: {}B{} }}\n", hosts.overhead, switches::loss(config)?);
+    yaml += &switches::yaml(config, &network)?;
+    yaml += &hosts.yaml;
+    if let Some(flows) = flows {
+        yaml += &flows.by_name(hosts.payload, &hosts.traffic_keys)?;
+    }
+    yaml += &schedule(config, &network, origin)?;
+    config.note_the_rest(&mut notes);
+    Ok(Import { yaml, notes })
 }
 
-struct Row<'a> {
-    name: &'a str,
-    line: usize,
-    fields: Vec<&'a str>,
-}
-
-impl<'a> Rows<'a> {
-    fn new(name: &'a str, text: &'a str) -> Self {
-        let lines = text.lines().flat_map(|line| line.split('\r'));
-        let rows = (1..).zip(lines).map(|(line, text)| Row { name, line, fields: fields(text) });
-        Self {
-            name,
-            rest: rows.filter(|row| !row.fields.is_empty()).collect::<Vec<_>>().into_iter(),
+/// When the link fails and when the run ends, counted from `origin`.
+fn schedule(config: &Config, network: &Network, origin: Duration) -> Result<String, String> {
+    const FAILURES_FROM: Duration = Duration::from_millis(2000);
+    let mut yaml = String::new();
+    if let Some(row) = config.row("LINK_DOWN") {
+        row.require(4..=usize::MAX, "LINK_DOWN microseconds a b")?;
+        if row.count(1)? > 0 {
+            let at = FAILURES_FROM + Duration(row.count(1)?.saturating_mul(1_000_000));
+            let [a, b] = [network.name(row, 2)?, network.name(row, 3)?];
+            let at = exactly(Duration(at.0.saturating_sub(origin.0)));
+            yaml += &format!("events:\n  - {{ at: {at}, link_down: [{a}, {b}] }}\n");
         }
     }
-
-    fn next(&mut self, what: &str) -> Result<Row<'a>, String> {
-        self.rest.next().ok_or_else(|| format!("{}: it ends before {what}", self.name))
-    }
-
-    /// The `count` rows of `kind` that were declared. Notes any that follow them.
-    fn declared(
-        mut self,
-        count: u64,
-        kind: &str,
-        notes: &mut Vec<String>,
-    ) -> Result<Vec<Row<'a>>, String> {
-        let rows = (1..=count)
-            .map(|number| self.next(&format!("{kind} {number} of the {count} that it declares")));
-        let rows = rows.collect::<Result<Vec<_>, _>>()?;
-        let surplus = self.rest.filter(|row| row.fields[0].parse::<u64>().is_ok()).count();
-        if surplus > 0 {
-            notes.push(format!(
-                "{}: it declares {count} {kind}s, so the {surplus} rows after them are left out, \
-                 as in the simulator",
-                self.name
-            ));
-        }
-        Ok(rows)
-    }
-}
-
-impl Row<'_> {
-    fn error(&self, message: impl std::fmt::Display) -> String {
-        format!(
-            "{}:{}: {}",
-            self.name,
-            self.line,
-            message.to_string().replace(char::is_control, " ")
-        )
-    }
-
-    fn count(&self, index: usize) -> Result<u64, String> {
-        parse_count(self.fields[index]).map_err(|message| self.error(message))
-    }
-
-    fn require(&self, fields: std::ops::RangeInclusive<usize>, form: &str) -> Result<(), String> {
-        let found = self.fields.len();
-        if fields.contains(&found) {
-            Ok(())
-        } else {
-            Err(self.error(format_args!("expected `{form}`, and found {found} fields")))
-        }
+    let stop = config.time("SIMULATOR_STOP_TIME", "s")?.unwrap_or(Duration::from_millis(3010));
+    match stop.0.checked_sub(origin.0) {
+        Some(length @ 1..) => Ok(yaml + &format!("duration: {}\n", exactly(Duration(length)))),
+        _ => Err(config.error(
+            "SIMULATOR_STOP_TIME",
+            format_args!("it stops at {stop}, before its first flow at {origin}"),
+        )),
     }
 }

@@ -6,7 +6,7 @@ const TOPOLOGY: &str =
     "4 1 3\n0\n0 1 100Gbps 0.001ms 0\n0 2 100Gbps 1000ns 0\n0 3 25Gbps 1.2345us 0.001\n";
 
 fn import(topology: &str, flows: &str) -> Result<Import, String> {
-    convert(Rows::new("topology", topology), Some(Rows::new("flows", flows)), None)
+    convert(Rows::new("topology", topology), Some(Rows::new("flows", flows)), (None, None))
         .map_err(|failure| failure.to_string())
 }
 
@@ -19,6 +19,7 @@ fn the_three_flow_formats_give_one_lab() {
     - { between: [s0, h1], speed: 100G, cable: 1us }
     - { between: [s0, h2], speed: 100G, cable: 1us }
     - { between: [s0, h3], speed: 25G, cable: 1234.5ns, loss: { rate: 0.001, frames: all } }
+switch: { queueing: output_fifo }
 host: { congestion_control: none }   # or dcqcn
 traffic:
   f1: { from: h2, to: h1, size: 5000B, start: 0s }
@@ -53,12 +54,8 @@ fn a_bad_row_is_named_by_file_and_line() {
     for (topology, flows, expected) in [
         ("4 1 3\n0\n0 1 100Gbps 1us 0", "0", "topology: it ends before link 2 of the 3"),
         ("2 1 1\n0\n0 7 100Gbps 1us 0", "0", "topology:3: there is no node 7"),
-        ("2 1 1\n0\n\n0 1 100 1us 0", "0", "topology:4: `100` has no unit"),
-        (
-            "3 2 2\n0 1\n0 2 1Gbps 1us 0\n1 2 1Gbps 1us 0",
-            "0",
-            "topology:4: host 2 has a second link",
-        ),
+        ("2 1 1\n0\n\n0 1 100 1us 0", "0", "topology:4: `100bps` is below the lowest"),
+        ("2 1 1\n0\n1 1 1Gbps 1us 0", "0", "topology:3: a link joins two different"),
         (TOPOLOGY, "1\n0 1 3 100 5000 2", "flows:2: node 0 is not a host"),
         (TOPOLOGY, "1\n2 1 3 100 2 3", "flows:2: the last columns could be"),
         (

@@ -8,7 +8,9 @@ mod qos;
 
 use weir_config::Failure;
 
-use crate::export::{Export, Link, Naming, Request, Source, Switch, Target, note_uncarried};
+use crate::export::{
+    Export, Link, Naming, Request, Source, Switch, Target, note_queueing, note_uncarried,
+};
 use crate::notes::Notes;
 
 const PORTS: Naming = Naming {
@@ -79,6 +81,7 @@ pub fn export(request: &Request, target: &Target, minor: u32) -> Result<Export, 
     }
     commands.extend(qos::commands(&switch, names_ports, &mut notes));
     commands.extend(buffers::commands(&switch, &mut notes));
+    note_queueing(&source.written, &mut notes);
     note_uncarried(&source.written, CARRIED, &mut notes);
 
     let mut text = format!(

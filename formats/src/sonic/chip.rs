@@ -3,10 +3,21 @@
 use super::database::Database;
 use crate::notes::{NoteKind, Notes};
 
-/// Cell sizes by a part of the platform's name, from `platform/mellanox/asic_table.j2` in
-/// sonic-buildimage.
-const SPECTRUM_CELLS: [(&str, u64); 5] =
-    [("sn2", 96), ("sn3", 144), ("sn4", 144), ("sn5", 192), ("sn6", 256)];
+/// Each chip, its cell, and parts of the names of platforms that have it. The cells are from
+/// `platform/mellanox/asic_table.j2` in sonic-buildimage, and `qos_params` in sonic-mgmt.
+const CHIPS: [(&str, u64, &[&str]); 11] = [
+    ("Spectrum", 96, &["sn2"]),
+    ("Spectrum-2", 144, &["sn3"]),
+    ("Spectrum-3", 144, &["sn4"]),
+    ("Spectrum-4", 192, &["sn5"]),
+    ("Spectrum-6", 256, &["sn6"]),
+    ("Trident 2", 208, &["s6000", "7050qx"]),
+    ("Trident 3", 256, &["7050cx3", "7050sx3", "s5232", "s5248", "as7726", "as7326"]),
+    ("Tomahawk", 208, &["7060cx", "s6100", "z9100", "dx010", "as7712"]),
+    ("Tomahawk 2", 208, &["7260cx3", "z9264", "as7816"]),
+    ("Tomahawk 3", 254, &["7060dx4", "7060px4", "z9332", "as9716"]),
+    ("Tomahawk 5", 254, &["7060x6", "z9864"]),
+];
 /// The cells of common chips, for telling one from the sizes of its pools.
 const COMMON_CELLS: [u64; 5] = [208, 254, 96, 144, 256];
 const USUAL_CELL: u64 = 256;
@@ -66,14 +77,16 @@ impl Chip {
 
 /// Infers the cell size, which no table states.
 fn cell(database: &Database, largest: Option<u64>, headroom_pool: u64, notes: &mut Notes) -> u64 {
-    let platform = database.field("DEVICE_METADATA", "localhost", "platform");
-    let by_platform = platform.and_then(|platform| {
-        let (_, cell) = SPECTRUM_CELLS.iter().find(|(part, _)| platform.text.contains(part))?;
-        Some((*cell, "from the platform's name"))
+    let by_name = ["platform", "hwsku"].into_iter().find_map(|key| {
+        let name = database.field("DEVICE_METADATA", "localhost", key)?;
+        let name = name.text.to_lowercase().replace(['-', '_'], "");
+        let (chip, cell, _) =
+            CHIPS.iter().find(|(.., parts)| parts.iter().any(|part| name.contains(part)))?;
+        Some((*cell, format!("from the platform's name, as its chip is {chip}")))
     });
     let by_size = largest.and_then(|largest| cell_dividing(largest, headroom_pool));
-    let by_size = by_size.map(|cell| (cell, "since the largest pool is a multiple of it"));
-    let (cell, reason) = by_platform.or(by_size).unwrap_or((USUAL_CELL, "for want of any sign"));
+    let by_size = by_size.map(|cell| (cell, "since the largest pool is a multiple of it".into()));
+    let (cell, reason) = by_name.or(by_size).unwrap_or((USUAL_CELL, "for want of any sign".into()));
     notes.add(NoteKind::Assumed, format!("a cell of {cell}B, {reason}"));
     cell
 }

@@ -11,7 +11,7 @@ use weir_config::yaml::unknown_name;
 use weir_quantity::{FromText, Ranges};
 
 /// Far more than any switch has, and little enough that sums cannot overflow.
-const MAX_BYTES: i64 = 10_000_000_000;
+const MAX_BYTES: i64 = 100_000_000_000;
 
 /// Where an entry was written, with its key as the file spells it.
 pub(super) struct Place {

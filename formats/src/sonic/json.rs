@@ -11,6 +11,25 @@ pub(super) enum Json {
     Map(Vec<(String, Json)>),
 }
 
+impl Json {
+    /// A field that is text, if this is a map.
+    pub(super) fn text(&self, key: &str) -> Option<&str> {
+        let Self::Map(entries) = self else { return None };
+        match entries.iter().find(|(name, _)| name == key)? {
+            (_, Self::Text(text)) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub(super) fn into_entries(self) -> Vec<(String, Self)> {
+        if let Self::Map(entries) = self { entries } else { Vec::new() }
+    }
+
+    pub(super) fn take(self, key: &str) -> Option<Self> {
+        self.into_entries().into_iter().find(|(name, _)| name == key).map(|(_, value)| value)
+    }
+}
+
 impl<'de> Deserialize<'de> for Json {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(Reader)

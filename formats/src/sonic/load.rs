@@ -11,6 +11,7 @@ use weir_quantity::{FromText, Ranges};
 use super::database::{Database, PORT_TABLES, QUEUE_TABLES, known_table};
 use super::entry::{Field, Place};
 use super::json::Json;
+use super::layouts;
 use crate::notes::{NoteKind, Notes, list};
 
 /// Fields are copied to each port and queue of a key, so their number needs a bound.
@@ -25,11 +26,15 @@ struct Row {
 }
 
 /// Merges the files, each a name and its text. A later value replaces an earlier one.
-pub(super) fn load(files: &[(String, String)], notes: &mut Notes) -> Result<Database, String> {
+pub(super) fn load(
+    files: &[(String, String)],
+    asic: Option<&str>,
+    notes: &mut Notes,
+) -> Result<Database, String> {
     let (mut rows, mut other_tables) = (Vec::new(), IndexSet::new());
     for (name, text) in files {
         let before = rows.len();
-        read_rows(&Rc::from(name.as_str()), text, &mut rows, &mut other_tables)?;
+        read_rows(&Rc::from(name.as_str()), (text, asic), &mut rows, &mut other_tables)?;
         if rows.len() == before {
             notes.add(NoteKind::LeftOut, format!("{name}, which has no port, QoS or buffer table"));
         }
@@ -51,15 +56,14 @@ pub(super) fn load(files: &[(String, String)], notes: &mut Notes) -> Result<Data
 
 fn read_rows(
     file: &Rc<str>,
-    text: &str,
+    (text, asic): (&str, Option<&str>),
     rows: &mut Vec<Row>,
     other_tables: &mut IndexSet<String>,
 ) -> Result<(), String> {
     let json = serde_json::from_str(text).map_err(|cause| format!("{file}: not JSON: {cause}"))?;
-    let Json::Map(tables) = json else {
-        return Err(format!("{file}: expected an object of tables, as in config_db.json"));
-    };
-    for (name, content) in tables {
+    for (name, content) in
+        layouts::tables(json, asic).map_err(|cause| format!("{file}: {cause}"))?
+    {
         let flat = name.split_once(['|', ':']);
         let table_name = flat.map_or(&*name, |(table, _)| table);
         let Some(table) = known_table(table_name) else {

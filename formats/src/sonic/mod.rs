@@ -11,6 +11,7 @@ mod entry;
 mod export;
 mod groups;
 mod json;
+mod layouts;
 mod link;
 mod load;
 mod maps;
@@ -36,29 +37,23 @@ use weir_config::yaml::{self, Node, printable, read_text};
 use weir_pipeline::wire::ethernet::Mac;
 use wiring::Wiring;
 
+use crate::Import;
 use crate::notes::{NoteKind, Notes, list};
 
 const GIGABYTE: u64 = 1_000_000_000;
 
-/// A switch's document, and what its reader should know.
-#[derive(Debug, PartialEq)]
-pub struct Import {
-    pub yaml: String,
-    pub notes: Vec<String>,
-}
-
-/// Where the files disagree, the later one holds.
-pub fn import(files: &[PathBuf]) -> Result<Import, Failure> {
+/// Where the files disagree, the later one holds. `asic` chooses among those of a file that has several.
+pub fn import(files: &[PathBuf], asic: Option<&str>) -> Result<Import, Failure> {
     let read = |path: &PathBuf| Ok((path.display().to_string(), read_text(path)?));
     let files = files.iter().map(read).collect::<Result<Vec<_>, Failure>>()?;
-    convert(&files).map_err(|message| Failure::Input(printable(&message)))
+    convert(&files, asic).map_err(|message| Failure::Input(printable(&message)))
 }
 
 /// Each file is a name and its text.
-fn convert(files: &[(String, String)]) -> Result<Import, String> {
+fn convert(files: &[(String, String)], asic: Option<&str>) -> Result<Import, String> {
     let of_all = |cause: String| format!("{}: {cause}", list(files.iter().map(|file| &file.0)));
     let mut notes = Notes::default();
-    let database = load::load(files, &mut notes)?;
+    let database = load::load(files, asic, &mut notes)?;
     let names = link::port_names(&database, &mut notes);
     if names.is_empty() {
         return Err(of_all("no table names a port; add a file with SONiC's PORT table".into()));

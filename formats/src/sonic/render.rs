@@ -43,7 +43,7 @@ pub(super) fn document(buffer: &Settings, ports: &[ImportedPort], wiring: &Wirin
     if let Some(name) = &wiring.name {
         yaml += &format!("name: {}\n", quoted(name));
     }
-    yaml += "profile: none\nbuffer:\n";
+    yaml += "profile: none\nqueueing: output_fifo\nbuffer:\n";
     yaml += &block(buffer, "  ");
     yaml += &format!("watchdog: {watchdog}\nclasses:\n");
     for class in &classes {

@@ -14,7 +14,7 @@ const WIRING: &str = include_str!("../../../tests/fixtures/sonic/wiring.json");
 /// The files are called 1.json, 2.json and so on.
 fn attempt(texts: &[&str]) -> Result<Import, String> {
     let files = (1..).zip(texts).map(|(number, text)| (format!("{number}.json"), (*text).into()));
-    convert(&files.collect::<Vec<_>>())
+    convert(&files.collect::<Vec<_>>(), None)
 }
 
 struct Imported {
@@ -356,7 +356,7 @@ fn names_stay_text() {
 fn bad_input_names_the_file_the_place_and_the_cause() {
     for (text, expected) in [
         ("{\n,", "3.json: not JSON: key must be a string at line 2"),
-        ("[]", "3.json: expected an object of tables"),
+        ("[1]", "3.json: expected an object of tables"),
         (r#"{"PORT": 1}"#, "3.json: PORT: expected an object of entries"),
         (r#"{"PORT|Ethernet0": {"speed": "40G"}}"#, "3.json: PORT|Ethernet0: speed: expected a"),
         (r#"{"PORT|Ethernet0": {"mtu": {}}}"#, "3.json: PORT|Ethernet0: mtu: expected text"),

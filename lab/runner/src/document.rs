@@ -84,8 +84,8 @@ pub fn portable_yaml(mut document: Node) -> String {
     to_yaml(&document.to_json())
 }
 
-/// What can stand for one of [`files_named`] in any folder: its settings or, for a capture, its
-/// full path.
+/// What can stand for one of [`files_named`] in any folder: its settings or, for a capture or a
+/// table of flows, its full path.
 pub fn in_place(key: &str, name: &Node) -> Option<Node> {
     if key.ends_with(".profile") {
         profile_in_place(&name.clone().under("profile")).ok()?
@@ -110,12 +110,12 @@ pub fn files_named(document: &Node) -> Vec<(String, Node)> {
         .chain(each("switches"));
     let profiles =
         switches.filter(|(_, node)| Document::needs_a_file(node)).map(|switch| (switch, "profile"));
-    let data = each("traffic").flat_map(|entry| [(entry.clone(), "sizes"), (entry, "pcap")]);
+    let data = each("traffic")
+        .flat_map(|entry| ["sizes", "pcap", "flows"].map(|key| (entry.clone(), key)));
+    // A table of flows may be written in place.
+    let is_a_name = |value: &&Node| value.as_str().is_some_and(|text| !text.trim().contains('\n'));
     let named = |((owner, node), key): ((String, &Node), &str)| {
-        Some((
-            format!("{owner}.{key}"),
-            node.get(key).filter(|value| value.as_str().is_some())?.clone(),
-        ))
+        Some((format!("{owner}.{key}"), node.get(key).filter(is_a_name)?.clone()))
     };
     profiles.chain(data).filter_map(named).collect()
 }

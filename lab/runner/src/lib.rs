@@ -19,6 +19,7 @@ pub mod results;
 pub mod run;
 pub mod schema;
 mod source;
+mod tasks;
 
 pub use built_in::{BUILT_IN, built_in, describe};
 pub use plan::{Lab, Mode, Request};

@@ -6,9 +6,9 @@ use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 use weir_pipeline::units::Bytes;
 
 /// What a run takes for each end of a link and each QP, before any frame is queued.
-const RUN: [u64; 2] = [12_000, 1_200];
+const RUN: [u64; 2] = [12_000, 500];
 /// What its results take for each.
-const RESULTS: [u64; 2] = [3_000, 800];
+const RESULTS: [u64; 2] = [3_000, 200];
 /// The most that a run grows by in a millisecond.
 const GROWTH: u64 = 4_000_000;
 /// How long a run may go without a look at its memory, if there is room for that.

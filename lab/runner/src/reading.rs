@@ -5,17 +5,15 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::Serialize;
 use weir_pipeline::counters::{Drops, PauseCounters, Snapshot};
-use weir_pipeline::units::{Duration, PerPriority};
-use weir_sim::engine::{FlowReading, Losses, Reads};
-use weir_sim::host::HostCounters;
+use weir_pipeline::units::{Duration, PerPriority, Time};
+use weir_sim::engine::{Losses, Reads};
+use weir_sim::host::{Host, HostCounters};
 
 /// The whole lab at the end of its run.
 pub(crate) struct Reading {
     pub(crate) end: Duration,
     pub(crate) nodes: Vec<NodeReading>,
     pub(crate) cables: Vec<CableReading>,
-    /// Each flow at the start of measuring, at its `stop` or else the end, and at the end.
-    pub(crate) flows: Vec<[FlowReading; 3]>,
     pub(crate) reads: IndexMap<Arc<str>, Reads>,
     pub(crate) frames_in_flight: Option<u64>,
     pub(crate) commands: Vec<CommandOutcome>,
@@ -23,7 +21,25 @@ pub(crate) struct Reading {
 
 pub(crate) enum NodeReading {
     Switch(Snapshot),
-    Host { counters: HostCounters, drops: Box<Drops>, pauses: Box<PerPriority<PauseCounters>> },
+    /// With the pauses of each NIC.
+    Host {
+        counters: HostCounters,
+        drops: Box<Drops>,
+        pauses: Vec<PerPriority<PauseCounters>>,
+    },
+}
+
+impl NodeReading {
+    pub(crate) fn of_host(host: &Host, now: Time) -> Self {
+        let (mut counters, mut drops, mut pauses) =
+            (HostCounters::default(), Box::<Drops>::default(), Vec::new());
+        for nic in &host.nics {
+            counters += nic.counters;
+            drops.merge(&nic.drops);
+            pauses.push(PerPriority::from_fn(|priority| nic.pauses(priority, now)));
+        }
+        Self::Host { counters, drops, pauses }
+    }
 }
 
 pub(crate) struct CableReading {

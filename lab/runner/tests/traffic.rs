@@ -183,7 +183,7 @@ fn a_bad_lab_is_refused_with_its_line_and_cause() {
         ("traffic: {w: {from: h1, to: h2, sise: 1KB}}", "did you mean `size`"),
         ("switch: {clases: {}}", "did you mean `classes`"),
         ("switches: {s2: {}}", "unknown switch `s2`"),
-        ("host: {path_mtu: 1500}", "it is 64, 128"),
+        ("host: {path_mtu: 16000}", "it is 64 to 15000"),
         ("events: [{at: 1ms, link_down: [h1, h2]}]", "there is no link between"),
         ("events: [{at: 1ms, set: {switch.buffer.cell: 128B}}]", "cannot change during a run"),
         ("expect: [totals.pauses > 0]", "did you mean `pause_frames`"),
@@ -215,7 +215,7 @@ expect: [flows.finished == true, flows.delivered_bytes == {size}, totals.corrupt
     fn automatic_headroom_keeps_the_promise(
         (gigabits, metres, cell) in (1..200_u32, 1..400_u32, select(&[64, 96, 208, 256][..])),
         (message, limit) in (1..5000_u32, select(&["{static: 0}", "{static: 20KB}", "{alpha: 8}"][..])),
-        queueing in select(&["voq", "input_fifo"][..]),
+        queueing in select(&["voq", "input_fifo", "output_fifo"][..]),
     ) {
         run(&format!(
             "topology: {{leaf_spine: {{leaves: 2, spines: 1, hosts_per_leaf: 2}}}}\nlink: {{speed: {gigabits}G, cable: {metres}m}}

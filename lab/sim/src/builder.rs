@@ -12,11 +12,11 @@ use weir_pipeline::settings::{
 };
 use weir_pipeline::units::{Bytes, Duration, PortId, Priority, Rate};
 
-use crate::congestion::{Algorithm, CongestionControl};
+use crate::congestion::{Algorithm, CongestionControl, Telemetry};
 use crate::error::{Error, ensure};
-use crate::host::{HostSettings, PATH_MTUS, ROCE_OVERHEAD};
+use crate::host::{HostSettings, PATH_MTUS};
 use crate::setup::{LinkSetup, LossRule, NodeSettings, Setup};
-use crate::topology::{Addresses, CableId, Layout, NodeId, Role, Topology};
+use crate::topology::{Addresses, CableId, Layout, NodeId, NodePort, Role, Topology};
 use crate::{Class, Simulation};
 
 type HostChange = Box<dyn Fn(&str, &mut HostSettings)>;
@@ -96,7 +96,7 @@ impl Builder {
         self
     }
 
-    /// Chooses between VoQs and input FIFOs, on every switch.
+    /// Chooses where frames wait, on every switch.
     pub fn queueing(self, queueing: Queueing) -> Self {
         Self { queueing, ..self }
     }
@@ -129,19 +129,36 @@ impl Builder {
         for switch in topology.switches() {
             setup.nodes.push(NodeSettings::Switch(self.switch(&layout, switch, &setup)).into());
         }
+        for cable in topology.cables().filter(|&cable| topology.is_direct(cable)) {
+            let port = self.port(&layout, cable, &setup.links[cable.link()]);
+            setup.direct_ports.insert(cable.link(), port);
+        }
+        let mut has_telemetry = false;
         for host in topology.hosts() {
-            let (name, link) =
-                (topology.name(host), &setup.links[topology.nodes[host].cables[0].link()]);
-            let mut settings =
-                HostSettings::behind(setup.uplink(topology, host), link, Addresses::mac(host));
-            for change in &self.host_changes {
-                change(name, &mut settings);
+            let nics = topology.ports(host).map(|nic| self.nic(&layout, nic, &setup));
+            let nics: Box<[_]> = nics.collect::<Result<_, _>>()?;
+            has_telemetry |= nics.iter().any(|nic| nic.feedback().telemetry != Telemetry::Off);
+            setup.nodes.push(NodeSettings::Host(nics).into());
+        }
+        for node in &mut setup.nodes {
+            if let NodeSettings::Switch(switch) = Arc::make_mut(node) {
+                switch.telemetry = has_telemetry;
             }
-            check_host(&settings, &setup)
-                .map_err(|error| Error(format!("the host `{name}`: {error}")))?;
-            setup.nodes.push(NodeSettings::Host(settings).into());
         }
         Ok(Simulation::new(layout, setup))
+    }
+
+    fn nic(&self, layout: &Layout, nic: NodePort, setup: &Setup) -> Result<HostSettings, Error> {
+        let topology = &layout.topology;
+        let (name, link) = (topology.name(nic.node), &setup.links[topology.cable_from(nic).link()]);
+        let mac = layout.addresses.nic_mac(nic);
+        let mut settings = HostSettings::behind(setup.uplink(topology, nic), link, mac);
+        for change in &self.host_changes {
+            change(name, &mut settings);
+        }
+        check_host(&settings, setup)
+            .map_err(|error| Error(format!("the host `{name}`: {error}")))?;
+        Ok(settings)
     }
 
     fn check(&self) -> Result<(), Error> {
@@ -194,9 +211,9 @@ impl Builder {
         add_gateways(DEFAULT_VLAN, layout.gateways(switch));
         for (port, &cable) in PortId::range(cables.len()).zip(cables) {
             add_gateways(routed_domain(port), layout.port_addresses(cable));
-            let peer = layout.topology.end(cable).node;
-            if !layout.topology.is_switch(peer) {
-                settings.macs.fixed.push((Addresses::mac(peer), port));
+            let peer = layout.topology.end(cable);
+            if !layout.topology.is_switch(peer.node) {
+                settings.macs.fixed.push((layout.addresses.nic_mac(peer), port));
             }
         }
         settings
@@ -207,7 +224,10 @@ impl Builder {
         let default = self.classes.iter().find(|class| class.name == "default");
         let mut port = PortSettings::new(
             topology.port_name(start),
-            LinkSettings::new(Addresses::port_mac(cable), link.speed, link.mtu),
+            LinkSettings {
+                framing: link.framing,
+                ..LinkSettings::new(Addresses::port_mac(cable), link.speed, link.mtu)
+            },
             link.mtu,
             PortTable::new(default.map_or(0, |class| class.priority)),
         );
@@ -217,6 +237,7 @@ impl Builder {
             reaction: standard_reaction(link.speed),
             burst: port.link.burst,
             max_frame: port.link.max_frame,
+            framing: link.framing,
         };
         port.pause_delay = delays.total();
         for class in &self.classes {
@@ -257,9 +278,10 @@ fn check_link(link: LinkSetup) -> Result<LinkSetup, Error> {
 }
 
 fn check_host(host: &HostSettings, setup: &Setup) -> Result<(), Error> {
-    ensure(PATH_MTUS.contains(&host.path_mtu), || format!("a path MTU is one of {PATH_MTUS:?}"))?;
-    let (needed, least) =
-        (host.path_mtu + ROCE_OVERHEAD, setup.links.iter().map(|link| link.mtu).min());
+    ensure(PATH_MTUS.contains(&host.path_mtu), || {
+        format!("a path MTU is {} to {}", PATH_MTUS.start(), PATH_MTUS.end())
+    })?;
+    let (needed, least) = (host.least_mtu(), setup.links.iter().map(|link| link.mtu).min());
     ensure(least >= Some(needed), || {
         format!("a path MTU of {} needs links with an MTU of {needed}", host.path_mtu)
     })?;

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use weir_pipeline::units::{Duration, Rate};
+use weir_pipeline::units::{Duration, PortId, Rate};
 
 use crate::host::{Captured, Retransmit, Transfer};
 use crate::job::Job;
 use crate::roce::Operation;
+use crate::topology::NodePort;
 
 /// The DSCP that NVIDIA's switches and NICs give RoCE.
 pub const ROCE_DSCP: u8 = 26;
@@ -25,6 +26,8 @@ pub struct Flow {
     pub name: Arc<str>,
     pub from: usize,
     pub to: usize,
+    /// Which of their links those two use.
+    pub ports: [PortId; 2],
     pub start: Duration,
     pub stop: Option<Duration>,
     /// Payload bytes. With `None` the flow has no end.
@@ -51,6 +54,12 @@ pub enum Timing {
 }
 
 impl Flow {
+    /// The NIC that sends it, and the one that receives it.
+    pub fn nics(&self) -> [NodePort; 2] {
+        let [from, to] = self.ports;
+        [NodePort { node: self.from, port: from }, NodePort { node: self.to, port: to }]
+    }
+
     /// How a queue pair cuts up `size` bytes of this flow, or bytes without end.
     pub fn transfer(&self, size: Option<u64>, path_mtu: u32) -> Transfer {
         let (operation, message) = match self.kind {

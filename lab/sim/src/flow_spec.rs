@@ -7,6 +7,7 @@ use crate::error::{Error, ensure};
 use crate::flow::{DEFAULT_PARTITION, Flow, FlowKind, MAX_MESSAGE, ROCE_DSCP, Timing};
 use crate::host::Transfer;
 use crate::roce::Operation;
+use crate::setup::Setup;
 use crate::topology::{Layout, Role};
 
 /// A reliable connection between two hosts. It is ECN-capable, has one QP and DSCP 26, and has no
@@ -66,7 +67,12 @@ impl FlowSpec {
         Self { dscp, ..self }
     }
 
-    pub(crate) fn flow(&self, layout: &Layout, start: Duration) -> Result<Flow, Error> {
+    pub(crate) fn flow(
+        &self,
+        (layout, setup): (&Layout, &Setup),
+        number: usize,
+        start: Duration,
+    ) -> Result<Flow, Error> {
         let (topology, [sender, receiver]) = (&layout.topology, &self.ends);
         let host = |name: &str| {
             let node = topology.node(name)?;
@@ -75,9 +81,9 @@ impl FlowSpec {
         };
         let (from, to) = (host(sender)?, host(receiver)?);
         ensure(from != to, || format!("`{sender}` cannot send to itself"))?;
-        ensure(layout.paths.between(topology, from, to).is_some(), || {
-            format!("there is no path from `{sender}` to `{receiver}`")
-        })?;
+        let ports = layout
+            .ports_between([from, to], setup, number)
+            .ok_or_else(|| Error(format!("there is no path from `{sender}` to `{receiver}`")))?;
         let is_within =
             |size: Option<Bytes>, most| size.is_none_or(|size| (1..=most).contains(&size.0));
         ensure(is_within(self.size, Transfer::ENDLESS - 1), || {
@@ -92,6 +98,7 @@ impl FlowSpec {
             name: "".into(),
             from,
             to,
+            ports,
             start,
             stop: None,
             size: self.size.map(|size| size.0),

@@ -1,5 +1,6 @@
 //! A job: ranks that compute, exchange their buffers in a collective, and do so again.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -29,9 +30,10 @@ pub struct Job {
     pub iterations: u64,
     /// How long each rank computes before each collective.
     pub compute: Duration,
+    /// The hosts that take longer, and by how much.
+    pub stragglers: BTreeMap<usize, Duration>,
     /// The QPs from a rank to each of its peers.
     pub queue_pairs: u64,
-    pub start: Duration,
 }
 
 impl Job {
@@ -98,7 +100,13 @@ impl Job {
         (self.steps() * self.peers()) as f64 / self.ranks() as f64
     }
 
+    pub(crate) fn compute_on(&self, host: usize) -> Duration {
+        self.compute + self.stragglers.get(&host).copied().unwrap_or_default()
+    }
+
+    /// That of its slowest rank.
     pub(crate) fn computing(&self) -> Duration {
-        Duration(self.compute.0.saturating_mul(self.iterations))
+        let longest = self.compute + self.stragglers.values().copied().max().unwrap_or_default();
+        Duration(longest.0.saturating_mul(self.iterations))
     }
 }

@@ -7,9 +7,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use weir_pipeline::settings::{ControlPlane, PortSettings, Settings};
 use weir_pipeline::units::{Duration, Priorities, Rate};
+use weir_pipeline::wire::ethernet::Framing;
 
 use crate::host::HostSettings;
-use crate::topology::{Detours, Topology};
+use crate::topology::{Detours, NodePort, Topology};
 
 /// Both directions of a link. The default is 100G over 5 m of fibre, with an MTU of 1500.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -19,12 +20,19 @@ pub struct LinkSetup {
     pub delay: Duration,
     pub mtu: u32,
     pub loss: Option<Loss>,
+    pub framing: Framing,
 }
 
 impl Default for LinkSetup {
     fn default() -> Self {
         let delay = weir_quantity::Cable::default().0;
-        Self { speed: Rate(100_000_000_000), delay, mtu: 1500, loss: None }
+        Self {
+            speed: Rate(100_000_000_000),
+            delay,
+            mtu: 1500,
+            loss: None,
+            framing: Framing::ETHERNET,
+        }
     }
 }
 
@@ -32,7 +40,8 @@ impl Default for LinkSetup {
 #[derive(Clone, Debug, PartialEq)]
 pub enum NodeSettings {
     Switch(Settings),
-    Host(HostSettings),
+    /// One for each of its links.
+    Host(Box<[HostSettings]>),
     /// A host that runs programs, behind a two-port switch.
     Nic(Settings),
 }
@@ -69,6 +78,8 @@ pub struct Setup {
     /// The switches and then the hosts, numbered as in the topology.
     pub nodes: Vec<Arc<NodeSettings>>,
     pub detours: Detours,
+    /// For each link between two hosts, the switch port whose classes they take.
+    pub direct_ports: BTreeMap<usize, PortSettings>,
 }
 
 impl Setup {
@@ -89,19 +100,24 @@ impl Setup {
         }
     }
 
+    /// A host's first NIC. Its others differ only in what follows from their links.
     pub fn host(&self, node: usize) -> Option<&HostSettings> {
+        self.nic(NodePort::first(node))
+    }
+
+    pub fn nic(&self, NodePort { node, port }: NodePort) -> Option<&HostSettings> {
         match &**self.nodes.get(node)? {
-            NodeSettings::Host(settings) => Some(settings),
+            NodeSettings::Host(nics) => nics.get(port.index()),
             _ => None,
         }
     }
 
-    /// The switch port that a host is cabled to.
-    pub fn uplink(&self, topology: &Topology, host: usize) -> &PortSettings {
-        let node_port = topology.uplink(host);
-        match &*self.nodes[node_port.node] {
-            NodeSettings::Switch(settings) => &settings.ports[node_port.port.index()],
-            _ => unreachable!("the topology cables hosts only to switches"),
+    /// The switch port that a host's NIC is cabled to, or that stands for one.
+    pub fn uplink(&self, topology: &Topology, nic: NodePort) -> &PortSettings {
+        let NodePort { node, port } = topology.peer(nic);
+        match self.switch(node) {
+            Some(settings) => &settings.ports[port.index()],
+            None => &self.direct_ports[&topology.cable_from(nic).link()],
         }
     }
 }

@@ -52,7 +52,8 @@ impl Simulation {
 
     /// The flow starts now.
     pub fn add_flow(&mut self, spec: FlowSpec) -> Result<FlowId, Error> {
-        self.flows.push(spec.flow(&self.layout, self.elapsed())?);
+        let network = (&*self.layout, &*self.stage.setup);
+        self.flows.push(spec.flow(network, self.flows.len(), self.elapsed())?);
         self.active.push(self.flows.len() - 1);
         Ok(FlowId(self.flows.len() - 1))
     }
@@ -112,7 +113,7 @@ impl Simulation {
             }
             places.push(clock.network().start(
                 flow,
-                Start { number, timeout, measure_from: Time::ZERO },
+                Start { number, timeout, measure_from: Time::ZERO, is_watched: false },
                 now,
             ));
             if stopped == Some(number) {
@@ -161,7 +162,7 @@ impl Simulation {
         for element in &network.elements {
             match element {
                 Element::Switch(switch) => all.merge(&switch.snapshot(self.clock.now()).drops()),
-                Element::Host(host) => all.merge(&host.drops),
+                Element::Host(host) => host.nics.iter().for_each(|nic| all.merge(&nic.drops)),
             }
         }
         for cable in network.cables.iter() {

@@ -71,7 +71,11 @@ undelivered_frames: number,
 /**
  * It ran out of retries.
  */
-failed: boolean, };
+failed: boolean,
+/**
+ * The mean of those that its sender timed while it was measured.
+ */
+round_trip_ns: number | null, };
 type Headline = { name: string,
 /**
  * Over a column or beside a plot.

@@ -44,6 +44,8 @@ const LESSONS: &[(&str, &str)] = lessons![
     "credits",
     "spraying",
     "scheduled",
+    "output-fifo",
+    "algorithms",
 ];
 
 /// The name and text of the built-in lesson with this name or number.

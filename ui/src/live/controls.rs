@@ -59,7 +59,7 @@ pub(crate) fn standard_controls(lab: &Lab) -> Result<Vec<Control>, Failure> {
 }
 
 fn rates(lab: &Lab, flow: &Flow) -> Vec<Stop> {
-    let speed = lab.stages[0].setup.uplink(lab.topology(), flow.from).link.speed;
+    let speed = lab.stages[0].setup.uplink(lab.topology(), flow.nics()[0]).link.speed;
     let rates =
         RATE_PERCENTAGES.map(|share| Stop::of(Rate(speed.0 / 100 * share).to_string().into()));
     rates.into_iter().chain([Stop::named("line rate", Value::Null)]).collect()

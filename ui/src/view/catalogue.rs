@@ -31,7 +31,7 @@ const ENTRIES: &[Entry] = &[
     ("ecn.probability", "Marks at max", "The chance of a mark rises to this between min and max.", "100%", "1% 2% 5% 10% 20% 50% 100%"),
     ("weight", "Weight", "The class's share of a full link, against the other weights.", "50", "1 5 10 20 30 40 50 60 70 80 90 100"),
     ("strict", "Strict", "The class goes ahead of all that have a weight.", "false", "false true"),
-    ("queueing", "Queues", "One queue for each input, or a virtual output queue for each output.", "voq", "input_fifo voq"),
+    ("queueing", "Queues", "One queue for each input, one for each output, or a virtual output queue for each pair.", "voq", "input_fifo output_fifo voq"),
     ("watchdog", "PFC watchdog", "Empties a queue that has been paused for too long.", "off", ""),
     ("buffer.shared", "Shared buffer", "What all ports draw on.", "", "250KB 500KB 1MB 2MB 4MB 8MB 12MB 16MB 32MB"),
     ("cable", "Cable", "A longer cable has more on its way when a pause is sent.", "5m", "1m 5m 30m 100m 300m 1km 2km 5km 10km"),
@@ -68,7 +68,7 @@ pub(crate) fn standard_control(key: &str) -> Control {
         "ecn" => switch("off", json!({"min": "150KB", "max": "1500KB", "probability": "100%"})),
         "watchdog" => switch("off", json!({"detect": "200ms", "restore": "200ms"})),
         "congestion_control" => switch("none", "dcqcn".into()),
-        "queueing" => ["FIFO", "VoQ"]
+        "queueing" => ["Input FIFO", "Output FIFO", "VoQ"]
             .into_iter()
             .zip(stops.split(' '))
             .map(|(label, name)| Stop::named(label, name.into()))

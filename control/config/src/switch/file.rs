@@ -8,6 +8,7 @@ use ipnet::IpNet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use weir_pipeline::buffer_policy::Abm;
 use weir_pipeline::memory::Chunking;
 use weir_pipeline::settings::{BufferSettings, MacSettings, Queueing, Settings};
 use weir_pipeline::units::{Bytes, Duration, PortId};
@@ -38,6 +39,10 @@ pub(super) struct SwitchFile {
     #[serde(rename = "port_defaults")]
     #[schemars(with = "Option<PortFile>")]
     _port_defaults: Option<IgnoredAny>,
+    /// Laid under the ports that have a `link_speed` or `speed`, and over `port_defaults`.
+    #[serde(default, rename = "by_speed")]
+    #[schemars(with = "IndexMap<String, PortFile>")]
+    _by_speed: IndexMap<String, IgnoredAny>,
     /// The ports, by name.
     #[serde(default)]
     pub(super) ports: IndexMap<String, PortFile>,
@@ -88,9 +93,12 @@ pub(super) struct SwitchFile {
     /// Ends a pause that lasts too long, or `off`.
     #[serde(default)]
     pub(super) watchdog: OrWord<WatchdogFile, Off>,
-    /// With `input_fifo`, the head of an ingress class's queue blocks the rest.
+    /// Where frames wait: `voq` serves a port's ingress ports in turn, `output_fifo` in order of arrival, and with `input_fifo` the head of an ingress class's queue blocks the rest.
     #[serde(default)]
     pub(super) queueing: QueueingName,
+    /// Fills the slots that HPCC's senders reserve in their frames. A lab with such senders sets it.
+    #[serde(default)]
+    pub(super) telemetry: bool,
     /// The XDP mode.
     #[serde(default)]
     pub(super) xdp: XdpChoice,
@@ -134,6 +142,9 @@ pub(super) struct BufferFile {
     pub(super) shared: Text<Bytes>,
     /// Frames are charged in whole cells of this size.
     pub(super) cell: Text<Bytes>,
+    /// With `abm`, a dynamic limit is shared among the congested queues, by how fast each drains.
+    #[serde(default)]
+    pub(super) policy: PolicyName,
     /// A cap on all headroom in use, or `off`.
     #[serde(default)]
     pub(super) headroom_pool: OrWord<Text<Bytes>, Off>,
@@ -152,6 +163,15 @@ pub(super) enum QueueingName {
     #[default]
     Voq,
     InputFifo,
+    OutputFifo,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum PolicyName {
+    #[default]
+    Thresholds,
+    Abm,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -214,11 +234,13 @@ impl SwitchConfig {
                 shared_chunks: u64::MAX,
                 lossy_chunks: u64::MAX,
             },
-            buffer_policy: None,
+            buffer_policy: (file.buffer.policy == PolicyName::Abm).then(Abm::shared),
             queueing: match file.queueing {
                 QueueingName::Voq => Queueing::Voq,
                 QueueingName::InputFifo => Queueing::InputFifo,
+                QueueingName::OutputFifo => Queueing::OutputFifo,
             },
+            telemetry: file.telemetry,
             macs: MacSettings {
                 capacity: file
                     .mac_table

@@ -11,6 +11,7 @@ mod live;
 mod memory;
 pub mod nic;
 mod port;
+mod port_layers;
 mod profiles;
 mod promise;
 mod routing;
@@ -32,7 +33,7 @@ pub use promise::Promise;
 use weir_pipeline::memory::{Chunking, MemoryPlan};
 use weir_pipeline::settings::{MAX_BUFFER, MAX_PORTS, Settings};
 use weir_pipeline::units::{Bytes, Rate};
-use weir_pipeline::wire::ethernet::{self, Mac};
+use weir_pipeline::wire::ethernet::{self, Framing, Mac};
 
 use crate::yaml::{Error, Node, Origin};
 
@@ -46,12 +47,20 @@ pub struct Interface {
     /// Whether its peer may leave checksums to a device that is only software.
     pub offloads_checksums: bool,
     pub queues: u32,
+    pub framing: Framing,
 }
 
 impl Interface {
     /// A veth, or any port that has no interface to ask.
     pub fn assumed(mac: Mac) -> Self {
-        Self { mac, mtu: 1500, speed: None, offloads_checksums: true, queues: 1 }
+        Self {
+            mac,
+            mtu: 1500,
+            speed: None,
+            offloads_checksums: true,
+            queues: 1,
+            framing: Framing::ETHERNET,
+        }
     }
 }
 
@@ -115,7 +124,7 @@ impl SwitchConfig {
     pub fn from_layers(layers: impl IntoIterator<Item = Node>) -> Result<Self, Error> {
         let mut tree = profiles::lay_under(layers.into_iter().collect())?;
         lags::spread(&mut tree);
-        port::spread_defaults(&mut tree);
+        port_layers::spread(&mut tree)?;
         let config = Self { file: tree.read()?, tree };
         config.check_outline()?;
         Ok(config)

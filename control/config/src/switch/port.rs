@@ -14,9 +14,10 @@ use weir_pipeline::wire::ethernet;
 use weir_quantity::{Cable, OrWord, Ranges, Text, Unlimited};
 
 use super::class::ClassFile;
+use super::file::PolicyName;
 use super::memory::PortNeeds;
 use super::{Clock, Interface, SwitchConfig, class, fabric, routing};
-use crate::yaml::{Error, Node, unknown_name};
+use crate::yaml::{Error, unknown_name};
 
 /// Long enough for a process to lose its CPU on a busy machine.
 const REAL_REACTION: Duration = Duration::from_millis(20);
@@ -117,23 +118,6 @@ pub(super) enum ObeyPfc {
     None,
 }
 
-/// Lays `port_defaults` under each port, and the switch's classes under a port's own.
-pub(super) fn spread_defaults(tree: &mut Node) {
-    let defaults = tree.get("port_defaults").cloned();
-    let classes = tree.get("classes").map(|classes| classes.clone().under("classes"));
-    let Some(ports) = tree.get_mut("ports") else { return };
-    let names: Vec<_> = ports.entries().map(|(name, _)| name.clone()).collect();
-    for name in names {
-        let Some(port) = ports.get_mut(&name) else { continue };
-        if let Some(defaults) = &defaults {
-            port.lay_over(defaults);
-        }
-        if let (Some(_), Some(classes)) = (port.get("classes"), &classes) {
-            port.lay_over(classes);
-        }
-    }
-}
-
 pub(super) struct Context<'a> {
     pub(super) config: &'a SwitchConfig,
     pub(super) clock: Clock,
@@ -166,6 +150,10 @@ impl Context<'_> {
         for (class_name, class) in class_files {
             let mut settings =
                 class::settings(class_name, class, file.watchdog.0.map(|watchdog| watchdog.0));
+            // ABM acts on a lossy class at its egress queue, so it must have a limit there.
+            if file.buffer.policy == PolicyName::Abm && !class.lossless {
+                settings.egress_limit.get_or_insert(settings.limit);
+            }
             let place =
                 if port.classes.is_some() { &["ports", name, "classes"][..] } else { &["classes"] };
             let credit = fabric::credit(class, &paced).map_err(|message| {
@@ -347,14 +335,16 @@ pub(super) fn link(port: &PortFile, interface: &Interface, clock: Clock) -> (Lin
     };
     let burst = port.burst.map_or(burst, |size| size.0);
     let reaction = port.reaction.map_or(reaction, |time| time.0);
+    let framing = interface.framing;
     let link = LinkSettings {
         speed,
         paced: port.speed.is_none() || written.is_some(),
+        framing,
         burst,
         pause_quanta: port.pause_quanta.unwrap_or(u16::MAX),
         ..LinkSettings::new(interface.mac, line_speed, port.mtu.unwrap_or(interface.mtu))
     };
-    (link, Delays { speed: line_speed, cable: port.cable.0.0, reaction, burst, max_frame })
+    (link, Delays { speed: line_speed, cable: port.cable.0.0, reaction, burst, max_frame, framing })
 }
 
 fn vlan_mode(vlan: &VlanFile) -> Result<VlanMode, &'static str> {

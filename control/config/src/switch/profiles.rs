@@ -41,9 +41,11 @@ const WIRING: [&str; 10] = [
 ];
 
 /// What a profile decides, and so what gives way when a running switch is given another.
-const POLICY: [&[&str]; 9] = [
+const POLICY: [&[&str]; 11] = [
     &["profile"],
     &["classes"],
+    &["by_speed"],
+    &["buffer", "policy"],
     &["watchdog"],
     &["queueing"],
     &["trimming"],

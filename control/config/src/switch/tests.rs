@@ -91,7 +91,7 @@ fn errors_name_the_line_the_key_and_the_cause() {
         ("classes: {default: ~}", "the class `default` must stay"),
         ("static_macs: {'02:00:00:00:00:02': p3}", "unknown port `p3`"),
         ("profile: rocee", "sw.yaml:4:1: profile: unknown profile `rocee`; did you mean `roce`?"),
-        ("queueing: fifo", "unknown value `fifo`; the choices are voq, input_fifo"),
+        ("queueing: fifo", "unknown value `fifo`; the choices are voq, input_fifo, output_fifo"),
         ("version: 2", "this Weir reads version 1, not 2"),
         ("buffer: [1", "not valid YAML"),
         ("profile:\u{a0}roce\nqueueing: voq", "line 4 has a no-break space"),

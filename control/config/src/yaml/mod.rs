@@ -9,6 +9,7 @@ mod write;
 
 use std::path::Path;
 use std::sync::Arc;
+use weir_pipeline::units::Bytes;
 
 use error::Source;
 pub use error::{Error, Origin, printable, unknown_name};
@@ -39,17 +40,21 @@ pub enum Value {
 
 /// Reads a text file that a user named.
 pub fn read_text(path: &Path) -> Result<String, Error> {
+    read_text_up_to(path, Bytes(MAX_FILE_BYTES))
+}
+
+pub fn read_text_up_to(path: &Path, most: Bytes) -> Result<String, Error> {
     use std::io::Read;
     let failed = |cause: &dyn std::fmt::Display| Error::new(format!("{}: {cause}", path.display()));
     let mut text = String::new();
     std::fs::File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_string(&mut text))
+        .and_then(|file| file.take(most.0 + 1).read_to_string(&mut text))
         .map_err(|cause| match cause.kind() {
             std::io::ErrorKind::InvalidData => failed(&"not UTF-8 text; save it as UTF-8"),
             _ => failed(&cause),
         })?;
-    if text.len() as u64 > MAX_FILE_BYTES {
-        return Err(failed(&"larger than the limit of 64MB"));
+    if text.len() as u64 > most.0 {
+        return Err(failed(&format_args!("larger than the limit of {most}")));
     }
     Ok(plain(&text))
 }

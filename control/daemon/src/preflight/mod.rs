@@ -23,11 +23,11 @@ const PARAVIRTUAL_DRIVERS: [&str; 4] = ["virtio_net", "vmxnet3", "hv_netvsc", "v
 /// What the settings need to know of an interface.
 pub fn describe(link: &Link) -> Interface {
     Interface {
-        mac: link.mac,
         mtu: link.mtu,
         speed: link.speed,
         offloads_checksums: link.is_virtual || PARAVIRTUAL_DRIVERS.contains(&link.driver.as_str()),
         queues: link.queues,
+        ..Interface::assumed(link.mac)
     }
 }
 

@@ -4,8 +4,11 @@
 //! then the shared buffer up to its limit, then its headroom, and frees them in the opposite order.
 
 mod group;
+mod survey;
 
 use group::{PriorityGroup, Rules, Tiers};
+pub(crate) use survey::EgressState;
+use survey::Survey;
 
 use crate::buffer_policy::{BufferPolicy, Queue, SharedPolicy, Side, Threshold, Thresholds};
 use crate::counters::{BufferCounters, DropReason, Points, UsageCounters};
@@ -63,6 +66,7 @@ pub struct Ledger {
     /// No group can send XON with fewer free cells than this, which spares most releases a search.
     /// A custom policy may go by anything, so under one it is 0 while any group is in XOFF.
     first_resume: u64,
+    survey: Survey,
 }
 
 impl Ledger {
@@ -87,6 +91,7 @@ impl Ledger {
         let lossy = self.groups.iter().filter(|group| !group.rules.lossless);
         self.lossy_chunks = lossy.map(|group| group.chunks.shared).sum();
         self.xoff_groups.reserve(self.groups.len());
+        self.size_survey();
         self.first_resume = 0;
     }
 

@@ -187,6 +187,11 @@ impl Transmitter {
         self.pacer.block(now);
     }
 
+    #[inline]
+    pub fn wire_length(&self, length: usize) -> u32 {
+        self.pacer.framing.wire_length(length)
+    }
+
     /// Whether the line is free for another frame.
     #[inline]
     pub fn is_free(&self, now: Time) -> bool {

@@ -2,10 +2,11 @@
 
 use crate::settings::LinkSettings;
 use crate::units::{Duration, Rate, Time};
-use crate::wire::ethernet::wire_length;
+use crate::wire::ethernet::Framing;
 
 pub(super) struct Pacer {
     speed: Option<Rate>,
+    pub(super) framing: Framing,
     catch_up: Duration,
     free_at: Time,
     carry: u64,
@@ -25,6 +26,7 @@ impl Pacer {
     pub(super) fn new(link: &LinkSettings) -> Self {
         Self {
             speed: link.paced.then_some(link.speed),
+            framing: link.framing,
             catch_up: link.speed.time_for(link.burst),
             free_at: Time::ZERO,
             carry: 0,
@@ -79,7 +81,7 @@ impl Pacer {
         if !self.rested && earliest > self.free_at {
             self.late += earliest.0 - self.free_at.0;
         }
-        let duration = speed.time_with_carry(wire_length(length), &mut self.carry);
+        let duration = speed.time_with_carry(self.framing.wire_length(length), &mut self.carry);
         self.free_at = self.free_at.max(earliest) + duration;
         self.rested = false;
     }
@@ -103,6 +105,7 @@ mod tests {
             burst,
             pause_quanta: 1,
             max_frame,
+            framing: crate::wire::ethernet::Framing::ETHERNET,
             credits,
         })
     }

@@ -5,13 +5,37 @@ use std::num::NonZero;
 use super::Switch;
 use super::ingress::Arrival;
 use crate::FramePool;
+use crate::buffer::EgressState;
 use crate::counters::DropReason;
 use crate::queues::FrameMetadata;
 use crate::settings::{MarkAt, PortSettings, Queueing};
-use crate::units::PortId;
+use crate::units::{Bytes, PortId, Rate, Time};
 use crate::wire::ip;
 
+/// The buffer is surveyed each time that the fastest port could have sent this much: 10 µs at
+/// 100G, which is about a round trip.
+const SURVEY_EVERY: Bytes = Bytes(125_000);
+
 impl<F> Switch<F> {
+    #[cold]
+    fn survey_buffer(&mut self, now: Time) {
+        if now < self.survey_at {
+            return;
+        }
+        let fastest = self.settings.ports.iter().map(|port| port.link.speed).max();
+        self.survey_at = now + fastest.unwrap_or(Rate::GIGABIT).time_for(SURVEY_EVERY);
+        self.buffer.survey(|id| {
+            let port = &self.ports[id.port.index()];
+            EgressState {
+                threshold: port.egress_limits[id.priority],
+                cells: self.queues.depth(id.port, id.priority).cells,
+                sent: [port.classes[id.priority].egress.tx_bytes, port.counters.tx_bytes],
+                is_stopped: port.held.contains(id.priority)
+                    || port.link.paused_since(id.priority).is_some(),
+            }
+        });
+    }
+
     /// Whether the egress port takes the frame. A refusal is counted there.
     #[inline(always)]
     pub(super) fn egress_accepts<P: FramePool<Frame = F>>(
@@ -21,6 +45,9 @@ impl<F> Switch<F> {
         arrival: &Arrival,
         egress: PortId,
     ) -> bool {
+        if self.settings.buffer_policy.is_some() {
+            self.survey_buffer(arrival.now);
+        }
         let (port, settings) = (&self.ports[egress.index()], &self.settings.ports[egress.index()]);
         let priority = arrival.group.priority;
         let depth = self.queues.depth(egress, priority);

@@ -32,7 +32,7 @@ impl<F> Switch<F> {
             }
         }
         self.tell_kernel_of_links();
-        if (old.queueing, self.settings.queueing) == (Queueing::InputFifo, Queueing::Voq) {
+        if old.queueing == Queueing::InputFifo && self.settings.queueing != Queueing::InputFifo {
             let open = |id| {
                 Priorities::ALL
                     .filter(|&priority| self.closed_reason(id, priority).is_none())
@@ -51,6 +51,7 @@ impl<F> Switch<F> {
         self.own_frames.resize_with(count, VecDeque::new);
         self.bridge.flood_targets.reserve(count);
         self.queues.grow(count);
+        self.queues.set_output_fifo(self.settings.queueing == Queueing::OutputFifo, now);
         self.dirty.grow(count);
         self.router.recent.resize(count);
 

@@ -5,9 +5,9 @@ use crate::buffer::{Cost, PriorityGroupId};
 use crate::counters::{DropReason, EgressCounters};
 use crate::queues::FrameMetadata;
 use crate::settings::MarkAt;
-use crate::units::{PortId, Priorities, Priority, Time};
-use crate::wire::ethernet::wire_length;
+use crate::units::{Bytes, PortId, Priorities, Priority, Time};
 use crate::wire::ip::{self, Codepoint};
+use crate::wire::telemetry;
 use crate::{FramePool, Room, vlan};
 
 impl<F> Switch<F> {
@@ -82,6 +82,9 @@ impl<F> Switch<F> {
             let (mut frame, metadata) = self.queues.pop(id, priority)?;
             self.release(metadata, now);
             self.mark(pool, &mut frame, id.with(priority), MarkAt::Dequeue, depth);
+            if self.settings.telemetry {
+                frame = self.stamp(pool, frame, id.with(priority), now);
+            }
             if let Some(tag) = metadata.retag
                 && vlan::retag(pool, &mut frame, tag.map(u16::from_be_bytes)).is_none()
             {
@@ -95,11 +98,31 @@ impl<F> Switch<F> {
             let (port, length) = (&mut self.ports[id.index()], pool.length(&frame));
             port.serving_fifo = metadata.is_in_fifo.then_some(metadata.group);
             port.link.send_data(priority, length, now);
-            port.scheduler.charge(priority, wire_length(length));
+            port.scheduler.charge(priority, port.link.wire_length(length));
             let waited = (now.0 as u64).wrapping_sub(metadata.queued_at) / 1000;
             port.classes[priority].count_sent(1, length as u64, waited);
             return Some((frame, Some(priority)));
         }
+    }
+
+    #[inline(never)]
+    fn stamp<P: FramePool<Frame = F>>(
+        &self,
+        pool: &mut P,
+        mut frame: F,
+        PriorityGroupId { port, priority }: PriorityGroupId,
+        now: Time,
+    ) -> F {
+        let hop = telemetry::Hop {
+            time_ns: (now.0 / 1000) as u32,
+            sent: self.ports[port.index()].counters.tx_wire_bytes as u32,
+            queue: Bytes(self.queues.depth(port, priority).bytes),
+            speed: self.settings.ports[port.index()].link.speed,
+        };
+        if let Some(head) = pool.head_mut(&mut frame) {
+            telemetry::stamp(head, hop);
+        }
+        frame
     }
 
     /// Applies the ECN curve if the class marks `at` this point. `depth` includes the frame.

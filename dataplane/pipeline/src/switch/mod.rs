@@ -71,6 +71,8 @@ pub struct Switch<F> {
     kernel: Option<Box<AttachedKernel>>,
     /// When the links' and the LAGs' states are next to be brought up to date.
     review_at: Time,
+    /// When a buffer that has a policy is next to be surveyed.
+    survey_at: Time,
     /// Whether any class of any port has credits.
     has_credit: bool,
     /// Kept once the switch has been in a scheduled fabric, for what is still on its way.
@@ -132,6 +134,7 @@ impl<F> Switch<F> {
             lags: Vec::new(),
             kernel: None,
             review_at: Time::NEVER,
+            survey_at: Time::ZERO,
             has_credit: false,
             fabric: None,
             own_frames: Vec::new(),

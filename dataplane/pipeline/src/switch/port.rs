@@ -15,7 +15,7 @@ use crate::scheduler::ClassScheduler;
 use crate::settings::{LinkSettings, PortSettings};
 use crate::units::{Bytes, PerPriority, PortId, Priorities, Priority, Time};
 use crate::watchdog::PortWatchdog;
-use crate::wire::ethernet::{LINE_OVERHEAD, Mac, wire_length};
+use crate::wire::ethernet::{LINE_OVERHEAD, Mac};
 
 /// What one class has done on a port.
 #[derive(Default)]
@@ -223,7 +223,7 @@ impl SwitchPort {
     pub(super) fn count_sent(&mut self, length: usize) {
         self.counters.tx_frames += 1;
         self.counters.tx_bytes += length as u64;
-        self.counters.tx_wire_bytes += u64::from(wire_length(length));
+        self.counters.tx_wire_bytes += u64::from(self.link.wire_length(length));
     }
 
     #[inline(always)]

@@ -54,6 +54,8 @@ impl Settings {
             _ if !self.mirrors.is_empty() => "the switch has a mirror",
             _ if self.scheduled.is_some() => "the switch is in a scheduled fabric",
             _ if self.queueing == Queueing::InputFifo => "`queueing` is input_fifo",
+            _ if self.telemetry => "the switch has `telemetry`",
+            _ if self.buffer_policy.is_some() => "the buffer has a `policy`",
             _ if self.macs.ageing < LEAST_AGEING => "MAC addresses age in under a second",
             port if port.partitions.is_some() => "the port has `partitions`",
             _ if has_credits() => "a class has credits",
@@ -113,6 +115,8 @@ impl<F> Switch<F> {
         let watermark = deepest.min(self.buffer.peak_bytes(id.with(priority)));
         let until = (now + LIFETIME).min(renewable).min(known_until);
         let is_plain = (is_routed || found != port.bridge_port)
+            // Findings need to know where lossless frames go, and only a queued one tells them.
+            && (!class.lossless || port.has_destination(egress))
             && out.vlan.egress_tag(domain, ethernet.tag, priority) == ethernet.tag
             && [id, egress].iter().all(|&id| self.settings.shortcut_objection(id).is_none());
         (is_plain && until > now).then_some(Shortcut {

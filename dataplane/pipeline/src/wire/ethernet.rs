@@ -20,6 +20,20 @@ pub fn wire_length(length: usize) -> u32 {
     (length.max(MIN_FRAME) + LINE_OVERHEAD) as u32
 }
 
+/// What a line adds to each frame. It is negative to model shorter headers than the frames have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Framing(pub i16);
+
+impl Framing {
+    pub const ETHERNET: Self = Self(LINE_OVERHEAD as i16);
+
+    /// The bytes of line time that a frame takes, which are never fewer than the shortest frame's.
+    #[inline]
+    pub fn wire_length(self, length: usize) -> u32 {
+        (length.max(MIN_FRAME) as i32 + i32::from(self.0)).max(MIN_FRAME as i32) as u32
+    }
+}
+
 /// The longest frame for an IP MTU: behind two VLAN tags.
 pub fn max_frame(mtu: u32) -> Bytes {
     Bytes(u64::from(mtu) + (HEADER_LENGTH + 2 * TAG_LENGTH) as u64)

@@ -11,6 +11,7 @@ pub(crate) mod neighbor;
 pub(crate) mod offload;
 pub mod pause;
 pub mod pcapng;
+pub mod telemetry;
 
 /// The big-endian word at `offset`.
 #[inline]

@@ -76,7 +76,8 @@ fn document() -> impl Strategy<Value = String> {
             "{detect: 9us, action: alert}",
         ][..],
     );
-    let pools = (4..40_u32, select(&["off", "3KB"][..]), select(&["voq", "input_fifo"][..]));
+    let pools =
+        (4..40_u32, select(&["off", "3KB"][..]), select(&["voq", "input_fifo", "output_fifo"][..]));
     let shapes = select(
         &[
             (SCHEDULED, ""),

@@ -36,7 +36,7 @@ impl Base {
     fn parse(file: String, text: String) -> Result<(Self, Tables), String> {
         // These are about importing the file, and here it stays as it is.
         let notes = &mut Notes::default();
-        let database = load::load(&[(file.clone(), text.clone())], notes)?;
+        let database = load::load(&[(file.clone(), text.clone())], None, notes)?;
         let json = serde_json::from_str(&text).map_err(|cause| format!("{file}: {cause}"))?;
         let tables = Tables::new(json);
         check(&tables).map_err(|cause| format!("{file}: {cause}"))?;

@@ -14,7 +14,9 @@ use base::Base;
 use tables::{Tables, fields};
 use weir_config::Failure;
 
-use crate::export::{Export, Link, Naming, Port, Request, Source, Switch, Target, note_uncarried};
+use crate::export::{
+    Export, Link, Naming, Port, Request, Source, Switch, Target, note_queueing, note_uncarried,
+};
 use crate::notes::{NoteKind, Notes};
 
 const PORTS: Naming = Naming {
@@ -103,6 +105,7 @@ pub fn export(request: &Request, target: &Target, base: Option<&Path>) -> Result
     qos::write(&mut tables, &switch, notes);
     buffers::write(&mut tables, &switch, base.as_ref(), notes);
     wiring::write(&mut tables, &switch, base.is_some(), notes);
+    note_queueing(&source.written, notes);
     note_uncarried(&source.written, CARRIED, notes);
     Ok(Export { text: tables.into_text(), notes: std::mem::take(notes).into_lines(&names) })
 }

@@ -113,7 +113,7 @@ fn cable_understated(end: &End, delay: Duration) -> Option<Warning> {
 
 fn deaf_host(name: &str, host: &NodeSettings, uplink: &End) -> Option<Warning> {
     let obeys = match host {
-        NodeSettings::Host(host) => host.obey_pfc,
+        NodeSettings::Host(nics) => nics[0].obey_pfc,
         NodeSettings::Nic(settings) | NodeSettings::Switch(settings) => {
             !settings.ports[nic::WIRE.index()].obey_pfc.is_empty()
         }

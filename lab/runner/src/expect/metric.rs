@@ -1,6 +1,6 @@
 //! One number out of a run's results, named as the left side of an expectation is.
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::select::{Found, Query, Sections, Tree};
 use super::unit::Unit;
@@ -51,7 +51,7 @@ impl Metric {
     }
 
     /// Short enough for a heading.
-    pub(crate) fn label(&self) -> &str {
+    pub fn label(&self) -> &str {
         self.text.strip_prefix("totals.").unwrap_or(&self.text)
     }
 
@@ -68,6 +68,22 @@ impl Metric {
             Unit::Number if value >= 100.0 => value.round(),
             _ => to_three_digits(),
         }))
+    }
+}
+
+/// A metric as it is kept in a file, with the unit that only a run can tell.
+#[derive(PartialEq, Deserialize, Serialize)]
+pub(crate) struct SavedMetric(String, Unit);
+
+impl From<&Metric> for SavedMetric {
+    fn from(metric: &Metric) -> Self {
+        Self(metric.text.clone(), metric.unit)
+    }
+}
+
+impl SavedMetric {
+    pub(crate) fn metric(&self) -> Option<Metric> {
+        Some(Metric { text: self.0.clone(), query: Query::parse(&self.0).ok()?.0, unit: self.1 })
     }
 }
 

@@ -8,6 +8,7 @@ mod unit;
 mod words;
 
 pub use metric::Metric;
+pub(crate) use metric::SavedMetric;
 pub(crate) use select::Sections;
 use select::{Found, Query, Tree};
 use serde::Serialize;

@@ -1,9 +1,10 @@
 //! The unit of a result, which its name gives.
 
+use serde::{Deserialize, Serialize};
 use weir_pipeline::units::{Bytes, Duration};
 use weir_quantity::{FromText, Ratio, parse_bit_rate, parse_count};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 pub(super) enum Unit {
     Rate,
     Size,

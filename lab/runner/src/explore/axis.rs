@@ -12,7 +12,7 @@ const FORM: &str = "write KEY=a,b,c or KEY=LOW..HIGH, as in link.speed=25G,100G"
 /// For each axis, the place of one of its values.
 pub(super) type Point = Vec<usize>;
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Axis {
     pub key: String,
     /// As `KEY=VALUE` takes them. There is at least one.

@@ -1,4 +1,4 @@
-//! One lab on each fabric, or under several profiles: a sweep whose points stand side by side.
+//! One lab on each fabric, or under several profiles or congestion controls: a sweep whose points stand side by side.
 
 use weir_config::Failure;
 use weir_config::yaml::inline;
@@ -9,10 +9,11 @@ use super::name_seeds;
 use super::subject::Subject;
 use super::sweep::{Row, Status, Sweep, Swept};
 use super::table::{Column, Table};
-use super::trial::queries;
+use super::trial::{Slowdown, queries};
 use crate::expect::Metric;
 use crate::fabric::Fabric;
 use crate::plan::{Lab, Request};
+use crate::results::size_ranges;
 
 const OF_JOBS: [&str; 3] = ["time_ns", "bus_bandwidth_bps", "waiting_share"];
 const OF_READS: [&str; 2] = ["p50_ns", "p99_ns"];
@@ -28,15 +29,16 @@ const OF_ALL: [&str; 6] = [
 const MOST_ENTRIES: usize = 6;
 
 impl Sweep {
-    /// With neither `fabrics` nor `profiles` it takes every fabric, and with both each pair.
+    /// It takes every combination of those that are named, or with none named every fabric.
     pub fn comparing(
         request: &Request,
-        (fabrics, profiles): (&[String], &[String]),
+        [fabrics, profiles, algorithms]: [&[String]; 3],
         metrics: &[String],
         seeds: usize,
     ) -> Result<Self, Failure> {
         let all = Fabric::ALL.map(|fabric| fabric.name().to_owned());
-        let fabrics = if fabrics.is_empty() && profiles.is_empty() { &all } else { fabrics };
+        let fabrics =
+            if [fabrics, profiles, algorithms].concat().is_empty() { &all } else { fabrics };
         let axis = |(key, label, names): (&str, &str, &[String])| {
             let values: indexmap::IndexSet<_> =
                 names.iter().map(|name| inline(&name.trim().into())).collect();
@@ -48,7 +50,11 @@ impl Sweep {
                 is_ordered: false,
             })
         };
-        let axes = [("fabric", "fabric", fabrics), ("switch.profile", "profile", profiles)];
+        let axes = [
+            ("fabric", "fabric", fabrics),
+            ("switch.profile", "profile", profiles),
+            ("host.congestion_control", "algorithm", algorithms),
+        ];
         let axes: Vec<_> = axes.into_iter().filter_map(axis).collect();
 
         let subject = Subject::read(request)?;
@@ -63,7 +69,7 @@ impl Sweep {
         }
         let metrics =
             if metrics.is_empty() { &usual_metrics(&subject.draft(&[])?) } else { metrics };
-        let mut sweep = Self::of(subject, axes, request, &queries(None, metrics), seeds)?;
+        let mut sweep = Self::of(subject, axes, request, &queries(None, metrics), (seeds, 1))?;
         sweep.swept.note = note;
         Ok(sweep)
     }
@@ -73,14 +79,18 @@ impl Sweep {
 fn usual_metrics(lab: &Lab) -> Vec<String> {
     let mut entries = indexmap::IndexMap::new();
     for flow in &lab.traffic.flows {
-        entries.entry(&*flow.name).or_insert(flow);
+        let (first, has_many_sizes) = entries.entry(&*flow.name).or_insert((flow, false));
+        *has_many_sizes |= flow.size != first.size;
     }
     let is_word = |name: &str| {
         name.chars().all(|character| character.is_alphanumeric() || "_-".contains(character))
     };
-    let of_entry = |(name, flow): (&str, &Flow)| match &flow.timing {
+    let of_entry = |(name, (flow, has_many_sizes)): (&str, (&Flow, bool))| match &flow.timing {
         Timing::Job(_) => OF_JOBS.map(|field| format!("jobs.{name}.{field}")).to_vec(),
         Timing::Every(_) => OF_READS.map(|field| format!("reads.{name}.{field}")).to_vec(),
+        Timing::AtOnce if has_many_sizes => {
+            ["mean", "max"].map(|of| format!("{of}(flows.{name}.completion_ns)")).to_vec()
+        }
         Timing::AtOnce if flow.size.is_some() => vec![format!("max(flows.{name}.completion_ns)")],
         Timing::AtOnce => vec![format!("mean(flows.{name}.utilisation)")],
     };
@@ -89,6 +99,10 @@ fn usual_metrics(lab: &Lab) -> Vec<String> {
 }
 
 impl Row {
+    pub fn slowdown(&self, range: &str) -> Option<&Slowdown> {
+        self.summary.slowdown.iter().find(|own| own.name == range)
+    }
+
     pub fn name(&self) -> String {
         self.settings.values().map(String::as_str).collect::<Vec<_>>().join(", ")
     }
@@ -119,6 +133,30 @@ impl Swept {
         Table {
             columns: [Column::text("Result")].into_iter().chain(names).collect(),
             rows: self.metrics.iter().map(row).chain([passed]).collect(),
+        }
+    }
+
+    /// The ranges of sizes that any point has flows in, if there are several.
+    pub fn size_ranges(&self) -> Vec<String> {
+        let has = |name: &String| self.points.iter().any(|point| point.slowdown(name).is_some());
+        let names = Vec::from_iter(size_ranges().map(|(name, ..)| name).filter(has));
+        if names.len() > 1 { names } else { Vec::new() }
+    }
+
+    /// A row for each of those, and a column for each point.
+    pub fn slowdown_table(&self) -> Table {
+        let names = self.points.iter().map(|point| Column::numeric(&point.name()));
+        let row = |range: String| {
+            let cell = |point: &Row| {
+                point
+                    .slowdown(&range)
+                    .map_or("-".into(), |it| format!("{:.2} / {:.2}", it.p50, it.p95))
+            };
+            [range.clone()].into_iter().chain(self.points.iter().map(cell)).collect()
+        };
+        Table {
+            columns: [Column::text("Slowdown, p50 / p95")].into_iter().chain(names).collect(),
+            rows: self.size_ranges().into_iter().map(row).collect(),
         }
     }
 

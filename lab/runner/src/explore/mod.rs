@@ -3,8 +3,6 @@
 //! Each `axis` holds the values of one setting, and `subject` plans the lab at a choice of them. A
 //! [`Pool`] runs those labs on all cores, each to a `trial`, and the trials make a [`Table`].
 
-pub use sweep::Row;
-pub use trial::Spread;
 mod axis;
 mod compare;
 mod heat;
@@ -13,6 +11,8 @@ mod profile;
 mod proposer;
 mod range;
 mod search;
+mod shard;
+mod spread;
 mod subject;
 mod sweep;
 mod table;
@@ -25,8 +25,11 @@ mod tuned;
 pub use heat::{HeatCell, HeatMap};
 pub use pool::{Pool, Tally};
 pub use search::Goal;
-pub use sweep::{Sweep, Swept};
+pub use shard::{Part, Shard, merge};
+pub use spread::Spread;
+pub use sweep::{Row, Sweep, Swept};
 pub use table::{Column, Table};
+pub use trial::Slowdown;
 pub use tune::{Brief, Tuner};
 pub use tuned::Tuned;
 

@@ -6,9 +6,10 @@
 
 use serde::Serialize;
 
+use super::Spread;
 use super::axis::Point;
 use super::proposer::Proposer;
-use super::trial::{Spread, Trial};
+use super::trial::Trial;
 
 /// The points of one round. It is not the number of cores, so that every machine finds the same.
 const ROUND: usize = 8;

@@ -13,12 +13,14 @@ use super::pool::Pool;
 use super::subject::Subject;
 use super::table::{Column, Table};
 use super::trial::{Summary, Trial, queries};
-use super::{counted, name_seeds, seeds_from};
+use super::{Spread, counted, name_seeds, seeds_from};
 use crate::expect::Metric;
 use crate::plan::{Mode, Request};
 use crate::results::csv_cell;
 
+/// For one machine, and for all the shards of a sweep together.
 const MOST_RUNS: usize = 10_000;
+pub(super) const MOST_SHARED_RUNS: usize = 1_000_000;
 const USUAL_STEPS: usize = 5;
 
 /// A sweep that is ready to run.
@@ -35,7 +37,7 @@ pub struct Swept {
     pub seeds: Vec<u64>,
     pub axes: Vec<Axis>,
     pub metrics: Vec<Metric>,
-    interrupted: bool,
+    pub(super) interrupted: bool,
     /// In the grid's order, whether they ran or not.
     pub points: Vec<Row>,
     /// The lab as YAML, with `set`.
@@ -64,16 +66,19 @@ pub struct Row {
     pub summary: Summary,
 }
 
+/// What became of one run: nothing if it was interrupted, and the cause if its lab is invalid.
+pub(super) type Outcome = Option<Result<Trial, String>>;
+
 impl Sweep {
     /// Refuses bad input, and runs nothing. Without `metrics`, it takes the usual ones.
     pub fn new(
         request: &Request,
         vary: &[String],
         metrics: &[String],
-        seeds: usize,
+        (seeds, shards): (usize, usize),
     ) -> Result<Self, Failure> {
         let (subject, axes) = (Subject::read(request)?, Axis::parse_all(vary, USUAL_STEPS)?);
-        Self::of(subject, axes, request, &queries(None, metrics), seeds)
+        Self::of(subject, axes, request, &queries(None, metrics), (seeds, shards))
     }
 
     pub(super) fn of(
@@ -81,12 +86,13 @@ impl Sweep {
         axes: Vec<Axis>,
         request: &Request,
         queries: &[String],
-        seeds: usize,
+        (seeds, shards): (usize, usize),
     ) -> Result<Self, Failure> {
-        if !(1..=MOST_RUNS).contains(&grid_size(&axes).saturating_mul(seeds)) {
+        let most = MOST_RUNS.saturating_mul(shards).min(MOST_SHARED_RUNS);
+        if !(1..=most).contains(&grid_size(&axes).saturating_mul(seeds)) {
             let sizes: Vec<_> = axes.iter().map(|axis| axis.values.len().to_string()).collect();
             return Err(Failure::Input(format!(
-                "{} values on {} is more than a sweep's limit of {MOST_RUNS} runs; take fewer, or \
+                "{} values on {} is more than a sweep's limit of {most} runs; take fewer, or \
                  use `weir lab tune`",
                 sizes.join(" x "),
                 counted(seeds, "seed")
@@ -113,26 +119,28 @@ impl Sweep {
     }
 
     pub fn run(self, pool: &Pool) -> Swept {
-        let Self { subject, mut swept } = self;
-        let (axes, seeds, metrics) = (&swept.axes, &swept.seeds, &swept.metrics);
-        let jobs: Vec<_> = grid(axes)
-            .flat_map(|point| seeds.iter().map(move |&seed| (point.clone(), seed)))
-            .collect();
+        let outcomes = self.run_some(pool, 0, 1);
+        self.swept.with_outcomes(outcomes)
+    }
+
+    /// Runs every `step`th of the runs from the `first` on. They are in the grid's order, and each
+    /// point's in that of their seeds.
+    pub(super) fn run_some(&self, pool: &Pool, first: usize, step: usize) -> Vec<Outcome> {
+        let Swept { axes, seeds, metrics, .. } = &self.swept;
+        let jobs =
+            grid(axes).flat_map(|point| seeds.iter().map(move |&seed| (point.clone(), seed)));
+        let jobs = Vec::from_iter(jobs.skip(first).step_by(step));
         pool.begin("running", jobs.len());
         let outcomes = pool.run(
             &jobs,
             None,
-            |(point, seed)| subject.plan(&assignments(axes, point), *seed, Mode::Virtual),
+            |(point, seed)| self.subject.plan(&assignments(axes, point), *seed, Mode::Virtual),
             |results| Trial::new(results, metrics),
         );
-        swept.interrupted = outcomes.iter().any(Option::is_none);
-        let mut outcomes = outcomes.into_iter();
-        let row = |point| {
-            let own: Vec<_> = outcomes.by_ref().take(seeds.len()).flatten().collect();
-            Row::new(axes, point, own.into_iter().collect(), metrics)
-        };
-        swept.points = grid(axes).map(row).collect();
-        swept
+        // The lines after the first quote the file.
+        let cause =
+            |failure: Failure| without_argument(failure.to_string().lines().next().unwrap_or(""));
+        outcomes.into_iter().map(|outcome| Some(outcome?.map_err(cause))).collect()
     }
 }
 
@@ -140,14 +148,13 @@ impl Row {
     fn new(
         axes: &[Axis],
         point: Point,
-        trials: Result<Vec<Trial>, Failure>,
+        trials: Result<Vec<Trial>, String>,
         metrics: &[Metric],
     ) -> Self {
         let mut summary = Summary::new(trials.as_deref().unwrap_or_default(), metrics);
         let status = match trials {
-            Err(failure) => {
-                // The lines after the first quote the file.
-                summary.faults.extend(failure.to_string().lines().next().map(without_argument));
+            Err(cause) => {
+                summary.faults.push(cause);
                 Status::Invalid
             }
             Ok(_) if summary.runs == 0 => Status::NotRun,
@@ -179,9 +186,25 @@ fn without_argument(error: &str) -> String {
 }
 
 impl Swept {
+    /// `outcomes` are those of all its runs.
+    pub(super) fn with_outcomes(mut self, outcomes: Vec<Outcome>) -> Self {
+        self.interrupted = outcomes.iter().any(Option::is_none);
+        let mut outcomes = outcomes.into_iter();
+        let row = |point| {
+            let own: Vec<_> = outcomes.by_ref().take(self.seeds.len()).flatten().collect();
+            Row::new(&self.axes, point, own.into_iter().collect(), &self.metrics)
+        };
+        self.points = grid(&self.axes).map(row).collect();
+        self
+    }
+
     /// It ran to its end, and some point met the lab's expectations.
     pub fn passed(&self) -> bool {
         !self.interrupted && self.count(Status::Passed) > 0
+    }
+
+    pub fn has_usual_metrics(&self) -> bool {
+        self.metrics.iter().map(Metric::text).eq(queries(None, &[]))
     }
 
     fn count(&self, status: Status) -> usize {
@@ -189,9 +212,11 @@ impl Swept {
     }
 
     pub fn title(&self) -> String {
-        let of_each = if self.seeds.len() > 1 { "means of " } else { "" };
-        let (points, seeds) = (counted(self.points.len(), "point"), name_seeds(&self.seeds));
-        format!("{}: {points} in virtual time, {of_each}{seeds}", self.lab)
+        let (points, mut seeds) = (counted(self.points.len(), "point"), name_seeds(&self.seeds));
+        if self.seeds.len() > 1 {
+            seeds = format!("means of {seeds}, with 95% confidence intervals");
+        }
+        format!("{}: {points} in virtual time, {seeds}", self.lab)
     }
 
     pub fn conclusion(&self) -> String {
@@ -214,7 +239,11 @@ impl Swept {
         let settings = self.axes.iter().map(|axis| Column::text(&axis.label));
         let metrics = self.metrics.iter().map(|metric| Column::numeric(&heading(metric)));
         let row = |row: &Row| {
-            let values = self.metrics.iter().map(|metric| metric.show(row.summary.mean(metric)));
+            let values = self.metrics.iter().map(|metric| {
+                let margin = row.summary.spread(metric).and_then(Spread::margin);
+                let margin = margin.map(|margin| format!(" ±{}", metric.show(Some(margin))));
+                metric.show(row.summary.mean(metric)) + &margin.unwrap_or_default()
+            });
             let verdict = row.verdict(self.seeds.len());
             row.settings.values().cloned().chain(values).chain([verdict]).collect()
         };
@@ -227,6 +256,21 @@ impl Swept {
                 .map(row)
                 .collect(),
         }
+    }
+
+    /// A row for each seed, if nothing else varies and all have run.
+    pub fn table_of_seeds(&self, heading: fn(&Metric) -> String) -> Option<Table> {
+        let [point] = &self.points[..] else { return None };
+        let metrics = self.metrics.iter().map(|metric| Column::numeric(&heading(metric)));
+        let row = |(at, seed): (usize, &u64)| {
+            let value =
+                |metric: &Metric| metric.show(point.summary.spread(metric).map(|it| it.values[at]));
+            [seed.to_string()].into_iter().chain(self.metrics.iter().map(value)).collect()
+        };
+        (self.seeds.len() > 1 && point.summary.runs == self.seeds.len()).then(|| Table {
+            columns: [Column::numeric("seed")].into_iter().chain(metrics).collect(),
+            rows: self.seeds.iter().enumerate().map(row).collect(),
+        })
     }
 
     /// A row for each point, with numbers in the units that their names end in.
@@ -267,6 +311,17 @@ impl Swept {
             ("runs_passed".into(), json!(row.summary.runs_passed)),
             ("faults".into(), json!(row.summary.faults.join("; "))),
         ]);
+        for metric in self.metrics.iter().filter(|_| self.seeds.len() > 1) {
+            let (spread, name) = (row.summary.spread(metric), metric.text());
+            let end =
+                |at: usize| number(spread.and_then(|it| Some(it.ci95?[at]))).unwrap_or_default();
+            let values = spread.iter().flat_map(|it| &it.values).map(f64::to_string);
+            fields.extend([
+                (format!("{name} ci95 low"), end(0)),
+                (format!("{name} ci95 high"), end(1)),
+                (format!("{name} values"), json!(Vec::from_iter(values).join(" "))),
+            ]);
+        }
         fields
     }
 }

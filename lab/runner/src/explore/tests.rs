@@ -61,7 +61,7 @@ fn search(seed: u64, budget: usize, judge: impl Fn(&Point, u64) -> (f64, f64)) -
     let trial = |(point, seed): &(Point, u64)| {
         let (value, shortfall) = judge(point, *seed);
         let faults = (shortfall > 0.0).then(|| ("it fails".into(), None)).into_iter().collect();
-        Some(Trial { values: vec![Some(value)], faults, shortfall })
+        Some(Trial { values: vec![Some(value)], faults, shortfall, ..Trial::default() })
     };
     let mut evaluate = |jobs: &[(Point, u64)]| jobs.iter().map(trial).collect();
     Search::new(Goal::Minimize, &[1, 2, 3], budget, &mut evaluate)

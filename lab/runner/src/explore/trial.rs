@@ -1,18 +1,47 @@
 //! What is kept of one run, and of the same settings on several seeds.
 
 use indexmap::IndexMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use super::Spread;
 use crate::expect::Metric;
-use crate::results::Results;
+use crate::results::{Results, size_ranges};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub(super) struct Trial {
     /// One for each metric.
     pub(super) values: Vec<Option<f64>>,
     /// Each expectation that failed with what was found, and each error with nothing.
     pub(super) faults: Vec<(String, Option<String>)>,
+    #[serde(skip)]
     pub(super) shortfall: f64,
+    pub(super) slowdown: Vec<Slowdown>,
+}
+
+/// That of the flows of one range of sizes.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Slowdown {
+    pub name: String,
+    pub p50: f64,
+    pub p95: f64,
+    pub p99: f64,
+}
+
+impl Slowdown {
+    /// The mean of each percentile, over the runs that had such flows.
+    fn means(trials: &[Trial]) -> Vec<Self> {
+        let of_range = |name: String| {
+            let own = Vec::from_iter(
+                trials.iter().flat_map(|trial| &trial.slowdown).filter(|own| own.name == name),
+            );
+            let mean = |value: fn(&Self) -> f64| {
+                own.iter().copied().map(value).sum::<f64>() / own.len() as f64
+            };
+            let [p50, p95, p99] = [mean(|it| it.p50), mean(|it| it.p95), mean(|it| it.p99)];
+            (!own.is_empty()).then_some(Self { name, p50, p95, p99 })
+        };
+        size_ranges().filter_map(|(name, ..)| of_range(name)).collect()
+    }
 }
 
 impl Trial {
@@ -22,32 +51,16 @@ impl Trial {
             .clone()
             .map(|verdict| (verdict.expectation.clone(), Some(verdict.actual.clone())));
         let errors = results.errors.iter().map(|error| (error.clone(), None));
+        let slowdown = results.slowdown.iter().filter_map(|bin| {
+            Some(Slowdown { name: bin.name.clone(), p50: bin.p50?, p95: bin.p95?, p99: bin.p99? })
+        });
         Self {
+            slowdown: slowdown.collect(),
             values: Metric::read_all(metrics, results),
             faults: faults.chain(errors).collect(),
             shortfall: failed.map(|verdict| verdict.shortfall).sum::<f64>()
                 + results.errors.len() as f64,
         }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Spread {
-    pub mean: f64,
-    pub min: f64,
-    pub max: f64,
-}
-
-impl Spread {
-    /// None if any run has no value, since a mean of the rest would flatter.
-    pub(super) fn of(trials: &[Trial], metric: usize) -> Option<Self> {
-        let values: Vec<_> =
-            trials.iter().map(|trial| trial.values[metric]).collect::<Option<_>>()?;
-        let min = values.iter().copied().reduce(f64::min)?;
-        let max = values.iter().copied().reduce(f64::max)?;
-        // Rounding must not put the mean of equal values beside them.
-        let mean = (values.iter().sum::<f64>() / values.len() as f64).clamp(min, max);
-        Some(Self { mean, min, max })
     }
 }
 
@@ -58,6 +71,7 @@ pub struct Summary {
     /// What failed, as the first seed to fail it had it.
     pub(super) faults: Vec<String>,
     metrics: IndexMap<String, Option<Spread>>,
+    pub slowdown: Vec<Slowdown>,
 }
 
 impl Summary {
@@ -70,6 +84,7 @@ impl Summary {
         let spreads = metrics.iter().enumerate();
         Self {
             runs: trials.len(),
+            slowdown: Slowdown::means(trials),
             runs_passed: trials.iter().filter(|trial| trial.faults.is_empty()).count(),
             faults: faults.into_values().collect(),
             metrics: spreads
@@ -82,8 +97,8 @@ impl Summary {
         self.runs > 0 && self.runs_passed == self.runs
     }
 
-    pub fn spread(&self, metric: &Metric) -> Option<Spread> {
-        self.metrics.get(metric.text()).copied().flatten()
+    pub fn spread(&self, metric: &Metric) -> Option<&Spread> {
+        self.metrics.get(metric.text())?.as_ref()
     }
 
     pub(super) fn mean(&self, metric: &Metric) -> Option<f64> {

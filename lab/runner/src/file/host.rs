@@ -9,7 +9,7 @@ use weir_config::switch::schema::SwitchKeys;
 use weir_config::yaml::{Error, Node, unknown_name};
 use weir_pipeline::units::{Bytes, Duration, Rate};
 use weir_quantity::{Auto, Off, OrWord, Text, Unlimited};
-use weir_sim::congestion::{AlgorithmKeys, AlgorithmName};
+use weir_sim::congestion::{AlgorithmKeys, AlgorithmName, CongestionControl, Feedback};
 use weir_sim::host::{DEFAULT_PATH_MTU, HostSettings, PATH_MTUS, Retransmit};
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -20,7 +20,7 @@ pub(crate) struct HostFile {
     #[serde(skip)]
     #[schemars(!skip, flatten)]
     pub(crate) algorithms: AlgorithmKeys,
-    /// The payload of a full frame, 64 to 4096.
+    /// The payload of a full frame, 64 to 15000. Real NICs have only powers of two, up to 4096.
     pub(crate) path_mtu: Option<Text<Bytes>>,
     /// What a sender sends again after a loss.
     retransmit: Retransmit,
@@ -36,6 +36,8 @@ pub(crate) struct HostFile {
     ack_every: Option<u32>,
     /// The most unacknowledged bytes on a QP, or `off`.
     window: OrWord<Text<Bytes>, Off>,
+    /// Scales `window` by the QP's rate as a share of its link, as ns-3's VAR_WIN does.
+    window_follows_rate: bool,
     /// Whether PFC stops the host.
     pub(crate) obey_pfc: Option<bool>,
     /// The DSCP of its CNPs. The default is the `cnp` class's.
@@ -87,9 +89,19 @@ impl HostFile {
         self.path_mtu.map_or(DEFAULT_PATH_MTU.into(), |size| size.0.0)
     }
 
+    fn algorithm(&self, speed: Rate) -> Option<CongestionControl> {
+        let mut all = self.algorithms.all().into_iter();
+        all.find(|(name, ..)| *name == self.congestion_control)
+            .map(|(.., keys)| keys.algorithm(speed))
+    }
+
+    pub(crate) fn feedback(&self) -> Feedback {
+        self.algorithm(Rate::GIGABIT).map(|algorithm| algorithm.feedback()).unwrap_or_default()
+    }
+
     /// The first value that is out of range: its keys, and what it may be.
     pub(crate) fn fault(&self) -> Option<(Vec<&'static str>, &'static str)> {
-        let is_power_of_two = PATH_MTUS.iter().any(|&mtu| u64::from(mtu) == self.path_mtu());
+        let is_path_mtu = self.path_mtu().try_into().is_ok_and(|mtu| PATH_MTUS.contains(&mtu));
         let faults = [
             (
                 self.congestion_control == AlgorithmName::Window
@@ -97,7 +109,12 @@ impl HostFile {
                 "congestion_control",
                 "`window` needs `retransmit: selective`",
             ),
-            (!is_power_of_two, "path_mtu", "it is 64, 128, 256, 512, 1024, 2048 or 4096"),
+            (!is_path_mtu, "path_mtu", "it is 64 to 15000"),
+            (
+                self.window_follows_rate && self.window.0.is_none(),
+                "window_follows_rate",
+                "this needs a `window`",
+            ),
             (
                 self.timeout.0.is_some_and(|time| time.0 < Duration::from_nanos(100)),
                 "timeout",
@@ -132,17 +149,16 @@ impl HostFile {
             0 => Duration::MAX,
             _ => Duration::from_nanos(4096 << power),
         });
-        let chosen =
-            self.algorithms.all().into_iter().find(|(name, ..)| *name == self.congestion_control);
         HostSettings {
             obey_pfc: self.obey_pfc.unwrap_or(defaults.obey_pfc),
             path_mtu: self.path_mtu() as u32,
             retransmit: self.retransmit,
-            congestion_control: chosen.map(|(.., keys)| keys.algorithm(speed)),
+            congestion_control: self.algorithm(speed),
             timeout: self.timeout.0.map(|time| time.0).or(of_queue_pair),
             retry_count: self.retry_count,
             ack_every: self.ack_every.map_or(defaults.ack_every, u64::from),
             window: self.window.0.map(|size| size.0),
+            window_follows_rate: self.window_follows_rate,
             cnp_interval: self.algorithms.dcqcn.cnp_interval(),
             cnp_dscp: self.cnp_dscp.unwrap_or(defaults.cnp_dscp),
             receive_rate: self.receive_rate.0.map(|rate| rate.0),

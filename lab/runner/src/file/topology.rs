@@ -7,7 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, Deserializer, MapAccess, Visitor};
-use weir_pipeline::units::Rate;
+use weir_pipeline::units::{Bytes, Rate};
 use weir_quantity::{Cable, FromText, Off, OrWord, Probability, Ratio, Text};
 use weir_sim::setup::{Loss, LossRule, LostFrames};
 
@@ -67,6 +67,8 @@ pub(crate) struct Rail {
     /// The links between rails and spines.
     #[serde(default)]
     pub(crate) uplink: LinkFile,
+    /// Gives each server a switch of its own, from server1, and each of its hosts this link to it.
+    pub(crate) scale_up: Option<LinkFile>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -94,6 +96,8 @@ pub(crate) struct LinkFile {
     pub(crate) cable: Option<Text<Cable>>,
     /// The IP MTU. The default fits the hosts' path MTU.
     pub(crate) mtu: Option<u32>,
+    /// What a RoCE packet over IPv4 takes on the line beyond its payload. Ethernet's is 82B, and only a lab's own clock can have another.
+    pub(crate) overhead: Option<Text<Bytes>>,
     /// The frames that it loses in each direction, or `off`.
     pub(crate) loss: Option<OrWord<LossFile, Off>>,
 }
@@ -111,6 +115,7 @@ impl LinkFile {
         self.speedup = other.speedup.or(self.speedup);
         self.cable = other.cable.or(self.cable);
         self.mtu = other.mtu.or(self.mtu);
+        self.overhead = other.overhead.or(self.overhead);
         self.loss = other.loss.or(self.loss);
     }
 }

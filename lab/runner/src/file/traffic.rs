@@ -1,5 +1,6 @@
 //! The keys of one entry under `traffic`.
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -25,6 +26,9 @@ pub(crate) struct TrafficFile {
     /// How long each of its ranks computes before each collective.
     #[serde(default)]
     pub(crate) compute: Text<Duration>,
+    /// The hosts of a job that compute for longer, and by how much.
+    #[serde(default)]
+    pub(crate) stragglers: IndexMap<String, Text<Duration>>,
     /// Deals a job's hosts into this many groups, each with a collective of its own.
     pub(crate) stride: Option<u16>,
     /// Whether a job's ranks are placed at random.
@@ -55,7 +59,10 @@ pub(crate) struct TrafficFile {
     /// The IP version.
     #[serde(default)]
     pub(crate) ip: IpVersion,
-    /// When it starts.
+    /// The entries whose flows must all have finished first.
+    #[serde(default)]
+    pub(crate) after: Vec<String>,
+    /// When it starts, or with `after` how long it then waits.
     #[serde(default)]
     pub(crate) start: Text<Duration>,
     /// When it stops.
@@ -65,6 +72,15 @@ pub(crate) struct TrafficFile {
     /// With `load`: rows of a size and a percentage, or the name of a file of them.
     #[schemars(with = "Option<Vec<Vec<String>>>")]
     pub(crate) sizes: Option<IgnoredAny>,
+    /// What the numbers in `sizes` or `flows` count: 1B, or the payload of a packet.
+    pub(crate) unit: Option<Text<Bytes>>,
+    /// A table with a row for each flow: the name of its file, or its lines.
+    pub(crate) flows: Option<String>,
+    /// The columns of `flows`, if it has no heading.
+    pub(crate) columns: Option<Vec<String>>,
+    /// The time in `flows` that is the entry's start.
+    #[serde(default)]
+    pub(crate) origin: Text<Duration>,
     /// A capture to replay.
     pub(crate) pcap: Option<String>,
     /// A shell command, which makes the lab run in real time.

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use weir_config::yaml::{Error, Node, Value, split_path, unknown_name};
 use weir_pipeline::units::{Duration, Priorities};
 use weir_sim::setup::{NodeSettings, Outage, Setup, Stage};
+use weir_sim::topology::NodePort;
 
 use super::setup::{Background, Builder, Planned};
 use super::{Fixed, Names};
@@ -173,7 +174,7 @@ fn roce_host(fixed: &Fixed, name: &str) -> Result<usize, String> {
 
 fn storm_change(fixed: &Fixed, setup: &Setup, storm: &StormFile) -> Result<Change, String> {
     let host = roce_host(fixed, &storm.host)?;
-    let port = setup.uplink(&fixed.layout.topology, host);
+    let port = setup.uplink(&fixed.layout.topology, NodePort::first(host));
     let Some(name) = &storm.class else {
         return Ok(Change::Storm { host, priorities: port.classes.select(|class| class.lossless) });
     };

@@ -49,6 +49,15 @@ impl Fixed {
         } else {
             traffic::program_hosts(&topology, file).into_iter().collect()
         };
+        let is_plain = |&host: &usize| {
+            topology.ports(host).count() == 1 && topology.is_switch(topology.uplink(host).node)
+        };
+        if let Some(&host) = program_hosts.iter().find(|host| !is_plain(host)) {
+            let name = topology.name(host);
+            let message =
+                format!("`{name}` runs programs, so it can have only one link, to a switch");
+            return Err(tree.error(&["topology"], message).into());
+        }
         let raw_hosts =
             program_hosts.iter().copied().filter(|&host| is_raw(tree, topology.name(host)));
         let raw_hosts = raw_hosts.collect();
@@ -109,7 +118,8 @@ fn shortest_frame(file: &LabFile, tree: &Node) -> Option<u64> {
         .map(|size| size.0);
     let is_known = file.events.is_empty()
         && file.traffic.values().all(|entry| entry.collective.is_none())
-        && file.traffic.values().all(|entry| entry.pcap.is_none() && entry.load.is_none());
+        && file.traffic.values().all(|entry| entry.pcap.is_none() && entry.load.is_none())
+        && file.traffic.values().all(|entry| entry.flows.is_none());
     is_known
         .then(|| sizes.chain(path_mtus).fold(1024, |shortest, size| size.0.min(shortest)) + HEADERS)
 }

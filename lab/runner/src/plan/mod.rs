@@ -4,13 +4,13 @@ mod cell_timeouts;
 mod described;
 mod events;
 mod fixed;
+mod hosts;
+mod links;
 mod names;
 mod nics;
-mod replay;
 mod request;
 mod routes;
 mod setup;
-mod sizes;
 mod switches;
 mod topology;
 mod traffic;
@@ -25,8 +25,8 @@ pub(crate) use names::Names;
 pub(crate) use request::Purpose;
 pub use request::{Mode, Request};
 pub(crate) use setup::Background;
-pub(crate) use sizes::Sizes;
 pub use traffic::{Command, Traffic};
+pub(crate) use traffic::{Sizes, USUAL_PORT};
 use weir_config::Failure;
 use weir_config::switch::{Clock, check_version};
 use weir_config::yaml::Node;
@@ -128,9 +128,9 @@ impl Lab {
         let is_endless = |flow: &Flow| {
             flow.size.is_none() && flow.stop.is_none() && !matches!(flow.kind, FlowKind::Replay(_))
         };
-        let by_traffic =
-            (!traffic.flows.is_empty() && !traffic.flows.iter().any(is_endless) && !is_open_ended)
-                .then(|| expected_end(&traffic, &planned.setup));
+        let has_traffic = !traffic.flows.is_empty() || !traffic.tasks.is_empty();
+        let by_traffic = (has_traffic && !traffic.flows.iter().any(is_endless) && !is_open_ended)
+            .then(|| expected_end(&traffic, &planned.setup));
         let expected_end =
             by_traffic.into_iter().chain(file.duration.map(|duration| duration.0)).min();
         let (stages, backgrounds) = events::stages(&fixed, &tree, &file, planned)?;
@@ -240,11 +240,10 @@ impl Lab {
 
     /// Only what crosses from one switch to another is scheduled.
     pub(crate) fn idle_fabric(&self) -> Option<String> {
-        let switch_of = |host| self.topology().uplink(host).node;
         let is_local = |flow: &Flow| {
-            let switch = self.stages[0].setup.switch(switch_of(flow.from));
-            switch_of(flow.from) == switch_of(flow.to)
-                && switch.is_some_and(|own| own.scheduled.is_some())
+            let [first, last] = flow.nics().map(|nic| self.topology().peer(nic).node);
+            first == last
+                && self.stages[0].setup.switch(first).is_some_and(|own| own.scheduled.is_some())
         };
         let flows = &self.traffic.flows;
         (!flows.is_empty() && flows.iter().all(is_local)).then(|| {
@@ -261,6 +260,7 @@ impl Lab {
     /// Whether it has traffic that can finish. If not, it runs until its `end`.
     pub(crate) fn ends_with_traffic(&self) -> bool {
         !self.traffic.flows.is_empty()
+            || !self.traffic.tasks.is_empty()
             || self.traffic.commands.iter().any(|command| !command.is_background)
     }
 
@@ -314,7 +314,7 @@ impl Lab {
 fn expected_end(traffic: &Traffic, setup: &Setup) -> Duration {
     let slowest = setup.links.iter().map(|link| link.speed).min().unwrap_or(Rate::GIGABIT);
     let mut busy = BTreeMap::<_, Duration>::new();
-    let mut latest = Duration::ZERO;
+    let mut latest = traffic.tasks_end;
     for flow in &traffic.flows {
         let rate = flow.rate.map_or(slowest, |rate| rate.min(slowest));
         let length = match &flow.kind {

@@ -27,6 +27,11 @@ impl Builder<'_> {
                     let message = "a route leads elsewhere, by at least one neighbouring switch";
                     return Err(fail(message.into()));
                 }
+                if topology.ports(node).count() > 1 && !topology.is_switch(node) {
+                    return Err(fail(
+                        "this host has several links; name one of its switches".into(),
+                    ));
+                }
                 detours.insert((switch, node), cables);
             }
         }

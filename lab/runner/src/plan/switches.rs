@@ -6,7 +6,7 @@ use ipnet::IpNet;
 use weir_config::Failure;
 use weir_config::switch::{Interface, Resolved, SwitchConfig};
 use weir_config::yaml::{Error, Node, Origin, unknown_name};
-use weir_pipeline::settings::DEFAULT_VLAN;
+use weir_pipeline::settings::{DEFAULT_VLAN, PortSettings};
 use weir_pipeline::units::PortId;
 use weir_sim::setup::LinkSetup;
 use weir_sim::topology::{Addresses, CableId, NodePort, Role};
@@ -65,6 +65,26 @@ impl Builder<'_> {
         resolve(None)
     }
 
+    /// The port that a switch would have on a link between two hosts, which gives them their classes.
+    pub(super) fn direct_port(
+        &self,
+        cable: CableId,
+        links: &[Arc<LinkSetup>],
+    ) -> Result<PortSettings, Error> {
+        let origin = Origin::nowhere(&self.fixed.layout.topology.cable_name(cable));
+        let keys = link_keys(&links[cable.link()], &origin).into_iter();
+        let port =
+            Node::map(keys.map(|(key, node)| (key.into(), node)), &origin).under("ports.link");
+        let mut written = self.tree.get("switch").cloned();
+        if let Some(layer) = &mut written {
+            layer.take("ports");
+        }
+        let config = SwitchConfig::from_layers([port].into_iter().chain(written))?;
+        let mut resolved =
+            config.resolve(self.fixed.mode.clock(), &[self.interface(cable, links)])?;
+        Ok(resolved.settings.ports.swap_remove(0))
+    }
+
     /// What the lab says of all switches, and then of this one.
     pub(super) fn switch_layers(&self, switch: usize) -> Vec<Node> {
         let own = self
@@ -83,6 +103,7 @@ impl Builder<'_> {
         let outside = self.fixed.outside.get(&self.fixed.layout.topology.end(cable).node).copied();
         Interface {
             mtu: links[cable.link()].mtu,
+            framing: links[cable.link()].framing,
             ..outside.unwrap_or(Interface::assumed(Addresses::port_mac(cable)))
         }
     }
@@ -108,11 +129,7 @@ impl Builder<'_> {
         let (mut ports, mut macs) = (Vec::new(), Vec::new());
         for (&cable, name) in topology.nodes[switch].cables.iter().zip(port_names) {
             let (link, peer) = (&links[cable.link()], topology.end(cable).node);
-            let mut port = vec![
-                ("speed", text(&format_args!("{}bps", link.speed.0))),
-                ("mtu", text(&link.mtu)),
-                ("cable", text(&format_args!("{}ps", link.delay.0))),
-            ];
+            let mut port = link_keys(link, origin);
             if let Some(frame) = self.fixed.shortest_frame.filter(|_| self.fixed.mode == Mode::Wire)
             {
                 // Chunks are real memory here. Each data frame may bring an ACK and a CNP.
@@ -126,7 +143,8 @@ impl Builder<'_> {
                     port.push(("addresses", list(layout.port_addresses(cable))));
                     port.push(("fabric_link", text(&true)));
                 }
-                Role::Host => macs.push((Addresses::mac(peer).to_string(), text(name))),
+                Role::Host => macs
+                    .push((layout.addresses.nic_mac(topology.end(cable)).to_string(), text(name))),
                 Role::Outside { .. } => {}
             }
             ports.push((name.clone(), map(port)));
@@ -151,6 +169,14 @@ impl Builder<'_> {
     }
 }
 
+fn link_keys(link: &LinkSetup, origin: &Origin) -> Vec<(&'static str, Node)> {
+    vec![
+        ("speed", Node::scalar(format_args!("{}bps", link.speed.0), origin)),
+        ("mtu", Node::scalar(link.mtu, origin)),
+        ("cable", Node::scalar(format_args!("{}ps", link.delay.0), origin)),
+    ]
+}
+
 /// Refuses a port that the switch lacks, and settings that both ends of a link must share.
 pub(super) fn check_ports(layer: &Node, names: &[String]) -> Result<(), Error> {
     let ports = layer.get("ports").into_iter().flat_map(Node::entries);
@@ -160,7 +186,8 @@ pub(super) fn check_ports(layer: &Node, names: &[String]) -> Result<(), Error> {
             unknown_name("port", name, names.iter().map(String::as_str)),
         ));
     }
-    let settings = ports.map(|(_, port)| port).chain(layer.get("port_defaults"));
+    let by_speed = layer.get("by_speed").into_iter().flat_map(Node::entries);
+    let settings = ports.chain(by_speed).map(|(_, port)| port).chain(layer.get("port_defaults"));
     for (port, key) in
         settings.flat_map(|port| ["speed", "mtu", "interface", "addresses"].map(|key| (port, key)))
     {

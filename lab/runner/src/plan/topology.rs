@@ -1,7 +1,7 @@
 //! Makes a topology of a lab's `topology`, and gathers what is written of each link.
 
 use weir_config::yaml::{Error, Node};
-use weir_sim::topology::{Role, Shape, ShapeLink, Topology};
+use weir_sim::topology::{LinkKind, Role, Shape, ShapeLink, Topology};
 
 use super::Names;
 use crate::file::{EndFile, LabFile, LinkFile, TopologyFile};
@@ -23,9 +23,15 @@ pub(super) fn build(file: &LabFile, tree: &Node) -> Result<(Topology, Vec<LinkFi
         file.topology.rail.as_ref().map(|shape| &shape.uplink),
     ];
     let uplink = uplink.into_iter().flatten().next();
-    for ShapeLink { ends: [a, b], is_uplink } in &shape.links {
+    let scale_up = file.topology.rail.as_ref().and_then(|shape| shape.scale_up.as_ref());
+    for ShapeLink { ends: [a, b], kind } in &shape.links {
         link_by_name(&mut topology, a, b).map_err(|message| tree.error(&["topology"], message))?;
-        settings.push(uplink.filter(|_| *is_uplink).cloned().unwrap_or_default());
+        let own = match kind {
+            LinkKind::Plain => None,
+            LinkKind::Uplink => uplink,
+            LinkKind::ScaleUp => scale_up,
+        };
+        settings.push(own.cloned().unwrap_or_default());
     }
     for (index, ((a, b, _), own)) in written.iter().zip(&file.topology.links).enumerate() {
         let fail = |message| tree.error(&["topology", "links", &index.to_string()], message);
@@ -118,7 +124,10 @@ fn shape(file: &TopologyFile) -> Result<Shape, String> {
             Shape::leaf_spine(clos.leaves, clos.spines, clos.hosts_per_leaf)
         }
         (None, None, Some(tree), None) => Shape::fat_tree(tree.k),
-        (None, None, None, Some(rail)) => Shape::rail(rail.servers, rail.rails, rail.spines),
+        (None, None, None, Some(rail)) => Shape::rail(rail.servers, rail.rails, rail.spines)
+            .and_then(|shape| {
+                if rail.scale_up.is_some() { shape.with_servers(rail.rails) } else { Ok(shape) }
+            }),
         _ => return Err("write only one of `star`, `leaf_spine`, `fat_tree` and `rail`".into()),
     };
     shape.map_err(|error| error.to_string())

@@ -10,7 +10,7 @@ use weir_sim::setup::{NodeSettings, Setup};
 pub fn switch_findings(setup: &Setup, switch: &Settings, counted: &Snapshot) -> Vec<Finding> {
     let expects_loss = setup.nodes.iter().all(|node| match &**node {
         NodeSettings::Switch(_) => true,
-        NodeSettings::Host(host) => host.retransmit == Retransmit::Selective,
+        NodeSettings::Host(nics) => nics[0].retransmit == Retransmit::Selective,
         NodeSettings::Nic(_) => false,
     });
     let mut found = findings::find(switch, counted);

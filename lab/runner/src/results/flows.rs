@@ -9,7 +9,6 @@ use weir_sim::flow::{Flow, FlowKind, Timing};
 use super::ideal::Ideal;
 use super::{Results, rounded};
 use crate::plan::Lab;
-use crate::reading::Reading;
 
 /// The upper ends of the sizes that slowdown is reported for.
 const SIZE_BINS: [u64; 6] = [1000, 10_000, 100_000, 1_000_000, 10_000_000, u64::MAX];
@@ -43,6 +42,25 @@ pub struct FlowResult {
     pub undelivered_frames: u64,
     /// It ran out of retries.
     pub failed: bool,
+    /// The mean of those that its sender timed while it was measured.
+    pub round_trip_ns: Option<u64>,
+    #[serde(skip)]
+    pub(crate) books: Books,
+}
+
+/// What other results take from a flow.
+#[derive(Debug, Default)]
+pub(crate) struct Books {
+    pub(super) start: Duration,
+    pub(crate) finished_at: Option<Duration>,
+    /// Since measuring began: its payload, and in a job for how long its receiver has computed.
+    pub(super) measured_bytes: u64,
+    pub(super) computed: Duration,
+    corrupt: u64,
+    /// It had ended when measuring began.
+    was_over: bool,
+    /// What ns-3 takes as its time alone.
+    pub(super) standalone_ns: u64,
 }
 
 /// The RoCE flows of one range of sizes.
@@ -59,7 +77,8 @@ pub struct SlowdownBin {
 }
 
 impl FlowResult {
-    fn new(
+    /// The readings are from the start of measuring, from its `stop` or else the end, and the end.
+    pub(crate) fn new(
         lab: &Lab,
         (flow, path): (&Flow, &Path),
         [before, at_stop, last]: [FlowReading; 3],
@@ -101,44 +120,45 @@ impl FlowResult {
             cnps: last.cnps,
             undelivered_frames: last.undelivered,
             failed: last.has_failed,
+            round_trip_ns: (last.round_trips.total_ns - before.round_trips.total_ns)
+                .checked_div(last.round_trips.count - before.round_trips.count),
+            books: Books {
+                start: flow.start,
+                finished_at,
+                measured_bytes: last.delivered.saturating_sub(before.delivered),
+                computed: Duration(last.computed.0.saturating_sub(before.computed.0)),
+                corrupt: last.corrupt,
+                was_over: before.finished_at.is_some()
+                    || flow.stop.is_some_and(|stop| stop <= lab.measure_from),
+                standalone_ns: ideal.standalone_in_ns3().as_nanos(),
+            },
         }
     }
 }
 
 impl Results {
-    pub(super) fn add_flows(
-        &mut self,
-        lab: &Lab,
-        reading: &Reading,
-        trace: &mut dyn FnMut(usize) -> Path,
-    ) {
+    pub(super) fn add_flows(&mut self, lab: &Lab, end: Duration) {
         let (totals, mut measured_bytes, mut goodputs) = (&mut self.totals, 0, Vec::new());
-        for (index, (flow, &readings)) in lab.traffic.flows.iter().zip(&reading.flows).enumerate() {
-            let result = FlowResult::new(lab, (flow, &trace(index)), readings, reading.end);
-            let [before, _, last] = readings;
-            measured_bytes += last.delivered.saturating_sub(before.delivered);
-            let was_over = before.finished_at.is_some()
-                || flow.stop.is_some_and(|stop| stop <= lab.measure_from);
-            goodputs.extend(
-                (flow.start < reading.end && !was_over).then_some(result.goodput_bps as f64),
-            );
+        for flow @ FlowResult { books, .. } in &self.flows {
+            measured_bytes += books.measured_bytes;
+            goodputs
+                .extend((books.start < end && !books.was_over).then_some(flow.goodput_bps as f64));
             totals.flows += 1;
-            totals.unfinished_flows += u64::from(flow.size.is_some() && !result.finished);
-            totals.failed_flows += u64::from(result.failed);
-            totals.delivered_bytes += last.delivered;
-            totals.messages += last.messages;
-            totals.retransmitted_frames += last.retransmitted;
-            totals.naks += last.naks;
-            totals.timeouts += last.timeouts;
-            totals.corrupt_frames += last.corrupt;
-            self.flows.push(result);
+            totals.unfinished_flows += u64::from(flow.size_bytes.is_some() && !flow.finished);
+            totals.failed_flows += u64::from(flow.failed);
+            totals.delivered_bytes += flow.delivered_bytes;
+            totals.messages += flow.messages;
+            totals.retransmitted_frames += flow.retransmitted_frames;
+            totals.naks += flow.naks;
+            totals.timeouts += flow.timeouts;
+            totals.corrupt_frames += books.corrupt;
         }
-        let seconds =
-            Duration(reading.end.0.saturating_sub(lab.measure_from.0).max(1)).as_secs_f64();
+        let seconds = Duration(end.0.saturating_sub(lab.measure_from.0).max(1)).as_secs_f64();
         totals.goodput_bps = (measured_bytes as f64 * 8.0 / seconds).round() as u64;
         totals.fairness = jain(&goodputs);
         let timed = lab.traffic.flows.iter().zip(&self.flows).filter_map(|(flow, result)| {
-            (flow.timing == Timing::AtOnce && flow.start >= lab.measure_from).then_some(result)
+            (flow.timing == Timing::AtOnce && result.books.start >= lab.measure_from)
+                .then_some(result)
         });
         [totals.slowdown_p50, totals.slowdown_p95, totals.slowdown_p99] =
             percentiles(timed.clone());
@@ -166,18 +186,22 @@ fn percentiles<'a>(flows: impl Iterator<Item = &'a FlowResult>) -> [Option<f64>;
     })
 }
 
+/// Each range of sizes that slowdown is reported for: above the first number, and up to the second.
+pub(crate) fn size_ranges() -> impl Iterator<Item = (String, u64, u64)> {
+    std::iter::once(0).chain(SIZE_BINS).zip(SIZE_BINS).map(|(low, high)| match high {
+        u64::MAX => (format!("{}+", Bytes(low)), low, high),
+        _ => (format!("{}-{}", Bytes(low), Bytes(high)), low, high),
+    })
+}
+
 fn bins<'a>(flows: impl Iterator<Item = &'a FlowResult> + Clone) -> Vec<SlowdownBin> {
-    let bin = |(low, high): (u64, u64)| {
+    let bin = |(name, low, high)| {
         let inside = flows.clone().filter(|flow| {
             flow.op != "udp" && flow.size_bytes.is_some_and(|size| low < size && size <= high)
         });
         let [p50, p95, p99] = percentiles(inside.clone());
         SlowdownBin {
-            name: if high == u64::MAX {
-                format!("{}+", Bytes(low))
-            } else {
-                format!("{}-{}", Bytes(low), Bytes(high))
-            },
+            name,
             flows: inside.clone().count() as u64,
             unfinished_flows: inside.filter(|flow| !flow.finished).count() as u64,
             p50,
@@ -185,10 +209,5 @@ fn bins<'a>(flows: impl Iterator<Item = &'a FlowResult> + Clone) -> Vec<Slowdown
             p99,
         }
     };
-    std::iter::once(0)
-        .chain(SIZE_BINS)
-        .zip(SIZE_BINS)
-        .map(bin)
-        .filter(|bin| bin.flows > 0)
-        .collect()
+    size_ranges().map(bin).filter(|bin| bin.flows > 0).collect()
 }

@@ -1,6 +1,7 @@
 //! What a flow could do alone on the path that it took.
 
-use weir_pipeline::units::{Duration, Rate};
+use weir_pipeline::units::{Bytes, Duration, Rate};
+use weir_pipeline::wire::ethernet::Framing;
 use weir_sim::engine::Path;
 use weir_sim::flow::{Flow, FlowKind};
 use weir_sim::host::Transfer;
@@ -10,10 +11,12 @@ use weir_sim::topology::CableId;
 
 use crate::plan::Lab;
 
-/// Ethernet, IPv4 and UDP, with preamble, FCS and gap.
-const UDP_OVERHEAD: u64 = 66;
+/// Ethernet, IPv4 and UDP.
+const UDP_HEADERS: i64 = 42;
+/// What the HPCC family of ns-3 simulators counts for each packet's headers.
+const NS3_HEADERS: u64 = 48;
 /// BTH and ICRC.
-const ROCE_OVERHEAD: u64 = 16;
+const ROCE_OVERHEAD: i64 = 16;
 const AETH: u64 = 4;
 const RETH: u64 = 16;
 
@@ -60,6 +63,8 @@ pub(super) struct Ideal<'a> {
     /// One QP on one path, so its frames keep their order.
     is_in_order: bool,
     path_mtu: u32,
+    /// The least of its links'.
+    framing: i64,
 }
 
 impl<'a> Ideal<'a> {
@@ -69,8 +74,12 @@ impl<'a> Ideal<'a> {
             |steps: &[Vec<CableId>]| steps.iter().map(|step| Hop::new(lab, stages, step)).collect();
         let path_mtu =
             |host| stages[0].setup.host(host).map_or(u32::MAX, |settings| settings.path_mtu);
+        let cables = path.out.iter().chain(&path.back).flatten();
+        let links =
+            cables.flat_map(|cable| stages.iter().map(|stage| &stage.setup.links[cable.link()]));
         Self {
             flow,
+            framing: links.map(|link| link.framing.0).min().unwrap_or(Framing::ETHERNET.0).into(),
             out: hops(&path.out),
             back: hops(&path.back),
             is_in_order: flow.queue_pairs() == 1 && path.out.iter().all(|step| step.len() == 1),
@@ -83,8 +92,20 @@ impl<'a> Ideal<'a> {
         self.out.iter().map(|hop| hop.capacity).min().unwrap_or(Rate::GIGABIT)
     }
 
-    fn overhead(&self) -> u64 {
-        UDP_OVERHEAD + if self.flow.is_v6 { 20 } else { 0 }
+    /// What a UDP frame takes on the line beyond its payload and `more` bytes of headers.
+    fn overhead(&self, more: i64) -> u64 {
+        (UDP_HEADERS + if self.flow.is_v6 { 20 } else { 0 } + self.framing + more).max(0) as u64
+    }
+
+    /// The round trip of a full payload, and then all its packets at the narrowest step.
+    pub(super) fn standalone_in_ns3(&self) -> Duration {
+        let (size, mtu) = (self.flow.size.unwrap_or(0), u64::from(self.path_mtu));
+        let hops =
+            self.out.iter().map(|hop| hop.delay + hop.delay + hop.speed.time_for(Bytes(mtu)));
+        let narrowest = self.out.iter().map(|hop| hop.speed).min().unwrap_or(Rate::GIGABIT);
+        hops.fold(narrowest.time_for(Bytes(size + size.div_ceil(mtu) * NS3_HEADERS)), |all, hop| {
+            all + hop
+        })
     }
 
     /// The line time that `payload` takes, in bytes. Only a stream knows its `frames`.
@@ -99,11 +120,11 @@ impl<'a> Ideal<'a> {
                     Operation::Send => 0,
                 };
                 let extra = payload.div_ceil(part.message) * per_message;
-                (part.packets(), self.overhead() + ROCE_OVERHEAD, extra)
+                (part.packets(), self.overhead(ROCE_OVERHEAD), extra)
             }
-            FlowKind::Udp { .. } => (frames, self.overhead(), 0),
+            FlowKind::Udp { .. } => (frames, self.overhead(0), 0),
             // What follows the IP header counts as payload.
-            FlowKind::Replay(_) => (frames, self.overhead() - 8, 0),
+            FlowKind::Replay(_) => (frames, self.overhead(-8), 0),
         };
         payload + frames * each + extra
     }
@@ -112,7 +133,7 @@ impl<'a> Ideal<'a> {
     /// one goes the rest of the way; the step that makes this longest is the bottleneck.
     pub(super) fn completion(&self, size: u64) -> f64 {
         let transfer = self.flow.transfer(Some(size), self.path_mtu);
-        let headers = self.overhead() + ROCE_OVERHEAD;
+        let headers = self.overhead(ROCE_OVERHEAD);
         let (first, last) = if self.is_in_order {
             let [first, last] = [0, transfer.packets() - 1].map(|psn| transfer.piece(psn).1 as u64);
             (self.wire_bytes(first, 1), headers + last)

@@ -4,6 +4,7 @@
 
 mod dcqcn;
 mod export;
+mod fct;
 mod findings;
 mod flows;
 mod ideal;
@@ -14,6 +15,7 @@ mod workloads;
 pub use dcqcn::DcqcnResult;
 pub use export::cell as csv_cell;
 pub use findings::switch_findings;
+pub(crate) use flows::size_ranges;
 pub use flows::{FlowResult, SlowdownBin};
 pub use nodes::{DropEntry, HostResult, LinkResult};
 use serde::Serialize;
@@ -22,7 +24,6 @@ use weir_config::findings::Finding;
 use weir_pipeline::counters::sample::Sample;
 use weir_pipeline::counters::{DropReason, Drops, Headlines, Snapshot};
 use weir_pipeline::units::Duration;
-use weir_sim::engine::Path;
 pub use workloads::{JobResult, ReadsResult};
 
 pub use crate::expect::Verdict;
@@ -116,6 +117,8 @@ pub struct Totals {
 #[derive(Debug)]
 pub struct SwitchResult {
     pub name: String,
+    /// As it was at the start.
+    pub queueing: &'static str,
     pub counters: Snapshot,
     /// Why it sent no pause, or marked nothing.
     pub notes: Vec<String>,
@@ -127,6 +130,7 @@ impl Serialize for SwitchResult {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("name", &self.name)?;
+        map.serialize_entry("queueing", self.queueing)?;
         map.serialize_entry("buffer", &self.counters.buffer)?;
         if !self.is_abridged {
             map.serialize_entry("ports", &self.counters.ports)?;
@@ -169,8 +173,7 @@ pub struct Line {
 }
 
 impl Results {
-    /// `trace` gives the path of the flow with a number.
-    pub(crate) fn new(lab: &Lab, reading: Reading, trace: &mut dyn FnMut(usize) -> Path) -> Self {
+    pub(crate) fn new(lab: &Lab, reading: Reading, flows: Vec<FlowResult>) -> Self {
         let mut results = Self {
             lab: lab.name.clone(),
             mode: lab.mode(),
@@ -185,7 +188,7 @@ impl Results {
             expectations: Vec::new(),
             findings: Vec::new(),
             drops: Vec::new(),
-            flows: Vec::new(),
+            flows,
             slowdown: Vec::new(),
             jobs: Vec::new(),
             reads: Vec::new(),
@@ -206,7 +209,7 @@ impl Results {
             });
         }
         results.explain_end(lab, reading.end);
-        results.add_flows(lab, &reading, trace);
+        results.add_flows(lab, reading.end);
         results.add_dcqcn(lab);
         results.add_workloads(lab, &reading);
         results.add_links(lab, &reading);

@@ -5,6 +5,7 @@ use ts_rs::TS;
 use weir_config::findings::{self, Finding};
 use weir_config::switch::nic;
 use weir_pipeline::counters::{DropReason, Drops, PauseCounters, Snapshot};
+use weir_pipeline::settings::Queueing;
 use weir_pipeline::units::{Duration, Priorities, Time};
 use weir_sim::host::HostCounters;
 use weir_sim::setup::NodeSettings;
@@ -89,7 +90,12 @@ impl Results {
             let name = lab.topology().name(node);
             match reading {
                 NodeReading::Switch(snapshot) if lab.topology().is_switch(node) => {
-                    self.add_switch(name, snapshot)
+                    let settings = lab.stages[0].setup.switch(node);
+                    self.add_switch(
+                        name,
+                        settings.map(|own| own.queueing).unwrap_or_default(),
+                        snapshot,
+                    )
                 }
                 NodeReading::Switch(snapshot) => self.add_nic(name, &snapshot),
                 NodeReading::Host { .. } if lab.fixed.raw_hosts.contains(&node) => {
@@ -104,7 +110,7 @@ impl Results {
                         name,
                         counters,
                         *drops,
-                        Priorities::ALL.map(|priority| pauses[priority]),
+                        pauses.iter().flat_map(|nic| Priorities::ALL.map(|priority| nic[priority])),
                         0,
                     );
                 }
@@ -118,7 +124,7 @@ impl Results {
         });
     }
 
-    fn add_switch(&mut self, name: &str, counters: Snapshot) {
+    fn add_switch(&mut self, name: &str, queueing: Queueing, counters: Snapshot) {
         for (port, class, reason, frames) in counters.drop_entries() {
             self.add_drops(
                 format!("{name}:{}", port.name),
@@ -138,6 +144,7 @@ impl Results {
         }
         self.switches.push(SwitchResult {
             name: name.into(),
+            queueing: queueing.name(),
             notes: findings::explain_silence(&counters),
             counters,
             is_abridged: false,

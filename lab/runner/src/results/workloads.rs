@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 use ts_rs::TS;
-use weir_pipeline::units::{Duration, Time};
-use weir_sim::engine::FlowReading;
+use weir_pipeline::units::Duration;
 use weir_sim::job::{Collective, Job};
 
+use super::flows::Books;
 use super::{Results, rounded};
 use crate::plan::Lab;
 use crate::reading::Reading;
@@ -46,20 +46,18 @@ pub struct ReadsResult {
 }
 
 impl JobResult {
-    fn new(job: &Job, flows: &[&[FlowReading; 3]], measure_from: Duration) -> Self {
-        let finished_at = flows
-            .iter()
-            .try_fold(Time::ZERO, |all, readings| Some(all.max(readings[2].finished_at?)));
-        let time = finished_at.map(|at| at.since(Time::ZERO + job.start));
-        let measured = finished_at.map(|at| at.since(Time::ZERO + job.start.max(measure_from)));
-        let growth = |count: fn(&FlowReading) -> u64| {
-            let each =
-                flows.iter().map(|[before, _, last]| count(last).saturating_sub(count(before)));
-            each.map(|growth| growth as f64).sum::<f64>() / flows.len() as f64
+    fn new(job: &Job, flows: &[&Books], measure_from: Duration) -> Self {
+        let finished_at =
+            flows.iter().try_fold(Duration::ZERO, |all, flow| Some(all.max(flow.finished_at?)));
+        let since = |start: Duration| finished_at.map(|at| Duration(at.0.saturating_sub(start.0)));
+        let start = flows.iter().map(|flow| flow.start).min().unwrap_or_default();
+        let (time, measured) = (since(start), since(start.max(measure_from)));
+        let mean = |count: fn(&Books) -> u64| {
+            flows.iter().map(|flow| count(flow) as f64).sum::<f64>() / flows.len() as f64
         };
         let iterations =
-            job.iterations as f64 * growth(|reading| reading.delivered) / job.flow_size() as f64;
-        let computing = growth(|reading| reading.computed.0).round() as u64;
+            job.iterations as f64 * mean(|flow| flow.measured_bytes) / job.flow_size() as f64;
+        let computing = mean(|flow| flow.computed.0).round() as u64;
         let waiting = measured.filter(|_| iterations > 0.0);
         let waiting = waiting.map(|time| Duration(time.0.saturating_sub(computing).max(1)));
         let rate = waiting.map(|time| job.size as f64 * iterations * 8.0 / time.as_secs_f64());
@@ -84,13 +82,8 @@ impl JobResult {
 impl Results {
     pub(super) fn add_workloads(&mut self, lab: &Lab, reading: &Reading) {
         for job in &lab.traffic.jobs {
-            let flows = lab
-                .traffic
-                .flows
-                .iter()
-                .zip(&reading.flows)
-                .filter(|(flow, _)| flow.name == job.name);
-            let flows: Vec<_> = flows.map(|(_, readings)| readings).collect();
+            let flows = self.flows.iter().filter(|flow| *flow.name == *job.name);
+            let flows: Vec<_> = flows.map(|flow| &flow.books).collect();
             self.jobs.push(JobResult::new(job, &flows, lab.measure_from));
         }
         for (name, reads) in &reading.reads {

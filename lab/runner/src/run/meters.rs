@@ -37,12 +37,14 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
                 (NodeReading::Host { counters, drops, pauses }, Element::Host(host)) => {
                     counts.drops += drops.total();
                     counts.headlines.cnps += counters.cnps_sent;
-                    counts.headlines.credit_updates += Priorities::ALL
-                        .map(|priority| pauses[priority].credit_updates_sent)
-                        .sum::<u64>();
-                    counts.retransmitted_frames += host.retransmitted;
-                    counts.headlines.pause_frames +=
-                        Priorities::ALL.map(|priority| pauses[priority].xoff_sent).sum::<u64>();
+                    counts.retransmitted_frames +=
+                        host.nics.iter().map(|nic| nic.retransmitted).sum::<u64>();
+                    for pause in
+                        pauses.iter().flat_map(|nic| Priorities::ALL.map(|priority| nic[priority]))
+                    {
+                        counts.headlines.credit_updates += pause.credit_updates_sent;
+                        counts.headlines.pause_frames += pause.xoff_sent;
+                    }
                 }
                 _ => {}
             }
@@ -69,7 +71,7 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
 fn paused_ns(nodes: &[NodeReading], from: NodePort, to: NodePort) -> u64 {
     match (nodes.get(from.node), nodes.get(to.node)) {
         (Some(NodeReading::Host { pauses, .. }), _) => {
-            Priorities::ALL.map(|priority| pauses[priority].stopped_ns()).sum()
+            Priorities::ALL.map(|priority| pauses[from.port.index()][priority].stopped_ns()).sum()
         }
         (Some(NodeReading::Switch(snapshot)), _) => snapshot.ports[from.port.index()]
             .classes

@@ -6,6 +6,7 @@
 
 mod capture;
 mod change;
+mod flows;
 mod meters;
 mod progress;
 mod runner;
@@ -17,7 +18,7 @@ pub mod wire;
 #[path = "no_wire.rs"]
 pub(crate) mod wire;
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
 pub use capture::Capture;
@@ -63,6 +64,12 @@ trait Engine {
     fn apply(&mut self, stage: &Stage) -> Result<(), Failure>;
     /// Tells the engine that the host has new work, so that it is polled.
     fn mark_dirty(&mut self, _host: usize) {}
+    /// The nodes that may have news of flows that others wait for.
+    fn hosts_with_news(&mut self) -> Range<usize> {
+        0..self.network().elements.len()
+    }
+    /// Tells the engine that such news will come, before its next stage.
+    fn expect_news(&mut self) {}
     fn driver_counts(&mut self, port: NodePort) -> Result<DriverCounts, Failure>;
     /// Whether all that was started has finished, and nothing is on its way.
     fn is_quiet(&mut self) -> bool;
@@ -98,6 +105,14 @@ where
 
     fn mark_dirty(&mut self, host: usize) {
         self.mark_dirty(host)
+    }
+
+    fn hosts_with_news(&mut self) -> Range<usize> {
+        self.host_with_news().map_or(0..0, |host| host..host + 1)
+    }
+
+    fn expect_news(&mut self) {
+        self.keep_in_order()
     }
 
     fn driver_counts(&mut self, port: NodePort) -> Result<DriverCounts, Failure> {

@@ -2,14 +2,14 @@
 
 use indexmap::IndexMap;
 use weir_pipeline::units::{Duration, Time};
-use weir_sim::flow::FlowKind;
+use weir_sim::flow::{Flow, FlowKind};
 
 use super::Engine;
 use super::runner::{HoldsLab, Runner};
 use crate::plan::Lab;
 
 /// With more flows than this, those of one traffic entry make one line.
-const MAX_FLOW_LINES: usize = 256;
+pub(super) const MAX_FLOW_LINES: usize = 256;
 /// Progress stays below 100% until the run has really ended.
 const ALMOST: f64 = 0.99;
 
@@ -26,16 +26,19 @@ pub(super) struct Deliveries {
     latest: Option<Duration>,
 }
 
+pub(super) fn line_name(lab: &Lab, flow: &Flow) -> String {
+    let [from, to] = [flow.from, flow.to].map(|host| lab.topology().name(host));
+    format!("{} {from}>{to}", flow.name)
+}
+
 impl Deliveries {
     fn new(lab: &Lab, running: Vec<usize>) -> Self {
-        let (flows, topology) = (&lab.traffic.flows, lab.topology());
+        let flows = &lab.traffic.flows;
         let (mut finished, mut lines) = (IndexMap::new(), Vec::new());
         let (mut size, mut latest) = (0_u64, Some(Duration::ZERO).filter(|_| !flows.is_empty()));
         for flow in flows {
             let name = match flows.len() {
-                ..=MAX_FLOW_LINES => {
-                    format!("{} {}>{}", flow.name, topology.name(flow.from), topology.name(flow.to))
-                }
+                ..=MAX_FLOW_LINES => line_name(lab, flow),
                 _ => flow.name.to_string(),
             };
             lines.push(finished.insert_full(name, 0).0);
@@ -54,7 +57,7 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
     /// Tells `visit` the number and the bytes of each flow that is still running.
     fn read_deliveries(&mut self, mut visit: impl FnMut(usize, u64)) -> &Deliveries {
         let mut all = self.deliveries.take().unwrap_or_else(|| {
-            let started = (0..self.flows.len()).filter(|&index| self.flows[index].place.is_some());
+            let started = (0..self.flows.len()).filter(|&index| self.flows[index].has_started());
             Deliveries::new(&self.lab, started.collect())
         });
         all.running.retain(|&index| {

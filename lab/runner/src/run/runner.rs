@@ -5,22 +5,22 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Instant;
 
-use indexmap::IndexMap;
 use weir_config::Failure;
 use weir_config::switch::nic;
 use weir_pipeline::counters::DriverCounts;
-use weir_pipeline::units::{Duration, PerPriority, PortId, Time};
-use weir_sim::engine::{Element, FlowReading, Place, Reads, Start, trace_path};
-use weir_sim::flow::Timing;
+use weir_pipeline::units::{Duration, PortId, Time};
+use weir_sim::engine::Element;
 use weir_sim::topology::NodePort;
 
-use super::progress::Deliveries;
+use super::flows::{FlowState, RETIRE_FROM};
+use super::progress::{Deliveries, MAX_FLOW_LINES};
 use super::series::{ReportSampler, SeriesSampler};
 use super::{Engine, Observer, Progress};
 use crate::memory;
 use crate::plan::{Lab, Mode};
 use crate::reading::{CableReading, NodeReading, Reading};
 use crate::results::Results;
+use crate::tasks::Agenda;
 
 /// How often a run looks at its progress, by the wall's clock.
 const LOOK_EVERY: std::time::Duration = std::time::Duration::from_millis(50);
@@ -34,13 +34,6 @@ pub(super) enum Action {
     Start(usize),
 }
 
-#[derive(Clone, Copy, Default)]
-pub(super) struct FlowState {
-    pub(super) place: Option<Place>,
-    at_measure: Option<FlowReading>,
-    at_stop: Option<FlowReading>,
-}
-
 /// A lab that is borrowed, or one that is shared, and so can be changed for another.
 pub(super) trait HoldsLab: Deref<Target = Lab> {}
 impl<L: Deref<Target = Lab>> HoldsLab for L {}
@@ -52,7 +45,13 @@ pub(super) struct Runner<L, E> {
     /// Latest first, so that the next action is popped off the end.
     pub(super) schedule: Vec<(Time, Action)>,
     pub(super) flows: Vec<FlowState>,
+    /// Of the flows that start by the schedule.
     pub(super) unstarted: usize,
+    /// The flows that have started and are not retired, and at how many to retire some.
+    pub(super) running: Vec<usize>,
+    pub(super) retire_at: usize,
+    pub(super) agenda: Agenda,
+    pub(super) is_measuring: bool,
     /// Made when it is first needed.
     pub(super) deliveries: Option<Deliveries>,
     /// Each cable's busy time when measuring began.
@@ -62,7 +61,8 @@ pub(super) struct Runner<L, E> {
 }
 
 pub(super) fn schedule(lab: &Lab) -> Vec<(Time, Action)> {
-    let flows = lab.traffic.flows.iter().enumerate();
+    let flows =
+        lab.traffic.flows.iter().enumerate().filter(|(index, _)| !lab.traffic.tasks.holds(*index));
     let stages =
         lab.stages.iter().enumerate().map(|(index, stage)| (stage.at, Action::Stage(index)));
     let starts = flows.clone().map(|(index, flow)| (flow.start, Action::Start(index)));
@@ -74,14 +74,21 @@ pub(super) fn schedule(lab: &Lab) -> Vec<(Time, Action)> {
 }
 
 impl<L: HoldsLab, E: Engine> Runner<L, E> {
-    pub(super) fn new(lab: L, engine: E) -> Self {
+    pub(super) fn new(lab: L, mut engine: E) -> Self {
+        if !lab.traffic.tasks.is_empty() {
+            engine.expect_news();
+        }
         let flows = lab.traffic.flows.len();
         Self {
             engine,
             end: Time::ZERO + lab.end,
             schedule: schedule(&lab),
-            flows: vec![FlowState::default(); flows],
-            unstarted: flows,
+            flows: (0..flows).map(|_| FlowState::Waiting).collect(),
+            unstarted: (0..flows).filter(|&flow| !lab.traffic.tasks.holds(flow)).count(),
+            running: Vec::new(),
+            retire_at: RETIRE_FROM,
+            agenda: Agenda::new(&lab.traffic.tasks, Time::ZERO),
+            is_measuring: false,
             deliveries: None,
             busy_before: Vec::new(),
             series: lab.sample.map(SeriesSampler::new),
@@ -140,13 +147,21 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
     pub(super) fn catch_up(&mut self) -> Result<(), Failure> {
         let (now, end) = (self.engine.now(), self.end);
         if let Some(mut series) = self.series.take_if(|sampler| sampler.next_at() <= now) {
+            let is_small = self.flows.len() <= MAX_FLOW_LINES;
+            let senders = if is_small { self.read_senders() } else { Vec::new() };
             let reading = self.read()?;
-            series.take(self.lab.topology(), reading, now);
+            series.take(&self.lab, reading, &senders, now);
             self.series = Some(series);
         }
         self.sample_for_report(|sampler| sampler.next_at() <= now)?;
+        self.take_news();
         while let Some((_, action)) = self.schedule.pop_if(|(at, _)| *at <= now && now < end) {
             self.act(action)?;
+        }
+        while now < end
+            && let Some(flow) = self.agenda.next_flow(&self.lab.traffic.tasks, now)
+        {
+            self.start_flow(flow);
         }
         Ok(())
     }
@@ -163,14 +178,16 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
     }
 
     pub(super) fn is_over(&mut self) -> bool {
+        let has_more = self.unstarted > 0 || self.agenda.next_at().is_some();
         self.engine.now() >= self.end
-            || self.lab.ends_with_traffic() && self.unstarted == 0 && self.engine.is_quiet()
+            || self.lab.ends_with_traffic() && !has_more && self.engine.is_quiet()
     }
 
     /// Runs towards `until`, and no further than the next sample or action.
     pub(super) fn advance(&mut self, until: Time) -> Result<(), Failure> {
         let due = [
             self.schedule.last().map(|(at, _)| *at),
+            self.agenda.next_at(),
             self.series.as_ref().map(SeriesSampler::next_at),
             self.report.as_ref().map(ReportSampler::next_at),
         ];
@@ -178,7 +195,6 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
     }
 
     fn act(&mut self, action: Action) -> Result<(), Failure> {
-        let now = self.engine.now();
         match action {
             Action::Stage(index) => {
                 self.engine.apply(&self.lab.stages[index])?;
@@ -194,27 +210,17 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
                 }
             }
             Action::Start(index) => {
-                let (timeout, measure_from) =
-                    (self.lab.timeouts[index], Time::ZERO + self.lab.measure_from);
-                let how = Start { number: index, timeout, measure_from };
-                self.flows[index].place =
-                    Some(self.engine.network().start(&self.lab.traffic.flows[index], how, now));
+                self.start_flow(index);
                 self.unstarted -= 1;
-                if let Some(deliveries) = &mut self.deliveries {
-                    deliveries.running.push(index);
-                }
-                self.engine.mark_dirty(self.lab.traffic.flows[index].from);
-                self.engine.mark_dirty(self.lab.traffic.flows[index].to);
             }
-            Action::Stop(index) => {
-                self.flows[index].at_stop = Some(self.read_flow(index));
-                if let Some(place) = self.flows[index].place {
-                    place.stop(&self.lab.traffic.flows[index], self.engine.network());
-                }
-            }
+            Action::Stop(index) => self.stop_flow(index),
             Action::Measure => {
-                for index in 0..self.flows.len() {
-                    self.flows[index].at_measure = Some(self.read_flow(index));
+                self.is_measuring = true;
+                for index in self.running.clone() {
+                    let reading = self.read_flow(index);
+                    if let FlowState::Running(running) = &mut self.flows[index] {
+                        running.at_measure = Some(reading);
+                    }
                 }
                 self.busy_before = self.busy_times();
                 for element in &mut self.engine.network().elements {
@@ -225,36 +231,6 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
             }
         }
         Ok(())
-    }
-
-    pub(super) fn renew_terms(&mut self) {
-        for (index, state) in self.flows.iter().enumerate() {
-            if let Some(place) = state.place {
-                place.renew_terms(
-                    &self.lab.traffic.flows[index],
-                    self.lab.timeouts[index],
-                    self.engine.network(),
-                );
-            }
-        }
-    }
-
-    pub(super) fn read_flow(&mut self, index: usize) -> FlowReading {
-        let (flow, now) = (&self.lab.traffic.flows[index], self.engine.now());
-        let place = self.flows[index].place;
-        place.map(|place| place.read(flow, self.engine.network(), now)).unwrap_or_default()
-    }
-
-    fn read_reads(&mut self) -> IndexMap<Arc<str>, Reads> {
-        let mut all = IndexMap::<_, Reads>::new();
-        let flows = self.lab.traffic.flows.iter().zip(&self.flows);
-        for (flow, state) in flows.filter(|(flow, _)| matches!(flow.timing, Timing::Every(_))) {
-            let reads = all.entry(Arc::clone(&flow.name)).or_default();
-            if let Some(place) = state.place {
-                place.add_reads(flow, self.engine.network(), reads);
-            }
-        }
-        all
     }
 
     pub(super) fn busy_times(&mut self) -> Vec<Duration> {
@@ -270,11 +246,7 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
     pub(super) fn read_node(&mut self, node: usize, now: Time) -> Result<NodeReading, Failure> {
         let mut reading = match &self.engine.network().elements[node] {
             Element::Switch(switch) => NodeReading::Switch(switch.snapshot(now)),
-            Element::Host(host) => NodeReading::Host {
-                counters: host.counters,
-                drops: host.drops.clone().into(),
-                pauses: PerPriority::from_fn(|priority| host.pauses(priority, now)).into(),
-            },
+            Element::Host(host) => NodeReading::of_host(host, now),
         };
         let mut counts = |port| self.engine.driver_counts(NodePort { node, port });
         match &mut reading {
@@ -286,10 +258,12 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
                     nic::name_overflow(snapshot);
                 }
             }
-            NodeReading::Host { drops, .. } => {
-                let DriverCounts { ring_drops, port_drops, .. } = counts(PortId(0))?;
-                for counted in ring_drops.iter().chain([&port_drops]) {
-                    drops.merge(counted);
+            NodeReading::Host { drops, pauses, .. } => {
+                for port in PortId::range(pauses.len()) {
+                    let DriverCounts { ring_drops, port_drops, .. } = counts(port)?;
+                    for counted in ring_drops.iter().chain([&port_drops]) {
+                        drops.merge(counted);
+                    }
                 }
             }
         }
@@ -300,12 +274,11 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
         self.sample_for_report(|_| true)?;
         let (now, frames_in_flight, nodes) =
             (self.engine.now(), self.engine.frames_in_flight(), self.read_nodes()?);
-        let flows = (0..self.flows.len()).map(|index| {
-            let (FlowState { at_measure, at_stop, .. }, at_end) =
-                (self.flows[index], self.read_flow(index));
-            [at_measure.unwrap_or(at_end), at_stop.unwrap_or(at_end), at_end]
-        });
-        let flows = flows.collect();
+        let (reads, mut numbers) = (self.read_reads(), 0..);
+        // In place, which halves the memory that a million flows need here.
+        let states = std::mem::take(&mut self.flows).into_iter();
+        let flows =
+            states.map(|state| self.result_of(numbers.next().unwrap_or(0), state)).collect();
         let cables =
             self.engine.network().cables.iter().enumerate().map(|(index, cable)| CableReading {
                 frames: cable.frames,
@@ -321,16 +294,12 @@ impl<L: HoldsLab, E: Engine> Runner<L, E> {
             end: now.since(Time::ZERO),
             nodes,
             cables,
-            flows,
-            reads: self.read_reads(),
+            reads,
             frames_in_flight,
             commands: self.engine.end_commands(),
         };
 
-        let mut results = Results::new(&self.lab, reading, &mut |index| {
-            let (flow, place) = (&self.lab.traffic.flows[index], self.flows[index].place);
-            trace_path(&self.lab.ways, flow, place, self.engine.network())
-        });
+        let mut results = Results::new(&self.lab, reading, flows);
         results.interrupted = was_cut_short;
         if let Some(at) = self.series.as_ref().and_then(SeriesSampler::full_at) {
             results.notes.push(format!(

@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 
 use weir_pipeline::counters::sample::{Reading, Sample};
 use weir_pipeline::units::{Duration, Time};
-use weir_sim::topology::Topology;
+use weir_sim::host::SenderState;
 
+use super::progress::line_name;
+use crate::plan::Lab;
 use crate::results::{Line, Series};
 
 /// The series ends here, so that a run without an end does not fill the memory.
@@ -43,6 +45,7 @@ enum Subject {
     Flow(usize),
     Link(usize),
     Queue([usize; 3]),
+    Sender(usize),
 }
 
 pub(super) struct SeriesSampler {
@@ -66,13 +69,21 @@ impl SeriesSampler {
         if self.full_at().is_some() { Time::NEVER } else { self.beat.next_at() }
     }
 
-    pub(super) fn take(&mut self, topology: &Topology, reading: Reading, now: Time) {
+    pub(super) fn take(
+        &mut self,
+        lab: &Lab,
+        reading: Reading,
+        senders: &[(usize, Vec<SenderState>)],
+        now: Time,
+    ) {
+        let topology = lab.topology();
         let (sample, earlier) = (self.beat.take(reading, now), self.time_ns.len());
         let mut put = |subject, name: &dyn Fn() -> String, metric, value: f64| {
             let kind = match subject {
                 Subject::Flow(_) => "flow",
                 Subject::Link(_) => "link",
                 Subject::Queue(_) => "queue",
+                Subject::Sender(_) => "sender",
             };
             if value > 0.0 {
                 let new = || Line { kind, name: name(), metric, values: vec![0.0; earlier] };
@@ -100,6 +111,12 @@ impl SeriesSampler {
                 put(Subject::Queue(queue.place), &name, metric, value);
             }
         }
+        for (index, queue_pairs) in senders {
+            let name = || line_name(lab, &lab.traffic.flows[*index]);
+            for (metric, value) in sender_metrics(queue_pairs) {
+                put(Subject::Sender(*index), &name, metric, value);
+            }
+        }
         self.time_ns.push(sample.at_ns);
         for line in self.lines.values_mut() {
             line.values.resize(earlier + 1, 0.0);
@@ -109,6 +126,18 @@ impl SeriesSampler {
     pub(super) fn into_series(self) -> Series {
         Series { time_ns: self.time_ns, lines: self.lines.into_values().collect() }
     }
+}
+
+/// A flow's rate and window are those of all its QPs, and the others their mean.
+fn sender_metrics(queue_pairs: &[SenderState]) -> [(&'static str, f64); 4] {
+    let values = |value: fn(&SenderState) -> Option<f64>| queue_pairs.iter().filter_map(value);
+    let mean = |value| values(value).sum::<f64>() / values(value).count().max(1) as f64;
+    [
+        ("rate_bps", values(|state| Some(state.rate.0 as f64)).sum()),
+        ("window_bytes", values(|state| Some(state.window?.0 as f64)).sum()),
+        ("alpha", mean(|state| state.alpha)),
+        ("round_trip_ns", mean(|state| Some(state.round_trip?.as_nanos() as f64))),
+    ]
 }
 
 pub(super) struct ReportSampler {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use weir_pipeline::units::{Bytes, Duration, Rate, Time};
 use weir_quantity::{Off, OrWord, Ratio, Text};
 
-use super::{Algorithm, CongestionControl, Controller, Feedback, Keys, Path, Tunable};
+use super::{Ack, Algorithm, CongestionControl, Controller, Feedback, Keys, Path, Tunable};
 use crate::Error;
 
 /// Whose rules for cutting and raising the rate to follow.
@@ -42,6 +42,8 @@ pub struct Dcqcn {
     pub min_rate: Rate,
     /// Whether every cut lowers the target, or only one that follows an increase.
     pub clamp_target: bool,
+    /// Marks come back as a flag in each packet's ACK, and not as CNPs.
+    pub notify_by_ack: bool,
 }
 
 impl Dcqcn {
@@ -60,6 +62,7 @@ impl Dcqcn {
         hyper_increase: Rate(200_000_000),
         min_rate: Rate(1_000_000),
         clamp_target: true,
+        notify_by_ack: false,
     };
 
     /// The rules and parameters of NVIDIA's NICs.
@@ -77,6 +80,7 @@ impl Dcqcn {
         hyper_increase: Rate(50_000_000),
         min_rate: Rate(1_000_000),
         clamp_target: false,
+        notify_by_ack: false,
     };
 
     /// The paper's parameters are for 40G. On a faster link the same happens sooner: its periods
@@ -116,7 +120,8 @@ impl Dcqcn {
 
 impl Algorithm for Dcqcn {
     fn feedback(&self) -> Feedback {
-        Feedback { cnp_interval: Some(self.cnp_interval), ..Feedback::default() }
+        let cnp_interval = (!self.notify_by_ack).then_some(self.cnp_interval);
+        Feedback { cnp_interval, acks: self.notify_by_ack, ..Feedback::default() }
     }
 
     fn start(self: Arc<Self>, path: &Path) -> Box<dyn Controller> {
@@ -142,6 +147,19 @@ struct Sender {
 impl Controller for Sender {
     fn rate(&self) -> Option<Rate> {
         self.state.as_ref().map(|state| state.rate())
+    }
+
+    fn alpha(&self, now: Time) -> Option<f64> {
+        let mut state = *self.state.as_deref()?;
+        state.advance(&self.settings, self.line, now);
+        state.update_alpha(&self.settings, now);
+        Some(state.alpha)
+    }
+
+    fn on_ack(&mut self, ack: &Ack, now: Time) {
+        if ack.is_marked && self.settings.notify_by_ack {
+            self.on_cnp(now);
+        }
     }
 
     fn on_sent(&mut self, length: Bytes, _: Time) {
@@ -170,7 +188,7 @@ impl Controller for Sender {
 }
 
 /// What the paper calls a sender (section 3.1): one QP's state, from its first CNP on. Rates are bits a second.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 struct ReactionPoint {
     line: f64,
     rate: f64,
@@ -345,6 +363,8 @@ pub struct DcqcnKeys {
     min_rate: Option<Text<Rate>>,
     /// Whether every cut sets the target to the current rate.
     clamp_target: Option<bool>,
+    /// Has marks come back as a flag in each packet's ACK, and not as CNPs, as in ns-3.
+    notify_by_ack: bool,
 }
 
 impl DcqcnKeys {
@@ -382,6 +402,7 @@ impl DcqcnKeys {
             hyper_increase: or(self.hyper_increase, preset.hyper_increase),
             min_rate: or(self.min_rate, preset.min_rate),
             clamp_target: self.clamp_target.unwrap_or(preset.clamp_target),
+            notify_by_ack: self.notify_by_ack,
         }
     }
 }

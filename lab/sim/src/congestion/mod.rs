@@ -7,7 +7,12 @@
 //! `examples/delay_based.rs` is a whole algorithm, written outside the crate.
 
 pub mod dcqcn;
+pub mod dctcp;
+pub mod hpcc;
 mod list;
+pub mod nscc;
+pub mod swift;
+pub mod timely;
 pub mod window;
 
 use std::any::Any;
@@ -17,6 +22,8 @@ use std::sync::Arc;
 
 pub use list::{AlgorithmKeys, AlgorithmName, Keys, Tunable};
 use weir_pipeline::units::{Bytes, Duration, Rate, Time};
+pub use weir_pipeline::wire::telemetry::{Hop, MOST_HOPS};
+pub use weir_quantity::{Ratio, Text};
 
 use crate::Error;
 
@@ -50,6 +57,11 @@ pub trait Controller: Send {
 
     /// The QP sends while less payload than this is unacknowledged. One packet may always go.
     fn window(&self) -> Option<Bytes> {
+        None
+    }
+
+    /// Its measure of congestion, for a time series: DCQCN's and DCTCP's alpha, or HPCC's U.
+    fn alpha(&self, _now: Time) -> Option<f64> {
         None
     }
 
@@ -89,6 +101,28 @@ pub struct Feedback {
     /// Every packet is acknowledged and timed, and its ACK says whether it was marked. A selective receiver
     /// gathers up to 8 packets in one SACK, unless its host has `ack_every` at 1.
     pub acks: bool,
+    /// Each packet has slots that switches fill, and its ACK brings them back.
+    pub telemetry: Telemetry,
+}
+
+/// How many switches a packet has room for.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Telemetry {
+    #[default]
+    Off,
+    /// Those of its shortest path, up to [`MOST_HOPS`].
+    WholePath,
+    Slots(u8),
+}
+
+impl Telemetry {
+    pub fn slots(self, switches: usize) -> usize {
+        match self {
+            Self::Off => 0,
+            Self::WholePath => switches.min(MOST_HOPS),
+            Self::Slots(slots) => usize::from(slots).min(MOST_HOPS),
+        }
+    }
 }
 
 /// What a QP knows of its path when it connects.
@@ -104,17 +138,24 @@ pub struct Path {
     pub base_round_trip: Duration,
     /// What `slower_end` carries in that time, less the time of headers and of the ACK.
     pub bandwidth_delay: Bytes,
+    pub switches: usize,
 }
 
 /// Packets that have arrived.
 #[derive(Clone, Copy, Debug)]
-pub struct Ack {
+pub struct Ack<'a> {
     pub packets: u64,
+    /// The PSN of the last, counted from 0 with no wrap.
+    pub psn: u64,
+    /// The PSN of the next new packet. When that is acknowledged, a round trip has passed.
+    pub next_psn: u64,
     /// The round trip of the last packet. Go-back-N does not time a packet that it sent twice
     /// (Karn's rule, RFC 6298).
     pub round_trip: Option<Duration>,
     /// Whether any had been marked by ECN.
     pub is_marked: bool,
+    /// The switches that the last one crossed. Needs [`Feedback::telemetry`].
+    pub hops: &'a [Hop],
 }
 
 /// How a sender learned of a loss.

@@ -4,7 +4,6 @@ use std::ops::{Index, IndexMut};
 
 use weir_pipeline::counters::DropReason;
 use weir_pipeline::units::{Bytes, Duration, Time};
-use weir_pipeline::wire::ethernet::wire_length;
 use weir_pipeline::wire::link_message::LinkMessage;
 use weir_pipeline::wire::pause::is_mac_control;
 use weir_pipeline::wire::{cell, ip};
@@ -149,7 +148,8 @@ impl Cable {
 
     #[inline]
     fn line_time(&self, length: usize) -> u128 {
-        (u128::from(wire_length(length)) * u128::from(self.scaled_byte_time)) >> SCALE_BITS
+        (u128::from(self.setup.framing.wire_length(length)) * u128::from(self.scaled_byte_time))
+            >> SCALE_BITS
     }
 
     /// The time from the first bit sent to the last received, for the shortest frame.

@@ -28,6 +28,8 @@ pub struct LabClock<M: Medium> {
     pub(super) events: EventQueue,
     pub(super) books: Books,
     pub(super) planner: Planner,
+    /// All events are taken in the order of their times, on one thread.
+    pub(super) is_in_order: bool,
 }
 
 impl<M: Medium> LabClock<M> {
@@ -50,6 +52,8 @@ impl<M: Medium> LabClock<M> {
             }
         });
         Self {
+            // A capture is written in the order of events.
+            is_in_order: recorder.is_some(),
             network: Network::new(layout, setup, recorder),
             medium,
             nodes: nodes.collect(),
@@ -95,7 +99,19 @@ impl<M: Medium> LabClock<M> {
         &self.network
     }
 
-    /// Runs towards `until`. It returns sooner after a batch of events, or if all has gone quiet.
+    /// Keeps every node at the same time from the next [`Self::apply`] on, which is slower. Flows
+    /// that are watched need it, since their news may start a flow anywhere at once.
+    pub fn keep_in_order(&mut self) {
+        self.is_in_order = true;
+    }
+
+    /// The host whose news made [`Self::advance`] return.
+    pub fn host_with_news(&mut self) -> Option<usize> {
+        self.books.news_at.take()
+    }
+
+    /// Runs towards `until`. It returns sooner after a batch of events, if all has gone quiet, or
+    /// with news.
     pub fn advance(&mut self, until: Time) -> Result<(), M::Error> {
         M::advance(self, until)
     }
@@ -108,8 +124,10 @@ impl<M: Medium> LabClock<M> {
                 self.books.now = until;
                 break;
             }
-            self.whole().run(until, &mut budget, |books| books.frames_on_cables == 0)?;
-            if self.is_quiet() {
+            self.whole().run(until, &mut budget, |books| {
+                books.frames_on_cables == 0 || books.news_at.is_some()
+            })?;
+            if self.books.news_at.is_some() || self.is_quiet() {
                 break;
             }
         }
@@ -124,8 +142,7 @@ impl<M: Medium> LabClock<M> {
         for node in 0..self.nodes.len() {
             let (state, cables) = (&mut self.nodes[node], &self.network.cables);
             let crossings = state.ports.iter().map(|port| cables[port.cable].least_crossing());
-            // A capture is written in the order of events.
-            let lookahead = crossings.min().filter(|_| cables.recorder.is_none());
+            let lookahead = crossings.min().filter(|_| !self.is_in_order);
             state.lookahead = lookahead.unwrap_or_default().0.max(1);
             for port in PortId::range(state.ports.len()) {
                 self.update_link(NodePort { node, port })?;

@@ -21,6 +21,6 @@ pub use flows::{Place, Start};
 pub use frame::{Frames, LabFrame};
 pub use medium::{FrameOf, Medium, Memory};
 pub use network::{Element, Network};
-pub use readings::{FlowReading, Losses, Path, Reads};
+pub use readings::{FlowReading, Losses, Path, Reads, RoundTrips};
 pub use threads::Threads;
 pub use trace::trace_path;

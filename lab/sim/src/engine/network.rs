@@ -7,9 +7,9 @@ use weir_pipeline::units::{Bytes, PortId, Priority, Time};
 use weir_pipeline::{FramePool, Intake, Node, Ring, Room, Switch};
 
 use super::{Cables, Recorder};
-use crate::host::Host;
+use crate::host::{Host, Nic};
 use crate::setup::{NodeSettings, Setup, Stage};
-use crate::topology::Layout;
+use crate::topology::{Layout, NodePort};
 
 /// A switch or a host. The NIC of a host that runs programs is a switch.
 pub enum Element<F> {
@@ -33,7 +33,7 @@ impl<F> Network<F> {
             NodeSettings::Switch(settings) | NodeSettings::Nic(settings) => {
                 Element::Switch(Switch::new(settings.clone()).into())
             }
-            NodeSettings::Host(settings) => Element::Host(Host::new(settings.clone()).into()),
+            NodeSettings::Host(settings) => Element::Host(Host::new(settings).into()),
         });
         let setups = setup.nodes.clone();
         Self {
@@ -59,7 +59,7 @@ impl<F> Network<F> {
                 }
                 (Element::Host(host), NodeSettings::Host(settings)) => {
                     host.reconfigure(
-                        settings.clone(),
+                        settings,
                         stage.storms.get(&node).copied().unwrap_or_default(),
                         now,
                     );
@@ -82,6 +82,14 @@ impl<F> Network<F> {
             Element::Host(host) => host,
             Element::Switch(_) => unreachable!("flows are only between RoCE hosts"),
         }
+    }
+
+    pub(super) fn nic(&mut self, NodePort { node, port }: NodePort) -> &mut Nic {
+        &mut self.host(node).nics[port.index()]
+    }
+
+    pub(super) fn nic_ref(&self, NodePort { node, port }: NodePort) -> &Nic {
+        &self.host_ref(node).nics[port.index()]
     }
 
     /// Whether any host has traffic still to finish.

@@ -47,6 +47,21 @@ pub struct FlowReading {
     pub has_failed: bool,
     /// In a job: for how long its receiver has computed.
     pub computed: Duration,
+    pub round_trips: RoundTrips,
+}
+
+/// The round trips that a sender has timed.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RoundTrips {
+    pub count: u64,
+    pub total_ns: u64,
+}
+
+impl std::ops::AddAssign for RoundTrips {
+    fn add_assign(&mut self, other: Self) {
+        self.count += other.count;
+        self.total_ns = self.total_ns.saturating_add(other.total_ns);
+    }
 }
 
 /// The cables that a flow's frames took, step by step. Several in one step carried them side by side.

@@ -98,6 +98,8 @@ pub(super) struct Books {
     pub(super) frames_on_cables: i64,
     /// When the last of those arrives. The lab may end there, so no node runs ahead of it.
     pub(super) busy_until: Moment,
+    /// A host that has news of a watched flow. Time stands until that has been taken.
+    pub(super) news_at: Option<usize>,
 }
 
 /// A frame for a node of another region.
@@ -189,7 +191,12 @@ impl<M: Medium> Region<'_, M> {
                     .run(span)
             }
             Element::Host(host) => {
-                Visit::<M, Host> { node, element: host, own, others, roads, events }.run(span)
+                let taken =
+                    Visit::<M, Host> { node, element: host, own, others, roads, events }.run(span);
+                if host.has_news() {
+                    self.roads.books.news_at = Some(node);
+                }
+                taken
             }
         }
     }

@@ -179,8 +179,7 @@ impl LabClock<Memory> {
     }
 
     pub(super) fn run_on_threads(&mut self, until: Time) {
-        // A capture is written in the order of events.
-        let most = if self.network.cables.recorder.is_some() { 1 } else { self.nodes.len() };
+        let most = if self.is_in_order { 1 } else { self.nodes.len() };
         match self.planner.threads {
             Threads::Exactly(count) if count.min(most) > 1 => {
                 self.run_together(until, count.min(most));

@@ -6,7 +6,7 @@ use super::{Element, Network, Place};
 use crate::engine::Path;
 use crate::flow::Flow;
 use crate::host::End;
-use crate::topology::{CableId, Ways};
+use crate::topology::{CableId, NodePort, Ways};
 
 /// The cables that the flow's frames take. Where a failure or a change may have moved the flow, it
 /// has every path that the flow could take.
@@ -16,10 +16,9 @@ pub fn trace_path<F>(
     place: Option<Place>,
     network: &mut Network<F>,
 ) -> Path {
-    let (from, to) = (flow.from, flow.to);
+    let [from, to] = flow.nics();
     if ways.are_alike {
-        let cables =
-            network.layout.paths.between(&network.layout.topology, from, to).unwrap_or_default();
+        let cables = network.layout.paths.between(&network.layout.topology, from, to);
         return Path {
             out: cables.iter().map(|&cable| vec![cable]).collect(),
             back: cables.iter().rev().map(|cable| vec![cable.reverse()]).collect(),
@@ -27,13 +26,11 @@ pub fn trace_path<F>(
     }
     let (out, back) = match place.filter(|_| ways.are_fixed) {
         Some(Place::QueuePairs { source, sink, count, .. }) => (
-            (0..count)
-                .map(|each| network.host(from).specimen(End::Source(source + each)))
-                .collect(),
-            (0..count).map(|each| network.host(to).specimen(End::Sink(sink + each))).collect(),
+            (0..count).map(|each| network.nic(from).specimen(End::Source(source + each))).collect(),
+            (0..count).map(|each| network.nic(to).specimen(End::Sink(sink + each))).collect(),
         ),
         Some(Place::Stream { stream, .. }) => {
-            (vec![network.host(from).stream_specimen(stream)], Vec::new())
+            (vec![network.nic(from).stream_specimen(stream)], Vec::new())
         }
         None => (vec![Vec::new()], vec![Vec::new()]),
     };
@@ -47,12 +44,12 @@ pub fn trace_path<F>(
 fn steps<F>(
     ways: &Ways,
     network: &Network<F>,
-    [from, to]: [usize; 2],
+    [from, to]: [NodePort; 2],
     frames: &[Vec<u8>],
 ) -> Vec<Vec<CableId>> {
     let (topology, mut used) = (&network.layout.topology, BTreeSet::new());
     for frame in frames {
-        let (mut open, mut reached) = (vec![topology.nodes[from].cables[0]], BTreeSet::new());
+        let (mut open, mut reached) = (vec![topology.cable_from(from)], BTreeSet::new());
         while let Some(cable) = open.pop() {
             let end = topology.end(cable);
             used.insert((topology.start(cable).node, cable));
@@ -67,6 +64,7 @@ fn steps<F>(
         }
     }
 
+    let (from, to) = (from.node, to.node);
     let (mut steps, mut reached, mut front) = (Vec::new(), BTreeSet::from([from]), vec![from]);
     while !front.is_empty() && !reached.contains(&to) {
         let leaving =

@@ -2,8 +2,32 @@
 
 use weir_pipeline::units::{Duration, Priority, Time};
 
-use super::{End, HostSettings, Transfer};
+use super::{HostSettings, Transfer};
 use crate::roce::{Envelope, Packet};
+
+/// The first QP number in use. InfiniBand keeps the lowest for management.
+const FIRST_QUEUE_PAIR: u32 = 16;
+
+/// One end of a queue pair, by its place on its NIC.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum End {
+    Source(u32),
+    Sink(u32),
+}
+
+impl End {
+    fn number(self) -> u32 {
+        match self {
+            Self::Source(index) => FIRST_QUEUE_PAIR + 2 * index,
+            Self::Sink(index) => FIRST_QUEUE_PAIR + 2 * index + 1,
+        }
+    }
+
+    pub(super) fn from_number(number: u32) -> Option<Self> {
+        let place = number.checked_sub(FIRST_QUEUE_PAIR)?;
+        Some(if place % 2 == 0 { Self::Source(place / 2) } else { Self::Sink(place / 2) })
+    }
+}
 
 /// What the two ends agree on when they connect, as a connection manager would have them.
 #[derive(Clone, Copy)]
@@ -30,6 +54,8 @@ pub(crate) struct Connection {
     pub(super) is_queued: bool,
     /// Its earliest entry among the host's timers.
     pub(super) timer_at: Time,
+    /// Its flow's number, if others wait for that.
+    pub(crate) watched: Option<usize>,
 }
 
 impl Connection {
@@ -51,6 +77,7 @@ impl Connection {
             is_stopped: false,
             is_queued: false,
             timer_at: Time::NEVER,
+            watched: None,
         }
     }
 

@@ -1,320 +1,376 @@
-//! A host as a [`Node`]: it hands received frames to their queue pairs, and makes those that it
-//! sends.
+//! One port of a host, with the queue pairs and streams that use it. It has a queue for each
+//! priority, obeys PFC, and sends it if its receiver is slow.
 
 use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
 
-use weir_classifier::PortTable;
-use weir_pipeline::counters::DropReason;
-use weir_pipeline::units::{Bytes, PortId, Priorities, Priority, Time};
-use weir_pipeline::wire::ethernet::wire_length;
-use weir_pipeline::wire::ip::{self, Codepoint};
-use weir_pipeline::wire::link_message::LinkMessage;
-use weir_pipeline::wire::pause::MacControl;
-use weir_pipeline::{FramePool, Node, Ring, Room};
+use serde::Serialize;
+use weir_pipeline::counters::{Drops, PauseCounters};
+use weir_pipeline::units::{Duration, Priorities, Priority, Rate, Time};
+use weir_pipeline::{ClassScheduler, Transmitter};
 
-use super::queues::Turn;
-use super::{End, Host, stream};
-use crate::roce::{Malformed, Packet, opcode};
+use super::queues::{Queues, Turn};
+use super::receiver::Receiver;
+use super::sink::{Sink, SinkCounters};
+use super::slots::Slots;
+use super::source::{Source, SourceCounters};
+use super::stream::Stream;
+use super::{Connection, Content, End, HostSettings, Probe, SenderState, StreamTally, Terms};
+use crate::congestion::Path;
+use crate::roce::Operation;
 
-impl<P: FramePool> Node<P> for Host {
-    fn table(&self, _: PortId) -> &PortTable {
-        &self.settings.table
-    }
+/// What a host counted. Pause frames are not among its frames.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct HostCounters {
+    pub sent_frames: u64,
+    pub received_frames: u64,
+    /// What was left of frames that a switch had trimmed.
+    pub trimmed_frames: u64,
+    /// Frames with a bad checksum or ICRC.
+    pub corrupt_frames: u64,
+    /// Frames that belong to none of the host's flows.
+    pub foreign_frames: u64,
+    pub cnps_sent: u64,
+}
 
-    fn burst(&self, _: PortId) -> Bytes {
-        self.settings.link.burst
-    }
-
-    fn receive(&mut self, pool: &mut P, _: PortId, frame: P::Frame, ring: Ring, now: Time) {
-        let mut scratch = std::mem::take(&mut self.scratch);
-        let (length, is_whole) = (pool.length(&frame), pool.keeps_payload());
-        let bytes =
-            if is_whole { pool.contiguous(&frame, &mut scratch) } else { pool.head(&frame) };
-        match ring {
-            Ring::Data(priority) => {
-                self.link.count_arrival(priority, length);
-                self.receive_data(bytes, (length, is_whole), priority, now)
-            }
-            Ring::Control => {
-                if let Some(MacControl::Pfc(pfc)) = MacControl::parse(bytes, self.settings.link.mac)
-                {
-                    let obey =
-                        if self.settings.obey_pfc { Priorities::ALL } else { Priorities::NONE };
-                    self.link.receive_pfc(&pfc, obey, now);
-                    self.link.rest();
-                } else if let Some(LinkMessage::Credit(update)) = LinkMessage::parse(bytes) {
-                    self.link.receive_credit(update, now);
-                }
-            }
-        }
-        self.scratch = scratch;
-        self.is_dirty = true;
-        pool.free(frame);
-    }
-
-    fn transmit(&mut self, pool: &mut P, _: PortId, room: Room, now: Time) -> Option<P::Frame> {
-        self.run_timers(now);
-        if !self.is_up || !self.link.is_free(now) {
-            return None;
-        }
-        let frame = self.link.pause_frame(pool, now).or_else(|| self.link.credit_frame(pool, now));
-        let frame =
-            if frame.is_none() && room == Room::Any { self.next_frame(pool, now) } else { frame };
-        self.is_dirty = false;
-        frame
-    }
-
-    fn deadline(&self, _: PortId) -> Time {
-        let timers = self
-            .timers
-            .peek()
-            .map_or(Time::NEVER, |&Reverse((at, _))| at)
-            .min(self.receiver.deadline());
-        let timers = timers.min(self.computed_at());
-        if !self.is_up {
-            return timers;
-        }
-        let sends = self
-            .queues
-            .waiting()
-            .map(|(priority, at)| at.max(self.link.deadline([priority].into_iter().collect())));
-        sends.fold(timers.min(self.link.deadline(Priorities::NONE)), Time::min)
-    }
-
-    fn next_dirty(&mut self) -> Option<PortId> {
-        std::mem::take(&mut self.is_dirty).then_some(PortId(0))
-    }
-
-    fn settle(&mut self, _: PortId) {
-        self.is_dirty |= self.link.settle();
-    }
-
-    fn set_link(&mut self, _: &mut P, _: PortId, up: bool, now: Time) {
-        if std::mem::replace(&mut self.is_up, up) != up {
-            self.link.reset(now);
-            self.is_dirty = true;
-        }
+impl std::ops::AddAssign for HostCounters {
+    fn add_assign(&mut self, other: Self) {
+        self.sent_frames += other.sent_frames;
+        self.received_frames += other.received_frames;
+        self.trimmed_frames += other.trimmed_frames;
+        self.corrupt_frames += other.corrupt_frames;
+        self.foreign_frames += other.foreign_frames;
+        self.cnps_sent += other.cnps_sent;
     }
 }
 
-impl Host {
-    /// Unless the frame `is_whole`, it may be only the start of its `length`, and has no ICRC.
-    #[inline]
-    fn receive_data(
-        &mut self,
-        frame: &[u8],
-        (length, is_whole): (usize, bool),
-        priority: Priority,
-        now: Time,
-    ) {
-        let Some(ip) = ip::Header::find(frame).filter(|_| frame[..6] == self.settings.link.mac.0)
-        else {
-            self.counters.foreign_frames += 1;
-            return;
-        };
-        // The NIC acts on ACKs, requests and trimmed frames itself, and hands its host none of them.
-        let is_for_nic = || {
-            Packet::is_signal(frame, ip)
-                || Packet::is_in(frame, ip) && Packet::parse_trimmed(frame, ip).is_some()
-        };
-        if self.settings.receive_rate.is_some() && !is_for_nic() {
-            let is_lossless = self.settings.lossless.contains(priority);
-            let fits = self.receiver.admit(length, is_lossless, &self.settings, now);
-            self.update_pauses(now);
-            if !fits {
-                return self.drops.add(DropReason::ReceiverFull, 1);
-            }
-        }
-        if let Some(packet) = Packet::parse_trimmed(frame, ip).filter(|_| Packet::is_in(frame, ip))
-        {
-            self.counters.trimmed_frames += 1;
-            if let Some(end @ End::Sink(index)) = self.end_for(&packet) {
-                self.sinks[index as usize].receive_trimmed(&packet, &self.settings, now);
-                self.attend(end, now);
-            }
-            return;
-        }
-        match self.deliver(frame, ip, is_whole, now) {
-            Ok(true) => self.counters.received_frames += 1,
-            Ok(false) => self.counters.foreign_frames += 1,
-            Err(Malformed) => self.counters.corrupt_frames += 1,
+pub struct Nic {
+    pub(super) settings: HostSettings,
+    /// How late a paced frame may be, and still count as on time.
+    pub(super) slack: Duration,
+    pub(super) is_up: bool,
+    pub(super) link: Transmitter,
+    pub(super) scheduler: ClassScheduler,
+    pub(super) queues: Queues,
+    pub(super) receiver: Receiver,
+    /// The priorities on which it sends an endless pause storm, as an injected fault.
+    pub(super) storm: Priorities,
+    pub(super) sources: Slots<Source>,
+    pub(super) sinks: Slots<Sink>,
+    pub(super) streams: Vec<Stream>,
+    pub(super) tallies: Vec<StreamTally>,
+    /// The rank that the last frame completed a message for.
+    pub(super) advanced_rank: Option<u32>,
+    /// The watched flows of which an end has finished.
+    pub(super) news: Vec<usize>,
+    /// The packets that its selective QPs have on their way to each host.
+    pub(super) loads: BTreeMap<usize, u64>,
+    pub(super) timers: BinaryHeap<Reverse<(Time, End)>>,
+    /// Requesters and streams that have not finished.
+    pub(super) busy: usize,
+    pub(super) is_dirty: bool,
+    pub(super) scratch: Vec<u8>,
+    pub counters: HostCounters,
+    pub drops: Drops,
+    /// Packets that its QPs have sent more than once.
+    pub retransmitted: u64,
+}
+
+impl Nic {
+    pub(crate) fn new(settings: HostSettings) -> Self {
+        let mut scheduler = ClassScheduler::default();
+        scheduler.configure(&settings.services);
+        Self {
+            link: Transmitter::new(settings.link, Time::ZERO),
+            slack: settings.slack(),
+            settings,
+            is_up: true,
+            scheduler,
+            queues: Queues::default(),
+            receiver: Receiver::default(),
+            storm: Priorities::NONE,
+            sources: Slots::default(),
+            sinks: Slots::default(),
+            streams: Vec::new(),
+            tallies: Vec::new(),
+            advanced_rank: None,
+            news: Vec::new(),
+            loads: BTreeMap::new(),
+            timers: BinaryHeap::new(),
+            busy: 0,
+            is_dirty: false,
+            scratch: Vec::new(),
+            counters: HostCounters::default(),
+            drops: Drops::default(),
+            retransmitted: 0,
         }
     }
 
-    /// Returns whether the frame belongs to one of the host's flows.
-    fn deliver(
+    pub(crate) fn settings(&self) -> &HostSettings {
+        &self.settings
+    }
+
+    pub(crate) fn reconfigure(&mut self, settings: HostSettings, storm: Priorities, now: Time) {
+        if (&settings, storm) == (&self.settings, self.storm) {
+            return;
+        }
+        self.link.reconfigure(settings.link, now);
+        self.scheduler.configure(&settings.services);
+        self.receiver.reconfigure(&self.settings, &settings, now);
+        let old = &self.settings;
+        if (&old.congestion_control, old.link.speed)
+            != (&settings.congestion_control, settings.link.speed)
+        {
+            for source in self.sources.iter_mut() {
+                source.retune(&settings);
+            }
+        }
+        (self.slack, self.settings, self.storm) = (settings.slack(), settings, storm);
+        if !self.settings.obey_pfc {
+            self.link.reset(now);
+        }
+        self.update_pauses(now);
+        // A wider window may let any of them go on.
+        let sources = self.sources.places().map(End::Source);
+        for end in Vec::from_iter(sources.chain(self.sinks.places().map(End::Sink))) {
+            self.attend(end, now);
+        }
+        self.is_dirty = true;
+    }
+
+    /// The places that the next source, sink and stream tally will get.
+    pub(crate) fn next_places(&self) -> (u32, u32, u32) {
+        (self.sources.len() as u32, self.sinks.len() as u32, self.tallies.len() as u32)
+    }
+
+    /// `path` leads to the host `peer`.
+    pub(crate) fn add_source(
         &mut self,
-        frame: &[u8],
-        ip: ip::Header,
-        is_whole: bool,
+        connection: Connection,
+        rate_limit: Option<Rate>,
+        (peer, path): (usize, Path),
         now: Time,
-    ) -> Result<bool, Malformed> {
-        if !ip.is_intact(frame) {
-            return Err(Malformed);
-        }
-        let is_marked = ip.codepoint(frame) == Codepoint::Congested;
-        if let Some((index, payload)) = stream::recognise(frame, ip) {
-            let Some(tally) = self.tallies.get_mut(index) else { return Ok(false) };
-            tally.frames += 1;
-            tally.payload += payload as u64;
-            tally.marked += u64::from(is_marked);
-            tally.last_at = now;
-            return Ok(true);
-        }
-        if !Packet::is_in(frame, ip) {
-            return Ok(false);
-        }
-        let (packet, payload) =
-            if is_whole { Packet::parse(frame, ip) } else { Packet::parse_head(frame, ip) }?;
-        let Some(end) = self.end_for(&packet) else {
-            return Ok(false);
-        };
+    ) {
+        self.busy += usize::from(connection.transfer.operation != Operation::Read);
+        self.sources.push(Source::new(connection, rate_limit, (peer, path), &self.settings));
+        self.attend(End::Source(self.sources.len() as u32 - 1), now);
+    }
+
+    pub(crate) fn add_sink(&mut self, connection: Connection, probe: Option<Probe>, now: Time) {
+        self.busy += usize::from(connection.transfer.operation == Operation::Read);
+        self.sinks.push(Sink::new(connection, probe));
+        self.attend(End::Sink(self.sinks.len() as u32 - 1), now);
+    }
+
+    /// Returns the stream's place.
+    pub(crate) fn add_stream(&mut self, content: Content, rate: Option<Rate>, now: Time) -> u32 {
+        self.busy += 1;
+        self.streams.push(Stream::new(content, rate, now));
+        let index = self.streams.len() as u32 - 1;
+        self.queue_stream(index, now);
+        index
+    }
+
+    pub(crate) fn add_tally(&mut self) {
+        self.tallies.push(StreamTally::default());
+    }
+
+    pub(crate) fn stop(&mut self, end: End) {
         let was_busy = self.is_busy(end);
+        self.connection(end).is_stopped = true;
+        self.busy -= usize::from(was_busy);
+        if let End::Source(index) = end {
+            self.sources[index as usize].share_load(&mut self.loads);
+        }
+    }
+
+    /// Frees an end of a flow that has finished. What still comes for it is counted, and no more.
+    pub(crate) fn retire(&mut self, end: End) {
         match end {
+            End::Source(index) => self.sources.free(index as usize),
+            End::Sink(index) => self.sinks.free(index as usize),
+        }
+    }
+
+    #[inline]
+    pub(super) fn has(&self, end: End) -> bool {
+        match end {
+            End::Source(index) => self.sources.has(index as usize),
+            End::Sink(index) => self.sinks.has(index as usize),
+        }
+    }
+
+    pub(crate) fn stop_stream(&mut self, index: u32) {
+        let stream = &mut self.streams[index as usize];
+        self.busy -= usize::from(stream.upcoming(&self.settings).is_some());
+        stream.is_stopped = true;
+    }
+
+    /// The new rate holds from the next frame but one.
+    pub(crate) fn limit_source(&mut self, index: u32, rate: Option<Rate>) {
+        self.sources[index as usize].rate_limit = rate;
+    }
+
+    pub(crate) fn limit_stream(&mut self, index: u32, rate: Option<Rate>) {
+        self.streams[index as usize].rate = rate;
+    }
+
+    pub(crate) fn agree(&mut self, end: End, terms: Terms) {
+        let before = std::mem::replace(&mut self.connection(end).terms, terms).timeout;
+        // A timer that is already running has to allow for the traffic that has joined, too.
+        if self.settings.timeout.is_none() && terms.timeout > before {
+            let more = Duration(terms.timeout.0 - before.0);
+            match end {
+                End::Source(index) => self.sources[index as usize].postpone_timeout(more),
+                End::Sink(index) => self.sinks[index as usize].postpone_timeout(more),
+            }
+        }
+    }
+
+    pub(crate) fn has_failed(&self, end: End) -> bool {
+        match end {
+            End::Source(index) => self.sources[index as usize].connection.has_failed,
+            End::Sink(index) => self.sinks[index as usize].connection.has_failed,
+        }
+    }
+
+    /// Whether it has traffic of its own still to finish.
+    pub(crate) fn has_work(&self) -> bool {
+        self.busy > 0
+    }
+
+    pub(crate) fn source(&self, index: u32) -> SourceCounters {
+        self.sources[index as usize].counters
+    }
+
+    pub(crate) fn sender(&self, index: u32, now: Time) -> SenderState {
+        self.sources[index as usize].state(&self.settings, now)
+    }
+
+    pub(crate) fn sink(&self, index: u32) -> SinkCounters {
+        self.sinks[index as usize].counters()
+    }
+
+    pub(crate) fn probe(&self, sink: u32) -> Option<&Probe> {
+        self.sinks[sink as usize].probe.as_deref()
+    }
+
+    /// How many frames a stream has sent, and whether that is all of them.
+    pub(crate) fn stream(&self, index: u32) -> (u64, bool) {
+        let stream = &self.streams[index as usize];
+        (stream.sent, !stream.is_stopped && stream.upcoming(&self.settings).is_none())
+    }
+
+    pub(crate) fn tally(&self, index: u32) -> StreamTally {
+        self.tallies[index as usize]
+    }
+
+    /// The PFC and credit counters of one priority on its port.
+    pub fn pauses(&self, priority: Priority, now: Time) -> PauseCounters {
+        self.link.counters(priority, now)
+    }
+
+    pub(super) fn connection(&mut self, end: End) -> &mut Connection {
+        match end {
+            End::Source(index) => &mut self.sources[index as usize].connection,
+            End::Sink(index) => &mut self.sinks[index as usize].connection,
+        }
+    }
+
+    /// Whether the end is a requester that has yet to finish.
+    pub(super) fn is_busy(&self, end: End) -> bool {
+        let (connection, requests_reads, is_finished) = match end {
+            End::Source(index) => {
+                let source = &self.sources[index as usize];
+                (&source.connection, false, source.counters.finished_at.is_some())
+            }
+            End::Sink(index) => (
+                &self.sinks[index as usize].connection,
+                true,
+                self.sinks[index as usize].is_finished(),
+            ),
+        };
+        (connection.transfer.operation == Operation::Read) == requests_reads
+            && !is_finished
+            && !connection.is_stopped
+    }
+
+    /// Queues what an end now has to send, and sets its timer. Called after every change to it.
+    pub(super) fn attend(&mut self, end: End, now: Time) {
+        let (turn, deadline) = match end {
             End::Source(index) => {
                 let source = &mut self.sources[index as usize];
-                if source.receive(&packet, payload, &self.settings, now)
-                    && source.connection.is_queued
-                {
-                    let priority = source.connection.priority(&self.settings);
-                    source.connection.is_queued = !self.queues.remove(priority, Turn::Data(index));
-                }
+                source.share_load(&mut self.loads);
+                let wants_turn = !source.connection.is_queued && source.has_data(&self.settings);
+                (
+                    wants_turn.then(|| (Turn::Data(index), source.ready_at(now).max(now))),
+                    source.deadline(&self.settings),
+                )
             }
             End::Sink(index) => {
                 let sink = &mut self.sinks[index as usize];
-                let before = sink.rank.map(|rank| (rank, sink.messages()));
-                sink.receive(&packet, is_whole.then_some(payload), is_marked, &self.settings, now);
-                if let Some((rank, _)) = before.filter(|&(_, messages)| sink.messages() > messages)
-                {
-                    self.advance_rank(rank as usize, now);
+                let urgent = || self.settings.priority_of(self.settings.cnp_dscp, true);
+                if sink.take_cnp(now) {
+                    self.queues.push(urgent(), Turn::Cnp(index), now);
                 }
+                if sink.queue_sack(now) {
+                    self.queues.push(urgent(), Turn::Sack(index), now);
+                }
+                let wants_turn = !sink.connection.is_queued && sink.has_reply(&self.settings);
+                (wants_turn.then_some((Turn::Reply(index), now)), sink.deadline())
             }
-        }
-        self.busy -= usize::from(was_busy && !self.is_busy(end));
-        self.attend(end, now);
-        Ok(true)
-    }
-
-    fn end_for(&self, packet: &Packet) -> Option<End> {
-        End::from_number(packet.queue_pair).filter(|end| match *end {
-            End::Source(index) => (index as usize) < self.sources.len(),
-            End::Sink(index) => (index as usize) < self.sinks.len(),
-        })
-    }
-
-    fn next_frame<P: FramePool>(&mut self, pool: &mut P, now: Time) -> Option<P::Frame> {
-        let paused = self.link.paused(now);
-        let ready = |host: &Self| {
-            let due =
-                host.queues.waiting().filter(|&(_, at)| at <= now).map(|(priority, _)| priority);
-            due.collect::<Priorities>().without(paused)
         };
-        while let Some(priority) = self.scheduler.choose(ready(self)) {
-            let turn = self.queues.pop(priority)?;
-            let Some(made) = self.take_turn(pool, turn, now) else { continue };
-            self.counters.sent_frames += 1;
-            let Some(frame) = made else {
-                self.drops.add(DropReason::NoChunk, 1);
-                continue;
-            };
-            let length = pool.length(&frame);
-            self.link.send_data(priority, length, now);
-            self.scheduler.charge(priority, wire_length(length));
-            if ready(self).is_empty() {
-                self.link.rest();
-            }
-            return Some(frame);
+        if let Some((turn, at)) = turn {
+            self.connection(end).is_queued = true;
+            let dscp = self.connection(end).traffic_class >> 2;
+            self.queues.push(self.settings.priority_of(dscp, true), turn, at);
         }
-        None
+        // A deadline that has moved later keeps its old entry, which sets a new one when it fires.
+        if deadline < self.connection(end).timer_at {
+            self.connection(end).timer_at = deadline;
+            self.timers.push(Reverse((deadline, end)));
+        }
+        self.is_dirty = true;
     }
 
-    /// Makes the turn's frame, if it still has one to send now. The inner `None` is a lack of memory.
-    fn take_turn<P: FramePool>(
-        &mut self,
-        pool: &mut P,
-        turn: Turn,
-        now: Time,
-    ) -> Option<Option<P::Frame>> {
-        let slack = self.slack;
-        match turn {
-            Turn::Data(index) => {
-                let source = &mut self.sources[index as usize];
-                source.connection.is_queued = false;
-                let is_ready = source.has_data(&self.settings) && source.ready_at(now) <= now;
-                let frame = is_ready.then(|| {
-                    let before = source.counters.retransmitted;
-                    let (packet, psn) = source.next_packet(&self.settings, slack, now);
-                    self.retransmitted += source.counters.retransmitted - before;
-                    let class = source.connection.traffic_class;
-                    source.connection.frame(pool, class, &packet, psn)
-                });
-                self.attend(End::Source(index), now);
-                frame
+    pub(super) fn queue_stream(&mut self, index: u32, now: Time) {
+        match self.streams[index as usize].upcoming(&self.settings) {
+            Some((priority, at)) => self.queues.push(priority, Turn::Stream(index), at.max(now)),
+            None => self.busy -= 1,
+        }
+        self.is_dirty = true;
+    }
+
+    pub(super) fn run_timers(&mut self, now: Time) {
+        while let Some(&Reverse((at, end))) = self.timers.peek()
+            && at <= now
+        {
+            self.timers.pop();
+            if self.has(end) && self.connection(end).timer_at == at {
+                self.connection(end).timer_at = Time::NEVER;
+                let (was_busy, settings) = (self.is_busy(end), &self.settings);
+                match end {
+                    End::Source(index) => self.sources[index as usize].run_timer(settings, now),
+                    End::Sink(index) => self.sinks[index as usize].run_timer(settings, now),
+                }
+                self.busy -= usize::from(was_busy && !self.is_busy(end));
+                self.attend(end, now);
             }
-            Turn::Reply(index) => {
-                let sink = &mut self.sinks[index as usize];
-                sink.connection.is_queued = false;
-                let class = sink.connection.traffic_class;
-                let frame = sink
-                    .next_reply(&self.settings, now)
-                    .map(|reply| sink.connection.frame(pool, class, &reply, 0));
-                self.attend(End::Sink(index), now);
-                frame
-            }
-            Turn::Cnp(index) => {
-                let connection = &mut self.sinks[index as usize].connection;
-                self.counters.cnps_sent += 1;
-                Some(connection.frame(
-                    pool,
-                    ip::traffic_class(self.settings.cnp_dscp, true),
-                    &connection.packet(opcode::CNP, 0),
-                    0,
-                ))
-            }
-            Turn::Sack(index) => {
-                let sink = &mut self.sinks[index as usize];
-                let ((packet, entries), envelope) =
-                    (sink.next_sack()?, &mut sink.connection.envelope);
-                let frame = pool.create(envelope.frame_length(&packet), |bytes| {
-                    let class = ip::traffic_class(self.settings.cnp_dscp, true);
-                    envelope.write_roce(bytes, class, &packet, |payload| {
-                        payload.copy_from_slice(&entries)
-                    })
-                });
-                self.attend(End::Sink(index), now);
-                Some(frame)
-            }
-            Turn::Stream(index) => {
-                let stream = &mut self.streams[index as usize];
-                stream.upcoming(&self.settings)?;
-                let lengths = (stream.next_length(), stream.head_length());
-                let frame = pool.create_head(lengths, |bytes| stream.write_next(bytes));
-                stream.advance(slack, now);
-                self.queue_stream(index, now);
-                Some(frame)
-            }
+        }
+        if self.receiver.deadline() <= now {
+            self.update_pauses(now);
         }
     }
-}
 
-impl super::Connection {
-    fn frame<P: FramePool>(
-        &mut self,
-        pool: &mut P,
-        traffic_class: u8,
-        packet: &Packet,
-        psn: u64,
-    ) -> Option<P::Frame> {
-        let lengths = (self.envelope.frame_length(packet), self.envelope.head_length(packet));
-        if !pool.keeps_payload() {
-            return pool.create_head(lengths, |head| {
-                self.envelope.write_head(head, traffic_class, packet)
-            });
+    pub(super) fn update_pauses(&mut self, now: Time) {
+        let slow =
+            if self.receiver.is_pausing(now) { self.settings.lossless } else { Priorities::NONE };
+        for priority in Priorities::ALL {
+            self.link.set_xoff(
+                priority,
+                slow.contains(priority) || self.storm.contains(priority),
+                now,
+            );
         }
-        pool.create(lengths.0, |bytes| {
-            self.envelope.write_roce(bytes, traffic_class, packet, |payload| {
-                self.transfer.write_payload(psn, payload)
-            });
-        })
     }
 }

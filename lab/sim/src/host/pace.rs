@@ -1,7 +1,6 @@
 //! Limits one sender to a rate below the line's.
 
 use weir_pipeline::units::{Bytes, Duration, Rate, Time};
-use weir_pipeline::wire::ethernet::wire_length;
 
 /// The rate is applied when asked, so that a change takes effect in the midst of a gap.
 #[derive(Default)]
@@ -16,8 +15,8 @@ impl Pace {
     }
 
     /// A frame that waited for the line may be made up for, by `slack` at most.
-    pub(super) fn sent(&mut self, rate: Option<Rate>, length: usize, slack: Duration, now: Time) {
+    pub(super) fn sent(&mut self, rate: Option<Rate>, wire_bytes: u32, slack: Duration, now: Time) {
         self.last_start = self.ready_at(rate).max(now - slack).min(now);
-        self.last_length = Bytes(wire_length(length).into());
+        self.last_length = Bytes(wire_bytes.into());
     }
 }

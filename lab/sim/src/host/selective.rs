@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, VecDeque};
 use weir_pipeline::units::{Duration, Time};
 
 use super::sack::Delivery;
-use crate::congestion::{Ack, Controller, LossCause};
+use crate::congestion::{Ack, Controller, Hop, LossCause};
 
 /// Paths differ, so a packet that later ones have overtaken has this many round trips to arrive.
 const REORDERING_ROUND_TRIPS: u64 = 3;
@@ -130,22 +130,32 @@ impl Selective {
         }
     }
 
-    pub(super) fn hear(&mut self, psn: u64, delivery: Delivery, control: &mut Control, now: Time) {
-        let Some(state) = self.state(psn) else { return };
-        if let State::SentAt(at) = state {
+    /// Returns the packet's round trip, if this is the first news of its arrival.
+    pub(super) fn hear(
+        &mut self,
+        (psn, delivery): (u64, Delivery),
+        hops: &[Hop],
+        control: &mut Control,
+        now: Time,
+    ) -> Option<Duration> {
+        let mut round_trip = None;
+        if let State::SentAt(at) = self.state(psn)? {
             self.newest_answered = self.newest_answered.max(at);
             self.longest_round_trip = self.longest_round_trip.max(now.since(at));
+            round_trip = (delivery != Delivery::Trimmed).then(|| now.since(at));
             if delivery == Delivery::Trimmed {
                 self.lose(psn, LossCause::Trimmed, control, now);
             } else if let Some(controller) = control {
+                let next_psn = self.first + self.states.len() as u64;
                 let is_marked = delivery == Delivery::Marked;
-                controller
-                    .on_ack(&Ack { packets: 1, round_trip: Some(now.since(at)), is_marked }, now);
+                let ack = Ack { packets: 1, psn, next_psn, round_trip, is_marked, hops };
+                controller.on_ack(&ack, now);
             }
         }
         if delivery != Delivery::Trimmed {
             self.set(psn, State::Arrived);
         }
+        round_trip
     }
 
     /// Takes a SACK's cumulative ACK of all before `psn`, and declares lost what was overtaken too

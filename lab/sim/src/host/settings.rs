@@ -1,21 +1,29 @@
 //! A host's settings, validated and complete.
 
+use std::ops::RangeInclusive;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use weir_classifier::PortTable;
 use weir_pipeline::settings::{LinkSettings, PortSettings, Service};
 use weir_pipeline::units::{Bytes, Duration, PerPriority, Priorities, Priority, Rate};
 use weir_pipeline::wire::ethernet::Mac;
+use weir_pipeline::wire::telemetry;
 
 use crate::congestion::{CongestionControl, Feedback};
 use crate::setup::LinkSetup;
 
-/// The path MTUs of InfiniBand, and two smaller ones.
-pub const PATH_MTUS: [u32; 7] = [64, 128, 256, 512, 1024, 2048, 4096];
+/// InfiniBand has only powers of two, and simulators any payload.
+pub const PATH_MTUS: RangeInclusive<u32> = 64..=15_000;
 pub const DEFAULT_PATH_MTU: u32 = 1024;
 /// IPv6, UDP, BTH, RETH and ICRC, with room to spare: a path MTU of 4096 needs an MTU of 4200.
-pub const ROCE_OVERHEAD: u32 = 104;
+const ROCE_OVERHEAD: u32 = 104;
 const DEFAULT_CNP_DSCP: u8 = 48;
+
+/// The IP MTU for full packets, with any telemetry.
+pub fn least_mtu(path_mtu: u32, feedback: Feedback) -> u32 {
+    path_mtu + ROCE_OVERHEAD + telemetry::length(feedback.telemetry.slots(usize::MAX)) as u32
+}
 
 /// A RoCE host's NIC.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,6 +48,8 @@ pub struct HostSettings {
     pub ack_every: u64,
     /// The most unacknowledged bytes on a QP.
     pub window: Option<Bytes>,
+    /// That window shrinks with the QP's rate, as a share of its link.
+    pub window_follows_rate: bool,
     /// The least time between a QP's CNPs. Without one, the sender's congestion control sets it.
     pub cnp_interval: Option<Duration>,
     pub cnp_dscp: u8,
@@ -72,6 +82,7 @@ impl HostSettings {
             retry_count: None,
             ack_every: 16,
             window: None,
+            window_follows_rate: false,
             cnp_interval: None,
             cnp_dscp: port.dscp_of("cnp").unwrap_or(DEFAULT_CNP_DSCP),
             receive_rate: None,
@@ -82,6 +93,11 @@ impl HostSettings {
 
     pub(super) fn slack(&self) -> Duration {
         self.link.speed.time_for(self.link.burst + Bytes(self.path_mtu.into()))
+    }
+
+    /// The IP MTU that its full packets need.
+    pub(crate) fn least_mtu(&self) -> u32 {
+        least_mtu(self.path_mtu, self.feedback())
     }
 
     pub(crate) fn feedback(&self) -> Feedback {

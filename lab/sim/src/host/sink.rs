@@ -1,6 +1,7 @@
 //! The end of a queue pair that receives the data, and checks its order and every byte.
 
 use weir_pipeline::units::{Duration, Time};
+use weir_pipeline::wire::telemetry;
 
 use super::sack::{Delivery, SackSender};
 use super::{Connection, HostSettings, Probe, Retransmit, Transfer};
@@ -42,6 +43,8 @@ pub(super) struct Sink {
     cnp_at: Time,
     /// A packet has been marked since the last ACK.
     is_mark_unechoed: bool,
+    /// The last packet's telemetry, which each answer takes back.
+    pub(super) echo: Vec<u8>,
     sacks: Option<Box<SackSender>>,
     pub(super) probe: Option<Box<Probe>>,
     /// Its place among the host's ranks, if it is in a job.
@@ -66,6 +69,7 @@ impl Sink {
             last_cnp: None,
             cnp_at: Time::NEVER,
             is_mark_unechoed: false,
+            echo: Vec::new(),
         }
     }
 
@@ -79,6 +83,23 @@ impl Sink {
 
     pub(super) fn is_finished(&self) -> bool {
         self.counters.finished_at.is_some()
+    }
+
+    pub(super) fn has_all(&self) -> bool {
+        self.expected == self.transfer().packets()
+    }
+
+    #[inline]
+    pub(super) fn keep_echo(&mut self, area: &[u8]) {
+        self.echo.clear();
+        if !area.is_empty() {
+            self.echo.extend_from_slice(area);
+            telemetry::mark_as_echo(&mut self.echo);
+        }
+    }
+
+    fn answer(&self, opcode: u8, psn: u64) -> Packet {
+        Packet { slots: telemetry::slots(&self.echo), ..self.connection.packet(opcode, psn) }
     }
 
     pub(super) fn messages(&self) -> u64 {
@@ -189,7 +210,7 @@ impl Sink {
             self.connection.progress();
             self.timeout_at = Time::NEVER;
             self.await_response(settings, now);
-            if self.expected == self.transfer().packets() {
+            if self.has_all() {
                 self.counters.finished_at.get_or_insert(now);
             }
         }
@@ -246,7 +267,7 @@ impl Sink {
 
     pub(super) fn next_sack(&mut self) -> Option<(Packet, Vec<u8>)> {
         let entries = self.sacks.as_mut()?.take();
-        let packet = self.connection.packet(opcode::SACK, self.expected);
+        let packet = self.answer(opcode::SACK, self.expected);
         Some((Packet { payload_length: entries.len(), ..packet }, entries))
     }
 
@@ -280,7 +301,7 @@ impl Sink {
                 if syndrome == Aeth::ACK { self.expected.wrapping_sub(1) } else { self.expected };
             let aeth = Aeth { syndrome, messages: transfer.messages_before(self.expected) as u32 };
             let becn = std::mem::take(&mut self.is_mark_unechoed);
-            return Some(Packet { aeth, becn, ..self.connection.packet(opcode::ACK, psn) });
+            return Some(Packet { aeth, becn, ..self.answer(opcode::ACK, psn) });
         }
         self.may_read(settings).then(|| {
             let end = transfer.message_end(self.requested);
@@ -289,7 +310,7 @@ impl Sink {
             Packet {
                 ack_request: true,
                 reth: transfer.reth(psn),
-                ..self.connection.packet(opcode::READ_REQUEST, psn)
+                ..self.answer(opcode::READ_REQUEST, psn)
             }
         })
     }

@@ -4,12 +4,14 @@
 use std::collections::BTreeMap;
 
 use weir_pipeline::units::{Bytes, Duration, Rate, Time};
+use weir_pipeline::wire::telemetry;
 
 use super::pace::Pace;
 use super::selective::{Control, Selective};
 use super::send_times::SendTimes;
 use super::{Connection, HostSettings, Retransmit, Transfer, sack};
-use crate::congestion::{Ack, LossCause, Path};
+use crate::congestion::{Ack, Hop, LossCause, Path};
+use crate::engine::RoundTrips;
 use crate::roce::{Aeth, Operation, Packet, opcode};
 
 /// Half the PSN space may be unacknowledged at most; this leaves a margin.
@@ -21,6 +23,17 @@ pub(crate) struct SourceCounters {
     pub(crate) timeouts: u64,
     pub(crate) cnps: u64,
     pub(crate) finished_at: Option<Time>,
+    pub(crate) round_trips: RoundTrips,
+}
+
+/// What a QP's sender is doing just now.
+#[derive(Clone, Copy, Debug)]
+pub struct SenderState {
+    /// What it is paced at, or else its link's speed.
+    pub rate: Rate,
+    pub window: Option<Bytes>,
+    pub alpha: Option<f64>,
+    pub round_trip: Option<Duration>,
 }
 
 pub(super) struct Source {
@@ -43,6 +56,11 @@ pub(super) struct Source {
     path: Path,
     /// Under go-back-N, if the congestion control wants ACKs.
     send_times: Option<Box<SendTimes>>,
+    /// Otherwise one packet at a time is timed.
+    stopwatch: Option<(u64, Time)>,
+    round_trip: Option<Duration>,
+    /// The slots of telemetry in each packet.
+    slots: u8,
     selective: Option<Box<Selective>>,
     pace: Pace,
     /// The host that it sends to, and its own part of what is on its way there, in packets.
@@ -73,6 +91,9 @@ impl Source {
             control: None,
             path,
             send_times: None,
+            stopwatch: None,
+            round_trip: None,
+            slots: 0,
             pace: Pace::default(),
             load: (peer, 0),
         };
@@ -89,6 +110,38 @@ impl Source {
         });
         let is_timed = settings.feedback().acks && self.selective.is_none() && self.is_requester();
         self.send_times = is_timed.then(|| self.send_times.take().unwrap_or_default());
+        let is_answered = self.is_requester() || self.selective.is_some();
+        let slots = settings.feedback().telemetry.slots(self.path.switches);
+        self.slots = if is_answered { slots as u8 } else { 0 };
+    }
+
+    pub(super) fn state(&self, settings: &HostSettings, now: Time) -> SenderState {
+        let control = self.control.as_ref();
+        let windows =
+            control.and_then(|it| it.window()).into_iter().chain(self.own_window(settings));
+        SenderState {
+            rate: self.rate().map_or(settings.link.speed, |rate| rate.min(settings.link.speed)),
+            window: windows.min(),
+            alpha: control.and_then(|it| it.alpha(now)),
+            round_trip: self.round_trip,
+        }
+    }
+
+    /// The host's `window`, beside any that its congestion control has.
+    #[inline]
+    fn own_window(&self, settings: &HostSettings) -> Option<Bytes> {
+        let window = settings.window?;
+        let rate = self.rate().filter(|_| settings.window_follows_rate);
+        let share =
+            rate.map_or(1.0, |rate| (rate.0 as f64 / settings.link.speed.0 as f64).min(1.0));
+        Some(Bytes(((window.0 as f64 * share) as u64).max(1)))
+    }
+
+    fn note_round_trip(&mut self, round_trip: Option<Duration>) {
+        if let Some(time) = round_trip {
+            self.round_trip = round_trip;
+            self.counters.round_trips += RoundTrips { count: 1, total_ns: time.as_nanos() };
+        }
     }
 
     fn transfer(&self) -> &Transfer {
@@ -146,14 +199,14 @@ impl Source {
         let transfer = self.transfer();
         if let Some(selective) = &self.selective {
             let has_room = |window: Bytes| selective.in_flight() * transfer.path_mtu < window.0;
-            return settings.window.is_none_or(has_room)
+            return self.own_window(settings).is_none_or(has_room)
                 && (selective.is_probing() || congestion_window.is_none_or(has_room));
         }
         let has_room = |window: Bytes| {
             transfer.bytes_before(self.next) - transfer.bytes_before(self.acked) < window.0
         };
         self.next - self.acked < MAX_OUTSTANDING
-            && settings.window.is_none_or(has_room)
+            && self.own_window(settings).is_none_or(has_room)
             && congestion_window.is_none_or(has_room)
     }
 
@@ -182,10 +235,11 @@ impl Source {
         let (mut position, payload_length) = transfer.piece(psn);
         position.is_first |= psn == self.resumed_at;
         self.next = self.next.max(psn + 1);
-        if let Some(times) = self.send_times.as_mut().filter(|_| psn >= self.highest) {
+        let is_new = psn >= self.highest;
+        if let Some(times) = self.send_times.as_mut().filter(|_| is_new) {
             times.note(psn, now);
         }
-        self.counters.retransmitted += u64::from(psn < self.highest);
+        self.counters.retransmitted += u64::from(!is_new);
         self.highest = self.highest.max(self.next);
 
         // A small window needs its ACKs sooner, or it would empty before the first came.
@@ -205,8 +259,12 @@ impl Source {
             self.asked = self.next;
             self.timeout_at = self.timeout_at.min(self.connection.timeout_at(settings, now));
         }
+        if ack_request && is_new {
+            self.stopwatch.get_or_insert((psn, now));
+        }
         let mut packet = Packet {
             ack_request,
+            slots: self.slots,
             payload_length,
             ..self.connection.packet(transfer.operation.data_opcode(position), psn)
         };
@@ -217,7 +275,7 @@ impl Source {
         }
 
         let length = self.connection.envelope.frame_length(&packet);
-        self.pace.sent(self.rate(), length, slack, now);
+        self.pace.sent(self.rate(), settings.link.framing.wire_length(length), slack, now);
         if let Some(controller) = &mut self.control {
             controller.on_sent(Bytes(length as u64), now);
         }
@@ -228,10 +286,11 @@ impl Source {
     pub(super) fn receive(
         &mut self,
         packet: &Packet,
-        payload: &[u8],
+        (area, payload): (&[u8], &[u8]),
         settings: &HostSettings,
         now: Time,
     ) -> bool {
+        let hops = if area.is_empty() { Vec::new() } else { telemetry::hops(area).collect() };
         let rate = self.rate().filter(|_| packet.opcode != opcode::CNP);
         match packet.opcode {
             opcode::CNP if settings.feedback().cnp_interval.is_some() => {
@@ -240,9 +299,9 @@ impl Source {
                     controller.on_cnp(now);
                 }
             }
-            opcode::SACK => self.hear_sack(packet, payload, settings, now),
+            opcode::SACK => self.hear_sack(packet, (&hops, payload), settings, now),
             opcode::ACK if self.is_requester() && self.selective.is_none() => {
-                self.acknowledge(packet, settings, now)
+                self.acknowledge(packet, &hops, settings, now)
             }
             opcode::READ_REQUEST if !self.is_requester() => self.serve_read(packet, now),
             _ => {}
@@ -252,7 +311,7 @@ impl Source {
         })
     }
 
-    fn acknowledge(&mut self, packet: &Packet, settings: &HostSettings, now: Time) {
+    fn acknowledge(&mut self, packet: &Packet, hops: &[Hop], settings: &HostSettings, now: Time) {
         let Some(psn) = packet.sequence_near(self.acked).filter(|&psn| psn < self.highest) else {
             return;
         };
@@ -266,10 +325,17 @@ impl Source {
             }
         } else if psn >= self.acked {
             self.connection.progress();
+            let timed = self.stopwatch.take_if(|(timed, _)| *timed <= psn);
+            let mut round_trip =
+                timed.filter(|&(timed, _)| timed == psn).map(|(_, at)| now.since(at));
             if let (Some(times), Some(controller)) = (&mut self.send_times, &mut self.control) {
-                let (packets, round_trip) = (psn + 1 - self.acked, times.acknowledge(psn, now));
-                controller.on_ack(&Ack { packets, round_trip, is_marked: packet.becn }, now);
+                round_trip = times.acknowledge(psn, now);
+                let (packets, next_psn, is_marked) =
+                    (psn + 1 - self.acked, self.highest, packet.becn);
+                controller
+                    .on_ack(&Ack { packets, psn, next_psn, round_trip, is_marked, hops }, now);
             }
+            self.note_round_trip(round_trip);
             self.acked = psn + 1;
             self.next = self.next.max(self.acked);
             self.asked = self.asked.max(self.acked);
@@ -284,11 +350,19 @@ impl Source {
         }
     }
 
-    fn hear_sack(&mut self, sack: &Packet, payload: &[u8], settings: &HostSettings, now: Time) {
-        let Some(selective) = &mut self.selective else { return };
-        for (psn, delivery) in sack::entries(payload, self.acked) {
-            selective.hear(psn, delivery, &mut self.control, now);
+    fn hear_sack(
+        &mut self,
+        sack: &Packet,
+        (hops, payload): (&[Hop], &[u8]),
+        settings: &HostSettings,
+        now: Time,
+    ) {
+        for entry in sack::entries(payload, self.acked) {
+            let Some(selective) = &mut self.selective else { return };
+            let round_trip = selective.hear(entry, hops, &mut self.control, now);
+            self.note_round_trip(round_trip);
         }
+        let Some(selective) = &mut self.selective else { return };
         selective.hear_all_before(
             sack.sequence_near(self.acked).unwrap_or(0),
             &mut self.control,
@@ -334,6 +408,7 @@ impl Source {
         if let Some(times) = &mut self.send_times {
             times.clear();
         }
+        self.stopwatch = None;
         (self.next, self.acked, self.asked, self.timeout_at) = (psn, psn, psn, Time::NEVER);
     }
 
@@ -404,6 +479,7 @@ mod tests {
                 mtu: Bytes(1024),
                 base_round_trip: Duration::ZERO,
                 bandwidth_delay: Bytes(0),
+                switches: 1,
             };
             Self { source: Source::new(connection(packets), None, (0, path), &settings), settings }
         }
@@ -429,7 +505,7 @@ mod tests {
         }
 
         fn receive(&mut self, packet: Packet, micros: u64) {
-            self.source.receive(&packet, &[], &self.settings, at(micros));
+            self.source.receive(&packet, (&[], &[]), &self.settings, at(micros));
         }
 
         fn run_timer(&mut self, micros: u64) {
@@ -525,7 +601,7 @@ mod tests {
 
     /// A congestion control that only keeps the ACKs that it is told of.
     #[derive(Clone, Debug, Default)]
-    struct AckLog(Arc<Mutex<Vec<Ack>>>);
+    struct AckLog(Arc<Mutex<Vec<Ack<'static>>>>);
 
     impl PartialEq for AckLog {
         fn eq(&self, other: &Self) -> bool {
@@ -545,7 +621,7 @@ mod tests {
 
     impl Controller for AckLog {
         fn on_ack(&mut self, ack: &Ack, _: Time) {
-            self.0.lock().unwrap().push(*ack);
+            self.0.lock().unwrap().push(Ack { hops: &[], ..*ack });
         }
     }
 

@@ -2,10 +2,10 @@
 
 use weir_pipeline::wire::ip;
 
-use super::{End, Host, Retransmit};
+use super::{End, Nic, Retransmit};
 use crate::roce::{Operation, opcode};
 
-impl Host {
+impl Nic {
     /// A frame with the headers of the end's data, ACKs, SACKs or READ requests.
     pub(crate) fn specimen(&mut self, end: End) -> Vec<u8> {
         let of_sacks = ip::traffic_class(self.settings.cnp_dscp, true);

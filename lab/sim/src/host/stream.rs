@@ -121,12 +121,12 @@ impl Stream {
     }
 
     /// Moves on from the upcoming frame.
-    pub(super) fn advance(&mut self, slack: Duration, now: Time) {
+    pub(super) fn advance(&mut self, wire_bytes: u32, slack: Duration, now: Time) {
         let length = self.next_length();
         if let Content::Udp { envelope, payload, .. } = &mut self.content {
             *payload = payload.saturating_sub((length - envelope.length()) as u64);
         }
-        self.pace.sent(self.rate, length, slack, now);
+        self.pace.sent(self.rate, wire_bytes, slack, now);
         self.sent += 1;
     }
 }

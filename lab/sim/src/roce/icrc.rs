@@ -1,6 +1,6 @@
 //! The invariant CRC: CRC-32 over the packet, with the fields that switches change set to ones.
 
-use weir_pipeline::wire::ip;
+use weir_pipeline::wire::{ip, telemetry};
 
 pub(super) const ICRC_LENGTH: usize = 4;
 /// Stands for InfiniBand's local route header.
@@ -10,7 +10,9 @@ const UDP_AND_BTH: usize = 8 + 12;
 /// The ICRC of a packet that runs to `end`, the ICRC itself included.
 pub(super) fn icrc(frame: &[u8], ip: ip::Header, end: usize) -> Option<[u8; ICRC_LENGTH]> {
     let headers = frame.get(ip.start..ip.end + UDP_AND_BTH)?;
-    let rest = frame.get(ip.end + UDP_AND_BTH..end.checked_sub(ICRC_LENGTH)?)?;
+    let start = ip.end + UDP_AND_BTH;
+    let area = telemetry::find(frame, ip).unwrap_or(start..start);
+    let rest = frame.get(area.end..end.checked_sub(ICRC_LENGTH)?)?;
     let mut masked = [0xff; PREFIX + 60 + UDP_AND_BTH];
     let copy = &mut masked[PREFIX..PREFIX + headers.len()];
     copy.copy_from_slice(headers);
@@ -27,6 +29,10 @@ pub(super) fn icrc(frame: &[u8], ip: ip::Header, end: usize) -> Option<[u8; ICRC
 
     let mut hasher = crc32fast::Hasher::new();
     hasher.update(&masked[..PREFIX + headers.len()]);
+    if !area.is_empty() {
+        hasher.update(&frame[start..area.start]);
+        hasher.update(&[0xff; telemetry::length(telemetry::MOST_HOPS)][..area.len()]);
+    }
     hasher.update(rest);
     Some(hasher.finalize().to_le_bytes())
 }

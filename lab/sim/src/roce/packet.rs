@@ -1,7 +1,7 @@
 //! The base transport header (BTH) of IBTA volume 1, and the extension headers that follow it.
 
 use weir_classifier::ROCE_UDP_PORT;
-use weir_pipeline::wire::ip;
+use weir_pipeline::wire::{ip, telemetry};
 
 use super::icrc::{ICRC_LENGTH, icrc};
 
@@ -82,6 +82,8 @@ pub struct Packet {
     pub(crate) becn: bool,
     pub(crate) reth: Reth,
     pub(crate) aeth: Aeth,
+    /// The slots of telemetry that follow those.
+    pub(crate) slots: u8,
     pub(crate) payload_length: usize,
 }
 
@@ -175,18 +177,20 @@ impl Packet {
         let read = || {
             let (bth, rest) = frame.get(ip.end + 8..)?.split_first_chunk::<BTH_LENGTH>()?;
             let extensions = Extensions::of(bth[0]);
-            let around =
-                8 + BTH_LENGTH + extensions.length + usize::from(bth[1] >> 4 & 3) + ICRC_LENGTH;
+            let area = telemetry::find(frame, ip).map_or(&[][..], |area| &frame[area]);
+            let headers = extensions.length + area.len();
+            let around = 8 + BTH_LENGTH + headers + usize::from(bth[1] >> 4 & 3) + ICRC_LENGTH;
             let payload_length = ip.payload_length(frame)?.checked_sub(around)?;
             let word = |at: usize| rest.as_chunks().0.get(at).copied().map(u32::from_be_bytes);
-            let mut packet = Self { payload_length, ..Self::from_bth(bth) };
+            let slots = telemetry::slots(area);
+            let mut packet = Self { payload_length, slots, ..Self::from_bth(bth) };
             if extensions.has_reth {
                 let address = u64::from(word(0)?) << 32 | u64::from(word(1)?);
                 packet.reth = Reth { address, key: word(2)?, length: word(3)? };
             } else if extensions.has_aeth {
                 packet.aeth = Aeth { syndrome: *rest.first()?, messages: word(0)? & LOW_24 };
             }
-            let payload = rest.get(extensions.length..extensions.length + payload_length);
+            let payload = rest.get(headers..headers + payload_length);
             Some((packet, payload.unwrap_or_default()))
         };
         read().ok_or(Malformed)
@@ -196,13 +200,22 @@ impl Packet {
     #[inline]
     pub(super) fn head_length(&self) -> usize {
         let Extensions { has_reth, has_aeth, .. } = Extensions::of(self.opcode);
-        BTH_LENGTH + 16 * usize::from(has_reth) + 4 * usize::from(has_aeth)
+        BTH_LENGTH
+            + 16 * usize::from(has_reth)
+            + 4 * usize::from(has_aeth)
+            + self.telemetry_length()
+    }
+
+    #[inline]
+    fn telemetry_length(&self) -> usize {
+        telemetry::length(self.slots.into())
     }
 
     /// From the BTH to the ICRC.
     pub(crate) fn length(&self) -> usize {
         BTH_LENGTH
             + Extensions::of(self.opcode).length
+            + self.telemetry_length()
             + self.payload_length.next_multiple_of(4)
             + ICRC_LENGTH
     }
@@ -227,12 +240,17 @@ impl Packet {
             headers[12..16].copy_from_slice(&self.aeth.messages.to_be_bytes());
             headers[12] = self.aeth.syndrome;
         }
+        if self.slots > 0 {
+            headers[8] |= 1 + (extensions.length / 4) as u8;
+            telemetry::reserve(&mut headers[BTH_LENGTH + extensions.length..self.head_length()]);
+        }
     }
 
     /// Zeroes what follows the headers in `bytes`, of [`Self::length`], and returns the payload.
     pub(super) fn payload_of<'a>(&self, bytes: &'a mut [u8]) -> &'a mut [u8] {
         bytes[self.head_length()..].fill(0);
-        &mut bytes[BTH_LENGTH + Extensions::of(self.opcode).length..][..self.payload_length]
+        let headers = BTH_LENGTH + Extensions::of(self.opcode).length + self.telemetry_length();
+        &mut bytes[headers..][..self.payload_length]
     }
 
     /// The full sequence number nearest to `reference` that has this packet's 24 bits.

@@ -1,6 +1,7 @@
 //! How long a class's frames can be kept waiting, though none is lost.
 //!
-//! A port serves its ingress ports in turn, so each gets at least its share. In a lossless class
+//! Each ingress port gets its share of an egress port: in turn, or in an output FIFO by holding as
+//! much as the others. In a lossless class
 //! pauses hand that share back up the path, to be divided again. What an ingress port may hold, at
 //! that rate, is the longest wait at a switch.
 
@@ -11,7 +12,7 @@ use weir_pipeline::units::{Priorities, Priority};
 
 use super::worst::Worst;
 use crate::flow::Flow;
-use crate::topology::{CableId, Layout, Ways};
+use crate::topology::{CableId, Layout, NodePort, Ways};
 
 /// A strict class leaves the others no sure share, so this much is assumed.
 const SHARE_BESIDE_STRICT: f64 = 0.01;
@@ -47,15 +48,16 @@ impl<'a> Backpressure<'a> {
         flows: impl Iterator<Item = &'f Flow>,
     ) -> Self {
         let topology = &layout.topology;
-        let uplink = |host: usize| topology.nodes[host].cables[0];
+        let uplink = |nic: NodePort| topology.cable_from(nic);
         let mut turns = BTreeMap::<_, BTreeSet<_>>::new();
         // For each goal, who sends to it from other switches, and who receives that.
-        let mut goals = BTreeMap::<_, [BTreeSet<usize>; 2]>::new();
+        let mut goals = BTreeMap::<_, [BTreeSet<NodePort>; 2]>::new();
         let mut queue_pairs = 0;
         for flow in flows {
             queue_pairs += flow.queue_pairs();
-            for (from, to) in [(flow.from, flow.to), (flow.to, flow.from)] {
-                if topology.uplink(from).node == topology.uplink(to).node {
+            let [a, b] = flow.nics();
+            for (from, to) in [(a, b), (b, a)].into_iter().filter(|_| topology.peer(a) != b) {
+                if topology.peer(from).node == topology.peer(to).node {
                     turns.entry(uplink(from)).or_default().insert(uplink(to).reverse());
                 } else {
                     let [senders, receivers] = goals.entry(ways.goal(layout, to)).or_default();
@@ -71,7 +73,7 @@ impl<'a> Backpressure<'a> {
             while let Some(cable) = open.pop() {
                 let switch = topology.end(cable).node;
                 let onward = reached.entry(switch).or_insert_with(|| {
-                    if switch == topology.uplink(receiver).node {
+                    if switch == topology.peer(receiver).node {
                         return receivers.iter().map(|&host| uplink(host).reverse()).collect();
                     }
                     let onward = ways.onward(layout, switch, receiver);
@@ -117,7 +119,7 @@ impl<'a> Backpressure<'a> {
 
     fn alone(&self, cable: CableId) -> Onward {
         let (line, delay) = self.worst.link(cable.link());
-        let Some((port, _)) = self.port(cable) else { return Onward::default() };
+        let port = self.port(cable).map_or_else(|| self.worst.direct_port(cable), |(port, _)| port);
         let crossing = delay + line * (port.max_frame().0 + port.link.burst.0) as f64;
         let share = self.share(port);
         let receiver = self.worst.receiver(self.layout.topology.end(cable).node);

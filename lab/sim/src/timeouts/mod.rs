@@ -14,7 +14,7 @@ use super::flow::{Flow, FlowKind};
 use super::setup::{Setup, Stage};
 use super::topology::Ways;
 use crate::roce::Operation;
-use crate::topology::Layout;
+use crate::topology::{Layout, NodePort};
 
 /// A packet's headers and its ACK, at most, with their gaps on the line.
 const OVERHEAD: u64 = 256;
@@ -67,8 +67,8 @@ impl Timeouts {
                 flows.iter().zip(&mut by_flow).filter(|(flow, _)| priority(flow) == class)
             {
                 let (mut waiting, mut certain) = (0.0, storms);
-                for host in [flow.from, flow.to] {
-                    let onward = network.onward(layout.topology.nodes[host].cables[0]);
+                for nic @ NodePort { node: host, .. } in flow.nics() {
+                    let onward = network.onward(layout.topology.cable_from(nic));
                     // An ACK, a request or a response may wait for each other QP of its host.
                     let ahead = queue_pairs[&host] as f64 * frame(setup, host);
                     waiting += onward.waiting + ahead * onward.byte_time;
@@ -121,7 +121,7 @@ fn volume(layout: &Layout, worst: &Worst, setup: &Setup, flow: &Flow) -> f64 {
         }
         (_, None) => u64::MAX,
     };
-    let (line, _) = worst.link(layout.topology.nodes[flow.from].cables[0].link());
+    let (line, _) = worst.link(layout.topology.cable_from(flow.nics()[0]).link());
     let by_time = flow.stop.map(|stop| (stop.0 - flow.start.0) as f64 / line);
     let by_size = if by_size == u64::MAX { f64::INFINITY } else { by_size as f64 };
     by_time.map_or(by_size, |by_time| by_time.min(by_size))

@@ -1,9 +1,10 @@
 //! Each part of a lab at its slowest and deepest, over all the stages. Times are picoseconds.
 
-use weir_pipeline::settings::Settings;
+use weir_pipeline::settings::{PortSettings, Settings};
 use weir_pipeline::units::{Bytes, Rate};
 
-use crate::setup::Stage;
+use crate::setup::{Setup, Stage};
+use crate::topology::CableId;
 
 pub(super) struct Worst<'a> {
     /// The time for a byte, and the cable's delay.
@@ -12,6 +13,7 @@ pub(super) struct Worst<'a> {
     receivers: Vec<Option<(f64, f64)>>,
     /// As each is when its buffer is largest.
     switches: Vec<&'a Settings>,
+    first: &'a Setup,
 }
 
 pub(super) fn byte_time(rate: Rate) -> f64 {
@@ -25,6 +27,7 @@ impl<'a> Worst<'a> {
             links: vec![(0.0, 0.0); first.links.len()],
             receivers: vec![None; first.nodes.len()],
             switches: first.switches().collect(),
+            first,
         };
         let worse = |a: (f64, f64), b: (f64, f64)| (a.0.max(b.0), a.1.max(b.1));
         for Stage { setup, .. } in stages {
@@ -58,6 +61,11 @@ impl<'a> Worst<'a> {
 
     pub(super) fn switch(&self, node: usize) -> Option<&'a Settings> {
         self.switches.get(node).copied()
+    }
+
+    /// For a cable between two hosts.
+    pub(super) fn direct_port(&self, cable: CableId) -> &'a PortSettings {
+        &self.first.direct_ports[&cable.link()]
     }
 
     /// The time for a byte on the slowest link or at the slowest receiver.

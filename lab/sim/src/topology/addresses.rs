@@ -1,14 +1,14 @@
 //! Every MAC and IP address in a lab.
 //!
 //! The hosts of switch N share a subnet: 10.0.N.0/24 and fd00:0:0:N::/64, with the switch as their
-//! gateway. Each link between switches is a /31 and a /127 of its own.
+//! gateway. Each link between switches, or between hosts, is a /31 and a /127 of its own.
 
 use std::net::IpAddr;
 
 use ipnet::IpNet;
 use weir_pipeline::wire::ethernet::Mac;
 
-use super::{CableId, Topology};
+use super::{CableId, NodePort, Topology};
 
 const V6_PREFIX: u128 = 0xfd00 << 112;
 
@@ -16,8 +16,16 @@ const V6_PREFIX: u128 = 0xfd00 << 112;
 pub struct Addresses {
     /// IPv4 host bits in a switch's subnet: 8, unless some switch has too many hosts for that.
     host_bits: u8,
-    /// For each host, its switch and its number there.
-    places: Vec<(usize, u32)>,
+    /// For each link of each host.
+    seats: Vec<Box<[Seat]>>,
+}
+
+#[derive(Clone, Copy)]
+struct Seat {
+    cable: CableId,
+    peer: NodePort,
+    /// Its number on its switch's subnet. There is none on a link to another host.
+    number: Option<u32>,
 }
 
 /// One address in each family: IPv4, then IPv6.
@@ -33,13 +41,25 @@ impl<T: Copy> Both<T> {
 impl Addresses {
     pub(super) fn new(topology: &Topology) -> Self {
         let mut counts = vec![0; topology.nodes.len()];
-        let mut place = |node| {
-            let switch = if topology.is_switch(node) { node } else { topology.uplink(node).node };
-            counts[switch] += u32::from(switch != node);
-            (switch, counts[switch])
+        let mut seat = |port| {
+            let (cable, peer) = (topology.cable_from(port), topology.peer(port));
+            counts[peer.node] += u32::from(topology.is_switch(peer.node));
+            Seat { cable, peer, number: Some(counts[peer.node]).filter(|&number| number > 0) }
         };
-        let places = (0..topology.nodes.len()).map(&mut place).collect();
-        Self { host_bits: if counts.iter().all(|&hosts| hosts < 254) { 8 } else { 10 }, places }
+        let of_node = |node| {
+            topology.ports(node).filter(|_| !topology.is_switch(node)).map(&mut seat).collect()
+        };
+        let seats = (0..topology.nodes.len()).map(of_node).collect();
+        Self { host_bits: if counts.iter().all(|&hosts| hosts < 254) { 8 } else { 10 }, seats }
+    }
+
+    fn seat(&self, nic: NodePort) -> Seat {
+        self.seats[nic.node][nic.port.index()]
+    }
+
+    /// A host's first NIC has the host's own MAC.
+    pub fn nic_mac(&self, nic: NodePort) -> Mac {
+        if nic.port.0 == 0 { Self::mac(nic.node) } else { Self::port_mac(self.seat(nic).cable) }
     }
 
     /// A host's MAC, or the one by which a switch routes.
@@ -64,14 +84,20 @@ impl Addresses {
         ])
     }
 
-    /// A host's addresses, with the prefix length of its subnet.
+    /// The addresses of a host's first NIC, with the prefix length of its subnet.
     pub fn host(&self, host: usize) -> Both<IpNet> {
-        self.in_subnet(self.places[host].0, self.places[host].1)
+        self.nic(NodePort::first(host))
     }
 
-    /// The gateway of a switch's hosts. Given a host, that of its switch.
+    pub(crate) fn nic(&self, nic: NodePort) -> Both<IpNet> {
+        let Seat { cable, peer, number } = self.seat(nic);
+        number.map_or_else(|| Self::transit(cable), |number| self.in_subnet(peer.node, number))
+    }
+
+    /// The gateway of a switch's hosts. Given a host, that of its first link's switch.
     pub fn gateway(&self, node: usize) -> Both<IpNet> {
-        self.in_subnet(self.places[node].0, (1 << self.host_bits) - 2)
+        let switch = self.seats[node].first().map_or(node, |seat| seat.peer.node);
+        self.in_subnet(switch, (1 << self.host_bits) - 2)
     }
 
     /// The address of the port from which `cable` leaves for another switch.
@@ -82,8 +108,9 @@ impl Addresses {
     }
 
     /// The MAC to which `from` sends what is for `to`.
-    pub(crate) fn first_hop(&self, from: usize, to: usize) -> Mac {
-        let switch = self.places[from].0;
-        Self::mac(if switch == self.places[to].0 { to } else { switch })
+    pub(crate) fn first_hop(&self, from: NodePort, to: NodePort) -> Mac {
+        let next = self.seat(from).peer;
+        let is_on_link = next == to || next.node == self.seat(to).peer.node;
+        if is_on_link { self.nic_mac(to) } else { Self::mac(next.node) }
     }
 }

@@ -1,14 +1,17 @@
 //! What a topology dictates to its switches: addresses, neighbours and routes.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
 use ipnet::IpNet;
 use weir_pipeline::settings::Route;
+use weir_pipeline::units::PortId;
 use weir_pipeline::wire::ethernet::Mac;
 
-use super::{Addresses, Both, CableId, NodeId, Paths, Role, Topology};
+use super::{Addresses, Both, CableId, NodeId, NodePort, Paths, Role, Topology};
+use crate::setup::Setup;
 
 /// Routes that replace the shortest paths: for a switch and a destination, the cables to take.
 pub type Detours = BTreeMap<(NodeId, NodeId), Vec<CableId>>;
@@ -60,16 +63,34 @@ impl Layout {
     pub fn neighbors(&self, switch: NodeId) -> Vec<(IpAddr, Mac)> {
         let mut neighbors = Vec::new();
         for &cable in &self.topology.nodes[switch].cables {
-            let peer = self.topology.end(cable).node;
-            let addresses = self.in_use(match self.topology.nodes[peer].role {
-                Role::Switch => Some(Addresses::transit(cable.reverse())),
-                Role::Host => Some(self.addresses.host(peer)),
-                Role::Outside { .. } => None,
-            });
-            neighbors
-                .extend(addresses.iter().map(|address| (address.addr(), Addresses::mac(peer))));
+            let peer = self.topology.end(cable);
+            let (addresses, mac) = match self.topology.nodes[peer.node].role {
+                Role::Switch => (Addresses::transit(cable.reverse()), Addresses::mac(peer.node)),
+                Role::Host => (self.addresses.nic(peer), self.addresses.nic_mac(peer)),
+                Role::Outside { .. } => continue,
+            };
+            neighbors.extend(self.in_use(Some(addresses)).iter().map(|it| (it.addr(), mac)));
         }
         neighbors
+    }
+
+    /// The links by which the flow with this number leaves one host and reaches another, if any do:
+    /// those with the fewest switches between them, of those the fastest, and then by chance.
+    pub fn ports_between(
+        &self,
+        [from, to]: [NodeId; 2],
+        setup: &Setup,
+        number: usize,
+    ) -> Option<[PortId; 2]> {
+        let topology = &self.topology;
+        let speed = |nic: NodePort| setup.links[topology.cable_from(nic).link()].speed;
+        let mut random = fastrand::Rng::with_seed(self.seed.rotate_left(20) ^ number as u64);
+        let pairs = topology.ports(from).flat_map(|a| topology.ports(to).map(move |b| (a, b)));
+        let ranked = pairs.filter_map(|(a, b)| {
+            let switches = self.paths.switches_between(topology, a, b)?;
+            Some((switches, Reverse(speed(a).min(speed(b))), random.u64(..), [a.port, b.port]))
+        });
+        ranked.min().map(|(.., ports)| ports)
     }
 
     /// Every shortest path and detour from the switch.

@@ -10,7 +10,7 @@ pub use addresses::{Addresses, Both};
 use indexmap::IndexMap;
 pub use layout::{Detours, Layout};
 pub use paths::Paths;
-pub use shapes::{Shape, ShapeLink};
+pub use shapes::{LinkKind, Shape, ShapeLink};
 pub use ways::Ways;
 use weir_pipeline::settings::MAX_PORTS;
 use weir_pipeline::units::PortId;
@@ -63,13 +63,19 @@ impl CableId {
 }
 
 /// One port of one node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct NodePort {
     pub node: usize,
     pub port: PortId,
 }
 
-/// Switches, hosts and the links between them. A host has one link, to a switch.
+impl NodePort {
+    pub fn first(node: usize) -> Self {
+        Self { node, port: PortId(0) }
+    }
+}
+
+/// Switches, hosts and the links between them. A host may have several, and forwards nothing.
 ///
 /// ```
 /// use weir_sim::Topology;
@@ -118,7 +124,7 @@ impl Topology {
             Role::Outside { .. } => 2,
         });
         let (switches, hosts) = (topology.switches().count(), topology.hosts().count());
-        ensure(switches > 0, || {
+        ensure(switches > 0 || hosts > 1, || {
             "there is no switch; write for example `{ star: { hosts: 4 } }`".into()
         })?;
         check_size(switches, hosts).map(|()| topology)
@@ -127,16 +133,18 @@ impl Topology {
     /// Links a new port of `a` to a new port of `b`, and returns the link's number.
     pub fn add_link(&mut self, a: NodeId, b: NodeId) -> Result<usize, Error> {
         ensure(a.max(b) < self.nodes.len(), || format!("there is no node {}", a.max(b)))?;
-        ensure(a != b && (self.is_switch(a) || self.is_switch(b)), || {
-            "a link joins a switch to a host or to another switch".into()
+        let is_outside = |node: NodeId| matches!(self.nodes[node].role, Role::Outside { .. });
+        let has_switch = self.is_switch(a) || self.is_switch(b);
+        ensure(a != b && (has_switch || !is_outside(a) && !is_outside(b)), || {
+            "a link joins two different nodes, and an interface only to a switch".into()
         })?;
         for node in [a, b] {
             let (name, ports) = (self.name(node), self.nodes[node].cables.len());
             ensure(ports < MAX_PORTS, || {
                 format!("`{name}` would have more than {MAX_PORTS} ports")
             })?;
-            ensure(self.is_switch(node) || ports == 0, || {
-                format!("`{name}` is a host, and can have only one link")
+            ensure(!is_outside(node) || ports == 0, || {
+                format!("`{name}` is an interface, and can have only one link")
             })?;
         }
         for node in [a, b] {
@@ -205,9 +213,28 @@ impl Topology {
         format!("{}>{}", self.name(self.start(cable).node), self.port_name(self.start(cable)))
     }
 
-    /// The switch port that a host is cabled to.
+    pub fn ports(&self, node: usize) -> impl Iterator<Item = NodePort> + Clone + use<> {
+        (0..self.nodes[node].cables.len() as u16)
+            .map(move |port| NodePort { node, port: PortId(port) })
+    }
+
+    pub fn cable_from(&self, NodePort { node, port }: NodePort) -> CableId {
+        self.nodes[node].cables[port.index()]
+    }
+
+    /// Whether the cable joins two hosts.
+    pub fn is_direct(&self, cable: CableId) -> bool {
+        [self.start(cable), self.end(cable)].iter().all(|end| !self.is_switch(end.node))
+    }
+
+    /// The port at the other end of the link.
+    pub fn peer(&self, port: NodePort) -> NodePort {
+        self.end(self.cable_from(port))
+    }
+
+    /// The port that a host's first link leads to.
     pub fn uplink(&self, host: usize) -> NodePort {
-        self.end(self.nodes[host].cables[0])
+        self.peer(NodePort::first(host))
     }
 
     /// A port is called after the node at its far end, with a number if there are several links.

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::{CableId, Topology};
+use super::{CableId, NodePort, Topology};
 
 const UNREACHABLE: u16 = u16::MAX;
 
@@ -60,16 +60,36 @@ impl Paths {
         topology.nodes[switch].cables.iter().copied().filter(is_nearer)
     }
 
-    /// The cables of one shortest path between two hosts, if there is any.
-    pub fn between(&self, topology: &Topology, from: usize, to: usize) -> Option<Vec<CableId>> {
-        let (mut switch, edge) = (topology.uplink(from).node, topology.uplink(to).node);
-        let mut path = vec![topology.nodes[from].cables[0]];
-        while switch != edge {
-            let cable = self.towards(topology, switch, edge).next()?;
-            path.push(cable);
-            switch = topology.end(cable).node;
+    /// How many switches a shortest path between two NICs crosses, if there is any.
+    pub(super) fn switches_between(
+        &self,
+        topology: &Topology,
+        from: NodePort,
+        to: NodePort,
+    ) -> Option<u16> {
+        let [first, last] = [from, to].map(|nic| topology.peer(nic));
+        if first == to {
+            return Some(0);
         }
-        path.push(topology.nodes[to].cables[0].reverse());
-        Some(path)
+        self.hops_to.get(last.node)?.get(first.node)?.checked_add(1)
+    }
+
+    /// The cables of one such path.
+    pub(crate) fn between(
+        &self,
+        topology: &Topology,
+        from: NodePort,
+        to: NodePort,
+    ) -> Vec<CableId> {
+        let (mut path, edge) = (vec![topology.cable_from(from)], topology.peer(to).node);
+        let mut switch = topology.peer(from).node;
+        if topology.is_switch(switch) {
+            while let Some(cable) = self.towards(topology, switch, edge).next() {
+                path.push(cable);
+                switch = topology.end(cable).node;
+            }
+            path.push(topology.cable_from(to).reverse());
+        }
+        path
     }
 }

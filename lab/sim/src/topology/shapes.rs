@@ -22,8 +22,16 @@ pub struct Shape {
 #[derive(Clone, Debug)]
 pub struct ShapeLink {
     pub ends: [String; 2],
+    pub kind: LinkKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum LinkKind {
+    Plain,
     /// It leads to a spine.
-    pub is_uplink: bool,
+    Uplink,
+    /// It leads from a host to its server's own switch.
+    ScaleUp,
 }
 
 impl Shape {
@@ -48,6 +56,16 @@ impl Shape {
             shape.add_host(("rail", rail));
         }
         shape.add_spines("rail", spines.into()).map(|()| shape)
+    }
+
+    /// Links each `size` hosts in a row to a switch of their own too, from `server1` on.
+    pub fn with_servers(mut self, size: u16) -> Result<Self, Error> {
+        let size = usize::from(size.max(1));
+        self.add_switches("server", self.hosts.len().div_ceil(size), 0)?;
+        for host in 0..self.hosts.len() {
+            self.join(("h", host), ("server", host / size), LinkKind::ScaleUp);
+        }
+        Ok(self)
     }
 
     /// The three tiers of Al-Fares et al., SIGCOMM 2008, called `edge`, `agg` and `core`.
@@ -79,8 +97,8 @@ impl Shape {
         self.add_tier("core", half * half, 0)?;
         for (switch, uplink) in grid(k * half, half) {
             let (pod_start, place) = (switch - switch % half, switch % half);
-            self.join(("edge", switch), ("agg", pod_start + uplink), false);
-            self.join(("agg", switch), ("core", place * half + uplink), false);
+            self.join(("edge", switch), ("agg", pod_start + uplink), LinkKind::Plain);
+            self.join(("agg", switch), ("core", place * half + uplink), LinkKind::Plain);
         }
         Ok(())
     }
@@ -90,7 +108,7 @@ impl Shape {
         let leaves = self.switches.len();
         self.add_tier("spine", spines, 0)?;
         for (index, spine) in grid(leaves, spines) {
-            self.join((leaf, index), ("spine", spine), true);
+            self.join((leaf, index), ("spine", spine), LinkKind::Uplink);
         }
         Ok(())
     }
@@ -115,14 +133,14 @@ impl Shape {
     }
 
     fn add_host(&mut self, switch: (&str, usize)) {
-        self.join(("h", self.hosts.len()), switch, false);
+        self.join(("h", self.hosts.len()), switch, LinkKind::Plain);
         self.hosts.push(format!("h{}", self.hosts.len() + 1));
     }
 
     /// Names count from 1.
-    fn join(&mut self, a: (&str, usize), b: (&str, usize), is_uplink: bool) {
+    fn join(&mut self, a: (&str, usize), b: (&str, usize), kind: LinkKind) {
         let ends = [a, b].map(|(prefix, index)| format!("{prefix}{}", index + 1));
-        self.links.push(ShapeLink { ends, is_uplink });
+        self.links.push(ShapeLink { ends, kind });
     }
 }
 

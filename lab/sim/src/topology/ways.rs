@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{CableId, Detours};
+use super::{CableId, Detours, NodePort};
 use crate::setup::Stage;
 use crate::topology::Layout;
 
@@ -46,16 +46,16 @@ impl Ways {
         }
     }
 
-    /// The node that routes know the host by: itself, or its switch.
-    pub(crate) fn goal(&self, layout: &Layout, host: usize) -> usize {
-        if self.singled_out.contains(&host) { host } else { layout.topology.uplink(host).node }
+    /// The node that routes know a NIC by: its host, or its switch.
+    pub(crate) fn goal(&self, layout: &Layout, nic: NodePort) -> usize {
+        if self.singled_out.contains(&nic.node) { nic.node } else { layout.topology.peer(nic).node }
     }
 
-    /// The cables by which `switch` may send on what is for `host`.
-    pub(crate) fn onward(&self, layout: &Layout, switch: usize, host: usize) -> Vec<CableId> {
-        let (topology, edge) = (&layout.topology, layout.topology.uplink(host).node);
+    /// The cables by which `switch` may send on what is for `nic`.
+    pub(crate) fn onward(&self, layout: &Layout, switch: usize, nic: NodePort) -> Vec<CableId> {
+        let (topology, host, edge) = (&layout.topology, nic.node, layout.topology.peer(nic).node);
         if switch == edge {
-            return vec![topology.nodes[host].cables[0].reverse()];
+            return vec![topology.cable_from(nic).reverse()];
         }
         let mut detours =
             [host, edge].into_iter().filter_map(|goal| self.detours.get(&(switch, goal)));

@@ -88,7 +88,7 @@ impl Testbed {
                 NodeSettings::Switch(settings) | NodeSettings::Nic(settings) => {
                     settings.ports.iter().map(|port| port.table).collect()
                 }
-                NodeSettings::Host(settings) => vec![settings.table],
+                NodeSettings::Host(nics) => nics.iter().map(|nic| nic.table).collect(),
             };
             let options = Options {
                 cut_through: false,

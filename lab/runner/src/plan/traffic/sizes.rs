@@ -4,9 +4,13 @@ use weir_config::yaml::{Error, Node, Origin, read_text};
 use weir_pipeline::units::Bytes;
 use weir_quantity::{FromText, Ratio};
 
-/// Sizes, each with the share of flows that are no larger. The shares rise to 1.
 #[derive(Debug, PartialEq)]
-pub(crate) struct Sizes(Vec<(f64, f64)>);
+pub(crate) struct Sizes {
+    /// Sizes, each with the share of flows that are no larger. The shares rise to 1.
+    points: Vec<(f64, f64)>,
+    /// The bytes that a size counts, unless the file is of a form that is kept in packets too.
+    unit: Option<u64>,
+}
 
 impl Sizes {
     /// Reads a list of `[size, percent]`, or the file that `node` names.
@@ -24,13 +28,39 @@ impl Sizes {
     }
 
     /// Lines of a size and a percentage. Headings may stand above them, and `#` starts a comment.
+    ///
+    /// ns-2's files have a column between the two. Homa's start with their mean, and have only the
+    /// sizes that they list.
     fn from_text(text: &str) -> Result<Self, (usize, String)> {
         let rows =
             (1..).zip(text.lines().map(weir_quantity::fields)).filter(|(_, row)| !row.is_empty());
-        Self::from_rows(rows.skip_while(|(_, row)| {
+        let is_heading = |(_, row): &(usize, Vec<&str>)| {
             row.iter()
                 .any(|field| !field.starts_with(|c: char| c.is_ascii_digit() || ".-+".contains(c)))
-        }))
+        };
+        let mut rows = rows.skip_while(is_heading).peekable();
+        let has_mean = rows.next_if(|(_, row)| row.len() == 1).is_some();
+        let has_three = rows.peek().is_some_and(|(_, row)| row.len() == 3);
+        let mut sizes = Self::from_rows(rows.map(|(line, row)| match row[..] {
+            [size, _, share] if has_three => (line, vec![size, share]),
+            _ if has_three => (line, Vec::new()),
+            _ => (line, row),
+        }))?;
+        if has_mean {
+            let below = [0.0].into_iter().chain(sizes.points.iter().map(|point| point.1));
+            let steps =
+                sizes.points.iter().zip(below).flat_map(|(&top, below)| [(top.0, below), top]);
+            sizes.points = steps.collect();
+        }
+        Ok(Self { unit: sizes.unit.filter(|_| !has_mean && !has_three), ..sizes })
+    }
+
+    pub(super) fn in_unit(self, unit: Option<Bytes>) -> Result<Self, &'static str> {
+        let unit = unit.map(|unit| unit.0).or(self.unit).ok_or(
+            "files of this form count packets in some simulators and bytes in others; give the \
+             entry `unit: 1B`, or a packet's payload as in `unit: 1460B`",
+        )?;
+        Ok(Self { unit: Some(unit), ..self })
     }
 
     fn from_rows<'a>(
@@ -63,7 +93,8 @@ impl Sizes {
                 "the last row must have a size above 0 and reach 100 (or 1)".into(),
             ));
         }
-        Ok(Self(points.into_iter().map(|(size, share)| (size, share / whole)).collect()))
+        let points = points.into_iter().map(|(size, share)| (size, share / whole)).collect();
+        Ok(Self { points, unit: Some(1) })
     }
 
     /// The list that reads as these sizes.
@@ -71,21 +102,27 @@ impl Sizes {
         let row = |&(size, share): &(f64, f64)| {
             Node::list([size, share].map(|number| Node::scalar(number, origin)), origin)
         };
-        Node::list(self.0.iter().map(row), origin)
+        Node::list(self.points.iter().map(row), origin)
     }
 
     pub(super) fn mean(&self) -> f64 {
-        let between =
-            self.0.windows(2).map(|pair| (pair[0].0 + pair[1].0) / 2.0 * (pair[1].1 - pair[0].1));
-        (self.0[0].0 * self.0[0].1 + between.sum::<f64>()).max(1.0)
+        let between = self
+            .points
+            .windows(2)
+            .map(|pair| (pair[0].0 + pair[1].0) / 2.0 * (pair[1].1 - pair[0].1));
+        (self.points[0].0 * self.points[0].1 + between.sum::<f64>()).max(1.0)
+            * self.unit.unwrap_or(1) as f64
     }
 
     pub(super) fn draw(&self, random: &mut fastrand::Rng) -> u64 {
         let share = random.f64();
-        let above = self.0.partition_point(|point| point.1 <= share).min(self.0.len() - 1);
-        let (low, high) = (self.0[above.saturating_sub(1)], self.0[above]);
+        let above =
+            self.points.partition_point(|point| point.1 <= share).min(self.points.len() - 1);
+        let (low, high) = (self.points[above.saturating_sub(1)], self.points[above]);
         let along = if above == 0 { 0.0 } else { (share - low.1) / (high.1 - low.1) };
-        ((low.0 + along * (high.0 - low.0)).round() as u64).max(1)
+        ((low.0 + along * (high.0 - low.0)).round() as u64)
+            .max(1)
+            .saturating_mul(self.unit.unwrap_or(1))
     }
 }
 

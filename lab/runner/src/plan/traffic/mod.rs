@@ -1,35 +1,35 @@
 //! Expands the entries under `traffic` into flows and commands.
 
+mod keys;
+mod replay;
+mod rows;
+mod sizes;
+mod table;
+mod waits;
+
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub(crate) use sizes::Sizes;
+use waits::Waits;
 use weir_config::yaml::{Error, Node, unknown_name};
-use weir_pipeline::units::{Bytes, Duration};
+use weir_pipeline::units::Duration;
 use weir_pipeline::wire::ethernet::HEADER_LENGTH;
 use weir_pipeline::wire::ip;
 use weir_sim::flow::{DEFAULT_PARTITION, Flow, FlowKind, MAX_MESSAGE, ROCE_DSCP, Timing};
 use weir_sim::job::{Collective, Job};
 use weir_sim::roce::Operation;
 use weir_sim::setup::Setup;
-use weir_sim::topology::Topology;
+use weir_sim::topology::{NodePort, Topology};
 
-use super::sizes::Sizes;
-use super::{Fixed, Names, SWITCH_NEEDS_LINUX, replay};
+use super::{Fixed, Names, SWITCH_NEEDS_LINUX};
 use crate::file::{IpVersion, LabFile, OperationName, Pattern, TrafficFile};
+use crate::tasks::Tasks;
 
-const MAX_QUEUE_PAIRS: usize = 2_000_000;
+const MAX_QUEUE_PAIRS: usize = 4_000_000;
 const MAX_JOB_FLOW: u64 = 1 << 50;
 const UNTAGGED: &str =
     "the lab's hosts send no VLAN tags, so a port with `trust: pcp` ignores their class";
-
-/// The keys that each kind of entry takes, besides `from` and `start`.
-const COMMAND_KEYS: &str = "run background";
-const REPLAY_KEYS: &str = "pcap to pattern rate stop";
-const UDP_KEYS: &str = "op to pattern size rate frame class dscp ecn ip stop";
-const ROCE_KEYS: &str =
-    "op to pattern size message every qps rate class dscp partition ecn ip stop";
-const JOB_KEYS: &str =
-    "collective size iterations compute stride shuffle qps rate class dscp partition ecn ip";
-const POISSON_KEYS: &str = "op to load sizes message qps rate class dscp partition ecn ip stop";
 
 pub struct Command {
     pub(crate) name: String,
@@ -48,7 +48,18 @@ pub struct Traffic {
     pub(crate) notes: Vec<String>,
     pub(crate) queue_pairs: usize,
     has_mixed_path_mtus: bool,
+    /// What waits for what. The `start` of a flow that is among these is its wait.
+    pub(crate) tasks: Tasks,
+    /// Roughly when the last of those would end.
+    pub(super) tasks_end: Duration,
+    /// The first `origin` of a table.
+    pub(crate) origin: Duration,
+    /// The `port` of each flow whose row has one that is not the usual.
+    pub(crate) ports: BTreeMap<usize, u16>,
 }
+
+/// The `port` of a flow in ns-3's files, unless it is part of an incast.
+pub(crate) const USUAL_PORT: u16 = 100;
 
 /// The hosts on which some entry runs a program.
 pub(super) fn program_hosts(topology: &Topology, file: &LabFile) -> Vec<usize> {
@@ -67,28 +78,33 @@ pub(super) fn expand(
     tree: &Node,
     file: &LabFile,
 ) -> Result<Traffic, Error> {
-    let mut traffic = Traffic::default();
+    let (mut traffic, mut waits) = (Traffic::default(), Waits::default());
     let nodes = tree.get("traffic").into_iter().flat_map(Node::entries).map(|(_, node)| node);
     for (place, ((name, keys), node)) in file.traffic.iter().zip(nodes).enumerate() {
         let random = fastrand::Rng::with_seed(fixed.layout.seed ^ (place as u64 + 1) << 44);
         let mut entry = Entry {
             fixed,
             setup,
-            name,
+            name: name.as_str().into(),
             keys,
             node,
             random,
             duration: file.duration.map(|duration| duration.0),
         };
-        entry.expand(&mut traffic).map_err(|error| error.within(name).within("traffic"))?;
+        waits.begin_entry(keys, &mut traffic);
+        entry
+            .expand(&mut traffic, &mut waits)
+            .map_err(|error| error.within(name).within("traffic"))?;
+        waits.end_entry(&mut traffic);
     }
+    waits.link(&mut traffic, setup, tree, file)?;
     Ok(traffic)
 }
 
 struct Entry<'a> {
     fixed: &'a Fixed,
     setup: &'a Setup,
-    name: &'a str,
+    name: Arc<str>,
     keys: &'a TrafficFile,
     node: &'a Node,
     duration: Option<Duration>,
@@ -96,12 +112,12 @@ struct Entry<'a> {
 }
 
 impl Entry<'_> {
-    fn expand(&mut self, traffic: &mut Traffic) -> Result<(), Error> {
+    fn expand(&mut self, traffic: &mut Traffic, waits: &mut Waits) -> Result<(), Error> {
         self.check()?;
         let keys = self.keys;
         if let Some(script) = &keys.run {
             let command = |host| Command {
-                name: self.name.into(),
+                name: self.name.to_string(),
                 host,
                 script: script.clone(),
                 start: keys.start.0,
@@ -109,6 +125,9 @@ impl Entry<'_> {
             };
             traffic.commands.extend(self.kernels()?.into_iter().map(command));
             return Ok(());
+        }
+        if let Some(table) = &keys.flows {
+            return self.table(table, traffic, waits);
         }
         let (from, to) =
             (self.hosts("from", keys.from.as_deref())?, self.hosts("to", keys.to.as_deref())?);
@@ -124,30 +143,17 @@ impl Entry<'_> {
         let timing =
             job.clone().map(Timing::Job).or(keys.every.map(|interval| Timing::Every(interval.0)));
         let mut add = |entry: &Self, from, to, start, size: Option<u64>, stop| {
-            traffic.queue_pairs += usize::from(keys.qps.unwrap_or(1));
-            if traffic.queue_pairs > MAX_QUEUE_PAIRS {
-                return Err(entry.node.error(
-                    &[],
-                    format!("a lab has at most {MAX_QUEUE_PAIRS} flows, each QP counted"),
-                ));
-            }
-            let port = entry.setup.uplink(&entry.fixed.layout.topology, from);
-            if port.table.trust_pcp != 0 && !traffic.notes.iter().any(|note| note == UNTAGGED) {
-                traffic.notes.push(UNTAGGED.into());
-            }
-            if matches!(kind, FlowKind::Roce { .. }) && !traffic.has_mixed_path_mtus {
-                let note = entry.mixed_path_mtus(from, to);
-                traffic.has_mixed_path_mtus = note.is_some();
-                traffic.notes.extend(note);
-            }
-            let flow = entry.flow(from, to, &kind)?;
+            let flow = entry
+                .flow([from, to], &kind, traffic)
+                .map_err(|cause| entry.node.error(&[], cause))?;
+            let flow = Flow { traffic_class: entry.traffic_class(&flow)?, ..flow };
             let timing = timing.clone().unwrap_or(Timing::AtOnce);
             traffic.flows.push(Flow { start, stop, size: size.or(flow.size), timing, ..flow });
             Ok(())
         };
         if let Some(job) = &job {
             return job.pairs().try_for_each(|(from, to)| {
-                add(self, from, to, job.start, Some(job.flow_size()), None)
+                add(self, from, to, keys.start.0, Some(job.flow_size()), None)
             });
         }
         if keys.load.is_some() {
@@ -171,85 +177,6 @@ impl Entry<'_> {
                 a.min(b)
             )
         })
-    }
-
-    fn check(&self) -> Result<(), Error> {
-        let keys = self.keys;
-        let (what, allowed) = match keys {
-            TrafficFile { run: Some(_), .. } => ("a command", COMMAND_KEYS),
-            TrafficFile { collective: Some(_), .. } => ("a collective", JOB_KEYS),
-            TrafficFile { pcap: Some(_), .. } => ("a replay", REPLAY_KEYS),
-            TrafficFile { op: Some(OperationName::Udp), .. } => ("UDP", UDP_KEYS),
-            _ if keys.load.is_some() || keys.sizes.is_some() => ("Poisson arrivals", POISSON_KEYS),
-            _ => ("RoCE flows", ROCE_KEYS),
-        };
-        let fail = |key: &str, message: &str| Err(self.node.error(&[key], message));
-        weir_config::switch::check_name(self.name)
-            .map_err(|message| self.node.error(&[], message))?;
-        let is_allowed = |key: &str| {
-            ["from", "start"].into_iter().chain(allowed.split(' ')).any(|known| known == key)
-        };
-        if let Some((key, _)) = self.node.entries().find(|(key, _)| !is_allowed(key)) {
-            return fail(key, &format!("this has no meaning for {what}"));
-        }
-        let has_end = keys.stop.is_some() || self.duration.is_some();
-        let faults = [
-            (keys.run.is_some() && keys.from.is_none(), "from", "name the host to run it on"),
-            (
-                keys.size.is_some_and(|size| size.0 == Bytes(0)),
-                "size",
-                if keys.collective.is_some() {
-                    "the least is 1B"
-                } else {
-                    "the least is 1B; without `size` a flow has no end"
-                },
-            ),
-            (
-                keys.message.is_some_and(|size| !(1..=MAX_MESSAGE).contains(&size.0.0)),
-                "message",
-                "a message is 1B to 256MiB",
-            ),
-            (matches!(keys.qps, Some(0 | 1025..)), "qps", "a flow has 1 to 1024 QPs"),
-            (
-                keys.collective.is_some() && keys.size.is_none(),
-                "collective",
-                "give it a `size`: each rank's buffer",
-            ),
-            (keys.iterations == Some(0), "iterations", "the least is 1"),
-            (
-                keys.every.is_some()
-                    && (keys.op != Some(OperationName::Read) || keys.message.is_none()),
-                "every",
-                "this needs `op: read` and a `message`",
-            ),
-            (
-                keys.every.is_some_and(|interval| interval.0 < Duration::from_nanos(10)),
-                "every",
-                "the least is 10ns",
-            ),
-            (
-                matches!(keys.partition, Some(0 | 0x8000..)),
-                "partition",
-                "a P_Key is 1 to 0x7fff, without its membership bit",
-            ),
-            (keys.dscp > Some(63), "dscp", "a DSCP is 0 to 63"),
-            (keys.dscp.is_some() && keys.class.is_some(), "dscp", "write either `dscp` or `class`"),
-            (
-                keys.stop.is_some_and(|stop| stop.0 <= keys.start.0),
-                "stop",
-                "it must be after `start`",
-            ),
-            (keys.load.is_some() != keys.sizes.is_some(), "load", "`load` and `sizes` go together"),
-            (
-                keys.size.is_none() && keys.run.is_none() && keys.pcap.is_none() && !has_end,
-                "size",
-                "this never ends; give it a `size` or a `stop`, or the lab a `duration`",
-            ),
-        ];
-        faults
-            .into_iter()
-            .find(|fault| fault.0)
-            .map_or(Ok(()), |(_, key, message)| fail(key, message))
     }
 
     /// The hosts and switches on which a command is to run.
@@ -282,9 +209,21 @@ impl Entry<'_> {
         if keys.shuffle {
             self.random.shuffle(&mut hosts);
         }
+        let mut stragglers = BTreeMap::new();
+        for (name, extra) in &keys.stragglers {
+            let fail = |message| self.node.error(&["stragglers", name], message);
+            for host in
+                self.fixed.layout.topology.select_hosts(std::slice::from_ref(name)).map_err(fail)?
+            {
+                if !hosts.contains(&host) {
+                    return Err(fail("this names a host that is not in the job".into()));
+                }
+                stragglers.insert(host, extra.0);
+            }
+        }
         let groups = Job::deal(&hosts, keys.stride.unwrap_or(1).into());
         let job = Job {
-            name: self.name.into(),
+            name: Arc::clone(&self.name),
             collective,
             groups: groups.map_err(|message| {
                 self.node.error(&[if keys.stride.is_some() { "stride" } else { "from" }], message)
@@ -293,7 +232,7 @@ impl Entry<'_> {
             iterations: keys.iterations.unwrap_or(1).into(),
             compute: keys.compute.0,
             queue_pairs: keys.qps.unwrap_or(1).into(),
-            start: keys.start.0,
+            stragglers,
         };
         if job.message() > MAX_MESSAGE {
             return Err(self
@@ -348,7 +287,7 @@ impl Entry<'_> {
         from: Vec<usize>,
         mut to: Vec<usize>,
     ) -> Result<Box<dyn Iterator<Item = (usize, usize)>>, Error> {
-        let named = Node::scalar(self.name, &self.node.origin).read().ok();
+        let named = Node::scalar(&self.name, &self.node.origin).read().ok();
         let pattern = self.keys.pattern.or(named).unwrap_or(Pattern::AllToAll);
         if pattern == Pattern::AllToAll {
             let row = move |from| {
@@ -386,6 +325,9 @@ impl Entry<'_> {
     ) -> Result<(), Error> {
         let sizes = Sizes::read(self.node.get("sizes").unwrap_or(self.node))
             .map_err(|error| error.within("sizes"))?;
+        let sizes = sizes
+            .in_unit(self.keys.unit.map(|unit| unit.0))
+            .map_err(|message| self.node.error(&["sizes"], message))?;
         let load = self.keys.load.map_or(0.0, |load| load.0.0);
         let end = self
             .keys
@@ -397,7 +339,8 @@ impl Entry<'_> {
             .unwrap_or_default();
         for &sender in from {
             let receivers: Vec<_> = to.iter().copied().filter(|&host| host != sender).collect();
-            let speed = self.setup.uplink(&self.fixed.layout.topology, sender).link.speed;
+            let speed =
+                self.setup.uplink(&self.fixed.layout.topology, NodePort::first(sender)).link.speed;
             let mean_gap = sizes.mean() * 8e12 / (load * speed.0 as f64);
             let mut at = self.keys.start.0.0 as f64;
             while let Some(&receiver) = self.random.choice(&receivers) {
@@ -412,25 +355,58 @@ impl Entry<'_> {
         Ok(())
     }
 
-    fn flow(&self, from: usize, to: usize, kind: &FlowKind) -> Result<Flow, Error> {
-        let (keys, topology) = (self.keys, &self.fixed.layout.topology);
-        let fail = |message| Err(self.node.error(&[], message));
+    /// The entry's next flow, but for its traffic class.
+    fn flow(
+        &self,
+        [from, to]: [usize; 2],
+        kind: &FlowKind,
+        traffic: &mut Traffic,
+    ) -> Result<Flow, String> {
+        let (keys, layout) = (self.keys, &self.fixed.layout);
+        let name = |host| layout.topology.name(host);
+        traffic.queue_pairs += usize::from(keys.qps.unwrap_or(1));
+        if traffic.queue_pairs > MAX_QUEUE_PAIRS {
+            return Err(format!("a lab has at most {MAX_QUEUE_PAIRS} flows, each QP counted"));
+        }
         if let Some(&host) = [from, to].iter().find(|host| self.fixed.program_hosts.contains(host))
         {
-            return fail(format!(
+            return Err(format!(
                 "`{}` runs programs, so it cannot also carry the lab's own flows",
-                topology.name(host)
+                name(host)
             ));
         }
-        if self.fixed.layout.paths.between(topology, from, to).is_none() {
-            return fail(format!(
-                "no path leads from `{}` to `{}`",
-                topology.name(from),
-                topology.name(to)
-            ));
+        let ports = layout
+            .ports_between([from, to], self.setup, traffic.flows.len())
+            .ok_or_else(|| format!("no path leads from `{}` to `{}`", name(from), name(to)))?;
+        let port = self.setup.uplink(&layout.topology, NodePort { node: from, port: ports[0] });
+        if port.table.trust_pcp != 0 && !traffic.notes.iter().any(|note| note == UNTAGGED) {
+            traffic.notes.push(UNTAGGED.into());
         }
-        let (port, is_roce) =
-            (self.setup.uplink(topology, from), matches!(kind, FlowKind::Roce { .. }));
+        if matches!(kind, FlowKind::Roce { .. }) && !traffic.has_mixed_path_mtus {
+            let note = self.mixed_path_mtus(from, to);
+            traffic.has_mixed_path_mtus = note.is_some();
+            traffic.notes.extend(note);
+        }
+        Ok(Flow {
+            name: Arc::clone(&self.name),
+            from,
+            to,
+            ports,
+            start: keys.start.0,
+            stop: None,
+            size: keys.size.map(|size| size.0.0),
+            rate: keys.rate.map(|rate| rate.0),
+            traffic_class: 0,
+            is_v6: keys.ip == IpVersion::V6,
+            kind: kind.clone(),
+            partition: keys.partition.unwrap_or(DEFAULT_PARTITION),
+            timing: Timing::AtOnce,
+        })
+    }
+
+    fn traffic_class(&self, flow: &Flow) -> Result<u8, Error> {
+        let (keys, is_roce) = (self.keys, matches!(flow.kind, FlowKind::Roce { .. }));
+        let port = self.setup.uplink(&self.fixed.layout.topology, flow.nics()[0]);
         let dscp = match (&keys.class, keys.dscp) {
             (Some(class), _) => port.dscp_of(class).ok_or_else(|| {
                 let reachable = port
@@ -443,19 +419,6 @@ impl Entry<'_> {
             (None, None) if is_roce => port.dscp_of("roce").unwrap_or(ROCE_DSCP),
             (None, None) => 0,
         };
-        Ok(Flow {
-            name: self.name.into(),
-            from,
-            to,
-            start: keys.start.0,
-            stop: None,
-            size: keys.size.map(|size| size.0.0),
-            rate: keys.rate.map(|rate| rate.0),
-            traffic_class: ip::traffic_class(dscp, keys.ecn.unwrap_or(is_roce)),
-            is_v6: keys.ip == IpVersion::V6,
-            kind: kind.clone(),
-            partition: keys.partition.unwrap_or(DEFAULT_PARTITION),
-            timing: Timing::AtOnce,
-        })
+        Ok(ip::traffic_class(dscp, keys.ecn.unwrap_or(is_roce)))
     }
 }

@@ -1,8 +1,11 @@
 //! Buffer admission policies: the [`Ledger`] does the accounting, and a policy gives each limit.
 
+mod abm;
+
 use std::fmt::Debug;
 use std::sync::Arc;
 
+pub use self::abm::Abm;
 pub use crate::buffer::Ledger;
 use crate::settings::Alpha;
 use crate::units::{PortId, Priority};

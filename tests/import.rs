@@ -1,0 +1,172 @@
+//! Other tools' files, as those tools keep them.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// A folder with a copy of the fixtures.
+struct Desk(TempDir);
+
+impl Desk {
+    fn new() -> Self {
+        let desk = Self(TempDir::new().unwrap());
+        for file in fs::read_dir("tests/fixtures/files").unwrap().map(Result::unwrap) {
+            fs::copy(file.path(), desk.0.path().join(file.file_name())).unwrap();
+        }
+        desk
+    }
+
+    fn write(&self, name: &str, text: &str) -> &Self {
+        fs::write(self.0.path().join(name), text).unwrap();
+        self
+    }
+
+    /// Standard output, or after a failure standard error.
+    #[track_caller]
+    fn weir(&self, words: &str, status: i32) -> String {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_weir"));
+        let output = command.args(words.split(' ')).current_dir(&self.0).output().unwrap();
+        let [out, error] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+        assert_eq!(output.status.code(), Some(status), "{words}: {out}{error}");
+        if status == 0 { out } else { error }
+    }
+
+    #[track_caller]
+    fn run(&self, lab: &str, options: &str) -> Value {
+        let words = format!("lab run it.yaml --json {options}");
+        serde_json::from_str(&self.write("it.yaml", lab).weir(words.trim(), 0)).unwrap()
+    }
+
+    #[track_caller]
+    fn import(&self, words: &str) -> String {
+        self.weir(&format!("import {words}"), 0)
+    }
+}
+
+fn column(list: &Value, key: &str) -> Vec<u64> {
+    list.as_array().unwrap().iter().map(|item| item[key].as_u64().unwrap()).collect()
+}
+
+fn last_end(results: &Value) -> u64 {
+    let [starts, times] = ["start_ns", "completion_ns"].map(|key| column(&results["flows"], key));
+    starts.iter().zip(times).map(|(start, time)| start + time).max().unwrap()
+}
+
+#[test]
+fn each_kind_of_topology_file_gives_its_links() {
+    let desk = Desk::new();
+    desk.write("flows", "1\n0 1 3 100 1000000 2.0\n");
+    for (file, gigabits) in [
+        ("four-fields", &[25, 25, 25][..]),
+        ("bare-rate", &[40, 40]),
+        ("simai", &[2880, 200, 2880, 200]),
+        ("two-links", &[10, 10, 10]),
+    ] {
+        let results = desk.run(&desk.import(&format!("ns3 topo-{file}.txt flows")), "");
+        let speeds = column(&results["links"], "speed_bps").into_iter().step_by(2);
+        assert_eq!(Vec::from_iter(speeds.map(|speed| speed / 1_000_000_000)), gigabits);
+        let goodput = results["flows"][0]["goodput_bps"].as_u64().unwrap();
+        assert!(goodput > gigabits[0] * 800_000_000, "{file}: {goodput}");
+    }
+}
+
+#[test]
+fn sizes_that_could_be_packets_need_their_unit() {
+    let desk = Desk::new();
+    let lab = |file, unit| {
+        format!(
+            "topology: {{star: {{hosts: 2}}}}
+traffic: {{t: {{load: 30%, stop: 1ms, sizes: cdf-{file}.txt{unit}}}}}"
+        )
+    };
+    for file in ["mean-first", "three-columns"] {
+        let refusal = desk.write("it.yaml", &lab(file, "")).weir("lab run it.yaml", 2);
+        assert!(refusal.contains("`unit: 1B`"), "{refusal}");
+    }
+    let sizes = |file, unit| column(&desk.run(&lab(file, unit), "")["flows"], "size_bytes");
+    let listed = sizes("mean-first", ", unit: 2B");
+    assert!(listed.len() > 500 && listed.iter().all(|size| [200, 8000, 20_000].contains(size)));
+    let spread = sizes("three-columns", ", unit: 1B");
+    let short = spread.iter().filter(|&&size| size <= 4000).count() as f64 / spread.len() as f64;
+    assert!((0.4..0.6).contains(&short) && spread.iter().all(|size| (500..=90_000).contains(size)));
+}
+
+#[test]
+fn every_kind_of_capture_delivers_its_frame() {
+    let desk = Desk::new();
+    for file in ["plain.pcap", "plain.pcap.gz", "cooked.pcap", "raw-ip.pcap", "tso-length-0.pcap"] {
+        let words = format!("lab run replay.yaml --json --set traffic.r.pcap={file}");
+        let results: Value = serde_json::from_str(&desk.weir(&words, 0)).unwrap();
+        assert_eq!(column(&results["hosts"], "received_frames"), [0, 1], "{file}");
+    }
+}
+
+#[test]
+fn every_layout_of_sonics_has_its_two_ports() {
+    let desk = Desk::new();
+    let layouts = ["dump.json", "yang.json", "patch-list.json", "multi-asic.json --asic asic0"];
+    for file in layouts.into_iter().chain(["big-pool.json"]) {
+        let switch = desk.import(&format!("sonic sonic-{file}"));
+        assert_eq!(switch.matches("\n  Ethernet").count(), 2, "{file}: {switch}");
+    }
+    assert!(desk.weir("import sonic sonic-multi-asic.json", 2).contains("choose one with --asic"));
+    assert!(desk.import("sonic sonic-big-pool.json").contains("shared: 24000000000B"));
+    assert!(desk.import("sonic sonic-trident3-cell.json").contains("cell: 256B"));
+}
+
+#[test]
+fn htsims_triggers_start_their_flows() {
+    let desk = Desk::new();
+    desk.write(
+        "it.cm",
+        "Nodes 4\nConnections 4\nTriggers 2
+0->1 id 1 start 5000000 size 100000 send_done_trigger 1
+2->3 id 2 start 0 size 900000 send_done_trigger 1
+1->0 id 3 trigger 1 size 1000 recv_done_trigger 2
+0->2 id 4 trigger 2 size 1000
+trigger id 1 barrier count 2\ntrigger id 2 oneshot\n",
+    );
+    let flows = desk.run(&desk.import("htsim it.cm"), "")["flows"].take();
+    let [starts, times] = ["start_ns", "completion_ns"].map(|key| column(&flows, key));
+    assert_eq!(starts[..2], [5000, 0]);
+    assert!(starts[2].abs_diff(times[1]) <= 1 && times[1] > starts[0] + times[0]);
+    assert!((starts[2] + 2000..starts[2] + times[2] - 2000).contains(&starts[3]), "{flows}");
+}
+
+#[test]
+fn a_ring_in_goal_takes_as_long_as_weirs_own_all_reduce() {
+    const RANKS: usize = 8;
+    let mut goal = format!("num_ranks {RANKS}\n");
+    for rank in 0..RANKS {
+        let (next, last) = ((rank + 1) % RANKS, (rank + RANKS - 1) % RANKS);
+        goal += &format!("rank {rank} {{\n");
+        for step in 1..2 * RANKS - 1 {
+            goal += &format!("s{step}: send 500000b to {next} tag {step}\n");
+            goal += &format!("r{step}: recv 500000b from {last} tag {step}\n");
+            if step > 1 {
+                goal += &format!("s{step} requires r{}\n", step - 1);
+            }
+        }
+        goal += "}\n";
+    }
+    let desk = Desk::new();
+    let imported = last_end(&desk.run(&desk.write("it.goal", &goal).import("goal it.goal"), ""));
+    let own = "topology: {star: {hosts: 8}}\ntraffic: {j: {collective: all_reduce, size: 4MB}}";
+    let own = column(&desk.run(own, "")["jobs"], "time_ns")[0];
+    assert!(imported.abs_diff(own) * 100 < own, "{imported} and {own}");
+}
+
+#[test]
+fn a_goal_schedule_that_would_hang_is_refused_at_its_line() {
+    let desk = Desk::new();
+    for (rank_0, expected) in [
+        ("a: recv 8b from 1 tag 7", "it.goal:3: no send is left"),
+        ("a: calc 1\nb: calc 1\na requires b\nb requires a", "it.goal:3: this can never start"),
+    ] {
+        desk.write("it.goal", &format!("num_ranks 2\nrank 0 {{\n{rank_0}\n}}\n"));
+        let refusal = desk.weir("import goal it.goal", 2);
+        assert!(refusal.contains(expected), "{refusal}");
+    }
+}
