@@ -111,7 +111,9 @@ fn every_layout_of_sonics_has_its_two_ports() {
         let switch = desk.import(&format!("sonic sonic-{file}"));
         assert_eq!(switch.matches("\n  Ethernet").count(), 2, "{file}: {switch}");
     }
-    assert!(desk.weir("import sonic sonic-multi-asic.json", 2).contains("choose one with --asic"));
+    let two = r#"{"asic0": {"PORT": {"Ethernet0": {}}}, "asic1": {"PORT": {"Ethernet8": {}}}}"#;
+    assert!(desk.write("two", two).weir("import sonic two", 2).contains("choose one with --asic"));
+    assert!(!desk.import("sonic two --asic asic1").contains("Ethernet0"));
     assert!(desk.import("sonic sonic-big-pool.json").contains("shared: 24000000000B"));
     assert!(desk.import("sonic sonic-trident3-cell.json").contains("cell: 256B"));
 }
@@ -133,6 +135,14 @@ trigger id 1 barrier count 2\ntrigger id 2 oneshot\n",
     assert_eq!(starts[..2], [5000, 0]);
     assert!(starts[2].abs_diff(times[1]) <= 1 && times[1] > starts[0] + times[0]);
     assert!((starts[2] + 2000..starts[2] + times[2] - 2000).contains(&starts[3]), "{flows}");
+}
+
+#[test]
+fn htsims_size_0_has_no_end() {
+    let desk = Desk::new();
+    desk.write("it.cm", "Nodes 2\nConnections 1\n0->1 start 0 size 0\n");
+    let results = desk.run(&desk.import("htsim it.cm"), "");
+    assert!(results["flows"][0]["delivered_bytes"].as_u64() > Some(12_000_000));
 }
 
 #[test]

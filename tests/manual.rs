@@ -178,7 +178,7 @@ fn the_reference_has_every_key_and_no_other() {
         "programs",
         "learning",
     ];
-    let text = reference.map(|page| read(format!("docs/{page}.md"))).concat();
+    let text = reference.map(|page| read(format!("docs/{page}.md"))).join("\n");
     let code = [quoted(&text).join(" "), blocks("yaml").concat()].join(" ");
     let named: BTreeSet<_> = words(&code).collect();
     let missing: Vec<_> = keys.iter().filter(|key| !named.contains(key.as_str())).collect();

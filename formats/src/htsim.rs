@@ -14,6 +14,8 @@ const HEADINGS: [&str; 4] = ["Nodes", "Connections", "Triggers", "Failures"];
 const CONNECTION_KEYS: [&str; 7] =
     ["id", "start", "size", "trigger", "send_done_trigger", "recv_done_trigger", "prio"];
 
+const ENDLESS: u64 = 1_000_000_000_000;
+
 #[derive(Clone, Copy)]
 enum Kind {
     /// Starts all its flows when it has been activated this often. A `oneshot` needs one.
@@ -101,9 +103,15 @@ fn convert(rows: Rows) -> Result<Schedule, String> {
     ));
     let connections = connections.iter().map(|row| Keys::read(row, &CONNECTION_KEYS, &["addon"]));
     let connections = connections.collect::<Result<Vec<_>, _>>()?;
+    if connections.iter().any(|keys| keys.count("size") == Ok(Some(0))) {
+        schedule.network += "duration: 1ms\n";
+        let note = "assumed: a flow of size 0, which has no end, has 1TB, and the run ends at htsim's usual 1ms";
+        schedule.notes.push(note.into());
+    }
     let mut triggers = read_triggers(triggers, &connections)?;
     for (number, keys) in (1..).zip(&connections) {
         let ([from, to], size) = (ends(keys.1, nodes)?, keys.required("size")?);
+        let size = if size == 0 { ENDLESS } else { size };
         let (start, after) = start(keys, &mut triggers)?;
         schedule
             .add_row(keys.1.line, format_args!("f{number},h{from},h{to},{size},{start},{after}"));

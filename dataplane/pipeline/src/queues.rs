@@ -37,7 +37,8 @@ pub(crate) struct FrameMetadata {
 const _: () = assert!(size_of::<FrameMetadata>() == 28);
 
 /// A queued frame. Each slot is in one list: a VoQ, a FIFO, or the free list.
-#[repr(align(32))]
+///
+/// It is not aligned to cache lines, since a table of such slots would be copied to grow.
 struct Slot<F> {
     frame: Option<F>,
     metadata: FrameMetadata,
