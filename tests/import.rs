@@ -54,6 +54,57 @@ fn last_end(results: &Value) -> u64 {
     starts.iter().zip(times).map(|(start, time)| start + time).max().unwrap()
 }
 
+/// Imports and runs flows to host 0 on a star of 100G, with the settings that HPCC's simulator was
+/// run with (commit 9f4be2a). Returns the rows of `fct.txt`, and the deepest queue.
+fn as_in_ns3(settings: &str, flows: &[(u64, f64)]) -> (Vec<Vec<String>>, u64) {
+    let (desk, switch) = (Desk::new(), flows.len() + 1);
+    let links = (0..switch).map(|host| format!("{host} {switch} 100Gbps 1000ns 0\n"));
+    let rows =
+        (1..).zip(flows).map(|(at, (size, start))| format!("{at} 0 3 100 {size} {start:?}\n"));
+    let config = format!(
+        "TOPOLOGY_FILE net;FLOW_FILE flows;SIMULATOR_STOP_TIME 4;BUFFER_SIZE 32;L2_ACK_INTERVAL 1;\
+         ALPHA_RESUME_INTERVAL 1;RP_TIMER 300;EWMA_GAIN 0.00390625;FAST_RECOVERY_TIMES 1;\
+         RATE_AI 20Mb/s;RATE_HAI 200Mb/s;MIN_RATE 1000Mb/s;HAS_WIN 0;MI_THRESH 0;MULTI_RATE 0;\
+         KMIN_MAP 1 100000000000 400;KMAX_MAP 1 100000000000 1600;PMAX_MAP 1 100000000000 0.2;{settings}"
+    );
+    desk.write(
+        "net",
+        &format!("{} 1 {switch}\n{switch}\n{}", switch + 1, String::from_iter(links)),
+    )
+    .write("flows", &format!("{}\n{}", flows.len(), String::from_iter(rows)))
+    .write("config", &config.replace(';', "\n"));
+    let results = desk.run(&desk.import("ns3 --config config"), "--fct fct");
+    let table = fs::read_to_string(desk.0.path().join("fct")).unwrap();
+    let rows = table.lines().map(|row| row.split(' ').map(String::from).collect()).collect();
+    (rows, results["totals"]["queue_peak_bytes"].as_u64().unwrap())
+}
+
+#[test]
+fn an_incast_ends_when_it_does_in_ns3_under_each_algorithm() {
+    let dctcp = "CC_MODE 8;EWMA_GAIN 0.0625;DCTCP_RATE_AI 615Mb/s;HAS_WIN 1;VAR_WIN 1;\
+        KMIN_MAP 1 100000000000 300;KMAX_MAP 1 100000000000 300;PMAX_MAP 1 100000000000 1.0";
+    for (settings, millis, megabytes) in [
+        ("ENABLE_QCN 0", 13.27, 22.37),
+        ("CC_MODE 1", 14.20, 5.68),
+        (dctcp, 12.69, 0.819),
+        ("CC_MODE 3;RATE_AI 40Mb/s;HAS_WIN 1;VAR_WIN 1;INT_MULTI 4", 13.49, 0.854),
+        ("CC_MODE 7;RATE_AI 100Mb/s;RATE_HAI 500Mb/s", 14.88, 15.38),
+    ] {
+        let (rows, peak) = as_in_ns3(settings, &[(10_000_000, 2.0); 16]);
+        let mean = rows.iter().map(|row| row[6].parse::<f64>().unwrap()).sum::<f64>() / 16e6;
+        assert!((mean / millis - 1.0).abs() < 0.05, "{settings}: {mean}");
+        assert!((peak as f64 / 1e6 / megabytes - 1.0).abs() < 0.15, "{settings}: {peak}");
+    }
+}
+
+#[test]
+fn a_short_flow_waits_behind_an_incast_as_in_ns3() {
+    let flows = [(20_000_000, 2.0), (20_000_000, 2.0), (1000, 2.001)];
+    let mouse = &as_in_ns3("ENABLE_QCN 0", &flows).0[0];
+    assert_eq!(mouse[..6], ["0b000301", "0b000001", "10000", "100", "1000", "2001000000"]);
+    assert!(mouse[6].parse::<u64>().unwrap().abs_diff(533_284) < 15_000, "{mouse:?}");
+}
+
 #[test]
 fn each_kind_of_topology_file_gives_its_links() {
     let desk = Desk::new();

@@ -157,3 +157,14 @@ fn merged_shards_are_the_whole_sweep_and_a_missing_one_is_named() {
     desk.write("5", &desk.expect(0, &format!("{sweep} --seed 9 --shard 5/5")).0);
     assert_has(&desk.expect(2, "merge 1 2 3 4 5").1, &["differ in their seeds"]);
 }
+
+#[test]
+fn a_shard_that_read_another_table_is_refused() {
+    let desk = Desk::with("topology: {star: {hosts: 2}}\ntraffic: {t: {flows: t.csv}}");
+    for number in ["1", "2"] {
+        desk.write("t.csv", &format!("from,to,size\n1,2,{number}000\n"));
+        let shard = desk.expect(0, &format!("sweep it.yaml --seeds 2 --shard {number}/2")).0;
+        desk.write(number, &shard);
+    }
+    assert_has(&desk.expect(2, "merge 1 2").1, &["differ in their lab's other files"]);
+}

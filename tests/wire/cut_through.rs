@@ -14,6 +14,8 @@ const RECENT: &str = "printf '6.6\\n%s\\n' $(uname -r) | sort -CV && test $(unam
 crate::tests![
     a_stopped_switch_forwards_a_known_flow_until_a_pause_comes[RECENT],
     a_capture_sees_every_frame[RECENT],
+    a_peer_that_is_too_fast_is_found_on_this_path_too[RECENT],
+    a_port_follows_changes_at_its_peer[RECENT, ETHTOOL],
     linux_hosts_are_bridged_and_routed_and_get_their_offloads_back[RECENT, PING, IPERF, ETHTOOL],
     each_port_says_why_it_does_not[RECENT],
     flows_that_cross_between_the_paths_lose_nothing_and_keep_their_order[RECENT],
@@ -50,6 +52,35 @@ fn a_stopped_switch_forwards_a_known_flow_until_a_pause_comes() {
         [more(1, "rx_frames"), more(2, "tx_bytes"), more(2, "cut_through_frames")],
         [2, 128, 1]
     );
+}
+
+fn a_peer_that_is_too_fast_is_found_on_this_path_too() {
+    let (rig, frame) = (Rig::new(&["speed: 1M", FAST], ""), roce(1, 2, 7, 976));
+    prime(&rig, &frame);
+    for _ in 0..2000 {
+        rig.host(1).send(&frame);
+        rig.host(2).receive();
+    }
+    // At 1M they take 16 s.
+    let summary = rig.stop();
+    assert!(summary.port(2, "cut_through_frames") > 1000);
+    assert!(summary.port(1, "rx_ahead_peak_ns") > 8_000_000_000);
+}
+
+fn a_port_follows_changes_at_its_peer() {
+    let (middle, hosts) = hosts(1, 1500);
+    let _tenant = hosts[0].occupy();
+    let _switch = middle.switch("ports: {p1: {}}");
+    let reason = || middle.show("ports")["ports"][0]["cut_through_reason"].to_string();
+    for (change, sign) in [
+        ("ip link set eth0 mtu 1400", "smaller MTU"),
+        ("ip link set eth0 mtu 1500", "null"),
+        ("ethtool -K eth0 gro off", "GRO"),
+        ("ethtool -K eth0 gro on", "null"),
+    ] {
+        hosts[0].sh(change);
+        wait_until(change, || reason().contains(sign));
+    }
 }
 
 fn a_capture_sees_every_frame() {

@@ -6,6 +6,7 @@ mod api;
 mod capture;
 mod changes;
 mod classifier;
+mod cluster;
 mod conformance;
 mod cut_through;
 mod doctor;
@@ -150,6 +151,7 @@ fn main() -> ExitCode {
         interop::tests(),
         installation::tests(),
         if is_long() { installation::long_tests() } else { Vec::new() },
+        if is_long() { cluster::tests() } else { Vec::new() },
         std::env::var("WEIR_PACKAGING").map_or(Vec::new(), |_| packaging::tests()),
         vxlan::tests(),
         std::env::var("WEIR_NICS").map_or(Vec::new(), |form| nics::tests(form == "whole")),

@@ -49,6 +49,8 @@ pub(crate) const GUEST: &[&str] = &[
     "rdmacm-utils",
     "ibverbs-providers",
 ];
+/// A cluster's scheduler, for the long tests.
+pub(crate) const CLUSTER: &[&str] = &["slurmctld", "slurmd", "slurm-client", "munge"];
 /// To make a Debian system, and to run it as a container.
 pub(crate) const PACKAGING: &[&str] = &["debootstrap", "podman", "runc"];
 /// GNU time for peak memory, and testpmd, which the benchmark leaves out if it is missing.
@@ -61,6 +63,9 @@ const SERVICES: &[(&str, &[&str])] = &[
     ("frr", &["frr"]),
     ("isc-dhcp-relay", &["isc-dhcp-relay"]),
     ("radvd", &["radvd"]),
+    ("slurmctld", &["slurmctld"]),
+    ("slurmd", &["slurmd"]),
+    ("munge", &["munge"]),
     ("openssh-server", &["ssh.service", "ssh.socket"]),
 ];
 

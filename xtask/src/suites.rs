@@ -30,6 +30,9 @@ fn set_up() -> Result {
 pub(crate) fn test(long: bool, filters: &[&str]) -> Result {
     set_up()?;
     guest::prepare(guest::OLDEST);
+    if long {
+        packages::ensure(packages::CLUSTER)?;
+    }
     let is_whole_and_long = long && filters.is_empty();
     if is_whole_and_long {
         fuzz::require_tool()?;

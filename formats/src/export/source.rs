@@ -147,6 +147,9 @@ fn choose(
     notes: &mut Notes,
 ) -> Result<usize, Failure> {
     let names: Vec<_> = nodes.iter().map(|&node| lab.topology().name(node)).collect();
+    if names.is_empty() {
+        return Err(Failure::Input(format!("the lab has no {kind} to export")));
+    }
     let Some(at) = names.iter().position(|each| name.is_none_or(|name| name == *each)) else {
         return Err(Failure::Input(unknown_name(
             kind,

@@ -121,3 +121,29 @@ fn a_parameter_out_of_range_is_named() {
     let lab = "topology: {star: {hosts: 2}}\ntraffic: {t: {size: 1}}\nhost: {hpcc: {hops: 9}}";
     assert!(load(lab).err().unwrap().contains("host.hpcc.hops: it is 1 to 8"));
 }
+
+#[test]
+fn a_lone_flow_is_hardly_slowed_by_spraying_under_any_algorithm() {
+    for algorithm in ["dctcp", "timely", "swift", "hpcc", "nscc"] {
+        run(&format!(
+            "topology: {{leaf_spine: {{leaves: 2, spines: 8, hosts_per_leaf: 1}}}}\nfabric: spray
+host: {{congestion_control: {algorithm}}}\ntraffic: {{x: {{from: h1, to: h2, size: 2MB}}}}
+expect: [flows.x.slowdown < 1.25]"
+        ));
+    }
+}
+
+#[test]
+fn timely_recovers_while_it_has_only_trimmed_packets_to_send() {
+    run("topology: {star: {hosts: 4}}\nlinks: [{between: [s1, h4], speed: 25G}]\nfabric: spray
+host: {congestion_control: timely}\ntraffic: {x: {from: h1..h3, to: h4, size: 2MB}}
+expect: [totals.trims > 0, max(flows.completion_ns) < 4ms]");
+}
+
+#[test]
+fn hpcc_without_telemetry_gets_a_note() {
+    let lab = "topology: {star: {hosts: 2}}\nhost: {congestion_control: hpcc}\nduration: 1us\n";
+    assert!(load(lab).unwrap().notes().is_empty());
+    let notes = load(&format!("{lab}switch: {{telemetry: false}}")).unwrap().notes();
+    assert!(notes[0].starts_with("s1 has `telemetry` off"));
+}

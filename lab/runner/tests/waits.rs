@@ -85,3 +85,24 @@ fn a_links_overhead_sets_the_payloads_share_of_it() {
 traffic: {t: {from: h1, to: h2, op: send}}\nduration: 11ms\nmeasure_from: 1ms
 expect: [flows.t.goodput_bps within 0.05% of 9.542G]");
 }
+
+#[test]
+fn a_lone_flow_has_no_slowdown_whatever_each_links_overhead() {
+    for (links, keys) in [
+        ("links: [{between: [h1, s1], overhead: 1000B}]", "size: 1MB"),
+        ("link: {overhead: 0B}", "size: 40KB, message: 4B"),
+    ] {
+        run(&format!(
+            "topology: {{star: {{hosts: 2}}}}\n{links}\ntraffic: {{t: {{from: h1, to: h2, {keys}}}}}
+expect: [flows.t.slowdown within 1% of 1, flows.t.utilisation within 1% of 1]"
+        ));
+    }
+}
+
+#[test]
+fn an_index_column_is_skipped_and_surplus_rows_are_noted() {
+    assert_eq!(run(&table(",from,to,size | 0,h1,h2,1000")).totals.delivered_bytes, 1000);
+    let counted =
+        table("1 | 1 2 1000 | 2 3 1000").replace("flows:", "columns: [from, to, size], flows:");
+    assert!(load(&counted).unwrap().notes()[0].contains("leaves out 1 rows"));
+}

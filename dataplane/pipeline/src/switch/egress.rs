@@ -118,6 +118,7 @@ impl<F> Switch<F> {
             sent: self.ports[port.index()].counters.tx_wire_bytes as u32,
             queue: Bytes(self.queues.depth(port, priority).bytes),
             speed: self.settings.ports[port.index()].link.speed,
+            path: telemetry::port_id(self.settings.ports[port.index()].link.mac),
         };
         if let Some(head) = pool.head_mut(&mut frame) {
             telemetry::stamp(head, hop);

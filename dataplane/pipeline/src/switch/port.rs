@@ -65,6 +65,8 @@ pub(super) struct SwitchPort {
     /// The input FIFO whose head is on the line. Its next frame waits until that has left.
     pub(super) serving_fifo: Option<PriorityGroupId>,
     pub(super) egress_limits: PerPriority<Option<Threshold>>,
+    /// When the line would have carried the frames that the driver forwarded by itself.
+    late_arrivals_end: Time,
     pub(super) counters: PortCounters,
     pub(super) classes: PerPriority<PortClass>,
     pub(super) flapping_mac: Option<Mac>,
@@ -103,6 +105,7 @@ impl SwitchPort {
             flapping_mac: None,
             lossy_roce_dscp: PerPriority::default(),
             destinations: [0; 8],
+            late_arrivals_end: Time::ZERO,
             is_announced: false,
             lldp_frames: Vec::new(),
             arrivals: (0, Time::ZERO),
@@ -123,7 +126,7 @@ impl SwitchPort {
                 self.up = self.has_carrier;
             }
         }
-        self.arrivals.1 = Time::ZERO;
+        (self.arrivals.1, self.late_arrivals_end) = (Time::ZERO, Time::ZERO);
         let held = if settings.is_held { Priorities::ALL } else { Priorities::NONE };
         if std::mem::replace(&mut self.held, held) != held {
             self.link.rest();
@@ -172,15 +175,30 @@ impl SwitchPort {
         self.arrivals = (bytes, ends.max(now));
     }
 
-    /// Leaves bytes that are counted late out of [`Self::time_arrivals`].
-    pub(super) fn skip_arrivals(&mut self, bytes: u64) {
+    /// Keeps bytes that are counted late out of [`Self::time_arrivals`], and times them apart.
+    pub(super) fn add_late_arrivals(&mut self, link: &LinkSettings, bytes: u64) {
         self.arrivals.0 += bytes;
+        if link.paced {
+            self.late_arrivals_end =
+                self.late_arrivals_end + link.line_speed.time_for(Bytes(bytes));
+        }
+    }
+
+    /// They had all come by `after`, and the next will have come since `before`.
+    pub(super) fn time_late_arrivals(&mut self, [before, after]: [Time; 2]) {
+        if self.late_arrivals_end > after {
+            let ahead = self.late_arrivals_end.since(after) + self.arrivals.1.since(after);
+            let peak = &mut self.counters.rx_ahead_peak_ns;
+            *peak = ahead.as_nanos().max(*peak);
+        }
+        self.late_arrivals_end = self.late_arrivals_end.max(before);
     }
 
     pub(super) fn clear_evidence(&mut self) {
         self.link.clear_peaks();
         self.destinations = [0; 8];
         (self.counters.rx_ahead_peak_ns, self.arrivals.1) = (0, Time::ZERO);
+        self.late_arrivals_end = Time::ZERO;
         (self.flapping_mac, self.lossy_roce_dscp) = (None, PerPriority::default());
     }
 

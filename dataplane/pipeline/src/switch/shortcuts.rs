@@ -229,10 +229,16 @@ impl<F> Switch<F> {
         port.counters.rx_bytes += from.bytes;
         port.classes[priority].ingress.rx_frames += from.frames;
         port.classes[priority].ingress.rx_bytes += from.bytes;
-        port.skip_arrivals(from.bytes + from.frames * LINE_OVERHEAD as u64);
+        let link = &self.settings.ports[id.index()].link;
+        port.add_late_arrivals(link, from.bytes + from.frames * LINE_OVERHEAD as u64);
     }
 
-    /// Likewise for frames that left by it.
+    /// Sees whether those came too fast. Their counts were read between these two times.
+    pub fn time_forwarded_from(&mut self, id: PortId, read_between: [Time; 2]) {
+        self.ports[id.index()].time_late_arrivals(read_between);
+    }
+
+    /// Counts frames that left by the port, as if they had crossed the pipeline.
     pub fn count_forwarded_to(&mut self, id: PortId, priority: Priority, to: Forwarded) {
         let port = &mut self.ports[id.index()];
         port.counters.cut_through_frames += to.frames;

@@ -3,18 +3,19 @@
 //!
 //! The format is Weir's own. The seven reserved bits after the BTH's AckReq say at which word after
 //! the BTH it starts, counted from 1. It has a tag of two bytes, the number of slots, the number
-//! that are filled, and the slots. The ICRC takes all of it as ones, like other fields that change.
+//! that are filled, the path's ID, and the slots. The ICRC takes all of it as ones, like other fields that change.
 
 use std::ops::Range;
 
 use weir_classifier::ROCE_UDP_PORT;
 
+use super::ethernet::Mac;
 use super::{ip, word};
 use crate::units::{Bytes, Rate};
 
 pub const MOST_HOPS: usize = 8;
 const TAG: [u8; 2] = *b"WT";
-const HEADER: usize = 4;
+const HEADER: usize = 8;
 const SLOT: usize = 12;
 /// Set in the count of a copy that is on its way back to the sender, which no switch adds to.
 const IS_ECHO: u8 = 0x80;
@@ -32,6 +33,8 @@ pub struct Hop {
     /// What waited behind the frame in its class, to three digits or more.
     pub queue: Bytes,
     pub speed: Rate,
+    /// A switch gives the port's own ID. A reader gets the XOR of those of the whole path.
+    pub path: u32,
 }
 
 pub const fn length(slots: usize) -> usize {
@@ -68,13 +71,23 @@ pub fn mark_as_echo(area: &mut [u8]) {
 /// The hops so far, in order.
 pub fn hops(area: &[u8]) -> impl Iterator<Item = Hop> {
     let filled = area.get(3).map_or(0, |count| count & !IS_ECHO);
+    let path = path_of(area);
     area.get(HEADER..).unwrap_or_default().as_chunks::<SLOT>().0.iter().take(filled.into()).map(
-        |slot| {
+        move |slot| {
             let [time_ns, sent, rest] =
                 [0, 1, 2].map(|at| u32::from_be_bytes(slot.as_chunks().0[at]));
-            Hop { time_ns, sent, queue: Bytes(expand(rest >> 16)), speed: Rate(expand(rest)) }
+            Hop { time_ns, sent, queue: Bytes(expand(rest >> 16)), speed: Rate(expand(rest)), path }
         },
     )
+}
+
+fn path_of(area: &[u8]) -> u32 {
+    area.get(4..).and_then(<[u8]>::first_chunk).map_or(0, |id| u32::from_be_bytes(*id))
+}
+
+/// Ports' MACs differ in a few bits, so they are mixed, or two paths' would often have one XOR.
+pub(crate) fn port_id(Mac([a, b, c, d, e, f]): Mac) -> u32 {
+    fastrand::Rng::with_seed(u64::from_be_bytes([0, 0, a, b, c, d, e, f])).u32(..)
 }
 
 /// Fills the frame's next slot, if it has one free and no UDP checksum that this would spoil.
@@ -86,6 +99,8 @@ pub(crate) fn stamp(frame: &mut [u8], hop: Hop) -> Option<()> {
     let words = [hop.time_ns, hop.sent, compress(hop.queue.0) << 16 | compress(hop.speed.0)];
     slot.copy_from_slice(words.map(u32::to_be_bytes).as_flattened());
     header[3] += 1;
+    let path = path_of(header) ^ hop.path;
+    header[4..].copy_from_slice(&path.to_be_bytes());
     Some(())
 }
 

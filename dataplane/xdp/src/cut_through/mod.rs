@@ -212,6 +212,7 @@ impl<M: Maps> CutThrough<M> {
                     switch.count_forwarded_to(id, priority, to);
                 }
             }
+            switch.time_forwarded_from(id, [now, self.clock.to_own(self.maps.now())]);
             let link = &switch.settings().ports[id.index()].link;
             let pace = if link.paced { link.speed.time_for(Bytes(1 << 16)).0 } else { 0 };
             self.maps.lane(id.0.into()).inspect(|lane| keep(&lane.pace, pace.div_ceil(1000)));

@@ -13,6 +13,9 @@ use crate::program::XdpMode;
 /// No peer takes this long over a frame, so one that is still missing was lost on the way.
 const GIVEN_UP_AFTER: Duration = Duration::from_millis(2500);
 
+/// Nothing tells of a change at a peer in another namespace, so one port after another is examined.
+const EXAMINE_EVERY: Duration = Duration::from_millis(500);
+
 pub(super) struct Watch {
     /// The program that counts at its peer, unless that is a port too. Or why it has no lane.
     state: Known<Option<SchedClassifierLink>>,
@@ -21,12 +24,13 @@ pub(super) struct Watch {
     moved: ([u64; 2], Instant),
     /// Whether its peer has been examined since.
     is_examined: bool,
+    examined_at: Instant,
 }
 
 impl Default for Watch {
     fn default() -> Self {
         let (state, moved) = (Err("it has only just joined".into()), ([0; 2], Instant::now()));
-        Self { state, is_stale: true, moved, is_examined: false }
+        Self { state, is_stale: true, moved, is_examined: false, examined_at: moved.1 }
     }
 }
 
@@ -53,6 +57,7 @@ impl PortManager {
     /// `is_thorough` also counts what the sockets have dropped, which takes system calls.
     pub(super) fn attend_lanes(&mut self, is_thorough: bool) -> Result<(), weir_linux::Error> {
         let Some(arrays) = self.program.arrays.clone() else { return Ok(()) };
+        self.take_turns_at_examining();
         for id in PortId::range(self.ports.len()) {
             let (slot, lane) = (&mut self.ports[id.index()], arrays.lane(id.0.into()));
             let Some(port) = &mut slot.port else { continue };
@@ -91,6 +96,16 @@ impl PortManager {
         Ok(())
     }
 
+    fn take_turns_at_examining(&mut self) {
+        let ports = self.ports.iter_mut().take(LANES as usize).flat_map(|slot| &mut slot.port);
+        let watches = Vec::from_iter(ports.map(|port| &mut port.watch));
+        if watches.iter().all(|watch| watch.examined_at.elapsed() > EXAMINE_EVERY)
+            && let Some(oldest) = watches.into_iter().min_by_key(|watch| watch.examined_at)
+        {
+            oldest.is_stale = true;
+        }
+    }
+
     fn examine_lane(&mut self, id: PortId, lane: &Lane) {
         let port_at = |index| {
             let is_it = |slot: &super::Slot| {
@@ -105,6 +120,7 @@ impl PortManager {
         let Some(port) = &mut self.ports[id.index()].port else { return };
         let (program, is_native) = (&mut self.program, port.attached.xdp == XdpMode::Native);
         let before = std::mem::replace(&mut port.watch.state, Ok(None));
+        port.watch.examined_at = Instant::now();
         let was_on = before.is_ok() && lane.interface.get() != 0;
         port.watch.state = match link {
             None => Err("its interface is gone".into()),

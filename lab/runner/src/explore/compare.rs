@@ -1,7 +1,7 @@
 //! One lab on each fabric, or under several profiles or congestion controls: a sweep whose points stand side by side.
 
 use weir_config::Failure;
-use weir_config::yaml::inline;
+use weir_config::yaml::{Node, inline};
 use weir_sim::flow::{Flow, Timing};
 
 use super::axis::{Axis, assignments, grid};
@@ -59,7 +59,7 @@ impl Sweep {
 
         let subject = Subject::read(request)?;
         // In a sweep a bad value is a row, but here each was asked for by name.
-        let mut note = None;
+        let mut note = own_algorithm(&subject.document).filter(|_| !algorithms.is_empty());
         for point in grid(&axes) {
             let lab = subject.draft(&assignments(&axes, &point))?;
             if let Some(cause) = lab.undone_fabric() {
@@ -73,6 +73,12 @@ impl Sweep {
         sweep.swept.note = note;
         Ok(sweep)
     }
+}
+
+fn own_algorithm(lab: &Node) -> Option<String> {
+    let has_one = |(_, host): &(_, &Node)| host.get("congestion_control").is_some();
+    let (name, _) = lab.get("hosts")?.entries().find(has_one)?;
+    Some(format!("a host with a `congestion_control` of its own, such as {name}, keeps it"))
 }
 
 /// What each entry under `traffic` is judged by, and then the totals.

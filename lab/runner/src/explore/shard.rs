@@ -1,16 +1,19 @@
 //! A sweep in parts, which run on different machines and are then merged.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use weir_config::Failure;
-use weir_config::yaml::read_text_up_to;
+use weir_config::yaml::{Node, read_text_up_to};
 use weir_pipeline::units::Bytes;
 
 use super::Pool;
 use super::axis::{Axis, grid_size};
 use super::sweep::{MOST_SHARED_RUNS, Outcome, Sweep, Swept};
+use crate::document::files_named;
 use crate::expect::SavedMetric;
 
 const MOST_SHARDS: usize = 100_000;
@@ -47,6 +50,8 @@ struct Common {
     shards: usize,
     lab: String,
     document: String,
+    /// A hash of the files that the lab names.
+    files: u64,
     set: Vec<String>,
     seeds: Vec<u64>,
     /// Each key, its label, and its values.
@@ -66,6 +71,7 @@ impl Sweep {
     /// Runs are dealt to the shards in turn, so each gets some of the slow points.
     pub fn run_part(self, pool: &Pool, part: Part) -> Shard {
         let runs = self.run_some(pool, part.number - 1, part.count);
+        let files = self.hash_files();
         let Swept { lab, document, set, seeds, axes, metrics, .. } = self.swept;
         let sweep = Common {
             weir: env!("CARGO_PKG_VERSION").into(),
@@ -74,10 +80,25 @@ impl Sweep {
             metrics: metrics.iter().map(SavedMetric::from).collect(),
             lab,
             document,
+            files,
             set,
             seeds,
         };
         Shard { shard: part.number, sweep, runs }
+    }
+
+    /// One machine of a cluster may have a stale copy of a table or a profile.
+    fn hash_files(&self) -> u64 {
+        let varied = self.swept.axes.iter().flat_map(|axis| {
+            (0..axis.values.len()).flat_map(|place| self.subject.with(&[axis.assignment(place)]))
+        });
+        let named = varied.chain([self.subject.document.clone()]).flat_map(|it| files_named(&it));
+        let path = |(_, name): (_, Node)| Some(name.origin.resolve(name.as_str()?.trim()));
+        let mut hasher = DefaultHasher::new();
+        for path in IndexSet::<_>::from_iter(named.filter_map(path)) {
+            std::fs::read(path).ok().hash(&mut hasher);
+        }
+        hasher.finish()
     }
 }
 
@@ -95,6 +116,7 @@ impl Common {
             (self.seeds != other.seeds, "seeds"),
             (self.axes != other.axes, "--vary"),
             (self.metrics != other.metrics, "--metric"),
+            (self.document == other.document && self.files != other.files, "lab's other files"),
             (self != other, "lab or --set"),
         ];
         parts.into_iter().find(|part| part.0).map(|(_, name)| name)

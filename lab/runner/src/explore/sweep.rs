@@ -25,7 +25,7 @@ const USUAL_STEPS: usize = 5;
 
 /// A sweep that is ready to run.
 pub struct Sweep {
-    subject: Subject,
+    pub(super) subject: Subject,
     pub(super) swept: Swept,
 }
 

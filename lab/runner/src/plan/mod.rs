@@ -33,6 +33,7 @@ use weir_config::yaml::Node;
 use weir_pipeline::memory::MemoryPlan;
 use weir_pipeline::units::{Bytes, Duration, Rate};
 use weir_quantity::Text;
+use weir_sim::congestion::Telemetry;
 use weir_sim::engine::Threads;
 use weir_sim::flow::{Flow, FlowKind};
 use weir_sim::setup::{Setup, Stage};
@@ -225,12 +226,23 @@ impl Lab {
         self.undone_fabric()
             .into_iter()
             .chain(self.idle_fabric())
+            .chain(self.missing_telemetry())
             .chain(
                 (has_linux && self.mode().clock() == Clock::Lab)
                     .then(|| LINUX_NEEDS_REAL_TIME.into()),
             )
             .chain(self.traffic.notes.iter().cloned())
             .collect()
+    }
+
+    fn missing_telemetry(&self) -> Option<String> {
+        let (setup, topology) = (&self.stages[0].setup, self.topology());
+        let mut controls =
+            topology.hosts().filter_map(|host| setup.host(host)?.congestion_control.as_ref());
+        controls.find(|control| control.feedback().telemetry != Telemetry::Off)?;
+        let is_silent = |&node: &usize| setup.switch(node).is_some_and(|own| !own.telemetry);
+        let name = topology.name(topology.switches().find(is_silent)?);
+        Some(format!("{name} has `telemetry` off, so HPCC cannot see congestion there"))
     }
 
     pub(crate) fn undone_fabric(&self) -> Option<String> {

@@ -91,8 +91,7 @@ impl FlowResult {
             Duration(until.0.saturating_sub(flow.start.max(lab.measure_from).0)).as_secs_f64();
         let rate = |bytes: u64| if seconds > 0.0 { bytes as f64 * 8.0 / seconds } else { 0.0 };
         let payload = at_stop.delivered.saturating_sub(before.delivered);
-        let wire_bytes =
-            ideal.wire_bytes(payload, at_stop.stream_frames.saturating_sub(before.stream_frames));
+        let frames = at_stop.stream_frames.saturating_sub(before.stream_frames);
         let completion = finished_at.map(|at| Duration(at.0.saturating_sub(flow.start.0)));
         let least = flow
             .size
@@ -106,7 +105,7 @@ impl FlowResult {
             size_bytes: flow.size,
             start_ns: flow.start.as_nanos(),
             goodput_bps: rate(payload).round() as u64,
-            utilisation: rounded(rate(wire_bytes) / ideal.capacity().0 as f64),
+            utilisation: rounded(ideal.utilisation(payload, frames, rate)),
             delivered_bytes: last.delivered,
             messages: last.messages,
             finished: finished_at.is_some(),

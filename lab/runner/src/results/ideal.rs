@@ -1,7 +1,7 @@
 //! What a flow could do alone on the path that it took.
 
 use weir_pipeline::units::{Bytes, Duration, Rate};
-use weir_pipeline::wire::ethernet::Framing;
+use weir_pipeline::wire::ethernet::MIN_FRAME;
 use weir_sim::engine::Path;
 use weir_sim::flow::{Flow, FlowKind};
 use weir_sim::host::Transfer;
@@ -28,14 +28,18 @@ struct Hop {
     capacity: Rate,
     /// A scheduled fabric passes cells on, and waits for no whole frame.
     stores_frames: bool,
+    /// The least of its cables'.
+    framing: i64,
 }
 
 impl Hop {
     fn new(lab: &Lab, stages: &[Stage], cables: &[CableId]) -> Self {
         let (mut delay, mut speed, mut capacity) = (Duration::MAX, Rate(0), Rate(0));
+        let mut framing = i16::MAX;
         for cable in cables {
             let links = stages.iter().map(|stage| &stage.setup.links[cable.link()]);
             let fastest = links.clone().map(|link| link.speed).fold(Rate(0), Rate::max);
+            framing = links.clone().map(|link| link.framing.0).fold(framing, i16::min);
             delay = links.map(|link| link.delay).fold(delay, Duration::min);
             (speed, capacity) = (speed.max(fastest), Rate(capacity.0.saturating_add(fastest.0)));
         }
@@ -44,11 +48,16 @@ impl Hop {
             .map(|end| stages[0].setup.switch(end.node));
         let carries_cells =
             matches!(switches, [Some(a), Some(b)] if a.scheduled.or(b.scheduled).is_some());
-        Self { delay, speed, capacity, stores_frames: !carries_cells }
+        Self { delay, speed, capacity, stores_frames: !carries_cells, framing: framing.into() }
+    }
+
+    /// The line time, in bytes, of `frames` that are this long together.
+    fn on_line(&self, (frames, length): (u64, u64)) -> u64 {
+        length.saturating_add_signed(frames as i64 * self.framing).max(frames * MIN_FRAME as u64)
     }
 
     fn forwarding(&self, frame: u64) -> f64 {
-        if self.stores_frames { picoseconds(frame, self.speed) } else { 0.0 }
+        if self.stores_frames { picoseconds(self.on_line((1, frame)), self.speed) } else { 0.0 }
     }
 }
 
@@ -63,8 +72,6 @@ pub(super) struct Ideal<'a> {
     /// One QP on one path, so its frames keep their order.
     is_in_order: bool,
     path_mtu: u32,
-    /// The least of its links'.
-    framing: i64,
 }
 
 impl<'a> Ideal<'a> {
@@ -74,12 +81,8 @@ impl<'a> Ideal<'a> {
             |steps: &[Vec<CableId>]| steps.iter().map(|step| Hop::new(lab, stages, step)).collect();
         let path_mtu =
             |host| stages[0].setup.host(host).map_or(u32::MAX, |settings| settings.path_mtu);
-        let cables = path.out.iter().chain(&path.back).flatten();
-        let links =
-            cables.flat_map(|cable| stages.iter().map(|stage| &stage.setup.links[cable.link()]));
         Self {
             flow,
-            framing: links.map(|link| link.framing.0).min().unwrap_or(Framing::ETHERNET.0).into(),
             out: hops(&path.out),
             back: hops(&path.back),
             is_in_order: flow.queue_pairs() == 1 && path.out.iter().all(|step| step.len() == 1),
@@ -87,14 +90,17 @@ impl<'a> Ideal<'a> {
         }
     }
 
-    /// That of the narrowest step.
-    pub(super) fn capacity(&self) -> Rate {
-        self.out.iter().map(|hop| hop.capacity).min().unwrap_or(Rate::GIGABIT)
+    /// The share that `payload` takes of the step that it loads most, if `rate` turns bytes into
+    /// bits a second. Only a stream knows its `frames`.
+    pub(super) fn utilisation(&self, payload: u64, frames: u64, rate: impl Fn(u64) -> f64) -> f64 {
+        let frames = self.frames(payload, frames);
+        let shares = self.out.iter().map(|hop| rate(hop.on_line(frames)) / hop.capacity.0 as f64);
+        shares.fold(0.0, f64::max)
     }
 
-    /// What a UDP frame takes on the line beyond its payload and `more` bytes of headers.
+    /// What a UDP frame has beyond its payload, with `more` bytes of headers.
     fn overhead(&self, more: i64) -> u64 {
-        (UDP_HEADERS + if self.flow.is_v6 { 20 } else { 0 } + self.framing + more).max(0) as u64
+        (UDP_HEADERS + if self.flow.is_v6 { 20 } else { 0 } + more) as u64
     }
 
     /// The round trip of a full payload, and then all its packets at the narrowest step.
@@ -108,8 +114,8 @@ impl<'a> Ideal<'a> {
         })
     }
 
-    /// The line time that `payload` takes, in bytes. Only a stream knows its `frames`.
-    pub(super) fn wire_bytes(&self, payload: u64, frames: u64) -> u64 {
+    /// How many frames `payload` takes, and their length together.
+    fn frames(&self, payload: u64, frames: u64) -> (u64, u64) {
         let (frames, each, extra) = match self.flow.kind {
             FlowKind::Roce { operation, .. } => {
                 let part =
@@ -126,7 +132,7 @@ impl<'a> Ideal<'a> {
             // What follows the IP header counts as payload.
             FlowKind::Replay(_) => (frames, self.overhead(-8), 0),
         };
-        payload + frames * each + extra
+        (frames, payload + frames * each + extra)
     }
 
     /// In picoseconds. All its bytes cross each step, after one frame has come that far and before
@@ -136,17 +142,17 @@ impl<'a> Ideal<'a> {
         let headers = self.overhead(ROCE_OVERHEAD);
         let (first, last) = if self.is_in_order {
             let [first, last] = [0, transfer.packets() - 1].map(|psn| transfer.piece(psn).1 as u64);
-            (self.wire_bytes(first, 1), headers + last)
+            (self.frames(first, 1).1, headers + last)
         } else {
             let shortest = headers + self.shortest_payload(size);
             (shortest, shortest)
         };
-        let (all, mut before) = (self.wire_bytes(size, 0), 0.0);
+        let (all, mut before) = (self.frames(size, 0), 0.0);
         let mut after: f64 = self.out.iter().map(|hop| hop.forwarding(last)).sum();
         let mut longest: f64 = 0.0;
         for hop in &self.out {
             after -= hop.forwarding(last);
-            longest = longest.max(before + picoseconds(all, hop.capacity) + after);
+            longest = longest.max(before + picoseconds(hop.on_line(all), hop.capacity) + after);
             before += hop.forwarding(first);
         }
         let answer: f64 = self.back.iter().map(|hop| hop.forwarding(headers + AETH)).sum();

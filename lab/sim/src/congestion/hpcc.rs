@@ -1,6 +1,7 @@
 //! HPCC (Li et al., SIGCOMM 2019): each ACK brings back the load of every link on the path, and the
 //! sender scales its window so that the busiest is just under full.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -96,7 +97,7 @@ impl Algorithm for Hpcc {
             load: 1.0,
             stage: 0,
             round_ends: None,
-            hops: Vec::new(),
+            paths: BTreeMap::new(),
         })
     }
 
@@ -117,20 +118,18 @@ struct Sender {
     load: f64,
     stage: u32,
     round_ends: Option<u64>,
-    hops: Vec<Hop>,
+    /// The last record of each path, since only a port's own counts can be subtracted.
+    paths: BTreeMap<u32, Vec<Hop>>,
 }
 
 impl Sender {
     /// Returns whether the hops said anything new.
     fn measure(&mut self, hops: &[Hop]) -> bool {
         let (unit, base) = (self.settings.unit.0.0, self.round_trip.as_secs_f64());
-        let is_same_path =
-            self.hops.iter().map(|hop| hop.speed).eq(hops.iter().map(|hop| hop.speed));
-        if !is_same_path {
-            self.hops = hops.into();
-        }
+        let Some(first) = hops.first() else { return false };
+        let known = self.paths.entry(first.path).or_insert_with(|| hops.into());
         let mut busiest: Option<(f64, f64)> = None;
-        for (last, hop) in self.hops.iter_mut().zip(hops) {
+        for (last, hop) in known.iter_mut().zip(hops) {
             // A record that is no newer was overtaken, or was stamped in the same batch.
             let nanos @ 1.. = hop.time_ns.wrapping_sub(last.time_ns) as i32 else { continue };
             let sent = u64::from(hop.sent.wrapping_sub(last.sent));
@@ -169,7 +168,7 @@ impl Controller for Sender {
         let Hpcc { utilisation, max_stage, additive_increase, min_rate, fast_react, .. } =
             *self.settings;
         let is_new_round = ack.psn >= *self.round_ends.get_or_insert(ack.next_psn);
-        let is_wanted = is_new_round || fast_react || self.hops.is_empty();
+        let is_wanted = is_new_round || fast_react || self.paths.is_empty();
         if !is_wanted || !self.measure(ack.hops) {
             return;
         }

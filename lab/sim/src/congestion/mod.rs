@@ -98,9 +98,10 @@ pub trait Controller: Send {
 pub struct Feedback {
     /// ECN marks are answered with CNPs (IBTA volume 1, annex A17.9.3), at most this often.
     pub cnp_interval: Option<Duration>,
-    /// Every packet is acknowledged and timed, and its ACK says whether it was marked. A selective receiver
-    /// gathers up to 8 packets in one SACK, unless its host has `ack_every` at 1.
+    /// Every packet is acknowledged and timed, and its ACK says whether it was marked.
     pub acks: bool,
+    /// A selective receiver may still gather up to 8 packets in one SACK.
+    pub takes_batches: bool,
     /// Each packet has slots that switches fill, and its ACK brings them back.
     pub telemetry: Telemetry,
 }
@@ -145,7 +146,8 @@ pub struct Path {
 #[derive(Clone, Copy, Debug)]
 pub struct Ack<'a> {
     pub packets: u64,
-    /// The PSN of the last, counted from 0 with no wrap.
+    /// The PSN of the last, counted from 0 with no wrap. Under selective retransmission a packet
+    /// that is sent again counts anew, so that round trips go on passing.
     pub psn: u64,
     /// The PSN of the next new packet. When that is acknowledged, a round trip has passed.
     pub next_psn: u64,

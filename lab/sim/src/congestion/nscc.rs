@@ -69,7 +69,7 @@ impl Keys for Nscc {
 
 impl Algorithm for Nscc {
     fn feedback(&self) -> Feedback {
-        Feedback { acks: true, ..Feedback::default() }
+        Feedback { acks: true, takes_batches: true, ..Feedback::default() }
     }
 
     fn start(self: Arc<Self>, path: &Path) -> Box<dyn Controller> {

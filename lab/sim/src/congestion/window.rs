@@ -26,7 +26,7 @@ impl Keys for WindowKeys {
 
 impl Algorithm for Window {
     fn feedback(&self) -> Feedback {
-        Feedback { acks: true, ..Feedback::default() }
+        Feedback { acks: true, takes_batches: true, ..Feedback::default() }
     }
 
     fn start(self: Arc<Self>, path: &Path) -> Box<dyn Controller> {

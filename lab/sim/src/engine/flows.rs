@@ -150,7 +150,8 @@ fn terms<F>(flow: &Flow, timeout: Duration, network: &mut Network<F>) -> Terms {
     // A NIC that runs DCQCN answers marks with CNPs whoever sent the frames.
     let wanted = of_sender.cnp_interval.or(feedback(receiver).cnp_interval);
     let cnp_interval = wanted.map(|interval| receiver.settings().cnp_interval.unwrap_or(interval));
-    Terms { timeout, cnp_interval, echoes_marks: of_sender.acks }
+    let sacks_each = of_sender.acks && !of_sender.takes_batches;
+    Terms { timeout, cnp_interval, echoes_marks: of_sender.acks, sacks_each }
 }
 
 /// One of the flow's shortest paths, as its links now are.

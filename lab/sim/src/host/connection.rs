@@ -38,6 +38,8 @@ pub(crate) struct Terms {
     pub(crate) cnp_interval: Option<Duration>,
     /// Whether an ACK says, in its BECN bit, that a packet since the last was marked.
     pub(crate) echoes_marks: bool,
+    /// Whether a SACK goes at once for each packet.
+    pub(crate) sacks_each: bool,
 }
 
 pub(crate) struct Connection {

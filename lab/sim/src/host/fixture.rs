@@ -32,7 +32,11 @@ pub(super) fn connection(packets: u64) -> Connection {
         key: 7,
     };
     let endpoint = Endpoint { mac: Mac([2; 6]), address: [192, 0, 2, 1].into() };
-    let terms =
-        Terms { timeout: Duration::from_micros(100), cnp_interval: None, echoes_marks: false };
+    let terms = Terms {
+        timeout: Duration::from_micros(100),
+        cnp_interval: None,
+        echoes_marks: false,
+        sacks_each: false,
+    };
     Connection::new(transfer, Envelope::roce(endpoint, endpoint, 0), 0, End::Sink(0), terms)
 }

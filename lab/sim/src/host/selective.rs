@@ -15,7 +15,8 @@ pub(super) type Control = Option<Box<dyn Controller>>;
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {
-    SentAt(Time),
+    /// With the number of transmissions before it.
+    SentAt(Time, u64),
     Lost,
     Arrived,
 }
@@ -28,6 +29,7 @@ pub(super) struct Selective {
     sendings: VecDeque<(Time, u64)>,
     lost: BTreeSet<u64>,
     in_flight: u64,
+    transmissions: u64,
     /// When the last packet was sent that is known to have got through.
     newest_answered: Time,
     longest_round_trip: Duration,
@@ -46,6 +48,7 @@ impl Selective {
             sendings: VecDeque::new(),
             lost: BTreeSet::new(),
             in_flight: 0,
+            transmissions: 0,
             newest_answered: Time::ZERO,
             longest_round_trip: Duration::ZERO,
             active_at: Time::ZERO,
@@ -76,7 +79,8 @@ impl Selective {
             self.states.push_back(State::Lost);
             self.first + self.states.len() as u64 - 1
         });
-        self.set(psn, State::SentAt(now));
+        self.set(psn, State::SentAt(now, self.transmissions));
+        self.transmissions += 1;
         self.sendings.push_back((now, psn));
         (self.active_at, self.is_probing) = (now, false);
         psn
@@ -99,8 +103,7 @@ impl Selective {
     pub(super) fn probe(&mut self, control: &mut Control, now: Time) {
         (self.active_at, self.probes, self.is_probing) = (now, self.probes.saturating_add(1), true);
         self.lose_all_sent_before(self.newest_answered, LossCause::Gap, control, now);
-        let last =
-            self.sendings.iter().rfind(|&&(at, psn)| self.state(psn) == Some(State::SentAt(at)));
+        let last = self.sendings.iter().rfind(|&&(at, psn)| self.is_in_flight_since(psn, at));
         if let Some(&(_, psn)) = last.filter(|_| self.lost.is_empty()) {
             self.set(psn, State::Lost);
         }
@@ -110,14 +113,18 @@ impl Selective {
         self.states.get(psn.checked_sub(self.first)? as usize).copied()
     }
 
+    fn is_in_flight_since(&self, psn: u64, time: Time) -> bool {
+        matches!(self.state(psn), Some(State::SentAt(at, _)) if at == time)
+    }
+
     fn set(&mut self, psn: u64, state: State) {
         match std::mem::replace(&mut self.states[(psn - self.first) as usize], state) {
-            State::SentAt(_) => self.in_flight -= 1,
+            State::SentAt(..) => self.in_flight -= 1,
             State::Lost => _ = self.lost.remove(&psn),
             State::Arrived => {}
         }
         match state {
-            State::SentAt(_) => self.in_flight += 1,
+            State::SentAt(..) => self.in_flight += 1,
             State::Lost => _ = self.lost.insert(psn),
             State::Arrived => {}
         }
@@ -139,14 +146,14 @@ impl Selective {
         now: Time,
     ) -> Option<Duration> {
         let mut round_trip = None;
-        if let State::SentAt(at) = self.state(psn)? {
+        if let State::SentAt(at, number) = self.state(psn)? {
             self.newest_answered = self.newest_answered.max(at);
             self.longest_round_trip = self.longest_round_trip.max(now.since(at));
             round_trip = (delivery != Delivery::Trimmed).then(|| now.since(at));
             if delivery == Delivery::Trimmed {
                 self.lose(psn, LossCause::Trimmed, control, now);
             } else if let Some(controller) = control {
-                let next_psn = self.first + self.states.len() as u64;
+                let (psn, next_psn) = (number, self.transmissions);
                 let is_marked = delivery == Delivery::Marked;
                 let ack = Ack { packets: 1, psn, next_psn, round_trip, is_marked, hops };
                 controller.on_ack(&ack, now);
@@ -186,7 +193,7 @@ impl Selective {
         now: Time,
     ) {
         while let Some(&(at, psn)) = self.sendings.front() {
-            match self.state(psn) == Some(State::SentAt(at)) {
+            match self.is_in_flight_since(psn, at) {
                 true if at >= time => return,
                 true => self.lose(psn, cause, control, now),
                 false => {}

@@ -169,7 +169,7 @@ impl Sink {
         now: Time,
     ) {
         let Some(sacks) = &mut self.sacks else { return };
-        sacks.note(psn, delivery, is_urgent, settings, now);
+        sacks.note(psn, delivery, is_urgent || self.connection.terms.sacks_each, settings, now);
         if let Some(ahead) = psn.checked_sub(self.expected) {
             let in_order = sacks.place(ahead as usize);
             self.served = self.served.max(self.transfer().message_end(psn));

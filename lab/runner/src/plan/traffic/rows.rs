@@ -148,10 +148,20 @@ impl<'a> Table<'a> {
                 ));
             }
             (None, headings) => {
-                (Columns::new(headings.iter().copied()).map_err(|cause| (line, cause))?, line, None)
+                // pandas and R write their index first, under no heading.
+                let index = first.trim_start_matches("\"\"").starts_with(',').then_some("skip");
+                let headings = index.into_iter().chain(headings.iter().copied());
+                (Columns::new(headings).map_err(|cause| (line, cause))?, line, None)
             }
         };
         Ok(Self { text, columns, head, declared })
+    }
+
+    /// How many rows follow those that it declares.
+    pub(super) fn surplus(&self) -> usize {
+        let Some(count) = self.declared else { return 0 };
+        let rest = filled_lines(self.text).skip(1).skip(count as usize);
+        rest.filter(|(_, line)| fields(line).len() == self.columns.0.len()).count()
     }
 
     pub(super) fn for_each(

@@ -72,6 +72,12 @@ impl Entry<'_> {
                 }
             })
             .map_err(place)?;
+        if let surplus @ 1.. = table.surplus() {
+            traffic.notes.push(format!(
+                "`{}` leaves out {surplus} rows after the number that its table declares",
+                self.name
+            ));
+        }
         for &(task, after, line) in &links.after {
             for word in words(after) {
                 let cause = cause(word, &links.named).map_err(|cause| place((line, cause)))?;
