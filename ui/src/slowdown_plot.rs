@@ -21,9 +21,7 @@ const BOTTOM: f64 = 240.0;
 const LEGEND_ROW: f64 = 18.0;
 
 pub(crate) fn slowdown_plots(swept: &Swept) -> String {
-    let percentiles: [(_, fn(&Slowdown) -> f64); 2] =
-        [("Median", |it| it.p50), ("95th percentile", |it| it.p95)];
-    percentiles.map(|(title, value)| plot(swept, title, value)).concat()
+    plot(swept, "Median", |it| it.p50) + &plot(swept, "95th percentile", |it| it.p95)
 }
 
 fn plot(swept: &Swept, title: &str, value: fn(&Slowdown) -> f64) -> String {

@@ -34,7 +34,7 @@ pub struct Shortcut {
     pub until: Time,
     /// The entries that its frames keep alive.
     source: (u16, Mac, PortId),
-    neighbor: Option<(u16, IpAddr)>,
+    neighbor: Option<NeighborKey>,
 }
 
 /// The frames of one class that a driver has forwarded from a port, or to one.
@@ -45,6 +45,9 @@ pub struct Forwarded {
     /// What the short ones lack of the least length.
     pub padding: u64,
 }
+
+/// A domain, and an address in it.
+type NeighborKey = (u16, IpAddr);
 
 impl Settings {
     /// Why each frame of this port has to cross the pipeline, if it has to.
@@ -137,7 +140,7 @@ impl<F> Switch<F> {
         head: &[u8],
         ip: ip::Header,
         multipath: Multipath,
-    ) -> Option<(u16, Mac, Option<(u16, IpAddr)>)> {
+    ) -> Option<(u16, Mac, Option<NeighborKey>)> {
         let destination = Some(ip.addresses(head).1).filter(|&address| is_routable(address))?;
         let hop = match (self.router.routes.find(destination)?, multipath) {
             (&Hop::Connected(domain), _) => {
