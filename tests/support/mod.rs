@@ -156,6 +156,9 @@ impl Process {
         self.signal("TERM");
         let (status, text) = self.finish();
         assert_eq!(status, Some(0), "{text}");
+        // The log has a thread of its own, so its lines can come among the summary's.
+        let lines = text.lines().filter(|line| !line.starts_with(|c: char| c.is_ascii_digit()));
+        let text = Vec::from_iter(lines).join("\n");
         serde_json::from_str(&text[text.find("{\n  ").unwrap()..]).unwrap()
     }
 }

@@ -18,6 +18,7 @@ crate::tests![
     a_port_follows_changes_at_its_peer[RECENT, ETHTOOL],
     linux_hosts_are_bridged_and_routed_and_get_their_offloads_back[RECENT, PING, IPERF, ETHTOOL],
     each_port_says_why_it_does_not[RECENT],
+    two_switches_on_one_veth_give_its_tso_back[RECENT, ETHTOOL],
     flows_that_cross_between_the_paths_lose_nothing_and_keep_their_order[RECENT],
 ];
 
@@ -201,4 +202,17 @@ fn flows_that_cross_between_the_paths_lose_nothing_and_keep_their_order() {
     let cut = summary.port(3, "cut_through_frames");
     assert!(cut > 0 && cut < total, "{cut}");
     eprintln!("{cut} of {total} frames were cut through");
+}
+
+fn two_switches_on_one_veth_give_its_tso_back() {
+    let place = Place::new();
+    place.sh("ip link add left type veth peer name right");
+    let offloads = || place.sh("ethtool -k left; ethtool -k right");
+    let before = offloads();
+    for switch in ["ports: {left: {}}", "ports: {right: {}}"].map(|it| place.switch(it)) {
+        switch.signal("TERM");
+        let said = switch.finish().1;
+        assert!(!said.contains("not fully restored"), "{said}");
+    }
+    assert_eq!(offloads(), before);
 }

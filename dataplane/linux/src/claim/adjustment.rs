@@ -167,10 +167,11 @@ impl Setting {
             Self::Offloads { names, on } => {
                 features::want_offloads(link.index, names, *on)?;
                 let now = features::offloads(link.index)?;
-                match names
-                    .iter()
-                    .find(|name| now.get(**name).is_some_and(|offload| offload.is_on) != *on)
-                {
+                // A veth's TSO is held off while its peer has XDP, and then comes back as it is
+                // wanted (`veth_fix_features`).
+                let may_wait = |name: &str| *on && link.is_veth && redirect::TSO.contains(&name);
+                let is_on = |name: &str| now.get(name).is_some_and(|offload| offload.is_on);
+                match names.iter().find(|name| is_on(name) != *on && !may_wait(name)) {
                     Some(name) => {
                         Err(io::Error::other(format!("the driver left {name} as it was")))
                     }
