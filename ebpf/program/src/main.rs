@@ -165,9 +165,11 @@ fn send(context: &XdpContext, Exit { interface, is_routed, mut macs, next_hop }:
     // SAFETY: each buffer has the length that is given with it.
     unsafe {
         if is_routed {
-            let (place, mut hop) = (next_hop.place, next_hop.bytes);
+            // A whole word: without `CAP_PERFMON`, Linux 6.1's verifier refuses a shorter store to
+            // a stack slot that has held one.
+            let (place, mut hop) = (next_hop.place, u64::from(u32::from_ne_bytes(next_hop.bytes)));
             bpf_xdp_store_bytes(context.ctx, 0, macs.as_mut_ptr().cast(), 12);
-            bpf_xdp_store_bytes(context.ctx, place as u32, hop.as_mut_ptr().cast(), 4);
+            bpf_xdp_store_bytes(context.ctx, place as u32, (&raw mut hop).cast(), 4);
         }
         bpf_redirect(interface, 0) as u32
     }

@@ -115,7 +115,10 @@ pub(super) fn for_redirects(veth: &Link) -> Vec<Adjustment> {
     let Some(Ok(at_peer)) = redirect_objection(veth).is_none().then(at_peer) else {
         return Vec::new();
     };
-    let own = (None, offloads(&known(features::offloads(veth.index)), &redirect::TSO, false));
+    // This holds TSO off too. TSO itself could not be given back while the peer has an XDP
+    // program, as it does once another switch has started there.
+    let checksums = ["tx-checksum-ip-generic"];
+    let own = (None, offloads(&known(features::offloads(veth.index)), &checksums, false));
     let adjustment = |(peer, setting): (_, Option<_>)| Some(Adjustment { peer, setting: setting? });
     [own, at_peer].into_iter().filter_map(adjustment).collect()
 }
@@ -167,11 +170,10 @@ impl Setting {
             Self::Offloads { names, on } => {
                 features::want_offloads(link.index, names, *on)?;
                 let now = features::offloads(link.index)?;
-                // A veth's TSO is held off while its peer has XDP, and then comes back as it is
-                // wanted (`veth_fix_features`).
-                let may_wait = |name: &str| *on && link.is_veth && redirect::TSO.contains(&name);
-                let is_on = |name: &str| now.get(name).is_some_and(|offload| offload.is_on);
-                match names.iter().find(|name| is_on(name) != *on && !may_wait(name)) {
+                match names
+                    .iter()
+                    .find(|name| now.get(**name).is_some_and(|offload| offload.is_on) != *on)
+                {
                     Some(name) => {
                         Err(io::Error::other(format!("the driver left {name} as it was")))
                     }

@@ -8,11 +8,10 @@ use crate::host::{Link, ethtool, features};
 
 /// While any of these is on, a veth's other frames bypass the peer's ring
 /// (`veth_skb_is_eligible_for_gro`).
-pub(crate) const TSO: [&str; 5] = [
+const TSO: [&str; 4] = [
     "tx-tcp-segmentation",
     "tx-tcp6-segmentation",
     "tx-tcp-ecn-segmentation",
-    "tx-tcp-accecn-segmentation",
     "tx-tcp-mangleid-segmentation",
 ];
 /// It gives a veth with no XDP program its ring.
