@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::support::{Place, wait_until};
 
-crate::tests![a_job_array_gives_the_table_of_one_machine["slurmctld -V && slurmd -V && sbatch -V"]];
+crate::tests![a_job_array_gives_the_table_of_one_machine["which slurmctld slurmd sbatch"]];
 
 const SWEEP: &str = "lab sweep incast-untuned --vary link.speed=10G,25G --seeds 5";
 

@@ -12,8 +12,8 @@ use aya_ebpf::{
     EbpfContext,
     bindings::{__sk_buff, BPF_F_MMAPABLE, BPF_F_NO_PREALLOC, TC_ACT_UNSPEC, xdp_action},
     helpers::generated::{
-        bpf_ktime_get_ns, bpf_redirect, bpf_skb_load_bytes, bpf_xdp_get_buff_len,
-        bpf_xdp_load_bytes, bpf_xdp_store_bytes,
+        bpf_ktime_get_ns, bpf_map_lookup_elem, bpf_redirect, bpf_skb_load_bytes,
+        bpf_xdp_get_buff_len, bpf_xdp_load_bytes, bpf_xdp_store_bytes,
     },
     macros::{classifier, map, xdp},
     maps::{Array, HashMap, PerCpuArray, XskMap},
@@ -39,6 +39,15 @@ static CLASSES: Array<Class> = Array::with_max_entries(cut_through::CLASSES, BPF
 #[map]
 static SHORTCUTS: Array<Shortcut> = Array::with_max_entries(cut_through::SHORTCUTS, BPF_F_MMAPABLE);
 
+/// `Array::get`, with the key in a whole word. Without `CAP_PERFMON`, Linux 6.1's verifier refuses
+/// a shorter store to a stack slot that has held one.
+#[inline(always)]
+fn look_up<T>(map: &'static Array<T>, index: u32) -> Option<&'static T> {
+    let (map, key) = (core::ptr::from_ref(map).cast_mut(), u64::from(index));
+    // SAFETY: an `Array` is its map's definition, and the key's low half comes first.
+    unsafe { bpf_map_lookup_elem(map.cast(), (&raw const key).cast()).cast::<T>().as_ref() }
+}
+
 struct Kernel;
 
 impl Maps for Kernel {
@@ -50,17 +59,17 @@ impl Maps for Kernel {
 
     #[inline(always)]
     fn lane(&self, port: u32) -> Option<&Lane> {
-        LANES.get(port)
+        look_up(&LANES, port)
     }
 
     #[inline(always)]
     fn class_at(&self, index: u32) -> Option<&Class> {
-        CLASSES.get(index)
+        look_up(&CLASSES, index)
     }
 
     #[inline(always)]
     fn shortcut(&self, index: u32) -> Option<&Shortcut> {
-        SHORTCUTS.get(index)
+        look_up(&SHORTCUTS, index)
     }
 }
 
@@ -113,6 +122,7 @@ impl FrameBytes for Packet<'_> {
 }
 
 #[xdp(frags)]
+#[inline(always)]
 fn weir(context: XdpContext) -> u32 {
     steer(&context).unwrap_or(xdp_action::XDP_PASS)
 }
@@ -165,8 +175,7 @@ fn send(context: &XdpContext, Exit { interface, is_routed, mut macs, next_hop }:
     // SAFETY: each buffer has the length that is given with it.
     unsafe {
         if is_routed {
-            // A whole word: without `CAP_PERFMON`, Linux 6.1's verifier refuses a shorter store to
-            // a stack slot that has held one.
+            // A whole word, as in `look_up`.
             let (place, mut hop) = (next_hop.place, u64::from(u32::from_ne_bytes(next_hop.bytes)));
             bpf_xdp_store_bytes(context.ctx, 0, macs.as_mut_ptr().cast(), 12);
             bpf_xdp_store_bytes(context.ctx, place as u32, (&raw mut hop).cast(), 4);
