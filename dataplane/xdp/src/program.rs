@@ -13,7 +13,7 @@ use aya::programs::{
 use aya::{Ebpf, EbpfLoader, Pod};
 use weir_classifier::{GateEntry, PortEntry, PortTable, RINGS, Tally};
 use weir_linux::error::{Doing, Error, root_cause};
-use weir_linux::examine::{Known, xdp_support};
+use weir_linux::examine::{Known, verifies_cut_through, xdp_support};
 use weir_linux::host::{Device, Link, query};
 use weir_pipeline::Ring;
 use weir_pipeline::memory::Chunking;
@@ -285,8 +285,9 @@ impl Program {
 }
 
 fn xdp(ebpf: &mut Ebpf) -> Result<&mut Xdp, Error> {
-    let program = ebpf.program_mut("weir").and_then(|program| program.try_into().ok());
-    program.ok_or_else(|| damaged("weir"))
+    let name = if verifies_cut_through() { "weir" } else { "weir_queued" };
+    let program = ebpf.program_mut(name).and_then(|program| program.try_into().ok());
+    program.ok_or_else(|| damaged(name))
 }
 
 pub(crate) fn take_map<M: TryFrom<aya::maps::Map>>(

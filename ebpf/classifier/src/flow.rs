@@ -1,7 +1,5 @@
 //! Reads all of a frame that the pipeline's choice of a way out can depend on.
 
-use core::hint::black_box;
-
 use crate::{Block, FrameBytes, ROCE_UDP_PORT, UDP, Verdict, ether_type};
 
 const ICMP: u8 = 1;
@@ -13,23 +11,6 @@ pub const LONGEST_CUT: u64 = 3000;
 pub const DEEPEST_PACKET: usize = 128;
 /// The bytes of a frame that [`Flow::of`] reads, at most.
 pub const FLOW_BYTES: usize = 18 + 40 + 18;
-
-/// Repeats the body with no loop. Without `CAP_PERFMON`, the verifier of Linux 6.12 follows a loop
-/// past its last round, as a processor might, and does not come back. A body passes its values
-/// through `black_box`, or the compiler would start all rounds at once and overflow the stack.
-macro_rules! unrolled {
-    ($n:ident in 6 times 4 $body:block) => { unrolled!($n $body: 0 1 2 3 4 5) };
-    ($n:ident in 15 times 4 $body:block) => {
-        unrolled!($n $body: 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14)
-    };
-    ($n:ident $body:block: $($four:literal)*) => {$(
-        let first: usize = $four << 2;
-        { let $n = first; $body }
-        { let $n = first + 1; $body }
-        { let $n = first + 2; $body }
-        { let $n = first + 3; $body }
-    )*};
-}
 
 /// The frames that have one key all take one way.
 pub type FlowKey = [u64; 8];
@@ -166,17 +147,14 @@ impl Flow {
     /// One finished checksum in 65,536 looks unfinished, which is often enough to be worth the sum.
     #[inline(always)]
     fn has_right_checksum<B: FrameBytes + ?Sized>(&self, frame: &B) -> bool {
-        const { assert!(LONGEST_CUT as usize <= 24 * size_of::<Block>()) };
-        let (mut total, mut block) = (u64::from(self.pseudo), any_block());
-        'sum: {
-            unrolled!(step in 6 times 4 {
-                let start = self.transport + step * size_of::<Block>();
-                if start >= self.end {
-                    break 'sum;
-                }
-                frame.read_block(start, self.end - start, &mut block);
-                total = black_box(total + block.iter().map(|&word| halves(word)).sum::<u64>());
-            });
+        let (mut total, mut block) = (u64::from(self.pseudo), Block::default());
+        for step in 0..(LONGEST_CUT as usize).div_ceil(size_of::<Block>()) {
+            let start = self.transport + step * size_of::<Block>();
+            if start >= self.end {
+                break;
+            }
+            frame.read_block(start, self.end - start, &mut block);
+            total += block.iter().map(|&word| halves(word)).sum::<u64>();
         }
         fold(total) == 0xffff
     }
@@ -185,28 +163,21 @@ impl Flow {
     /// It has no branches, each of which would double the verifier's work.
     #[inline(always)]
     fn may_hold_packet<B: FrameBytes + ?Sized>(&self, frame: &B) -> bool {
-        let (start, mut block) = (self.transport + 8, any_block());
+        let (start, mut block) = (self.transport + 8, Block::default());
         let length = self.end - start;
         frame.read_block(start, length, &mut block);
         let word = |n: usize| block.get(n / 4).map_or(0, |four| four >> (n % 4 * 16) & 0xffff);
         let mut found = 0;
-        const { assert!((DEEPEST_PACKET - 8) / 2 == 15 * 4) };
-        unrolled!(n in 15 times 4 {
-            let left = black_box(length as u64).wrapping_sub(2 * n as u64);
+        for n in 0..(DEEPEST_PACKET - 8) / 2 {
+            let left = (length as u64).wrapping_sub(2 * n as u64);
             let differs = |version: u64, stated: u64, length: u64| {
                 word(n) & 0xf0 ^ version << 4
                     | u64::from((stated as u16).swap_bytes()) ^ length & 0xffff
             };
             let v4 = differs(4, word(n + 1), left);
             let v6 = differs(6, word(n + 2), left.wrapping_sub(40));
-            found = black_box(found | v4.wrapping_sub(1) | v6.wrapping_sub(1));
-        });
+            found |= v4.wrapping_sub(1) | v6.wrapping_sub(1);
+        }
         found >> 63 == 1
     }
-}
-
-/// Zeroes that the compiler can see would become a call of `memset`, which is a loop.
-#[inline(always)]
-fn any_block() -> Block {
-    [black_box(0); 16]
 }

@@ -12,8 +12,8 @@ use aya_ebpf::{
     EbpfContext,
     bindings::{__sk_buff, BPF_F_MMAPABLE, BPF_F_NO_PREALLOC, TC_ACT_UNSPEC, xdp_action},
     helpers::generated::{
-        bpf_ktime_get_ns, bpf_map_lookup_elem, bpf_redirect, bpf_skb_load_bytes,
-        bpf_xdp_get_buff_len, bpf_xdp_load_bytes, bpf_xdp_store_bytes,
+        bpf_ktime_get_ns, bpf_redirect, bpf_skb_load_bytes, bpf_xdp_get_buff_len,
+        bpf_xdp_load_bytes, bpf_xdp_store_bytes,
     },
     macros::{classifier, map, xdp},
     maps::{Array, HashMap, PerCpuArray, XskMap},
@@ -39,15 +39,6 @@ static CLASSES: Array<Class> = Array::with_max_entries(cut_through::CLASSES, BPF
 #[map]
 static SHORTCUTS: Array<Shortcut> = Array::with_max_entries(cut_through::SHORTCUTS, BPF_F_MMAPABLE);
 
-/// `Array::get`, with the key in a whole word. Without `CAP_PERFMON`, Linux 6.1's verifier refuses
-/// a shorter store to a stack slot that has held one.
-#[inline(always)]
-fn look_up<T>(map: &'static Array<T>, index: u32) -> Option<&'static T> {
-    let (map, key) = (core::ptr::from_ref(map).cast_mut(), u64::from(index));
-    // SAFETY: an `Array` is its map's definition, and the key's low half comes first.
-    unsafe { bpf_map_lookup_elem(map.cast(), (&raw const key).cast()).cast::<T>().as_ref() }
-}
-
 struct Kernel;
 
 impl Maps for Kernel {
@@ -59,17 +50,17 @@ impl Maps for Kernel {
 
     #[inline(always)]
     fn lane(&self, port: u32) -> Option<&Lane> {
-        look_up(&LANES, port)
+        LANES.get(port)
     }
 
     #[inline(always)]
     fn class_at(&self, index: u32) -> Option<&Class> {
-        look_up(&CLASSES, index)
+        CLASSES.get(index)
     }
 
     #[inline(always)]
     fn shortcut(&self, index: u32) -> Option<&Shortcut> {
-        look_up(&SHORTCUTS, index)
+        SHORTCUTS.get(index)
     }
 }
 
@@ -122,20 +113,26 @@ impl FrameBytes for Packet<'_> {
 }
 
 #[xdp(frags)]
-#[inline(always)]
 fn weir(context: XdpContext) -> u32 {
-    steer(&context).unwrap_or(xdp_action::XDP_PASS)
+    steer(&context, true).unwrap_or(xdp_action::XDP_PASS)
+}
+
+/// For a verifier that cannot follow cut-through.
+#[xdp(frags)]
+fn weir_queued(context: XdpContext) -> u32 {
+    steer(&context, false).unwrap_or(xdp_action::XDP_PASS)
 }
 
 #[inline(always)]
-fn steer(context: &XdpContext) -> Option<u32> {
+fn steer(context: &XdpContext, may_cut: bool) -> Option<u32> {
     let interface = context.ingress_ifindex() as u32;
     // SAFETY: RCU keeps a replaced entry alive until this program returns.
     let port = unsafe { PORTS.get(interface) }?;
     // SAFETY: the value is this CPU's own, and XDP does not nest.
     let tally = unsafe { &mut *TALLIES.get_ptr_mut(port.tally)? };
 
-    if port.cuts_through != 0
+    if may_cut
+        && port.cuts_through != 0
         && let Some(lane) = LANES.get(port.tally)
         && let Some(peer) = LANES.get((lane.peer.get() as u32).wrapping_sub(1))
     {
@@ -155,7 +152,8 @@ fn steer(context: &XdpContext) -> Option<u32> {
     if queue < port.queues
         && let Ok(action) = SOCKETS.redirect(socket, 0)
     {
-        if port.cuts_through != 0
+        if may_cut
+            && port.cuts_through != 0
             && let Some(class) = Kernel.class(port.tally, verdict.ring)
         {
             match cut_through::cut(&Kernel, (&packet, length), (port.tally, class), verdict) {
@@ -175,10 +173,9 @@ fn send(context: &XdpContext, Exit { interface, is_routed, mut macs, next_hop }:
     // SAFETY: each buffer has the length that is given with it.
     unsafe {
         if is_routed {
-            // A whole word, as in `look_up`.
-            let (place, mut hop) = (next_hop.place, u64::from(u32::from_ne_bytes(next_hop.bytes)));
+            let (place, mut hop) = (next_hop.place, next_hop.bytes);
             bpf_xdp_store_bytes(context.ctx, 0, macs.as_mut_ptr().cast(), 12);
-            bpf_xdp_store_bytes(context.ctx, place as u32, (&raw mut hop).cast(), 4);
+            bpf_xdp_store_bytes(context.ctx, place as u32, hop.as_mut_ptr().cast(), 4);
         }
         bpf_redirect(interface, 0) as u32
     }

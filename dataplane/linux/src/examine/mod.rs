@@ -12,7 +12,7 @@ pub use device::{FirmwareRoce, XdpSupport, xdp_support};
 pub use interface::{Interface, XdpHook, ethernet_names};
 pub use peer::Peer;
 pub use qdiscs::Qdisc;
-pub use redirect::{redirect_objection, watch_peer};
+pub use redirect::{redirect_objection, verifies_cut_through, watch_peer};
 
 pub use crate::host::ethtool::{Channels, FlowControl};
 pub use crate::host::features::{Offload, Offloads};
