@@ -126,7 +126,11 @@ impl Rig {
 /// Starts the switch with only the capabilities that the manual names.
 fn start(place: &Place, settings: &str) -> Process {
     let nice = if settings.contains("realtime_priority") { ",+sys_nice" } else { "" };
-    place.switch_by(&format!("{LEAST_CAPABILITIES}{nice} $WEIR run --listen {API}"), settings)
+    let perfmon = if crate::support::variant().ends_with("off") { "" } else { ",+perfmon" };
+    place.switch_by(
+        &format!("{LEAST_CAPABILITIES}{nice}{perfmon} $WEIR run --listen {API}"),
+        settings,
+    )
 }
 
 /// What `weir run --json` prints at the end.

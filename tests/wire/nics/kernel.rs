@@ -20,8 +20,8 @@ pub(super) fn run(suite: &str, is_whole: bool) {
     pass("classifier::", 2);
     pass("conformance::buffers::xon_waits", 1);
     pass("pushback::a_paused_class", 1);
-    // The test's switch has no `CAP_PERFMON`, which the older kernels need for cut-through.
-    if suite == super::NEWEST && variant != "off" {
+    // Linux 6.1 has no tcx, and so cuts through only between two ports of one switch.
+    if suite != "bookworm" && variant != "off" {
         pass("cut_through::a_capture", 1);
     }
     if is_whole || suite == "trixie" {

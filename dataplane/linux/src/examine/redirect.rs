@@ -19,12 +19,11 @@ const TSO: [&str; 4] = [
 /// It gives a veth with no XDP program its ring.
 pub(crate) const GRO: &str = "rx-gro";
 
-/// Without `CAP_PERFMON`, an older verifier also follows the paths that a processor might take by
+/// Without `CAP_PERFMON`, the verifier also follows the paths that a processor might take by
 /// mistake, and refuses the program for them.
 pub fn verifies_cut_through() -> bool {
     let lenient = CapabilitySet::PERFMON | CapabilitySet::SYS_ADMIN;
     capabilities(None).is_ok_and(|sets| sets.effective.intersects(lenient))
-        || version_in(&release()) >= Some((6, 17))
 }
 
 /// What is against it, whatever its peer.
@@ -37,7 +36,7 @@ pub fn redirect_objection(link: &Link) -> Option<&'static str> {
         }
         Link { queues: 2.., .. } => "it has several RX queues",
         _ if cfg!(not(target_arch = "x86_64")) => "it needs the order of memory that x86-64 has",
-        _ if !verifies_cut_through() => "before Linux 6.17 it needs CAP_PERFMON",
+        _ if !verifies_cut_through() => "it needs CAP_PERFMON",
         _ if is_shifted => "in a time namespace, XDP has another clock",
         _ => return None,
     })
