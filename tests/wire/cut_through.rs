@@ -3,13 +3,14 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use crate::rig::{BLOCKABLE, FAST, Rig, Summary};
+use crate::rig::{BLOCKABLE, FAST, LEAST_CAPABILITIES, Rig, Summary};
 use crate::support::frames::{pfc, quanta, roce};
 use crate::support::{Place, hosts, iperf, wait_until};
 use crate::{ETHTOOL, IPERF, PING, is_long};
 
-/// The kernel has tcx.
-const RECENT: &str = "printf '6.6\\n%s\\n' $(uname -r) | sort -CV && test $(uname -m) = x86_64";
+/// The kernel has tcx. This also runs in guests, whose tools are BusyBox's.
+const RECENT: &str =
+    "uname -r | awk -F. '{ exit ($1 * 100 + $2 < 606) }' && test $(uname -m) = x86_64";
 
 crate::tests![
     a_stopped_switch_forwards_a_known_flow_until_a_pause_comes[RECENT],
@@ -18,6 +19,7 @@ crate::tests![
     a_port_follows_changes_at_its_peer[RECENT, ETHTOOL],
     linux_hosts_are_bridged_and_routed_and_get_their_offloads_back[RECENT, PING, IPERF, ETHTOOL],
     each_port_says_why_it_does_not[RECENT],
+    the_doctor_foresees_what_a_port_gets[RECENT],
     two_switches_on_one_veth_give_its_tso_back[RECENT, ETHTOOL],
     flows_that_cross_between_the_paths_lose_nothing_and_keep_their_order[RECENT],
 ];
@@ -149,6 +151,32 @@ fn each_port_says_why_it_does_not() {
     let rig = Rig::new(&[FAST, FAST], "dataplane: {cut_through: off}");
     rig.send(1, &roce(1, 2, 7, 64), 300);
     assert!(reasons(&rig)[0].contains("is off") && rig.stop().port(2, "cut_through_frames") == 0);
+}
+
+fn the_doctor_foresees_what_a_port_gets() {
+    let (middle, hosts) = hosts(2, 1500);
+    let _tenants = Vec::from_iter(hosts.iter().map(Place::occupy));
+    hosts[1].sh("ip link set eth0 mtu 1400");
+    middle.sh("ip link add p3 up type veth peer name p4; ip link set p4 up");
+    let foreseen_and_got = |privileges: &str| {
+        let report = middle.sh(&format!("{privileges} $WEIR doctor p1 p2 p3 p4 || true"));
+        let foreseen = report.lines().filter_map(|line| line.split_once(" cut-through "));
+        let foreseen = Vec::from_iter(foreseen.map(|(_, message)| message.trim().to_owned()));
+        let command = format!("{privileges} $WEIR run");
+        let _switch = middle.switch_by(&command, "ports: {p1: {}, p2: {}, p3: {}, p4: {}}");
+        let reasons = || {
+            let ports = middle.show("ports");
+            [0, 1, 2, 3].map(|port| ports["ports"][port]["cut_through_reason"].to_string())
+        };
+        wait_until("it has examined them", || !reasons().concat().contains("just joined"));
+        (foreseen, reasons())
+    };
+    let (foreseen, got) = foreseen_and_got("");
+    assert!(foreseen[0].contains("rx-gro on at the peer") && got[0] == "null", "{foreseen:?}");
+    assert!([&foreseen[1], &got[1]].iter().all(|said| said.contains("smaller MTU")), "{got:?}");
+    assert_eq!([&foreseen[2], &got[2]], ["the veth allows it", "null"]);
+    let (foreseen, got) = foreseen_and_got(LEAST_CAPABILITIES);
+    assert!([&foreseen[2], &got[2]].iter().all(|said| said.contains("CAP_PERFMON")), "{got:?}");
 }
 
 fn flows_that_cross_between_the_paths_lose_nothing_and_keep_their_order() {

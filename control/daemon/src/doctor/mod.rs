@@ -1,5 +1,6 @@
 //! Judges the facts that [`weir_linux::examine`] gathers: what stands in Weir's way, and the fix.
 
+mod cut_through;
 mod finding;
 mod interface;
 mod machine;
@@ -56,8 +57,10 @@ impl Report {
         let whole: Option<Vec<_>> =
             facts.iter().map(|facts| facts.as_ref().ok().cloned()).collect();
         let whole = whole.filter(|all| all.iter().all(|facts| facts.link.is_ethernet));
-        let plan =
-            switch.zip(whole).map(|(config, all)| Preflight::new(config, &machine.kernel, &all));
+        let plan = switch
+            .zip(whole.as_ref())
+            .map(|(config, all)| Preflight::new(config, &machine.kernel, all));
+        let ports = switch.and(whole).unwrap_or_default();
         let planned = plan.as_ref().and_then(|plan| plan.as_ref().ok());
 
         // An interface that is not part of a plan is judged as the only port of a plain switch.
@@ -68,12 +71,16 @@ impl Report {
             Ok(facts) => {
                 let port = preflight::expect(config, &machine.kernel, &facts, mtu);
                 let (mtu, queues) = (port.mtu, port.link.queues);
+                let cut_through = (facts.peer.is_some() && config.dataplane().cuts_through())
+                    .then(|| cut_through::judge(&port, &ports));
                 let copy_reason = match planned {
                     Some(plan) => plan.copy_reason.clone(),
                     None => zero_copy::objection(config.zero_copy(), &machine.kernel, &[port]),
                 };
                 let intent = Intent { xdp: config.xdp(), mtu, queues, copy_reason, force };
-                interface::judge(&facts, &machine.kernel, &intent)
+                let mut report = interface::judge(&facts, &machine.kernel, &intent);
+                report.findings.extend(cut_through);
+                report
             }
             Err(error) => InterfaceReport {
                 name,

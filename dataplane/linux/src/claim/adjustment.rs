@@ -20,6 +20,7 @@ const PORT_OFFLOADS: [&str; 5] =
 /// A veth leaves these as skb metadata, which XDP does not see.
 const PEER_OFFLOADS: [&str; 3] =
     ["tx-checksum-sctp", "tx-vlan-hw-insert", "tx-vlan-stag-hw-insert"];
+const CHECKSUMS: [&str; 1] = ["tx-checksum-ip-generic"];
 const SEGMENTATION: [&str; 5] = [
     "tx-tcp-segmentation",
     "tx-tcp6-segmentation",
@@ -65,8 +66,7 @@ pub fn takes_rx_all(link: &Link) -> bool {
 /// off, and the pipeline finishes the checksums.
 fn peer_offloads() -> Vec<&'static str> {
     let is_recent = version_in(&release()) >= Some((6, 11));
-    [if is_recent { &["tx-checksum-ip-generic"][..] } else { &SEGMENTATION }, &PEER_OFFLOADS]
-        .concat()
+    [if is_recent { &CHECKSUMS[..] } else { &SEGMENTATION }, &PEER_OFFLOADS].concat()
 }
 
 /// The changes that the interface needs, in the order in which to make them.
@@ -102,25 +102,18 @@ pub fn adjustments(interface: &Interface) -> Vec<Adjustment> {
     all
 }
 
-/// The changes with which XDP can redirect frames into a veth, if nothing else is against that.
-pub(super) fn for_redirects(veth: &Link) -> Vec<Adjustment> {
-    let at_peer = || {
-        peer::visit(veth, |netlink, peer, _| {
-            let queues = ethtool::channels(netlink, &peer.name).unwrap_or_default().rx_queues();
-            let setting = offloads(&known(features::offloads(peer.index)), &[redirect::GRO], true);
-            let objection = redirect::peer_objection(veth, &peer, queues);
-            objection.map_or(Ok((Some(peer.name), setting)), |objection| Err(objection.into()))
-        })
-    };
-    let Some(Ok(at_peer)) = redirect_objection(veth).is_none().then(at_peer) else {
-        return Vec::new();
-    };
+/// The changes with which XDP can redirect frames into a veth, or what is against that.
+pub fn redirect_adjustments(veth: &Link) -> Known<Vec<Adjustment>> {
+    redirect_objection(veth).map_or(Ok(()), Err)?;
+    let at_peer = redirect::at_fit_peer(veth, |peer| {
+        let setting = offloads(&known(features::offloads(peer.index)), &[redirect::GRO], true);
+        Ok((Some(peer.name.clone()), setting))
+    })?;
     // This holds TSO off too. TSO itself could not be given back while the peer has an XDP
     // program, as it does once another switch has started there.
-    let checksums = ["tx-checksum-ip-generic"];
-    let own = (None, offloads(&known(features::offloads(veth.index)), &checksums, false));
+    let own = (None, offloads(&known(features::offloads(veth.index)), &CHECKSUMS, false));
     let adjustment = |(peer, setting): (_, Option<_>)| Some(Adjustment { peer, setting: setting? });
-    [own, at_peer].into_iter().filter_map(adjustment).collect()
+    Ok([own, at_peer].into_iter().filter_map(adjustment).collect())
 }
 
 fn offloads(present: &Known<Offloads>, names: &[&'static str], on: bool) -> Option<Setting> {

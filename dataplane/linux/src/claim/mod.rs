@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use adjustment::{
-    Adjustment, NEED_RX_ALL, Setting, adjustments, least_mtu, stop_offloading, takes_rx_all,
+    Adjustment, NEED_RX_ALL, Setting, adjustments, least_mtu, redirect_adjustments,
+    stop_offloading, takes_rx_all,
 };
 use netlink_packet_route::address::{AddressMessage, AddressScope};
 use netlink_packet_route::link::{LinkAttribute, LinkFlags};
@@ -139,7 +140,7 @@ impl Claim {
     /// Gives a veth's peer the ring that XDP needs to redirect frames to it. Call it once every port
     /// has its XDP program, since a peer that is a port needs nothing.
     pub fn allow_redirects(&mut self) {
-        self.adjust(adjustment::for_redirects(&self.device.now().link));
+        self.adjust(redirect_adjustments(&self.device.now().link).unwrap_or_default());
     }
 
     /// Takes an MTU that someone else has set as the one last asked for.

@@ -43,7 +43,7 @@ pub fn redirect_objection(link: &Link) -> Option<&'static str> {
 }
 
 /// What is against its peer, whatever the offloads.
-pub(crate) fn peer_objection(veth: &Link, peer: &Link, queues: u32) -> Option<&'static str> {
+fn peer_objection(veth: &Link, peer: &Link, queues: u32) -> Option<&'static str> {
     Some(match peer {
         _ if version_in(&release()) < Some((6, 6)) => "counting at its peer needs Linux 6.6",
         Link { has_xdp: true, .. } => "its peer has an XDP program, whose frames cannot be counted",
@@ -53,6 +53,18 @@ pub(crate) fn peer_objection(veth: &Link, peer: &Link, queues: u32) -> Option<&'
     })
 }
 
+/// Runs `work` on the peer, in its namespace, unless something is against that peer.
+pub(crate) fn at_fit_peer<T: Send>(
+    veth: &Link,
+    work: impl FnOnce(&Link) -> Known<T> + Send,
+) -> Known<T> {
+    let visited = peer::visit(veth, |netlink, peer, _| {
+        let queues = ethtool::channels(netlink, &peer.name).unwrap_or_default().rx_queues();
+        Ok(peer_objection(veth, &peer, queues).map_or_else(|| work(&peer), |why| Err(why.into())))
+    });
+    visited.map_err(|cause| format!("its peer cannot be reached: {cause}"))?
+}
+
 /// Runs `watch` on the peer, in its namespace, if every frame reaches that through one ring.
 pub fn watch_peer<T: Send>(veth: &Link, watch: impl FnOnce(&Link) -> Known<T> + Send) -> Known<T> {
     let has_any = |link: &Link, names: &[&str]| {
@@ -60,15 +72,8 @@ pub fn watch_peer<T: Send>(veth: &Link, watch: impl FnOnce(&Link) -> Known<T> + 
         names.iter().any(|name| offloads.get(*name).is_some_and(|offload| offload.is_on))
     };
     let has_tso = has_any(veth, &TSO);
-    let visited = peer::visit(veth, |netlink, peer, _| {
-        let queues = ethtool::channels(netlink, &peer.name).unwrap_or_default().rx_queues();
-        Ok(match peer_objection(veth, &peer, queues) {
-            Some(objection) => Err(objection.into()),
-            None if has_tso || !has_any(&peer, &[GRO]) => {
-                Err("it needs GRO on at its peer, and its own TSO off".into())
-            }
-            None => watch(&peer),
-        })
-    });
-    visited.map_err(|cause| format!("its peer cannot be reached: {cause}"))?
+    at_fit_peer(veth, |peer| match has_tso || !has_any(peer, &[GRO]) {
+        true => Err("it needs GRO on at its peer, and its own TSO off".into()),
+        false => watch(peer),
+    })
 }
