@@ -46,6 +46,7 @@ fn worker(place: Place, process: Process) -> Worker {
         process.signal("CONT");
         let slice = count_a_slice(&place);
         process.signal("STOP");
+        assert_eq!(frames_sent(&place, "b")[1], 0.0, "the loop lost frames between its slices");
         slice
     })
 }
@@ -72,7 +73,7 @@ fn one_loop(forwarder: Forwarder, length: usize) -> Worker {
     worker(place, process)
 }
 
-/// XDP goes on while the process is stopped, so the link is bounced to empty the loop.
+/// XDP goes on while the process is stopped, so the link is bounced, which drops the loop's frames.
 fn cutting_worker(place: Place, process: Process, length: usize) -> Worker {
     Box::new(move || {
         let _running = &process;

@@ -11,6 +11,11 @@ const WITNESS: usize = 99;
 pub(crate) const LEAST_CAPABILITIES: &str =
     "setpriv --bounding-set=-all,+net_admin,+net_raw,+bpf,+ipc_lock";
 
+/// What to add to [`LEAST_CAPABILITIES`], unless this run of the tests has cut-through off.
+pub(crate) fn for_cut_through() -> &'static str {
+    if crate::support::variant().ends_with("off") { "" } else { ",+perfmon" }
+}
+
 /// Where the switch listens, in its own namespace.
 pub(crate) const API: &str = "127.0.0.1:9600";
 
@@ -126,7 +131,7 @@ impl Rig {
 /// Starts the switch with only the capabilities that the manual names.
 fn start(place: &Place, settings: &str) -> Process {
     let nice = if settings.contains("realtime_priority") { ",+sys_nice" } else { "" };
-    let perfmon = if crate::support::variant().ends_with("off") { "" } else { ",+perfmon" };
+    let perfmon = if settings.contains("cut_through: off") { "" } else { for_cut_through() };
     place.switch_by(
         &format!("{LEAST_CAPABILITIES}{nice}{perfmon} $WEIR run --listen {API}"),
         settings,

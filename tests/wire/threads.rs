@@ -118,9 +118,9 @@ fn busy_polling_never_sleeps() {
         }
         sleeps(&dataplane) - before
     };
-    assert!(sleeps_between_frames("dataplane: {cut_through: off}") > 50);
+    assert!(sleeps_between_frames("") > 50);
     // The kernel may still block it, as on a page fault.
-    assert!(sleeps_between_frames("dataplane: {cut_through: off, busy_poll: true}") < 10);
+    assert!(sleeps_between_frames("dataplane: {busy_poll: true}") < 10);
 }
 
 fn threads_take_their_core_and_priority() {

@@ -62,6 +62,8 @@ unsafe impl Pod for Value<GateEntry> {}
 /// The loaded program. The end of the process detaches it.
 pub struct Program {
     ebpf: Ebpf,
+    /// Which of the object's two XDP programs is loaded.
+    name: &'static str,
     ports: HashMap<MapData, u32, Value<PortEntry>>,
     sockets: XskMap<MapData>,
     tallies: PerCpuArray<MapData, Value<Tally>>,
@@ -96,7 +98,7 @@ impl Program {
         chunking: Chunking,
     ) -> Result<Self, Error> {
         let links: Vec<_> = links.into_iter().collect();
-        let mut program = Self::with_room(0, links.iter().copied())?;
+        let mut program = Self::with_room(0, links.iter().copied(), true)?;
         for (port, link) in PortId::range(links.len()).zip(links) {
             program.make_room(port, link)?;
             program.place(port, link, chunking);
@@ -108,7 +110,9 @@ impl Program {
     pub(crate) fn with_room<'a>(
         most_ports: usize,
         links: impl Iterator<Item = &'a Link>,
+        cut_through: bool,
     ) -> Result<Self, Error> {
+        let name = if cut_through && verifies_cut_through() { "weir" } else { "weir_queued" };
         let (count, queues) =
             links.fold((0, 0), |(count, queues), link| (count + 1, queues + link.most_queues));
         let ports = most_ports.max(count).max(1) as u32;
@@ -120,7 +124,7 @@ impl Program {
             .map_max_entries("SOCKETS", sockets)
             .load(OBJECT)
             .map_err(|error| cannot_load(&error))?;
-        xdp(&mut ebpf)?.load().map_err(|error| match &error {
+        xdp(&mut ebpf, name)?.load().map_err(|error| match &error {
             ProgramError::LoadError { verifier_log, .. } => {
                 rejected(&verifier_log.to_string()).unwrap_or_else(|| cannot_load(&error))
             }
@@ -131,6 +135,7 @@ impl Program {
             sockets: take_map(&mut ebpf, "SOCKETS")?,
             tallies: take_map(&mut ebpf, "TALLIES")?,
             ebpf,
+            name,
             arrays: None,
             places: Vec::new(),
             unused_sockets: 0..sockets,
@@ -235,7 +240,7 @@ impl Program {
         device: &Device,
         mode: Option<XdpMode>,
     ) -> Result<Attached, Error> {
-        let (program, Link { index, name, .. }) = (xdp(&mut self.ebpf)?, &device.link);
+        let (program, Link { index, name, .. }) = (xdp(&mut self.ebpf, self.name)?, &device.link);
         let mut attach = |xdp, refusal| {
             let flag = match xdp {
                 XdpMode::Native => aya::programs::XdpMode::Driver,
@@ -280,12 +285,11 @@ impl Program {
     /// Has the kernel run the program on `frame`, as if it came from the loopback interface.
     pub fn test_run(&mut self, frame: &[u8]) -> Result<(), Error> {
         let options = TestRunOptions { data_in: Some(frame), ..TestRunOptions::new() };
-        explain(xdp(&mut self.ebpf)?.test_run(options), "run the XDP program").map(drop)
+        explain(xdp(&mut self.ebpf, self.name)?.test_run(options), "run the XDP program").map(drop)
     }
 }
 
-fn xdp(ebpf: &mut Ebpf) -> Result<&mut Xdp, Error> {
-    let name = if verifies_cut_through() { "weir" } else { "weir_queued" };
+fn xdp<'a>(ebpf: &'a mut Ebpf, name: &str) -> Result<&'a mut Xdp, Error> {
     let program = ebpf.program_mut(name).and_then(|program| program.try_into().ok());
     program.ok_or_else(|| damaged(name))
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::guest::{Guest, Machine, Nic};
-use crate::rig::{LEAST_CAPABILITIES, Summary};
+use crate::rig::{LEAST_CAPABILITIES, Summary, for_cut_through};
 use crate::support::{Place, RawSocket};
 
 pub(super) const PORTS: &str = "eth0 eth1 eth2";
@@ -47,6 +47,8 @@ impl Device {
 pub(super) struct Bench {
     pub(super) guest: Guest,
     pub(super) place: Place,
+    /// What its switches get beyond their four capabilities.
+    pub(super) capabilities: &'static str,
     sockets: Vec<RawSocket>,
 }
 
@@ -69,7 +71,7 @@ impl Bench {
         guest.sh("echo 1 >/proc/sys/net/ipv6/conf/default/disable_ipv6; \
                   modprobe -a virtio_pci virtio_net igb e1000e");
         let sockets = (1..=3).map(|number| place.socket(&format!("port{number}"))).collect();
-        Self { guest, place, sockets }
+        Self { guest, place, capabilities: for_cut_through(), sockets }
     }
 
     /// Host N is behind `ethN-1`.
@@ -77,16 +79,15 @@ impl Bench {
         &self.sockets[number - 1]
     }
 
-    /// Runs a switch with only its four capabilities. Returns what it printed up to `ready`, or else
-    /// its exit status too.
+    /// Runs a switch. Returns what it printed up to `ready`, or else its exit status too.
     pub(super) fn try_start(&mut self, arguments: &str) -> Result<String, (i32, String)> {
         for socket in &self.sockets {
             socket.drain();
         }
-        let variant = crate::support::variant();
+        let (variant, more) = (crate::support::variant(), self.capabilities);
         let printed = self.guest.sh(&format!(
             "cd /tmp; : >log; : >status; \
-             (set +e; {LEAST_CAPABILITIES} $WEIR run {arguments} {variant} --json >summary 2>log & \
+             (set +e; {LEAST_CAPABILITIES}{more} $WEIR run {arguments} {variant} --json >summary 2>log & \
               echo $! >pid; wait $!; echo $? >status) >/dev/null 2>&1 & \
              until grep -q ^ready log || [ -s status ]; do sleep 0.02; done; cat log"
         ));

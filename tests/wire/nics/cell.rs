@@ -56,6 +56,8 @@ pub(super) fn run(suite: &str, device: Device) {
 
     bench.start(PORTS);
     bench.signal("KILL");
+    // With no more than four, the switch loads its other XDP program.
+    bench.capabilities = "";
     bench.start(PORTS);
     crosses_whole(&bench, [60, 1514]);
     bench.stop();

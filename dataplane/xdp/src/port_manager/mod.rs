@@ -62,7 +62,7 @@ impl PortManager {
     /// Loads the XDP program, with room for these devices.
     pub fn new(devices: &[Device], options: Options) -> Result<Self, Error> {
         let links = devices.iter().map(|device| &device.link);
-        let mut program = Program::with_room(options.most_ports, links)?;
+        let mut program = Program::with_room(options.most_ports, links, options.cut_through)?;
         if options.cut_through {
             program.allow_cut_through()?;
         }
