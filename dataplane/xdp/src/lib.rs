@@ -5,6 +5,7 @@
 //! clock.
 #![expect(unsafe_code, reason = "frame memory and rings are shared with the kernel")]
 
+mod clock;
 mod closing;
 mod cut_through;
 mod dataplane;

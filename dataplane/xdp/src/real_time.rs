@@ -3,12 +3,12 @@
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::thread::JoinHandleExt;
-use std::time::Instant;
 
 use weir_linux::error::{Doing, Error};
 use weir_pipeline::units::{Duration, PortId, Time};
 use weir_pipeline::{FramePool, Node, Room};
 
+use crate::clock::Clock;
 use crate::cut_through::CutThrough;
 use crate::dataplane::{Dataplane, Spent, Step};
 use crate::rings::UmemPool;
@@ -40,15 +40,15 @@ pub struct RealTime {
     /// Receiving costs less than sending, so a round receives far more than it can send. A backlog
     /// then builds in the buffer, where PFC answers it, and not in the rings.
     rx_budget: usize,
-    start: Instant,
+    clock: Clock,
 }
 
 impl RealTime {
     pub fn new(dataplanes: Vec<Dataplane>) -> Self {
-        let start = Instant::now();
+        let clock = Clock::start();
         let slots = dataplanes.into_iter().map(|mut dataplane| {
             let arrays = dataplane.arrays.take();
-            let cut_through = arrays.map(|arrays| CutThrough::new(arrays, start.elapsed().into()));
+            let cut_through = arrays.map(|arrays| CutThrough::new(arrays, clock));
             Slot { dataplane, is_up: Vec::new(), cut_through }
         });
         let mut driver = Self {
@@ -57,7 +57,7 @@ impl RealTime {
             slots: slots.collect(),
             polled: Vec::new(),
             rx_budget: 0,
-            start,
+            clock,
         };
         driver.rebuild_poll_set();
         driver
@@ -121,7 +121,7 @@ impl RealTime {
 
     #[inline]
     pub fn now(&self) -> Time {
-        self.start.elapsed().into()
+        self.clock.now()
     }
 
     /// Moves frames until `wake` is readable, which returns true, or the clock reaches `until`.

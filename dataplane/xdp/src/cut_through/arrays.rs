@@ -5,10 +5,10 @@ use std::os::fd::AsFd;
 
 use aya::Ebpf;
 use aya::maps::Map;
-use rustix::time::{ClockId, clock_gettime};
 use weir_classifier::cut_through::{CLASSES, Class, LANES, Lane, Maps, SHORTCUTS, Shortcut};
 use weir_linux::error::{Doing, Error};
 
+use crate::clock::kernel_now;
 use crate::program::damaged;
 use crate::rings::Mapping;
 
@@ -52,8 +52,7 @@ impl Arrays {
 
 impl Maps for Arrays {
     fn now(&self) -> u64 {
-        let time = clock_gettime(ClockId::Monotonic);
-        time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+        kernel_now()
     }
 
     #[inline]

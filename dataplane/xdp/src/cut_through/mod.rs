@@ -15,6 +15,8 @@ use weir_classifier::{RINGS, Word};
 use weir_pipeline::units::{Bytes, PerPriority, PortId, Priorities, Time};
 use weir_pipeline::{Forwarded, FramePool, Ring, SHORTCUT_REVIEW, Switch};
 
+use crate::clock::Clock;
+
 /// The most frames that the dataplane lets into a peer's ring of 256, XDP's among them.
 const MOST_IN_RING: u64 = 224;
 /// A round with more frames than this is too busy for any of its flows to be cut through.
@@ -45,22 +47,6 @@ struct Port {
     counted: PerPriority<[Forwarded; 2]>,
 }
 
-/// The kernel's clock when the dataplane's was at zero.
-#[derive(Clone, Copy)]
-struct Clock(u64);
-
-impl Clock {
-    #[inline]
-    fn to_kernel(self, time: Time) -> u64 {
-        self.0.saturating_add(time.0.div_ceil(1000).try_into().unwrap_or(u64::MAX))
-    }
-
-    #[inline]
-    fn to_own(self, nanos: u64) -> Time {
-        Time(u128::from(nanos.saturating_sub(self.0)) * 1000)
-    }
-}
-
 /// A write takes the cache line from the cores that run XDP, even if it changes nothing.
 #[inline]
 fn keep(word: &Word, value: u64) {
@@ -81,9 +67,9 @@ fn news(passed: &Passed, counted: &mut Forwarded) -> Option<Forwarded> {
 }
 
 impl<M: Maps> CutThrough<M> {
-    pub(crate) fn new(maps: Arc<M>, now: Time) -> Self {
+    pub(crate) fn new(maps: Arc<M>, clock: Clock) -> Self {
         Self {
-            clock: Clock(maps.now() - (now.0 / 1000) as u64),
+            clock,
             maps,
             table: Table::new(),
             ports: Vec::with_capacity(LANES as usize),

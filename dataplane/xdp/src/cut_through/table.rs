@@ -5,7 +5,7 @@ use weir_classifier::{FLOW_BYTES, Flow, FlowKey, Verdict, classify};
 use weir_pipeline::units::{Duration, PortId, Priority, Time};
 use weir_pipeline::{FramePool, Shortcut, Switch};
 
-use super::Clock;
+use crate::clock::Clock;
 
 /// A flow that has been quiet for this long gives its place to another that needs it.
 const YIELDS_AFTER: Duration = Duration::from_millis(1000);

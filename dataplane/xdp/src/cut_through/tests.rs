@@ -75,7 +75,7 @@ static_neighbors: {{10.0.0.1: '02:00:00:00:00:01', 'fd00::2': '02:00:00:00:00:02
         for (index, lane) in (1..).zip(&maps.lanes).filter(|_| cuts) {
             lane.interface.set(index);
         }
-        let mut cut = CutThrough::new(Arc::clone(&maps), Time::ZERO);
+        let mut cut = CutThrough::new(Arc::clone(&maps), crate::clock::Clock(0));
         cut.grow(PORTS);
         let (pool, rings, sent, now) = Default::default();
         Self { switch, pool, maps, cut, rings, sent, now }
