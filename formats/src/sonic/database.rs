@@ -115,7 +115,7 @@ impl Database {
         self.entry(table, key)?.get(name)
     }
 
-    /// A reference's text, for a look that does not count as carrying it over.
+    /// A field's text, for a look that does not count as carrying it over.
     pub(super) fn peek(&self, table: &str, key: &str, name: &str) -> Option<&str> {
         let field = self.tables.get(table)?.get(key)?.fields.get(name)?;
         (!field.is_null()).then_some(&field.text)

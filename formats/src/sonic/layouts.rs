@@ -15,7 +15,7 @@ const NAME_LEAVES: [&str; 5] = ["port", "dscp", "dot1p", "pfc_priority", "tc"];
 pub(super) fn tables(json: Json, asic: Option<&str>) -> Result<Tables, String> {
     match json {
         Json::List(parts) => {
-            let parts = parts.into_iter().map(|part| tables(from_patch(part)?, asic));
+            let parts = parts.into_iter().map(|part| tables(part, asic));
             Ok(parts.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
         }
         Json::Map(entries)
@@ -62,20 +62,6 @@ fn from_dump(content: Json) -> Json {
         Some("hash") => content.take("value").unwrap_or(Json::Null),
         _ => content,
     }
-}
-
-/// One operation of a JSON patch (RFC 6902), as the tables that it adds.
-fn from_patch(part: Json) -> Result<Json, String> {
-    let (Some(operation), Some(path)) = (part.text("op"), part.text("path")) else {
-        return Ok(part);
-    };
-    if !matches!(operation, "add" | "replace") {
-        return Err(format!("`{operation}` of {path}: a patch can only add and replace here"));
-    }
-    let steps = path.split('/').filter(|step| !step.is_empty());
-    let steps = Vec::from_iter(steps.map(|step| step.replace("~1", "/").replace("~0", "~")));
-    let value = part.take("value").unwrap_or(Json::Null);
-    Ok(steps.into_iter().rfold(value, |inner, step| Json::Map(vec![(step, inner)])))
 }
 
 /// A YANG container, whose lists and containers are its table's entries.

@@ -11,7 +11,7 @@ use weir_quantity::{FromText, Ranges};
 use super::database::{Database, PORT_TABLES, QUEUE_TABLES, known_table};
 use super::entry::{Field, Place};
 use super::json::Json;
-use super::layouts;
+use super::{layouts, patch};
 use crate::notes::{NoteKind, Notes, list};
 
 /// Fields are copied to each port and queue of a key, so their number needs a bound.
@@ -32,10 +32,19 @@ pub(super) fn load(
     notes: &mut Notes,
 ) -> Result<Database, String> {
     let (mut rows, mut other_tables) = (Vec::new(), IndexSet::new());
+    let mut parsed = Vec::new();
     for (name, text) in files {
-        let before = rows.len();
-        read_rows(&Rc::from(name.as_str()), (text, asic), &mut rows, &mut other_tables)?;
-        if rows.len() == before {
+        let json =
+            serde_json::from_str(text).map_err(|cause| format!("{name}: not JSON: {cause}"))?;
+        let json = patch::resolve(json, &mut parsed).map_err(|cause| format!("{name}: {cause}"))?;
+        parsed.push(json);
+    }
+    for ((name, _), json) in files.iter().zip(parsed) {
+        // A patch may have gone wholly into the files before it.
+        let (before, is_spent) =
+            (rows.len(), matches!(&json, Json::List(parts) if parts.is_empty()));
+        read_rows(&Rc::from(name.as_str()), (json, asic), &mut rows, &mut other_tables)?;
+        if rows.len() == before && !is_spent {
             notes.add(NoteKind::LeftOut, format!("{name}, which has no port, QoS or buffer table"));
         }
     }
@@ -56,11 +65,10 @@ pub(super) fn load(
 
 fn read_rows(
     file: &Rc<str>,
-    (text, asic): (&str, Option<&str>),
+    (json, asic): (Json, Option<&str>),
     rows: &mut Vec<Row>,
     other_tables: &mut IndexSet<String>,
 ) -> Result<(), String> {
-    let json = serde_json::from_str(text).map_err(|cause| format!("{file}: not JSON: {cause}"))?;
     for (name, content) in
         layouts::tables(json, asic).map_err(|cause| format!("{file}: {cause}"))?
     {

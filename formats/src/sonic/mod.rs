@@ -15,6 +15,8 @@ mod layouts;
 mod link;
 mod load;
 mod maps;
+mod model;
+mod patch;
 mod pools;
 mod port;
 mod queues;

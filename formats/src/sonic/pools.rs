@@ -2,6 +2,7 @@
 
 use super::chip::Chip;
 use super::groups::PriorityGroup;
+use super::model::{Pooling, may_have_slices};
 use super::settings::Settings;
 use crate::notes::{NoteKind, Notes};
 use crate::tally::most_common;
@@ -57,7 +58,11 @@ fn shared(
     };
     let (all_aside, whole) = (set_aside(&|_| true), chip.largest_pool.unwrap_or(USUAL_BUFFER));
     let sized: u64 = chip.ingress_pools.iter().filter_map(|pool| pool.size).sum();
-    let (shared, reason) = match pool.size {
+    let pooling = chip.model.map(|model| model.pooling);
+    let (mut shared, mut reason) = match pool.size {
+        Some(size) if pooling == Some(Pooling::Net) => {
+            (size, "all of it, as on this chip reserved space and headroom lie beside it".into())
+        }
         // Some platforms state what is left after reservations, and others the total.
         Some(size) if sized + all_aside <= whole => {
             (size, format!("all of it, as reserved space and headroom fit beside it in {whole}B"))
@@ -77,6 +82,20 @@ fn shared(
             (whole.saturating_sub(taken) * percent / 100, reason)
         }
     };
+    match chip.model.map(|model| (model.name, model.pooling)) {
+        Some((name, Pooling::Slices(slices))) => {
+            shared /= slices;
+            reason = format!(
+                "{reason}, divided between the {slices} slices of {name}. All ports compete as if \
+                 they were on one slice"
+            );
+        }
+        None if may_have_slices(chip.cell) => notes.add(
+            NoteKind::Assumed,
+            "a chip with one memory; if it is a Tomahawk, name its `platform` in DEVICE_METADATA",
+        ),
+        _ => {}
+    }
     if shared < chip.cell {
         return Err(format!("BUFFER_POOL|{name}: nothing is left to share: {reason}"));
     }

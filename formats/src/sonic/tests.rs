@@ -323,6 +323,78 @@ fn the_dynamic_model_sizes_headroom_and_pools() {
     assert_eq!(dynamic("2").settings.buffer.headroom_pool, Some(Bytes(total / 2)));
 }
 
+/// One lossless group with alpha 1 on a platform, which may be unnamed.
+fn on_platform(platform: &str, pools: [u64; 3], profile: [u64; 2]) -> Imported {
+    let ([ingress, headroom, egress], [size, xoff]) = (pools, profile);
+    Imported::json(json!({
+        "DEVICE_METADATA": { "localhost": { "platform": platform } },
+        "BUFFER_POOL": {
+            "in": { "type": "ingress", "size": ingress, "xoff": headroom },
+            "out": { "type": "egress", "size": egress },
+        },
+        "BUFFER_PROFILE": { "it": { "pool": "in", "size": size, "xoff": xoff, "dynamic_th": 0 } },
+        "BUFFER_PG": { "p1|3": { "profile": "it" } },
+    }))
+}
+
+/// The sizes are from sonic-buildimage, and the levels are `pkts_num_trig_pfc` in sonic-mgmt.
+#[test]
+fn a_tomahawk_pauses_at_the_level_of_one_slice() {
+    for (platform, pools, level) in [
+        ("x86_64-arista_7060_cx32s", [10_875_072, 4_194_112, 15_982_720], 6542),
+        ("x86_64-arista_7260cx3_64", [33_329_088, 7_827_456, 42_349_632], 20_034),
+    ] {
+        let imported = on_platform(platform, pools, [1248, 177_632]);
+        let cells = (imported.settings.buffer.shared.0 / 2 + imported.class(0, 3).reserved.0) / 208;
+        assert!(cells.abs_diff(level) <= 1, "{platform}: {cells}");
+        on_platform("", pools, [1248, 177_632]).says("if it is a Tomahawk");
+    }
+}
+
+#[test]
+fn a_spectrums_pool_is_all_shared() {
+    let imported =
+        on_platform("x86_64-mlnx_msn3800-r0", [13_924_352, 0, 13_924_352], [80_000, 60_000]);
+    assert_eq!(imported.settings.buffer.shared, Bytes(13_924_352));
+}
+
+#[test]
+fn the_cell_fits_the_platform_or_else_the_most_sizes() {
+    for (platform, pool, profile, cell) in [
+        // This Trident 3's pool is a multiple of 96 too.
+        ("", 32_689_152, [1792, 160_000], 256),
+        ("", 84_219_120, [1272, 81_726], 318),
+        ("x86_64-nokia_ixr7220_h6_128-r0", 257_154_240, [8400, 490_980], 420),
+        ("x86_64-nexthop_5010-r0", 56_441_610_000, [0, 651_640], 256),
+    ] {
+        let imported = on_platform(platform, [pool, 2_058_240, pool], profile);
+        assert_eq!(imported.settings.buffer.cell, Bytes(cell), "{pool}");
+    }
+}
+
+#[test]
+fn a_patch_reaches_into_the_lists_of_an_earlier_file() {
+    let ports = json!([{ "name": "p1", "speed": 10_000 }, { "name": "p2", "speed": 10_000 }]);
+    let base = json!({ "sonic-port:sonic-port": { "sonic-port:PORT": { "PORT_LIST": ports } } });
+    let path = |rest| format!("/sonic-port:sonic-port/sonic-port:PORT/PORT_LIST/{rest}");
+    let patch = json!([
+        { "op": "add", "path": path("0"), "value": { "name": "p0", "speed": 40_000 } },
+        { "op": "replace", "path": path("2/speed"), "value": 25_000 },
+        { "op": "add", "path": path("-"), "value": { "name": "p3" } },
+        { "op": "add", "path": path("3/speed"), "value": 50_000 },
+    ]);
+    let (base, patch) = (base.to_string(), patch.to_string());
+    let imported = Imported::texts(&[&base, &patch]);
+    let speeds = imported.settings.ports.iter().map(|port| port.link.speed.0 / 1_000_000_000);
+    assert_eq!(Vec::from_iter(speeds), [40, 10, 25, 50]);
+    assert!(attempt(&[&patch]).err().unwrap().contains("name the file that it patches"));
+    let beyond = attempt(&[&base, &patch.replace("2/speed", "9/speed")]).err().unwrap();
+    assert!(
+        beyond.starts_with("2.json: /sonic-port") && beyond.contains("no such place"),
+        "{beyond}"
+    );
+}
+
 #[test]
 fn maps_are_followed_from_marking_to_priority() {
     let imported = Imported::json(json!({

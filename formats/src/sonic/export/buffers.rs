@@ -8,8 +8,8 @@ use super::base::Base;
 use super::tables::{Fields, Tables, fields};
 use crate::export::{Port, Switch};
 use crate::notes::{NoteKind, Notes, runs};
-use crate::sonic::chip::cell_dividing;
 use crate::sonic::groups::PriorityGroup;
+use crate::sonic::model::{cells_dividing, may_have_slices};
 
 /// SONiC's buffer managers look for its pools by these names.
 const INGRESS: &str = "ingress_lossless_pool";
@@ -197,11 +197,16 @@ impl Writer<'_> {
 
         // The egress pool spans the chip in whole cells, and the importer tells the cell from that.
         let mut sizes = (0..8).map(|more| size.next_multiple_of(cell) + more * cell);
-        let whole = sizes.find(|whole| cell_dividing(*whole, headroom_pool) == Some(cell));
+        let whole = sizes.find(|whole| cells_dividing(*whole).eq([cell]));
         let whole = whole.unwrap_or(size.next_multiple_of(cell));
         let egress = fields([("type", &"egress"), ("mode", &"dynamic"), ("size", &whole)]);
         self.tables.replace("BUFFER_POOL", EGRESS, egress);
         self.notes.add(NoteKind::LeftOut, format!("`buffer.cell`, {cell}B: a chip has its own"));
+        if may_have_slices(cell) {
+            let message = "a chip with one memory: on a Tomahawk, which has 2 or 4 slices, multiply \
+                           the pool's shared part by their number";
+            self.notes.add(NoteKind::Assumed, message);
+        }
     }
 }
 
