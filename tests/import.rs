@@ -155,6 +155,27 @@ fn every_kind_of_capture_delivers_its_frame() {
 }
 
 #[test]
+fn a_capture_that_cannot_be_replayed_as_it_is_says_what_would_do() {
+    let desk = Desk::new();
+    // Link type 12 is raw IP on most systems. Each frame is a second and a length.
+    let replay = |frames: &[(u32, u32)], more: &str, status| {
+        let mut file = [0xa1b2_c3d4, 0x0004_0002, 0, 0, 262_144, 12].map(u32::to_le_bytes).concat();
+        for &(second, length) in frames {
+            file.extend([second, 0, length, length].map(u32::to_le_bytes).concat());
+            file.extend([0x45, 0, 0, 0, 0, 0, 0, 0, 64, 253]);
+            file.resize(file.len() + length as usize - 10, 1);
+        }
+        fs::write(desk.0.path().join("it.pcap"), file).unwrap();
+        desk.weir(&format!("check replay.yaml --set traffic.r.pcap=it.pcap {more}"), status)
+    };
+    let long = [(0, 100), (1, 5000), (2, 7000), (3, 6000)];
+    assert!(replay(&long, "", 2).contains("frame 3 needs a `link.mtu` of 7000"));
+    replay(&long, "--set link.mtu=7000", 0);
+    assert!(replay(&[(0, 80_000)], "", 2).contains("more than any link carries"));
+    assert!(replay(&[(0, 100), (30_000_000, 100)], "", 0).contains("a `rate` replays all"));
+}
+
+#[test]
 fn every_layout_of_sonics_has_its_two_ports() {
     let desk = Desk::new();
     let layouts = ["dump.json", "yang.json", "patch-list.json", "multi-asic.json --asic asic0"];

@@ -13,9 +13,10 @@ use std::sync::Arc;
 pub(crate) use sizes::Sizes;
 use waits::Waits;
 use weir_config::yaml::{Error, Node, unknown_name};
-use weir_pipeline::units::Duration;
+use weir_pipeline::units::{Duration, Time};
 use weir_pipeline::wire::ethernet::HEADER_LENGTH;
 use weir_pipeline::wire::ip;
+use weir_sim::LAST_MOMENT;
 use weir_sim::flow::{DEFAULT_PARTITION, Flow, FlowKind, MAX_MESSAGE, ROCE_DSCP, Timing};
 use weir_sim::job::{Collective, Job};
 use weir_sim::roce::Operation;
@@ -256,6 +257,10 @@ impl Entry<'_> {
                 (others > 0)
                     .then(|| format!("{name}: {others} frames are not IP, and are not replayed")),
             );
+            let outlasts = frames.iter().any(|(at, _)| Time::ZERO + *at > LAST_MOMENT);
+            traffic.notes.extend((outlasts && self.keys.rate.is_none()).then(|| {
+                format!("{name}: it spans more than a lab's 100 days; a `rate` replays all of it")
+            }));
             return Ok(FlowKind::Replay(frames.into()));
         }
         let operation = match self.keys.op.unwrap_or(OperationName::Write) {

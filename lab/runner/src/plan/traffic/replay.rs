@@ -1,5 +1,6 @@
 //! Reads the IP packets of a capture, each behind an Ethernet header.
 
+use std::cmp::Reverse;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
@@ -7,6 +8,7 @@ use flate2::bufread::MultiGzDecoder;
 use pcap_file::DataLink;
 use pcap_file::pcap::PcapReader;
 use pcap_file::pcapng::{Block, PcapNgReader};
+use weir_pipeline::settings::MTUS;
 use weir_pipeline::units::Time;
 use weir_pipeline::wire::ip;
 use weir_sim::host::Captured;
@@ -19,6 +21,7 @@ const PCAPNG_MAGIC: [u8; 4] = [0x0a, 0x0d, 0x0d, 0x0a];
 /// A capture's IP frames, and how many others it had.
 pub(super) fn read(path: &Path, mtu: u32) -> Result<(Vec<Captured>, usize), String> {
     let (mut frames, mut others, mut first) = (Vec::new(), 0, None);
+    let mut longest = (0, Reverse(0));
     let mut add = |link: DataLink, time: std::time::Duration, length: u32, bytes: &[u8]| {
         let number = frames.len() + others + 1;
         if bytes.len() < length as usize {
@@ -30,13 +33,15 @@ pub(super) fn read(path: &Path, mtu: u32) -> Result<(Vec<Captured>, usize), Stri
         let mut bytes = as_ethernet(link, bytes)
             .ok_or_else(|| format!("frame {number} is {link:?}, which Weir does not read"))?;
         match ip::Header::find(&bytes) {
-            Some(ip) if bytes.len() - ip.start > mtu as usize => {
+            Some(ip) if bytes.len() - ip.start > *MTUS.end() as usize => {
                 return Err(format!(
-                    "frame {number} needs a `link.mtu` of {}",
+                    "frame {number} has {} bytes of IP, more than any link carries; capture with \
+                     TSO and GRO off",
                     bytes.len() - ip.start
                 ));
             }
             Some(ip) => {
+                longest = longest.max((bytes.len() - ip.start, Reverse(number)));
                 restore_length(&mut bytes, ip);
                 if ip.payload_length(&bytes).is_none() {
                     return Err(format!(
@@ -53,8 +58,14 @@ pub(super) fn read(path: &Path, mtu: u32) -> Result<(Vec<Captured>, usize), Stri
         Ok(())
     };
     each_frame(path, &mut add).map_err(|cause| format!("{}: {cause}", path.display()))?;
+    let (needed, Reverse(number)) = longest;
     if frames.is_empty() {
-        Err(format!("{}: it has no IP frames", path.display()))
+        Err(format!(
+            "{}: it has no IP frames, unless inside PPPoE, MPLS or the like",
+            path.display()
+        ))
+    } else if needed > mtu as usize {
+        Err(format!("{}: frame {number} needs a `link.mtu` of {needed}", path.display()))
     } else {
         Ok((frames, others))
     }
@@ -74,6 +85,8 @@ fn as_ethernet(link: DataLink, bytes: &[u8]) -> Option<Vec<u8>> {
         // A BSD's loopback has an address family first, whose numbers differ from one to another.
         DataLink::NULL | DataLink::LOOP => (4, by_version(4)),
         DataLink::RAW | DataLink::IPV4 | DataLink::IPV6 => (0, by_version(0)),
+        // Old captures have their own system's `DLT_RAW`.
+        DataLink::Unknown(12 | 14) => (0, by_version(0)),
         _ => return None,
     };
     Some(
