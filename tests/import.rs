@@ -166,7 +166,7 @@ fn a_capture_that_cannot_be_replayed_as_it_is_says_what_would_do() {
             file.resize(file.len() + length as usize - 10, 1);
         }
         fs::write(desk.0.path().join("it.pcap"), file).unwrap();
-        desk.weir(&format!("check replay.yaml --set traffic.r.pcap=it.pcap {more}"), status)
+        desk.weir(format!("check replay.yaml --set traffic.r.pcap=it.pcap {more}").trim(), status)
     };
     let long = [(0, 100), (1, 5000), (2, 7000), (3, 6000)];
     assert!(replay(&long, "", 2).contains("frame 3 needs a `link.mtu` of 7000"));
