@@ -14,10 +14,6 @@ const NAME_LEAVES: [&str; 5] = ["port", "dscp", "dot1p", "pfc_priority", "tc"];
 /// `asic` chooses among those of a file that has several.
 pub(super) fn tables(json: Json, asic: Option<&str>) -> Result<Tables, String> {
     match json {
-        Json::List(parts) => {
-            let parts = parts.into_iter().map(|part| tables(part, asic));
-            Ok(parts.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
-        }
         Json::Map(entries)
             if entries.iter().any(|(name, _)| is_asic(name) || name == "localhost") =>
         {

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use weir_config::switch::check_name;
 use weir_pipeline::settings::MAX_PORTS;
 use weir_quantity::{FromText, Ranges};
@@ -11,7 +11,8 @@ use weir_quantity::{FromText, Ranges};
 use super::database::{Database, PORT_TABLES, QUEUE_TABLES, known_table};
 use super::entry::{Field, Place};
 use super::json::Json;
-use super::{layouts, patch};
+use super::layouts;
+use super::patch::{self, Document};
 use crate::notes::{NoteKind, Notes, list};
 
 /// Fields are copied to each port and queue of a key, so their number needs a bound.
@@ -32,21 +33,20 @@ pub(super) fn load(
     notes: &mut Notes,
 ) -> Result<Database, String> {
     let (mut rows, mut other_tables) = (Vec::new(), IndexSet::new());
-    let mut parsed = Vec::new();
+    let mut documents = Vec::new();
     for (name, text) in files {
         let json =
             serde_json::from_str(text).map_err(|cause| format!("{name}: not JSON: {cause}"))?;
-        let json = patch::resolve(json, &mut parsed).map_err(|cause| format!("{name}: {cause}"))?;
-        parsed.push(json);
+        patch::add_file(&mut documents, name, json)?;
     }
-    for ((name, _), json) in files.iter().zip(parsed) {
-        // A patch may have gone wholly into the files before it.
-        let (before, is_spent) =
-            (rows.len(), matches!(&json, Json::List(parts) if parts.is_empty()));
+    let mut have_rows = IndexMap::<_, bool>::new();
+    for Document { name, json } in documents {
+        let before = rows.len();
         read_rows(&Rc::from(name.as_str()), (json, asic), &mut rows, &mut other_tables)?;
-        if rows.len() == before && !is_spent {
-            notes.add(NoteKind::LeftOut, format!("{name}, which has no port, QoS or buffer table"));
-        }
+        *have_rows.entry(name).or_default() |= rows.len() > before;
+    }
+    for (name, _) in have_rows.iter().filter(|(_, has_rows)| !**has_rows) {
+        notes.add(NoteKind::LeftOut, format!("{name}, which has no port, QoS or buffer table"));
     }
     if !other_tables.is_empty() {
         other_tables.sort();

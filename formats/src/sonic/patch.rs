@@ -2,87 +2,113 @@
 
 use super::json::Json;
 
+/// A table, a key and a field. A longer path leads into a list, or into one ASIC's tables.
+const PLAIN_STEPS: usize = 3;
+
+/// A file, or one configlet of a list.
+pub(super) struct Document {
+    /// The files that it has come from, for messages.
+    pub(super) name: String,
+    pub(super) json: Json,
+}
+
+/// Adds a file to the documents, or applies it to them if it is a patch.
+pub(super) fn add_file(
+    documents: &mut Vec<Document>,
+    name: &str,
+    file: Json,
+) -> Result<(), String> {
+    let stands_alone = documents.is_empty();
+    for part in if let Json::List(parts) = file { parts } else { vec![file] } {
+        match (part.text("op"), part.text("path").map(String::from)) {
+            (Some(_), Some(path)) => Operation::read(part, &path)
+                .and_then(|operation| operation.apply(documents, name, stands_alone))
+                .map_err(|cause| format!("{name}: {path}: {cause}"))?,
+            _ => documents.push(Document { name: name.into(), json: part }),
+        }
+    }
+    Ok(())
+}
+
 struct Operation {
-    path: String,
-    steps: Vec<String>,
+    way: Vec<String>,
+    last: String,
     adds: bool,
     value: Json,
 }
 
-/// Turns each operation of a patch into the tables that it adds. One whose path leads through a list
-/// means nothing without that list, so it changes the `earlier` file instead.
-pub(super) fn resolve(file: Json, earlier: &mut [Json]) -> Result<Json, String> {
-    let Json::List(parts) = file else { return Ok(file) };
-    let mut tables = Vec::new();
-    for part in parts {
-        if part.text("op").is_none() || part.text("path").is_none() {
-            tables.push(part);
-            continue;
-        }
-        let Operation { path, steps, adds, value } = Operation::read(part)?;
-        let mut files = earlier.iter_mut().chain(&mut tables).rev();
-        match files.find_map(|file| list_on(file, &steps)) {
-            Some((list, rest)) => edit(list, rest, adds, value)
-                .ok_or_else(|| format!("{path}: the files before this one have no such place"))?,
-            None if steps.iter().rev().skip(1).any(|step| step.ends_with("_LIST"))
-                && steps[0].starts_with("sonic-") =>
-            {
-                return Err(format!("{path}: name the file that it patches before this one"));
-            }
-            None => tables
-                .push(steps.into_iter().rfold(value, |inner, step| Json::Map(vec![(step, inner)]))),
-        }
-    }
-    Ok(Json::List(tables))
-}
-
 impl Operation {
-    fn read(part: Json) -> Result<Self, String> {
-        let [name, path] = ["op", "path"].map(|key| part.text(key).unwrap_or_default().to_owned());
-        if name != "add" && name != "replace" {
-            return Err(format!("`{name}` of {path}: a patch can only add and replace here"));
-        }
+    fn read(part: Json, path: &str) -> Result<Self, String> {
+        let adds = match part.text("op").unwrap_or_default() {
+            "add" => true,
+            "replace" => false,
+            other => return Err(format!("a patch can only add and replace here, not `{other}`")),
+        };
         let steps = path.split('/').filter(|step| !step.is_empty());
-        let steps = steps.map(|step| step.replace("~1", "/").replace("~0", "~")).collect();
-        let value = part.take("value").unwrap_or(Json::Null);
-        Ok(Self { path, steps, adds: name == "add", value })
+        let mut way = Vec::from_iter(steps.map(|step| step.replace("~1", "/").replace("~0", "~")));
+        let last = way.pop().ok_or("the path names no table")?;
+        Ok(Self { way, last, adds, value: part.take("value").ok_or("`value` is missing")? })
+    }
+
+    /// A patch that `stands_alone` has no file to replace anything in, so it only adds.
+    fn apply(
+        self,
+        documents: &mut Vec<Document>,
+        name: &str,
+        stands_alone: bool,
+    ) -> Result<(), String> {
+        let Self { way, last, adds, value } = self;
+        // The latest document that has the place itself, or else its parent.
+        let mut parents = Vec::from_iter(documents.iter_mut().filter_map(|document| {
+            let parent = way.iter().try_fold(&mut document.json, |it, step| child(it, step))?;
+            Some((child(parent, &last).is_some(), parent, &mut document.name))
+        }));
+        parents.sort_by_key(|(has_place, ..)| *has_place);
+        let (may_add, missing) =
+            (adds || stands_alone, "the files before this one have no such place");
+        let Some((_, parent, source)) = parents.pop() else {
+            if stands_alone && way.len() >= PLAIN_STEPS {
+                return Err("name the file that it patches before this one".into());
+            } else if !may_add || way.len() >= PLAIN_STEPS {
+                return Err(missing.into());
+            }
+            let steps = way.into_iter().chain([last]);
+            let json = steps.rfold(value, |inner, step| Json::Map(vec![(step, inner)]));
+            documents.push(Document { name: name.into(), json });
+            return Ok(());
+        };
+        put(parent, &last, value, (adds, may_add)).ok_or(missing)?;
+        if !source.ends_with(name) {
+            *source = format!("{source} with {name}");
+        }
+        // Or what they have there would be merged with the new value.
+        for (_, other, _) in parents {
+            if let Json::Map(entries) = other {
+                entries.retain(|(key, _)| *key != last);
+            }
+        }
+        Ok(())
     }
 }
 
 fn child<'a>(parent: &'a mut Json, step: &str) -> Option<&'a mut Json> {
     match parent {
         Json::List(items) => items.get_mut(step.parse::<usize>().ok()?),
-        Json::Map(entries) => Some(&mut entries.iter_mut().rfind(|(name, _)| name == step)?.1),
+        Json::Map(entries) => Some(&mut entries.iter_mut().rfind(|(key, _)| key == step)?.1),
         _ => None,
     }
 }
 
-/// The first list inside the file that the steps lead through, and the steps from there.
-fn list_on<'a, 's>(
-    mut place: &'a mut Json,
-    steps: &'s [String],
-) -> Option<(&'a mut Json, &'s [String])> {
-    for (count, step) in (1..steps.len()).zip(steps) {
-        place = child(place, step)?;
-        if matches!(place, Json::List(_)) {
-            return Some((place, &steps[count..]));
-        }
-    }
-    None
-}
-
-fn edit(list: &mut Json, steps: &[String], adds: bool, value: Json) -> Option<()> {
-    let (last, way) = steps.split_last()?;
-    match way.iter().try_fold(list, |parent, step| child(parent, step))? {
-        Json::List(items) if adds => {
-            let place = if last == "-" { items.len() } else { last.parse().ok()? };
+fn put(parent: &mut Json, step: &str, value: Json, (inserts, may_add): (bool, bool)) -> Option<()> {
+    match parent {
+        Json::List(items) if inserts => {
+            let place = if step == "-" { items.len() } else { step.parse().ok()? };
             (place <= items.len()).then(|| items.insert(place, value))?;
         }
-        Json::Map(entries) if adds => {
-            entries.retain(|(name, _)| name != last);
-            entries.push((last.clone(), value));
+        Json::Map(entries) if may_add && entries.iter().all(|(key, _)| key != step) => {
+            entries.push((step.into(), value));
         }
-        parent => *child(parent, last)? = value,
+        parent => *child(parent, step)? = value,
     }
     Some(())
 }

@@ -396,6 +396,33 @@ fn a_patch_reaches_into_the_lists_of_an_earlier_file() {
 }
 
 #[test]
+fn patches_replace_whole_values_in_their_order() {
+    let base = json!({ "asic0": {
+        "PORT": { "p1": { "speed": 10_000, "mtu": 1500 } },
+        "PORT_QOS_MAP": { "p1": { "pfc_enable": ["3"] } },
+    } });
+    let patch = |op: &str, path: &str, value: Value| {
+        json!([{ "op": op, "path": format!("/asic0/{path}"), "value": value }]).to_string()
+    };
+    let files = [
+        base.to_string(),
+        patch("replace", "PORT_QOS_MAP/p1/pfc_enable", json!(["5"])),
+        patch("add", "PORT_QOS_MAP/p1/pfc_enable/-", json!("4")),
+        patch("replace", "PORT/p1", json!({ "speed": 25_000 })),
+    ];
+    let imported = Imported::texts(&files.each_ref().map(String::as_str));
+    assert_eq!([3, 4].map(|priority| imported.class(0, priority).lossless), [false, true]);
+    assert_eq!(imported.settings.ports[0].mtu, 9100);
+    for (path, start) in [
+        ("PORT/p9/speed", "2.json: /asic0/PORT/p9/speed: the files before"),
+        ("PORT/p1/speed", "1.json with 2.json: PORT|p1: speed"),
+    ] {
+        let error = attempt(&[&files[0], &patch("replace", path, json!("fast"))]).err().unwrap();
+        assert!(error.starts_with(start), "{error}");
+    }
+}
+
+#[test]
 fn maps_are_followed_from_marking_to_priority() {
     let imported = Imported::json(json!({
         "DOT1P_TO_TC_MAP": { "M": { "2": "1", "5": "2", "6": "8" } },
