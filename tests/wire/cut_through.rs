@@ -177,6 +177,14 @@ fn the_doctor_foresees_what_a_port_gets() {
     assert_eq!([&foreseen[2], &got[2]], ["the veth allows it", "null"]);
     let (foreseen, got) = foreseen_and_got(LEAST_CAPABILITIES);
     assert!([&foreseen[2], &got[2]].iter().all(|said| said.contains("CAP_PERFMON")), "{got:?}");
+    for (setting, sign) in [
+        ("ports.p2.mtu=1400", "the veth allows it"),
+        ("queueing=input_fifo", "queues: `queueing`"),
+        ("dataplane.cut_through=off", "is off"),
+    ] {
+        let report = middle.sh(&format!("$WEIR doctor p2 --set {setting}"));
+        assert!(report.contains(sign), "{report}");
+    }
 }
 
 fn flows_that_cross_between_the_paths_lose_nothing_and_keep_their_order() {

@@ -70,6 +70,10 @@ impl DataplaneFile {
         self.cut_through == CutThrough::Auto
     }
 
+    pub fn cut_through_objection(&self) -> Option<&'static str> {
+        (!self.cuts_through()).then_some("`dataplane.cut_through` is off")
+    }
+
     fn listed(&self) -> impl Iterator<Item = usize> {
         self.cores.iter().flat_map(|Text(Cores(cores))| cores).map(|&core| core.into())
     }

@@ -88,7 +88,7 @@ impl Mode {
     fn objection(self, config: &SwitchConfig) -> Option<&'static str> {
         match self {
             Self::Nic => Some("a NIC has to see each frame"),
-            _ => (!config.dataplane().cuts_through()).then_some("`dataplane.cut_through` is off"),
+            _ => config.dataplane().cut_through_objection(),
         }
     }
 }

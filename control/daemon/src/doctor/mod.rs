@@ -21,6 +21,7 @@ use weir_config::Failure;
 use weir_config::switch::check::by_remark;
 use weir_config::switch::{SwitchConfig, ports_named};
 use weir_linux::examine::{self, Interface};
+use weir_pipeline::units::PortId;
 use weir_xdp::Machine;
 
 use crate::preflight::{self, Preflight, zero_copy};
@@ -67,12 +68,14 @@ impl Report {
         let plain = SwitchConfig::new(ports_named(&["port".into()])?)?;
         let config = switch.unwrap_or(&plain);
         let mtus = config.mtus().chain(std::iter::repeat(None));
-        let judge = |((name, facts), mtu)| match facts {
+        let judge = |(((name, facts), mtu), index)| match facts {
             Ok(facts) => {
                 let port = preflight::expect(config, &machine.kernel, &facts, mtu);
                 let (mtu, queues) = (port.mtu, port.link.queues);
-                let cut_through = (facts.peer.is_some() && config.dataplane().cuts_through())
-                    .then(|| cut_through::judge(&port, &ports));
+                let objection = (config.dataplane().cut_through_objection())
+                    .or_else(|| planned?.resolved.settings.shortcut_objection(PortId(index)));
+                let cut_through =
+                    facts.peer.is_some().then(|| cut_through::judge(&port, &ports, objection));
                 let copy_reason = match planned {
                     Some(plan) => plan.copy_reason.clone(),
                     None => zero_copy::objection(config.zero_copy(), &machine.kernel, &[port]),
@@ -89,7 +92,8 @@ impl Report {
                 findings: vec![Level::Error.of("interface", error)],
             },
         };
-        let interfaces: Vec<_> = names.into_iter().zip(facts).zip(mtus).map(judge).collect();
+        let interfaces: Vec<_> =
+            names.into_iter().zip(facts).zip(mtus).zip(0..=u16::MAX).map(judge).collect();
 
         let mut of_switch =
             plan.as_ref().map(|plan| judge_plan(plan, &machine)).unwrap_or_default();
