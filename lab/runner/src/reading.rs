@@ -32,7 +32,7 @@ pub(crate) enum NodeReading {
 impl NodeReading {
     pub(crate) fn of_host(host: &Host, now: Time) -> Self {
         let (mut counters, mut drops, mut pauses) =
-            (HostCounters::default(), Box::<Drops>::default(), Vec::new());
+            (HostCounters::default(), Box::<Drops>::default(), Vec::with_capacity(host.nics.len()));
         for nic in &host.nics {
             counters += nic.counters;
             drops.merge(&nic.drops);

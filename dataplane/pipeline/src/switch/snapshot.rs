@@ -95,6 +95,10 @@ impl<F> Switch<F> {
                 || port.link.counters(priority, now) != PauseCounters::default()
         };
         let class = |priority| self.class_snapshot(PriorityGroupId { port: id, priority }, now);
+        // Spare room here would be megabytes in a large lab.
+        let shown: Priorities = Priorities::ALL.filter(is_shown).collect();
+        let mut classes = Vec::with_capacity(shown.count());
+        classes.extend(shown.map(class));
         PortSnapshot {
             name: settings.name.clone(),
             up: port.up,
@@ -110,7 +114,7 @@ impl<F> Switch<F> {
                 ..port.counters
             },
             drops_by_reason: Drops::default(),
-            classes: Priorities::ALL.filter(is_shown).map(class).collect(),
+            classes,
         }
     }
 
