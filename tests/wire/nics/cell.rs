@@ -172,10 +172,14 @@ fn an_incast_is_paused_and_loses_nothing(bench: &mut Bench) {
         let load = Load::timed(|host| bench.host(host).duplicate(), &[1, 2], 3, QUANTUM);
         are_paused(bench, 0);
         assert_eq!((load.finish(), bench.counters().drops()), (0, vec![]));
-        if !bench.show("findings").to_string().contains("peer_ignores_pause") {
+        let findings = bench.show("findings")["findings"].take();
+        let findings = findings.as_array().unwrap();
+        // The next try would clear any other finding unseen.
+        assert!(findings.iter().all(|it| it["kind"] == "peer_ignores_pause"), "{findings:?}");
+        if findings.is_empty() {
             break;
         }
-        println!("the emulator has held frames up, so the incast runs again");
+        println!("frames came late after an XOFF, so the incast runs again");
     }
     bench.guest.sh("$WEIR set ports.eth2.speed=null");
 }
